@@ -1,0 +1,1 @@
+"""Incremental warehouse loads from one file per table."""

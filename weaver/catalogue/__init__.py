@@ -1,0 +1,1 @@
+"""The catalogue: its tables, its reads and writes, and the health assessment."""

@@ -1,0 +1,1 @@
+"""Drivers, sign-in, and running a program."""

@@ -1,0 +1,1 @@
+"""Steps to SQL text. The only place that knows how engines differ."""

@@ -1,0 +1,1 @@
+"""The Function App's HTTP, timer and queue handlers."""

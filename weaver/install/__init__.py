@@ -1,0 +1,1 @@
+"""Build: compare, plan, apply."""

@@ -1,0 +1,1 @@
+"""Model to steps: the load algorithm and validations."""

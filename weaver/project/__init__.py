@@ -1,0 +1,1 @@
+"""Files to a validated model: headers, configuration, shortcuts, datasets, graph and lineage."""

@@ -1,0 +1,48 @@
+"""The names of items and objects."""
+
+from typing import NamedTuple
+
+from weaver.errors import IdentityError
+
+
+class ObjectId(NamedTuple):
+    """`Warehouse/<item>/<schema>.<name>`, where the item is the logical one."""
+
+    item: str
+    schema: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"Warehouse/{self.item}/{self.local}"
+
+    @property
+    def local(self) -> str:
+        return f"{self.schema}.{self.name}"
+
+    @classmethod
+    def parse(cls, text: str, item: str | None = None) -> "ObjectId":
+        """Read a full identity, or `Schema.Object` within `item`."""
+        *owner, local = text.split("/")
+        schema, _, name = local.partition(".")
+        if len(owner) == 2 and owner[0] == "Warehouse":
+            item = owner[1]
+        elif owner:
+            item = None
+        if item is None or not all(map(is_name, (item, schema, name))):
+            raise IdentityError(
+                f'"{text}" is not the name of an object. Write Schema.Object or Warehouse/Item/Schema.Object.'
+            )
+        return cls(item, schema, name)
+
+
+def is_name(text: str) -> bool:
+    return bool(text) and text == text.strip() and text.isprintable() and not set(text) & set("/\\.:")
+
+
+def warehouse_name(text: str) -> str:
+    """The name in `Warehouse/<name>`, for an item or a physical Warehouse."""
+    kind, _, name = text.partition("/")
+    name = name.strip()
+    if kind != "Warehouse" or not name.strip(".") or not name.isprintable() or set(name) & set('/\\:*?"<>|'):
+        raise IdentityError(f'"{text}" is not the name of a Warehouse. Write it as Warehouse/Name.')
+    return name

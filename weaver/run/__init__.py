@@ -1,0 +1,1 @@
+"""Runs: selection, the state machine, the worker, queues and reports."""

@@ -1,0 +1,1 @@
+"""Reading T-SQL: types, statements, result queries and the names they read."""

@@ -1,0 +1,140 @@
+"""Column types. Every engine's columns are described by their T-SQL type."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+MAX = -1
+
+_INTEGER_DIGITS = {"tinyint": 3, "smallint": 5, "int": 10, "bigint": 19}
+_TEXT = {"char", "varchar", "nchar", "nvarchar"}
+_BINARY = {"binary", "varbinary"}
+_FRACTIONAL = {"datetime2", "datetimeoffset", "time"}
+_SYNONYMS = {"integer": "int", "numeric": "decimal", "dec": "decimal", "double precision": "float"}
+_SYNONYMS |= {"character": "char", "character varying": "varchar", "rowversion": "timestamp"}
+_SPELLING = re.compile(r"\[?([a-z][a-z0-9_ ]*?)\]?\s*(?:\(\s*(\d{1,9}|max)\s*(?:,\s*(\d{1,9})\s*)?\))?")
+
+
+class SqlType(NamedTuple):
+    """`size` is a length, a precision, or the fractional digits of a time."""
+
+    name: str
+    size: int | None = None
+    scale: int | None = None
+
+    def __str__(self) -> str:
+        if self.size is None:
+            return self.name
+        size = "max" if self.size == MAX else self.size
+        return f"{self.name}({size})" if self.scale is None else f"{self.name}({size},{self.scale})"
+
+    @property
+    def is_text(self) -> bool:
+        return self.name in _TEXT
+
+    @property
+    def is_binary(self) -> bool:
+        return self.name in _BINARY
+
+    @property
+    def is_integer(self) -> bool:
+        return self.name in _INTEGER_DIGITS
+
+    @property
+    def limit(self) -> int | None:
+        """The longest value that fits, for text and binary types that have one."""
+        return self.size if (self.is_text or self.is_binary) and self.size != MAX else None
+
+
+class Column(NamedTuple):
+    name: str
+    type: SqlType
+    nullable: bool = True
+
+
+class TableName(NamedTuple):
+    """A table or view in a physical Warehouse."""
+
+    database: str
+    schema: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"Warehouse/{self.database}/{self.schema}.{self.name}"
+
+
+class Relation(NamedTuple):
+    """A table or view as it is, or will be, in the database: its exact spelling and its columns."""
+
+    name: TableName
+    columns: tuple[Column, ...]
+    is_view: bool = False
+
+
+BIT, INT, BIGINT = SqlType("bit"), SqlType("int"), SqlType("bigint")
+DATETIME = SqlType("datetime2", 6)
+TEXT = SqlType("varchar", MAX)
+
+
+def parse_type(text: str) -> SqlType:
+    """Read a type as a column definition spells it. One that is not known stays as written."""
+    match = _SPELLING.fullmatch(text.strip().lower())
+    if not match:
+        return SqlType(text.strip())
+    name = _SYNONYMS.get(match[1], match[1])
+    size = None if match[2] is None else MAX if match[2] == "max" else int(match[2])
+    if name == "decimal":
+        return SqlType(name, size or 18, int(match[3] or 0))
+    if name == "float":
+        return SqlType("real" if size and size <= 24 else "float")
+    if size is None and (name in _TEXT or name in _BINARY):
+        size = 1
+    if size is None and name in _FRACTIONAL:
+        size = 7
+    return SqlType(name, size, None if match[3] is None else int(match[3]))
+
+
+def storable(found: SqlType) -> SqlType:
+    """The column type for a query's type: one that a Fabric Warehouse can store."""
+    if found.is_text or found.is_binary:
+        return SqlType("varchar" if found.is_text else "varbinary", found.size or 1)
+    if found.name in _FRACTIONAL:
+        digits = 6 if found.size is None else min(found.size, 6)
+        return SqlType("time" if found.name == "time" else "datetime2", digits)
+    if found.name in {
+        "bigint",
+        "int",
+        "smallint",
+        "bit",
+        "float",
+        "real",
+        "date",
+        "uniqueidentifier",
+        "decimal",
+    }:
+        return found
+    return {
+        "tinyint": SqlType("smallint"),
+        "money": SqlType("decimal", 19, 4),
+        "smallmoney": SqlType("decimal", 10, 4),
+        "image": SqlType("varbinary", MAX),
+        "timestamp": SqlType("varbinary", 8),
+        "datetime": DATETIME,
+        "smalldatetime": SqlType("datetime2", 0),
+    }.get(found.name, TEXT)
+
+
+def widens(old: SqlType, new: SqlType) -> bool:
+    """Whether every value of `old` survives unchanged in `new`."""
+    if old.is_integer and new.is_integer:
+        return _INTEGER_DIGITS[new.name] >= _INTEGER_DIGITS[old.name]
+    if new.name == "decimal" and (old.is_integer or old.name == "decimal"):
+        whole = _INTEGER_DIGITS.get(old.name) or (old.size or 0) - (old.scale or 0)
+        return (new.scale or 0) >= (old.scale or 0) and (new.size or 0) - (new.scale or 0) >= whole
+    if old.name == new.name or (old.name, new.name) in {("char", "varchar"), ("varchar", "nvarchar")}:
+        return new.size == MAX or (old.size != MAX and (new.size or 0) >= (old.size or 0))
+    return (old.name, new.name) in {("real", "float"), ("date", "datetime2")}
+
+
+def names(columns: Iterable[Column]) -> list[str]:
+    return [column.name for column in columns]
