@@ -1,0 +1,71 @@
+"""A throwaway Azure Storage queue service on loopback."""
+
+import base64
+import os
+import re
+import secrets
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from tests.support.servers import NotInstalled, find_tool
+
+_START_SECONDS = 90
+
+
+class Azurite:
+    """Running once constructed; `stop` it, or use it as a context manager."""
+
+    def __init__(self, accounts: int = 500) -> None:
+        program = find_tool("azurite-queue")
+        if not program:
+            raise NotInstalled("Azurite is not installed: install Node.js and npm, then run `make test`.")
+        self._key = base64.b64encode(secrets.token_bytes(32)).decode()
+        names = [f"account{number}" for number in range(accounts)]
+        self._unused = iter(names)
+        self._folder = tempfile.TemporaryDirectory(prefix="weaver-azurite-")
+        self._log = Path(self._folder.name, "log")
+        options = "--queueHost 127.0.0.1 --queuePort 0 --inMemoryPersistence --disableTelemetry --silent"
+        with self._log.open("w") as log:
+            self._process = subprocess.Popen(
+                [program, *options.split(), "--skipApiVersionCheck"],
+                cwd=self._folder.name,
+                env={**os.environ, "AZURITE_ACCOUNTS": ";".join(f"{name}:{self._key}" for name in names)},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+        try:
+            self._address = self._wait_for_address()
+        except BaseException:
+            self.stop()
+            raise
+        self.connection_string = self.new_account()
+
+    def new_account(self) -> str:
+        """The connection string of an account with no queues, where no other test's messages linger."""
+        name = next(self._unused)
+        return (
+            f"DefaultEndpointsProtocol=http;AccountName={name};AccountKey={self._key};"
+            f"QueueEndpoint={self._address}/{name}"
+        )
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._folder.cleanup()
+
+    def __enter__(self) -> "Azurite":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def _wait_for_address(self) -> str:
+        deadline = time.monotonic() + _START_SECONDS
+        while self._process.poll() is None and time.monotonic() < deadline:
+            if found := re.search(r"successfully listens on (http://\S+)\n", self._log.read_text()):
+                return found[1]
+            time.sleep(0.05)
+        raise RuntimeError(f"Azurite did not start: {self._log.read_text()}")

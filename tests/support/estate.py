@@ -1,0 +1,1 @@
+"""Fixtures that give a test a project, built on each engine."""
