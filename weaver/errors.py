@@ -65,12 +65,18 @@ class SqlError(WeaverError):
 
 
 class DatabaseError(WeaverError):
-    """The database refused a statement or a connection. `passing` errors are worth a retry."""
+    """The database refused a statement or a connection.
 
-    def __init__(self, message: str, *, number: int | None = None, passing: bool = False) -> None:
+    A `passing` error is worth a retry. A `conflict` is one that only says another writer came first.
+    """
+
+    def __init__(
+        self, message: str, *, number: int | None = None, passing: bool = False, conflict: bool = False
+    ) -> None:
         super().__init__(message)
         self.number = number
-        self.passing = passing
+        self.passing = passing or conflict
+        self.conflict = conflict
 
 
 class BuildError(WeaverError):

@@ -26,6 +26,12 @@ class Comment(NamedTuple):
     text: str
 
 
+class Verbatim(NamedTuple):
+    """An author's T-SQL, which a procedure holds exactly as written."""
+
+    text: str
+
+
 class Run(NamedTuple):
     """Run a statement. `count` names a variable that takes the number of rows written."""
 
@@ -88,7 +94,9 @@ class Throw(NamedTuple):
     message: str
 
 
-Step: TypeAlias = Comment | Run | Assign | Set | Result | Branch | Loop | Jump | Transaction | Throw
+Step: TypeAlias = (
+    Comment | Verbatim | Run | Assign | Set | Result | Branch | Loop | Jump | Transaction | Throw
+)
 
 _BY_NAME: dict[str, Any] = {
     step.__name__: step for step in (Run, Assign, Set, Result, Branch, Loop, Jump, Transaction, Throw)

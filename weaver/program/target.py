@@ -1,0 +1,58 @@
+"""A Table as it is stored: its physical name and its columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from weaver.project.model import DELETED, INSERTED, SIGNATURE, UPDATED, Table
+from weaver.tsql.types import BIGINT, DATETIME, Column, SqlType, TableName
+
+HASH = SqlType("varchar", 64)
+REASON = Column("_reject_reason", SqlType("varchar", 1000))
+ACTION = Column("_weaver_action", SqlType("varchar", 6))
+AUDIT = tuple(Column(name, DATETIME, nullable=False) for name in (INSERTED, UPDATED, DELETED))
+ROW_SIGNATURE = Column(SIGNATURE, SqlType("varbinary", 32), nullable=False)
+
+
+@dataclass(frozen=True)
+class Target:
+    table: Table
+    name: TableName
+    supplied: tuple[Column, ...]  # the columns that the body's first query gives
+
+    @property
+    def hashed(self) -> tuple[Column, ...]:
+        return tuple(Column(key.name, HASH) for key in self.table.hashed_keys)
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        """What a load writes, apart from the audit columns."""
+        return (*self.hashed, *self.supplied)
+
+    @property
+    def key(self) -> tuple[Column, ...]:
+        return self.named(self.table.primary_key)
+
+    @property
+    def values(self) -> tuple[Column, ...]:
+        return tuple(column for column in self.columns if column.name not in self.table.primary_key)
+
+    @property
+    def compared(self) -> tuple[Column, ...]:
+        chosen = self.table.comparison_columns
+        return tuple(c for c in self.values if chosen is None or c.name in chosen or c in self.hashed)
+
+    @property
+    def identity(self) -> tuple[Column, ...]:
+        return (Column(self.table.identity, BIGINT, nullable=False),) if self.table.identity else ()
+
+    def named(self, names: Iterable[str]) -> tuple[Column, ...]:
+        """The columns with these names. A header may also name the identity, which no load supplies."""
+        by_name = {column.name: column for column in self.columns}
+        return tuple(by_name[name] for name in names if name in by_name)
+
+    def stored(self, *, signed: bool) -> tuple[Column, ...]:
+        """Every column of the physical table, in order."""
+        keyed = self.table.primary_key and self.table.has_load_procedure
+        return (*self.identity, *self.columns, *AUDIT, *([ROW_SIGNATURE] if signed and keyed else []))
