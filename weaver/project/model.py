@@ -52,7 +52,7 @@ class Body:
 
 
 class Window(NamedTuple):
-    """A cutoff that a body reads as `@<variable>`: a bookmark less the lookback, in the source's time zone."""
+    """A cutoff that a body reads as `@<variable>`: a bookmark less the lookback, in the source's zone."""
 
     variable: str  # "weaver_cutoff", or "weaver_cutoff_2" and so on
     lookback: timedelta = timedelta(0)
