@@ -257,8 +257,10 @@ class Dialect(Vocabulary):
     def rename_column(self, name: TableName, old: str, new: str) -> str:
         return f"alter table {self.table(name)} rename column {self.quote(old)} to {self.quote(new)}"
 
-    def widen(self, target: Target, changes: Sequence[tuple[Column, Column]]) -> list[str]:
-        """Give columns a wider type, or let them hold nulls. Each change is the old column and the new."""
+    def widen(
+        self, target: Target, changes: Sequence[tuple[Column, Column]], stored: Sequence[Column]
+    ) -> list[str]:
+        """Give some `stored` columns a wider type, or let them hold nulls. A change is the old and the new."""
         statements = []
         for old, new in changes:
             alter = f"alter table {self.table(target.name)} alter column {self.column(new)}"

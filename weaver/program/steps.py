@@ -4,8 +4,7 @@ A step's SQL is already in its engine's dialect. `variable(name)` marks where a 
 a procedure puts `@name` there, and the executor puts the value.
 """
 
-import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 # No project file may hold this character, so it cannot be confused with an author's text.
@@ -14,6 +13,10 @@ _MARK = "\0"
 
 def variable(name: str) -> str:
     return f"{_MARK}{name}{_MARK}"
+
+
+def is_variable(value: object) -> bool:
+    return isinstance(value, str) and value.startswith(_MARK)
 
 
 def substitute(sql: str, value_of: Callable[[str], str]) -> str:
@@ -30,6 +33,12 @@ class Verbatim(NamedTuple):
     """An author's T-SQL, which a procedure holds exactly as written."""
 
     text: str
+
+
+class Stage(NamedTuple):
+    """A working table that a procedure creates before it does anything else."""
+
+    create: str
 
 
 class Run(NamedTuple):
@@ -95,7 +104,7 @@ class Throw(NamedTuple):
 
 
 Step: TypeAlias = (
-    Comment | Verbatim | Run | Assign | Set | Result | Branch | Loop | Jump | Transaction | Throw
+    Comment | Verbatim | Stage | Run | Assign | Set | Result | Branch | Loop | Jump | Transaction | Throw
 )
 
 _BY_NAME: dict[str, Any] = {
@@ -109,32 +118,34 @@ def when(*names: str, then: Sequence[Step], otherwise: Sequence[Step] = ()) -> B
     return Branch([name for name in names if not name.startswith("not ")], unless, then, otherwise)
 
 
-def to_json(steps: Sequence[Step]) -> str:
-    return json.dumps(_pack(steps), separators=(",", ":"))
+def walk(steps: Sequence[Step]) -> Iterator[Step]:
+    for step in steps:
+        yield step
+        if isinstance(step, Branch):
+            yield from walk([*step.then, *step.otherwise])
+        elif isinstance(step, Loop):
+            yield from walk(step.steps)
 
 
-def from_json(text: str) -> list[Step]:
-    return _unpack(json.loads(text))
-
-
-def _pack(steps: Sequence[Step]) -> list[Any]:
+def pack(steps: Sequence[Step]) -> list[Any]:
+    """The steps as plain lists, for JSON."""
     packed: list[Any] = []
     for step in steps:
         if isinstance(step, Branch):
-            packed.append(["Branch", step.when, step.unless, _pack(step.then), _pack(step.otherwise)])
+            packed.append(["Branch", step.when, step.unless, pack(step.then), pack(step.otherwise)])
         elif isinstance(step, Loop):
-            packed.append(["Loop", _pack(step.steps)])
+            packed.append(["Loop", pack(step.steps)])
         elif not isinstance(step, Comment):
             packed.append([type(step).__name__, *step])
     return packed
 
 
-def _unpack(packed: list[Any]) -> list[Step]:
+def unpack(packed: list[Any]) -> list[Step]:
     steps: list[Step] = []
     for name, *fields in packed:
         if name == "Branch":
-            fields[2:] = map(_unpack, fields[2:])
+            fields[2:] = map(unpack, fields[2:])
         elif name == "Loop":
-            fields = [_unpack(fields[0])]
+            fields = [unpack(fields[0])]
         steps.append(_BY_NAME[name](*fields))
     return steps

@@ -1,0 +1,176 @@
+"""What the accepted rows change in the target, the guards against too much change, and the writes."""
+
+from weaver.program.rejects import unique_keys
+from weaver.program.steps import Assign, Comment, Run, Set, Step, variable, when
+from weaver.program.target import ACTION, AUDIT, REASON, ROW_SIGNATURE, Target
+from weaver.program.vocabulary import Vocabulary
+from weaver.tsql.types import Column
+
+UNSTABLE, UNIQUE_CONFLICT, EMPTY = 51021, 51022, 51024
+EMPTY_LIMIT = 100
+
+
+def find(target: Target, sql: Vocabulary) -> list[Step]:
+    table = target.table
+    count_stored = Assign(["stored"], [sql.count_rows], f"from {sql.table(target.name)}")
+    if not target.key:
+        steps: list[Step] = [Set("rows_inserted", variable("rows_read"))]
+        if not table.incremental:
+            steps.append(count_stored._replace(names=["rows_deleted"]))
+        return [*steps, *_guard_empty(target, sql)]
+
+    actions = [
+        f"count(case when {ACTION.name} = '{each}' then 1 end)" for each in ("insert", "update", "delete")
+    ]
+    count = Assign(["rows_inserted", "rows_updated", "rows_deleted"], actions, f"from {sql.work('changes')}")
+    stability = when(
+        "loaded", "not ignore_stability_threshold", then=[count_stored, *_guard_stability(target, sql)]
+    )
+    return [
+        Comment("Compare the accepted rows with the stored ones."),
+        *sql.stage("changes", _change_columns(target, sql), _changes(target, sql), "changes"),
+        when("changes", then=[count, stability, *_guard_unique(target, sql)]),
+        *_guard_empty(target, sql),
+        *([when("not loaded", "not reload", then=[_count_unread(target, sql)])] if table.incremental else []),
+    ]
+
+
+def write(target: Target, sql: Vocabulary) -> list[Step]:
+    if target.key:
+        return [when("changes", then=sql.apply_changes(target, sql.work("changes")))]
+    fitted = ", ".join(f"{sql.fitted(sql.column(c), c.type)} as {sql.column(c)}" for c in target.columns)
+    rows = f"(select {fitted} from {sql.work('staging')}) as s"
+    clear = when("rows_deleted", then=[Run(f"delete from {sql.table(target.name)}")])
+    return [
+        *([] if target.table.incremental else [clear]),
+        when("rows_read", then=[Run(sql.insert(target, rows))]),
+    ]
+
+
+def _carried(target: Target, sql: Vocabulary) -> list[Column]:
+    """What a row that is deleted and inserted again has to keep."""
+    return [AUDIT[0], *target.identity] if sql.rewrites_rows else []
+
+
+def _change_columns(target: Target, sql: Vocabulary) -> list[Column]:
+    return [ACTION, *target.columns, *([ROW_SIGNATURE] if sql.signs_rows else []), *_carried(target, sql)]
+
+
+def _changes(target: Target, sql: Vocabulary) -> str:
+    """A row for each insert, update and delete. Unchanged rows are left out, so they are never rewritten."""
+    incoming = [f"{sql.fitted(sql.column(c), c.type)} as {sql.column(c)}" for c in target.columns]
+    if sql.signs_rows:
+        incoming.append(f"{sql.signature(target)} as {sql.column(ROW_SIGNATURE)}")
+    is_new = f"{sql.column(target.key[0], 't')} is null"
+    values = [f"case when {is_new} then 'insert' else 'update' end as {ACTION.name}"]
+    deleted = ["'delete'"]
+    for column in _change_columns(target, sql)[1:]:
+        stored, staged = sql.column(column, "t"), sql.column(column, "s")
+        if column in target.key:
+            values.append(f"coalesce({stored}, {staged}) as {sql.column(column)}")
+        else:
+            values.append(stored if column in _carried(target, sql) else staged)
+        deleted.append(stored if column in target.key else sql.null(column.type))
+    comma = ",\n    "
+    upserts = f"""\
+select {comma.join(values)}
+from (
+    select {comma.join(incoming)}
+    from {sql.work("staging")}
+    where {REASON.name} is null
+) as s
+left join {sql.table(target.name)} as t on {sql.same(target.key, "s", "t")}
+where {is_new} or {sql.changed(target)}"""
+    doomed = _doomed(target, sql)
+    if not doomed:
+        return upserts
+    return f"{upserts}\nunion all\nselect {', '.join(deleted)}\nfrom {sql.table(target.name)} as t\nwhere {doomed}"
+
+
+def _holds(work: str, target: Target, sql: Vocabulary) -> str:
+    return f"exists (select 1 from {sql.work(work)} as s where {sql.same(target.key, 's', 't')})"
+
+
+def _doomed(target: Target, sql: Vocabulary) -> str | None:
+    """Which stored rows go. A key that was read stays, even if its row was rejected."""
+    unread, second = f"not {_holds('staging', target, sql)}", target.table.second_result
+    if not target.table.incremental:
+        return unread
+    if second is None:
+        return None
+    return f"{'not ' if second == 'surviving keys' else ''}{_holds('keys', target, sql)}\n    and {unread}"
+
+
+def _count_unread(target: Target, sql: Vocabulary) -> Step:
+    rest = f"from {sql.table(target.name)} as t\nwhere not {_holds('staging', target, sql)}"
+    return Assign(["rows_unread"], [f"{sql.count_rows} - {variable('rows_deleted')}"], rest)
+
+
+def _refuse(number: int, test: str, *message: str, rest: str = "") -> list[Step]:
+    """Refuse if `test` holds, unless something else has already."""
+    refusal = Assign(["refusal"], [f"case when {test} then {number} end"], rest)
+    say = Assign(["error_message"], [f"concat({', '.join(message)})"])
+    return [when("not refusal", then=[refusal, when("refusal", then=[say])])]
+
+
+def _guard_empty(target: Target, sql: Vocabulary) -> list[Step]:
+    if target.table.allow_empty:
+        return []
+    at_risk = f"{variable('rows_deleted')} + coalesce({variable('cleared')}, 0)"
+    steps = _refuse(
+        EMPTY,
+        f"{at_risk} >= {EMPTY_LIMIT}",
+        sql.literal("The load read nothing and would delete "),
+        at_risk,
+        sql.literal(
+            f" rows of {target.table.id.local}. If the source really is empty, "
+            "use --ignore-stability-threshold once, or declare Allow empty: true."
+        ),
+    )
+    if target.table.second_result in ("deleted keys", "surviving keys"):
+        steps = [
+            Assign(["keys_read"], [sql.count_rows], f"from {sql.work('keys')}"),
+            when("not keys_read", then=steps),
+        ]
+    return [when("not rows_read", "not ignore_stability_threshold", then=steps)]
+
+
+def _guard_stability(target: Target, sql: Vocabulary) -> list[Step]:
+    table, stored = target.table, variable("stored")
+    steps: list[Step] = []
+    for verb, limit in (("delete", table.delete_threshold), ("update", table.update_threshold)):
+        rows = variable(f"rows_{verb}d")
+        guard = _refuse(
+            UNSTABLE,
+            f"{stored} >= {table.stability_rows} and 100.0 * {rows} > {limit}.0 * {stored}",
+            sql.literal(f"The load would {verb} "),
+            rows,
+            "' rows, '",
+            f"cast(100.0 * {rows} / {stored} as decimal(9, 1))",
+            "'% of the '",
+            stored,
+            sql.literal(
+                f" in {table.id.local}; the limit is {limit}%. If that is right, use --ignore-stability-threshold."
+            ),
+        )
+        steps.append(when(f"rows_{verb}d", then=guard))
+    return steps
+
+
+def _guard_unique(target: Target, sql: Vocabulary) -> list[Step]:
+    """A window can bring a value that a row outside it holds. A row that is itself changing gives way."""
+    steps: list[Step] = []
+    for key in unique_keys(target) if target.table.incremental else ():
+        clashes = f"""\
+from {sql.work("changes")} as c
+join {sql.table(target.name)} as t on {sql.same(key, "c", "t")}
+where c.{ACTION.name} <> 'delete' and not {_holds("changes", target, sql)}"""
+        message = (
+            f"A row would take a value of the unique key ({', '.join(column.name for column in key)}) "
+            f"that another row of {target.table.id.local} holds. "
+        )
+        remedy = "Change or delete one of the two at the source."
+        steps += _refuse(
+            UNIQUE_CONFLICT, "count(*) > 0", sql.literal(message), sql.literal(remedy), rest=clashes
+        )
+    return steps

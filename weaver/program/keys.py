@@ -1,0 +1,50 @@
+"""Surrogate keys and references, and the pepper that they are hashed with."""
+
+from weaver.program.receipts import check
+from weaver.program.steps import Assign, Comment, Run, Step, variable
+from weaver.program.target import Target
+from weaver.program.vocabulary import Vocabulary
+from weaver.project.model import HashedKey
+from weaver.tsql.types import TEXT
+
+WRONG_PEPPER = 51026
+
+
+def check_pepper(target: Target, sql: Vocabulary) -> list[Step]:
+    if not target.hashed:
+        return []
+    table, given = target.table.id, variable("next_fingerprint")
+    salt = sql.key_text(sql.literal(f"fingerprint of {table.local}"), TEXT)
+    missing = f"{table.local} has hashed keys, but no pepper was given. Set WEAVER_PEPPER."
+    different = (
+        f"The keys of {table.local} were hashed with a different pepper. "
+        "Restore WEAVER_PEPPER, or use --reload to hash every key anew."
+    )
+    fault = f"""case
+    when {given} is null then {sql.literal(missing)}
+    when {variable("fingerprint")} <> {given} and {variable("reload")} = 0 then {sql.literal(different)}
+end"""
+    return [
+        Comment("Keys hashed with two peppers would never join."),
+        Assign(["next_fingerprint"], [sql.hashed([salt], variable("pepper"))]),
+        *check(WRONG_PEPPER, fault),
+    ]
+
+
+def hash_keys(target: Target, sql: Vocabulary) -> list[Step]:
+    hashes = ",\n    ".join(
+        f"{sql.quote(key.name)} = {_hash(key, target, sql)}" for key in target.table.hashed_keys
+    )
+    return [Comment("Hash the keys."), Run(f"update {sql.work('staging')}\nset {hashes}")] if hashes else []
+
+
+def _hash(key: HashedKey, target: Target, sql: Vocabulary) -> str:
+    own = target.named(key.columns)
+    texts = []
+    for column, parent in zip(own, key.types or own, strict=True):
+        # A reference has to read as the parent's key does: 7 as 7.00, if that is a decimal.
+        value, wanted = sql.column(column), sql.staged_type(parent.type)
+        if not wanted.is_text and wanted != column.type:
+            value = f"cast({value} as {sql.type_name(wanted)})"
+        texts.append(sql.key_text(value, column.type if wanted.is_text else wanted))
+    return sql.hashed(texts, variable("pepper"))

@@ -1,0 +1,175 @@
+"""Judging the staged rows, and keeping those that are rejected."""
+
+from collections.abc import Sequence
+
+from weaver.program.steps import Assign, Comment, Run, Set, Step, Throw, variable, when
+from weaver.program.target import REASON, Target
+from weaver.program.vocabulary import Vocabulary
+from weaver.tsql.types import Column, TableName
+
+REJECTED, DOES_NOT_FIT = 51020, 51023
+KEPT_BY_A_REFUSED_RELOAD = 10_000
+
+
+def reject_table(name: TableName) -> TableName:
+    return name._replace(name=f"{name.name}_Reject")
+
+
+def staging_columns(target: Target, sql: Vocabulary) -> list[Column]:
+    return [*(Column(column.name, sql.staged_type(column.type)) for column in target.columns), REASON]
+
+
+def judge(target: Target, sql: Vocabulary) -> list[Step]:
+    """One query counts the rows and looks for trouble. Reasons are only worked out if it finds some."""
+    misfit = _case(_misfits(target, sql))
+    names = ["rows_read", "fault", "faulty", "suspects"]
+    values = [
+        sql.count_rows,
+        f"max({misfit})" if misfit else "null",
+        f"count({misfit})" if misfit else "0",
+        _suspects(target, sql),
+    ]
+    return [
+        Comment("Count the rows, and look for values that do not fit and rows to reject."),
+        Assign(names, values, f"from {sql.work('staging')}"),
+        when("faulty", then=[Throw(DOES_NOT_FIT, "fault")]),
+        *([when("suspects", then=_reject(target, sql))] if target.table.kind != "replace" else []),
+    ]
+
+
+def sample(target: Target, sql: Vocabulary) -> str:
+    return sql.first(KEPT_BY_A_REFUSED_RELOAD, _rejected(target, sql))
+
+
+def keep(target: Target, sql: Vocabulary) -> list[Step]:
+    """Replace the table of rejects, which lasts until the next load."""
+    if target.table.kind == "replace":
+        return []
+    name = reject_table(target.name)
+    columns = [*(column._replace(nullable=True) for column in target.supplied), REASON]
+    drop = Run(f"drop table if exists {sql.table(name)}")
+    fill = Run(f"insert into {sql.table(name)} ({sql.listed(columns)})\nselect {_rejected(target, sql)}")
+    create: list[Step] = [
+        drop,
+        Run(sql.create_table(name, columns)),
+        when("not refusal", then=[fill], otherwise=[when("not reload", then=[fill])]),
+        Set("has_rejects", 1),
+    ]
+    return [
+        when(
+            "rows_rejected", then=create, otherwise=[when("has_rejects", then=[drop, Set("has_rejects", 0)])]
+        )
+    ]
+
+
+def _rejected(target: Target, sql: Vocabulary) -> str:
+    return f"{sql.listed([*target.supplied, REASON])}\nfrom {sql.work('staging')}\nwhere {REASON.name} is not null"
+
+
+def _case(arms: Sequence[tuple[str, str]]) -> str:
+    whens = "".join(f"\n    when {test} then {result}" for test, result in arms)
+    return f"case{whens}\nend" if arms else ""
+
+
+def _misfits(target: Target, sql: Vocabulary) -> list[tuple[str, str]]:
+    place = target.table.id.local
+    arms = [
+        (
+            f"{sql.length(sql.column(column), column.type)} > {column.type.limit}",
+            f'A value is too long for "{column.name}" of {place}, which is {column.type}. '
+            "Widen the column or shorten the value.",
+        )
+        for column in target.supplied
+        if column.type.limit
+    ]
+    if target.table.kind == "replace":
+        arms += [
+            (
+                f"{sql.column(column)} is null",
+                f'"{column.name}" of {place} is null in some rows, but is Not null.',
+            )
+            for column in target.named(target.table.not_null)
+        ]
+    return [(test, sql.literal(message)) for test, message in arms]
+
+
+def blank(columns: Sequence[Column], sql: Vocabulary) -> str:
+    tests = [f"{sql.column(column)} is null" for column in columns]
+    tests += [f"{sql.comparable(sql.column(c), c.type)} = ''" for c in columns if c.type.is_text]
+    return " or ".join(tests)
+
+
+def _row_faults(target: Target, sql: Vocabulary) -> list[tuple[str, str]]:
+    arms = [(blank(target.key, sql), "blank_primary_key")] if target.key else []
+    arms += [
+        (f"{sql.column(c)} is null", f"null_column: {c.name}") for c in target.named(target.table.not_null)
+    ]
+    return [(test, sql.literal(reason)) for test, reason in arms]
+
+
+def unique_keys(target: Target) -> list[tuple[Column, ...]]:
+    """Those that a load can break: one that holds the identity never repeats."""
+    return [target.named(key) for key in target.table.unique_keys if target.table.identity not in key]
+
+
+def _suspects(target: Target, sql: Vocabulary) -> str:
+    if target.table.kind == "replace":
+        return "0"
+    faults = _case(_row_faults(target, sql))
+    terms = [f"count({faults})"] if faults else []
+    for key in filter(None, [target.key, *unique_keys(target)]):
+        if len(key) == 1:
+            terms.append(f"count({sql.column(key[0])}) - count(distinct {sql.grouped(key)})")
+        else:
+            repeats = (
+                f"select 1 as n from {sql.work('staging')} group by {sql.grouped(key)} having count(*) > 1"
+            )
+            terms.append(f"(select count(*) from ({repeats}) as repeats)")
+    return "\n    + ".join(terms) or "0"
+
+
+def _reject(target: Target, sql: Vocabulary) -> list[Step]:
+    """Each check sees only the survivors of the one before, so a row has one reason."""
+    staging, reason, columns = sql.work("staging"), REASON.name, sql.listed(target.columns)
+    faults = _case(_row_faults(target, sql)) or sql.null(REASON.type)
+    query = f"select {columns}, {faults} as {reason}\nfrom {staging}"
+    checks = [("duplicate_primary_key", target.key, target.supplied)] if target.key else []
+    for key in unique_keys(target):
+        checks.append(
+            (f"duplicate_unique_key: {', '.join(c.name for c in key)}", key, target.key or target.supplied)
+        )
+    for name, key, order in checks:
+        ordering = ", ".join(sql.ordered(sql.column(column), column.type) for column in order)
+        place = f"row_number() over (partition by {reason}, {sql.grouped(key)} order by {ordering})"
+        repeated = " and ".join([*(f"{sql.column(column)} is not null" for column in key), f"{place} > 1"])
+        verdict = f"coalesce({reason}, case when {repeated} then {sql.literal(name)} end)"
+        query = f"select {columns},\n    {verdict} as {reason}\nfrom (\n{query}\n) as checked"
+
+    rejects = f"{target.table.id.schema}.{reject_table(target.name).name}"
+    refuse: list[Step] = [Set("refusal", REJECTED)]
+    if target.key:
+        remedy = "Correct them at the source, or load the other rows with --fault-tolerant."
+        refuse = [_say(f"so nothing was loaded. See {rejects}. {remedy}", sql), *refuse]
+        tolerate = _say(
+            f"and the others loaded. See {rejects}. The bookmark stays until they are corrected.", sql
+        )
+        gate: list[Step] = [when("fault_tolerant", then=[tolerate], otherwise=refuse)]
+    else:
+        remedy = "Correct them at the source: an append-only table would take the other rows twice."
+        gate = [_say(f"so nothing was loaded. See {rejects}. {remedy}", sql), *refuse]
+    return [
+        *sql.stage("judged", staging_columns(target, sql), query),
+        Run(f"delete from {staging}"),
+        Run(
+            f"insert into {staging} ({columns}, {reason})\nselect {columns}, {reason} from {sql.work('judged')}"
+        ),
+        Assign(["rows_rejected"], [f"count({reason})"], f"from {staging}"),
+        when("rows_rejected", then=gate),
+    ]
+
+
+def _say(consequence: str, sql: Vocabulary) -> Step:
+    count = f"{variable('rows_rejected')}, ' of ', {variable('rows_read')}"
+    return Assign(
+        ["error_message"], [f"concat({count}, {sql.literal(f' rows were rejected, {consequence}')})"]
+    )

@@ -1,0 +1,101 @@
+"""Tests and Assumptions as programs."""
+
+from collections.abc import Sequence
+
+from weaver.program.receipts import check, fail
+from weaver.program.rejects import blank
+from weaver.program.steps import Assign, Comment, Result, Step, when
+from weaver.program.vocabulary import Vocabulary
+from weaver.project.model import Validation
+from weaver.tsql.types import MAX, Column, SqlType, storable
+
+COLUMNS_DIFFER, BLANK_KEY, REPEATED_KEY = 51020, 51021, 51022
+MOST_DIAGNOSTIC_ROWS = 1000
+WORK = {"Test": ("expected", "actual"), "Assumption": ("violations",)}
+
+Shapes = Sequence[Sequence[Column]]
+
+
+def staged_shapes(found: Shapes, sql: Vocabulary) -> list[list[Column]]:
+    """The columns in which the queries' rows are staged: the first query's names, and comparable types."""
+    if len(set(map(len, found))) > 1:
+        return [staged_shapes([shape], sql)[0] for shape in found]
+    shapes: list[list[Column]] = [[] for _ in found]
+    taken: set[str] = set()
+    for place, columns in enumerate(zip(*found, strict=True), 1):
+        name = (
+            columns[0].name if columns[0].name and columns[0].name.lower() not in taken else f"Column {place}"
+        )
+        taken.add(name.lower())
+        # Text and bits give way to the other side's type, as they do in a comparison.
+        others = [c.type for c in columns if not c.type.is_text and c.type.name != "bit"]
+        others = others or [c.type for c in columns if not c.type.is_text]
+        for shape, column in zip(shapes, columns, strict=True):
+            type = others[0] if others and (column.type.is_text or column.type.name == "bit") else column.type
+            shape.append(Column(name, SqlType("nvarchar", MAX) if type.is_text else storable(type)))
+    return shapes
+
+
+def validation_program(
+    validation: Validation, shapes: Shapes, sql: Vocabulary, body: Sequence[Step]
+) -> list[Step]:
+    """`body` fills the working tables that `WORK` names."""
+    if validation.kind == "Assumption":
+        rows = f"from {sql.work('violations')}"
+        diagnose = Result(sql.first(MOST_DIAGNOSTIC_ROWS, f"* {rows}"))
+        count = Assign(["violation_count"], [sql.count_rows], rows)
+        return [*body, count, when("not suppress_result_set", then=[diagnose])]
+    expected, actual = shapes
+    if len(expected) != len(actual):
+        message = (
+            f"The first query has {len(expected)} columns and the second {len(actual)}. Make them match."
+        )
+        return fail(COLUMNS_DIFFER, message)
+    key = [column for name in validation.primary_key for column in expected if column.name == name]
+    values = ", ".join(f"{sql.comparable(sql.column(c), c.type)} as {sql.column(c)}" for c in expected)
+    missing, unexpected = (
+        f"(select {values} from {sql.work(left)}\n    except select {values} from {sql.work(right)})"
+        for left, right in (WORK["Test"], WORK["Test"][::-1])
+    )
+    counts = [f"(select {sql.count_rows} from {side} as d)" for side in (missing, unexpected)]
+    return [
+        *body,
+        *(step for side in WORK["Test"] for step in _check_key(side, key, sql)),
+        Comment("Count the rows that only one side has."),
+        Assign(["missing_count", "unexpected_count"], counts),
+        when("not suppress_result_set", then=[_diagnose(missing, unexpected, expected, key, sql)]),
+    ]
+
+
+def _check_key(side: str, key: Sequence[Column], sql: Vocabulary) -> list[Step]:
+    if not key:
+        return []
+    rows, remedy = f"from {sql.work(side)}", "Correct the query, or the Test's Primary key."
+    repeats = f"from (select 1 as n {rows} group by {sql.grouped(key)} having count(*) > 1) as repeats"
+    is_blank, is_repeated = (
+        f"The key is {how} in some {side} rows. {remedy}" for how in ("blank", "repeated")
+    )
+    return [
+        *check(BLANK_KEY, f"max(case when {blank(key, sql)} then {sql.literal(is_blank)} end)", rows),
+        *check(REPEATED_KEY, f"case when count(*) > 0 then {sql.literal(is_repeated)} end", repeats),
+    ]
+
+
+def _diagnose(
+    missing: str, unexpected: str, columns: Sequence[Column], key: Sequence[Column], sql: Vocabulary
+) -> Step:
+    order = ", ".join(sql.ordered(sql.column(column), column.type) for column in key or columns)
+    number = (
+        f"dense_rank() over (order by {order})"
+        if key
+        else f"row_number() over (order by _weaver_side desc, {order})"
+    )
+    selection = f"""\
+_weaver_side, {number} as _weaver_sk, {sql.listed(columns)}
+from (
+    select 'expected' as _weaver_side, d.* from {missing} as d
+    union all
+    select 'actual', d.* from {unexpected} as d
+) as differences
+order by _weaver_sk, _weaver_side desc"""
+    return Result(sql.first(MOST_DIAGNOSTIC_ROWS, selection))
