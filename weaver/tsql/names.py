@@ -81,6 +81,12 @@ def _relation(tokens: Tokens, index: int, is_target: bool = False) -> Read | Non
     return Read(tuple(parts), first.line)
 
 
+def quoted(*parts: str, dialect: str = "tsql") -> str:
+    """A name as a body in that dialect would write it."""
+    opening, closing = "[]" if dialect == "tsql" else '""'
+    return ".".join(opening + part.replace(closing, closing * 2) + closing for part in parts)
+
+
 def replace_variables(text: str, values: Mapping[str, str], dialect: str = "tsql") -> str:
     """`values` maps a variable's name, in lower case and without its @, to what takes its place."""
     variables = [token for token in tokenize(text, dialect) if token.kind == "variable"]

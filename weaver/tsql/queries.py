@@ -17,7 +17,7 @@ class QueryParts(NamedTuple):
 
 
 def parts(statement_text: str, dialect: str = "tsql") -> QueryParts:
-    tokens = tokenize(statement_text, dialect)
+    tokens = Tokens(tokenize(statement_text, dialect))
     while tokens.word(len(tokens) - 1) == ";":
         tokens.pop()
 

@@ -89,7 +89,7 @@ class _Splitter:
         return statements
 
     def _sequence(self) -> tuple[Statement, ...]:
-        statements = []
+        statements: list[Statement] = []
         while True:
             self.index = self._after_semicolons()
             if self.index >= len(self.tokens) or (self.tokens.word(self.index) == "end" and not self.native):

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Literal, NamedTuple
 
 from weaver.errors import SqlError
@@ -66,7 +66,9 @@ class Tokens(list[Token]):
         return index + 2 * (self.word(index) == "with" and self.word(index + 1) == "ties")
 
 
+@lru_cache(maxsize=4)
 def tokenize(text: str, dialect: str = "tsql", line: int = 1) -> Tokens:
+    """The result is shared, since one body is asked several questions in a row: do not change it."""
     breaks = [match.start() for match in re.finditer("\n", text)]
     tokens = Tokens()
     opened: list[Token] = []

@@ -1,0 +1,147 @@
+"""`workspace-config.yml`. Every load reads it, so nothing here may be slow to import."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from weaver.errors import IdentityError
+from weaver.project.files import read_or_report
+from weaver.project.identity import is_name, warehouse_name
+from weaver.project.keys import Integer, Keys, check, parse_mapping
+from weaver.project.problems import Problems
+from weaver.project.schedules import Schedule, ScheduleName
+
+__all__ = ["Configuration", "Schedule", "read_configuration"]
+
+_ITEM_TYPES = ("Warehouse", "Lakehouse", "SemanticModel", "Report", "PowerBI")
+
+_Count = Annotated[Integer, Field(ge=1)]
+
+
+def _physical(text: str) -> str:
+    try:
+        return warehouse_name(f"Warehouse/{text}")
+    except IdentityError:
+        raise ValueError('must be a bare name, with none of / \\ : * ? " < > |.') from None
+
+
+def _catalogue(text: str) -> str:
+    try:
+        return warehouse_name(text.strip())
+    except IdentityError:
+        raise ValueError("must be written as Warehouse/Name.") from None
+
+
+def _item(text: str) -> str:
+    kind, _, name = text.partition("/")
+    if kind not in _ITEM_TYPES or (kind == "Warehouse" and not is_name(name)):
+        raise ValueError("is not an item. Write it as Warehouse/Name.")
+    return text
+
+
+def _target(value: object) -> object:
+    if isinstance(value, dict) and list(value) != ["name"]:
+        raise ValueError('takes a name, or a mapping whose one key is "name".')
+    return value["name"] if isinstance(value, dict) else value
+
+
+def _environment(text: str) -> str:
+    return "/".join(map(_physical, text.split("/", 1)))
+
+
+def _mirror(text: str) -> str:
+    _catalogue("/".join(text.split("/")[-2:]) if text.count("/") == 2 else text)
+    return text
+
+
+_Physical = Annotated[str, AfterValidator(_physical)]
+
+
+class BuildExecution(Keys):
+    warehouse_concurrency: _Count = 2
+    spark_concurrency: _Count = 4
+    onelake_concurrency: _Count = 8
+    shortcut_concurrency: _Count = 2
+
+
+class RunExecution(Keys):
+    warehouse_concurrency: _Count = 4
+    spark_concurrency: _Count = 4
+
+
+class Execution(Keys):
+    build: BuildExecution = Field(default_factory=BuildExecution)
+    run: RunExecution = Field(default_factory=RunExecution)
+
+
+class Configuration(Keys):
+    """`catalogue` and `targets` hold bare names, with no "Warehouse/"."""
+
+    workspace: _Physical
+    catalogue: str | None = None
+    targets: dict[str, str] = Field(default_factory=dict)
+    lakehouse_targets: dict[str, str] = Field(default_factory=dict)  # for logical shortcuts into a Lakehouse
+    execution: Execution = Field(default_factory=Execution)
+    connection: str | None = Field(None, repr=False)
+    dialect: Literal["tsql", "duckdb", "postgres"] = "tsql"
+    retention_days: int = 30
+    schedules: dict[str, Schedule] = Field(default_factory=dict)
+
+
+class _File(Keys):
+    refused: ClassVar[Mapping[str, str]] = dict.fromkeys(
+        ("lakehouses", "warehouses"), 'is retired. List each item under "targets".'
+    )
+
+    workspace: _Physical
+    catalogue: Annotated[str, AfterValidator(_catalogue)] | None = None
+    targets: dict[Annotated[str, AfterValidator(_item)], Annotated[_Physical, BeforeValidator(_target)]] = (
+        Field({})
+    )
+    execution: Execution = Field(default_factory=Execution)
+    connection: Annotated[str, Field(min_length=1)] | None = None
+    dialect: Literal["tsql", "duckdb", "postgres"] = "tsql"
+    retention_days: Annotated[_Count, Field(le=36_500)] = 30
+    schedules: dict[ScheduleName, Schedule] = Field({})
+    # Weaver's keys for Spark, mirroring and Power BI, which have no effect here.
+    environment: Annotated[str, AfterValidator(_environment)] | None = None
+    mirror: Annotated[str, AfterValidator(_mirror)] | None = None
+    data_sources: dict[str, Any] = Field({})
+    catalogue_dashboard: str | None = None
+
+
+def read_configuration(path: Path) -> Configuration:
+    problems = Problems()
+    text = read_or_report(path, str(path), problems)
+    parsed = None if text is None else parse_mapping(text, str(path), problems)
+    checked = parsed and check(_File, parsed, str(path), problems)
+    if parsed and checked:
+        for name, message in _schedule_faults(checked.keys.schedules):
+            problems.add(str(path), parsed.line("schedules", name), f"schedules > {name} {message}")
+    problems.raise_as_configuration()
+    assert checked
+    file = checked.keys
+    values = {name: value for name, value in file if name in Configuration.model_fields}
+    values |= {"targets": _of_type("Warehouse", file), "lakehouse_targets": _of_type("Lakehouse", file)}
+    return Configuration.model_construct(**values)
+
+
+def _of_type(kind: str, file: _File) -> dict[str, str]:
+    prefix = f"{kind}/"
+    return {item.removeprefix(prefix): name for item, name in file.targets.items() if item.startswith(prefix)}
+
+
+def _schedule_faults(schedules: Mapping[str, Schedule]) -> list[tuple[str, str]]:
+    """What would otherwise come to light only when the timer fires."""
+    faults = []
+    seen: dict[str, str] = Field({})
+    for name, schedule in schedules.items():
+        if seen.setdefault(name.lower(), name) != name:
+            faults.append((name, f'differs from "{seen[name.lower()]}" only by case. Rename one.'))
+        if schedule.reload and schedule.stale:
+            faults.append((name, "has both reload and stale. Keep one."))
+        if schedule.as_of and not schedule.stale:
+            faults.append((name, "has as_of without stale. Add stale: true, or remove as_of."))
+    return faults

@@ -1,0 +1,141 @@
+"""Turning names into dependencies, and putting objects in order."""
+
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
+
+from weaver.errors import GraphError, did_you_mean
+from weaver.project.fields import COLUMN_SET_BYTES
+from weaver.project.identity import ObjectId
+from weaver.project.model import Declared, Dependency, Shortcut, Table, Validation
+from weaver.project.problems import Problems
+from weaver.tsql.names import Read
+from weaver.tsql.words import words
+
+CATALOGUE_VIEWS = words("Installation Log Bookmark LoadStatus LoadStatistic TestStatus")
+
+# Finding a near name looks at every name, so a project with thousands of faults gets hints for the first.
+_HINTED_PROBLEMS = 20
+
+Node = TypeVar("Node")
+
+
+class Names:
+    """Every object of a project. A file too broken to read keeps its name, so that its readers pass."""
+
+    def __init__(self, problems: Problems) -> None:
+        self.problems = problems
+        self.objects: dict[ObjectId, Declared] = {}
+        self.broken: set[ObjectId] = set()
+        self._by_fold: dict[tuple[str, str], Declared] = {}
+
+    def add(self, declared: Declared) -> bool:
+        identity = declared.id
+        other = self._by_fold.setdefault((identity.item, identity.local.casefold()), declared)
+        if other is declared:
+            self.objects[identity] = declared
+            return True
+        how = "is also declared" if other.id == identity else f'differs only by case from "{other.id.local}"'
+        self.problems.add(
+            declared.path, first_line(declared), f'"{identity.local}" {how} in {other.path}. Rename one.'
+        )
+        self.broken.add(identity)
+        return False
+
+    def ignoring_case(self, item: str, local: str) -> Declared | None:
+        return self._by_fold.get((item, local.casefold()))
+
+    def hint(self, missing: ObjectId) -> str:
+        if twin := self.ignoring_case(missing.item, missing.local):
+            return f' Names are case-sensitive: did you mean "{twin.id.local}"?'
+        if len(self.problems) > _HINTED_PROBLEMS:
+            return ""
+        return did_you_mean(missing.local, (each.local for each in self.objects if each.item == missing.item))
+
+    def dependencies(self, reader: Declared, reads: Iterable[Read]) -> tuple[Dependency, ...]:
+        found: dict[str, Dependency] = {}
+        for parts, line in reads:
+            reference = ".".join(parts)
+            wanted = ObjectId(reader.id.item, *parts) if len(parts) == 2 else None
+            if wanted and wanted.schema == "_" and wanted.name in CATALOGUE_VIEWS:
+                wanted = None
+            if wanted == reader.id and isinstance(reader, Table):
+                continue
+            if fault := self._fault(reader, wanted, reference):
+                self.problems.add(reader.path, line, fault, GraphError)
+            else:
+                found.setdefault(reference, Dependency(reference, wanted))
+        return tuple(found.values())
+
+    def _fault(self, reader: Declared, wanted: ObjectId | None, reference: str) -> str | None:
+        if len(reference.encode()) > COLUMN_SET_BYTES:
+            return f'The name "{reference[:40]}..." is longer than {COLUMN_SET_BYTES:,} bytes.'
+        if wanted is None or wanted in self.broken:
+            return None
+        if isinstance(self.objects.get(wanted), Validation):
+            return f'"{reference}" is a validation, which has no rows to read. Read a Table or View.'
+        if wanted == reader.id:
+            return f'"{reference}" reads itself, which only a Table can do.'
+        if wanted in self.objects:
+            return None
+        if wanted.schema == "_":
+            return f'"{reference}" cannot be read. Schema _ offers {", ".join(sorted(CATALOGUE_VIEWS))}.'
+        remedy = (
+            self.hint(wanted)
+            or " Declare it or a shortcut to it, or list what is managed under Dependencies."
+        )
+        return f'"{reference}" is not a Table, View or shortcut of Warehouse/{wanted.item}.{remedy}'
+
+
+def first_line(declared: Declared) -> int:
+    ids = [line for key, line in declared.lines.items() if key.endswith(" ID")]
+    return min(ids or declared.lines.values(), default=1)
+
+
+def in_order(objects: Mapping[ObjectId, Declared], problems: Problems) -> dict[ObjectId, Declared]:
+    """Producers before their consumers. Cycles are reported, among objects and among items."""
+    ordered, cycles = _sorted({each: objects[each].parents for each in sorted(objects)})
+    for cycle in cycles:
+        start = objects[cycle[0]]
+        same_item = all(each.item == start.id.item for each in cycle)
+        chain = " reads ".join(each.local if same_item else str(each) for each in (*cycle, cycle[0]))
+        line = start.lines.get("Dependencies") or first_line(start)
+        problems.add(start.path, line, f"Dependencies form a cycle: {chain}. Remove one of them.", GraphError)
+    links: dict[str, dict[str, Shortcut]] = {}
+    for shortcut in objects.values():
+        if isinstance(shortcut, Shortcut) and shortcut.parents:
+            links.setdefault(shortcut.id.item, {}).setdefault(shortcut.source.database, shortcut)
+    for items in _sorted({item: list(links[item]) for item in sorted(links)})[1]:
+        chain = " reads ".join(f"Warehouse/{item}" for item in (*items, items[0]))
+        start = links[items[0]][items[1]]
+        message = f"Logical shortcuts form a cycle of items: {chain}. Let data flow one way between them."
+        problems.add(start.path, first_line(start), message, GraphError)
+    return {each: objects[each] for each in ordered}
+
+
+def _sorted(parents: Mapping[Node, Sequence[Node]]) -> tuple[list[Node], list[list[Node]]]:
+    """The nodes that can be ordered, and the cycles that hold up the rest. graphlib stops at the first."""
+    waiting = {node: sum(each in parents for each in parents[node]) for node in parents}
+    children: dict[Node, list[Node]] = {}
+    for node in parents:
+        for parent in parents[node]:
+            children.setdefault(parent, []).append(node)
+    ready = deque(node for node in parents if not waiting[node])
+    ordered = []
+    while ready:
+        ordered.append(ready.popleft())
+        for child in children.get(ordered[-1], ()):
+            waiting[child] -= 1
+            if not waiting[child]:
+                ready.append(child)
+    cycles = []
+    seen = set(ordered)
+    for node in parents:
+        trail = []
+        while node not in seen:
+            seen.add(node)
+            trail.append(node)
+            node = next(each for each in parents[node] if waiting.get(each))
+        if node in trail:
+            cycles.append(trail[trail.index(node) :])
+    return ordered, cycles

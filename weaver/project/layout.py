@@ -1,0 +1,157 @@
+"""Which files make up a project, and which are in the wrong place."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from weaver.errors import DiscoveryError
+from weaver.project.fields import NAME_BYTES
+from weaver.project.files import peek
+from weaver.project.identity import is_name
+from weaver.project.problems import Problems
+from weaver.tsql.words import words
+
+_IGNORED = words("""
+    _ignore __pycache__ .git .venv .pytest_cache .mypy_cache .ruff_cache .idea .weaver node_modules
+    .DS_Store Thumbs.db desktop.ini
+""")
+_IGNORED_ENDS = (".pyc", ".pyo", ".swp", ".orig", ".rej")
+_NOT_BUILT = ("Lakehouse", "PowerBI", "Report", "SemanticModel")
+_SQL, _YAML = (".sql",), (".yml", ".yaml")
+_FOLDERS = {"schemas": _YAML, "tests": _SQL, "assumptions": _SQL, "programmables": _SQL}
+_OUR_FOLDERS = ("sources", "datasets")  # Weaver ignores these, so its projects may keep other files there
+_KINDS = "(?:Table|View|Folder|Test|Assumption)"
+_DOCUMENT = re.compile(rf"{_KINDS} ID:|\A\s*/\*\s*(?i:{_KINDS}[ _]ID):")
+_METADATA = re.compile(r"^(?:Schema|Source|Dataset)[ _]ID:", re.IGNORECASE | re.MULTILINE)
+_SHORTCUTS = re.compile(r"logical:|physical:")
+_PLACES = (
+    "Tables and Views go directly in Warehouse/<Item>/, and other files in its tests, assumptions, schemas,"
+    " sources, datasets or programmables folder. Move it there, or under a folder named _ignore."
+)
+
+
+@dataclass
+class Layout:
+    # item -> role -> files. A role is a folder's name, "documents" or "shortcuts".
+    items: dict[str, dict[str, list[Path]]] = field(default_factory=dict)
+    not_built: list[str] = field(default_factory=list)
+
+
+def discover(folder: Path, problems: Problems) -> Layout:
+    layout = Layout()
+
+    def refuse(path: Path, message: str) -> None:
+        problems.add(path.relative_to(folder).as_posix(), 1, message, DiscoveryError)
+
+    def unreadable(error: OSError) -> None:
+        refuse(Path(error.filename), f"The folder cannot be read: {error.strerror}. Check its permissions.")
+
+    if not folder.is_dir():
+        problems.add(str(folder), 1, "There is no such folder. Give the project's folder.", DiscoveryError)
+        return layout
+    for path, is_folder in _walk(folder, unreadable):
+        parts = path.relative_to(folder).parts
+        fault = _folder(parts, layout) if is_folder else _file(path, parts, layout)
+        if fault:
+            refuse(path, fault)
+    return layout
+
+
+def _walk(folder: Path, unreadable: Callable[[OSError], None]) -> Iterator[tuple[Path, bool]]:
+    """Every path that is not ignored, and whether it is a folder. Links are followed only within items."""
+    pending: list[tuple[Path, tuple[str, ...]]] = [(folder, ())]
+    while pending:
+        parent, parts = pending.pop()
+        try:
+            entries = sorted(os.scandir(parent), key=lambda entry: entry.name)
+        except OSError as error:
+            if parts[:1] in ((), ("Warehouse",)):
+                unreadable(error)
+            continue
+        for entry in entries:
+            if entry.name in _IGNORED or entry.name.endswith(_IGNORED_ENDS) or entry.name.startswith("._"):
+                continue
+            path, inner = parent / entry.name, (*parts, entry.name)
+            if not os.path.isdir(path):
+                if os.path.isfile(path) or not os.path.exists(path):  # a broken link is reported when read
+                    yield path, False
+            elif not os.path.exists(path / "pyvenv.cfg"):
+                yield path, True
+                if not entry.is_symlink() or (inner[0] == "Warehouse" and len(inner) <= 3):
+                    pending.append((path, inner))
+
+
+def _folder(parts: tuple[str, ...], layout: Layout) -> str | None:
+    match parts:
+        case (kind, _) if kind in _NOT_BUILT:
+            layout.not_built.append("/".join(parts))
+        case ("Warehouse", "_weaver"):
+            return "The item _weaver is the catalogue's own. Choose another name."
+        case ("Warehouse", item):
+            if not is_name(item) or len(item.encode()) > NAME_BYTES:
+                return f"Rename this item: use no dot, colon or outer space, and at most {NAME_BYTES} bytes."
+            if twin := next((each for each in layout.items if each.casefold() == item.casefold()), None):
+                return f'This item differs from "{twin}" only by case. Rename one.'
+            layout.items[item] = {}
+        case ("Warehouse", _, "Tables" | "Files" | "lib"):
+            return f"This folder belongs in a Lakehouse item. {_PLACES}"
+        case ("Warehouse", _, role, _) if role in _FOLDERS:
+            return f"{role}/ takes no subfolders. Move its files up."
+    return None
+
+
+def _file(path: Path, parts: tuple[str, ...], layout: Layout) -> str | None:
+    name = path.name.lower()
+    in_items = len(parts) > 1 and parts[0] in ("Warehouse", *_NOT_BUILT)
+    if path.name in ("alias.yml", "external.yml") and (in_items or len(parts) == 1):
+        return f"{path.name} is retired. Declare shortcuts in the item's shortcuts.yml."
+    if not in_items:
+        return _outside_items(path, parts)
+    if parts[0] != "Warehouse":
+        return None
+    suffix, role = path.suffix.lower(), None
+    match parts[2:]:
+        case (_,) if suffix == ".py":
+            return "A Warehouse item holds no Python. Move this file out of it."
+        case (_,) if suffix in _SQL:
+            role = "documents"
+        case (_,) if name in ("shortcuts.yml", "shortcuts.yaml"):
+            role = "shortcuts"
+        case (folder, _) if folder in _FOLDERS:
+            if suffix not in _FOLDERS[folder]:
+                return f"{folder}/ holds only {_FOLDERS[folder][0]} files. Move or rename this one."
+            role = folder
+        case (folder, _) if folder in _OUR_FOLDERS and suffix in _YAML:
+            role = folder
+        case (folder, *_) if folder in _FOLDERS:
+            return None  # its subfolder has been refused
+        case (folder, _) if folder.lower() == "programmables" and suffix in _SQL:
+            return f'The folder "{folder}" must be named "programmables". Rename it.'
+    if role:
+        layout.items.get(parts[1], {}).setdefault(role, []).append(path)
+    elif name.endswith((".sql.txt", ".yml.txt", ".yaml.txt")) and _is_declaration(path, Path(path.stem)):
+        return 'This looks like a project file that an editor gave a second extension. Remove the ".txt".'
+    elif _is_declaration(path, path):
+        return f"This looks like a project file, but is not where it would be read. {_PLACES}"
+    return None
+
+
+def _is_declaration(path: Path, name: Path) -> bool:
+    suffix = name.suffix.lower()
+    if suffix in _YAML:
+        return bool((_SHORTCUTS if name.stem.lower() == "shortcuts" else _METADATA).search(peek(path)))
+    return suffix in (".sql", ".py") and bool(_DOCUMENT.search(peek(path)))
+
+
+def _outside_items(path: Path, parts: tuple[str, ...]) -> str | None:
+    is_yaml = path.suffix.lower() in _YAML
+    if len(parts) == 1 and path.name in ("shortcuts.yml", "shortcuts.yaml", "shortcuts.py"):
+        return "Shortcuts belong to an item. Move this file into Warehouse/<Item>/."
+    if len(parts) > 1 and parts[0].lower() in ("warehouse", "warehouses") and _is_declaration(path, path):
+        return f'The folder "{parts[0]}" must be named "Warehouse". Rename it.'
+    in_a_lost_item = len(parts) > 2 and is_yaml and (path.stem == "shortcuts" or parts[-2] == "schemas")
+    if (len(parts) == 1 or in_a_lost_item) and _is_declaration(path, path):
+        return f"This looks like a project file, but is in no item. {_PLACES}"
+    return None

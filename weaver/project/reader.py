@@ -1,0 +1,190 @@
+"""Reading a whole project: every file, then everything that ties one file to another."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from unicodedata import normalize
+
+from weaver.errors import DiscoveryError, GraphError
+from weaver.project.documents import read_document
+from weaver.project.files import file_hash, read_or_report
+from weaver.project.graph import Names, first_line, in_order
+from weaver.project.identity import ObjectId
+from weaver.project.item_files import read_programmable, read_schema, read_shortcuts
+from weaver.project.layout import discover
+from weaver.project.model import (
+    BodyDialect,
+    Declared,
+    Dependency,
+    Document,
+    Generated,
+    Item,
+    Programmable,
+    Project,
+    Schema,
+    Shortcut,
+    Stored,
+    Table,
+    Validation,
+)
+from weaver.project.problems import Problems
+from weaver.project.references import References
+from weaver.tsql.names import Read
+
+_FOLDER_OF = {"Table": "documents", "View": "documents", "Test": "tests", "Assumption": "assumptions"}
+
+
+def read_project(folder: Path, dialect: BodyDialect = "tsql") -> Project:
+    """Raises a ProjectError that lists every problem."""
+    return _Reader(folder, dialect).project()
+
+
+def read_validation(path: Path, item: str, dialect: BodyDialect = "tsql") -> Validation:
+    """One Test or Assumption on its own. The names that it reads and refers to are taken on trust."""
+    problems = Problems()
+    text = read_or_report(path, str(path), problems)
+    draft = None if text is None else read_document(text, str(path), item, dialect, problems)
+    if draft and not isinstance(draft.document, Validation):
+        message = f"This is a {draft.kind}. Give a file with a Test ID or an Assumption ID."
+        problems.add(str(path), first_line(draft.document), message)
+    problems.raise_any()
+    assert draft
+    assert isinstance(draft.document, Validation)
+    description = draft.document.description
+    return replace(
+        draft.document,
+        description=description._replace(text=description.text or description.reference or ""),
+        dependencies=tuple(dict.fromkeys(Dependency(".".join(read.parts), None) for read in draft.reads)),
+    )
+
+
+class _Reader:
+    def __init__(self, folder: Path, dialect: BodyDialect) -> None:
+        self.folder, self.dialect = folder, dialect
+        self.problems = Problems()
+        self.layout = discover(folder, self.problems)
+        self.names = Names(self.problems)
+        self.reads: dict[ObjectId, list[Read]] = {}
+
+    def project(self) -> Project:
+        items = {name: self._item(name) for name in sorted(self.layout.items)}
+        objects = self.names.objects
+        described: dict[ObjectId, Any] = {
+            each.id: each for each in objects.values() if isinstance(each, Document)
+        }
+        references = References(self.names, described)
+        linked = {identity: self._linked(declared, references) for identity, declared in objects.items()}
+        ordered = in_order(linked, self.problems)
+        self.problems.raise_any()
+        return Project(self.folder, self.dialect, items, ordered, tuple(sorted(self.layout.not_built)))
+
+    def _files(self, item: str, role: str) -> Iterator[tuple[str, str, str]]:
+        """The text, path and stem of each readable file in this role."""
+        for file in self.layout.items[item].get(role, ()):
+            path = file.relative_to(self.folder).as_posix()
+            text = read_or_report(file, path, self.problems)
+            if text is None:
+                self._mark_broken(item, file.stem)
+            else:
+                yield text, path, normalize("NFC", file.stem)  # macOS may store an accent as two characters
+
+    def _mark_broken(self, item: str, stem: str) -> None:
+        schema, _, name = stem.partition(".")
+        self.names.broken.add(ObjectId(item, schema, name))
+
+    def _check_stem(self, item: str, path: str, stem: str, name: str, line: int) -> None:
+        if normalize("NFC", name) != stem:
+            message = f'The ID is "{name}" but the file is named "{stem}". Make them agree, case included.'
+            self.problems.add(path, line, message, DiscoveryError)
+            self._mark_broken(item, stem)
+
+    def _item(self, item: str) -> Item:
+        known = len(self.names.objects)
+        for role in ("documents", "tests", "assumptions"):
+            for text, path, stem in self._files(item, role):
+                self._document(text, path, stem, item, role)
+        for text, path, _ in self._files(item, "shortcuts"):
+            for shortcut in read_shortcuts(text, path, item, self.problems):
+                self.names.add(shortcut)
+        programmables = self._programmables(item)
+        declared = list(self.names.objects.values())[known:]
+        users = [(each.id.schema, each.path, first_line(each)) for each in declared]
+        users += [(each.id.schema, each.path, 1) for each in programmables]
+        return Item(item, self._schemas(item, users), programmables)
+
+    def _document(self, text: str, path: str, stem: str, item: str, role: str) -> None:
+        draft = read_document(text, path, item, self.dialect, self.problems)
+        if not draft:
+            self._mark_broken(item, stem)
+            return
+        document, home = draft.document, _FOLDER_OF[draft.kind]
+        self._check_stem(item, path, stem, document.id.local, first_line(document))
+        if home != role:
+            place = f"Warehouse/{item}/" + ("" if home == "documents" else f"{home}/")
+            message = f"This {draft.kind} belongs in {place}. Move it there."
+            self.problems.add(path, first_line(document), message, DiscoveryError)
+        if self.names.add(document):
+            self.reads[document.id] = draft.reads
+
+    def _programmables(self, item: str) -> tuple[Programmable, ...]:
+        found: dict[str, Programmable] = {}
+        for text, path, stem in self._files(item, "programmables"):
+            each = read_programmable(text, path, stem, item, self.problems)
+            if each and (other := found.setdefault(stem.casefold(), each)) is not each:
+                self.problems.add(path, 1, f"This procedure is also declared in {other.path}. Keep one.")
+        return tuple(found.values())
+
+    def _schemas(self, item: str, users: list[tuple[str, str, int]]) -> dict[str, Schema]:
+        """`users` are the schema, path and line of everything that is in one."""
+        files: dict[str, Schema] = {}
+        mentions = []
+        for text, path, stem in self._files(item, "schemas"):
+            if found := read_schema(text, path, self.problems):
+                schema, line = found
+                self._check_stem(item, path, stem, schema.name, line)
+                if files.setdefault(schema.name, schema) is not schema:
+                    self.problems.add(path, line, f'The schema "{schema.name}" has two files. Keep one.')
+                mentions.append((schema.name, path, line))
+        spellings: dict[str, tuple[str, str]] = {}
+        for name, path, line in mentions + users:
+            first, first_path = spellings.setdefault(name.casefold(), (name, path))
+            if first != name:
+                message = f'The schema "{name}" differs only by case from "{first}" in {first_path}. Use one.'
+                self.problems.add(path, line, message)
+        used = sorted({name for name, _, _ in users})
+        return {name: files.get(name) or Schema(name, None, file_hash(name)) for name in used}
+
+    def _linked(self, declared: Declared, references: References) -> Declared:
+        self._check_reject_name(declared)
+        if isinstance(declared, Shortcut):
+            self._check_source(declared)
+            return declared
+        changes = references.resolved(declared, declared)
+        if isinstance(declared, Stored):
+            changes["foreign_keys"] = references.foreign_keys(declared, declared.foreign_keys)
+        dependencies = self.names.dependencies(declared, self.reads[declared.id])
+        return replace(declared, dependencies=dependencies, **changes)
+
+    def _check_reject_name(self, declared: Declared) -> None:
+        local = declared.id.local
+        if local.lower().endswith("_reject") and not isinstance(declared, Validation):
+            table = self.names.ignoring_case(declared.id.item, local[: -len("_reject")])
+            if isinstance(table, Table) or (isinstance(table, Generated) and not table.is_view):
+                message = f'"{local}" is where loads put the rejected rows of {table.id.local}. Rename it.'
+                self.problems.add(declared.path, first_line(declared), message)
+
+    def _check_source(self, shortcut: Shortcut) -> None:
+        source, hint = ObjectId(*shortcut.source), ""
+        if not shortcut.logical or source in self.names.broken:
+            return
+        if shortcut.source_type == "Lakehouse":
+            if f"Lakehouse/{source.item}" in self.layout.not_built:
+                return
+        elif source not in self.names.objects:
+            hint = self.names.hint(source)
+        elif not isinstance(self.names.objects[source], Validation):
+            return
+        remedy = hint or ' For an object outside it, use the "physical" section.'
+        message = f'"{shortcut.written}" is not a Table, View or shortcut of this project.{remedy}'
+        self.problems.add(shortcut.path, first_line(shortcut), message, GraphError)

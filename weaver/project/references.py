@@ -1,0 +1,96 @@
+"""Resolving what a header says about other objects: `$Schema.Object` descriptions and foreign keys."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from weaver.project import fields
+from weaver.project.graph import Names, first_line
+from weaver.project.identity import ObjectId
+from weaver.project.model import Declared, ForeignKey, Prose, Shortcut, Validation
+
+
+class References:
+    """`described` holds whatever has a `description`, and perhaps `column_notes`, by identity."""
+
+    def __init__(self, names: Names, described: Mapping[ObjectId, Any]) -> None:
+        self.names, self.described = names, described
+        self._texts: dict[tuple[ObjectId, str | None], str] = {}
+
+    def resolved(self, owner: Declared, holder: Any) -> dict[str, Any]:
+        """New values for the fields of `holder` that can hold a reference."""
+        changes: dict[str, Any] = {}
+        for key in ("Description", "Lineage"):
+            if prose := getattr(holder, key.lower(), None):
+                changes[key.lower()] = self._prose(owner, key, prose)
+        if notes := getattr(holder, "column_notes", None):
+            changes["column_notes"] = {
+                name: self._prose(owner, "Column notes", notes[name]) for name in notes
+            }
+        return changes
+
+    def foreign_keys(self, owner: Declared, keys: tuple[ForeignKey, ...]) -> tuple[ForeignKey, ...]:
+        found = tuple(key._replace(parent=self.behind(key.parent)) for key in keys)
+        for key in found:
+            parent = self.names.objects.get(key.parent)
+            is_data = key.parent in self.described and not isinstance(parent, Validation)
+            if not is_data and not self._is_unread(key.parent):
+                self.report(owner, "Foreign keys", f"names {self.unknown(key.parent)}")
+        return found
+
+    def behind(self, identity: ObjectId) -> ObjectId:
+        """The object itself, or the one that its logical shortcuts lead to."""
+        seen = set()
+        while isinstance(each := self.names.objects.get(identity), Shortcut) and each.parents:
+            if identity in seen:
+                break
+            seen.add(identity)
+            identity = each.parents[0]
+        return identity
+
+    def report(self, owner: Declared, key: str, message: str) -> None:
+        self.names.problems.add(owner.path, owner.lines.get(key) or first_line(owner), f"{key} {message}")
+
+    def unknown(self, identity: ObjectId) -> str:
+        hint = "" if identity in self.names.objects else self.names.hint(identity)
+        return f'"{identity}", which is not a Table, View or Dataset of this project.{hint}'
+
+    def _is_unread(self, identity: ObjectId) -> bool:
+        """Whether it is in a broken file or a Lakehouse item, so that nothing is known of it."""
+        each = self.names.objects.get(identity)
+        return identity in self.names.broken or (isinstance(each, Shortcut) and each.logical)
+
+    def _prose(self, owner: Declared, key: str, prose: Prose) -> Prose:
+        trail: dict[tuple[ObjectId, str | None], None] = {}
+        item, current = owner.id.item, prose
+        while not current.text and current.reference:
+            pointer = fields.pointer(current.reference[1:])
+            assert pointer
+            target = self.behind(ObjectId(pointer.item or item, pointer.schema, pointer.name))
+            place = (target, pointer.columns)
+            if place in trail:
+                self.report(
+                    owner, key, f"refers to {prose.reference}, which starts a cycle. Write the text in one."
+                )
+                break
+            if place in self._texts:
+                current = Prose(self._texts[place])
+                break
+            following, fault = self._at(*place)
+            if fault and not trail:  # a fault further on is reported in the file that has it
+                self.report(owner, key, f"refers to {fault}")
+            trail[place] = None
+            item, current = target.item, following or Prose(current.reference or "")
+        text = current.text or prose.reference or ""
+        if current.text and current.text != prose.reference:
+            self._texts |= {place: text for place in trail if not self._at(*place)[1]}
+        return prose._replace(text=text)
+
+    def _at(self, target: ObjectId, column: str | None) -> tuple[Prose | None, str | None]:
+        """The description or note at this place, or why there is none."""
+        if target not in self.described:
+            return None, None if self._is_unread(target) else self.unknown(target)
+        holder = self.described[target]
+        if column is None:
+            return holder.description, None
+        note = getattr(holder, "column_notes", {}).get(column)
+        return note, None if note else f'the column "{column}", which has no note in {target.local}. Add one.'
