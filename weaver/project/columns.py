@@ -1,14 +1,21 @@
 """The rules that tie a header's column names to each other."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from weaver.errors import did_you_mean
 from weaver.project.headers import LoadKeys, StoredKeys
-from weaver.project.model import MAX_COLUMNS
+from weaver.project.model import DELETED, INSERTED, MAX_COLUMNS, SIGNATURE, UPDATED, Table
 
 Fault = tuple[str, str]  # a header key, and the rest of a sentence that starts with it
 
 _AUDIT_COLUMNS = 3
+
+
+def stored_columns(table: Table, own: Iterable[str]) -> list[str]:
+    """The names of all of a Table's columns, given those that its query returns."""
+    added = [*filter(None, [table.identity]), *(key.name for key in table.hashed_keys)]
+    signature = [SIGNATURE] if table.primary_key and table.has_load_procedure else []
+    return list(dict.fromkeys([*added, *own, INSERTED, UPDATED, DELETED, *signature]))
 
 
 def key_faults(keys: StoredKeys, key: tuple[str, ...], key_name: str) -> Iterator[Fault]:

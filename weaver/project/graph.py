@@ -92,9 +92,17 @@ def first_line(declared: Declared) -> int:
     return min(ids or declared.lines.values(), default=1)
 
 
-def in_order(objects: Mapping[ObjectId, Declared], problems: Problems) -> dict[ObjectId, Declared]:
-    """Producers before their consumers. Cycles are reported, among objects and among items."""
-    ordered, cycles = _sorted({each: objects[each].parents for each in sorted(objects)})
+def in_order(
+    objects: Mapping[ObjectId, Declared], preferred: Mapping[ObjectId, Sequence[ObjectId]], problems: Problems
+) -> dict[ObjectId, Declared]:
+    """Producers before their consumers, and if possible each object after those `preferred` for it.
+
+    Cycles are reported, among objects and among items.
+    """
+    parents = {each: objects[each].parents for each in sorted(objects)}
+    ordered, cycles = _sorted({each: (*parents[each], *preferred.get(each, ())) for each in parents})
+    if cycles:
+        ordered, cycles = _sorted(parents)
     for cycle in cycles:
         start = objects[cycle[0]]
         same_item = all(each.item == start.id.item for each in cycle)

@@ -11,6 +11,7 @@ from weaver.project.identity import ObjectId
 from weaver.tsql.types import Column, TableName
 
 if TYPE_CHECKING:
+    from weaver.project.declarations import Dataset, Source
     from weaver.tsql.statements import Statement
 
 BodyDialect = Literal["tsql", "duckdb", "postgres"]
@@ -192,6 +193,8 @@ class Item:
     name: str
     schemas: dict[str, Schema]  # those in use, with or without a file
     programmables: tuple[Programmable, ...]
+    sources: dict[str, Source] = field(default_factory=dict)  # by ID
+    datasets: dict[str, Dataset] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 from unicodedata import normalize
 
 from weaver.errors import DiscoveryError, GraphError
+from weaver.project.declarations import read_dataset, read_source
 from weaver.project.documents import read_document
 from weaver.project.files import file_hash, read_or_report
 from weaver.project.graph import Names, first_line, in_order
 from weaver.project.identity import ObjectId
 from weaver.project.item_files import read_programmable, read_schema, read_shortcuts
 from weaver.project.layout import discover
+from weaver.project.metadata import Metadata
 from weaver.project.model import (
     BodyDialect,
     Declared,
@@ -65,17 +66,23 @@ class _Reader:
         self.problems = Problems()
         self.layout = discover(folder, self.problems)
         self.names = Names(self.problems)
+        self.metadata = Metadata(self.names)
         self.reads: dict[ObjectId, list[Read]] = {}
 
     def project(self) -> Project:
         items = {name: self._item(name) for name in sorted(self.layout.items)}
         objects = self.names.objects
-        described: dict[ObjectId, Any] = {
-            each.id: each for each in objects.values() if isinstance(each, Document)
+        documents = {each.id: each for each in objects.values() if isinstance(each, Document)}
+        references = References(self.names, documents | self.metadata.described())
+        generated = self.metadata.link(references)
+        linked = {
+            each.id: self._linked(generated.get(each.id, each), references) for each in objects.values()
         }
-        references = References(self.names, described)
-        linked = {identity: self._linked(declared, references) for identity, declared in objects.items()}
-        ordered = in_order(linked, self.problems)
+        ordered = in_order(linked, self.metadata.shaped_after(), self.problems)
+        for source in self.metadata.sources.values():
+            items[source.item].sources[source.name] = source
+        for dataset in self.metadata.datasets.values():
+            items[dataset.item].datasets[dataset.name] = dataset
         self.problems.raise_any()
         return Project(self.folder, self.dialect, items, ordered, tuple(sorted(self.layout.not_built)))
 
@@ -107,6 +114,7 @@ class _Reader:
         for text, path, _ in self._files(item, "shortcuts"):
             for shortcut in read_shortcuts(text, path, item, self.problems):
                 self.names.add(shortcut)
+        self._sources_and_datasets(item)
         programmables = self._programmables(item)
         declared = list(self.names.objects.values())[known:]
         users = [(each.id.schema, each.path, first_line(each)) for each in declared]
@@ -126,6 +134,23 @@ class _Reader:
             self.problems.add(path, first_line(document), message, DiscoveryError)
         if self.names.add(document):
             self.reads[document.id] = draft.reads
+
+    def _sources_and_datasets(self, item: str) -> None:
+        unread = {(item, normalize("NFC", file.stem)) for file in self.layout.items[item].get("sources", ())}
+        for text, path, stem in self._files(item, "sources"):
+            if source := read_source(text, path, item, self.dialect, self.problems):
+                self._check_stem(item, path, stem, source.name, source.line("Source ID"))
+                self.metadata.add_source(source)
+        for _, stem in unread - self.metadata.sources.keys():
+            self.metadata.broken_sources.add((item, stem))
+            self._mark_broken(item, f"Raw.{stem.replace('.', '_')}")
+        for text, path, stem in self._files(item, "datasets"):
+            if dataset := read_dataset(text, path, item, self.dialect, self.problems):
+                self._check_stem(item, path, stem, dataset.name, dataset.line("Dataset ID"))
+                self.metadata.add_dataset(dataset)
+            else:
+                self._mark_broken(item, stem)
+                self._mark_broken(item, f"Stage.{stem.replace('.', '_')}")
 
     def _programmables(self, item: str) -> tuple[Programmable, ...]:
         found: dict[str, Programmable] = {}
@@ -159,6 +184,7 @@ class _Reader:
         self._check_reject_name(declared)
         if isinstance(declared, Shortcut):
             self._check_source(declared)
+        if not isinstance(declared, Document):
             return declared
         changes = references.resolved(declared, declared)
         if isinstance(declared, Stored):
