@@ -30,12 +30,9 @@ class Columns(NamedTuple):
         return known
 
 
-def _side_by_side(tables: Iterable[Columns]) -> Columns:
-    named, starred = [], []
-    for table in tables:
-        named += table.named
-        starred += table.starred
-    return Columns(named, tuple(dict.fromkeys(starred)))
+def _side_by_side(tables: Sequence[Columns]) -> Columns:
+    starred = dict.fromkeys(label for table in tables for label in table.starred)
+    return Columns([column for table in tables for column in table.named], tuple(starred))
 
 
 def _stacked(first: Columns, second: Columns) -> Columns:

@@ -136,7 +136,7 @@ def _of_type(kind: str, file: _File) -> dict[str, str]:
 def _schedule_faults(schedules: Mapping[str, Schedule]) -> list[tuple[str, str]]:
     """What would otherwise come to light only when the timer fires."""
     faults = []
-    seen: dict[str, str] = Field({})
+    seen: dict[str, str] = {}
     for name, schedule in schedules.items():
         if seen.setdefault(name.lower(), name) != name:
             faults.append((name, f'differs from "{seen[name.lower()]}" only by case. Rename one.'))

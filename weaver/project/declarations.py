@@ -21,7 +21,7 @@ from weaver.project.model import Prose
 from weaver.project.problems import Problems
 from weaver.project.yaml_text import Yaml, fold
 
-SOURCE_ID = "Source ID"  # also the column that keeps a union's keys apart
+SOURCE_ID = "Source ID"  # the column that keeps a union's keys apart
 
 _PART = re.compile(r'\[((?:[^\]]|\]\])+)\]|"((?:[^"]|"")+)"|([^."\[]+)')
 
@@ -77,7 +77,7 @@ _Columns = dict[fields.ColumnName, Annotated[SourceColumn, BeforeValidator(_colu
 
 
 class SourceKeys(Header):
-    id: fields.DeclaredName = Field(alias=SOURCE_ID)
+    id: fields.DeclaredName = Field(alias="Source ID")
     description: fields.Described = Prose("")
     notes: fields.Text | None = None
     revision_notes: fields.RevisionNotes = ()

@@ -68,7 +68,7 @@ def with_null_stamps(increment: Expression) -> Expression:
     if not stamps:
         return increment
     tests: list[exp.Expr] = [_operand(stamp).is_(exp.null()) for stamp in dict.fromkeys(stamps)]
-    arm = exp.and_(*tests, *([] if isinstance(rest, bool) else [rest]))
+    arm: exp.Expr = exp.and_(*tests, *([] if isinstance(rest, bool) else [rest]))
     arm = arm.transform(lambda node: exp.var(f"@{CUTOFF}") if _is_cutoff(node) else node)
     written = arm.sql(increment.dialect, comments=False)
     return read_expression(f"({increment.text}) or ({written})", increment.dialect)

@@ -58,9 +58,8 @@ class Keys(BaseModel):
         respelled = {}
         for key, value in written.items():
             proper = known.get(fold(key), key)
-            respelled[key if proper in respelled else proper] = value
-            if proper != key and proper in written:
-                respelled[key] = value
+            # A second spelling of one key is left as it is, to be reported.
+            respelled[key if proper in respelled or proper in written else proper] = value
         kept = flags | cls.may_be_empty
         absent = {key for key in known.values() if key not in kept and respelled.get(key) is None}
         return {key: value for key, value in respelled.items() if key not in absent}

@@ -76,7 +76,8 @@ class _Reader:
             return Columns([], ("",))
         if not isinstance(declared, Table):
             return found
-        named = {name: found.sources(name) or frozenset() for name in declared.schema or dict(found.named)}
+        names = list(declared.schema or ()) or [name for name, _ in found.named]
+        named = {name: found.sources(name) or frozenset() for name in names}
         for key in declared.hashed_keys:
             named[key.name] = frozenset().union(*(found.sources(name) or () for name in key.columns))
         return Columns(list(named.items()), () if declared.schema else found.starred)

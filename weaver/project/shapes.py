@@ -61,7 +61,7 @@ def carried(source: Source, found: Sequence[Column] = ()) -> list[Carried]:
         names = [
             each.name for each in found if fold(each.name) not in MANAGED or each.name.casefold() in stamps
         ]
-        listed = dict.fromkeys(names, SourceColumn())
+        listed = dict.fromkeys(names, SourceColumn.model_construct())
     real = {each.name.casefold(): each for each in found} | {each.name: each for each in found}
     result = []
     for name, entry in listed.items():
