@@ -1,13 +1,15 @@
 """The rules for the SQL under a header."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
 from weaver.errors import SqlError, did_you_mean
 from weaver.project.model import Body
 from weaver.tsql.names import relations
 from weaver.tsql.statements import Statement, batches, split, walk
-from weaver.tsql.tokens import edited, tokenize
+from weaver.tsql.tokens import Tokens, edited, tokenize
 from weaver.tsql.words import UNRESERVED_VERBS, VERBS, words
 
 CUTOFF = "weaver_cutoff"
@@ -83,8 +85,7 @@ def faults(body: Body, kind: str, dialect: str) -> Iterator[tuple[int, str]]:
     """The line and message of each rule that the body of this kind of document breaks."""
     leaves = [each for each in walk(body.statements) if each.kind not in _COMPOUND]
     for statement in leaves:
-        if message := _statement_fault(statement, kind, dialect):
-            yield statement.line, message
+        yield from _statement_faults(statement, body, kind, dialect)
     allowed, wanted = _RESULTS[kind]
     count = result_count(body.statements)
     if count not in allowed:
@@ -104,35 +105,37 @@ def faults(body: Body, kind: str, dialect: str) -> Iterator[tuple[int, str]]:
             yield statement.line, f"Setup must come before the first query of this {kind}. Move it up."
 
 
-def _statement_fault(statement: Statement, kind: str, dialect: str) -> str | None:
+def _statement_faults(statement: Statement, body: Body, kind: str, dialect: str) -> Iterator[tuple[int, str]]:
+    line = statement.line
     if statement.kind == "return":
-        return "RETURN would leave the generated procedure half-way. Use IF, or THROW to fail."
-    if statement.kind == "transaction":
-        return "A body cannot begin or end a transaction, since the load has its own. Remove this statement."
-    if dialect != "tsql":
-        return None
-    if statement.kind not in _KINDS:
+        yield line, "RETURN would leave the generated procedure half-way. Use IF, or THROW to fail."
+    elif statement.kind == "transaction":
+        yield line, "A body cannot begin or end a transaction, since the load has its own. Remove this."
+    elif dialect != "tsql":
+        return
+    elif statement.kind not in _KINDS:
         hint = did_you_mean(statement.kind, VERBS)
-        return f'"{statement.kind[:40]}" does not start an SQL statement.{hint}'
-    if statement.kind == "query":
-        return _unfinished(statement)
-    if statement.kind == "declare" and kind == "Table":
-        tokens = tokenize(statement.text)
+        yield line, f'"{statement.kind[:40]}" does not start an SQL statement.{hint}'
+    elif statement.kind == "query":
+        tokens = _tokens_of(statement, body)
+        for index, token in enumerate(tokens):
+            is_last = index + 1 == len(tokens) or tokens.word(index + 1) in ("from", "where")
+            if is_last and tokens.keyword(index) in _NEVER_LAST:
+                yield token.line, f'This query is incomplete: something is missing after "{token.text}".'
+    elif statement.kind == "declare" and kind == "Table":
+        tokens = _tokens_of(statement, body)
         for index, token in enumerate(tokens):
             is_taken = token.text.lower() in _PARAMETERS or token.text.lower().startswith("@weaver_")
             if is_taken and token.depth == 0 and tokens.word(index - 1) in ("declare", ","):
-                return f"The variable {token.text} belongs to the generated load. Choose another name."
-    return None
+                yield token.line, f"The variable {token.text} belongs to the generated load. Rename it."
 
 
-def _unfinished(statement: Statement) -> str | None:
-    tokens = tokenize(statement.text)
-    for index, token in enumerate(tokens):
-        word, following = tokens.keyword(index), tokens.word(index + 1)
-        if word in _NEVER_LAST and (index + 1 == len(tokens) or following in ("from", "where")):
-            line = statement.line + token.line - 1
-            return f'This query is incomplete: something is missing after "{token.text}" on line {line}.'
-    return None
+def _tokens_of(statement: Statement, body: Body) -> Tokens:
+    tokens = tokenize(body.text, "tsql", body.line)
+    first, last = (
+        bisect_left(tokens, at, key=attrgetter("start")) for at in (statement.start, statement.end)
+    )
+    return Tokens(tokens[first:last])
 
 
 def _late_setup(statements: Sequence[Statement], after_query: bool = False) -> Iterator[Statement]:

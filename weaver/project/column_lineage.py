@@ -1,6 +1,6 @@
 """Following the columns of one body's result back to the tables that it reads."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import sqlglot

@@ -85,7 +85,7 @@ class Selects:
         return self.select(self.columns(shape.key), self.name(*dataset.keys.id), where)
 
     def outputs(self, source: Source, columns: Sequence[Staged], is_stored: bool) -> dict[str, str]:
-        """Stage's columns, from a table with Raw's names and types if `is_stored`, or else from the source."""
+        """Stage's columns, from a table with Raw's names and types if `is_stored`, else from the source."""
         outputs = {}
         for column in columns:
             carried = column.inputs.get(source.name)

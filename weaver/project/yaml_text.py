@@ -15,6 +15,7 @@ Location = tuple[str | int, ...]
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "bool", "map", "seq"))}
+_TOO_DEEP = f"The YAML is nested more than {limits.YAML_NESTING} deep."
 _QUOTE_IT = "Check its indentation, and quote any value that holds ': ' or starts with a symbol."
 
 
@@ -64,6 +65,8 @@ def parse(text: str, line: int = 1) -> Yaml:
         unfinished = "end of stream" in str(error.problem) or "expected ':'" in str(error.problem)
         mark = error.context_mark if unfinished and error.context_mark else error.problem_mark
         number = min(mark.line if mark else 0, len(rows) - 1)
+        if "nesting depth" in str(error.problem):  # the parser looks ahead, and has a limit of its own
+            raise YamlFault(_TOO_DEEP, line + number) from None
         if rows[number].lstrip(" ").startswith("\t"):
             raise YamlFault(
                 "This line is indented with a tab, which YAML forbids. Use spaces.", line + number
@@ -108,7 +111,7 @@ class _Builder:
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event)
         if len(location) > limits.YAML_NESTING:
-            raise self._fault(f"The YAML is nested more than {limits.YAML_NESTING} deep.", event)
+            raise self._fault(_TOO_DEEP, event)
         if event.tag not in _TAGS:
             raise self._fault("YAML tags are not supported. Quote a value that starts with '!'.", event)
         size_before = self.size

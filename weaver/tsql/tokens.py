@@ -28,7 +28,8 @@ class Token(NamedTuple):
 
 NOTHING = Token("nothing", "", "", 0, 0, 0, 0)
 
-_OPAQUE = re.compile(r"""'[^']*'?|"[^"]*"?|\[(?:[^\]]+|\]\])*+\]?|--[^\r\n]*|/\*""")
+_LANDMARK = re.compile(r"""'[^']*'?|"[^"]*"?|\[(?:[^\]]+|\]\])*+\]?|--[^\r\n]*|/\*|[()]""")
+_TOO_DEEP = f"Parentheses are nested more than {limits.SQL_NESTING} deep. Simplify the SQL."
 _COMMENT_MARK = re.compile(r"/\*|\*/")
 
 
@@ -89,8 +90,7 @@ def tokenize(text: str, dialect: str = "tsql", line: int = 1) -> Tokens:
         if word == "(":
             opened.append(token)
             if len(opened) > limits.SQL_NESTING:
-                message = f"Parentheses are nested more than {limits.SQL_NESTING} deep. Simplify the SQL."
-                raise SqlError(message, at_line)
+                raise SqlError(_TOO_DEEP, at_line)
         elif word == ";" and opened and dialect == "tsql":
             break
     if opened:
@@ -150,10 +150,16 @@ def _tokenizer(dialect: str) -> tuple[Any, dict[Any, Kind]]:
 
 
 def _without_comments(text: str, line: int) -> str:
-    """Blank the block comments, since sqlglot miscounts nested ones whose marks touch, as in `*/*/`."""
-    blanks, position = [], 0
-    while match := _OPAQUE.search(text, position):
+    """Blank the block comments, since sqlglot miscounts nested ones whose marks touch, as in `*/*/`.
+
+    This pass is also quick enough to refuse a huge nest of parentheses at once.
+    """
+    blanks, position, parentheses = [], 0, 0
+    while match := _LANDMARK.search(text, position):
         position = match.end()
+        parentheses += (match[0] == "(") - (match[0] == ")")
+        if parentheses > limits.SQL_NESTING:
+            raise SqlError(_TOO_DEEP, line + text.count("\n", 0, position))
         depth = int(match[0] == "/*")
         while depth:
             mark = _COMMENT_MARK.search(text, position)

@@ -1,0 +1,37 @@
+"""The examples in the reference pages make one project."""
+
+import re
+from pathlib import Path
+
+from weaver.project.configuration import read_configuration
+from weaver.project.datasets import expand
+from weaver.project.declarations import DatasetKeys, SourceKeys
+from weaver.project.headers import HEADERS
+from weaver.project.model import Generated
+from weaver.project.workflows import read_workflows
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def page(name):
+    return (DOCS / f"{name}.md").read_text(encoding="utf-8")
+
+
+def test_the_examples_are_valid_files(folder):
+    text = page("project-files") + page("headers") + page("datasets")
+    examples = re.findall(r"^`([^`\n]+)`\n\n```\w+\n(.*?)```", text, re.MULTILINE | re.DOTALL)
+    assert len(examples) == len(re.findall(r"```(?:sql|yaml)", text))
+    for path, content in examples:
+        folder.write(f"/{path}", content)
+    project = folder.read()
+    built = [expand(project, each, None) for each in project.objects.values() if isinstance(each, Generated)]
+    assert {each.id.local for each in built} >= {"Raw.Desk_Member", "Stage.Core_Member", "Core.Visit"}
+    assert read_configuration(folder.root / "workspace-config.yml").targets.keys() == project.items.keys()
+    assert read_workflows(folder.root / "workflow.yml")["full"] == [["build"], ["load"], ["test"]]
+
+
+def test_every_key_is_documented():
+    text = page("headers") + page("datasets")
+    models = [*HEADERS.values(), SourceKeys, DatasetKeys]
+    keys = {field.alias for model in models for field in model.model_fields.values()}
+    assert [key for key in keys if f"`{key}`" not in text] == []
