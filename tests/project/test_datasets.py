@@ -220,6 +220,16 @@ def test_a_derived_column_may_use_an_earlier_one(folder, desk):
     assert expanded(folder, dialect="duckdb")["Core.Member"].schema is None
 
 
+def test_keywords_in_an_expression_are_not_taken_for_columns(folder):
+    source(folder, WHOLE)
+    dataset(
+        folder, "Derive:\n  Week: date_bucket(week, 1, changed)\n  By: concat(user, datepart(day, changed))"
+    )
+    stage = expanded(folder)["Stage.Core_Member"].body.text
+    assert "date_bucket(week, 1, [Changed]) as [Week]" in stage
+    assert "concat(user, datepart(day, [Changed])) as [By]" in stage
+
+
 def test_a_full_dataset_reads_all_history(folder, desk):
     source(folder)
     source(folder, WINDOWED + "\nRaw table: false", "South")
@@ -329,6 +339,7 @@ def test_awkward_names_stay_names(folder, dialect):
         (WHOLE + "\nStatic filter: 1 = 1; drop table t", "", "no semicolon"),
         (WHOLE + "\nStatic filter: Live = = 1", "", "not one SQL expression"),
         (WHOLE + "\nStatic filter: No in (select No from Book.Gone)", "", '"Book.Gone" is not a Table'),
+        (WHOLE + "\nStatic filter: a. (1, 2) > 0", "", "malformed column name"),
         (WHOLE + "\nLookback: 1 day", "", "has no effect"),
         (WHOLE + "\nTime zone: Mars/Olympus", "", "IANA"),
         (WHOLE + "\nTime zone: ../etc", "", "IANA"),

@@ -63,6 +63,7 @@ def test_yaml_files_may_end_in_yaml(folder):
         (CLEAN.replace("  On:", "\tOn:").encode(), 10, "indented with a tab"),
         (CLEAN.replace("  No:", "\xa0\xa0No:").encode(), 9, "no-break spaces"),
         (CLEAN.replace("\n  ", "\n").encode(), 9, 'If it belongs under "Schema:", indent it'),
+        (CLEAN.replace("Lineage: ", "Lineage:\xa0").encode(), 4, "no-break spaces"),
         (CLEAN.encode("cp1252"), 2, "Save it as UTF-8"),
         (CLEAN.replace("ê", "e").replace("é", "e").encode("utf-16-le"), 1, "without a byte-order mark"),
         (CLEAN.replace("select", "\0select").encode(), 13, "NUL"),

@@ -51,10 +51,11 @@ def read_expression(text: str, dialect: str) -> Expression:
         raise SqlError("must be one SQL expression, with no semicolon.")
     text = text[tokens[0].start : tokens[-1].end]  # a closing comment would swallow what follows it
     tree = _parse(text, dialect)
+    if not all("start" in part.meta for column in _columns(tree) for part in column.parts):
+        raise SqlError("has a malformed column name. Check its dots and quotes.")
     mentions = sorted(
         (column.parts[0].meta["start"], column.parts[-1].meta["end"] + 1, column.name)
         for column in _columns(tree)
-        if "start" in column.parts[0].meta
     )
     reads = tuple(dict.fromkeys(read.parts for read in relations(text, dialect)))
     has_cutoff = bool(cutoff_line) or _has_cutoff(tree)
@@ -95,8 +96,16 @@ def _has_cutoff(node: exp.Expr) -> bool:
 
 def _columns(node: exp.Expr) -> Iterator[exp.Column]:
     for each in node.walk(bfs=False, prune=lambda inner: isinstance(inner, exp.Query)):
-        if isinstance(each, exp.Column) and not _is_cutoff(each):
+        if isinstance(each, exp.Column) and not _is_cutoff(each) and not _is_keyword(each):
             yield each
+
+
+def _is_keyword(column: exp.Column) -> bool:
+    """The parser takes `user`, and the unit in `date_bucket(week, ...)`, for columns."""
+    call = column.parent
+    if isinstance(call, exp.Anonymous) and call.name.lower() == "date_bucket" and column.index == 0:
+        return True
+    return column.name.lower() == "user" and not column.table and not column.this.args.get("quoted")
 
 
 def _operand(node: exp.Expr) -> exp.Expr:

@@ -4,6 +4,7 @@ Scalars stay text, so that a column called `No` or `007` keeps its name; the mod
 what it means. Values are built from the parser's events, so a limit is met before any work is spent.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ Location = tuple[str | int, ...]
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "bool", "map", "seq"))}
+# Text copied from a web page has them in its indentation, or after the colon of a key.
+_NO_BREAK_SPACE = re.compile("\xa0|\\w[^:]*:\xa0")
 _TOO_DEEP = f"The YAML is nested more than {limits.YAML_NESTING} deep."
 _QUOTE_IT = "Check its indentation, and quote any value that holds ': ' or starts with a symbol."
 
@@ -57,8 +60,8 @@ def parse(text: str, line: int = 1) -> Yaml:
         raise YamlFault(f"The YAML is longer than the limit of {limits.YAML_CHARACTERS:,} characters.", line)
     rows = [row.rstrip(" \t") for row in text.split("\n")]
     for number, row in enumerate(rows):
-        if row.startswith("\xa0"):
-            raise YamlFault("This line is indented with no-break spaces. Use ordinary ones.", line + number)
+        if _NO_BREAK_SPACE.match(row):
+            raise YamlFault("This line is laid out with no-break spaces. Use ordinary ones.", line + number)
     try:
         return _Builder(yaml.parse("\n".join(rows), _LOADER), line).document()
     except yaml.MarkedYAMLError as error:
