@@ -1,0 +1,75 @@
+"""INFORMATION_SCHEMA, as far as scripts ask it what exists."""
+
+from sqlglot import exp
+
+from weaver.dialects.base import TYPE_NOTE
+from weaver.dialects.translate.engines import Engine
+from weaver.dialects.translate.faults import refusal
+from weaver.dialects.translate.scopes import Field, Shape, shape
+from weaver.dialects.translate.values import Value
+from weaver.tsql.types import INT, SqlType
+
+_NAME = SqlType("nvarchar", 128)
+_UNNOTED = {
+    "integer": "int",
+    "boolean": "bit",
+    "double": "float",
+    "double precision": "float",
+    "numeric": "decimal",
+}
+_UNNOTED |= {
+    "uuid": "uniqueidentifier",
+    "blob": "varbinary",
+    "bytea": "varbinary",
+    "time without time zone": "time",
+}
+_UNNOTED |= dict.fromkeys(["timestamp", "timestamp without time zone"], "datetime2")
+VIEWS = ("INFORMATION_SCHEMA.TABLES", "INFORMATION_SCHEMA.COLUMNS", "INFORMATION_SCHEMA.SCHEMATA")
+
+
+def view(e: Engine, node: exp.Table) -> Shape | None:
+    if node.db.lower() not in ("information_schema", "sys"):
+        return None
+    name = f"{node.db}.{node.name}".upper()
+    if name not in VIEWS or node.catalog:
+        raise refusal(f"The view {name}", f"Use OBJECT_ID, or this database's {' or '.join(VIEWS[:2])}.")
+    if name.endswith("SCHEMATA"):
+        texts, numbers, rest = (
+            {"CATALOG_NAME": "current_database()", "SCHEMA_NAME": "o.s"},
+            {},
+            f"from ({e.schemas}) as o(s)",
+        )
+    else:
+        texts, numbers, rest = _columns(e) if name.endswith("COLUMNS") else _tables(e)
+        texts = {"TABLE_CATALOG": "current_database()", "TABLE_SCHEMA": "o.s", "TABLE_NAME": "o.n"} | texts
+    typed = [(texts, _NAME), (numbers, INT)]
+    return shape(
+        e, [Field(n, Value(e.cast(sql, t), t)) for group, t in typed for n, sql in group.items()], rest
+    )
+
+
+def _tables(e: Engine) -> tuple[dict[str, str], dict[str, str], str]:
+    kind = "case o.k when 'V' then 'VIEW' else 'BASE TABLE' end"
+    return {"TABLE_TYPE": kind}, {}, f"from ({e.objects}) as o(d, s, n, k) where o.d = current_database()"
+
+
+def _columns(e: Engine) -> tuple[dict[str, str], dict[str, str], str]:
+    noted = e.extract("o.note", e.literal(f"^{TYPE_NOTE}(.*)"))
+    spelled = f"coalesce({noted}, lower(o.type))"
+    renamed = " ".join(f"when '{native}' then '{name}'" for native, name in _UNNOTED.items())
+    base = f"split_part({spelled}, '(', 1)"
+
+    def size(pattern: str) -> str:
+        return f"replace({e.extract(spelled, e.literal(pattern))}, 'max', '-1')"
+
+    texts = {
+        "COLUMN_NAME": "o.c",
+        "IS_NULLABLE": "case when o.nullable then 'YES' else 'NO' end",
+        "DATA_TYPE": f"case {base} {renamed} else {base} end",
+    }
+    numbers = {
+        "ORDINAL_POSITION": "row_number() over (partition by o.s, o.n order by o.position)",
+        "CHARACTER_MAXIMUM_LENGTH": size(r"(?:char|binary)\((\w+)"),
+    }
+    numbered = f"select *, row_number() over () from ({e.dialect.columns_query.format(only='')}) as listed"
+    return texts, numbers, f"from ({numbered}) as o(s, n, is_view, c, type, nullable, note, position)"

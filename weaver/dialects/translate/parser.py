@@ -1,0 +1,353 @@
+"""sqlglot's parser, narrowed so that the tree says what the author wrote.
+
+Its own T-SQL parser turns calls into other engines' functions and drops what it does not need. Here a call stays a name
+with arguments, a type stays a T-SQL type, and only T-SQL's keywords are keywords.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar
+
+from sqlglot import exp
+from sqlglot.dialects.tsql import TSQL
+from sqlglot.errors import ParseError, TokenError
+from sqlglot.parsers.tsql import TSQLParser
+from sqlglot.tokens import Token, TokenType
+
+from weaver.errors import SqlError
+from weaver.tsql.types import SqlType, parse_type
+
+T = TypeVar("T")
+
+_KEYWORDS = """ALL,AND,ANY,APPLY,AS,ASC,BETWEEN,CASE,COLLATE,CROSS,CUBE,DESC,DISTINCT,ELSE,END,ESCAPE,EXCEPT,EXISTS,FETCH,
+FIRST,FOR,FROM,FULL,GROUP BY,GROUPING SETS,HAVING,IN,INNER,INTERSECT,INTO,IS,JOIN,LEFT,LIKE,NEXT,NOT,NULL,OFFSET,ON,OPTION,
+OR,ORDER BY,OUTER,OUTPUT,OVER,PARTITION BY,PERCENT,PIVOT,QUALIFY,RANGE,RIGHT,ROLLUP,ROW,ROWS,SELECT,SET,SOME,TABLE,
+TABLESAMPLE,THEN,TOP,UNION,UNPIVOT,USING,VALUES,WHEN,WHERE,WINDOW,WITH,<>,!=,<=,>=,||""".replace(
+    "\n", ""
+).split(",")
+_CALLABLE = {TokenType.VAR, TokenType.LEFT, TokenType.RIGHT}
+_WITHOUT_BRACKETS = {"current_timestamp", "current_date", "current_user", "session_user", "system_user"}
+_QUOTED = {TokenType.STRING, TokenType.NATIONAL_STRING, TokenType.IDENTIFIER}
+_COMPOUND: dict[str, type[exp.Expr]] = {"+": exp.Add, "-": exp.Sub, "*": exp.Mul, "/": exp.Div, "%": exp.Mod}
+_COMPOUND |= {"&": exp.BitwiseAnd, "|": exp.BitwiseOr, "^": exp.BitwiseXor}
+_ODBC_LITERAL = re.compile(r"d|ts", re.IGNORECASE)
+
+
+class Call(exp.Expression):
+    """A function call, by its lower-case name. `shape` is the WITH clause of OPENJSON."""
+
+    arg_types: ClassVar[dict[str, bool]] = {
+        "this": True,
+        "expressions": False,
+        "distinct": False,
+        "shape": False,
+    }
+
+
+class Cast(exp.Expression):
+    """CAST or CONVERT. `safe` marks the TRY_ forms."""
+
+    arg_types: ClassVar[dict[str, bool]] = {"this": True, "to": True, "style": False, "safe": False}
+
+
+class Variable(exp.Expression):
+    """`@name` or `@@name`, in lower case."""
+
+
+def is_temporary(table: exp.Table) -> bool:
+    """Whether this names a #table or a table variable."""
+    marks = table.this.args if table.this else {}
+    return bool(marks.get("temporary") or marks.get("global_") or table.name.startswith("@"))
+
+
+def temporary_name(table: exp.Table) -> str:
+    return f"#{table.name.lower()}"
+
+
+class _Tokenizer(TSQL.Tokenizer):
+    KEYWORDS: ClassVar[dict[str, TokenType]] = {word: TSQL.Tokenizer.KEYWORDS[word] for word in _KEYWORDS} | {
+        "!<": TokenType.GTE,
+        "!>": TokenType.LTE,
+        **{f"{operator}=": TokenType.COLON_EQ for operator in _COMPOUND},
+    }
+    SINGLE_TOKENS: ClassVar[dict[str, TokenType]] = {
+        **{mark: kind for mark, kind in TSQL.Tokenizer.SINGLE_TOKENS.items() if mark not in "@#"},
+        "$": TokenType.DOLLAR,
+    }
+    COMMANDS: ClassVar[set[TokenType]] = set()
+
+
+class Reader(TSQLParser):
+    """A cursor over one statement. `trees` collects every expression and query that it has read."""
+
+    # T-SQL gives the bitwise operators the precedence of addition.
+    TERM: ClassVar[dict[TokenType, Any]] = {
+        TokenType.PLUS: exp.Add,
+        TokenType.DASH: exp.Sub,
+        **TSQLParser.BITWISE,
+    }
+    BITWISE: ClassVar[dict[TokenType, Any]] = {}
+    ASSIGNMENT: ClassVar[dict[TokenType, Any]] = {}
+    # A sign binds less tightly than multiplication: 8 / -2 * 2 is -2.
+    UNARY_PARSERS: ClassVar[dict[TokenType, Any]] = {
+        **TSQLParser.UNARY_PARSERS,
+        TokenType.DASH: lambda self: self.expression(exp.Neg(this=self._parse_factor())),
+    }
+
+    def __init__(self, text: str, line: int) -> None:
+        super().__init__(dialect="tsql")
+        try:
+            tokens = _Tokenizer(self.dialect).tokenize(text)
+        except TokenError:
+            raise SqlError("A quote, bracket or comment is not closed.", line) from None
+        for token in tokens:
+            token.line += line - 1
+            token.comments.clear()
+        self.sql, self._tokens, self._tokens_size, self._index = text, tokens, len(tokens), -1
+        self._advance()
+        self.first_line = line
+        self.trees: list[exp.Expr] = []
+        self.max_recursion = 100
+
+    # The cursor
+
+    @property
+    def word(self) -> str:
+        """The next token in lower case, or nothing if it is quoted or the statement is over."""
+        return "" if not self._curr or self._curr.token_type in _QUOTED else self._curr.text.lower()
+
+    @property
+    def done(self) -> bool:
+        return not self._curr or self.word == ";"
+
+    def accept(self, *phrases: str) -> str:
+        """Move past the first of `phrases` that comes next, and return it."""
+        start = self._index
+        for phrase in phrases:
+            for word in phrase.split():
+                if self.word != word:
+                    self._retreat(start)
+                    break
+                self._advance()
+            else:
+                return phrase
+        return ""
+
+    def sees(self, *phrases: str) -> bool:
+        start = self._index
+        found = self.accept(*phrases)
+        self._retreat(start)
+        return bool(found)
+
+    def expect(self, *phrases: str) -> str:
+        return self.need(self.accept(*phrases), " or ".join(phrase.upper() for phrase in phrases))
+
+    def need(self, found: T | None, what: str) -> T:
+        if not found:
+            raise self._syntax_error(f" Expected {what}.")
+        return found
+
+    def finish(self) -> None:
+        while self.accept(";"):
+            pass
+        if self._curr:
+            raise self._syntax_error()
+
+    def skip(self) -> None:
+        """Move past one token, or one bracketed group."""
+        opened = self.word == "("
+        self._advance()
+        while opened and not self.accept(")"):
+            self.need(self._curr, ")")
+            self.skip()
+
+    def skip_rest(self) -> None:
+        while self._curr:
+            self._advance()
+
+    def several(self, read: Callable[[], T]) -> list[T]:
+        found = [read()]
+        while self.accept(","):
+            found.append(read())
+        return found
+
+    def bracketed(self, read: Callable[[], T]) -> list[T]:
+        self.expect("(")
+        found = self.several(read)
+        self.expect(")")
+        return found
+
+    # The parts of a statement
+
+    def name(self) -> str:
+        return self.need(self._parse_id_var(any_token=False), "a name").name
+
+    def table_name(self) -> exp.Table:
+        return self._keep(self._parse_table_parts(schema=True), "a table")  # type: ignore[return-value]
+
+    def scalar(self) -> exp.Expr:
+        return self._keep(self._parse_disjunction(), "an expression")
+
+    def operand(self) -> exp.Expr:
+        """An expression that stops before NOT NULL."""
+        return self._keep(self._parse_term(), "a value")
+
+    def query(self) -> exp.Expr:
+        return self._keep(self._parse_select(), "a query")
+
+    def ctes(self) -> exp.Expr | None:
+        return self._keep(self._parse_with(), "a CTE") if self.word == "with" else None
+
+    def source(self, *, joins: bool = True) -> exp.Expr:
+        return self._keep(self._parse_table(joins=joins), "a table")
+
+    def assignment(self) -> tuple[exp.Expr, exp.Expr]:
+        """`target = value`, with `+=` and its kin spelled out."""
+        target = self.need(self._parse_type(), "a column or variable")
+        operator = self.expect("=", *(f"{operator}=" for operator in _COMPOUND))[:-1]
+        value = self.scalar()
+        if operator:
+            value = _COMPOUND[operator](this=target.copy(), expression=exp.Paren(this=value))
+        return target, value
+
+    def data_type(self, default_length: int = 1) -> SqlType:
+        name = self.accept("double precision", "character varying", "char varying") or self.name().lower()
+        name = {"sysname": "nvarchar(128)", "char varying": "varchar"}.get(name, name)
+        if self.word != "(":
+            found = parse_type(name)
+            return found._replace(size=default_length) if found.limit and "(" not in name else found
+        return parse_type(f"{name}({','.join(self.bracketed(self._take))})")
+
+    def _take(self) -> str:
+        text = self.need(self.word, "a size")
+        self._advance()
+        return text
+
+    def _keep(self, tree: exp.Expr | None, what: str) -> exp.Expr:
+        self.trees.append(self.need(tree, what))
+        return self.trees[-1]
+
+    # Where sqlglot's reading is replaced
+
+    def raise_error(self, message: str, token: Token | None = None) -> None:
+        raise self._syntax_error()
+
+    def _syntax_error(self, hint: str = "") -> SqlError:
+        token = self._curr or self._prev
+        near = f'near "{token.text[:40]}"' if self._curr else "at the end of the statement"
+        return _SyntaxError(f"Incorrect syntax {near}.{hint}", token.line if token else self.first_line)
+
+    def _parse_type(
+        self, parse_interval: bool = True, fallback_to_identifier: bool = False
+    ) -> exp.Expr | None:
+        token, found = self._curr, self._parse_operand()
+        if found is not None:
+            found.meta["line"] = token.line
+        while self.accept("collate"):
+            found = exp.Collate(this=found, expression=exp.var(self.name()))
+        return found
+
+    def _parse_operand(self) -> exp.Expr | None:
+        if self.word.startswith("@"):
+            return self._parse_column_ops(Variable(this=self._take()))
+        if self.word in _WITHOUT_BRACKETS:
+            return self._parse_column_ops(Call(this=self._take()))
+        if self.accept("$"):
+            return Cast(this=self.need(self._parse_unary(), "an amount"), to=SqlType("money"))
+        if self.word == "{" and _ODBC_LITERAL.fullmatch(self._next.text):
+            self._advance(2)
+            literal = self._parse_string()
+            self.expect("}")
+            return Cast(this=literal, to=SqlType("datetime"))
+        return self._parse_column()
+
+    def _parse_function_call(self, *args: Any, **options: Any) -> exp.Expr | None:
+        token = self._curr
+        if token.token_type not in _CALLABLE or self._next.token_type != TokenType.L_PAREN:
+            keyword = token.token_type not in (TokenType.VAR, TokenType.IDENTIFIER) or self.sees("next value")
+            return super()._parse_function_call(*args, **options) if keyword else None
+        self._advance(2)
+        call = self._parse_call(token.text.lower())
+        call.meta["line"] = token.line
+        self.expect(")")
+        if call.name == "openjson" and self.accept("with"):
+            call.set("shape", self.bracketed(self._parse_json_column))
+        return self._parse_window(call)
+
+    def _parse_call(self, name: str) -> exp.Expr:
+        safe = name.startswith("try_")
+        if name in ("cast", "try_cast"):
+            value = self._parse_argument()
+            self.expect("as")
+            return Cast(this=value, to=self.data_type(30), safe=safe)
+        if name in ("convert", "try_convert"):
+            to = self.data_type(30)
+            self.expect(",")
+            value, *style = self.several(self._parse_argument)
+            return Cast(this=value, to=to, style=next(iter(style), None), safe=safe)
+        if name in ("parse", "try_parse", "json_object", "json_array", "json_objectagg", "json_arrayagg"):
+            while self.word != ")" and self._curr:  # each has a grammar of its own, and is refused by name
+                self.skip()
+            return Call(this=name)
+        if name == "trim":
+            return self._parse_trim_call()
+        distinct = self.accept("distinct", "all") == "distinct"
+        arguments = [] if self.word == ")" else self.several(self._parse_argument)
+        return Call(this=name, expressions=arguments, distinct=distinct)
+
+    def _parse_argument(self) -> exp.Expr:
+        return self.need(self._parse_disjunction(), "an expression")
+
+    def _parse_trim_call(self) -> exp.Expr:
+        name = {"leading": "ltrim", "trailing": "rtrim"}.get(
+            self.accept("leading", "trailing", "both"), "trim"
+        )
+        arguments = [] if self.word == "from" else [self._parse_argument()]
+        if self.accept("from"):
+            arguments.insert(0, self._parse_argument())
+        return Call(this=name, expressions=arguments)
+
+    def _parse_json_column(self) -> exp.Expr:
+        name, kind, path = self.name(), self.data_type(), self._parse_string()
+        return exp.OpenJSONColumnDef(this=name, kind=kind, path=path, as_json=bool(self.accept("as json")))
+
+    def _parse_projections(self) -> tuple[list[exp.Expr], list[exp.Expr] | None]:
+        return self.several(self._parse_projection), None
+
+    def _parse_projection(self) -> exp.Expr:
+        if self.word.startswith("@") and self._next.token_type in (TokenType.EQ, TokenType.COLON_EQ):
+            variable, value = self.assignment()
+            return exp.PropertyEQ(this=variable, expression=value)
+        if self._next.token_type == TokenType.EQ:
+            name = self._curr.text
+            self._advance(2)
+            return exp.Alias(this=self._parse_argument(), alias=exp.to_identifier(name))
+        return self.need(self._parse_expression(), "a column")
+
+    def _parse_options(self) -> list[exp.Expr] | None:
+        """Query hints change no result, but for MAXRECURSION."""
+        self.expect("option")
+        self.expect("(")
+        while not self.accept(")"):
+            if self.accept("maxrecursion"):
+                self.max_recursion = int(self.need(self._curr.text.isdigit() and self._take(), "a number"))
+            else:
+                self.need(self._curr, ")")
+                self.skip()
+        return [exp.Null()]
+
+    def _parse_table_hints(self) -> list[exp.Expr] | None:
+        """Table hints change no result."""
+        if self.sees("with ("):
+            self.skip()
+            self.skip()
+        return None
+
+    def skip_hints(self) -> None:
+        self._parse_table_hints()
+        if self.word == "option":
+            self._parse_options()
+
+
+class _SyntaxError(SqlError, ParseError):
+    """sqlglot backtracks on its own kind of error."""

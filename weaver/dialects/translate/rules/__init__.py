@@ -1,0 +1,1 @@
+"""What each T-SQL operator and function means, as typed rules grouped by topic."""

@@ -1,0 +1,350 @@
+"""The date and time functions. Weeks start on Sunday, and the server's zone is UTC, as on Fabric."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from tzlocal.windows_tz import win_tz
+
+from weaver.dialects.translate.engines import Engine
+from weaver.dialects.translate.faults import fault, refusal
+from weaver.dialects.translate.rules import moments
+from weaver.dialects.translate.rules.conversions import as_text, convert, implicit
+from weaver.dialects.translate.rules.date_text import seventh_digit
+from weaver.dialects.translate.rules.moments import EPOCH, coarse, local, microsecond, part
+from weaver.dialects.translate.rules.registry import Topic, literal_int
+from weaver.dialects.translate.values import DATE, DATETIME2, OLD_DATETIME, Value, checked, fraction_digits
+from weaver.tsql.types import BIGINT, DATETIME, INT, TEXT, SqlType
+
+rule = Topic("Dates and times")
+
+_SPELLINGS = (
+    "year yy yyyy,quarter qq q,month mm m,dayofyear dy y,day dd d,week wk ww,weekday dw w,hour hh,minute mi n,"
+    "second ss s,millisecond ms,microsecond mcs,nanosecond ns,tzoffset tz,iso_week isowk isoww"
+)
+_PARTS = {word: group.split()[0] for group in _SPELLINGS.split(",") for word in group.split()}
+_MONTHS = {"year": 12, "quarter": 3, "month": 1}
+_DAYS = {"week": 7, "day": 1, "dayofyear": 1, "weekday": 1}
+_MICROS = {
+    "hour": 3_600_000_000,
+    "minute": 60_000_000,
+    "second": 1_000_000,
+    "millisecond": 1000,
+    "microsecond": 1,
+}
+_ZONES = {name.lower(): zone for name, zone in win_tz.items()}
+_OFFSET = SqlType("datetimeoffset", 7)
+
+
+def _part(keyword: Value, value: Value | None = None) -> str:
+    """The full name of a date part, if the value's type has that part."""
+    name = _PARTS.get(str(keyword.constant))
+    if name is None:
+        raise fault(f'"{keyword.constant}" is not a date part, such as year, month, day or hour.')
+    of_time = name in _MICROS or name in ("nanosecond", "tzoffset")
+    if value and value.type.name == ("date" if of_time else "time"):
+        raise fault(f"A {value.type.name} has no part {name}.")
+    return name
+
+
+def _with_local(e: Engine, value: Value, change: Callable[[str], str], known: int = 0) -> Value:
+    """The value with its clock changed, keeping its type and offset."""
+
+    def changed(sql: str) -> str:
+        held = replace(value, sql=sql)
+        at = change(local(e, held))
+        if value.type.name != "time":
+            message = moments.OUT_OF_RANGE.format(value.type.name)
+            at = e.let(lambda t: e.unless(moments.out_of_range(t, value.type), message, t, DATETIME), at)
+        return moments.from_timestamp(e, at, value.type, known, moments.offset_text(held))
+
+    return Value(
+        e.let(changed, value) if value.type.name == "datetimeoffset" else changed(value.sql), value.type
+    )
+
+
+def _now(type: SqlType, e: Engine) -> Value:
+    return Value(moments.from_timestamp(e, e.dialect.now, type), type)
+
+
+rule("getdate getutcdate current_timestamp")(partial(_now, OLD_DATETIME))
+rule("sysdatetime sysutcdatetime")(partial(_now, DATETIME2))
+rule("sysdatetimeoffset")(partial(_now, _OFFSET))
+rule("current_date")(partial(_now, DATE))
+
+
+@rule("dateadd", "part bigint any")
+def _dateadd(e: Engine, keyword: Value, count: Value, value: Value) -> Value:
+    value = value if value.family == "moment" else implicit(e, value, OLD_DATETIME)
+    name = _part(keyword, value)
+    if name in _MONTHS or name in _DAYS:
+        unit, size = ("month", _MONTHS[name]) if name in _MONTHS else ("day", _DAYS[name])
+        span = e.span(e.cast(count.constant or count if size == 1 else f"{count} * {size}", INT), unit)
+    elif name in _MICROS and not (name == "microsecond" and value.type.name in moments.LIMITS):
+        span = e.span(count, name)
+    else:
+        raise refusal(f"DATEADD of {name} to a {value.type.name}")
+    known = {"millisecond": 3, "microsecond": 6}.get(name, 0)
+    return _with_local(e, value, lambda t: f"({t} + {span})", known)
+
+
+def _days(timestamp: str) -> str:
+    return f"(cast({timestamp} as date) - date '0001-01-01')"
+
+
+def _boundaries(e: Engine, name: str, timestamp: str) -> str:
+    """How many whole units lie between a fixed early time and `timestamp`."""
+    if name in _MONTHS:
+        months = e.let(lambda t: f"({part('year', t)} * 12 + {part('month', t)} - 1)", timestamp)
+        return months if name == "month" else e.quotient(months, _MONTHS[name])
+    if name in _DAYS:
+        return e.quotient(f"({_days(timestamp)} + 1)", 7) if name == "week" else _days(timestamp)
+    if name not in _MICROS:
+        raise fault(f"The date part {name} does not apply here.")
+    micros = f"({e.epoch_micros(timestamp)} + 62135596800000000)"
+    return micros if name == "microsecond" else e.quotient(micros, _MICROS[name])
+
+
+def _datediff(type: SqlType, e: Engine, keyword: Value, *values: Value) -> Value:
+    name = _part(keyword)
+    start, end = (v if v.family == "moment" else implicit(e, v, _read_as(v)) for v in values)
+    if name == "nanosecond":
+        micros = _datediff(BIGINT, e, replace(keyword, constant="microsecond"), start, end)
+        return Value(
+            e.cast(f"{micros} * 1000 + {(moments.seventh(end) - moments.seventh(start)) * 100}", type), type
+        )
+    if name == "microsecond":
+        start, end = (convert(e, v, DATETIME) if v.type == OLD_DATETIME else v for v in (start, end))
+    first, last = (_boundaries(e, name, moments.instant(e, coarse(value))) for value in (start, end))
+    return Value(e.cast(f"{last} - {first}", type), type)
+
+
+def _read_as(value: Value) -> SqlType:
+    return _OFFSET if value.type.is_text else OLD_DATETIME
+
+
+rule("datediff", "part any any")(partial(_datediff, INT))
+rule("datediff_big", "part any any")(partial(_datediff, BIGINT))
+
+
+@rule("datepart", "part any")
+def _datepart(e: Engine, keyword: Value, value: Value) -> Value:
+    if value.family != "moment":
+        wanted = _OFFSET if _part(keyword) == "tzoffset" else DATETIME2
+        value = implicit(e, value, wanted if value.type.is_text else OLD_DATETIME)
+    name, at = _part(keyword, value), local(e, coarse(value))
+    if name == "tzoffset":
+        return Value(moments.offset_minutes(e, moments.offset_text(coarse(value))), INT)
+
+    def week(t: str) -> str:
+        first_day = part("dow", f"date_trunc('year', {t})")
+        return e.quotient(f"({part('doy', t)} + {first_day} + 6)", 7)
+
+    sql = {
+        "week": e.let(week, at),
+        "iso_week": part("week", at),
+        "dayofyear": part("doy", at),
+        "weekday": f"({part('dow', at)} + 1)",
+        "second": e.quotient(part("microseconds", at), 1_000_000),
+        "millisecond": e.quotient(microsecond(at), 1000),
+        "microsecond": microsecond(at),
+        "nanosecond": f"({microsecond(at)} * 1000 + {moments.seventh(value) * 100})",
+    }
+    return Value(sql.get(name) or part(name, at), INT)
+
+
+def _named_part(name: str, e: Engine, value: Value) -> Value:
+    return _datepart(e, Value(name, INT, name), value)
+
+
+for _name in ("year", "month", "day"):
+    rule(_name, "any")(partial(_named_part, _name))
+
+
+@rule("datename", "part any")
+def _datename(e: Engine, keyword: Value, value: Value) -> Value:
+    name, type = _part(keyword), SqlType("nvarchar", 30)
+    if name not in ("month", "weekday", "tzoffset"):
+        return convert(e, _datepart(e, keyword, value), type)
+    value = coarse(value if value.family == "moment" else implicit(e, value, _read_as(value)))
+    _part(keyword, value)
+    named = e.strftime(local(e, value), "%B" if name == "month" else "%A")
+    return Value(moments.offset_text(value) if name == "tzoffset" else named, type, longest=9, ascii=True)
+
+
+@rule("datetrunc", "part moment")
+def _datetrunc(e: Engine, keyword: Value, value: Value) -> Value:
+    name = _part(keyword, value)
+    needs = {"millisecond": 3, "microsecond": 6}.get(name, 0)
+    if name in ("weekday", "nanosecond", "tzoffset") or fraction_digits(value.type) < needs:
+        raise fault(f"DATETRUNC cannot cut a {value.type} to the {name}.")
+    unit = {"dayofyear": "day", "iso_week": "week"}.get(name, name)
+    cut = (
+        "(date_trunc('week', {} + interval '1 day') - interval '1 day')"
+        if name == "week"
+        else f"date_trunc('{unit}', {{}})"
+    )
+    return _with_local(e, coarse(value), cut.format)
+
+
+@rule("date_bucket", "part int moment moment?")
+def _date_bucket(e: Engine, keyword: Value, width: Value, value: Value, origin: Value | None = None) -> Value:
+    name = _part(keyword, value)
+    if value.type.name == "datetimeoffset" or name not in (*_MONTHS, "week", "day", *list(_MICROS)[:-1]):
+        raise refusal(f"DATE_BUCKET of a {value.type.name} by {name}")
+
+    def bucket(t: str, start: str, n: str) -> str:
+        n = e.unless(f"{n} <= 0", "The width of a DATE_BUCKET must be positive.", e.cast(n, BIGINT), BIGINT)
+        if name in _MONTHS:
+            unit, size = "month", f"({n} * {_MONTHS[name]})"
+            months = f"({_boundaries(e, unit, t)} - {_boundaries(e, unit, start)})"
+            passed = f"({months} - cast({start} + {e.span(months, unit)} > {t} as int))"
+        else:
+            unit, size = "microsecond", f"({n} * {_MICROS.get(name) or _DAYS[name] * 24 * _MICROS['hour']})"
+            passed = f"({e.epoch_micros(t)} - {e.epoch_micros(start)})"
+        whole = e.let(lambda p, s: f"({p} - ({p} % {s} + {s}) % {s})", passed, size)
+        return f"({start} + {e.span(e.cast(whole, INT if name in _MONTHS else BIGINT), unit)})"
+
+    start = local(e, origin) if origin else EPOCH
+    return _with_local(e, value, lambda t: e.let(bucket, t, start, width))
+
+
+@rule("eomonth", "moment int?")
+def _eomonth(e: Engine, value: Value, months: Value | None = None) -> Value:
+    ahead = e.span(f"({months or 0} + 1)", "month")
+    return _with_local(
+        e,
+        convert(e, coarse(value), DATE),
+        lambda t: f"(date_trunc('month', {t}) + {ahead} - interval '1 day')",
+    )
+
+
+def _from_parts(e: Engine, type: SqlType, *parts: object, places: int = 0, offset: str = "'+00:00'") -> Value:
+    """From the year, month, day, hour, minute, second and fraction, as far as they are given."""
+    message = f"Cannot construct a {type.name}: an argument is out of range."
+
+    def built(*given: str) -> str:
+        ranges = [(1753 if type == OLD_DATETIME else 1, 9999), (1, 12), (1, 31), (0, 23), (0, 59), (0, 59)]
+        ranges.append((0, 10**places - 1))
+        wrong = " or ".join(
+            f"{x} not between {low} and {high}" for x, (low, high) in zip(given, ranges, strict=False)
+        )
+        sql = f"make_date({', '.join(given[:3])})"
+        if len(given) > 3:
+            hour, minute, second, fraction = (*given[3:], "0", "0")[:4]
+            if places == 7:
+                fraction = e.unless(
+                    f"{fraction} % 10 <> 0", str(seventh_digit()), e.quotient(fraction, 10), INT
+                )
+            micros = e.span(f"({fraction} * {10 ** max(0, 6 - places)})", "microsecond")
+            sql = f"({sql} + {e.span(f'({hour} * 3600 + {minute} * 60 + {second})', 'second')} + {micros})"
+            sql = moments.from_timestamp(e, sql, type, places, offset)
+        return e.unless(wrong, message, sql, type)
+
+    return Value(e.let(built, *parts), type)
+
+
+def _precise(name: str, precision: Value) -> SqlType:
+    return checked(SqlType(name, literal_int(precision, "A precision")))
+
+
+@rule("datefromparts", "int " * 3)
+def _datefromparts(e: Engine, *parts: Value) -> Value:
+    return _from_parts(e, DATE, *parts)
+
+
+@rule("smalldatetimefromparts", "int " * 5)
+def _smalldatetimefromparts(e: Engine, *parts: Value) -> Value:
+    return convert(e, _from_parts(e, OLD_DATETIME, *parts), SqlType("smalldatetime"))
+
+
+@rule("datetimefromparts", "int " * 7)
+def _datetimefromparts(e: Engine, *parts: Value) -> Value:
+    return _from_parts(e, OLD_DATETIME, *parts, places=3)
+
+
+@rule("datetime2fromparts", "int " * 8)
+def _datetime2fromparts(e: Engine, *parts: Value) -> Value:
+    type = _precise("datetime2", parts[-1])
+    return _from_parts(e, type, *parts[:-1], places=type.size or 0)
+
+
+@rule("timefromparts", "int " * 5)
+def _timefromparts(e: Engine, *parts: Value) -> Value:
+    type = _precise("time", parts[-1])
+    return _from_parts(e, type, 1900, 1, 1, *parts[:-1], places=type.size or 0)
+
+
+@rule("datetimeoffsetfromparts", "int " * 10)
+def _datetimeoffsetfromparts(e: Engine, *parts: Value) -> Value:
+    at = _datetime2fromparts(e, *parts[:7], parts[9])
+    return _todatetimeoffset(e, at, Value(f"({parts[7]} * 60 + {parts[8]})", INT))
+
+
+def _offset_minutes(e: Engine, offset: Value) -> str:
+    minutes = moments.offset_minutes(e, offset) if offset.type.is_text else implicit(e, offset, INT)
+    return e.let(lambda m: e.unless(f"abs({m}) > 840", "The time zone offset is not valid.", m, INT), minutes)
+
+
+def _at_offset(e: Engine, value: Value, timestamp: str, minutes: str) -> Value:
+    sql = moments.with_offset(e, timestamp, moments.offset_from_minutes(e, minutes))
+    return Value(sql, SqlType("datetimeoffset", fraction_digits(value.type)))
+
+
+@rule("todatetimeoffset", "moment any")
+def _todatetimeoffset(e: Engine, value: Value, offset: Value) -> Value:
+    return _at_offset(e, value, local(e, value), _offset_minutes(e, offset))
+
+
+@rule("switchoffset", "any any")
+def _switchoffset(e: Engine, value: Value, offset: Value) -> Value:
+    value = value if value.family == "moment" else implicit(e, value, _OFFSET)
+    minutes = _offset_minutes(e, offset)
+    return _at_offset(e, value, f"({moments.instant(e, value)} + {e.span(minutes, 'minute')})", minutes)
+
+
+def at_time_zone(e: Engine, value: Value, name: Value) -> Value:
+    if value.family != "moment" or value.type.name in ("date", "time"):
+        raise fault(f"AT TIME ZONE does not take a {value.type.name}. Cast it to datetime2.")
+    unknown = "is not the name of a Windows time zone, such as 'Central European Standard Time'."
+    if isinstance(name.constant, str):
+        if name.constant.lower() not in _ZONES:
+            raise fault(f"'{name.constant}' {unknown}")
+        zone = e.literal(_ZONES[name.constant.lower()])
+    else:
+        choices = " ".join(f"when {e.literal(key)} then {e.literal(zone)}" for key, zone in _ZONES.items())
+        zone = f"case coalesce(lower({name}), '') when '' then null {choices} else {e.fail(f'A value {unknown}', TEXT)} end"
+
+    def offset_at(utc: str, z: str) -> str:
+        return f"(({utc} at time zone 'UTC' at time zone {z}) - {utc})"
+
+    def shown(utc: str, z: str) -> str:
+        minutes = e.cast(f"extract(epoch from {offset_at(utc, z)}) / 60", INT)
+        return _at_offset(e, value, f"({utc} + {offset_at(utc, z)})", minutes).sql
+
+    def from_clock(t: str, z: str) -> str:
+        # A time that the clocks repeat is its first occurrence; the engines take the second.
+        guess = f"({t} at time zone {z} at time zone 'UTC')"
+        earlier = f"({t} - {offset_at(f'({t} - {_A_DAY})', z)})"
+        first = e.let(lambda u: f"case when {u} + {offset_at(u, z)} = {t} then {u} else {guess} end", earlier)
+        return e.let(shown, first, z)
+
+    if zone == "'Etc/UTC'":
+        sql = moments.with_offset(e, moments.instant(e, value), "'+00:00'")
+    else:
+        sql = e.let(
+            shown if value.type.name == "datetimeoffset" else from_clock, moments.instant(e, value), zone
+        )
+    return Value(sql, SqlType("datetimeoffset", fraction_digits(value.type)))
+
+
+_A_DAY = "interval '1 day'"
+
+
+@rule("isdate", "any")
+def _isdate(e: Engine, value: Value) -> Value:
+    if value.family == "moment" and value.type.name not in moments.LIMITS:
+        raise fault(f"ISDATE does not take a {value.type.name}.")
+    text = as_text(e, value)
+    valid = f"{convert(e, text, OLD_DATETIME, safe=True)} is not null and trim({text}, ' ') <> ''"
+    return Value(f"case when {valid} then 1 else 0 end", INT)

@@ -1,0 +1,295 @@
+"""T-SQL statements as the steps of a program. This is the package's entrance."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeVar
+
+from sqlglot import exp
+
+from weaver.dialects.base import Dialect
+from weaver.dialects.translate import allowed, changes, definitions, grammar, queries
+from weaver.dialects.translate.engines import engine_for
+from weaver.dialects.translate.expressions import condition, scalar
+from weaver.dialects.translate.faults import fault, placed, refusal
+from weaver.dialects.translate.parser import Reader
+from weaver.dialects.translate.rules import conversions, moments
+from weaver.dialects.translate.rules.date_text import seventh_digit
+from weaver.dialects.translate.rules.registry import literal_int, literal_text
+from weaver.dialects.translate.scopes import Context, Scope, Shape
+from weaver.dialects.translate.tables import Tables, UnknownTable
+from weaver.dialects.translate.values import FAMILIES, NULL, UNHELD, Value
+from weaver.dialects.translate.variables import ROWCOUNT, Variables
+from weaver.errors import SqlError
+from weaver.program.steps import Assign, Branch, Jump, Loop, Result, Run, Set, Step, Throw, Transaction
+from weaver.tsql.statements import Statement, split, walk
+from weaver.tsql.types import INT, TEXT, Column, Relation, SqlType, TableName, names
+
+_TEST, _MESSAGE = "@@test", "@@message"
+T = TypeVar("T")
+
+_CHANGES: dict[type, Callable[[Any, Scope], str]] = {
+    grammar.Insert: changes.insert,
+    grammar.Change: changes.change,
+    grammar.Merge: changes.merge,
+}
+_DEFINITIONS: dict[type, Callable[[Any, Scope], list[str]]] = {
+    grammar.CreateTable: definitions.create_table,
+    grammar.CreateView: definitions.create_view,
+    grammar.CreateSchema: definitions.create_schema,
+    grammar.Drop: definitions.drop,
+    grammar.Truncate: definitions.truncate,
+    grammar.AddColumns: definitions.add_columns,
+    grammar.AlterColumn: definitions.alter_column,
+    grammar.DropColumns: definitions.drop_columns,
+}
+
+
+class Query(NamedTuple):
+    """The SQL's columns bear these names where they are unique. An unnamed column has the name ""."""
+
+    sql: str
+    columns: tuple[Column, ...]
+
+
+Deliver = Callable[[Statement, Query], list[Step]]
+
+
+def _as_result(statement: Statement, query: Query) -> list[Step]:
+    return [Result(query.sql, names(query.columns))]
+
+
+class Translator:
+    """Translates one script, remembering its variables and tables from call to call.
+
+    `find` looks a table up whatever its case. `variables` and `temporary` tables exist before the script starts.
+    """
+
+    def __init__(
+        self,
+        dialect: Dialect,
+        database: str,
+        find: Callable[[TableName], Relation | None],
+        variables: Mapping[str, SqlType] = {},
+        temporary: Mapping[str, tuple[Column, ...]] = {},
+    ) -> None:
+        self._e = engine_for(dialect)
+        self._tables = Tables(self._e, database, find, temporary)
+        self._variables = Variables(self._e, variables)
+        self._in_transaction = False
+        self._loops = 0
+
+    def steps(self, statements: Sequence[Statement], deliver: Deliver = _as_result) -> list[Step]:
+        """`deliver` gives the steps for each query whose rows the script returns."""
+        self._tables.settle()
+        steps = self._sequence(statements, deliver)
+        return [*self._variables.fresh(), *steps]
+
+    def query(self, text: str, line: int = 1) -> Query:
+        """One query, as for a view."""
+        with placed(line):
+            form, scope = self._read(text, line, grammar.read_statement)
+            if not isinstance(form, grammar.Select) or _into(form.query):
+                raise fault("A query is expected here.")
+            found = _finished(queries.query(form.query, scope))
+            _check_held(found)
+            return found
+
+    def next_batch(self) -> None:
+        """GO forgets the variables."""
+        self._variables.forget()
+
+    def _sequence(self, statements: Sequence[Statement], deliver: Deliver) -> list[Step]:
+        steps: list[Step] = []
+        for statement in statements:
+            with placed(statement.line):
+                try:
+                    steps += self._statement(statement, deliver)
+                except UnknownTable as error:
+                    if not self._tables.conditional:
+                        raise
+                    steps += [Set(_MESSAGE, str(error)), Throw(208, _MESSAGE)]
+        return steps
+
+    def _statement(self, statement: Statement, deliver: Deliver) -> list[Step]:
+        _check_kind(statement)
+        if statement.kind == "block":
+            return self._sequence(statement.then, deliver)
+        if statement.kind in ("if", "while"):
+            return self._control(statement, deliver)
+        form, scope = self._read(statement.text, statement.line, grammar.read_statement)
+        with self._variables.statement() as steps:
+            if isinstance(form, grammar.Select):
+                steps += self._select(form.query, scope, lambda query: deliver(statement, query))
+            elif isinstance(form, grammar.Execute):
+                steps += self._execute(form, scope, statement, deliver)
+            else:
+                steps += self._simple(form, scope)
+        _check_held(steps)
+        return steps
+
+    def _read(self, text: str, line: int, read: Callable[[Reader], T]) -> tuple[T, Scope]:
+        reader = Reader(text, line)
+        found = read(reader)
+        for error in allowed.faults(reader.trees):
+            raise error
+        return found, Scope(
+            Context(self._e, self._tables, self._variables.value, queries.query, reader.max_recursion)
+        )
+
+    def _control(self, statement: Statement, deliver: Deliver) -> list[Step]:
+        looping = statement.kind == "while"
+        tree, scope = self._read(statement.condition, _condition_line(statement), _read_condition)
+        with self._variables.statement() as test:
+            test.append(Assign([_TEST], [f"case when {condition(tree, scope)} then 1 else 0 end"]))
+        _check_held(test)
+        with self._conditionally(looping):
+            then = self._arm(statement.then, deliver)
+            otherwise = self._arm(statement.otherwise, deliver)
+        if looping:
+            return [Loop([*test, Branch([], [_TEST], [Jump("break")]), *then])]
+        return [*test, Branch([_TEST], [], then, otherwise)]
+
+    def _arm(self, statements: Sequence[Statement], deliver: Deliver) -> list[Step]:
+        self._variables.count_rows(0)
+        steps = self._sequence(statements, deliver)
+        return [*steps, *self._variables.settle_count()] if statements else steps
+
+    @contextmanager
+    def _conditionally(self, looping: bool) -> Iterator[None]:
+        before = self._tables.conditional, self._loops
+        self._tables.conditional, self._loops = True, self._loops + looping
+        try:
+            yield
+        finally:
+            self._tables.conditional, self._loops = before
+
+    def _select(self, node: exp.Expr, scope: Scope, deliver: Callable[[Query], list[Step]]) -> list[Step]:
+        if isinstance(node, exp.Select) and isinstance(node.expressions[0], exp.PropertyEQ):
+            return self._variables.select(node, scope)
+        into, found = _into(node), queries.query(node, scope)
+        if into:
+            return self._counted(definitions.select_into(into, found, scope))
+        self._variables.count_rows(found.sql)
+        return deliver(_finished(found))
+
+    def _counted(self, statements: Sequence[str]) -> list[Step]:
+        self._variables.count_rows(None)
+        return [*map(Run, statements[:-1]), Run(statements[-1], ROWCOUNT)]
+
+    def _simple(self, form: grammar.Form, scope: Scope) -> list[Step]:
+        if type(form) in _CHANGES:
+            return self._counted([_CHANGES[type(form)](form, scope)])
+        if isinstance(form, grammar.Declare):
+            return self._variables.declare(form, scope)
+        if isinstance(form, grammar.SetVariable):
+            return self._variables.set(form.variable.name, scalar(form.value, scope))
+        steps: list[Step] = []
+        if isinstance(form, grammar.Raise):
+            steps = self._raise(form, scope)
+        elif isinstance(form, grammar.Control):
+            steps = [self._jump(form.action)]
+        elif form is not None:
+            steps = list(map(Run, _DEFINITIONS[type(form)](form, scope)))
+        self._variables.count_rows(0)
+        return steps
+
+    def _raise(self, form: grammar.Raise, scope: Scope) -> list[Step]:
+        if form.severity and literal_int(scalar(form.severity, scope), "A severity") <= 10:
+            return []  # only a message
+        message = conversions.convert(self._e, scalar(form.message, scope), TEXT)
+        return [
+            Assign([_MESSAGE], [message.sql]),
+            Throw(literal_int(scalar(form.number, scope), "An error number"), _MESSAGE),
+        ]
+
+    def _jump(self, action: str) -> Step:
+        if action in ("break", "continue", "return"):
+            if action != "return" and not self._loops:
+                raise fault(f"{action.upper()} belongs inside a WHILE.")
+            return Jump(action)
+        if action == "begin" and self._in_transaction:
+            raise refusal("A nested transaction", "Commit the first one before beginning another.")
+        self._in_transaction = action == "begin"
+        return Transaction(action)
+
+    def _execute(
+        self, form: grammar.Execute, scope: Scope, statement: Statement, deliver: Deliver
+    ) -> list[Step]:
+        arguments = [scalar(each, scope) for each in form.arguments]
+        if form.procedure == "sp_rename":
+            return list(map(Run, definitions.rename(arguments, scope)))
+        if len(arguments) > 1:
+            raise refusal("Dynamic SQL with parameters", "Write the statement out in place.")
+        return self._sequence(split(literal_text(arguments[0], "EXEC of text"), line=statement.line), deliver)
+
+
+def assign(dialect: Dialect, sql: str, source: SqlType, target: SqlType) -> str:
+    """The conversion that INSERT makes of the engine expression `sql`. Text that is too long is an error."""
+    if source == target or source.name not in FAMILIES or target.name not in FAMILIES:
+        return sql
+    e = engine_for(dialect)
+    value = Value(moments.from_stored(e, sql, source), source)
+    with placed(1):
+        converted = conversions.stored(e, value, target).sql
+    return (
+        converted
+        if e.type_name(target) == dialect.type_name(target)
+        else f"cast({converted} as {dialect.type_name(target)})"
+    )
+
+
+def unsupported(dialect: Dialect, statements: Sequence[Statement]) -> list[SqlError]:
+    """The syntax errors and the constructs off the allow-list, as far as can be told without any table's shape."""
+    found: list[SqlError] = []
+    for statement in walk(statements):
+        try:
+            with placed(statement.line):
+                _check_kind(statement)
+                if statement.kind == "block":
+                    continue
+                control = statement.kind in ("if", "while")
+                reader = Reader(
+                    *(
+                        (statement.condition, _condition_line(statement))
+                        if control
+                        else (statement.text, statement.line)
+                    )
+                )
+                (_read_condition if control else grammar.read_statement)(reader)
+                faults = list(allowed.faults(reader.trees))
+        except SqlError as error:
+            faults = [error]
+        found += [SqlError(str(each), each.line or statement.line) for each in faults]
+    return sorted(found, key=lambda error: error.line)
+
+
+def _check_kind(statement: Statement) -> None:
+    if statement.kind == "try":
+        raise refusal("TRY … CATCH", "An error ends the transaction here. Test first, as with TRY_CAST.")
+    if statement.kind == "label":
+        raise refusal("A label for GOTO", "Use IF or WHILE.")
+
+
+def _check_held(steps: object) -> None:
+    if repr(UNHELD)[1:-1] in repr(steps):
+        raise seventh_digit()
+
+
+def _condition_line(statement: Statement) -> int:
+    return statement.line + statement.text.partition(statement.condition)[0].count("\n")
+
+
+def _read_condition(reader: Reader) -> exp.Expr:
+    tree = reader.scalar()
+    reader.finish()
+    return tree
+
+
+def _into(node: exp.Expr) -> exp.Table | None:
+    while isinstance(node, exp.SetOperation | exp.Subquery):
+        node = node.this
+    return node.args["into"].this if node.args.get("into") else None
+
+
+def _finished(found: Shape) -> Query:
+    return Query(found.sql, tuple(c._replace(type=INT) if c.type == NULL else c for c in found.columns))

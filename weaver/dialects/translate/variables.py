@@ -1,0 +1,114 @@
+"""A script's variables, and @@ROWCOUNT."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+
+from sqlglot import exp
+
+from weaver.dialects.translate import definitions, grammar, queries
+from weaver.dialects.translate.engines import Engine
+from weaver.dialects.translate.expressions import scalar
+from weaver.dialects.translate.faults import fault, refusal
+from weaver.dialects.translate.parser import Variable
+from weaver.dialects.translate.rules.conversions import implicit
+from weaver.dialects.translate.scopes import Scope, nested
+from weaver.dialects.translate.values import Value, checked
+from weaver.errors import did_you_mean
+from weaver.program.steps import Assign, Run, Set, Step, variable
+from weaver.tsql.types import INT, SqlType
+
+ROWCOUNT = "@@rowcount"
+
+
+class Variables:
+    def __init__(self, e: Engine, given: Mapping[str, SqlType]) -> None:
+        self.e = e
+        self._given = {f"@{name.lower()}": (name, type) for name, type in given.items()}
+        self._declared = dict(self._given)  # as written, to the name in the steps and the type
+        self._fresh: list[str] = []
+        # A change always counts its rows. After other statements the count is worked out only if something reads it.
+        self._counting: list[Step] = [Set(ROWCOUNT, 0)]
+        self._count_is_read = False
+
+    def forget(self) -> None:
+        self._declared = dict(self._given)
+
+    def fresh(self) -> list[Step]:
+        """Steps that clear the newly declared variables, whose names an earlier batch may have used."""
+        names, self._fresh = self._fresh, []
+        return [Set(name, None) for name in names]
+
+    def value(self, written: str) -> Value:
+        if written == "@@datefirst":
+            return Value("7", INT)
+        self._count_is_read |= written == ROWCOUNT
+        name, type = (ROWCOUNT, INT) if written == ROWCOUNT else self._lookup(written)
+        return Value(self.e.cast(variable(name), type), type)
+
+    def _lookup(self, written: str) -> tuple[str, SqlType]:
+        if written not in self._declared:
+            raise fault(f"The variable {written} is not declared.{did_you_mean(written, self._declared)}")
+        return self._declared[written]
+
+    def declare(self, form: grammar.Declare, scope: Scope) -> list[Step]:
+        steps: list[Step] = []
+        for name, type, initial in form.variables:
+            if name in self._declared:
+                raise fault(f"The variable {name} is declared twice.")
+            if isinstance(type, grammar.Layout):
+                table = exp.Table(this=exp.to_identifier(name))
+                scope.context.tables.record(table, None)
+                steps += map(Run, definitions.create_table(grammar.CreateTable(table, type), scope))
+                continue
+            self._declared[name] = name, checked(type)
+            if initial is None or scope.context.tables.conditional:
+                self._fresh.append(name)
+            if initial is not None:
+                steps += self.set(name, scalar(initial, scope))
+        return steps
+
+    def set(self, written: str, value: Value) -> list[Step]:
+        name, type = self._lookup(written)
+        self.count_rows(1)
+        return [Assign([name], [implicit(self.e, value, type).sql])]
+
+    def select(self, node: exp.Select, scope: Scope) -> list[Step]:
+        """SELECT @a = …, @b = …"""
+        if not all(isinstance(each, exp.PropertyEQ) for each in node.expressions):
+            raise fault("A SELECT that assigns variables cannot also return rows.")
+        written = [each.this.name for each in node.expressions]
+        values = [each.expression for each in node.expressions]
+        if not any(part for key, part in node.args.items() if key != "expressions"):
+            pairs = zip(written, values, strict=True)
+            return [step for name, value in pairs for step in self.set(name, scalar(value, scope))]
+        if any(read.name in written for value in values for read in value.find_all(Variable)):
+            raise refusal("A SELECT that reads a variable while assigning it", "Use SUM or STRING_AGG.")
+        node.set("expressions", values)
+        names, types = zip(*map(self._lookup, written), strict=True)
+        conversions = [partial(implicit, self.e, target=type) for type in types]
+        found = queries.converted(scope.context, queries.query(node, scope), conversions)
+        self.count_rows(None)
+        counted = f"select *, count(*) over () from {nested(found.sql)} as assigned"
+        return [Set(ROWCOUNT, 0), Assign([*names, ROWCOUNT], [], counted)]
+
+    def count_rows(self, rows: int | str | None) -> None:
+        """Say what @@ROWCOUNT now is: a number, the size of a query, or None if a step has set it."""
+        if isinstance(rows, str):
+            self._counting = [Assign([ROWCOUNT], ["count(*)"], f"from {nested(rows)} as counted")]
+        else:
+            self._counting = [] if rows is None else [Set(ROWCOUNT, rows)]
+
+    def settle_count(self) -> list[Step]:
+        """Steps that set @@ROWCOUNT now, where the next statement depends on the path taken."""
+        steps, self._counting = self._counting, []
+        return steps
+
+    @contextmanager
+    def statement(self) -> Iterator[list[Step]]:
+        """A list for one statement's steps. If they read @@ROWCOUNT, it is set first."""
+        counting, self._count_is_read = self._counting, False
+        steps: list[Step] = []
+        yield steps
+        if self._count_is_read:
+            steps[:0] = counting
