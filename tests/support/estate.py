@@ -1,1 +1,156 @@
-"""Fixtures that give a test a project, built on each engine."""
+"""A project and its Warehouses on one engine, driven as a user drives them."""
+
+import json
+import os
+import textwrap
+import uuid
+from contextlib import contextmanager
+
+import pytest
+from click.testing import CliRunner
+
+import weaver
+from weaver.cli.main import cli
+from weaver.connections.scripts import run_script
+from weaver.connections.servers import open_server
+
+ENGINES = ("duckdb", "postgres", "sqlserver")
+
+
+class Estate:
+    """The item `Warehouse/Mill` is built into `self.target`. The catalogue is a Warehouse of its own.
+
+    Outside sources go in the target's schema `Feed`, which every engine can read.
+    """
+
+    def __init__(self, folder, engine, url):
+        self.folder, self.engine, self.url = folder, engine, url
+        self.server = open_server(url, folder)
+        self._suffix, self._made = "" if engine == "duckdb" else uuid.uuid4().hex[:8], []
+        self.catalogue, self.target = self.warehouse("Catalogue"), self.warehouse("Mill")
+        self.settings = {
+            "workspace": "Test",
+            "catalogue": f"Warehouse/{self.catalogue}",
+            "targets": {"Warehouse/Mill": self.target},
+        }
+        (folder / "Warehouse/Mill").mkdir(parents=True)
+        self.configure()
+
+    def warehouse(self, name):
+        """Make an empty physical Warehouse, and give its name."""
+        name += self._suffix
+        if self.engine != "duckdb":
+            self._administer(f"create database {self.server.dialect.quote(name)}")
+            self._made.append(name)
+        return name
+
+    def _administer(self, statement):
+        with self.server.session({"postgres": "postgres", "sqlserver": "master"}[self.engine]) as session:
+            session.run(statement)
+
+    def close(self):
+        self.server.close_idle()
+        for name in reversed(self._made):
+            force = " with (force)" if self.engine == "postgres" else ""
+            self._administer(f"drop database {self.server.dialect.quote(name)}{force}")
+
+    def configure(self, **settings):
+        self.settings |= settings
+        self.write("workspace-config.yml", json.dumps(self.settings))
+
+    def write(self, path, text):
+        file = self.folder / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+
+    def document(self, kind, name, header, body, item="Mill"):
+        folder = {"Test": "tests/", "Assumption": "assumptions/"}.get(kind, "")
+        prose = "Description: An example.\n" + ("" if folder else "Lineage: An example.\n")
+        header, body = (textwrap.dedent(text).strip() for text in (header, body))
+        self.write(
+            f"Warehouse/{item}/{folder}{name}.sql", f"/*\n{kind} ID: {name}\n{prose}{header}\n*/\n{body}\n"
+        )
+
+    def table(self, name, header, body, item="Mill"):
+        self.document("Table", name, header, body, item)
+
+    def view(self, name, body, header="", item="Mill"):
+        self.document("View", name, header, body, item)
+
+    def feed(self, name, columns, values=None):
+        """Create the outside table `Feed.<name>`. A document that reads it needs `Dependencies`."""
+        self.query("if schema_id('Feed') is null exec('create schema Feed')")
+        self.query(f"create table Feed.{name} ({columns})")
+        if values:
+            self.query(f"insert into Feed.{name} values {values}")
+
+    def query(self, sql, warehouse=None):
+        """The rows of a T-SQL script's last result."""
+        result = run_script(self.server, warehouse or self.target, sql)
+        return [tuple(row) for row in result.rows] if result else None
+
+    def bookmark(self, name, warehouse=None):
+        schema, table = name.split(".")
+        where = f"[Schema name] = '{schema}' and [Object name] = '{table}'"
+        rows = self.query(
+            f"select [Bookmark datetime] from [_].[Bookmark] where {where}", warehouse or self.catalogue
+        )
+        return rows[0][0] if rows else None
+
+    def build(self, **options):
+        result = weaver.build(**options)
+        assert result.succeeded, result.errors
+        return result
+
+    def load(self, **options):
+        """The report, whether or not a node failed."""
+        try:
+            return weaver.load(**options)
+        except weaver.LoadError as error:
+            return error.report
+
+    def loaded(self, name, **options):
+        """Load, and give one table's rows read, inserted, updated, deleted and rejected."""
+        node = node_of(self.load(**options), name)
+        assert node.status in ("succeeded", "succeeded_with_rejects", "skipped"), node.messages
+        return counts(node)
+
+    def cli(self, *arguments, input=None):
+        """Run the command in this process. An error that would show a traceback is raised."""
+        return CliRunner().invoke(cli, list(arguments), input=input, catch_exceptions=False)
+
+    def environment(self, **more):
+        """For a process of its own, started in `self.folder`."""
+        return os.environ | more
+
+
+def node_of(report, name):
+    return next(node for node in report.nodes if node.logical_id.endswith(f"/{name}"))
+
+
+def counts(node):
+    rows = node.rows
+    return rows.rows_read, rows.rows_inserted, rows.rows_updated, rows.rows_deleted, rows.rows_rejected
+
+
+@contextmanager
+def open_estate(request, engine, folder, monkeypatch):
+    url = f"duckdb:{folder / '.weaver'}" if engine == "duckdb" else request.getfixturevalue(f"{engine}_url")
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("WEAVER_CONNECTION", url)
+    made = Estate(folder, engine, url)
+    try:
+        yield made
+    finally:
+        made.close()
+
+
+@pytest.fixture(params=ENGINES)
+def estate(request, tmp_path, monkeypatch):
+    """Once on each engine. Narrow it with `@on("duckdb")`."""
+    with open_estate(request, request.param, tmp_path, monkeypatch) as made:
+        yield made
+
+
+def on(*engines):
+    return pytest.mark.parametrize("estate", engines, indirect=True)

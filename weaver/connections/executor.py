@@ -38,11 +38,11 @@ class Executor:
             case step.Set(name, value):
                 variables[name] = variables.get(str(value)[1:-1]) if step.is_variable(value) else value
             case step.Assign(names, values, rest):
-                rows = session.results(*self.bind(f"select {', '.join(values)}\n{rest}" if values else rest))[
-                    -1
-                ].rows
-                if rows:
-                    variables.update(zip(names, rows[-1], strict=True))
+                query = f"select {', '.join(values)}\n{rest}" if values else rest
+                *earlier, last = session.results(*self.bind(query))
+                self.results += earlier
+                if last.rows:
+                    variables.update(zip(names, last.rows[-1], strict=True))
             case step.Run(sql, None):
                 session.results(*self.bind(sql))
             case step.Run(sql, str(count)):

@@ -44,11 +44,12 @@ class Endpoint(NamedTuple):
 
 
 @cache
-def default_credential() -> TokenCredential:
+def default_credential(client_id: str | None = None) -> TokenCredential:
     """The process's one credential, which keeps its tokens until they near expiry."""
     from azure.identity import DefaultAzureCredential
 
-    return DefaultAzureCredential(managed_identity_client_id=os.environ.get("AZURE_CLIENT_ID") or None)
+    client_id = client_id or os.environ.get("AZURE_CLIENT_ID") or None
+    return DefaultAzureCredential(managed_identity_client_id=client_id)
 
 
 def token_attributes(credential: TokenCredential) -> dict[int, bytes]:

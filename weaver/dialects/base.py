@@ -87,8 +87,8 @@ class Dialect(Vocabulary):
         """The type for a column of one of the product's own tables."""
         return type
 
-    def refuses(self, type: SqlType) -> str | None:
-        """A type to use instead, if the engine cannot store this one."""
+    def refuses(self, column: str, type: SqlType) -> str | None:
+        """Why the engine cannot store a column of this type, if it cannot."""
         return None
 
     def read_type(self, text: str) -> SqlType:
@@ -130,6 +130,9 @@ class Dialect(Vocabulary):
 
     def earlier(self, moment: str, by: timedelta) -> str:
         return f"{moment} - interval '{by.total_seconds():f} seconds'"
+
+    def milliseconds(self, start: str, end: str) -> str:
+        return f"cast(1000 * extract(epoch from {end} - {start}) as bigint)"
 
     def in_zone(self, moment: str, zone: str) -> str:
         return f"(({moment}) at time zone 'UTC' at time zone {self.literal(zone)})"
@@ -217,8 +220,8 @@ class Dialect(Vocabulary):
     def create_schema(self, database: str, schema: str) -> list[str]:
         return [f"create schema if not exists {self.schema(database, schema)}"]
 
-    def drop_schema(self, database: str, schema: str) -> str:
-        return f"drop schema {self.schema(database, schema)}"
+    def drop_schema(self, database: str, schema: str, *, with_contents: bool = False) -> str:
+        return f"drop schema {self.schema(database, schema)}{' cascade' if with_contents else ''}"
 
     def create_table(self, name: TableName, columns: Sequence[Column], identity: str | None = None) -> str:
         lines = (
@@ -275,10 +278,6 @@ class Dialect(Vocabulary):
 
     def drop(self, name: TableName, kind: str) -> str:
         return f"drop {kind} if exists {self.table(name)}"
-
-    def drop_all(self, database: str, schema: str) -> list[str]:
-        """Statements that remove a schema with all it holds, where the engine has them."""
-        return [f"drop schema {self.schema(database, schema)} cascade"]
 
 
 def acts(action: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -23,8 +24,10 @@ class Fabric(TSql):
     def own_type(self, type: SqlType) -> SqlType:
         return storable(type)
 
-    def refuses(self, type: SqlType) -> str | None:
-        return None if type.name == "char" or storable(type) == type else str(storable(type))
+    def refuses(self, column: str, type: SqlType) -> str | None:
+        if type.name == "char" or storable(type) == type:
+            return None
+        return f'A {self.title} cannot store "{column}" as {type}. Use {storable(type)}.'
 
     def _hex(self, digest: str) -> str:
         return f"lower(convert(varchar(64), {digest}, 2))"
@@ -48,6 +51,9 @@ when not matched and {acts("insert")} then
     insert ({", ".join(values)})
     values ({", ".join(values.values())})"""
         return [Run(merge)]
+
+    def install_procedure(self, name: TableName, create: str) -> list[str]:
+        return [re.sub(r"(?i)\bcreate(?=\s+proc)", "create or alter", create, count=1)]
 
     def _identity(self, name: TableName) -> str:
         return "identity"

@@ -1,7 +1,7 @@
 """A program's steps as a T-SQL procedure."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from textwrap import indent
+from textwrap import fill, indent
 
 from weaver.dialects.tsql import TSql
 from weaver.program import steps as step
@@ -16,6 +16,19 @@ def procedure(dialect: TSql, name: TableName, signature: Signature, steps: Seque
     parameters = [f"{parameter(n)} {type} = {default}" for n, (type, default) in signature.inputs.items()]
     outputs = [f"{parameter(n)} {type} = null output" for n, type in signature.outputs.items()]
     parameters = [*outputs, *parameters] if signature.outputs_first else [*parameters, *outputs]
+    heading = [f"create procedure {dialect.table(name)}", indent(",\n".join(parameters), _INDENT), "as"]
+    return "\n".join([*heading, _block(dialect, signature, steps)])
+
+
+def batch(dialect: TSql, signature: Signature, steps: Sequence[Step]) -> str:
+    """The same steps with nothing installed. Its last result holds the outputs."""
+    variables = {name: type for name, (type, _) in signature.inputs.items()} | dict(signature.outputs)
+    declared = ", ".join(f"{parameter(name)} {type}" for name, type in variables.items())
+    outputs = ", ".join(map(parameter, signature.outputs))
+    return f"declare {declared};\n{_block(dialect, signature, steps)};\nselect {outputs};"
+
+
+def _block(dialect: TSql, signature: Signature, steps: Sequence[Step]) -> str:
     # Working tables come first, so that no transaction holds a lock on their definitions.
     work = dict.fromkeys(each.create for each in step.walk(steps) if isinstance(each, step.Stage))
     opening = [
@@ -23,13 +36,13 @@ def procedure(dialect: TSql, name: TableName, signature: Signature, steps: Seque
         "",
         *_declarations(signature.locals, steps),
         # A caller may pass the variables that an earlier call filled.
-        "select " + ", ".join(f"{parameter(n)} = null" for n in signature.outputs) + ";",
+        fill("select " + ", ".join(f"{parameter(n)}=null" for n in signature.outputs) + ";", 100).replace(
+            "=", " = "
+        ),
         *(f"\n{create};" for create in work),
     ]
     lines = [
-        f"create procedure {dialect.table(name)}",
-        indent(",\n".join(parameters), _INDENT),
-        "as\nbegin",
+        "begin",
         indent("\n".join(opening), _INDENT),
         f"\n{_INDENT}begin try",
         *_render(dialect, steps, _INDENT * 2),

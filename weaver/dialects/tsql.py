@@ -38,7 +38,7 @@ class TSql(Dialect):
             case when t.TABLE_TYPE = 'VIEW' then 1 else 0 end, cast(c.COLUMN_NAME as nvarchar(128)),
             case
                 when c.DATA_TYPE like '%char' or c.DATA_TYPE like '%binary' then
-                    concat(c.DATA_TYPE, '(', replace(c.CHARACTER_MAXIMUM_LENGTH, '-1', 'max'), ')')
+                    replace(concat(c.DATA_TYPE, '(', c.CHARACTER_MAXIMUM_LENGTH, ')'), '-1', 'max')
                 when c.DATA_TYPE in ('decimal', 'numeric') then
                     concat('decimal(', c.NUMERIC_PRECISION, ',', c.NUMERIC_SCALE, ')')
                 when c.DATA_TYPE in ('datetime2', 'datetimeoffset', 'time') then
@@ -103,6 +103,9 @@ class TSql(Dialect):
 
     def earlier(self, moment: str, by: timedelta) -> str:
         return f"dateadd(second, {-round(by.total_seconds())}, {moment})"
+
+    def milliseconds(self, start: str, end: str) -> str:
+        return f"datediff_big(millisecond, {start}, {end})"
 
     def in_zone(self, moment: str, zone: str) -> str:
         from tzlocal.windows_tz import tz_win
@@ -199,8 +202,12 @@ class TSql(Dialect):
             f"if schema_id({self.literal(schema)}) is null {self.alone(f'create schema {self.quote(schema)}')}"
         ]
 
-    def drop_all(self, database: str, schema: str) -> list[str]:
-        return []
+    def install_procedure(self, name: TableName, create: str) -> list[str]:
+        """`create` starts "create procedure"."""
+        return [self.drop(name, "procedure"), create]
+
+    def drop_schema(self, database: str, schema: str, *, with_contents: bool = False) -> str:
+        return super().drop_schema(database, schema)
 
     def _constraint(self, name: TableName, key: Sequence[Column]) -> str:
         constraint = self.quote(f"PK_{name.name}"[:128])

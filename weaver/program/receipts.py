@@ -4,7 +4,7 @@ An attempt reads the fence, then the receipts. Its transaction's first write mov
 number that it read, so of two attempts that read the same number only one can commit.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -89,7 +89,7 @@ class Ledger:
         return [
             Assign(
                 ["fence_read", "fence", "started"],
-                [self._number, f"{self._number} + 1", f"coalesce({variable('extract_started')}, {sql.now})"],
+                [self._number, f"{self._number} + 1", f"coalesce({variable('begun')}, {sql.now})"],
                 f"from {self._fence}\nwhere {self.about()}",
             ),
             when("not fence", then=fail(NOT_BUILT, f"{self._id} has no fence. Run weaver build.")),
@@ -129,7 +129,7 @@ class Ledger:
         values += [sql.literal(instead[name]) if name in instead else variable(name) for name in _FIELDS]
         return Run(f"insert into {self.receipts} ({sql.listed(RECEIPT)})\nvalues ({', '.join(values)})")
 
-    def seal(self, outcome: str, *, writes: tuple[Step, ...] = (), **changed: datetime | None) -> list[Step]:
+    def seal(self, outcome: str, *, writes: Sequence[Step] = (), **changed: object) -> list[Step]:
         """A whole program: a receipt for something other than a load, unless the workflow has one."""
         given = [Assign([name], [self._sql.literal(value)]) for name, value in changed.items()]
         return [
@@ -145,7 +145,8 @@ class Ledger:
 
     def open_fence(self) -> str:
         values = ", ".join(map(self._sql.literal, (*self._id[1:], 0)))
-        return f"insert into {self._fence} ({self._sql.listed(FENCE)}) values ({values})"
+        absent = f"not exists (select 1 from {self._fence} where {self.about()})"
+        return f"insert into {self._fence} ({self._sql.listed(FENCE)}) select {values} where {absent}"
 
 
 def fail(number: int, message: str) -> list[Step]:

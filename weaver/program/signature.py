@@ -31,7 +31,7 @@ LOAD = Signature(
         **dict.fromkeys(_FLAGS, (BIT, "0")),
         "workflow": (SqlType("varchar", 36), "null"),
         "pepper": (SqlType("nvarchar", 4000), "null"),
-        "extract_started": (DATETIME, "null"),
+        "begun": (DATETIME, "null"),
         "extract_window": (DATETIME, "null"),
     },
     outputs={

@@ -1,0 +1,3 @@
+from weaver.cli.main import main
+
+main()

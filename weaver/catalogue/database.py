@@ -1,0 +1,110 @@
+"""Reading and writing the catalogue's Warehouse, with the retries that every caller wants."""
+
+import random
+import re
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from functools import cache
+from typing import TypeVar
+
+from weaver.connections.base import Row, Server, Session
+from weaver.dialects.base import Dialect
+from weaver.errors import DatabaseError
+from weaver.tsql.types import TableName
+
+T = TypeVar("T")
+MOST_FAULTS, MOST_CONFLICTS = 3, 15
+_ROWS_PER_INSERT = 500
+
+
+class Sql(str):
+    """Text that is SQL already, and so is not quoted."""
+
+
+class Database:
+    """Our own tables, in schema `_` of one Warehouse."""
+
+    def __init__(self, server: Server, name: str) -> None:
+        self.server, self.name, self.dialect = server, name, server.dialect
+        self.now = Sql(server.dialect.now)
+
+    def table(self, name: str) -> TableName:
+        return TableName(self.name, "_", name)
+
+    def sql(self, template: str, **values: object) -> Sql:
+        """Fill in a template, which writes `[Column]`, `_.Table` and `{value}`. A list is for `in (…)`."""
+        filled = {name: self._value(value) for name, value in values.items()}
+        return Sql(_spelled(self.dialect, self.name, template).format(now=self.now, **filled))
+
+    def _value(self, value: object) -> str:
+        if isinstance(value, list):
+            return ", ".join(map(self._value, value)) or "null"
+        return value if isinstance(value, Sql) else self.dialect.literal(value)
+
+    def inserts(self, table: str, rows: Iterable[Mapping[str, object]]) -> list[str]:
+        """Plain INSERTs, the one kind of write that never conflicts on Fabric."""
+        rows = list(rows)
+        columns = list(
+            dict.fromkeys(name for row in rows for name, value in row.items() if value is not None)
+        )
+        into = f"insert into {self.dialect.table(self.table(table))} ({', '.join(map(self.dialect.quote, columns))})"
+        values = [f"({', '.join(self._value(row.get(name)) for name in columns)})" for row in rows]
+        return [
+            f"{into}\nvalues " + ",\n".join(values[start : start + _ROWS_PER_INSERT])
+            for start in range(0, len(values), _ROWS_PER_INSERT)
+        ]
+
+    def read(self, template: str, **values: object) -> Sequence[Row]:
+        return self.attempt(lambda session: session.rows(self.sql(template, **values)))
+
+    def write(self, *statements: str) -> None:
+        """One transaction. After a lost reply it is run again, so readers tolerate repeated rows."""
+        if len(statements) == 1:
+            self.attempt(lambda session: session.run(*statements))
+        elif statements:
+            self.atomically(lambda session: session.run(*statements))
+
+    def atomically(self, work: Callable[[Session], T]) -> T:
+        def in_transaction(session: Session) -> T:
+            with session.transaction():
+                return work(session)
+
+        return self.attempt(in_transaction)
+
+    def attempt(self, work: Callable[[Session], T]) -> T:
+        tries = 0
+        while True:
+            try:
+                with self.server.session(self.name) as session:
+                    return work(session)
+            except DatabaseError as error:
+                tries += 1
+                if not error.passing or tries > (MOST_CONFLICTS if error.conflict else MOST_FAULTS):
+                    raise
+                time.sleep(back_off(tries, first=0.02 if error.conflict else 0.25, longest=3))
+
+
+def back_off(tries: int, *, first: float, longest: float) -> float:
+    """Seconds to wait: doubling, and jittered so that rivals do not meet again."""
+    return min(first * 2.0 ** (min(tries, 20) - 1), longest) * random.uniform(0.5, 1.5)
+
+
+@cache
+def _spelled(dialect: Dialect, database: str, template: str) -> str:
+    def spell(match: re.Match[str]) -> str:
+        name = dialect.quote(match[1]) if match[1] else dialect.table(TableName(database, "_", match[2]))
+        return name.replace("{", "{{").replace("}", "}}")
+
+    return re.sub(r"\[([\w ]+)\]|\b_\.(\w+)", spell, template)
+
+
+def cut(text: str | None, size: int = 4000) -> str | None:
+    """Fabric counts a column's length in bytes."""
+    return text and text.encode(errors="replace")[:size].decode(errors="ignore")
+
+
+def iso(moment: datetime | str | None) -> str | None:
+    """A time from the catalogue, where all are in UTC, as reports give it."""
+    moment = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
+    return moment and moment.replace(tzinfo=UTC).isoformat(timespec="microseconds")

@@ -1,0 +1,145 @@
+"""The dictionaries: what a Build publishes about a project, under Weaver's table and column names."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Any
+
+from weaver import __version__
+from weaver.catalogue import tables
+from weaver.catalogue.database import Database
+from weaver.dialects.base import NEVER
+from weaver.project.identity import ObjectId
+from weaver.project.model import Declared, Item, Prose, Shortcut, Stored, Table, Validation
+
+Rows = dict[str, list[tuple[Any, ...]]]  # by table; each row lacks its item and its times
+_VERSION, _LOAD_VERSION = 1, 23
+
+
+def signature(file_hash: str, version: int = _VERSION) -> str:
+    return hashlib.sha256(f"{file_hash}\0{version}".encode()).hexdigest()
+
+
+def installation(workspace: str, target: str) -> Rows:
+    # The GUIDs are Fabric's, which a SQL connection does not reveal.
+    return {"Installation": [(workspace, "", target, "", __version__, signature(f"{workspace}\0{target}"))]}
+
+
+def own_rows(workspace: str, catalogue: str) -> Rows:
+    registry = [("_", name, "Table", "Data", signature(name, tables.FORMAT)) for name in tables.TABLES]
+    return installation(workspace, catalogue) | {"Registry": registry}
+
+
+def item_rows(item: Item, objects: Iterable[Declared], everything: Mapping[ObjectId, Declared]) -> Rows:
+    """`objects` are those of the item that are installed."""
+    rows: Rows = {name: [] for name in tables.DICTIONARIES if name != "Installation"}
+    for schema in item.schemas.values():
+        rows["SchemaDictionary"].append((schema.name, schema.description, None, signature(schema.file_hash)))
+    for each in item.programmables:
+        rows["Registry"].append((*each.id[1:], "Stored procedure", "Programmable", signature(each.file_hash)))
+    for declared in objects:
+        at, signed = declared.id[1:], signature(declared.file_hash)
+        if isinstance(declared, Shortcut):
+            source = declared.source
+            kind = "Logical" if declared.logical else "Physical"
+            rows["Shortcut"].append(
+                (declared.id.local, *at, "View", kind, declared.source_type, *source, None, signed)
+            )
+            rows["Registry"].append((*at, "View", "Shortcut", signed))
+            continue
+        for reference, on in declared.dependencies:
+            producer = _producer(on, everything)
+            rows["Dependency"].append(
+                (*at, reference, producer and "Warehouse", *(producer or [None] * 3), declared.file_hash)
+            )
+        if isinstance(declared, Validation):
+            key = _listed(declared.primary_key)
+            rows["TestDictionary"].append(
+                (*at, declared.kind, *declared.description, key, declared.file_hash)
+            )
+            rows["Registry"].append(
+                ("_", f"{declared.kind} {declared.id.local}", "Stored procedure", declared.kind, signed)
+            )
+        elif isinstance(declared, Stored):
+            _add_stored(rows, declared, signed)
+    return rows
+
+
+def _producer(on: ObjectId | None, everything: Mapping[ObjectId, Declared]) -> ObjectId | None:
+    through = on and everything.get(on)
+    return next(iter(through.parents), None) if isinstance(through, Shortcut) else on
+
+
+def _listed(columns: Iterable[str] | None) -> str | None:
+    return ", ".join(columns or ()) or None
+
+
+def _add_stored(rows: Rows, stored: Stored, signed: str) -> None:
+    at, table = stored.id[1:], stored if isinstance(stored, Table) else None
+    kind, identity = "Table" if table else "View", table and table.identity
+    rows["Registry"].append((*at, kind, "Data", signed))
+    if table and table.has_load_procedure:
+        load = signature(stored.file_hash, _LOAD_VERSION)
+        rows["Registry"].append(("_", f"Load {stored.id.local}", "Stored procedure", "Load", load))
+    keys = (
+        _listed(stored.primary_key),
+        table and _listed(table.not_null),
+        identity,
+        table and _listed(table.comparison_columns),
+    )
+    flags = (bool(table and table.incremental), stored.static, stored.prohibit_rebuild)
+    rows["TableDictionary"].append((*at, kind, *stored.description, *stored.lineage, *keys, *flags, signed))
+    notes: dict[str, Prose | tuple[None, None]] = {identity: (None, None)} if identity else {}
+    for column, note in (notes | stored.column_notes).items():
+        rows["ColumnDictionary"].append((*at, column, *note, column == identity, signed))
+    for type, key in [("Primary key", stored.primary_key), *(("Unique", key) for key in stored.unique_keys)]:
+        if key:
+            rows["KeyDictionary"].append((*at, type, _listed(key), signed))
+    for columns, parent, parent_columns in stored.foreign_keys:
+        rows["ForeignKeyDictionary"].append(
+            (*at, _listed(columns), "Warehouse", *parent, _listed(parent_columns), signed)
+        )
+
+
+class Published:
+    """What the dictionaries hold, so that only what differs is written."""
+
+    def __init__(self, catalogue: Database, *, exists: bool) -> None:
+        self._catalogue = catalogue
+        self._rows: dict[tuple[str, str], dict[tuple[Any, ...], datetime]] = defaultdict(dict)
+        for table in tables.DICTIONARIES if exists else ():
+            listed = ", ".join(f"[{name}]" for name in _content(table))
+            for item, *row, written in catalogue.read(
+                f"select [Item name], {listed}, [Row insert datetime] from _.{table}"
+            ):
+                self._rows[table, item][tuple(row)] = written
+
+    def rows(self, table: str, item: str) -> list[tuple[Any, ...]]:
+        return list(self._rows[table, item])
+
+    def changes(self, item: str, wanted: Rows) -> list[str]:
+        catalogue, statements = self._catalogue, []
+        for table, rows in wanted.items():
+            known = self._rows[table, item]
+            if known.keys() == set(rows):
+                continue
+            times = [
+                column.name for column in tables.DICTIONARIES[table] if column.name.endswith(" datetime")
+            ]
+            stamped = (
+                {"Item type": "Warehouse", "Item name": item, **dict(zip(_content(table), row, strict=True))}
+                | dict.fromkeys(times, known.get(row, catalogue.now))
+                | {"Row delete datetime": NEVER}
+                for row in dict.fromkeys(rows)
+            )
+            statements += [forget_item(catalogue, table, item), *catalogue.inserts(table, stamped)]
+        return statements
+
+
+def forget_item(catalogue: Database, table: str, item: str) -> str:
+    return catalogue.sql(f"delete from _.{table} where [Item name] = {{item}}", item=item)
+
+
+def _content(table: str) -> list[str]:
+    return [column.name for column in tables.DICTIONARIES[table][2:] if not column.name.endswith(" datetime")]

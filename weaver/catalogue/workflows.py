@@ -1,0 +1,221 @@
+"""Workflows and their events. Both tables only grow while a workflow is live."""
+
+import json
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple, TypeVar
+
+from weaver.catalogue.database import Database, Sql, cut
+from weaver.catalogue.definitions import about
+from weaver.connections.base import Row, Session
+from weaver.program.receipts import Receipt
+from weaver.project.identity import ObjectId
+
+T = TypeVar("T")
+
+
+class Workflow(NamedTuple):
+    number: int
+    id: str
+    kind: str  # "load", "test", "build", "wipe" or "bookmark"
+    schedule: str | None
+    owner: str | None  # the command-line process that drives it; none if the Function App does
+    token: str
+    created: datetime
+    options: dict[str, Any]
+    plan: dict[str, Any] | None  # none until its turn, for a run behind a Build
+
+    def __repr__(self) -> str:
+        return f"<workflow {self.id}>"  # not its token
+
+
+class Event(NamedTuple):
+    kind: str
+    node: str | None
+    at: datetime
+    until: datetime | None
+    result: str | None
+    message: str | None = None
+    started: datetime | None = None
+    details: Mapping[str, Any] = {}
+
+
+_WORKFLOW = """w.[Workflow number], w.[Workflow ID], w.[Kind], w.[Schedule], w.[Owner], w.[Status token],
+    w.[Created datetime], w.[Options], {plan}"""
+_EVENT = "e.[Event], e.[Node], e.[Event datetime], e.[Until datetime], e.[Result], e.[Message]"
+_OUTCOME = "e.[Event] in ('settled', 'unknown')"
+
+
+class Workflows:
+    def __init__(self, catalogue: Database, session: Session | None = None) -> None:
+        self.catalogue = catalogue
+        self._session = session
+
+    def read(self, template: str, **values: object) -> Sequence[Row]:
+        if self._session:
+            return self._session.rows(self.catalogue.sql(template, **values))
+        return self.catalogue.read(template, **values)
+
+    def write(self, *statements: str) -> None:
+        (self._session.run if self._session else self.catalogue.write)(*statements)
+
+    def in_gate(self, work: Callable[["Workflows"], T]) -> T:
+        """Do `work` in a transaction that no other gated work overlaps. It is retried whole on a conflict."""
+
+        def gated(session: Session) -> T:
+            session.run(self.catalogue.sql("update _.Gate set [Workflow number] = [Workflow number] + 1"))
+            return work(Workflows(self.catalogue, session))
+
+        return self.catalogue.atomically(gated)
+
+    # Workflows
+
+    def _select(self, rest: str, *, planned: bool = True, most: int = 0, **values: object) -> list[Workflow]:
+        plan = self.catalogue.sql("w.[Plan]" if planned else "null")
+        selection = f"{_WORKFLOW} from _.Workflow as w {rest}"
+        query = self.catalogue.dialect.first(most, selection) if most else f"select {selection}"
+        return [
+            Workflow._make([*row[:7], json.loads(row[7]), row[8] and json.loads(row[8])])
+            for row in self.read(query, plan=plan, **values)
+        ]
+
+    def find(self, id: str) -> Workflow | None:
+        return next(iter(self._select("where w.[Workflow ID] = {id}", id=id)), None)
+
+    def with_key(self, key_hash: str) -> Workflow | None:
+        return next(iter(self._select("where w.[Idempotency hash] = {key}", key=key_hash)), None)
+
+    def live(self) -> list[Workflow]:
+        """Those that have not ended, oldest first."""
+        [(oldest,)] = self.read("select [Oldest live number] from _.Gate")
+        return self._select(
+            """where w.[Workflow number] >= {oldest} and not exists (
+                select 1 from _.WorkflowEvent as e
+                where e.[Event] = 'ended' and e.[Workflow number] >= {oldest}
+                    and e.[Workflow number] = w.[Workflow number])
+            order by w.[Workflow number]""",
+            oldest=oldest,
+        )
+
+    def recent(self, most: int, kinds: Sequence[str]) -> list[tuple[Workflow, list[Event]]]:
+        """The newest first, each with its start and end."""
+        found = self._select(
+            "where w.[Kind] in ({kinds}) order by w.[Workflow number] desc",
+            planned=False,
+            most=most,
+            kinds=list(kinds),
+        )
+        events: dict[int, list[Event]] = {workflow.number: [] for workflow in found}
+        for number, *row in self.read(
+            f"""select e.[Workflow number], {_EVENT} from _.WorkflowEvent as e
+            where e.[Event] in ('started', 'ended') and e.[Workflow number] >= {{oldest}}""",
+            oldest=min(events, default=0),
+        ):
+            events.get(number, []).append(Event(*row))
+        return [(workflow, events[workflow.number]) for workflow in found]
+
+    def insert(self, workflow: Workflow, key_hash: str | None, oldest_live: int | None) -> Workflow:
+        """Give a workflow its number and time. Only within the gate."""
+        [(number, now)] = self.read("select [Workflow number], {now} from _.Gate")
+        row = {
+            "Workflow number": number,
+            "Workflow ID": workflow.id,
+            "Kind": workflow.kind,
+            "Schedule": workflow.schedule,
+            "Owner": workflow.owner,
+            "Status token": workflow.token,
+            "Idempotency hash": key_hash,
+            "Created datetime": now,
+            "Options": json.dumps(workflow.options),
+            "Plan": workflow.plan and json.dumps(workflow.plan, separators=(",", ":")),
+        }
+        mark = self.catalogue.sql("update _.Gate set [Oldest live number] = {n}", n=oldest_live or number)
+        self.write(*self.catalogue.inserts("Workflow", [row]), mark)
+        return workflow._replace(number=number, created=now)
+
+    # Events
+
+    def events(self, workflow: Workflow) -> tuple[list[Event], datetime]:
+        """Every event of a workflow, in full, and the time now."""
+        rows = self.read(
+            f"""select {_EVENT}, e.[Started datetime], e.[Details], {{now}}
+            from _.WorkflowEvent as e where e.[Workflow number] = {{number}}""",
+            number=workflow.number,
+        )
+        events = [Event._make([*row[:7], json.loads(row[7] or "{}")]) for row in rows]
+        return events, rows[0][8] if rows else self.read("select {now}")[0][0]
+
+    def events_of(
+        self, workflow: Workflow, nodes: list[str], *, claims: bool = False
+    ) -> tuple[list[Event], datetime]:
+        """In brief: the events of some nodes and of the run itself. With `claims`, those of running nodes too."""
+        running = f"""or e.[Node] in (
+            select c.[Node] from _.WorkflowEvent as c
+            where c.[Workflow number] = {{number}} and c.[Event] in ('claimed', 'renewed')
+                and c.[Until datetime] > {{now}}
+            except select e.[Node] from _.WorkflowEvent as e where e.[Workflow number] = {{number}} and {_OUTCOME})"""
+        rows = self.read(
+            f"""select {_EVENT}, {{now}} from _.WorkflowEvent as e
+            where e.[Workflow number] = {{number}} and e.[Event] <> 'heartbeat'
+                and (e.[Node] is null or e.[Node] in ({{nodes}}) {running if claims else ""})""",
+            number=workflow.number,
+            nodes=nodes,
+        )
+        return [Event(*row[:6]) for row in rows], rows[0][6] if rows else workflow.created
+
+    def count_settled(self, workflow: Workflow) -> int:
+        query = f"select count(distinct e.[Node]) from _.WorkflowEvent as e where {_OUTCOME}"
+        return int(self.read(f"{query} and e.[Workflow number] = {{number}}", number=workflow.number)[0][0])
+
+    def unknown_outcomes(self) -> list[tuple[str, str]]:
+        """The workflow ID and node of each load that ended without a receipt, and might still commit."""
+        query = "select e.[Workflow ID], e.[Node] from _.WorkflowEvent as e where e.[Event] = "
+        rows = self.read(
+            f"""{query} 'unknown' and e.[Task type] = 'load'
+            except {query} 'settled'
+                and e.[Workflow number] in (select [Workflow number] from _.WorkflowEvent where [Event] = 'unknown')"""
+        )
+        return sorted((workflow, node) for workflow, node in rows)
+
+    def event(
+        self,
+        workflow: Workflow,
+        kind: str,
+        node: str | None = None,
+        *,
+        lasting: timedelta | None = None,
+        result: str | None = None,
+        message: str | None = None,
+        details: Mapping[str, object] | None = None,
+    ) -> dict[str, object]:
+        """A row for `record`."""
+        catalogue = self.catalogue
+        return {
+            "Workflow number": workflow.number,
+            "Workflow ID": workflow.id,
+            "Event ID": uuid.uuid4().hex,
+            "Event": kind,
+            "Node": node,
+            "Event datetime": catalogue.now,
+            "Until datetime": None
+            if lasting is None
+            else Sql(catalogue.dialect.earlier(catalogue.now, -lasting)),
+            "Result": result,
+            "Message": cut(message),
+            "Details": details and json.dumps(details, default=datetime.isoformat),
+        }
+
+    def record(self, *events: Mapping[str, object]) -> None:
+        self.write(*self.catalogue.inserts("WorkflowEvent", events))
+
+
+def copy_bookmark(catalogue: Database, workflow: Workflow, id: ObjectId, receipt: Receipt) -> list[str]:
+    row = {
+        **about(id),
+        "Fence number": receipt.fence,
+        "Workflow ID": workflow.id,
+        "Started datetime": receipt.started,
+        "Bookmark datetime": receipt.bookmark,
+    }
+    return catalogue.inserts("BookmarkHistory", [row])

@@ -1,0 +1,94 @@
+"""Live progress on the console."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from weaver.cli import console
+from weaver.run.observer import Observer
+
+if TYPE_CHECKING:
+    from weaver.connections.base import Server
+    from weaver.run.attempts import Outcome
+    from weaver.run.plan import Node, Options, Plan
+
+_WIDTH = 78
+_MARKS = {"Succeeded": "✓", "Rejected": "!", "Skipped": "○", "Pending": "○"}
+
+
+class Connecting(Observer):
+    """Only what goes to standard error: where a command works, and why it waits."""
+
+    def __init__(self, *, interactive: bool = False) -> None:
+        self.interactive = interactive and sys.stdin.isatty()
+        self._named: Server | None = None
+
+    def connected(self, server: Server) -> None:
+        if server is not self._named:
+            console.line(f"Using {server}", err=True)
+        self._named = server
+
+    def say(self, text: str) -> None:
+        console.line(text, err=True)
+
+    def may_drop(self, tables: Mapping[str, int]) -> bool:
+        if not self.interactive:
+            return False
+        for table, rows in tables.items():
+            self.say(f"{table} is not declared, and has {rows:,} rows.")
+        return click.confirm("Drop these tables and their rows?", err=True)
+
+
+class Progress(Connecting):
+    def __init__(self, *, interactive: bool = False) -> None:
+        super().__init__(interactive=interactive)
+        self._started: dict[str, float] = {}
+
+    @contextmanager
+    def step(self, name: str) -> Iterator[None]:
+        started = time.monotonic()
+        yield
+        timed(f"  {name}", started)
+
+    def planned(self, catalogue: str, options: Options, plan: Plan) -> None:
+        console.lines(
+            [f"  Workspace  {options.workspace}", f"  Catalogue  Warehouse/{catalogue}", "  Targets"]
+        )
+        for item, target in sorted({(node.object.item, node.target) for node in plan.nodes.values()}):
+            console.line(f"    Warehouse/{item}" + ("" if item == target else f" → Warehouse/{target}"))
+
+    def node(self, node: Node, outcome: Outcome | None) -> None:
+        label = f"{node.task.capitalize()} Warehouse/{node.target}/{node.object.local}"
+        if outcome is None:
+            self._started[node.id] = time.monotonic()
+            console.line(f"→   {label}")
+        elif node.id in self._started:
+            timed(
+                f"{_MARKS.get(outcome.result, '✗')}   {label}{counts(outcome.details)}",
+                self._started.pop(node.id),
+            )
+
+    def built(self, identity: str, verbs: Sequence[str], reason: str) -> None:
+        console.line(f"✓   {describe(identity, verbs, reason)}")
+
+
+def timed(text: str, started: float) -> None:
+    console.line(f"{text:<{_WIDTH}} {time.monotonic() - started:5.1f}s")
+
+
+def counts(rows: Mapping[str, Any] | None) -> str:
+    if not rows or rows.get("rows_read") is None:
+        return ""
+    return "  (read {rows_read:,}, +{rows_inserted:,} ~{rows_updated:,} -{rows_deleted:,} !{rows_rejected:,})".format_map(
+        rows
+    )
+
+
+def describe(identity: str, verbs: Sequence[str], reason: str) -> str:
+    return f"{', '.join(verbs):<9} {identity}" + (f"  ({reason})" if reason else "")

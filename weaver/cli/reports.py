@@ -1,0 +1,158 @@
+"""Reports as the console shows them. They take the JSON form, which is also what the Function App sends."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from weaver.cli import console
+from weaver.cli.progress import counts, describe
+
+Json = Mapping[str, Any]
+_MARKS = {"succeeded": "✓", "succeeded_with_rejects": "!", "failed": "✗", "invalid": "✗", "validated": " "}
+_SHOWN_ROWS = 20
+
+
+def load_report(report: Json) -> None:
+    console.lines(_load_lines(report))
+    if report.get("test") and not report["dry_run"]:
+        console.line()
+        test_report(report["test"] | {"workflow_id": None})
+
+
+def _load_lines(report: Json) -> Iterator[str]:
+    nodes, is_plan = report["nodes"], report["dry_run"]
+    items = ", ".join(item for item in report["requested"] if item != "Warehouse/_weaver")
+    yield f"\n{'plan' if is_plan else 'load'}{' (reload)' if report['reload'] else ''} {report['status']}: {items}\n"
+    listed = [node for node in nodes if is_plan or node["status"] != "succeeded" or node["messages"]]
+    after: dict[str, list[str]] = {}
+    for upstream, downstream in report["edges"] if is_plan else ():
+        after.setdefault(downstream, []).append(upstream)
+    for node in listed:
+        yield f"  {_MARKS.get(node['status'], '○')} {node['status']:<10} {node['node_id']}{counts(node['rows'])}"
+        if node["node_id"] in after:
+            yield f"      after {', '.join(after[node['node_id']])}"
+        yield from (f"      {message['message']}" for message in node["messages"])
+    notes = [message["message"] for message in report["messages"] if message["severity"] != "info"]
+    yield from (f"  {note}" for note in notes)
+    if listed or notes:
+        yield ""
+    if not nodes:
+        yield "Nothing to load."
+    elif is_plan:
+        yield f"Plan\n  {len(nodes):>3} selected"
+    else:
+        yield from _load_summary(report)
+
+
+def _load_summary(report: Json) -> Iterator[str]:
+    statuses = Counter(node["status"] for node in report["nodes"])
+    yield "Load summary"
+    for status in (
+        "succeeded",
+        "succeeded_with_rejects",
+        "failed",
+        "invalid",
+        "blocked",
+        "pending",
+        "skipped",
+        "running",
+        "waiting",
+    ):
+        if statuses[status] or status in ("succeeded", "failed", "blocked"):
+            yield f"  {statuses[status]:>3} {status.replace('_', ' ')}"
+    yield "  Rows"
+    for verb in ("read", "inserted", "updated", "deleted", "rejected"):
+        found = [node["rows"][f"rows_{verb}"] for node in report["nodes"] if node["rows"]]
+        yield f"    {verb:<10}{'unknown' if None in found else format(sum(found), ','):>14}"
+    yield f"\n  Workflow: {report['workflow_id']}"
+
+
+def test_report(report: Json) -> None:
+    console.line(f"test {report['status']}\n")
+    listed = [node for node in report["nodes"] if node["status"] != "passed"]
+    for node in listed:
+        found = f"  ({node['messages'][0]})" if node["status"] == "failed" else ""
+        console.line(f"  {_MARKS.get(node['status'], '○')} {node['status']:<8} {node['logical_id']}{found}")
+        if node.get("error_message"):
+            console.line(f"      {node['error_message']}")
+        if rows := node.get("diagnostics"):
+            console.table(list(rows[0]), [list(row.values()) for row in rows[:_SHOWN_ROWS]], indent=6)
+    totals = report["totals"]
+    summary = ["", "Test summary"] if listed else ["Test summary"]
+    if report["status"] == "planned":
+        summary.append(f"  {totals['planned']:>3} planned")
+    else:
+        summary += [f"  {totals['passed']:>3} passed", f"  {totals['failed']:>3} failed"]
+        summary += [f"  {totals['invalid']:>3} could not run"] if totals["invalid"] else []
+    console.lines([*summary, *([f"\n  Workflow: {report['workflow_id']}"] if report["workflow_id"] else [])])
+
+
+def build_report(report: Json) -> None:
+    actions, changes = report["actions"], [each for each in report["preview"]["objects"] if each["actions"]]
+    if report["dry_run"]:
+        console.lines(
+            f"    {describe(each['identity'], each['actions'], each['reason'])}" for each in changes
+        )
+    for warning in report["warnings"]:
+        console.line(f"warning: {warning}", err=True)
+    for error in report["errors"]:
+        named = error["id"] in error["message"] or error["message"].startswith(error["source"] or "\0")
+        console.line(
+            f"error: {'' if named else (error['source'] or error['id']) + ': '}{error['message']}", err=True
+        )
+    console.line(
+        f"\n{'plan' if report['dry_run'] else 'build'} {report['status']}: {', '.join(report['items'])}"
+    )
+    if not actions["total"]:
+        console.line("Nothing to build.")
+    elif report["dry_run"]:
+        console.line(f"  {actions['total']:>3} planned")
+    elif not report["bundle_id"]:
+        console.line("Nothing was changed.")
+    else:
+        console.lines(
+            f"  {actions[name]:>3} {name}" for name in ("succeeded", "skipped", "failed") if actions[name]
+        )
+
+
+def health_report(report: Json) -> None:
+    marks = {"green": "✓", "amber": "!", "red": "✗"}
+    console.line(f"Weaver Health: {report['status']}")
+    for name, section in report["sections"].items():
+        tally = ", ".join(f"{count} {result}" for result, count in section["counts"].items())
+        console.line(
+            f"\n{marks[section['status']]} {name.capitalize()}: {section['status']}  ({tally or section['subjects']})"
+        )
+        for finding in section["findings"]:
+            console.line(
+                f"    {marks[finding['severity']]} {finding['code']}  {finding['object_id']}\n        {finding['message']}"
+            )
+    activity = report["load_activity"]
+    slowest = sorted(activity, key=lambda each: -each["duration_ms"])[:5]
+    changed = sorted(
+        (
+            (sum(each[f"rows_{v}"] for v in ("inserted", "updated", "deleted")), each["object_id"])
+            for each in activity
+        ),
+        reverse=True,
+    )
+    if slowest:
+        console.lines(
+            [
+                "\nSlowest loads",
+                *(f"  {each['duration_ms'] / 1000:>9.1f}s  {each['object_id']}" for each in slowest),
+            ]
+        )
+        console.lines(
+            ["\nLargest changes", *(f"  {rows:>10,}  {name}" for rows, name in changed[:5] if rows)]
+        )
+
+
+def wipe_report(report: Json) -> None:
+    for item in report["items"]:
+        held = ", ".join(f"{count} {kind}" for kind, count in item["counts"].items() if count)
+        outcome = f"would be {item['outcome']}" if report["dry_run"] else item["outcome"]
+        console.line(
+            f"{item['target']}{' (the catalogue)' if item['catalogue'] else ''} {outcome}"
+            + (f": {held}" if held else "")
+        )

@@ -1,0 +1,75 @@
+"""What the handlers share in one process: the settings, the catalogue and the worker."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from weaver.catalogue import tables
+from weaver.catalogue.workflows import Workflow
+from weaver.errors import ConfigError
+from weaver.functions.storage import StorageQueue
+from weaver.operations.scope import CONFIGURATION, Scope
+from weaver.project.configuration import Configuration, read_configuration
+from weaver.run.log import logger
+from weaver.run.notify import announce
+from weaver.run.observer import Observer
+from weaver.run.plan import Options
+from weaver.run.reporting import report_of
+from weaver.run.runs import Runs
+from weaver.run.worker import Worker
+
+
+class App:
+    """Nothing is read or connected until a handler needs it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / (os.environ.get("WEAVER_CONFIG") or CONFIGURATION)
+        logger.setLevel(logger.level or logging.INFO)  # the alerts read these records
+
+    @cached_property
+    def configuration(self) -> Configuration:
+        if not self.path.is_file():
+            raise ConfigError(
+                f"The app has no {self.path.name}. Deploy it with weaver package, or set WEAVER_CONFIG."
+            )
+        return read_configuration(self.path)
+
+    @cached_property
+    def scope(self) -> Scope:
+        if not (os.environ.get("WEAVER_CONNECTION") or self.configuration.connection):
+            raise ConfigError("The app has no connection. Set WEAVER_CONNECTION, for instance to fabric://.")
+        return Scope(self.configuration, self.path.parent, None, Observer())
+
+    @cached_property
+    def _worker(self) -> Worker:
+        tables.require(self.scope.catalogue)
+        return Worker(Runs(self.scope.catalogue), StorageQueue())
+
+    @contextmanager
+    def worker(self, *, recheck: bool = True) -> Iterator[Worker]:
+        """`recheck` notices a catalogue that has been wiped or upgraded since this process began."""
+        with self.scope.server.held():
+            if recheck:
+                tables.require(self.scope.catalogue)
+            yield self._worker
+
+
+def start(
+    worker: Worker, options: Options, *, schedule: str | None = None, key: str | None = None
+) -> Workflow:
+    """Record a run and queue its first nodes. If this is cut short, the sweeper queues them."""
+    workflow, is_new = worker.runs.start(
+        "load" if options.load else "test", options, schedule=schedule, key=key
+    )
+    if is_new:
+        run, state = worker.runs.read(workflow)
+        if state.run("ended"):
+            announce(report_of(run, state))
+        elif state.run("started"):
+            worker.advance(workflow)
+        else:
+            worker.wake_waiting()  # what it waits for may have ended before it could be seen waiting
+    return workflow

@@ -1,0 +1,165 @@
+"""The HTTP routes. A pipeline judges by the status code alone, and wants a JSON object whatever it is."""
+
+import functools
+import hmac
+import json
+import logging
+import re
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from azure.functions import HttpRequest, HttpResponse
+from pydantic import BaseModel, ValidationError
+
+from weaver.catalogue.workflows import Workflow
+from weaver.connections.secrets import redact
+from weaver.errors import CommandError, DatabaseError, IdentityError, WeaverError, did_you_mean
+from weaver.functions.app import App, start
+from weaver.functions.replies import Accepted, Fault, Progress, Refusal, RunList
+from weaver.operations import runs
+from weaver.operations.health import assess
+from weaver.operations.load import options_for
+from weaver.program.signature import COUNTS
+from weaver.project.requests import RunRequest
+from weaver.run.log import log
+from weaver.run.reporting import preview
+from weaver.run.reports import LIVE, LoadRunReport
+
+MOST_REQUEST_BYTES = 256 * 1024
+POLL_SECONDS = "10"
+Route = Callable[[App, HttpRequest], HttpResponse]
+
+
+def _reply(code: int, body: BaseModel | dict[str, Any], location: str | None = None) -> HttpResponse:
+    headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+    if location and code == 202:
+        headers |= {"Location": location, "Retry-After": POLL_SECONDS}
+    text = json.dumps(body.model_dump() if isinstance(body, BaseModel) else body)
+    return HttpResponse(text, status_code=code, headers=headers, mimetype="application/json")
+
+
+def _route(handler: Route) -> Route:
+    @functools.wraps(handler)
+    def guarded(app: App, request: HttpRequest) -> HttpResponse:
+        try:
+            return handler(app, request)
+        except WeaverError as error:
+            codes = {runs.UnknownRun: 404, runs.RunIsLive: 409, CommandError: 400, IdentityError: 400}
+            code = codes.get(type(error), 503 if getattr(error, "passing", False) else 500)
+            if code >= 500:
+                log("request_failed", logging.ERROR, reason=str(error))
+            field = "items" if isinstance(error, IdentityError) else getattr(error, "field", None)
+            return _reply(code, Refusal(error=Fault(message=redact(str(error)), field=field)))
+
+    return guarded
+
+
+def _request(request: HttpRequest) -> RunRequest:
+    body = request.get_body()
+    if len(body) > MOST_REQUEST_BYTES:
+        raise CommandError(
+            f"The body is over {MOST_REQUEST_BYTES:,} bytes. Send only the run's options.", "body"
+        )
+    try:
+        return RunRequest.model_validate_json(body.decode("utf-8-sig", "replace").strip() or "{}")
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        field = str(first["loc"][0])[:100] if first["loc"] else "body"
+        if first["type"] == "extra_forbidden":
+            hint = did_you_mean(field, RunRequest.model_fields) or " Leave it out."
+            raise CommandError(f'"{field}" is not an option.{hint}', field) from None
+        hint = ". Send a JSON object, such as {}." if field == "body" else ""
+        raise CommandError(f"{field}: {first['msg'].removeprefix('Value error, ')}{hint}", field) from None
+
+
+def _status_url(request: HttpRequest, id: str, token: str) -> str:
+    url = urlsplit(request.url)
+    prefix = re.split(r"/(?:runs|status)(?:/|$)", url.path, flags=re.IGNORECASE)[0]
+    return f"{url.scheme}://{url.netloc}{prefix}/status/{quote(id)}?token={quote(token)}"
+
+
+def _accepted(request: HttpRequest, workflow: Workflow) -> HttpResponse:
+    address = _status_url(request, workflow.id, workflow.token)
+    return _reply(202, Accepted(workflow_id=workflow.id, status_url=address), address)
+
+
+def _code(report: LoadRunReport) -> int:
+    return 202 if report.status in LIVE else 200 if report.succeeded else 500
+
+
+@_route
+def start_run(app: App, request: HttpRequest) -> HttpResponse:
+    asked = _request(request)
+    options = options_for(app.scope, **asked.model_dump(exclude={"dry_run", "idempotency_key"}))
+    with app.worker() as worker:
+        if asked.dry_run:
+            return _reply(200, preview(options, worker.runs.plan(options)).to_mapping())
+        return _accepted(request, start(worker, options, key=asked.idempotency_key))
+
+
+@_route
+def list_runs(app: App, request: HttpRequest) -> HttpResponse:
+    limit = request.params.get("limit", "20")
+    if not re.fullmatch("[0-9]{1,4}", limit) or not 0 < int(limit) <= runs.MOST_LISTED:
+        raise CommandError(f"limit must be a number from 1 to {runs.MOST_LISTED}.", "limit")
+    with app.worker() as worker:
+        return _reply(200, RunList(runs=runs.recent(worker.runs, int(limit))))
+
+
+@_route
+def show_run(app: App, request: HttpRequest) -> HttpResponse:
+    with app.worker() as worker:
+        workflow = runs.find(worker.runs, request.route_params["id"])
+        report = runs.show(worker.runs, workflow)
+    return _reply(_code(report), report.to_mapping(), _status_url(request, workflow.id, workflow.token))
+
+
+@_route
+def run_status(app: App, request: HttpRequest) -> HttpResponse:
+    """Anyone can call this, so it gives no names or messages, and a wrong token looks like an unknown run."""
+    id, token = request.route_params["id"], request.params.get("token", "")
+    unknown = _reply(404, Refusal(error=Fault(message="There is no such run.")))
+    try:
+        with app.worker(recheck=False) as worker:
+            workflow = runs.find(worker.runs, id)
+            if not hmac.compare_digest(token.encode(errors="replace"), workflow.token.encode()):
+                return unknown
+            report = runs.show(worker.runs, workflow)
+    except runs.UnknownRun:
+        return unknown
+    except WeaverError as error:
+        log("request_failed", logging.ERROR, reason=str(error))
+        if (
+            isinstance(error, DatabaseError) and error.passing
+        ):  # a 500 would fail a pipeline whose run is fine
+            return _reply(202, Progress(workflow_id=id, status="unknown"), _status_url(request, id, token))
+        return _reply(500, Refusal(error=Fault(message="The catalogue cannot be read. See the app's logs.")))
+    rows = {name: sum(getattr(node.rows, name, 0) or 0 for node in report.nodes) for name in COUNTS}
+    progress = Progress(workflow_id=id, status=report.status, counts=report.counts(), rows=rows)
+    return _reply(_code(report), progress, _status_url(request, id, token))
+
+
+@_route
+def resume_run(app: App, request: HttpRequest) -> HttpResponse:
+    asked = _request(request)
+    for field in asked.model_fields_set - {"idempotency_key"}:
+        raise CommandError(f"A resumed run keeps its options. Leave out {field}, or start a new run.", field)
+    with app.worker() as worker:
+        options = runs.left_to_do(worker, runs.find(worker.runs, request.route_params["id"]))
+        return _accepted(request, start(worker, options, key=asked.idempotency_key))
+
+
+@_route
+def cancel_run(app: App, request: HttpRequest) -> HttpResponse:
+    with app.worker() as worker:
+        workflow = runs.find(worker.runs, request.route_params["id"])
+        report = runs.cancel(worker, workflow)
+    address = _status_url(request, workflow.id, workflow.token)
+    return _reply(202 if report.status in LIVE else 200, report.to_mapping(), address)
+
+
+@_route
+def health(app: App, request: HttpRequest) -> HttpResponse:
+    with app.worker() as worker:
+        return _reply(200, assess(worker.runs.catalogue).to_mapping())

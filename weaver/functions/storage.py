@@ -1,0 +1,74 @@
+"""The Azure Storage queue that carries one message for each ready node."""
+
+import logging
+import math
+import os
+from contextlib import suppress
+
+from azure.core.exceptions import AzureError, ResourceExistsError, ResourceNotFoundError
+from azure.storage.queue import QueueClient, TextBase64EncodePolicy
+
+from weaver.connections import sign_in
+from weaver.errors import ConfigError, WeaverError
+from weaver.run.queues import Message
+
+CONNECTION = "AzureWebJobsStorage"
+QUEUE = "weaver-nodes"
+POISON_QUEUE = f"{QUEUE}-poison"
+
+# It logs every request, with its address, at the level that the host records.
+logging.getLogger("azure.core.pipeline.policies.http_logging_policy").setLevel(logging.WARNING)
+
+
+class QueueError(WeaverError):
+    """The queue could not be reached."""
+
+
+def queue_client(name: str = QUEUE) -> QueueClient:
+    """By the host's own settings: a connection string, or else an address and a managed identity."""
+    options = {
+        "message_encode_policy": TextBase64EncodePolicy(),
+        "retry_total": 3,
+        "initial_backoff": 1,
+        "increment_base": 2,
+    }
+    if text := os.environ.get(CONNECTION):
+        try:
+            return QueueClient.from_connection_string(text, name, **options)  # type: ignore[arg-type]
+        except ValueError:
+            raise ConfigError(f"{CONNECTION} is not a storage connection string. Copy it again.") from None
+    account = os.environ.get(f"{CONNECTION}__accountName")
+    address = os.environ.get(f"{CONNECTION}__queueServiceUri") or (
+        account and f"https://{account}.queue.core.windows.net"
+    )
+    if not address:
+        raise ConfigError(
+            f"There is no queue. Set {CONNECTION}, or {CONNECTION}__queueServiceUri for a managed identity."
+        )
+    return QueueClient(
+        address, name, sign_in.default_credential(os.environ.get(f"{CONNECTION}__clientId")), **options
+    )  # type: ignore[arg-type]
+
+
+class StorageQueue:
+    is_shared = True
+
+    def __init__(self) -> None:
+        self._client = queue_client()
+
+    def send(self, message: Message, delay: float = 0) -> None:
+        def put() -> None:
+            self._client.send_message(message.to_json(), visibility_timeout=math.ceil(delay), time_to_live=-1)
+
+        try:
+            try:
+                put()
+            except ResourceNotFoundError:  # the trigger does not create it
+                with suppress(ResourceExistsError):
+                    self._client.create_queue()
+                put()
+        except AzureError as error:
+            raise QueueError(
+                f"The queue {QUEUE} cannot be written to ({type(error).__name__}). Check {CONNECTION}, "
+                "and that the app is a Storage Queue Data Contributor."
+            ) from None

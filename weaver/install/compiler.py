@@ -1,0 +1,244 @@
+"""From one declared object to its columns and the SQL that will run. Build and `weaver sql` both use it."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from weaver.connections.inventory import Inventory
+from weaver.connections.programs import Extraction, Program
+from weaver.connections.servers import open_source
+from weaver.dialects.base import Dialect
+from weaver.dialects.bodies import Bodies, Given, Into, bodies_for
+from weaver.dialects.procedure import batch, procedure
+from weaver.dialects.tsql import TSql
+from weaver.errors import SqlError
+from weaver.install import contract
+from weaver.install.shapes import NotYet, Shapes, describe
+from weaver.program import rejects, validation, windows
+from weaver.program.load import load_program
+from weaver.program.receipts import SENTINEL, Ledger
+from weaver.program.signature import LOAD, VALIDATIONS, Signature
+from weaver.program.steps import Assign, Set, Step, substitute, variable
+from weaver.program.target import Target
+from weaver.project.datasets import expand
+from weaver.project.model import (
+    Declared,
+    Document,
+    Extract,
+    Generated,
+    Project,
+    Shortcut,
+    Table,
+    Validation,
+    View,
+)
+from weaver.tsql.types import BIT, DATETIME, Column, Relation, TableName, parse_type, storable
+
+_FLAGS = {name: type for name, (type, _) in LOAD.inputs.items() if type == BIT}
+
+
+class Installable(NamedTuple):
+    """A program, with its procedure's text on an engine that has procedures."""
+
+    program: Program
+    text: str | None
+
+
+class Compiler:
+    def __init__(
+        self, project: Project, shapes: Shapes, dialect: Dialect, lakehouses: Mapping[str, str] = {}
+    ) -> None:
+        self.project, self.shapes, self.dialect = project, shapes, dialect
+        self._lakehouses = lakehouses
+
+    def concrete(self, declared: Declared) -> Declared:
+        """Sources and Datasets become ordinary Tables and Views once their sources' columns are known."""
+        return (
+            expand(self.project, declared, self.shapes.source_columns)
+            if isinstance(declared, Generated)
+            else declared
+        )
+
+    def reads(self, declared: Declared) -> list[TableName]:
+        if isinstance(declared, Shortcut):
+            return [self.source_of(declared)]
+        database = self.shapes.targets[declared.id.item]
+        written = declared.body.reads if isinstance(declared, Document) else ()
+        return list(dict.fromkeys(self.shapes.named(parts, database) for parts in written if len(parts) <= 3))
+
+    def _bodies(self, document: Document) -> Bodies:
+        database = self.shapes.targets[document.id.item]
+
+        def probe(script: Sequence[str]) -> list[list[Column]]:
+            if any(map(self.shapes.is_pending, self.reads(document))):
+                raise NotYet
+            return describe(self.shapes.server, database, script)
+
+        return bodies_for(
+            self.dialect, self.project.dialect, database, partial(self.shapes.find, reader=database), probe
+        )
+
+    def _given(self, document: Document) -> Given:
+        if not isinstance(document, Table | View):
+            return Given()
+        cutoffs = {window.variable: DATETIME for window in document.windows}
+        if isinstance(document, View):
+            return Given(cutoffs)
+        return Given(_FLAGS | cutoffs, {extract.into: extract.columns for extract in document.extracts})
+
+    # Tables
+
+    def declared_target(self, table: Table) -> Target | None:
+        if table.schema is None:
+            return None
+        read = parse_type if self.project.dialect == "tsql" else self.dialect.read_type
+        return self._target(table, [Column(name, read(type)) for name, type in table.schema.items()])
+
+    def checked_target(self, table: Table) -> Target:
+        """The table's columns, once its body's results have been held against its header."""
+        found = self._bodies(table).shapes(table.body, self._given(table))
+        declared = self.declared_target(table)
+        if 0 in found:
+            contract.check_rows(table, found[0])
+        elif not declared:
+            raise SqlError(
+                "No result query was reached at Build, so its columns are unknown. Declare Schema.",
+                table.body.line,
+            )
+        if 1 in found:
+            contract.check_keys(table, found[1])
+        return declared or self._target(
+            table, [column._replace(type=storable(column.type)) for column in found[0]]
+        )
+
+    def _target(self, table: Table, columns: Sequence[Column]) -> Target:
+        required = {*table.primary_key, *table.not_null}
+        supplied = tuple(Column(column.name, column.type, column.name not in required) for column in columns)
+        target = Target(table, self.shapes.physical(table.id), supplied)
+        contract.check_storable(target, self.dialect)
+        return target
+
+    def relation(self, target: Target) -> Relation:
+        return Relation(target.name, target.stored(signed=self.dialect.signs_rows))
+
+    def body_steps(self, target: Target) -> list[Step]:
+        table, staging = target.table, rejects.staging_columns(target, self.dialect)
+        into = [Into("staging", staging, staging[len(target.hashed) : -1])]
+        if table.second_result:
+            key = [column for column in staging if column.name in table.primary_key]
+            into.append(Into("keys", key, key))
+        return self._bodies(table).steps(table.body, self._given(table), into)
+
+    def load(self, target: Target, body: Sequence[Step]) -> Installable:
+        table = target.table
+        signature = LOAD._replace(
+            locals={**LOAD.locals, **{window.variable: DATETIME for window in table.windows}}
+        )
+        return self._installable(table, "Load", signature, load_program(target, self.dialect, body))
+
+    def with_extractions(self, program: Program, target: Target) -> Program:
+        """The window is worked out first, since the rows are fetched before the program starts."""
+        table, sql = target.table, self.dialect
+        if not table.extracts:
+            return program
+        before: list[Step] = [Assign(["begun"], [sql.now])]
+        if table.datasets is not None:
+            ledger = Ledger(sql, table.id, target.name.database)
+            before += [
+                *windows.raw_window(table, sql, ledger),
+                Set("extract_window", variable("next_window")),
+            ]
+        extractions = [self._extraction(extract, table) for extract in table.extracts]
+        return program._replace(extractions=extractions, before_extracting=before)
+
+    def _extraction(self, extract: Extract, table: Table) -> Extraction:
+        parts = extract.query.reads[0]
+        server, database = open_source(extract.connection, parts)
+        find = Inventory(server).find
+        bodies = bodies_for(
+            server.dialect, self.project.dialect, database, find, partial(describe, server, database)
+        )
+        query = bodies.query(extract.query, Given({window.variable: DATETIME for window in table.windows}))
+        work = extract.into.removeprefix("weaver_")
+        columns = [column._replace(type=self.dialect.staged_type(column.type)) for column in extract.columns]
+        return Extraction(extract.connection, parts, server.dialect.name, query, work, columns)
+
+    # Views and shortcuts
+
+    def view_columns(self, view: View) -> tuple[Column, ...]:
+        found = self._bodies(view).shapes(view.body, self._given(view))[0]
+        contract.check_named(view, found)
+        contract.check_lengths((column.name for column in found), self.dialect)
+        return tuple(Column(column.name, column.type) for column in found)
+
+    def view_query(self, view: View) -> str:
+        sql, cutoffs = self.dialect, {}
+        if view.windows_of:
+            latest = Ledger(sql, view.windows_of, self.shapes.targets[view.id.item]).latest(
+                view.windows_of, "bookmark"
+            )
+            bookmark = f"(select coalesce({latest}, {sql.literal(SENTINEL)}) as bookmark) as b"
+            cutoffs = {
+                w.variable: f"(select {windows.cutoff(w, 'bookmark', sql)} from {bookmark})"
+                for w in view.windows
+            }
+        return substitute(self._bodies(view).query(view.body, self._given(view)), cutoffs.__getitem__)
+
+    def source_of(self, shortcut: Shortcut) -> TableName:
+        if not shortcut.logical:
+            return shortcut.source
+        item = shortcut.source.database
+        known = self.shapes.targets if shortcut.source_type == "Warehouse" else self._lakehouses
+        if item not in known:
+            raise SqlError(
+                f"The shortcut {shortcut.id.local} reads {shortcut.source_type}/{item}, which has no target. "
+                "Give it one under targets in the configuration, and build it."
+            )
+        return shortcut.source._replace(database=known[item])
+
+    def shortcut(self, shortcut: Shortcut) -> tuple[tuple[Column, ...], str]:
+        """Its columns and its query. They are listed, since SQL Server lets `*` go stale without a word."""
+        sql, database = self.dialect, self.shapes.targets[shortcut.id.item]
+        source = self.shapes.require(self.source_of(shortcut), database)
+        name = sql.table(source.name) if source.name.database == database else sql.foreign(source.name)
+        return tuple(
+            Column(c.name, c.type) for c in source.columns
+        ), f"select {sql.listed(source.columns)}\nfrom {name}"
+
+    # Validations
+
+    def validation(self, document: Validation) -> tuple[Signature, list[Step]]:
+        sql, bodies, works = self.dialect, self._bodies(document), validation.WORK[document.kind]
+        found = bodies.shapes(document.body, Given())
+        if len(found) != len(works):
+            raise SqlError(
+                "A query was not reached at Build, so its columns are unknown. Take it out of its IF.",
+                document.body.line,
+            )
+        contract.check_present(
+            document, "Primary key", document.primary_key, [column.name for column in found[0]]
+        )
+        staged = validation.staged_shapes([found[n] for n in range(len(works))], sql)
+        staged = [[column._replace(type=sql.own_type(column.type)) for column in shape] for shape in staged]
+        into = [Into(work, shape, shape, by_position=True) for work, shape in zip(works, staged, strict=True)]
+        body = bodies.steps(document.body, Given(), into) if len(set(map(len, staged))) == 1 else []
+        return VALIDATIONS[document.kind], validation.validation_program(document, staged, sql, body)
+
+    def installed_validation(self, document: Validation) -> Installable:
+        return self._installable(document, document.kind, *self.validation(document))
+
+    def uninstalled_validation(self, document: Validation, *, diagnose: bool) -> Program:
+        signature, steps = self.validation(document)
+        if isinstance(self.dialect, TSql):
+            text = batch(self.dialect, signature, [Set("suppress_result_set", int(not diagnose)), *steps])
+            steps = [Assign(list(signature.outputs), [], text)]
+        return Program(document.kind, steps=steps)
+
+    def _installable(
+        self, document: Document, kind: str, signature: Signature, steps: list[Step]
+    ) -> Installable:
+        if not isinstance(self.dialect, TSql):
+            return Installable(Program(kind, steps=steps), None)
+        name = TableName(self.shapes.targets[document.id.item], "_", f"{kind} {document.id.local}")
+        contract.check_lengths([f"Fence {document.id.local}", name.name], self.dialect)
+        return Installable(Program(kind, name.name), procedure(self.dialect, name, signature, steps))

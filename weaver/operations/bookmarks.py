@@ -1,0 +1,80 @@
+"""`weaver bookmark`: reading and moving bookmarks."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from weaver.catalogue import statuses
+from weaver.catalogue.database import Database, iso
+from weaver.catalogue.definitions import Estate, find_object, reach
+from weaver.errors import CommandError
+from weaver.operations.scope import Scope
+from weaver.program.receipts import SENTINEL
+from weaver.project.identity import ObjectId
+from weaver.run.local import alone
+from weaver.run.reports import Report
+from weaver.run.runs import Runs
+
+
+@dataclass(frozen=True)
+class Bookmark(Report):
+    object_id: str
+    load: str
+    bookmark_datetime: str | None
+    previous_datetime: str | None = None
+
+
+def _in_force(catalogue: Database, estate: Estate) -> dict[ObjectId, datetime]:
+    """From each target's receipts, which are the truth."""
+    query = "select [Item name], [Schema name], [Object name], [Bookmark datetime] from _.Bookmark"
+    loaded = {id: SENTINEL for id, facts in sorted(estate.objects.items()) if facts.load}
+    for item in {id.item for id in loaded}:
+        found = {
+            ObjectId(*row[:3]): row[3] for row in Database(catalogue.server, estate.targets[item]).read(query)
+        }
+        loaded |= {id: moment for id, moment in found.items() if id in loaded and id.item == item}
+    return loaded
+
+
+def list_bookmarks(scope: Scope) -> list[Bookmark]:
+    with scope.installed() as catalogue:
+        estate = Estate(catalogue)
+        return [
+            Bookmark(str(id), estate.objects[id].load or "", iso(at))
+            for id, at in _in_force(catalogue, estate).items()
+        ]
+
+
+def set_bookmark(scope: Scope, name: str, to: str, *, descendants: bool = False) -> list[Bookmark]:
+    """Descendants are only ever moved back, since moving one forward would skip rows."""
+    moment = _utc(to)
+    with (
+        scope.installed() as catalogue,
+        alone(Runs(catalogue), "bookmark", scope.observer.say) as (workflow, _),
+    ):
+        estate = Estate(catalogue)
+        before = _in_force(catalogue, estate)
+        first = find_object(name, before)
+        below = reach([first], estate.children.__getitem__) if descendants else set()
+        moved = [id for id in before if id == first or (id in below and before[id] > moment)]
+        if not SENTINEL <= moment <= catalogue.read("select {now}")[0][0]:
+            raise CommandError(f"{to} is not between 1900 and now. A bookmark in the future would skip rows.")
+        for id in moved:
+            if estate.objects[id].load == "append-only" and moment < before[id]:
+                raise CommandError(
+                    f"{id} is append-only, so an earlier bookmark would append its rows again. Use --reload."
+                )
+        for id in moved:
+            catalogue.write(
+                *statuses.reset(catalogue, workflow, id, estate.targets[id.item], {"bookmark": moment})
+            )
+    return [Bookmark(str(id), estate.objects[id].load or "", iso(moment), iso(before[id])) for id in moved]
+
+
+def _utc(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text)
+        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    except (ValueError, OverflowError):
+        raise CommandError(
+            f'"{text}" is not a time. Write it like 2026-03-01T09:30:00, which is in UTC.'
+        ) from None

@@ -1,0 +1,164 @@
+"""`weaver build`: install a project's tables, views and loads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from weaver.catalogue import setup
+from weaver.errors import BuildError, CommandError, ConfigError, did_you_mean
+from weaver.install.actions import Action
+from weaver.install.apply import Applier
+from weaver.install.plan import BuildPlan, Request
+from weaver.operations.check import project_folder
+from weaver.operations.scope import Names, PathLike, Scope, find_scope, listed
+from weaver.project.identity import ObjectId, warehouse_name
+from weaver.project.model import Project
+from weaver.project.reader import read_project
+from weaver.run.local import alone
+from weaver.run.observer import Observer
+from weaver.run.reports import Report
+from weaver.run.runs import Runs
+
+
+@dataclass(frozen=True)
+class BuildResult(Report):
+    source: str
+    items: list[str]
+    bundle_id: str | None  # the workflow's ID; none if there was nothing to do
+    installation: bool
+    bundle_path: None
+    status: str
+    errors: list[dict[str, Any]]
+    actions: dict[str, int]
+    report_path: None
+    dry_run: bool
+    preview: dict[str, list[dict[str, Any]]]
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def succeeded(self) -> bool:
+        return self.status == "succeeded"
+
+
+def build(
+    source: PathLike | None = None,
+    *,
+    items: Names = None,
+    workspace: str | None = None,
+    catalogue: str | None = None,
+    environment: str | None = None,
+    workspace_config: PathLike | None = None,
+    connection: str | None = None,
+    allow_drop: Names = None,
+    dry_run: bool = False,
+    concurrency: int | None = None,
+    session: Observer | None = None,
+) -> BuildResult:
+    """A refused Build changes nothing, and its result lists the reasons.
+
+    Objects are installed one at a time whatever `concurrency` says, since parallel DDL conflicts on Fabric.
+    """
+    scope = find_scope(workspace, catalogue, workspace_config, connection, session, source)
+    project, configuration = (
+        read_project(project_folder(source), scope.configuration.dialect),
+        scope.configuration,
+    )
+    bindings = _bindings(project, scope, listed(items))
+    may_drop = _named(listed(allow_drop), bindings)
+    request = Request(project, configuration.workspace, bindings, configuration.lakehouse_targets, may_drop)
+    database = scope.catalogue
+    with scope.connected():
+        plan = BuildPlan(database, request)
+        kept = [action for action in plan.removals if "keep" in action.verbs]
+        if dry_run or plan.refusals:
+            return _result(plan, dry_run=dry_run)
+        if kept and scope.observer.may_drop({str(action.name): action.rows_at_risk for action in kept}):
+            request = request._replace(may_drop={*may_drop, *(action.id for action in kept)})
+        elif plan.is_empty:
+            return _result(plan)
+        for target in bindings.values():
+            database.server.create(target)
+        if not plan.has_catalogue:
+            setup.create_catalogue(database)
+        with alone(Runs(database), "build", scope.observer.say) as (workflow, check):
+            # Rows may have arrived, or another Build finished, while this one waited for its turn.
+            plan = BuildPlan(database, request)
+            if plan.refusals:
+                return _result(plan)
+            applier = Applier(plan, workflow, check, scope.observer)
+            applier.apply()
+        return _result(plan, workflow=workflow.id, applier=applier)
+
+
+def _bindings(project: Project, scope: Scope, requested: Sequence[str]) -> dict[str, str]:
+    configured, bindings = scope.configuration.targets, {}
+    for text in requested or [f"Warehouse/{item}" for item in configured]:
+        logical, _, physical = text.partition("=")
+        item = warehouse_name(logical)
+        if item not in project.items:
+            hint = did_you_mean(item, project.items) or " Make that folder, or correct the name."
+            raise CommandError(f"{project.folder} has no folder Warehouse/{item}.{hint}")
+        if not physical and item not in configured:
+            raise ConfigError(
+                f"Warehouse/{item} has no target. Add it under targets, or write --item {logical}=Warehouse/Name."
+            )
+        bindings[item] = warehouse_name(physical) if physical else configured[item]
+    if not bindings:
+        raise BuildError("No item has a target. List each under targets in the configuration, or use --item.")
+    return bindings
+
+
+def _named(names: Sequence[str], bindings: dict[str, str]) -> set[ObjectId]:
+    """An undeclared table is named like any other, so a short name stands for it in each item."""
+    return {ObjectId.parse(name, item) for name in names for item in bindings}
+
+
+def _result(
+    plan: BuildPlan, *, dry_run: bool = False, workflow: str | None = None, applier: Applier | None = None
+) -> BuildResult:
+    everything = [*plan.removals, *plan.actions]
+    if applier:
+        errors = [_error(action, type(error).__name__, str(error)) for action, error in applier.failures]
+    else:
+        errors = [_error(action, "BuildError", action.refusal or "") for action in plan.refusals]
+    total = sum(action.is_work or bool(action.refusal) for action in everything) or int(bool(applier))
+    skipped = len(applier.skipped) if applier else total - len(errors)
+    return BuildResult(
+        source=str(plan.request.project.folder),
+        items=[f"Warehouse/{item}" for item in plan.request.bindings],
+        bundle_id=workflow,
+        installation=not dry_run,
+        bundle_path=None,
+        status="failed" if errors else "succeeded",
+        errors=errors,
+        actions={
+            "total": total,
+            "succeeded": total - skipped - len(errors),
+            "skipped": skipped,
+            "failed": len(errors),
+        },
+        report_path=None,
+        dry_run=dry_run,
+        preview={"objects": [_previewed(action) for action in everything]},
+        warnings=[*plan.notices, *(action.warning for action in everything if action.warning)],
+    )
+
+
+def _error(action: Action, kind: str, message: str) -> dict[str, Any]:
+    return {
+        "id": str(action.id),
+        "type": kind,
+        "message": message,
+        "artefact": str(action.name),
+        "source": action.path,
+    }
+
+
+def _previewed(action: Action) -> dict[str, Any]:
+    return {
+        "identity": str(action.id),
+        "classification": action.classification,
+        "reason": "; ".join(action.reasons),
+        "actions": action.verbs,
+        "refusal": action.refusal,
+    }

@@ -1,0 +1,56 @@
+"""`weaver check`: read a project, with no connection."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from weaver.dialects.registry import dialect_named
+from weaver.errors import CommandError, MetadataError, Problem
+from weaver.install.plan import not_built
+from weaver.operations.scope import PathLike, find_configuration
+from weaver.project.configuration import read_configuration
+from weaver.project.model import Document, Project, Table
+from weaver.project.reader import read_project
+from weaver.tsql.types import parse_type
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    project_folder: str
+    notices: tuple[str, ...] = ()
+
+
+def check(project_folder: PathLike | None = None, *, dialect: str | None = None) -> CheckResult:
+    """Raise an error that lists every fault. With `dialect`, what that engine cannot run is a fault too."""
+    project = open_project(project_folder)
+    if dialect and (problems := _beyond(project, dialect)):
+        raise MetadataError(problems)
+    return CheckResult(str(project.folder), tuple(not_built(project)))
+
+
+def open_project(folder: PathLike | None, configuration: PathLike | None = None) -> Project:
+    """The configuration, if there is one, says what the bodies are written in."""
+    path = find_configuration(configuration, folder or ".", ".")
+    return read_project(project_folder(folder), read_configuration(path).dialect if path else "tsql")
+
+
+def project_folder(folder: PathLike | None) -> Path:
+    if not Path(folder or ".").is_dir():
+        raise CommandError(f"There is no folder {folder}. Give the project's folder, which holds Warehouse/.")
+    return Path(folder or ".").resolve()
+
+
+def _beyond(project: Project, name: str) -> list[Problem]:
+    from weaver.dialects.translate.translator import unsupported
+
+    dialect, problems = dialect_named(name), []
+    if project.dialect not in dialect.reads:
+        raise CommandError(f"The bodies are written in {project.dialect}, which {dialect.title} cannot run.")
+    for document in (each for each in project.objects.values() if isinstance(each, Document)):
+        if project.dialect == "tsql" and not dialect.has_procedures:
+            problems += [
+                Problem(document.path, e.line, str(e)) for e in unsupported(dialect, document.body.statements)
+            ]
+        for column, type in (document.schema or {}).items() if isinstance(document, Table) else ():
+            if refusal := dialect.refuses(column, parse_type(type)):
+                problems.append(Problem(document.path, document.lines.get("Schema", 1), refusal))
+    return problems

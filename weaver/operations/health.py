@@ -1,0 +1,211 @@
+"""`weaver health`: a read-only verdict on loads, tests and the installation."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from weaver.catalogue.database import Database, iso
+from weaver.catalogue.definitions import Estate
+from weaver.catalogue.health import SEVERITIES, Assessment, Finding
+from weaver.errors import DatabaseError
+from weaver.install.existing import Existing
+from weaver.install.shapes import Shapes
+from weaver.operations.scope import Names, PathLike, find_scope, listed
+from weaver.program.signature import COUNTS
+from weaver.project.identity import ObjectId
+from weaver.run.observer import Observer
+from weaver.run.reports import Report
+from weaver.run.selection import read_time
+
+REPORT_FORMAT = 3
+
+
+@dataclass(frozen=True)
+class Section:
+    status: str
+    subjects: int
+    counts: dict[str, int]
+    findings: list[Finding]
+
+
+@dataclass(frozen=True)
+class Activity:
+    object_id: str
+    target: str
+    workflow_id: str
+    started_at: str | None
+    completed_at: str | None
+    duration_ms: int
+    rows_read: int
+    rows_inserted: int
+    rows_updated: int
+    rows_deleted: int
+    rows_rejected: int
+    is_reload: bool
+    is_static_skip: bool
+
+    @property
+    def rows_changed(self) -> int:
+        return self.rows_inserted + self.rows_updated + self.rows_deleted
+
+
+@dataclass(frozen=True)
+class HealthReport(Report):
+    format_version: int
+    generated_at: str | None
+    as_of: str | None
+    status: str
+    targets: list[str]
+    sections: dict[str, Section]
+    current_load: dict[str, Any] | None
+    load_activity: list[Activity]
+
+    @property
+    def is_healthy(self) -> bool:
+        return self.status == "green"
+
+    @property
+    def load(self) -> Section:
+        return self.sections["load"]
+
+    @property
+    def tests(self) -> Section:
+        return self.sections["tests"]
+
+    @property
+    def build(self) -> Section:
+        return self.sections["build"]
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for section in self.sections.values() for finding in section.findings]
+
+    def slowest(self, limit: int = 5) -> list[Activity]:
+        return sorted(self.load_activity, key=lambda each: -each.duration_ms)[:limit]
+
+    def moved(self, limit: int = 5) -> list[Activity]:
+        return sorted(
+            (each for each in self.load_activity if each.rows_changed), key=lambda each: -each.rows_changed
+        )[:limit]
+
+
+def health(
+    items: Names = None,
+    *,
+    as_of: datetime | str | None = None,
+    workspace: str | None = None,
+    catalogue: str | None = None,
+    workspace_config: PathLike | None = None,
+    connection: str | None = None,
+    inventories: bool = True,
+    session: Observer | None = None,
+) -> HealthReport:
+    moment = read_time(as_of, "as_of") if as_of else None
+    with find_scope(workspace, catalogue, workspace_config, connection, session).installed() as installed:
+        return assess(installed, listed(items), moment, inventories=inventories)
+
+
+def assess(
+    catalogue: Database, items: Sequence[str] = (), as_of: datetime | None = None, *, inventories: bool = True
+) -> HealthReport:
+    estate = Estate(catalogue)
+    chosen, assessment = estate.items(items), Assessment(estate, catalogue.read, as_of)
+    objects = sorted(id for id in estate.objects if id.item in chosen)
+    tables = [id for id in objects if estate.objects[id].load]
+    validations = [id for id in objects if estate.objects[id].is_validation]
+
+    def section(subjects: list[ObjectId], findings: list[Finding], *, counted: bool = True) -> Section:
+        findings.sort(
+            key=lambda each: (SEVERITIES.index(each.severity), each.code, each.target, each.object_id)
+        )
+        counts = Counter(assessment.status(id).result for id in subjects if counted)
+        return Section(findings[0].severity if findings else "green", len(subjects), dict(counts), findings)
+
+    faults = _build_faults(catalogue, estate, objects, inventories=inventories)
+    sections = {
+        "load": section(tables, [finding for id in tables for finding in assessment.load_findings(id)]),
+        "tests": section(
+            validations, [finding for id in validations for finding in assessment.test_findings(id)]
+        ),
+        "build": section(
+            objects,
+            [assessment.finding(id, code, "red", text, "build") for id, code, text in faults],
+            counted=False,
+        ),
+    }
+    ran = [status for status in map(assessment.status, tables) if status.started and status.completed]
+    current = {
+        "workflow_ids": sorted({str(status.workflow) for status in ran}),
+        "started_at": min((iso(status.started) or "" for status in ran), default=None),
+        "completed_at": max((iso(status.completed) or "" for status in ran), default=None),
+        "counts": sections["load"].counts,
+    }
+    return HealthReport(
+        REPORT_FORMAT,
+        iso(assessment.now),
+        iso(assessment.as_of),
+        min((each.status for each in sections.values()), key=SEVERITIES.index),
+        sorted({f"Warehouse/{estate.targets[id.item]}" for id in objects}),
+        sections,
+        current if ran else None,
+        _activity(catalogue, assessment, tables),
+    )
+
+
+def _build_faults(
+    catalogue: Database, estate: Estate, objects: Sequence[ObjectId], *, inventories: bool
+) -> Iterator[tuple[ObjectId, str, str]]:
+    shapes = Shapes(catalogue.server, catalogue.name, estate.targets)
+    existing, unreachable = Existing(catalogue, shapes), set()
+    for id in objects:
+        facts, name = estate.objects[id], estate.physical(id)
+        if not facts.certified:
+            code = "missing_validation_artefact" if facts.is_validation else "not_installed"
+            yield id, code, "The last Build did not finish it. Run weaver build."
+        for parent in (each for each in facts.parents if each not in estate.objects):
+            yield (
+                id,
+                "dependency_unresolved",
+                f"It depends on {parent}, which is not installed. Run weaver build.",
+            )
+        if not (inventories and facts.certified) or name.database in unreachable:
+            continue
+        try:
+            kind = facts.kind if facts.is_validation else facts.load and "Load"
+            if not (facts.is_validation or shapes.live.find(name)) or (
+                kind and not existing.has_procedure(name, kind)
+            ):
+                yield (
+                    id,
+                    "certified_missing",
+                    f"It is missing from Warehouse/{name.database}. Run weaver build.",
+                )
+        except DatabaseError as error:
+            unreachable.add(name.database)
+            yield id, "installation_inconsistent", str(error)
+
+
+def _activity(catalogue: Database, assessment: Assessment, tables: Sequence[ObjectId]) -> list[Activity]:
+    counts = ", ".join(f"[{count.replace('_', ' ').capitalize()}]" for count in COUNTS)
+    current = {(*id, assessment.status(id).workflow) for id in tables}
+    rows = catalogue.read(
+        f"""select [Item name], [Schema name], [Object name], [Workflow ID], [Started datetime], [Completed datetime],
+            [Duration milliseconds], {counts}, [Is reload], [Is static skip]
+        from _.LoadStatistic where [Workflow ID] in ({{workflows}})""",
+        workflows=sorted({each[3] for each in current if each[3]}),
+    )
+    targets = assessment.estate.targets
+    return [
+        Activity(
+            str(ObjectId(*row[:3])),
+            f"Warehouse/{targets[row[0]]}",
+            row[3],
+            iso(row[4]),
+            iso(row[5]),
+            *row[6:],
+        )
+        for row in sorted(rows)
+        if row[:4] in current
+    ]

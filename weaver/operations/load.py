@@ -1,0 +1,92 @@
+"""`weaver load`: run the installed loads in this process."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Any
+
+from weaver.catalogue.database import Database
+from weaver.catalogue.retention import prune_if_due
+from weaver.errors import DatabaseError, LoadError
+from weaver.operations.scope import Names, PathLike, Scope, find_scope, listed
+from weaver.run.local import drive
+from weaver.run.observer import Observer
+from weaver.run.plan import Options
+from weaver.run.reporting import preview
+from weaver.run.reports import LoadRunReport
+from weaver.run.runs import Runs
+from weaver.run.selection import check_options, read_time
+
+
+def load(
+    items: Names = None,
+    *,
+    names: Names = None,
+    ancestors: bool = False,
+    descendants: bool = False,
+    source: PathLike | None = None,
+    workspace: str | None = None,
+    catalogue: str | None = None,
+    environment: str | None = None,
+    workspace_config: PathLike | None = None,
+    connection: str | None = None,
+    fault_tolerant: bool = False,
+    dry_run: bool = False,
+    reload: bool = False,
+    ignore_stability_threshold: bool = False,
+    stale: bool = False,
+    as_of: datetime | str | None = None,
+    concurrency: int | None = None,
+    session: Observer | None = None,
+) -> LoadRunReport:
+    """Raises `LoadError`, which holds the report, if a node fails and the run is not `fault_tolerant`."""
+    scope = find_scope(workspace, catalogue, workspace_config, connection, session, source)
+    options = options_for(
+        scope,
+        items=items,
+        names=names,
+        ancestors=ancestors,
+        descendants=descendants,
+        stale=stale,
+        as_of=as_of,
+        reload=reload,
+        fault_tolerant=fault_tolerant,
+        ignore_stability_threshold=ignore_stability_threshold,
+        concurrency=concurrency,
+    )
+    with scope.installed() as installed:
+        report = run_here(scope, installed, options, dry_run=dry_run)
+    failed = next((node for node in report.nodes if node.status == "failed"), None)
+    if failed and not fault_tolerant:
+        raise LoadError(f"{failed.logical_id}: {failed.messages[0].message}", report, failed.rows)
+    return report
+
+
+def options_for(
+    scope: Scope, items: Names = None, names: Names = None, as_of: datetime | str | None = None, **rest: Any
+) -> Options:
+    configuration = scope.configuration
+    options = Options(
+        items=listed(items),
+        names=listed(names),
+        as_of=read_time(as_of, "as_of").isoformat() if as_of else None,
+        warehouse_concurrency=configuration.execution.run.warehouse_concurrency,
+        workspace=configuration.workspace,
+        **rest,
+    )
+    check_options(options)
+    return options
+
+
+def run_here(scope: Scope, catalogue: Database, options: Options, *, dry_run: bool = False) -> LoadRunReport:
+    runs, observer = Runs(catalogue), scope.observer
+    if dry_run:
+        with observer.step("Build run graph"):
+            plan = runs.plan(options)
+            observer.planned(catalogue.name, options, plan)
+        return preview(options, plan)
+    report = drive(runs, options, observer)
+    with observer.step("Record what the run did"), suppress(DatabaseError):  # the next run will prune instead
+        prune_if_due(runs.workflows, timedelta(days=scope.configuration.retention_days))
+    return report

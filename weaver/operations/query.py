@@ -1,0 +1,37 @@
+"""`weaver query`: run a script on a physical Warehouse."""
+
+from pathlib import Path
+
+from weaver.connections.base import Rows
+from weaver.connections.scripts import run_script
+from weaver.errors import CommandError, SqlError
+from weaver.operations.scope import Scope
+from weaver.project.files import read_or_report
+from weaver.project.identity import warehouse_name
+from weaver.project.problems import Problems
+from weaver.tsql import limits
+
+
+def query(scope: Scope, warehouse: str, script: str, place: str = "The script") -> Rows | None:
+    """`place` names the script in messages."""
+    database = warehouse_name(warehouse)
+    if len(script) > limits.FILE_BYTES or "\0" in script:
+        raise CommandError(
+            f"{place} is over {limits.FILE_BYTES:,} characters, or is not text. Split it, or save it as UTF-8."
+        )
+    with scope.connected() as server:
+        if scope.configuration.dialect not in server.dialect.reads:
+            raise CommandError(
+                f"The project is written in {scope.configuration.dialect}, which {server} cannot run."
+            )
+        try:
+            return run_script(server, database, script, scope.configuration.dialect)
+        except SqlError as error:
+            raise CommandError(f"{place}, line {error.line}: {error}") from None
+
+
+def read_script(path: Path) -> str:
+    problems = Problems()
+    text = read_or_report(path, str(path), problems)
+    problems.raise_any()
+    return text or ""

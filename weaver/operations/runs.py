@@ -1,0 +1,78 @@
+"""`weaver runs`: seeing and steering runs, for the command line and the Function App alike."""
+
+from dataclasses import dataclass
+
+from weaver.catalogue.database import iso
+from weaver.catalogue.workflows import Workflow
+from weaver.errors import CommandError
+from weaver.run import recovery
+from weaver.run.plan import Options
+from weaver.run.queues import WORKFLOW_ID
+from weaver.run.reporting import report_of
+from weaver.run.reports import LoadRunReport, Report
+from weaver.run.runs import RUNS, Runs
+from weaver.run.worker import Worker
+
+MOST_LISTED = 500
+
+
+class UnknownRun(CommandError):
+    """No run has this ID."""
+
+
+class RunIsLive(CommandError):
+    """The run has not ended."""
+
+
+@dataclass(frozen=True)
+class RunSummary(Report):
+    workflow_id: str
+    kind: str
+    status: str
+    schedule: str | None
+    started_by: str
+    started_at: str | None
+    finished_at: str | None
+
+
+def recent(runs: Runs, most: int = 20) -> list[RunSummary]:
+    """The newest first."""
+    summaries = []
+    for workflow, events in runs.workflows.recent(most, RUNS):
+        ended = next((event for event in events if event.kind == "ended"), None)
+        status = (ended.result or "") if ended else "running" if events else "waiting"
+        driver = "command" if workflow.owner else "app"
+        times = iso(workflow.created), iso(ended and ended.at)
+        summaries.append(RunSummary(workflow.id, workflow.kind, status, workflow.schedule, driver, *times))
+    return summaries
+
+
+def find(runs: Runs, id: str | None) -> Workflow:
+    """With no ID, the latest run."""
+    id = id or next((each.workflow_id for each in recent(runs, 1)), "")
+    workflow = runs.workflows.find(id) if WORKFLOW_ID.fullmatch(id) else None
+    if not workflow or workflow.kind not in RUNS:
+        raise UnknownRun("There is no such run. weaver runs list shows their IDs.")
+    return workflow
+
+
+def show(runs: Runs, workflow: Workflow) -> LoadRunReport:
+    return report_of(*runs.read(workflow))
+
+
+def cancel(worker: Worker, workflow: Workflow) -> LoadRunReport:
+    if not recovery.end_if_lapsed(worker, workflow):
+        recovery.cancel(worker, workflow, "It was cancelled on request.")
+    return show(worker.runs, workflow)
+
+
+def left_to_do(worker: Worker, workflow: Workflow) -> Options:
+    """The options for a new run of what did not succeed."""
+    recovery.end_if_lapsed(worker, workflow)
+    run, state = worker.runs.read(workflow)
+    if not state.run("ended"):
+        raise RunIsLive(f"The run {workflow.id} is still going. Wait for it, or cancel it first.")
+    if not run.plan.nodes:  # it ended before it was planned
+        return run.options
+    left = [str(node.object) for node in run.plan.nodes.values() if not state.succeeded(node.id)]
+    return run.options._replace(only=left, stale=False, as_of=None)

@@ -1,0 +1,111 @@
+"""Where an operation works: its configuration, its server and its catalogue."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from weaver.catalogue import tables
+from weaver.catalogue.database import Database
+from weaver.connections.base import Server
+from weaver.connections.servers import open_server
+from weaver.errors import ConfigError
+from weaver.project.identity import warehouse_name
+from weaver.run.observer import Observer
+
+if TYPE_CHECKING:
+    from weaver.project.configuration import Configuration
+
+CONFIGURATION = "workspace-config.yml"
+PathLike = str | os.PathLike[str]
+Names = str | Iterable[str] | None
+
+
+def listed(value: Names) -> list[str]:
+    return [] if value is None else [value] if isinstance(value, str) else [*map(str, value)]
+
+
+@dataclass(frozen=True)
+class Scope:
+    configuration: Configuration
+    folder: Path  # the configuration's
+    connection: str | None
+    observer: Observer
+
+    @property
+    def server(self) -> Server:
+        """The connection from the flag, else the environment, else the configuration, else local DuckDB."""
+        given = self.connection or os.environ.get("WEAVER_CONNECTION")
+        url, folder = (given, Path.cwd()) if given else (self.configuration.connection, self.folder)
+        return open_server(url, folder, self.configuration.workspace)
+
+    @property
+    def catalogue(self) -> Database:
+        if not self.configuration.catalogue:
+            raise ConfigError(
+                f"No catalogue is named. Add `catalogue: Warehouse/Name` to {CONFIGURATION}, or use --catalogue."
+            )
+        return Database(self.server, self.configuration.catalogue)
+
+    @contextmanager
+    def connected(self) -> Iterator[Server]:
+        server = self.server
+        self.observer.connected(server)
+        with server.held(self.observer.say):
+            yield server
+
+    @contextmanager
+    def installed(self) -> Iterator[Database]:
+        """The catalogue, which a Build must have made."""
+        catalogue = self.catalogue
+        with self.connected():
+            with self.observer.step("Read catalogue"):
+                tables.require(catalogue)
+            yield catalogue
+
+
+def find_configuration(named: PathLike | None, *folders: PathLike | None) -> Path | None:
+    """The file named, else that of WEAVER_CONFIG, else the first of the usual name in these folders."""
+    if named := named or os.environ.get("WEAVER_CONFIG"):
+        if not Path(named).is_file():
+            raise ConfigError(f"There is no configuration file {named}. Correct the path.")
+        return Path(named)
+    candidates = (
+        Path(folder) / name
+        for folder in folders
+        if folder
+        for name in (CONFIGURATION, "workspace-config.yaml")
+    )
+    return next(filter(Path.is_file, candidates), None)
+
+
+def find_scope(
+    workspace: str | None = None,
+    catalogue: str | None = None,
+    workspace_config: PathLike | None = None,
+    connection: str | None = None,
+    session: Observer | None = None,
+    source: PathLike | None = None,
+) -> Scope:
+    from weaver.project.configuration import Configuration, read_configuration
+
+    path = find_configuration(workspace_config, *(() if workspace else (".", source)))
+    if not path and not workspace:
+        raise ConfigError(
+            f"There is no {CONFIGURATION} here. Go to the project's folder, name the file with "
+            "--workspace-config, or start a project with weaver init."
+        )
+    configuration = (
+        read_configuration(path) if path else Configuration.model_construct(workspace=workspace or "")
+    )
+    overrides = {"workspace": workspace, "catalogue": catalogue and warehouse_name(catalogue)}
+    configuration = configuration.model_copy(
+        update={name: value for name, value in overrides.items() if value}
+    )
+    return Scope(
+        configuration, path.resolve().parent if path else Path.cwd(), connection, session or Observer()
+    )

@@ -1,0 +1,104 @@
+"""Validations run straight from their files, and recorded nowhere."""
+
+import glob
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from itertools import pairwise
+from pathlib import Path
+
+from weaver.catalogue.database import iso
+from weaver.catalogue.workflows import Event
+from weaver.connections.programs import Call
+from weaver.errors import DatabaseError, SqlError, ValidationError
+from weaver.install.compiler import Compiler
+from weaver.install.shapes import NotYet, Shapes
+from weaver.operations.check import project_folder
+from weaver.operations.scope import PathLike, Scope
+from weaver.project.identity import warehouse_name
+from weaver.project.model import Project, Validation
+from weaver.project.reader import read_project, read_validation
+from weaver.run.attempts import Outcome, outcome_of
+from weaver.run.plan import Node, Options, node_id
+from weaver.run.reporting import validation_node, validation_report
+from weaver.run.reports import ValidationRunReport
+from weaver.run.selection import matching
+
+
+def run_from_source(
+    scope: Scope, options: Options, paths: Sequence[str], source: PathLike | None, *, dry_run: bool
+) -> ValidationRunReport:
+    configuration, started = scope.configuration, datetime.now(UTC)
+    items = [warehouse_name(item) for item in options.items] or list(configuration.targets)
+    if paths:
+        project = Project(Path.cwd(), configuration.dialect, {}, {})
+        found = [
+            read_validation(path, _item_of(path, items), configuration.dialect) for path in _files(paths)
+        ]
+    else:
+        project = read_project(project_folder(source), configuration.dialect)
+        found = [
+            each
+            for each in project.objects.values()
+            if isinstance(each, Validation) and each.id.item in items
+        ]
+    chosen = matching(options.names, {each.id for each in found}, "validation")
+    nodes = []
+    with scope.connected() as server:
+        compiler = Compiler(
+            project, Shapes(server, configuration.catalogue or "", configuration.targets), server.dialect
+        )
+        for validation in sorted(
+            (each for each in found if each.id in chosen), key=lambda each: str(each.id)
+        ):
+            target = configuration.targets.get(validation.id.item)
+            if not target:
+                raise ValidationError(f"Warehouse/{validation.id.item} has no target. Add it under targets.")
+            node = Node(
+                node_id(validation.kind, target, validation.id), validation.kind, validation.id, target
+            )
+            if dry_run:
+                nodes.append(validation_node(node, None, "planned"))
+                continue
+            outcome = _evaluate(compiler, validation, node, options)
+            event = Event("settled", node.id, datetime.now(UTC), None, *outcome[:4])
+            nodes.append(validation_node(node, event, "", outcome.diagnostics))
+    return validation_report(nodes, None, iso(started), iso(datetime.now(UTC)))
+
+
+def _files(paths: Sequence[str]) -> list[Path]:
+    files: list[Path] = []
+    for text in paths:
+        named = [Path(text)] if Path(text).exists() else [*map(Path, glob.glob(text, recursive=True))]
+        found = [
+            file for path in named for file in (path.rglob("*.[sS][qQ][lL]") if path.is_dir() else [path])
+        ]
+        if not found:
+            raise ValidationError(f"{text} names no file. Give a .sql file, a folder or a pattern.")
+        files += sorted(found)
+    return list(dict.fromkeys(files))
+
+
+def _item_of(path: Path, items: Sequence[str]) -> str:
+    folders = path.resolve().parts
+    within = [item for kind, item in pairwise(folders) if kind == "Warehouse" and item in items]
+    if not within and len(items) != 1:
+        raise ValidationError(
+            f"{path} is in no item's folder. Say which item to run it in: weaver test Warehouse/Name --file …"
+        )
+    return within[-1] if within else items[0]
+
+
+def _evaluate(compiler: Compiler, validation: Validation, node: Node, options: Options) -> Outcome:
+    started = datetime.now(UTC)
+    try:
+        program = compiler.uninstalled_validation(validation, diagnose=options.diagnose)
+        with compiler.shapes.server.session(node.target, scratch=True) as session:
+            call = Call(session, program, {"suppress_result_set": int(not options.diagnose)})
+            call.run()
+            return outcome_of(call, session, node, started)
+    except SqlError as error:
+        return Outcome("Error", f"{validation.path}:{error.line or validation.body.line}: {error}", started)
+    except DatabaseError as error:
+        return Outcome("Error", str(error), started)
+    except NotYet:
+        return Outcome("Error", f"Warehouse/{node.target} does not exist. Run weaver build.", started)

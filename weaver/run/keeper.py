@@ -1,0 +1,40 @@
+"""A thread that keeps a lease alive, and watches the clock, while its owner is busy."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+
+from weaver.errors import WeaverError
+
+
+@contextmanager
+def keeping(
+    renew: Callable[[], None],
+    lease: timedelta,
+    limit: float | None = None,
+    stop: Callable[[], None] = lambda: None,
+) -> Iterator[threading.Event]:
+    """Calls `renew` well before the lease ends, and `stop` once `limit` seconds are up. Yields "time is up"."""
+    done, late = threading.Event(), threading.Event()
+    deadline = time.monotonic() + limit if limit else float("inf")
+
+    def keep() -> None:
+        renewal = time.monotonic() + lease.total_seconds() / 3
+        while not done.wait(max(min(renewal, deadline) - time.monotonic(), 0.05)):
+            if time.monotonic() >= deadline:
+                late.set()
+                stop()  # again and again: it may fall between two statements
+            if time.monotonic() >= renewal:
+                renewal = time.monotonic() + lease.total_seconds() / 3
+                with suppress(WeaverError):  # a lapsed lease only costs duplicate work
+                    renew()
+
+    thread = threading.Thread(target=keep, daemon=True)
+    thread.start()
+    try:
+        yield late
+    finally:
+        done.set()
+        thread.join()

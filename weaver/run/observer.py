@@ -1,0 +1,36 @@
+"""What an operation tells whoever is watching. This one says nothing; the console's prints."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from weaver.connections.base import Server
+    from weaver.run.attempts import Outcome
+    from weaver.run.plan import Node, Options, Plan
+
+
+class Observer:
+    def connected(self, server: Server) -> None:
+        """Before the first use of a server."""
+
+    def say(self, text: str) -> None:
+        """Why the operation is waiting."""
+
+    def step(self, name: str) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def planned(self, catalogue: str, options: Options, plan: Plan) -> None:
+        """A run is about to be executed."""
+
+    def node(self, node: Node, outcome: Outcome | None) -> None:
+        """A node has started, or has been settled. It may come from any thread."""
+
+    def built(self, identity: str, verbs: Sequence[str], reason: str) -> None:
+        """One action of a Build has succeeded."""
+
+    def may_drop(self, tables: Mapping[str, int]) -> bool:
+        """Whether to drop these undeclared tables, each given with its number of rows."""
+        return False

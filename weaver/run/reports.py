@@ -1,0 +1,183 @@
+"""The reports of Load and Test, in Weaver's keys."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from weaver.errors import ValidationError
+from weaver.program.signature import FINDINGS
+
+LIVE = ("waiting", "running")
+
+
+class Report:
+    def to_mapping(self) -> dict[str, Any]:
+        return asdict(self)  # type: ignore[call-overload,no-any-return]
+
+    def report(self) -> dict[str, Any]:
+        return self.to_mapping()
+
+
+@dataclass(frozen=True)
+class Note:
+    severity: str
+    code: str
+    message: str
+    detail: str | None = None
+    source: str | None = None
+
+
+@dataclass(frozen=True)
+class LoadResult(Report):
+    succeeded: bool
+    rows_read: int | None
+    rows_inserted: int | None
+    rows_updated: int | None
+    rows_deleted: int | None
+    rows_rejected: int | None
+    error_message: str | None
+    bookmark_datetime: str | None
+    is_static_skip: bool
+    is_refusal: bool
+
+
+@dataclass(frozen=True)
+class LoadNode(Report):
+    node_id: str
+    logical_id: str
+    physical_target: str
+    primitive_kind: str
+    dispatch_location: str | None
+    status: str
+    executed: bool = False
+    started_at: str | None = None
+    finished_at: str | None = None
+    rows: LoadResult | None = None
+    messages: list[Note] = field(default_factory=list)
+    attempts: int = 0
+
+    @property
+    def result(self) -> LoadResult | None:
+        return self.rows
+
+
+@dataclass(frozen=True)
+class ValidationNode(Report):
+    logical_id: str
+    kind: str
+    physical_target: str
+    primitive_kind: str
+    dispatch_location: str | None
+    status: str
+    executed: bool = False
+    messages: list[str] = field(default_factory=list)
+    started_at: str | None = None
+    finished_at: str | None = None
+    missing_count: int | None = None
+    unexpected_count: int | None = None
+    failure_count: int | None = None
+    violation_count: int | None = None
+    error_message: str | None = None
+    diagnostics: list[dict[str, Any]] | None = None
+
+    def to_mapping(self) -> dict[str, Any]:
+        other = ["violation_count"] if self.kind == "test" else [*FINDINGS["Test"], "failure_count"]
+        absent = {*other, *(["diagnostics"] if self.diagnostics is None else [])}
+        if self.status == "planned":
+            absent |= {*FINDINGS["Test"], *FINDINGS["Assumption"], "failure_count", "error_message"}
+        return {name: value for name, value in asdict(self).items() if name not in absent}
+
+
+@dataclass(frozen=True)
+class ValidationRunReport(Report):
+    status: str
+    nodes: list[ValidationNode]
+    workflow_id: str | None
+    started_at: str | None
+    finished_at: str | None
+
+    @property
+    def succeeded(self) -> bool:
+        return self.status in ("passed", "planned")
+
+    @property
+    def failed_nodes(self) -> list[ValidationNode]:
+        return [node for node in self.nodes if node.status == "failed"]
+
+    @property
+    def invalid_nodes(self) -> list[ValidationNode]:
+        return [node for node in self.nodes if node.status == "invalid"]
+
+    def node(self, name: str) -> ValidationNode:
+        for node in self.nodes:
+            if name.lower() in (node.logical_id.lower(), node.logical_id.rpartition("/")[2].lower()):
+                return node
+        raise ValidationError(f'This run has no validation "{name}".')
+
+    def totals(self) -> dict[str, int]:
+        statuses = Counter(node.status for node in self.nodes)
+        counts = (*FINDINGS["Test"], *FINDINGS["Assumption"])
+        return {
+            "planned": len(self.nodes),
+            "executed": sum(node.executed for node in self.nodes),
+            **{status: statuses[status] for status in ("passed", "failed", "invalid")},
+            **{count: sum(getattr(node, count) or 0 for node in self.nodes) for count in counts},
+        }
+
+    def to_mapping(self) -> dict[str, Any]:
+        nodes = [node.to_mapping() for node in self.nodes]
+        rest = {
+            "workflow_id": self.workflow_id,
+            "started_at": self.started_at,
+            "finished_at": self.finished_at,
+        }
+        return {"status": self.status, "nodes": nodes, "totals": self.totals(), **rest}
+
+
+@dataclass(frozen=True)
+class LoadRunReport(Report):
+    requested: list[str]
+    status: str
+    dry_run: bool
+    fault_tolerant: bool
+    reload: bool
+    ignore_stability_threshold: bool
+    workspace: str | None
+    workflow_id: str | None
+    started_at: str | None
+    finished_at: str | None
+    order: list[str]
+    edges: list[list[str]]
+    nodes: list[LoadNode]
+    messages: list[Note]
+    schedule: str | None = None
+    test: ValidationRunReport | None = None
+
+    @property
+    def succeeded(self) -> bool:
+        return self.status in ("succeeded", "succeeded_with_rejects")
+
+    @property
+    def by_node(self) -> dict[str, LoadNode]:
+        return {node.node_id: node for node in self.nodes}
+
+    def counts(self) -> dict[str, int]:
+        """How many nodes have each status, validations included."""
+        statuses = [node.status for node in self.nodes] + [
+            n.status for n in (self.test.nodes if self.test else ())
+        ]
+        return dict(Counter(statuses))
+
+    def troubles(self) -> list[dict[str, str]]:
+        """What went wrong, without what only followed from it."""
+        found = [("run", note.message) for note in self.messages if note.severity != "info"]
+        for node in self.nodes:
+            if node.status not in ("blocked", "pending"):
+                found += [(node.logical_id, note.message) for note in node.messages]
+        for each in self.test.nodes if self.test else ():
+            if each.status in ("failed", "invalid"):
+                found += [(each.logical_id, message) for message in each.messages]
+        return [{"node": node, "message": message} for node, message in found]
+
+    def to_mapping(self) -> dict[str, Any]:
+        return asdict(self) | {"test": self.test and self.test.to_mapping()}

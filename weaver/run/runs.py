@@ -1,0 +1,169 @@
+"""The life of a workflow: through the gate, waiting its turn, and its end."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from weaver.catalogue.database import Database
+from weaver.catalogue.definitions import Estate
+from weaver.catalogue.workflows import Workflow, Workflows
+from weaver.errors import ConfigError, DatabaseError, WeaverError
+from weaver.project.identity import ObjectId
+from weaver.run.log import log
+from weaver.run.plan import Options, Plan
+from weaver.run.selection import check_options, make_plan, read_time
+from weaver.run.state import State
+
+RUNS = ("load", "test")  # the kinds of workflow that have nodes; any other has the estate to itself
+PROCESS = uuid.uuid4().hex
+_NO_PLAN = Plan((), ())
+
+
+class Timing(NamedTuple):
+    lease: timedelta = timedelta(seconds=90)
+    first_retry: float = 2  # seconds
+    patience: timedelta = timedelta(minutes=15)  # with a target that cannot be reached
+
+    @classmethod
+    def from_settings(cls) -> "Timing":
+        """WEAVER_LEASE_SECONDS scales them all: a shorter lease notices a dead worker sooner, at more writes."""
+        text, usual = os.environ.get("WEAVER_LEASE_SECONDS") or "90", cls()
+        if not text.isdecimal() or not 1 <= int(text[:9]) <= 3600:
+            raise ConfigError("WEAVER_LEASE_SECONDS must be a whole number from 1 to 3600.")
+        scale = int(text) / usual.lease.total_seconds()
+        return cls(usual.lease * scale, usual.first_retry * scale, usual.patience * scale)
+
+
+class Run(NamedTuple):
+    workflow: Workflow
+    options: Options
+    plan: Plan
+    # Loads of earlier runs that ended "outcome unknown", as workflow ID and node.
+    owed: Sequence[Sequence[str]] = ()
+
+
+class Runs:
+    def __init__(self, catalogue: Database, timing: Timing | None = None) -> None:
+        self.catalogue, self.timing = catalogue, timing or Timing.from_settings()
+        self.workflows = Workflows(catalogue)
+
+    def start(
+        self,
+        kind: str,
+        options: Options,
+        *,
+        owner: str | None = None,
+        schedule: str | None = None,
+        key: str | None = None,
+    ) -> tuple[Workflow, bool]:
+        """Record a workflow, and say whether it is new. `owner` is the command-line process that drives it."""
+        check_options(options)
+        id, key_hash = uuid.uuid4().hex, key and hashlib.sha256(key.encode()).hexdigest()
+        fresh = Workflow(
+            0, id, kind, schedule, owner, os.urandom(24).hex(), datetime.min, options._asdict(), None
+        )
+        tried = False
+
+        def enter(gate: Workflows) -> Workflow:
+            nonlocal tried
+            # A commit whose reply was lost is tried again, and must not make a second workflow.
+            if known := (key_hash and gate.with_key(key_hash)) or (tried and gate.find(id)):
+                return known
+            tried = True
+            live = gate.live()
+            overlap = next((each for each in live if schedule and each.schedule == schedule), None)
+            plannable = kind in RUNS and not overlap and all(each.kind in RUNS for each in live)
+            plan = self.plan(options, gate) if plannable else None
+            workflow = fresh._replace(plan=plan and plan.to_mapping())
+            workflow = gate.insert(workflow, key_hash, live[0].number if live else None)
+            events = [gate.event(workflow, "heartbeat", lasting=self.timing.lease)] if owner else []
+            if overlap:
+                reason = f"The schedule's last run, {overlap.id}, was still going."
+                events.append(gate.event(workflow, "ended", result="skipped", message=reason))
+            elif not self.blockers(workflow, live):
+                events.append(gate.event(workflow, "started", details={"owed": gate.unknown_outcomes()}))
+            gate.record(*events)
+            return workflow
+
+        workflow = self.workflows.in_gate(enter)
+        if workflow.id == id and kind in RUNS:
+            log("run_started", workflow=id, schedule=schedule)
+        return workflow, workflow.id == id
+
+    def plan(self, options: Options, gate: Workflows | None = None) -> Plan:
+        read = (gate or self.workflows).read
+        estate = Estate(self.catalogue, read)
+
+        def find_stale() -> set[ObjectId]:
+            from weaver.catalogue.health import stale_tables
+
+            return stale_tables(estate, read, read_time(options.as_of, "as_of") if options.as_of else None)
+
+        return make_plan(estate, options, find_stale)
+
+    def blockers(self, workflow: Workflow, live: Sequence[Workflow]) -> list[Workflow]:
+        """The earlier workflows that write what this one reads or writes, or read what it writes."""
+        earlier = [each for each in live if each.number < workflow.number]
+        if not workflow.plan or not earlier:
+            return earlier
+        plan = Plan.of(workflow.plan)
+        return [each for each in earlier if not each.plan or plan.conflicts_with(Plan.of(each.plan))]
+
+    def begin(self, workflow: Workflow) -> None:
+        """Start a workflow whose turn has come. One that waited for a Build is planned now."""
+
+        def enter(gate: Workflows) -> None:
+            if State(_NO_PLAN, *gate.events(workflow)).run("started", "ended"):
+                return
+            details: dict[str, object] = {"owed": gate.unknown_outcomes()}
+            fault = []
+            try:
+                if workflow.kind in RUNS and not workflow.plan:
+                    details["plan"] = self.plan(Options(**workflow.options), gate).to_mapping()
+            except DatabaseError:
+                raise
+            except WeaverError as error:
+                fault = [gate.event(workflow, "refused", message=str(error))]
+            gate.record(gate.event(workflow, "started", details=details), *fault)
+
+        self.workflows.in_gate(enter)
+
+    def read(self, workflow: Workflow) -> tuple[Run, State]:
+        """A workflow with all its events."""
+        events, now = self.workflows.events(workflow)
+        started: Mapping[str, object] = next(
+            (event.details for event in events if event.kind == "started"), {}
+        )
+        mapping = workflow.plan or started.get("plan")
+        plan = Plan.of(mapping) if isinstance(mapping, dict) else _NO_PLAN
+        owed = started.get("owed")
+        run = Run(workflow, Options(**workflow.options), plan, owed if isinstance(owed, list) else ())
+        return run, State(plan, events, now)
+
+    def end(self, workflow: Workflow, status: str, *, unless_started: bool = False) -> bool:
+        """True for the caller that ended it."""
+        tried = False
+
+        def enter(gate: Workflows) -> bool:
+            nonlocal tried
+            state = State(_NO_PLAN, *gate.events_of(workflow, []))
+            if state.run("ended"):
+                return tried  # perhaps by a commit of ours whose reply was lost
+            if unless_started and state.run("started"):
+                return False
+            tried = True
+            gate.record(gate.event(workflow, "ended", result=status))
+            return True
+
+        return self.workflows.in_gate(enter)
+
+    def has_lapsed(self, workflow: Workflow, state: State) -> bool:
+        """Whether the command-line process behind a workflow is gone."""
+        if not workflow.owner:
+            return False
+        if self.catalogue.server.is_private and workflow.owner != PROCESS:
+            return True
+        return all(beat.until and beat.until < state.now for beat in state.all(None, "heartbeat"))
