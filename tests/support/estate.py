@@ -3,18 +3,39 @@
 import json
 import os
 import textwrap
+import time
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 from click.testing import CliRunner
 
 import weaver
+from weaver.catalogue.database import Database
 from weaver.cli.main import cli
 from weaver.connections.scripts import run_script
 from weaver.connections.servers import open_server
+from weaver.errors import DatabaseError
+from weaver.install.wipe import Contents
 
 ENGINES = ("duckdb", "postgres", "sqlserver")
+_SUFFIX, _MADE = uuid.uuid4().hex[:8], []
+
+
+def _administer(server, statement):
+    with server.session({"postgres": "postgres", "sqlserver": "master"}[server.dialect.name]) as session:
+        session.run(statement)
+
+
+@pytest.fixture(scope="session")
+def drop_databases():
+    """PostgreSQL's go with its throwaway server."""
+    yield
+    for server, name in _MADE:
+        server.close_idle()
+        if server.dialect.has_procedures:
+            time.sleep(1)  # the server ends a closed session a moment later
+            _administer(server, f"drop database {server.dialect.quote(name)}")
 
 
 class Estate:
@@ -26,7 +47,7 @@ class Estate:
     def __init__(self, folder, engine, url):
         self.folder, self.engine, self.url = folder, engine, url
         self.server = open_server(url, folder)
-        self._suffix, self._made = "" if engine == "duckdb" else uuid.uuid4().hex[:8], []
+        self._used = []
         self.catalogue, self.target = self.warehouse("Catalogue"), self.warehouse("Mill")
         self.settings = {
             "workspace": "Test",
@@ -37,22 +58,24 @@ class Estate:
         self.configure()
 
     def warehouse(self, name):
-        """Make an empty physical Warehouse, and give its name."""
-        name += self._suffix
-        if self.engine != "duckdb":
-            self._administer(f"create database {self.server.dialect.quote(name)}")
-            self._made.append(name)
+        """An empty physical Warehouse's name. A server's are used again, since warm sessions are much quicker."""
+        if self.engine == "duckdb":
+            return name
+        name += _SUFFIX
+        if (self.server, name) not in _MADE:
+            _administer(self.server, f"create database {self.server.dialect.quote(name)}")
+            _MADE.append((self.server, name))
+        self._used.append(name)
         return name
 
-    def _administer(self, statement):
-        with self.server.session({"postgres": "postgres", "sqlserver": "master"}[self.engine]) as session:
-            session.run(statement)
-
     def close(self):
-        self.server.close_idle()
-        for name in reversed(self._made):
-            force = " with (force)" if self.engine == "postgres" else ""
-            self._administer(f"drop database {self.server.dialect.quote(name)}{force}")
+        """In rounds, since a view in one Warehouse may hold on to a table in another."""
+        left = self._used[::-1]
+        for last in (False, False, True):
+            for name in list(left):
+                with suppress(*() if last else (DatabaseError,)):
+                    Contents(Database(self.server, name), spare_catalogue=False).drop()
+                    left.remove(name)
 
     def configure(self, **settings):
         self.settings |= settings
@@ -86,7 +109,11 @@ class Estate:
 
     def query(self, sql, warehouse=None):
         """The rows of a T-SQL script's last result."""
-        result = run_script(self.server, warehouse or self.target, sql)
+        if self.engine == "sqlserver":
+            with self.server.session(warehouse or self.target) as session:
+                result = next(reversed(session.results(sql)), None)
+        else:
+            result = run_script(self.server, warehouse or self.target, sql)
         return [tuple(row) for row in result.rows] if result else None
 
     def bookmark(self, name, warehouse=None):
@@ -136,6 +163,7 @@ def counts(node):
 @contextmanager
 def open_estate(request, engine, folder, monkeypatch):
     url = f"duckdb:{folder / '.weaver'}" if engine == "duckdb" else request.getfixturevalue(f"{engine}_url")
+    request.getfixturevalue("drop_databases")
     monkeypatch.chdir(folder)
     monkeypatch.setenv("WEAVER_CONNECTION", url)
     made = Estate(folder, engine, url)

@@ -36,6 +36,11 @@ class Program(NamedTuple):
     extractions: Sequence[Extraction] = ()
     before_extracting: Sequence[Step] = ()
 
+    @property
+    def leaves_tables(self) -> bool:
+        """Whether its session is left with temporary tables. A procedure's own go when it returns."""
+        return bool(self.steps or self.extractions)
+
     def to_json(self) -> str:
         extractions = [
             [*each[:-1], [[c.name, str(c.type)] for c in each.columns]] for each in self.extractions

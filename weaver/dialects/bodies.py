@@ -127,7 +127,9 @@ class _InProcedure(Bodies):
         tables = [
             self._sql.create_work(name.removeprefix("weaver_"), c) for name, c in given.temporary.items()
         ]
-        return self._marked_results([*tables, "\n".join(script)])
+        whole = ";\n".join([*tables, "\n".join(script)])
+        # Within EXEC, so that what the body sets does not outlast it.
+        return self._marked_results([f"exec({self._sql.literal(whole)})"])
 
     def steps(self, body: Body, given: Given, into: Sequence[Into]) -> list[Step]:
         results = [each for each in walk(body.statements) if each.result is not None]

@@ -91,7 +91,7 @@ def describe(server: Server, database: str, script: Sequence[str]) -> list[list[
     """Run a body for the shapes of its results, and undo whatever else it does."""
     if not server.exists(database):
         raise NotYet
-    with server.session(database, scratch=True) as session:
+    with server.session(database, scratch=not server.dialect.has_procedures) as session:
         session.run(server.dialect.begin)
         try:
             return [columns for statement in script for columns in session.describe(statement)]

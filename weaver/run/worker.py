@@ -113,7 +113,7 @@ class Worker:
         stored = self.programs or read_programs(self.runs.catalogue, [node.object])
         program, limit = Program.from_json(stored[node.object]), node.timeout or DEFAULT_TIMEOUT_SECONDS
         lease = self._timing.lease
-        with self._server.session(node.target, scratch=True) as session:
+        with self._server.session(node.target, scratch=program.leaves_tables) as session:
             call = call_for(session, run, program)
             with keeping(lambda: self._hold(run, node, "renewed", lease), lease, limit, call.cancel) as late:
                 try:
