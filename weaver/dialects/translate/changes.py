@@ -11,7 +11,7 @@ from functools import partial
 from sqlglot import exp
 
 from weaver.dialects.translate import grammar, queries, sources
-from weaver.dialects.translate.engines import Engine
+from weaver.dialects.translate.engines.base import Engine
 from weaver.dialects.translate.expressions import condition, scalar
 from weaver.dialects.translate.faults import fault, refusal
 from weaver.dialects.translate.parser import Variable, is_temporary

@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from weaver.dialects.base import TYPE_NOTE
-from weaver.dialects.translate.engines import Engine
+from weaver.dialects.translate.engines.base import Engine
 from weaver.dialects.translate.faults import refusal
 from weaver.dialects.translate.scopes import Field, Shape, shape
 from weaver.dialects.translate.values import Value

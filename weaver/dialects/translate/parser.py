@@ -285,7 +285,9 @@ class Reader(TSQLParser):
             self.expect(",")
             value, *style = self.several(self._parse_argument)
             return Cast(this=value, to=to, style=next(iter(style), None), safe=safe)
-        if name in ("parse", "try_parse", "json_object", "json_array", "json_objectagg", "json_arrayagg"):
+        if name in ("json_object", "json_array"):
+            return self._parse_json_call(name)
+        if name in ("parse", "try_parse", "json_objectagg", "json_arrayagg"):
             while self.word != ")" and self._curr:  # each has a grammar of its own, and is refused by name
                 self.skip()
             return Call(this=name)
@@ -306,6 +308,16 @@ class Reader(TSQLParser):
         if self.accept("from"):
             arguments.insert(0, self._parse_argument())
         return Call(this=name, expressions=arguments)
+
+    def _parse_json_call(self, name: str) -> exp.Expr:
+        """Its first argument is made the word that says what happens to nulls."""
+        arguments = []
+        while not self.sees(")", "null on", "absent on"):
+            arguments.append(self.need(self._parse_term(), "a value"))
+            self.accept(":" if name == "json_object" and len(arguments) % 2 else ",")
+        self.need(name == "json_array" or len(arguments) % 2 == 0, "a value")
+        nulls = self.accept("null on null", "absent on null").partition(" ")[0]
+        return Call(this=name, expressions=[exp.var(nulls or "default"), *arguments])
 
     def _parse_json_column(self) -> exp.Expr:
         name, kind, path = self.name(), self.data_type(), self._parse_string()

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from weaver.dialects.translate.engines import Engine
+from weaver.dialects.translate.engines.base import Engine
 from weaver.dialects.translate.faults import fault
 from weaver.dialects.translate.tables import Table, Tables
 from weaver.dialects.translate.values import Value

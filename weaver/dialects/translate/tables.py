@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from weaver.dialects.translate.engines import Engine
+from weaver.dialects.translate.engines.base import Engine
 from weaver.dialects.translate.faults import fault, line_of
 from weaver.dialects.translate.parser import is_temporary, temporary_name
 from weaver.errors import SqlError, did_you_mean

@@ -8,7 +8,9 @@ from sqlglot import exp
 
 from weaver.dialects.base import Dialect
 from weaver.dialects.translate import allowed, changes, definitions, grammar, queries
-from weaver.dialects.translate.engines import engine_for
+from weaver.dialects.translate.engines.base import Engine
+from weaver.dialects.translate.engines.duckdb import DuckDB
+from weaver.dialects.translate.engines.postgres import Postgres
 from weaver.dialects.translate.expressions import condition, scalar
 from weaver.dialects.translate.faults import fault, placed, refusal
 from weaver.dialects.translate.parser import Reader
@@ -27,6 +29,7 @@ from weaver.tsql.types import INT, TEXT, Column, Relation, SqlType, TableName, n
 _TEST, _MESSAGE = "@@test", "@@message"
 T = TypeVar("T")
 
+_ENGINES: dict[str, Callable[[Dialect], Engine]] = {"duckdb": DuckDB, "postgres": Postgres}
 _CHANGES: dict[type, Callable[[Any, Scope], str]] = {
     grammar.Insert: changes.insert,
     grammar.Change: changes.change,
@@ -72,7 +75,7 @@ class Translator:
         variables: Mapping[str, SqlType] = {},
         temporary: Mapping[str, tuple[Column, ...]] = {},
     ) -> None:
-        self._e = engine_for(dialect)
+        self._e = _engine(dialect)
         self._tables = Tables(self._e, database, find, temporary)
         self._variables = Variables(self._e, variables)
         self._in_transaction = False
@@ -227,7 +230,7 @@ def assign(dialect: Dialect, sql: str, source: SqlType, target: SqlType) -> str:
     """The conversion that INSERT makes of the engine expression `sql`. Text that is too long is an error."""
     if source == target or source.name not in FAMILIES or target.name not in FAMILIES:
         return sql
-    e = engine_for(dialect)
+    e = _engine(dialect)
     value = Value(moments.from_stored(e, sql, source), source)
     with placed(1):
         converted = conversions.stored(e, value, target).sql
@@ -261,6 +264,10 @@ def unsupported(dialect: Dialect, statements: Sequence[Statement]) -> list[SqlEr
             faults = [error]
         found += [SqlError(str(each), each.line or statement.line) for each in faults]
     return sorted(found, key=lambda error: error.line)
+
+
+def _engine(dialect: Dialect) -> Engine:
+    return _ENGINES[dialect.name](dialect)
 
 
 def _check_kind(statement: Statement) -> None:

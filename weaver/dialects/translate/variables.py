@@ -7,7 +7,7 @@ from functools import partial
 from sqlglot import exp
 
 from weaver.dialects.translate import definitions, grammar, queries
-from weaver.dialects.translate.engines import Engine
+from weaver.dialects.translate.engines.base import Engine
 from weaver.dialects.translate.expressions import scalar
 from weaver.dialects.translate.faults import fault, refusal
 from weaver.dialects.translate.parser import Variable

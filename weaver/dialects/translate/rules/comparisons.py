@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from datetime import timedelta
 
-from weaver.dialects.translate.engines import Engine
+from weaver.dialects.translate.engines.base import Engine
 from weaver.dialects.translate.faults import fault, refusal
 from weaver.dialects.translate.rules import moments
 from weaver.dialects.translate.rules.conversions import as_text, implicit

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from datetime import datetime
 
-from weaver.dialects.translate.engines import Engine
+from weaver.dialects.translate.engines.base import Engine
 from weaver.dialects.translate.faults import refusal
 from weaver.dialects.translate.rules import moments
 from weaver.dialects.translate.values import Moment, fraction_digits

@@ -6,7 +6,7 @@ from functools import partial
 
 from tzlocal.windows_tz import win_tz
 
-from weaver.dialects.translate.engines import Engine
+from weaver.dialects.translate.engines.base import Engine
 from weaver.dialects.translate.faults import fault, refusal
 from weaver.dialects.translate.rules import moments
 from weaver.dialects.translate.rules.conversions import as_text, convert, implicit

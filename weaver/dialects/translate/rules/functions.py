@@ -1,7 +1,7 @@
 """Every topic's functions, gathered."""
 
 from weaver.dialects.translate.faults import refusal
-from weaver.dialects.translate.rules import aggregates, dates, logic, system  # noqa: F401
+from weaver.dialects.translate.rules import aggregates, dates, formats, json, logic, numbers, strings, system  # noqa: F401
 from weaver.dialects.translate.rules.registry import FUNCTIONS, Function
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 
-from weaver.dialects.translate.engines import Engine
+from weaver.dialects.translate.engines.base import Engine
 from weaver.dialects.translate.faults import fault
 from weaver.dialects.translate.rules import moments, text
 from weaver.dialects.translate.rules.conversions import convert, implicit

@@ -4,12 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
-from weaver.dialects.translate.engines import Engine
+from weaver.dialects.translate.engines.base import Engine
 from weaver.dialects.translate.faults import fault, refusal
 from weaver.dialects.translate.rules.conversions import as_text, convert, implicit
 from weaver.dialects.translate.values import DATETIME2, FLOAT, NULL, NUMBERS, OLD_DATETIME, Value
 from weaver.tsql.types import BIGINT, INT
 
+Rowset = tuple[
+    list[tuple[str, Value]], str
+]  # what a table function gives: its columns, and their FROM clause
 R = TypeVar("R", bound=Callable[..., Any])
 
 

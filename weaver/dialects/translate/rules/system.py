@@ -2,7 +2,7 @@
 
 import hashlib
 
-from weaver.dialects.translate.engines import Engine
+from weaver.dialects.translate.engines.base import Engine
 from weaver.dialects.translate.faults import fault, refusal
 from weaver.dialects.translate.parser import Reader, is_temporary, temporary_name
 from weaver.dialects.translate.rules import text

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from weaver.dialects.translate.engines import Engine
+from weaver.dialects.translate.engines.base import Engine
 from weaver.dialects.translate.faults import refusal
 from weaver.dialects.translate.values import Value, is_national, type_digits
 from weaver.tsql.types import INT, MAX, SqlType

@@ -1,0 +1,1 @@
+"""The SQL in which DuckDB and PostgreSQL differ."""
