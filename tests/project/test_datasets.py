@@ -230,6 +230,16 @@ def test_keywords_in_an_expression_are_not_taken_for_columns(folder):
     assert "concat(user, datepart(day, [Changed])) as [By]" in stage
 
 
+def test_a_postgres_project_declares_types_in_its_own_way(folder):
+    columns = "Columns: {A: varchar, B: timestamp, C: boolean}"
+    source(folder, f"Connection: DESK\n{columns}", table="public.member")
+    folder.table("Book.Card", "Primary key: Id\nSurrogate key: Key\nSchema: {Id: text}")
+    dataset(folder, "References:\n  Card key: Book.Card[A]")
+    raw, _, member = expanded(folder, dialect="postgres").values()
+    assert [str(each.type) for each in raw.extracts[0].columns] == ["varchar(max)", "datetime2(6)", "bit"]
+    assert str(member.hashed_keys[0].types[0].type) == "varchar(max)"
+
+
 def test_a_full_dataset_reads_all_history(folder, desk):
     source(folder)
     source(folder, WINDOWED + "\nRaw table: false", "South")
@@ -340,6 +350,7 @@ def test_awkward_names_stay_names(folder, dialect):
         (WHOLE + "\nStatic filter: Live = = 1", "", "not one SQL expression"),
         (WHOLE + "\nStatic filter: No in (select No from Book.Gone)", "", '"Book.Gone" is not a Table'),
         (WHOLE + "\nStatic filter: a. (1, 2) > 0", "", "malformed column name"),
+        (WHOLE + "\nStatic filter: No = {:}", "", "not one SQL expression"),
         (WHOLE + "\nLookback: 1 day", "", "has no effect"),
         (WHOLE + "\nTime zone: Mars/Olympus", "", "IANA"),
         (WHOLE + "\nTime zone: ../etc", "", "IANA"),

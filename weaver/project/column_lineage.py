@@ -45,6 +45,13 @@ def _stacked(first: Columns, second: Columns) -> Columns:
     )
 
 
+def _parsed(text: str, dialect: str) -> exp.Expr | None:
+    try:
+        return sqlglot.parse_one(text, dialect)
+    except Exception:  # on malformed input the parser can raise more than its own errors
+        return None
+
+
 class Tracer:
     """`table` gives the columns of an object, by the parts of its name."""
 
@@ -60,7 +67,9 @@ class Tracer:
             for statement in walk(statements):
                 if statement.kind not in _FILL_OR_RETURN or statement.result:
                     continue
-                tree = sqlglot.parse_one(statement.text, self.dialect)
+                tree = _parsed(statement.text, self.dialect)
+                if tree is None:
+                    return None
                 if statement.kind == "query":
                     columns = self._query(tree)
                     found = _stacked(found, columns) if found else columns

@@ -12,6 +12,7 @@ from weaver.project.model import Declared, Extract, Generated, HashedKey, Projec
 from weaver.project.problems import Problems
 from weaver.project.selects import Selects, cutoffs
 from weaver.project.shapes import Carried, Fault, Shape
+from weaver.tsql.native_types import read_type
 from weaver.tsql.types import Column, parse_type
 
 # (item, the name of a Connection or None, the parts of `From`) -> its columns as they are now
@@ -236,4 +237,6 @@ class _Expansion:
         else:
             shape = self._shape(self.project.items[identity.item].datasets[identity.local])
             key, types = shape.key, {each.name: each.type or "" for each in shape.columns}
-        return tuple(Column(name, parse_type(types[name]), False) for name in key if types)
+        return tuple(
+            Column(name, read_type(types[name], self.project.dialect), False) for name in key if types
+        )

@@ -20,6 +20,7 @@ from weaver.project.keys import Flag, Integer, check, parse_mapping
 from weaver.project.model import Prose
 from weaver.project.problems import Problems
 from weaver.project.yaml_text import Yaml, fold
+from weaver.tsql.native_types import read_type
 
 SOURCE_ID = "Source ID"  # the column that keeps a union's keys apart
 
@@ -196,6 +197,13 @@ def read_source(text: str, path: str, item: str, dialect: str, problems: Problem
     increment = _expression(keys.increment_filter, parsed, path, dialect, problems, "Increment filter")
     if len(problems) > known:
         return None
+    if keys.columns and dialect != "tsql":  # from here on, every type is spelled as in T-SQL
+        typed = {name: each for name, each in keys.columns.items() if each.type}
+        respelled = {
+            name: each.model_copy(update={"type": str(read_type(each.type or "", dialect))})
+            for name, each in typed.items()
+        }
+        keys = keys.model_copy(update={"columns": keys.columns | respelled})
     if not keys.description.text and not keys.description.reference:
         keys = keys.model_copy(update={"description": Prose(f"Rows of {'.'.join(keys.table)}.")})
     return Source(**_common(text, path, item, keys, parsed), keys=keys, static=static, increment=increment)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import sqlglot
 from sqlglot import exp
-from sqlglot.errors import SqlglotError
 
 from weaver.errors import SqlError
 from weaver.project.bodies import CUTOFF, with_cutoff
@@ -81,7 +80,7 @@ def _parse(text: str, dialect: str) -> exp.Expr:
         return sqlglot.parse_one(parsed, dialect, into=exp.Condition)
     except RecursionError:
         raise SqlError("is nested too deeply. Simplify it.") from None
-    except SqlglotError as error:
+    except Exception as error:  # on malformed input the parser can raise more than its own errors
         near = next((each.get("highlight") for each in getattr(error, "errors", ())), None)
         raise SqlError(f"is not one SQL expression. Check it{f' near {near!r}' if near else ''}.") from None
 

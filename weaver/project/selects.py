@@ -130,11 +130,11 @@ class Selects:
         return f"cast({value} as {written if self.dialect == 'tsql' else self._native(written or '')})"
 
     def _native(self, written: str) -> str:
-        """A type, which is spelled as in T-SQL wherever it is declared, for a body in another dialect."""
+        """A T-SQL type as a cast in the project's dialect spells it."""
         kind = parse_type(written)
         if kind.is_text or kind.is_binary:
             return "varchar" if kind.is_text else "bytea"
-        if kind.name in ("timestamp", "datetime", "datetime2", "smalldatetime"):
+        if kind.name in ("datetime", "datetime2", "smalldatetime"):
             return "timestamp"
         try:
             return (
