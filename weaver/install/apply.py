@@ -11,7 +11,8 @@ from weaver.catalogue.workflows import Workflow, Workflows
 from weaver.connections.inventory import Inventory, folded
 from weaver.errors import BuildError, DatabaseError, WeaverError
 from weaver.install.actions import Action
-from weaver.install.plan import BuildPlan, located
+from weaver.install.compiler import located
+from weaver.install.plan import BuildPlan
 from weaver.program.receipts import FENCE
 from weaver.project.identity import ObjectId
 from weaver.project.model import Shortcut, View

@@ -1,6 +1,7 @@
 """From one declared object to its columns and the SQL that will run. Build and `weaver sql` both use it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from weaver.dialects.base import Dialect
 from weaver.dialects.bodies import Bodies, Given, Into, bodies_for
 from weaver.dialects.procedure import batch, procedure
 from weaver.dialects.tsql import TSql
-from weaver.errors import SqlError
+from weaver.errors import MetadataError, Problem, SqlError
 from weaver.install import contract
 from weaver.install.shapes import NotYet, Shapes, describe
 from weaver.program import rejects, validation, windows
@@ -32,7 +33,7 @@ from weaver.project.model import (
     Validation,
     View,
 )
-from weaver.tsql.types import BIT, DATETIME, Column, Relation, TableName, parse_type, storable
+from weaver.tsql.types import BIT, DATETIME, Column, Relation, TableName, names, parse_type, storable
 
 _FLAGS = {name: type for name, (type, _) in LOAD.inputs.items() if type == BIT}
 
@@ -72,7 +73,7 @@ class Compiler:
         def probe(script: Sequence[str]) -> list[list[Column]]:
             if any(map(self.shapes.is_pending, self.reads(document))):
                 raise NotYet
-            return describe(self.shapes.server, database, script)
+            return self.shapes.describe(database, script)
 
         return bodies_for(
             self.dialect, self.project.dialect, database, partial(self.shapes.find, reader=database), probe
@@ -136,11 +137,17 @@ class Compiler:
         )
         return self._installable(table, "Load", signature, load_program(target, self.dialect, body))
 
-    def with_extractions(self, program: Program, target: Target) -> Program:
+    def installed_load(self, target: Target) -> Installable:
+        program, text = self.load(target, self.body_steps(target))
+        extractions = [self.extraction(extract, target.table) for extract in target.table.extracts]
+        before = self.before_extracting(target)
+        return Installable(program._replace(extractions=extractions, before_extracting=before), text)
+
+    def before_extracting(self, target: Target) -> list[Step]:
         """The window is worked out first, since the rows are fetched before the program starts."""
         table, sql = target.table, self.dialect
         if not table.extracts:
-            return program
+            return []
         before: list[Step] = [Assign(["begun"], [sql.now])]
         if table.datasets is not None:
             ledger = Ledger(sql, table.id, target.name.database)
@@ -148,10 +155,9 @@ class Compiler:
                 *windows.raw_window(table, sql, ledger),
                 Set("extract_window", variable("next_window")),
             ]
-        extractions = [self._extraction(extract, table) for extract in table.extracts]
-        return program._replace(extractions=extractions, before_extracting=before)
+        return before
 
-    def _extraction(self, extract: Extract, table: Table) -> Extraction:
+    def extraction(self, extract: Extract, table: Table) -> Extraction:
         parts = extract.query.reads[0]
         server, database = open_source(extract.connection, parts)
         find = Inventory(server).find
@@ -207,28 +213,32 @@ class Compiler:
 
     # Validations
 
-    def validation(self, document: Validation) -> tuple[Signature, list[Step]]:
-        sql, bodies, works = self.dialect, self._bodies(document), validation.WORK[document.kind]
-        found = bodies.shapes(document.body, Given())
-        if len(found) != len(works):
+    def result_columns(self, document: Validation) -> list[Sequence[Column]]:
+        found = self._bodies(document).shapes(document.body, Given())
+        if len(found) != len(validation.WORK[document.kind]):
             raise SqlError(
                 "A query was not reached at Build, so its columns are unknown. Take it out of its IF.",
                 document.body.line,
             )
-        contract.check_present(
-            document, "Primary key", document.primary_key, [column.name for column in found[0]]
-        )
-        staged = validation.staged_shapes([found[n] for n in range(len(works))], sql)
+        contract.check_present(document, "Primary key", document.primary_key, names(found[0]))
+        return [found[n] for n in sorted(found)]
+
+    def _validation(
+        self, document: Validation, results: list[Sequence[Column]]
+    ) -> tuple[Signature, list[Step]]:
+        sql, works = self.dialect, validation.WORK[document.kind]
+        staged = validation.staged_shapes(results, sql)
         staged = [[column._replace(type=sql.own_type(column.type)) for column in shape] for shape in staged]
         into = [Into(work, shape, shape, by_position=True) for work, shape in zip(works, staged, strict=True)]
-        body = bodies.steps(document.body, Given(), into) if len(set(map(len, staged))) == 1 else []
+        is_comparable = len(set(map(len, staged))) == 1
+        body = self._bodies(document).steps(document.body, Given(), into) if is_comparable else []
         return VALIDATIONS[document.kind], validation.validation_program(document, staged, sql, body)
 
-    def installed_validation(self, document: Validation) -> Installable:
-        return self._installable(document, document.kind, *self.validation(document))
+    def installed_validation(self, document: Validation, results: list[Sequence[Column]]) -> Installable:
+        return self._installable(document, document.kind, *self._validation(document, results))
 
     def uninstalled_validation(self, document: Validation, *, diagnose: bool) -> Program:
-        signature, steps = self.validation(document)
+        signature, steps = self._validation(document, self.result_columns(document))
         if isinstance(self.dialect, TSql):
             text = batch(self.dialect, signature, [Set("suppress_result_set", int(not diagnose)), *steps])
             steps = [Assign(list(signature.outputs), [], text)]
@@ -242,3 +252,15 @@ class Compiler:
         name = TableName(self.shapes.targets[document.id.item], "_", f"{kind} {document.id.local}")
         contract.check_lengths([f"Fence {document.id.local}", name.name], self.dialect)
         return Installable(Program(kind, name.name), procedure(self.dialect, name, signature, steps))
+
+
+@contextmanager
+def located(declared: Declared) -> Iterator[None]:
+    """Give a fault in SQL its file and line."""
+    try:
+        yield
+    except SqlError as error:
+        line = error.line or (declared.body.line if isinstance(declared, Document) else 1)
+        if isinstance(declared, Shortcut | Generated):  # its SQL is ours, and has no lines in the file
+            line = next(iter(declared.lines.values()), 1)
+        raise MetadataError([Problem(declared.path, line, str(error))]) from None

@@ -2,8 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
@@ -17,13 +17,13 @@ from weaver.connections.inventory import folded
 from weaver.dialects.tsql import TSql
 from weaver.errors import BuildError, ConfigError, MetadataError, Problem, ProjectError, SqlError
 from weaver.install.actions import Action
-from weaver.install.compiler import Compiler
+from weaver.install.compiler import Compiler, located
 from weaver.install.existing import Existing
 from weaver.install.planner import Planner
 from weaver.install.prune import removals
 from weaver.install.shapes import Shapes
 from weaver.project.identity import ObjectId
-from weaver.project.model import Declared, Document, Generated, Project, Shortcut
+from weaver.project.model import Declared, Project
 from weaver.tsql.statements import batches
 from weaver.tsql.types import TEXT, TableName
 
@@ -213,15 +213,3 @@ def _targets(installed: Mapping[str, str], bindings: Mapping[str, str]) -> dict[
                 "Give each its own, or wipe that target first."
             )
     return targets
-
-
-@contextmanager
-def located(declared: Declared) -> Iterator[None]:
-    """Give a fault in SQL its file and line."""
-    try:
-        yield
-    except SqlError as error:
-        line = error.line or (declared.body.line if isinstance(declared, Document) else 1)
-        if isinstance(declared, Shortcut | Generated):  # its SQL is ours, and has no lines in the file
-            line = next(iter(declared.lines.values()), 1)
-        raise MetadataError([Problem(declared.path, line, str(error))]) from None

@@ -187,10 +187,7 @@ class Planner:
         elif action.verbs or not is_current or not self._existing.has_procedure(action.name, "Load"):
             # Its own columns are known by now, for a body that reads them.
             self._shapes.plan(action.name, action.relation, pending=action.reshapes)
-            installable = compiler.load(target, compiler.body_steps(target))
-            self._install(
-                action, installable._replace(program=compiler.with_extractions(installable.program, target))
-            )
+            self._install(action, compiler.installed_load(target))
         if action.verbs:
             action.statements.append(sql.drop(reject_table(action.name), "table"))
 
@@ -350,7 +347,10 @@ class Planner:
         if not is_current or not self._existing.has_procedure(action.name, validation.kind):
             action.will("install", *(["it is new"] if action.classification == "new" else []))
             action.reasons = action.reasons or ["its program changed"]
-            self._install(action, self._compiler.installed_validation(validation))
+            self._install(
+                action,
+                self._compiler.installed_validation(validation, self._compiler.result_columns(validation)),
+            )
             action.status = "Pending"
 
 

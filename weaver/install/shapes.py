@@ -48,23 +48,24 @@ class Shapes:
     def is_pending(self, name: TableName) -> bool:
         return folded(name) in self._pending
 
+    def reaches(self, database: str, reader: str) -> bool:
+        return database == reader or self.server.reads_across_databases
+
     def find(self, name: TableName, reader: str) -> Relation | None:
         """What a session in the database `reader` will see."""
-        if name.database != reader and not self.server.reads_across_databases:
+        if not self.reaches(name.database, reader):
             return None
         if folded(name) in self._planned:
             if planned := self._planned[folded(name)]:
                 return planned
             raise NotYet
-        view = next((view for view in EXPOSED if ("_", view.lower()) == folded(name)[1:]), None)
+        view = catalogue_view(name)
         if view and name.database in (self._catalogue, *self.targets.values()):
-            shared = view == "Bookmark" or self.server.reads_across_databases or reader == self._catalogue
-            columns = tuple(column._replace(type=storable(column.type)) for column in EXPOSED[view])
-            return Relation(name._replace(name=view), columns, is_view=True) if shared else None
+            return view if self.reaches(self._catalogue, reader) or view.name.name == "Bookmark" else None
         return self.live.find(name)
 
     def require(self, name: TableName, reader: str) -> Relation:
-        if name.database != reader and not self.server.reads_across_databases:
+        if not self.reaches(name.database, reader):
             raise SqlError(
                 f"{self.server} cannot read Warehouse/{name.database} from Warehouse/{reader}. "
                 "Bring the rows over with a Source that has a Connection."
@@ -76,6 +77,9 @@ class Shapes:
             raise SqlError(f"{name} does not exist, or cannot be read.{hint}")
         return found
 
+    def describe(self, database: str, script: Sequence[str]) -> list[list[Column]]:
+        return describe(self.server, database, script)
+
     def source_columns(self, item: str, connection: str | None, parts: tuple[str, ...]) -> tuple[Column, ...]:
         if not connection:
             return self.require(self.named(parts, self.targets[item]), self.targets[item]).columns
@@ -85,6 +89,15 @@ class Shapes:
         if not found:
             raise SqlError(f"{'.'.join(parts)} does not exist in {database} on {server}. Correct From.")
         return found[0].columns
+
+
+def catalogue_view(name: TableName) -> Relation | None:
+    """One of the views that every target has in schema `_`."""
+    for view, columns in EXPOSED.items() if name.schema == "_" else ():
+        if view.lower() == name.name.lower():
+            stored = tuple(column._replace(type=storable(column.type)) for column in columns)
+            return Relation(name._replace(name=view), stored, is_view=True)
+    return None
 
 
 def describe(server: Server, database: str, script: Sequence[str]) -> list[list[Column]]:

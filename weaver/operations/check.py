@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from weaver.dialects.base import Dialect
 from weaver.dialects.registry import dialect_named
 from weaver.errors import CommandError, MetadataError, Problem
 from weaver.install.plan import not_built
@@ -39,12 +40,19 @@ def project_folder(folder: PathLike | None) -> Path:
     return Path(folder or ".").resolve()
 
 
+def require_runnable(project: Project, dialect: Dialect) -> None:
+    if project.dialect not in dialect.reads:
+        raise CommandError(
+            f'The configuration says "dialect: {project.dialect}", which {dialect.title} cannot run. '
+            "Use that engine, or write the bodies in tsql."
+        )
+
+
 def _beyond(project: Project, name: str) -> list[Problem]:
     from weaver.dialects.translate.translator import unsupported
 
     dialect, problems = dialect_named(name), []
-    if project.dialect not in dialect.reads:
-        raise CommandError(f"The bodies are written in {project.dialect}, which {dialect.title} cannot run.")
+    require_runnable(project, dialect)
     for document in (each for each in project.objects.values() if isinstance(each, Document)):
         if project.dialect == "tsql" and not dialect.has_procedures:
             problems += [

@@ -1,0 +1,52 @@
+"""`weaver sql`: the SQL that really runs for an object."""
+
+from contextlib import ExitStack
+from functools import cache
+
+from weaver.catalogue.definitions import find_object
+from weaver.dialects.registry import DIALECTS, dialect_named
+from weaver.errors import CommandError
+from weaver.install.compiler import located
+from weaver.install.listing import commented
+from weaver.install.preview import Preview
+from weaver.operations.check import project_folder, require_runnable
+from weaver.operations.scope import PathLike, Scope
+from weaver.project.identity import ObjectId
+from weaver.project.model import Declared, Generated, Project
+from weaver.project.reader import read_project
+
+
+def preview(
+    scope: Scope, object_name: str, dialect: str | None = None, source: PathLike | None = None
+) -> str:
+    """It connects only for columns that the project's files do not give."""
+    if dialect and dialect not in DIALECTS:
+        raise CommandError(f'There is no dialect "{dialect}". Choose from {", ".join(DIALECTS)}.')
+    configuration = scope.configuration
+    project = read_project(project_folder(source), configuration.dialect)
+    sql = dialect_named(dialect) if dialect else scope.server.dialect
+    require_runnable(project, sql)
+    targets = {item: item for item in project.items} | configuration.targets
+    sections = []
+    with ExitStack() as stack:
+        connect = cache(lambda: stack.enter_context(scope.connected()))
+        shown = Preview(project, sql, targets, configuration.lakehouse_targets, lambda: scope.server, connect)
+        for declared in _shown_for(project, object_name):
+            with located(declared):
+                sections.append(f"{commented(f'{declared.id}, for {sql.title}')}\n{shown.of(declared)}\n")
+    return ("go\n\n" if sql.has_procedures else "\n").join(sections)
+
+
+def _shown_for(project: Project, name: str) -> list[Declared]:
+    """A Source or a Dataset stands for its whole path: extraction, Stage, then merge and delete."""
+    items = project.items.values()
+    raw = {ObjectId.parse(id, item.name): each.raw for item in items for id, each in item.sources.items()}
+    id = find_object(name, {**raw, **project.objects})
+    id = id if id in project.objects else raw[id]
+    declared, shown = project.objects[id], {id}
+    if isinstance(declared, Generated) and declared.layer != "stage":
+        for dataset in project.items[id.item].datasets.values():
+            extracts = {each.raw for each in dataset.sources}
+            if id in (dataset.id, *extracts):
+                shown |= {dataset.id, dataset.stage, *extracts}
+    return [each for each in project.objects.values() if each.id in shown]
