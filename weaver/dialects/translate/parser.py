@@ -348,6 +348,19 @@ class Reader(TSQLParser):
                 self.skip()
         return [exp.Null()]
 
+    def _parse_for(self) -> exp.ForClause | None:
+        self.expect("for")
+        kind, options = self._take().upper(), []
+        while not (self.done or self.sees(")", "option")):
+            options.append(self._curr.text if self._curr.token_type in _QUOTED else self.word)
+            if self.accept("("):
+                options[-1] = self._curr.text
+                self.skip()
+                self.expect(")")
+            else:
+                self.skip()
+        return exp.ForClause(kind=kind, expressions=options)
+
     def _parse_table_hints(self) -> list[exp.Expr] | None:
         """Table hints change no result."""
         if self.sees("with ("):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 from weaver.dialects.base import Dialect
-from weaver.dialects.translate.values import Value
+from weaver.dialects.translate.values import Value, type_digits
 from weaver.tsql.types import SqlType
 
 JSON_STRING = r'"(?:[^"\\]|\\.)*"'
@@ -111,6 +111,10 @@ class Engine(ABC):
     @abstractmethod
     def strftime(self, moment: object, pattern: str) -> str:
         """A timestamp as text, by the common codes of C's strftime."""
+
+    def multiply(self, left: Value, right: Value, scale: int) -> str:
+        """The product of two exact numbers, right to at least `scale` decimals."""
+        return " * ".join(f"cast({v} as {self.wide_decimal(type_digits(v.type)[1])})" for v in (left, right))
 
     @abstractmethod
     def divide(self, left: Value, right: Value, scale: int) -> str:

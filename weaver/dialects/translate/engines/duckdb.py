@@ -10,6 +10,7 @@ from weaver.dialects.translate.engines.base import JSON_STRING, Engine, Sql
 from weaver.dialects.translate.values import Value, type_digits
 from weaver.tsql.types import TEXT
 
+_HALF = 10**19
 _JSON_DEPTH = 16
 _JSON_KEY = rf"{JSON_STRING}\s*:\s*"
 _JSON_NESTED = rf'[\[{{](?:{JSON_STRING}|[^][{{}}"]|' * _JSON_DEPTH + ":" + r")*[\]}]" * _JSON_DEPTH
@@ -74,7 +75,30 @@ class DuckDB(Engine):
         (top, top_scale), (bottom, bottom_scale) = self._unscaled(left), self._unscaled(right)
         shift = scale - top_scale + bottom_scale
         whole = f"{top} * {10 ** max(shift, 0)} // {bottom} // {10 ** max(-shift, 0)}".removesuffix(" // 1")
-        return f"cast({whole} as decimal(38,0)) * cast('{10**-scale:.0e}' as decimal(38,{scale}))"
+        return self._scaled(whole, scale)
+
+    def multiply(self, left: Value, right: Value, scale: int) -> str:
+        (a, left_scale), (b, right_scale) = self._unscaled(left), self._unscaled(right)
+        cut = left_scale + right_scale - scale - 1  # one more digit is kept, to round by
+        if cut < 0 or left_scale + right_scale <= 16:
+            return super().multiply(left, right, scale)
+
+        def product(x: str, y: str) -> str:  # the whole of it may pass 38 digits, so it is made from halves
+            (x1, x0), (y1, y0) = ((f"({v} // {_HALF})", f"({v} % {_HALF})") for v in (x, y))
+            high, low = f"{x1} * {y1}", f"{x0} * {y0} % {_HALF}"
+            middle = f"({x1} * {y0} + {x0} * {y1} + {x0} * {y0} // {_HALF})"
+            if cut > 38:
+                kept = f"({high} + {middle} // {_HALF}) // {10 ** (cut - 38)}"
+            elif cut > 19:
+                kept = f"{high} * {10 ** (38 - cut)} + {middle} // {10 ** (cut - 19)}"
+            else:
+                kept = f"{high} * {10 ** (38 - cut)} + {middle} * {10 ** (19 - cut)} + {low} // {10**cut}"
+            return f"({kept} + 5 * sign({x}) * sign({y})) // 10"
+
+        return self._scaled(self.let(product, a, b), scale)
+
+    def _scaled(self, whole: str, scale: int) -> str:
+        return f"cast({whole} as decimal(38,0)) * cast('1e-{scale}' as decimal(38,{scale}))"
 
     def _unscaled(self, value: Value) -> tuple[str, int]:
         precision, scale = type_digits(value.type)

@@ -68,7 +68,7 @@ def _json_value(e: Engine, document: Value, path: Value) -> Value:
 @rule("json_query", "text text?", _LITERAL_PATH)
 def _json_query(e: Engine, document: Value, path: Value | None = None) -> Value:
     found = _read(e, _document(e, document), literal_text(path, "A JSON path") if path else "$", True)
-    return Value(found, _LONG, is_json=True)
+    return Value(e.replace(found, r"^\s+|\s+$", ""), _LONG, is_json=True)
 
 
 @rule("json_path_exists", "text text", _LITERAL_PATH)

@@ -69,7 +69,10 @@ def _rounded(e: Engine, function: str, value: Value, places: Value) -> str:
         )
 
     def by_case(x: str, n: str) -> str:  # DuckDB rounds a decimal only to a constant number of places
-        arms = [f"when {n} >= {each} then {to(x, each)}" for each in range(scale, scale - precision - 1, -1)]
+        arms = [
+            f"when {n} >= {each} then {e.cast(to(x, each), value.type)}"
+            for each in range(scale, scale - precision - 1, -1)
+        ]
         return f"case {' '.join(arms)} when {n} is not null then {x} * 0 end"
 
     return to(value, places.constant) if isinstance(places.constant, int) else e.let(by_case, value, places)

@@ -16,6 +16,7 @@ from weaver.dialects.translate.values import (
     common_type,
     digits,
     family,
+    type_digits,
     varying,
 )
 from weaver.tsql.types import BIT, INT, MAX, SqlType
@@ -141,9 +142,9 @@ def _decimal(e: Engine, left: Value, sign: str, right: Value, common: SqlType) -
     (p1, s1), (p2, s2) = digits(left), digits(right)
     type = _decimal_type(p1, s1, sign, p2, s2) if common.name == "decimal" else common
     if sign == "/":
-        sql = e.divide(left, right, 4 if type.scale is None else type.scale)
+        sql = e.divide(left, right, type_digits(type)[1])
     elif sign == "*" and p1 + p2 > 18:
-        sql = f"cast({left} as {e.wide_decimal(s1)}) * cast({right} as {e.wide_decimal(s2)})"
+        sql = e.multiply(left, right, type_digits(type)[1])
     else:
         sql = f"{left} {sign} {right}"
     if type.name == "decimal":
