@@ -48,7 +48,8 @@ class Database:
         columns = list(
             dict.fromkeys(name for row in rows for name, value in row.items() if value is not None)
         )
-        into = f"insert into {self.dialect.table(self.table(table))} ({', '.join(map(self.dialect.quote, columns))})"
+        listed = ", ".join(map(self.dialect.quote, columns))
+        into = f"insert into {self.dialect.table(self.table(table))} ({listed})"
         values = [f"({', '.join(self._value(row.get(name)) for name in columns)})" for row in rows]
         return [
             f"{into}\nvalues " + ",\n".join(values[start : start + _ROWS_PER_INSERT])

@@ -1,9 +1,10 @@
 """Pruning old history, so that years of frequent runs stay quick."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from weaver.catalogue.database import Database
 from weaver.catalogue.workflows import Workflows
+from weaver.errors import DatabaseError
 
 EVERY = timedelta(hours=6)
 # A receipt is only needed until no attempt of its run can still be alive, and every load reads them.
@@ -23,36 +24,47 @@ def prune(workflows: Workflows, kept: timedelta) -> None:
     catalogue = workflows.catalogue
     workflows.write(catalogue.sql("update _.Gate set [Pruned datetime] = {now}"))
     [(now,)] = workflows.read("select {now}")
-    unknown = map(workflows.find, {id for id, _ in workflows.unknown_outcomes()})
-    needed = [*workflows.live(), *filter(None, unknown)]
-    before = min([now - kept, *(workflow.created for workflow in workflows.live())])
+    # In this order, a run that ends meanwhile with an unknown outcome is in one list or the other.
+    live = workflows.live()
+    unknown = map(workflows.find, sorted({id for id, _ in workflows.unknown_outcomes()}))
+    needed = [*live, *filter(None, unknown)]
+    before = min([now - kept, *(workflow.created for workflow in live)])
+    workflows.write(
+        *_old_workflows(workflows, before, [workflow.number for workflow in needed]),
+        _superseded(catalogue, "BookmarkHistory", before, []),
+    )
+
+    failures = []
+    for (name,) in workflows.read("select distinct [Target name] from _.Installation"):
+        target = Database(catalogue.server, name)
+        try:
+            target.write(_superseded(target, "Receipt", now - RECEIPTS_KEPT, [each.id for each in needed]))
+        except DatabaseError as error:  # one target that is out of reach must not leave the others to grow
+            failures.append(error)
+    if failures:
+        raise failures[0]
+
+
+def _old_workflows(workflows: Workflows, before: datetime, spared: list[int]) -> list[str]:
     [(last,)] = workflows.read(
         "select max([Workflow number]) from _.Workflow where [Created datetime] < {before}", before=before
     )
-    old = "[Workflow number] <= {last} and [Workflow number] not in ({needed})"
-    latest = f"""select max([Workflow number]) from _.WorkflowEvent as n
-        where n.[Object name] is not null group by {", ".join(f"n.[{name}]" for name in _NAMES)}"""
-    values = {"last": last or 0, "needed": [0, *(workflow.number for workflow in needed)]}
-    workflows.write(
-        *(
-            catalogue.sql(
-                f"delete from _.{table} where {old} and [Workflow number] not in ({latest})", **values
-            )
-            for table in ("Workflow", "WorkflowEvent")
-        ),
-        _superseded(catalogue, "BookmarkHistory", before),
-    )
-    oldest_attempt = min([now - RECEIPTS_KEPT, *(workflow.created for workflow in needed)])
-    targets = workflows.read("select distinct [Target name] from _.Installation")
-    for target in (Database(catalogue.server, name) for (name,) in targets):
-        target.write(_superseded(target, "Receipt", oldest_attempt))
+    old = f"""[Workflow number] <= {{last}} and [Workflow number] not in ({{spared}})
+        and [Workflow number] not in (
+            select max(n.[Workflow number]) from _.WorkflowEvent as n
+            where n.[Object name] is not null group by {", ".join(f"n.[{name}]" for name in _NAMES)})"""
+    return [
+        workflows.catalogue.sql(f"delete from _.{table} where {old}", last=last or 0, spared=[0, *spared])
+        for table in ("Workflow", "WorkflowEvent")
+    ]
 
 
-def _superseded(database: Database, table: str, before: object) -> str:
+def _superseded(database: Database, table: str, before: datetime, spared: list[str]) -> str:
     same = " and ".join(f"n.[{name}] = [{table}].[{name}]" for name in _NAMES)
     return database.sql(
         f"""delete from _.{table}
-        where [Started datetime] < {{before}}
+        where [Started datetime] < {{before}} and coalesce([Workflow ID], '') not in ({{spared}})
             and [Fence number] < (select max(n.[Fence number]) from _.{table} as n where {same})""",
         before=before,
+        spared=["-", *spared],
     )

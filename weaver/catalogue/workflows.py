@@ -39,12 +39,22 @@ class Event(NamedTuple):
     message: str | None = None
     started: datetime | None = None
     details: Mapping[str, Any] = {}
+    id: str = ""
 
 
 _WORKFLOW = """w.[Workflow number], w.[Workflow ID], w.[Kind], w.[Schedule], w.[Owner], w.[Status token],
     w.[Created datetime], w.[Options], {plan}"""
-_EVENT = "e.[Event], e.[Node], e.[Event datetime], e.[Until datetime], e.[Result], e.[Message]"
-_OUTCOME = "e.[Event] in ('settled', 'unknown')"
+_EVENT = """e.[Event], e.[Node], e.[Event datetime], e.[Until datetime], e.[Result], e.[Message],
+    e.[Started datetime], e.[Event ID]"""
+_RUNNING = """or e.[Node] in (
+    select c.[Node] from _.WorkflowEvent as c
+    where c.[Workflow number] = {number} and c.[Until datetime] > {now} and not exists (
+        select 1 from _.WorkflowEvent as o
+        where o.[Workflow number] = {number} and o.[Node] = c.[Node] and o.[Event] in ('settled', 'unknown')))"""
+
+
+def _event(row: Sequence[Any], details: str | None = None) -> Event:
+    return Event._make([*row[:7], json.loads(details) if details else {}, row[7]])
 
 
 class Workflows:
@@ -112,7 +122,7 @@ class Workflows:
             where e.[Event] in ('started', 'ended') and e.[Workflow number] >= {{oldest}}""",
             oldest=min(events, default=0),
         ):
-            events.get(number, []).append(Event(*row))
+            events.get(number, []).append(_event(row))
         return [(workflow, events[workflow.number]) for workflow in found]
 
     def insert(self, workflow: Workflow, key_hash: str | None, oldest_live: int | None) -> Workflow:
@@ -139,34 +149,39 @@ class Workflows:
     def events(self, workflow: Workflow) -> tuple[list[Event], datetime]:
         """Every event of a workflow, in full, and the time now."""
         rows = self.read(
-            f"""select {_EVENT}, e.[Started datetime], e.[Details], {{now}}
+            f"""select {_EVENT}, e.[Details], {{now}}
             from _.WorkflowEvent as e where e.[Workflow number] = {{number}}""",
             number=workflow.number,
         )
-        events = [Event._make([*row[:7], json.loads(row[7] or "{}")]) for row in rows]
-        return events, rows[0][8] if rows else self.read("select {now}")[0][0]
+        return [_event(row, row[-2]) for row in rows], rows[0][-1] if rows else self.read("select {now}")[0][
+            0
+        ]
 
     def events_of(
         self, workflow: Workflow, nodes: list[str], *, claims: bool = False
     ) -> tuple[list[Event], datetime]:
         """In brief: the events of some nodes and of the run itself. With `claims`, those of running nodes too."""
-        running = f"""or e.[Node] in (
-            select c.[Node] from _.WorkflowEvent as c
-            where c.[Workflow number] = {{number}} and c.[Event] in ('claimed', 'renewed')
-                and c.[Until datetime] > {{now}}
-            except select e.[Node] from _.WorkflowEvent as e where e.[Workflow number] = {{number}} and {_OUTCOME})"""
         rows = self.read(
             f"""select {_EVENT}, {{now}} from _.WorkflowEvent as e
-            where e.[Workflow number] = {{number}} and e.[Event] <> 'heartbeat'
-                and (e.[Node] is null or e.[Node] in ({{nodes}}) {running if claims else ""})""",
+            where e.[Workflow number] = {{number}} and e.[Event] not in ('heartbeat', 'revived')
+                and (e.[Node] is null or e.[Node] in ({{nodes}}) {_RUNNING if claims else ""})""",
             number=workflow.number,
             nodes=nodes,
         )
-        return [Event(*row[:6]) for row in rows], rows[0][6] if rows else workflow.created
+        return [_event(row) for row in rows], rows[0][-1] if rows else workflow.created
 
-    def count_settled(self, workflow: Workflow) -> int:
-        query = f"select count(distinct e.[Node]) from _.WorkflowEvent as e where {_OUTCOME}"
-        return int(self.read(f"{query} and e.[Workflow number] = {{number}}", number=workflow.number)[0][0])
+    def count_settled(self, workflow: Workflow, *, loads: bool, once: str) -> int:
+        """The loads, or the validations, that have an outcome. It is 0, at no cost, until the node `once` has."""
+        outcomes = (
+            "from _.WorkflowEvent where [Workflow number] = {number} and [Event] in ('settled', 'unknown')"
+        )
+        [(count,)] = self.read(
+            f"""select count(distinct [Node]) {outcomes} and [Task type] {"=" if loads else "<>"} 'load'
+                and exists (select 1 {outcomes} and [Node] = {{once}})""",
+            number=workflow.number,
+            once=once,
+        )
+        return int(count)
 
     def unknown_outcomes(self) -> list[tuple[str, str]]:
         """The workflow ID and node of each load that ended without a receipt, and might still commit."""

@@ -1,20 +1,26 @@
 """What a worker does in a target: run a node's program, or close the node with a receipt."""
 
 import os
-from collections.abc import Mapping
-from datetime import datetime
+from collections.abc import Callable, Mapping
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from weaver.catalogue.database import cut
+from weaver.catalogue.database import Database, cut
+from weaver.catalogue.definitions import read_programs
+from weaver.catalogue.workflows import Workflow
 from weaver.connections.base import Rows, Server, Session
 from weaver.connections.executor import Executor
 from weaver.connections.programs import Call, Program
-from weaver.program.receipts import Ledger, Receipt
+from weaver.connections.secrets import redact
+from weaver.errors import DatabaseError, WeaverError
+from weaver.program.receipts import VOID, Ledger, Receipt
 from weaver.program.signature import COUNTS, FINDINGS
-from weaver.project.identity import ObjectId
+from weaver.run.keeper import keeping
 from weaver.run.plan import Node
 from weaver.run.runs import Run
 from weaver.tsql.types import Column, TableName
+
+DEFAULT_TIMEOUT_SECONDS = 2 * 3600
 
 
 class Outcome(NamedTuple):
@@ -35,8 +41,45 @@ class Outcome(NamedTuple):
             receipt.outcome, receipt.error_message, receipt.started if executed else None, details, receipt
         )
 
+    @property
+    def is_failure(self) -> bool:
+        return self.result in ("Failed", "Error")
 
-def call_for(session: Session, run: Run, program: Program) -> Call:
+
+class Attempts:
+    """The programs that one process is running."""
+
+    def __init__(self, catalogue: Database, lease: timedelta) -> None:
+        self._catalogue, self._lease = catalogue, lease
+        self._calls: set[Call] = set()
+
+    def run(
+        self, run: Run, node: Node, stored: str | None, renew: Callable[[], None], now: datetime
+    ) -> Outcome:
+        """Run a node's program within its `Timeout`, renewing its lease meanwhile."""
+        program = Program.from_json(stored or read_programs(self._catalogue, [node.object])[node.object])
+        limit = node.timeout or DEFAULT_TIMEOUT_SECONDS
+        with self._catalogue.server.session(node.target, scratch=program.leaves_tables) as session:
+            call = _call_for(session, run, program)
+            with keeping(renew, self._lease, limit, call.cancel) as late:
+                try:
+                    self._calls.add(call)
+                    call.run()
+                except DatabaseError:
+                    if late.is_set():
+                        took = f"It was stopped at its Timeout, {timedelta(seconds=round(limit))}."
+                        raise DatabaseError(f"{took} Make the query quicker, or raise Timeout.") from None
+                    raise
+                finally:
+                    self._calls.discard(call)
+            return outcome_of(call, session, node, now)
+
+    def stop(self) -> None:
+        for call in list(self._calls):
+            call.cancel()
+
+
+def _call_for(session: Session, run: Run, program: Program) -> Call:
     options = run.options
     inputs = {
         "workflow": run.workflow.id,
@@ -74,17 +117,22 @@ def _keep_rejects(session: Session, node: Node, rejects: Rows) -> None:
         session.fill(session.dialect.table(name), columns, [rejects.rows])
 
 
-def seal(
-    server: Server,
-    workflow: str,
-    id: ObjectId,
-    target: str,
-    result: str,
-    message: str | None,
-    begun: datetime | None,
-) -> Receipt:
+def failure(node: Node, error: Exception, started: datetime) -> Outcome:
+    """A load that the database refused has failed. Anything else is an error in running the node."""
+    result = "Failed" if node.is_load and isinstance(error, DatabaseError) else "Error"
+    text = str(error) if isinstance(error, WeaverError) else f"{type(error).__name__}: {error}"
+    return Outcome(result, redact(text), started)
+
+
+def is_conflict(error: DatabaseError) -> bool:
+    """Whether another writer came first, which is no fault of this one."""
+    return error.conflict or error.number == VOID
+
+
+def seal(server: Server, workflow: Workflow, node: Node, outcome: Outcome) -> Outcome:
     """Write a receipt through the fence, so that no attempt can commit later; or find the one that did."""
-    with server.session(target) as session:
-        executor = Executor(session, {"workflow": workflow, "error_message": cut(message), "begun": begun})
-        executor.run(Ledger(server.dialect, id, target).seal(result))
-    return Receipt.of(executor.variables)
+    inputs = {"workflow": workflow.id, "error_message": cut(outcome.message), "begun": outcome.started}
+    with server.session(node.target) as session:
+        executor = Executor(session, inputs)
+        executor.run(Ledger(server.dialect, node.object, node.target).seal(outcome.result))
+    return Outcome.of(Receipt.of(executor.variables))

@@ -10,6 +10,10 @@ FORMAT = 1
 WORKFLOW_ID = re.compile(r"[0-9a-f]{32}")
 
 
+class NewerMessage(CommandError):
+    """A later release sent it, and only such a release can handle it."""
+
+
 class Message(NamedTuple):
     workflow: str
     node: str
@@ -25,7 +29,7 @@ class Message(NamedTuple):
             fields = None
         match fields:
             case {"format": int(version)} if version > FORMAT:
-                raise CommandError(
+                raise NewerMessage(
                     f"A queue message is in format {version}, and this release reads up to {FORMAT}. "
                     "Deploy the newer weaver-functions."
                 )

@@ -1,19 +1,40 @@
 """Cancelling runs, and reviving or ending those that have stalled."""
 
+import logging
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from weaver.catalogue.workflows import Workflow
+from weaver.errors import WeaverError
 from weaver.run.log import log
-from weaver.run.queues import Message, NoQueue
+from weaver.run.queues import Message
 from weaver.run.runs import RUNS
-from weaver.run.state import State
+from weaver.run.state import LEASES, State
 from weaver.run.worker import Worker
 
 MOST_REVIVALS = 30
 
 
+class _Once:
+    """A queue that takes one message for each node, and none that would have to wait."""
+
+    is_shared = False
+
+    def __init__(self) -> None:
+        self.waiting: deque[Message] = deque()
+        self._taken: set[Message] = set()
+
+    def send(self, message: Message, delay: float = 0) -> None:
+        if not delay and message not in self._taken:
+            self._taken.add(message)
+            self.waiting.append(message)
+
+
 def cancel(worker: Worker, workflow: Workflow, reason: str, kind: str = "cancelled") -> None:
     """Running loads finish. Nothing else starts."""
     runs = worker.runs
-    state = runs.read(workflow)[1]
+    state = runs.glance(workflow)
     if state.run("ended"):
         return
     if not state.run(kind):
@@ -24,35 +45,42 @@ def cancel(worker: Worker, workflow: Workflow, reason: str, kind: str = "cancell
 
 def _wind_up(worker: Worker, workflow: Workflow) -> None:
     """Settle what a stopped run has left, here and now: its own queue may be out of reach."""
-    here, settled = Worker(worker.runs, NoQueue()), -1
-    while True:
-        here.advance(workflow)
-        run, state = worker.runs.read(workflow)
-        before, settled = settled, sum(bool(state.outcome(id)) for id in run.plan.nodes)
-        if state.run("ended") or settled == before:
-            break
-        for id in filter(state.is_ready, run.plan.nodes):
-            here.handle(Message(workflow.id, id))
+    queue = _Once()
+    here = Worker(worker.runs, queue)
+    here.advance(workflow)
+    while queue.waiting:
+        here.handle(queue.waiting.popleft())
     if worker.queue.is_shared:
         worker.wake_waiting()
 
 
 def end_if_lapsed(worker: Worker, workflow: Workflow) -> bool:
-    """End a workflow whose command is gone. Its committed loads are found by their receipts."""
-    lapsed = worker.runs.has_lapsed(workflow, worker.runs.read(workflow)[1])
-    if lapsed:
-        cancel(worker, workflow, "The command that ran it stopped before it was done.", "abandoned")
-    return lapsed
+    """End a workflow whose command is gone, and say if it is over. Its loads are found by their receipts."""
+    runs = worker.runs
+    if not workflow.owner or not runs.has_lapsed(workflow, runs.read(workflow)[1]):
+        return False
+    cancel(worker, workflow, "The command that ran it stopped before it was done.", "abandoned")
+    return bool(runs.glance(workflow).run("ended"))
 
 
 def sweep(worker: Worker) -> None:
     """Move every live workflow on, wherever its messages were lost or its workers died."""
     for workflow in worker.runs.workflows.live():
-        if not workflow.owner:
-            _revive(worker, workflow)
-        elif end_if_lapsed(worker, workflow):
-            log("run_abandoned", workflow=workflow.id)
+        with _logging_failure(workflow):
+            if not workflow.owner:
+                _revive(worker, workflow)
+            elif end_if_lapsed(worker, workflow):
+                log("run_abandoned", workflow=workflow.id)
     worker.wake_waiting()
+
+
+@contextmanager
+def _logging_failure(workflow: Workflow) -> Iterator[None]:
+    """One workflow that cannot be moved on must not hold up those after it."""
+    try:
+        yield
+    except WeaverError as error:
+        log("sweep_failed", logging.ERROR, workflow=workflow.id, reason=str(error))
 
 
 def _revive(worker: Worker, workflow: Workflow) -> None:
@@ -77,4 +105,4 @@ def _revive(worker: Worker, workflow: Workflow) -> None:
 
 
 def _has_died(state: State, node: str) -> bool:
-    return any(event.kind in ("claimed", "renewed") for event in state.holds(node)[-1:])
+    return any(event.kind in LEASES for event in state.holds(node)[-1:])

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -112,11 +112,22 @@ class Runs:
         plan = Plan.of(workflow.plan)
         return [each for each in earlier if not each.plan or plan.conflicts_with(Plan.of(each.plan))]
 
+    def next_in_turn(self) -> Iterator[Workflow]:
+        """The Function App's runs that are waiting, and have nothing left to wait for."""
+        live = self.workflows.live()
+        for workflow in live:
+            if (
+                not workflow.owner
+                and not self.glance(workflow).run("started")
+                and not self.blockers(workflow, live)
+            ):
+                yield workflow
+
     def begin(self, workflow: Workflow) -> None:
         """Start a workflow whose turn has come. One that waited for a Build is planned now."""
 
         def enter(gate: Workflows) -> None:
-            if State(_NO_PLAN, *gate.events(workflow)).run("started", "ended"):
+            if self.glance(workflow, gate).run("started", "ended"):
                 return
             details: dict[str, object] = {"owed": gate.unknown_outcomes()}
             fault = []
@@ -130,6 +141,10 @@ class Runs:
             gate.record(gate.event(workflow, "started", details=details), *fault)
 
         self.workflows.in_gate(enter)
+
+    def glance(self, workflow: Workflow, gate: Workflows | None = None) -> State:
+        """A workflow's own events, such as its start and end, and none of its nodes'."""
+        return State(_NO_PLAN, *(gate or self.workflows).events_of(workflow, []))
 
     def read(self, workflow: Workflow) -> tuple[Run, State]:
         """A workflow with all its events."""
@@ -145,17 +160,15 @@ class Runs:
 
     def end(self, workflow: Workflow, status: str, *, unless_started: bool = False) -> bool:
         """True for the caller that ended it."""
-        tried = False
+        ending = self.workflows.event(workflow, "ended", result=status)
 
         def enter(gate: Workflows) -> bool:
-            nonlocal tried
-            state = State(_NO_PLAN, *gate.events_of(workflow, []))
-            if state.run("ended"):
-                return tried  # perhaps by a commit of ours whose reply was lost
+            state = self.glance(workflow, gate)
+            if ended := state.run("ended"):
+                return ended.id == ending["Event ID"]  # by a commit of ours whose reply was lost
             if unless_started and state.run("started"):
                 return False
-            tried = True
-            gate.record(gate.event(workflow, "ended", result=status))
+            gate.record(ending)
             return True
 
         return self.workflows.in_gate(enter)

@@ -1,14 +1,16 @@
 """What to do next, as a pure function of the plan and the events."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
 from weaver.catalogue.workflows import Event
 from weaver.run.plan import Node, Options, Plan
 
 GOOD = frozenset({"Succeeded", "Rejected", "Skipped"})  # the results after which dependents run
+LEASES = ("claimed", "renewed")
 DEFAULT_RETRIES = 3
 MOST_CONFLICTS = 10  # on Fabric even a lone writer meets them, whatever `Retries` says
 MOST_DEATHS = 5
@@ -27,8 +29,12 @@ class State:
     def __init__(self, plan: Plan, events: Iterable[Event], now: datetime) -> None:
         self.plan, self.now = plan, now
         self._events: dict[str | None, list[Event]] = defaultdict(list)
+        seen = set()  # a write whose reply was lost is made again, with the same ID
         for event in sorted(events, key=lambda event: event.at):
-            self._events[event.node].append(event)
+            if not event.id or event.id not in seen:
+                seen.add(event.id)
+                self._events[event.node].append(event)
+        self._loaded: bool | None = None
 
     def all(self, node: str | None, *kinds: str) -> list[Event]:
         return [event for event in self._events.get(node, ()) if event.kind in kinds]
@@ -48,7 +54,14 @@ class State:
         return outcome is not None and outcome.result in GOOD
 
     def is_ready(self, node: str) -> bool:
-        return not self.outcome(node) and all(map(self.succeeded, self.plan.nodes[node].parents))
+        """A load waits for its parents, and a validation for every load."""
+        if self.outcome(node):
+            return False
+        if self.plan.nodes[node].is_load:
+            return all(map(self.succeeded, self.plan.nodes[node].parents))
+        if self._loaded is None:
+            self._loaded = all(self.succeeded(each.id) for each in self.plan.nodes.values() if each.is_load)
+        return self._loaded
 
     def is_finished(self) -> bool:
         return all(map(self.outcome, self.plan.nodes))
@@ -57,46 +70,62 @@ class State:
         times = (e.until or e.at for events in self._events.values() for e in events if e.kind != "revived")
         return max(times, default=None)
 
+    def last_claimed(self, node: str) -> datetime | None:
+        return max((claim.at for claim in self.all(node, "claimed")), default=None)
+
+    def failing_for(self, node: Node) -> timedelta:
+        """How long a node has been given up without its target taking the receipt."""
+        failing = self.first(node.id, "failing")
+        return self.now - failing.at if failing else timedelta(0)
+
     def holds(self, node: str) -> list[Event]:
-        return self.all(node, "claimed", "renewed", "retry", "conflict", "failing")
+        return self.all(node, *LEASES, "retry", "conflict", "failing")
 
     def held_until(self, node: str) -> Event | None:
         """The lease, or the pause before a retry, that keeps others from a node just now."""
-        latest = self.holds(node)[-1:]
-        holds = latest and latest[0].until and latest[0].until > self.now and not self.outcome(node)
-        return latest[0] if holds and not self.run("abandoned") else None
+        latest = next(reversed(self.holds(node)), None)
+        if not latest or not latest.until or latest.until <= self.now or self.outcome(node):
+            return None
+        if latest.kind in LEASES:
+            return None if self.run("abandoned") else latest
+        # A stopped run will not try again, but a target that is out of reach still needs time.
+        return None if latest.kind != "failing" and self.stop() else latest
+
+    def stop(self) -> Event | None:
+        return self.run("cancelled", "abandoned", "stopped")
 
     def running(self) -> list[Node]:
         holds = (self.held_until(node) for node in self._events if node)
-        return [self.plan.nodes[h.node] for h in holds if h and h.node and h.kind in ("claimed", "renewed")]
+        return [self.plan.nodes[h.node] for h in holds if h and h.node and h.kind in LEASES]
 
     def decide(self, node: Node, options: Options, *, capped: bool) -> Decision:
         """What a worker does with a message for this node."""
+        if not self.run("started") or self.run("ended"):
+            return Decision("nothing")
         if self.outcome(node.id):
             return Decision("advance")
-        if not self.run("started") or self.run("ended") or not self.is_ready(node.id):
+        # A validation is only queued once it is ready, and writes nothing, so the loads are not read for it.
+        if node.is_load and not self.is_ready(node.id):
             return Decision("nothing")
-        stop, hold = self.run("cancelled", "abandoned", "stopped"), self.held_until(node.id)
-        if hold and hold.until and (hold.kind in ("claimed", "renewed", "failing") or not stop):
+        if (hold := self.held_until(node.id)) and hold.until:
             return Decision("wait", (hold.until - self.now).total_seconds())
         if failing := self.first(node.id, "failing"):
             return Decision("give up", result=failing.result or "Failed", message=failing.message)
-        if stop:
+        if stop := self.stop():
             return Decision("give up", result="Pending", message=stop.message)
         if node.fault:
             return Decision("give up", result="Error", message=node.fault)
         deaths = len(self.all(node.id, "claimed")) - len(self.all(node.id, "retry", "conflict"))
         if deaths >= MOST_DEATHS + (node.retries or 0):
-            message = f"Its worker stopped {deaths} times in mid-load. Look for memory or time limits in the app's logs."
+            remedy = "Look for memory or time limits in the app's logs."
+            message = f"Its worker stopped {deaths} times in mid-load. {remedy}"
             return Decision("give up", result="Error", message=message)
         return Decision("wait") if capped and self._is_at_cap(node, options) else Decision("attempt")
 
     def _is_at_cap(self, node: Node, options: Options) -> bool:
         running = self.running()
         beside = sum(each.target == node.target for each in running)
-        return beside >= options.warehouse_concurrency or len(running) >= (
-            options.concurrency or len(running) + 1
-        )
+        return beside >= options.warehouse_concurrency or len(running) >= (options.concurrency or math.inf)
 
     def retries_left(self, node: Node, *, conflict: bool) -> int:
         if conflict:
@@ -106,11 +135,15 @@ class State:
     def blocked(self) -> dict[str, Event]:
         """Each unsettled node that can never run, with the outcome upstream that is the cause."""
         causes: dict[str, Event] = {}
-        for node in self.plan.nodes.values():
-            if self.outcome(node.id):
-                continue
-            found = [causes.get(p) or self.outcome(p) for p in node.parents if not self.succeeded(p)]
+
+        def cause_among(ids: Iterable[str]) -> Event | None:
+            found = (causes.get(id) or self.outcome(id) for id in ids if not self.succeeded(id))
             # A certain cause comes before an unknown one, which may yet turn out to have committed.
-            if cause := min(filter(None, found), key=lambda event: event.kind, default=None):
+            return min(filter(None, found), key=lambda event: event.kind, default=None)
+
+        of_any_load = cause_among(node.id for node in self.plan.nodes.values() if node.is_load)
+        for node in self.plan.nodes.values():
+            cause = cause_among(node.parents) if node.is_load else of_any_load
+            if cause and not self.outcome(node.id):
                 causes[node.id] = cause
         return causes
