@@ -348,7 +348,6 @@ def test_awkward_names_stay_names(folder, dialect):
         (WHOLE + "\nStatic filter: 1 = 1) or (1 = 1", "", "not valid SQL"),
         (WHOLE + "\nStatic filter: 1 = 1; drop table t", "", "no semicolon"),
         (WHOLE + "\nStatic filter: Live = = 1", "", "not one SQL expression"),
-        (WHOLE + "\nStatic filter: No in (select No from Book.Gone)", "", '"Book.Gone" is not a Table'),
         (WHOLE + "\nStatic filter: a. (1, 2) > 0", "", "malformed column name"),
         (WHOLE + "\nStatic filter: No = {:}", "", "not one SQL expression"),
         (WHOLE + "\nLookback: 1 day", "", "has no effect"),

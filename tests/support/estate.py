@@ -12,11 +12,14 @@ from click.testing import CliRunner
 
 import weaver
 from weaver.catalogue.database import Database
+from weaver.catalogue.definitions import read_programs
 from weaver.cli.main import cli
+from weaver.connections.programs import Call, Program
 from weaver.connections.scripts import run_script
 from weaver.connections.servers import open_server
 from weaver.errors import DatabaseError
 from weaver.install.wipe import Contents
+from weaver.project.identity import ObjectId
 
 ENGINES = ("duckdb", "postgres", "sqlserver")
 _SUFFIX, _MADE = uuid.uuid4().hex[:8], []
@@ -44,11 +47,14 @@ class Estate:
     Outside sources go in the target's schema `Feed`, which every engine can read.
     """
 
-    def __init__(self, folder, engine, url):
+    def __init__(self, folder, engine, url, target="Mill"):
         self.folder, self.engine, self.url = folder, engine, url
         self.server = open_server(url, folder)
         self._used = []
-        self.catalogue, self.target = self.warehouse("Catalogue"), self.warehouse("Mill")
+        self.catalogue, self.target = (
+            self.warehouse("Catalogue" if target == "Mill" else f"{target}Catalogue"),
+            self.warehouse(target),
+        )
         self.settings = {
             "workspace": "Test",
             "catalogue": f"Warehouse/{self.catalogue}",
@@ -142,6 +148,17 @@ class Estate:
         assert node.status in ("succeeded", "succeeded_with_rejects", "skipped"), node.messages
         return counts(node)
 
+    def call(self, name):
+        """Run one installed program with no run around it, as a caller in SQL can. Gives its error, if any."""
+        id = ObjectId.parse(name, "Mill")
+        program = Program.from_json(read_programs(Database(self.server, self.catalogue), [id])[id])
+        try:
+            with self.server.session(self.target, scratch=True) as session:
+                Call(session, program, {"reload": 0}).run()
+        except DatabaseError as error:
+            return str(error)
+        return None
+
     def cli(self, *arguments, input=None):
         """Run the command in this process. An error that would show a traceback is raised."""
         return CliRunner().invoke(cli, list(arguments), input=input, catch_exceptions=False)
@@ -160,9 +177,13 @@ def counts(node):
     return rows.rows_read, rows.rows_inserted, rows.rows_updated, rows.rows_deleted, rows.rows_rejected
 
 
+def url_of(request, engine, folder):
+    return f"duckdb:{folder / '.weaver'}" if engine == "duckdb" else request.getfixturevalue(f"{engine}_url")
+
+
 @contextmanager
 def open_estate(request, engine, folder, monkeypatch):
-    url = f"duckdb:{folder / '.weaver'}" if engine == "duckdb" else request.getfixturevalue(f"{engine}_url")
+    url = url_of(request, engine, folder)
     request.getfixturevalue("drop_databases")
     monkeypatch.chdir(folder)
     monkeypatch.setenv("WEAVER_CONNECTION", url)

@@ -36,6 +36,7 @@ class DuckDBFolder(Server):
         self._engine: duckdb.DuckDBPyConnection | None = None
         self._attached: set[str] = set()
         self._holders = self._frugal = 0
+        self._needs_room = False
 
     @property
     def default_database(self) -> str | None:  # type: ignore[override]
@@ -136,7 +137,8 @@ class DuckDBFolder(Server):
         """The limit is the whole engine's, so it stands until the last session that wants it is done."""
         with self._lock:
             self._frugal += 1
-            session.run(f"set memory_limit = '{FRUGAL_MEMORY}'")
+            if not self._needs_room:
+                session.run(f"set memory_limit = '{FRUGAL_MEMORY}'")
         try:
             yield
         finally:
@@ -144,6 +146,14 @@ class DuckDBFolder(Server):
                 self._frugal -= 1
                 if not self._frugal and self._engine:
                     self._engine.execute("reset memory_limit")
+
+    def make_room(self) -> bool:
+        """Lift the limit for good, since a statement cannot spill within it. False if there was none."""
+        with self._lock:
+            if self._frugal and self._engine:
+                self._engine.execute("reset memory_limit")
+                self._needs_room = True
+            return self._needs_room
 
 
 def _is_held(error: duckdb.Error) -> bool:
@@ -167,7 +177,7 @@ class _Session(Session):
         try:
             return self._cursor.execute(sql, None if bound is None else [bound]).fetchall()
         except duckdb.Error as error:
-            raise _translated(error) from None
+            raise self._translated(error) from None
 
     def results(self, sql: str, pepper: str | None = None) -> list[Rows]:
         rows = self._execute(sql, pepper)
@@ -191,7 +201,7 @@ class _Session(Session):
             while batch := self._cursor.fetchmany(BATCH_ROWS):
                 yield batch
         except duckdb.Error as error:
-            raise _translated(error) from None
+            raise self._translated(error) from None
 
     def fill(self, table: str, columns: Sequence[Column], batches: Iterable[Sequence[Row]]) -> None:
         # One JSON value for each batch: binding the rows one by one is a hundred times slower.
@@ -217,8 +227,8 @@ class _Session(Session):
     def close(self) -> None:
         self._cursor.close()
 
-
-def _translated(error: duckdb.Error) -> DatabaseError:
-    message = redact(str(error).partition("\n\nLINE ")[0])  # the rest quotes generated SQL
-    conflict = isinstance(error, duckdb.TransactionException) and "conflict" in message.lower()
-    return DatabaseError(message, conflict=conflict, passing=isinstance(error, duckdb.OutOfMemoryException))
+    def _translated(self, error: duckdb.Error) -> DatabaseError:
+        message = redact(str(error).partition("\n\nLINE ")[0])  # the rest quotes generated SQL
+        conflict = isinstance(error, duckdb.TransactionException) and "conflict" in message.lower()
+        squeezed = isinstance(error, duckdb.OutOfMemoryException) and self._folder.make_room()
+        return DatabaseError(message, conflict=conflict, passing=squeezed)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing, nullcontext
 from typing import Any, NamedTuple
 
 from weaver.connections.base import Rows, Session
@@ -35,6 +35,7 @@ class Program(NamedTuple):
     steps: Sequence[Step] = ()
     extractions: Sequence[Extraction] = ()
     before_extracting: Sequence[Step] = ()
+    frugal: bool = False  # run in little memory, where the engine is in this process
 
     @property
     def leaves_tables(self) -> bool:
@@ -56,7 +57,7 @@ class Program(NamedTuple):
         stored = json.loads(text)
         if stored["format"] > FORMAT:
             raise CatalogueStateError(
-                f"This program was installed in format {stored['format']}, and this release runs up to {FORMAT}. "
+                f"This program is in format {stored['format']}, and this release runs up to {FORMAT}. "
                 "Upgrade weaver-functions."
             )
         extractions = [
@@ -66,7 +67,7 @@ class Program(NamedTuple):
             for connection, table, engine, query, work, columns in stored["extractions"]
         ]
         steps, before = unpack(stored["steps"]), unpack(stored["before_extracting"])
-        return cls(stored["kind"], stored["procedure"], steps, extractions, before)
+        return cls(stored["kind"], stored["procedure"], steps, extractions, before, stored["frugal"])
 
 
 class Call:
@@ -79,10 +80,8 @@ class Call:
         self.variables, self.results = self._executor.variables, self._executor.results
 
     def run(self) -> None:
-        with ExitStack() as stack:
-            if self._program.extractions:
-                stack.enter_context(self._session.frugally())
-                self._executor.run(self._program.before_extracting)
+        with self._session.frugally() if self._program.frugal else nullcontext():
+            self._executor.run(self._program.before_extracting)
             for extraction in self._program.extractions:
                 self._extract(extraction)
             if self._program.procedure:

@@ -87,6 +87,7 @@ class _Expansion:
             retries=source.keys.retries,
             timeout=source.keys.timeout,
             extracts=extracts,
+            streams=bool(extracts),
             datasets=tuple(each.id for each in consumers) if all(each.merges for each in consumers) else (),
         )
 
@@ -141,6 +142,7 @@ class _Expansion:
             ),
             hashed_keys=self._hashed_keys(dataset, shape, names),
             extracts=tuple(extracts),
+            streams=any(each.keys.connection for each in dataset.sources),
             raw_tables=tuple(each.raw for each in dataset.sources if each.keys.raw_table),
             reads_source_directly=not all(each.keys.raw_table for each in dataset.sources),
         )
@@ -185,7 +187,7 @@ class _Expansion:
         return shape
 
     def _extraction(self, source: Source, columns: list[Carried], cutoff: str | None) -> str:
-        outputs = {each.raw: self.sql.name(each.at_source) for each in columns}
+        outputs = {each.raw: self.sql.at_source(each) for each in columns}
         conditions = self.sql.filters(source, self._spellings(source), cutoff)
         return self.sql.select(outputs, self.sql.name(*source.keys.table), conditions)
 

@@ -52,12 +52,17 @@ class Names:
             return ""
         return did_you_mean(missing.local, (each.local for each in self.objects if each.item == missing.item))
 
-    def dependencies(self, reader: Declared, reads: Iterable[Read]) -> tuple[Dependency, ...]:
+    def dependencies(
+        self, reader: Declared, reads: Iterable[Read], *, may_be_outside: bool = False
+    ) -> tuple[Dependency, ...]:
+        """A Source has no `Dependencies` key, so a name in it `may_be_outside`: Build looks for that one."""
         found: dict[str, Dependency] = {}
         for parts, line in reads:
             reference = ".".join(parts)
             wanted = ObjectId(reader.id.item, *parts) if len(parts) == 2 else None
             if wanted and wanted.schema == "_" and wanted.name in CATALOGUE_VIEWS:
+                wanted = None
+            if wanted and may_be_outside and not self.ignoring_case(wanted.item, wanted.local):
                 wanted = None
             if wanted == reader.id and isinstance(reader, Table):
                 continue

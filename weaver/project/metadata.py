@@ -62,7 +62,7 @@ class Metadata:
         reads: dict[tuple[str, str], tuple[Dependency, ...]] = {}
         for key, source in self.sources.items():
             node = _node(source, source.raw, "raw", False, self._consumers.get(key, ()))
-            reads[key] = self.names.dependencies(node, _reads(source))
+            reads[key] = self.names.dependencies(node, _reads(source), may_be_outside=True)
             self._report(_source_faults(source))
             if source.keys.columns:
                 self._report(

@@ -139,6 +139,7 @@ class Table(Stored):
     # that the first result would hold if they still existed.
     second_result: Literal["deleted keys", "surviving keys", "keys in window"] | None = None
     extracts: tuple[Extract, ...] = ()
+    streams: bool = False  # its rows come from another server, in memory that must stay bounded
     raw_tables: tuple[ObjectId, ...] = ()  # a Dataset's: they run with it, and their start is its bookmark
     reads_source_directly: bool = False  # a Dataset with a Source that has no Raw table
     # A Raw table's window opens at the oldest bookmark of these Datasets; at 1900 if there are none.

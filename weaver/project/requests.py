@@ -55,7 +55,7 @@ class RunOptions(BaseModel):
     fault_tolerant: Flag = Field(False, description="Set bad rows aside, and go on past a failed table.")
     ignore_stability_threshold: Flag = Field(False, description="Allow a load to change most of a table.")
     concurrency: Annotated[Integer, Field(ge=1)] | None = Field(
-        None, description="The most tables to load at once in each Warehouse."
+        None, description="The most nodes to run at once, over all Warehouses."
     )
     test: Flag = Field(False, description="Run the validations after the loads.")
 

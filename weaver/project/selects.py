@@ -27,6 +27,13 @@ class Selects:
     def name(self, *parts: str) -> str:
         return quoted(*parts, dialect=self.dialect)
 
+    def at_source(self, column: Carried) -> str:
+        """A time that is stored without its offset is stored in UTC, or it would fall in the wrong window."""
+        has_offset = column.found and column.found.name == "datetimeoffset"
+        loses_it = has_offset and parse_type(column.type or "").name != "datetimeoffset"
+        name = self.name(column.at_source)
+        return self._cast(f"{name} at time zone 'UTC'", column.type) if loses_it else name
+
     def extracted(self, into: str) -> str:
         return f"#{into}" if self.dialect == "tsql" else into
 
@@ -94,7 +101,7 @@ class Selects:
             elif not carried:
                 outputs[column.name] = self._cast("null", column.type)
             else:
-                value = self.name(carried.raw if is_stored else carried.at_source)
+                value = self.name(carried.raw) if is_stored else self.at_source(carried)
                 outputs[column.name] = (
                     self._cast(value, column.type) if _converts(carried, column, is_stored) else value
                 )

@@ -1,0 +1,79 @@
+"""Sources on another server: rows stream from any engine into any other."""
+
+from datetime import date, datetime, time
+from decimal import Decimal
+from uuid import UUID
+
+import pytest
+
+import weaver
+from tests.support.datasets import WINDOWED, ago, dataset, source
+from tests.support.estate import ENGINES, Estate, node_of, on, url_of
+
+COLUMNS = """OrderNo int, Note varchar(30), Price decimal(9,2), Weight float, Paid bit, Due date, Slot time(6),
+    Tag uniqueidentifier, Photo varbinary(8), Changed datetime2(6)"""
+TAG = UUID("0a1b2c3d-0000-4000-8000-00000000000f")
+ROW = (
+    1,
+    'it\'s "é",\\N\t;\\\nnull',
+    Decimal("-0.50"),
+    0.1,
+    True,
+    date(2024, 2, 29),
+    time(8, 30, 0, 120),
+    TAG,
+    b"\0\xff",
+)
+
+
+@pytest.fixture(params=ENGINES)
+def shop(request, estate, tmp_path, monkeypatch):
+    """Another server, whose table `Feed.Orders` is behind the connection SHOP."""
+    folder = tmp_path / "_ignore"
+    url = url_of(request, request.param, folder)
+    shop = Estate(folder, request.param, url, target="Shop")
+    server, _, options = url.partition("?")
+    address = f"{url}/Shop.duckdb" if shop.engine == "duckdb" else f"{server}/{shop.target}?{options}"
+    monkeypatch.setenv("WEAVER_SOURCE_SHOP", address)
+    shop.feed("Orders", COLUMNS)
+    yield shop
+    shop.close()
+
+
+def test_rows_of_every_type_arrive_whole_and_only_the_window_travels(estate, shop):
+    note = "'it''s \"é\",\\N' + char(9) + ';\\' + char(10) + 'null'"
+    values = f"1, {note}, -0.5, 0.1, 1, '2024-02-29', '08:30:00.00012', '{TAG}', 0x00ff, '2024-03-01T08:30:00.000001'"
+    shop.query(f"insert into Feed.Orders values ({values})")
+    shop.query(
+        f"insert into Feed.Orders (OrderNo, Note, Changed) values (2, '', {ago(5)}), (3, null, {ago(5)})"
+    )
+    source(estate, "Shop.Orders", "Feed.Orders", WINDOWED, "Connection: SHOP\nLookback: 1 hour")
+    dataset(estate, "Core.Orders", "Shop.Orders", "Handle deletes: true\nDelete scope: all keys")
+    estate.build()
+
+    assert estate.loaded("Core.Orders") == (3, 3, 0, 0, 0)
+    rows = estate.query(
+        "select OrderNo, Note, Price, Weight, Paid, Due, Slot, Tag, Photo, Changed from Core.Orders order by 1"
+    )
+    assert rows[0] == (*ROW, datetime(2024, 3, 1, 8, 30, 0, 1))
+    assert [row[:9] for row in rows[1:]] == [(2, "", *[None] * 7), (3, *[None] * 8)]
+
+    shop.query("delete from Feed.Orders where OrderNo = 1")
+    shop.query(f"update Feed.Orders set Note = 'late', Changed = {ago(0.5)} where OrderNo = 2")
+    assert estate.loaded("Core.Orders") == (1, 0, 1, 1, 0)
+
+
+@on("duckdb")
+@pytest.mark.parametrize("shop", ["postgres"], indirect=True)
+def test_a_source_that_is_unset_or_gone_is_an_error_with_its_remedy(estate, shop, monkeypatch):
+    source(estate, "Shop.Orders", "Feed.Orders", WINDOWED, "Connection: SHOP")
+    dataset(estate, "Core.Orders", "Shop.Orders")
+    estate.build()
+
+    shop.query("drop table Feed.Orders")
+    assert "does not exist" in node_of(estate.load(), "Raw.Shop_Orders").rows.error_message
+    monkeypatch.delenv("WEAVER_SOURCE_SHOP")
+    assert "WEAVER_SOURCE_SHOP is not set" in node_of(estate.load(), "Raw.Shop_Orders").rows.error_message
+    with pytest.raises(weaver.WeaverError, match="WEAVER_SOURCE_SHOP is not set"):
+        weaver.build()
+    assert estate.bookmark("Core.Orders") == datetime(1900, 1, 1)
