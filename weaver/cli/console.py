@@ -1,28 +1,28 @@
 """Writing to the terminal. All output passes through here, so that users' text stays text."""
 
 import json
-import re
 import sys
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from typing import Any
 
 import click
 
-from weaver.connections.secrets import redact
+from weaver.operations.output import plain, shown
 from weaver.operations.values import as_json
 
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+__all__ = ["emit", "line", "lines", "plain", "table"]
+
 _MARKS = {"✓": "green", "✗": "red", "!": "yellow", "○": "yellow"}
 
 
-def plain(text: str) -> str:
-    """Control characters are shown as escapes, so that they cannot drive the terminal."""
-    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
-
-
-def line(text: str = "", *, err: bool = False) -> None:
-    text = plain(redact(text))
-    mark = text.lstrip()[:1]
-    click.echo(text.replace(mark, click.style(mark, fg=_MARKS[mark]), 1) if mark in _MARKS else text, err=err)
+def line(text: str = "", *, err: bool = False, **style: Any) -> None:
+    text = plain(text)
+    if style:
+        text = click.style(text, **style)
+    elif (mark := text.lstrip()[:1]) in _MARKS:
+        text = text.replace(mark, click.style(mark, fg=_MARKS[mark]), 1)
+    click.echo(text, err=err)
 
 
 def lines(texts: Iterable[str]) -> None:
@@ -34,27 +34,20 @@ def emit(value: object) -> None:
     click.echo(json.dumps(value, indent=2, default=as_json))
 
 
-def table(columns: Sequence[str], rows: Iterable[Sequence[object]], indent: int = 0) -> None:
+def table(columns: Sequence[str], rows: Sequence[Sequence[object]], indent: int = 0) -> None:
     from rich import box
     from rich.console import Console
-    from rich.padding import Padding
     from rich.table import Table
     from rich.text import Text
 
-    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for name in columns:
-        grid.add_column(Text(plain(name)), overflow="fold")
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, border_style="dim")
+    for place, name in enumerate(columns):
+        is_number = any(isinstance(row[place], int | float | Decimal) for row in rows)
+        grid.add_column(Text(plain(name)), overflow="fold", justify="right" if is_number else "left")
     for row in rows:
-        grid.add_row(*(Text("null", "dim") if value is None else Text(plain(_shown(value))) for value in row))
+        grid.add_row(*(Text("null", "dim") if value is None else Text(plain(shown(value))) for value in row))
     console = Console(width=None if sys.stdout.isatty() else 10_000)
-    console.print(Padding(grid, (0, 0, 0, indent), expand=False))
-
-
-def _shown(value: object) -> str:
-    return (
-        str(int(value))
-        if isinstance(value, bool)
-        else as_json(value)
-        if isinstance(value, bytes)
-        else str(value)
-    )
+    console.width -= indent
+    with console.capture() as captured:
+        console.print(grid)
+    click.echo("\n".join(" " * indent + text.rstrip() for text in captured.get().splitlines()))

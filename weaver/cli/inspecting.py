@@ -4,8 +4,10 @@ from pathlib import Path
 
 import click
 
-from weaver.cli import console
+from weaver.cli import console, options
 from weaver.cli.options import Call, command
+from weaver.dialects.registry import DIALECTS
+from weaver.operations.output import counted
 
 
 @command("weaver query Warehouse/Catalogue 'select * from [_].[Bookmark]'")
@@ -24,4 +26,39 @@ def query(call: Call, warehouse: str, script: str | None, file: Path | None) -> 
         console.emit({"columns": columns, "rows": rows})
     elif columns:
         console.table(columns, rows)
-        console.line(f"({len(rows):,} row{'' if len(rows) == 1 else 's'})")
+        console.line(f"({counted(len(rows), 'row')})")
+
+
+@command("weaver sql Sales.Booking --dialect fabric")
+@click.argument("name", metavar="OBJECT")
+@click.option("--dialect", type=click.Choice(list(DIALECTS)), help="The engine. [default: the connection's]")
+@options.source
+def sql(call: Call, name: str, dialect: str | None, source: str | None) -> None:
+    """Print the SQL that really runs for an object."""
+    from weaver.operations.sql import preview
+
+    text = preview(call.scope(source=source), name, dialect, source)
+    call.show({"object": name, "sql": text}, lambda _: console.line(text.rstrip()))
+
+
+@command("weaver lineage Sales.Takings")
+@click.argument("name", metavar="[OBJECT]", required=False)
+@click.option("--format", "form", type=click.Choice(["text", "json", "mermaid"]), default="text")
+@options.source
+def lineage(call: Call, name: str | None, form: str, source: str | None) -> None:
+    """Show what each object reads, or trace one and its columns.
+
+    It connects only for a Source that does not declare its columns.
+    """
+    from weaver.cli import diagrams
+    from weaver.operations.check import open_project
+    from weaver.operations.lineage import lineage
+
+    project = open_project(source, call.place["workspace_config"])
+    report = lineage(project, name, lambda: call.scope(source=source))
+    for warning in report.warnings:
+        console.line(f"warning: {warning}", err=True)
+    if call.as_json or form == "json":
+        console.emit(report.to_mapping())
+    else:
+        console.lines((diagrams.mermaid if form == "mermaid" else diagrams.text)(report))

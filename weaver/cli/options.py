@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +13,17 @@ import click
 
 from weaver.cli import console
 from weaver.cli.progress import Connecting, Progress
-from weaver.errors import DatabaseError, WeaverError
+from weaver.connections.secrets import redact
+from weaver.errors import CommandError, DatabaseError, WeaverError
 
 if TYPE_CHECKING:
     from weaver.operations.scope import Scope
 
 Command = Callable[..., bool | None]
+
+
+class Unsuccessful(click.exceptions.Exit):
+    """A command ran to its end, and its report gives the reason for exiting with 1."""
 
 
 @dataclass(frozen=True)
@@ -93,27 +100,49 @@ def command(
                 for key in ("workspace", "workspace_config", "catalogue", "connection")
                 if connects
             }
-            try:
-                succeeded = function(Call(as_json, not non_interactive, place), **given)
-            except WeaverError as error:
-                report_error(error, as_json=as_json)
-                succeeded = False
-            if succeeded is False:
-                raise click.exceptions.Exit(1)
+            with _reported(as_json=as_json):
+                _require_text([*place.values(), *given.values()])
+                if function(Call(as_json, not non_interactive, place), **given) is False:
+                    raise Unsuccessful(1)
 
         own = getattr(run, "__click_params__", [])
         run.__click_params__ = []  # type: ignore[attr-defined]
         for option in reversed([*(_PLACE if connects else []), *_ALWAYS]):
             option(run)
         run.__click_params__ += own  # type: ignore[attr-defined]
-        return click.command(name, epilog=f"\b\nExample:\n  {example}")(run)
+        return click.command(name, epilog=epilog(example))(run)
 
     return decorate
 
 
-def report_error(error: WeaverError, *, as_json: bool) -> None:
-    from weaver.connections.secrets import redact
+def epilog(example: str) -> str:
+    return f"\b\nExample:\n  {example}"
 
+
+def _require_text(values: Iterable[object]) -> None:
+    """Bytes that are not UTF-8 reach Python as surrogates, which no driver takes."""
+    for value in values:
+        if isinstance(value, tuple):
+            _require_text(value)
+        elif re.search("[\ud800-\udfff]", str(value)):
+            raise CommandError("An argument has bytes that are not Unicode text. Use a UTF-8 terminal.")
+
+
+@contextmanager
+def _reported(*, as_json: bool) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:  # as in `weaver lineage | head`, which click ends quietly
+        raise
+    except (WeaverError, OSError) as error:
+        if isinstance(error, OSError):
+            place = error.filename or "A file"
+            error = CommandError(f"{place} cannot be used: {error.strerror}. Check its path and permissions.")
+        report_error(error, as_json=as_json)
+        raise click.exceptions.Exit(1) from None
+
+
+def report_error(error: WeaverError, *, as_json: bool) -> None:
     for message in getattr(error, "problems", None) or [error]:
         console.line(f"error: {message}", err=True)
     if as_json:
@@ -131,5 +160,5 @@ def report_error(error: WeaverError, *, as_json: bool) -> None:
 def confirm(call: Call, question: str) -> bool:
     """Without a terminal there is no one to ask, which is an error."""
     if not Connecting(interactive=call.interactive).interactive:
-        raise WeaverError("There is no terminal to confirm this at. Add --yes.")
+        raise CommandError("There is no terminal to confirm this at. Add --yes.")
     return click.confirm(question, err=True)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from textwrap import indent
 from typing import Any
 
 from weaver.cli import console
@@ -13,10 +14,13 @@ _SHOWN_ROWS = 20
 
 
 def load_report(report: Json) -> None:
-    console.lines(_load_lines(report))
-    if report.get("test") and not report["dry_run"]:
+    test = None if report["dry_run"] else report.get("test")
+    is_test_alone = test and test["nodes"] and not (report["nodes"] or report["messages"])
+    if not is_test_alone:
+        console.lines(_load_lines(report))
+    if test:
         console.line()
-        test_report(report["test"] | {"workflow_id": None})
+        test_report(test if is_test_alone else test | {"workflow_id": None})
 
 
 def _load_lines(report: Json) -> Iterator[str]:
@@ -31,7 +35,7 @@ def _load_lines(report: Json) -> Iterator[str]:
         yield f"  {_MARKS.get(node['status'], '○')} {node['status']:<10} {node['node_id']}{counts(node['rows'])}"
         if node["node_id"] in after:
             yield f"      after {', '.join(after[node['node_id']])}"
-        yield from (f"      {message['message']}" for message in node["messages"])
+        yield from (indent(message["message"], " " * 6) for message in node["messages"])
     notes = [message["message"] for message in report["messages"] if message["severity"] != "info"]
     yield from (f"  {note}" for note in notes)
     if listed or notes:
@@ -74,9 +78,11 @@ def test_report(report: Json) -> None:
         found = f"  ({node['messages'][0]})" if node["status"] == "failed" else ""
         console.line(f"  {_MARKS.get(node['status'], '○')} {node['status']:<8} {node['logical_id']}{found}")
         if node.get("error_message"):
-            console.line(f"      {node['error_message']}")
+            console.line(indent(node["error_message"], " " * 6))
         if rows := node.get("diagnostics"):
             console.table(list(rows[0]), [list(row.values()) for row in rows[:_SHOWN_ROWS]], indent=6)
+            if len(rows) > _SHOWN_ROWS:
+                console.line(f"      and {len(rows) - _SHOWN_ROWS:,} more, which --json gives")
     totals = report["totals"]
     summary = ["", "Test summary"] if listed else ["Test summary"]
     if report["status"] == "planned":

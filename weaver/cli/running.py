@@ -1,6 +1,7 @@
 """`load`, `test` and `health`."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -9,6 +10,7 @@ import weaver
 from weaver.cli import console, options, progress, reports
 from weaver.cli.options import Call, command
 from weaver.errors import LoadError
+from weaver.run.reports import LoadRunReport
 
 _as_of = click.option(
     "--as-of", metavar="TIME", help="What was loaded before this is stale. [default: 24 hours ago]"
@@ -42,28 +44,36 @@ def load(
 ) -> bool:
     """Load the installed tables, in dependency order."""
     request |= {"items": [*items, *more_items], "names": list(request["names"])}
-    title, started = "Load (dry run)" if request["dry_run"] else "Load", time.monotonic()
+
+    def run() -> LoadRunReport:
+        if app:
+            from weaver.cli.remote import connect
+
+            return connect(app).load(request)
+        return weaver.load(**request, source=source, **call.arguments(progress=True))
+
+    return watch(call, "Load (dry run)" if request["dry_run"] else "Load", run)
+
+
+def watch(call: Call, title: str, run: Callable[[], LoadRunReport]) -> bool:
+    """Do a run and report it in one way, whether it is new or resumed, here or in an app."""
+    started = time.monotonic()
     if not call.as_json:
         console.line(title)
-    failure = None
-    if app:
-        from weaver.cli.remote import connect
-
-        report = connect(app).load(request)
-    else:
-        try:
-            report = weaver.load(**request, source=source, **call.arguments(progress=True)).to_mapping()
-        except LoadError as error:
-            if call.as_json:
-                raise
-            report, failure = error.report.to_mapping(), error
-    succeeded = report["status"] in ("succeeded", "succeeded_with_rejects")
+    try:
+        report = run()
+    except LoadError as error:
+        report = error.report
+    failed = next((node for node in report.nodes if node.status == "failed"), None)
     if not call.as_json:
-        progress.timed(f"{'✓' if succeeded else '✗'} {title}", started)
-    call.show(report, reports.load_report)
-    if failure:
-        raise failure
-    return succeeded
+        progress.timed(f"{'✓' if report.succeeded else '✗'} {title}", started)
+        reports.load_report(report.to_mapping())
+    if failed and not report.fault_tolerant:
+        reason = failed.messages[0].message if failed.messages else "It failed."
+        raise LoadError(f"{failed.logical_id}: {reason}", report)
+    if call.as_json:
+        console.emit(report.to_mapping())
+    return report.succeeded
 
 
 @command("weaver test --name Sales.TotalsAgree")

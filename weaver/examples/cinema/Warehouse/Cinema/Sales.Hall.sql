@@ -1,0 +1,9 @@
+/*
+Table ID: Sales.Hall
+Description: The seats that are sold in each hall.
+Lineage: $Sales.Booking
+Primary key: Hall
+*/
+select Hall, sum(Seats) as Seats
+from Sales.Booking
+group by Hall

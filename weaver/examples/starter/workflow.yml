@@ -1,0 +1,13 @@
+# Run one with: weaver workflow NAME
+workflows:
+  full:
+    - build
+    - load
+    - test
+    - health
+  load-only:
+    - load
+  build-only:
+    - build
+  wipe-all:
+    - wipe

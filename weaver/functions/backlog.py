@@ -1,0 +1,39 @@
+"""`weaver doctor`'s look at the app's two queues."""
+
+import os
+from collections.abc import Iterator
+
+from azure.core.exceptions import AzureError, ResourceNotFoundError
+
+from weaver.functions.storage import CONNECTION, POISON_QUEUE, QUEUE, QueueError, queue_client
+from weaver.operations.doctor import Verdict, examine
+from weaver.operations.output import counted
+
+
+def examine_queues() -> Iterator[Verdict]:
+    """Only where there are storage settings: a run from the command line needs no queue."""
+    if any(name.lower().startswith(CONNECTION.lower()) and value for name, value in os.environ.items()):
+        yield (verdict := examine("Queue", lambda: f"{QUEUE} holds {counted(_length(QUEUE), 'message')}."))
+        if verdict.status == "ok":
+            yield examine("Poison queue", _poison)
+
+
+def _poison() -> str:
+    if waiting := _length(POISON_QUEUE):
+        raise QueueError(
+            f"{POISON_QUEUE} holds {counted(waiting, 'message')} that the app has not dealt with. "
+            "Check that its function fail_node is enabled, and read its logs."
+        )
+    return f"{POISON_QUEUE} is empty."
+
+
+def _length(name: str) -> int:
+    try:
+        return queue_client(name).get_queue_properties(retry_total=0).approximate_message_count or 0
+    except ResourceNotFoundError:  # the first message makes it
+        return 0
+    except AzureError as error:
+        raise QueueError(
+            f"The queue {name} cannot be read ({type(error).__name__}). Check {CONNECTION}, "
+            "and that this identity is a Storage Queue Data Contributor."
+        ) from None

@@ -1,0 +1,91 @@
+"""What failed in a run, why, and what to do now."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from weaver.catalogue.database import Database
+from weaver.connections.base import Session
+from weaver.errors import DatabaseError
+from weaver.operations.output import counted
+from weaver.program.rejects import reject_table
+from weaver.program.target import REASON
+from weaver.project.identity import ObjectId, warehouse_name
+from weaver.run.reports import LIVE, LoadNode, LoadRunReport, Report
+from weaver.tsql.types import TableName
+
+ROWS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Rejects(Report):
+    """The rows that one load rejected for one reason, and the first few of them."""
+
+    logical_id: str
+    reason: str
+    count: int
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+
+def rejected_rows(catalogue: Database, report: LoadRunReport) -> list[Rejects]:
+    """A table of rejects lasts until the next load, so an older run has none to show."""
+    found = []
+    for node in report.nodes:
+        if _has_rejects(node) and not _was_loaded_since(catalogue, node):
+            id = ObjectId.parse(node.logical_id)
+            table = reject_table(TableName(warehouse_name(node.physical_target), id.schema, id.name))
+            # The report is most wanted when a target is out of reach.
+            with suppress(DatabaseError), catalogue.server.session(table.database) as session:
+                found += _by_reason(session, table, node)
+    return found
+
+
+def _was_loaded_since(catalogue: Database, node: LoadNode) -> bool:
+    later = catalogue.read(
+        "select count(*) from _.LoadStatistic where [Item name] = {item} and [Schema name] = {schema} "
+        "and [Object name] = {name} and [Started datetime] > {started}",
+        started=datetime.fromisoformat(node.started_at or ""),
+        **ObjectId.parse(node.logical_id)._asdict(),
+    )
+    return bool(later[0][0])
+
+
+def _by_reason(session: Session, name: TableName, node: LoadNode) -> list[Rejects]:
+    sql, found = session.dialect, []
+    table, column = sql.table(name), sql.quote(REASON.name)
+    for reason, count in sorted(session.rows(f"select {column}, count(*) from {table} group by {column}")):
+        first = sql.first(ROWS_SHOWN, f"* from {table} where {column} = {sql.literal(reason)}")
+        columns, rows = session.results(first)[-1]  # the reason is the last column
+        found.append(Rejects(node.logical_id, reason, count, columns[:-1], [row[:-1] for row in rows]))
+    return found
+
+
+def next_steps(report: LoadRunReport) -> list[str]:
+    """Each is a sentence, and the command that it ends with."""
+    id, steps = report.workflow_id, []
+    if report.status in LIVE:
+        return [f"The run is still going. To stop it: weaver runs cancel {id}"]
+    if any(map(_has_rejects, report.nodes)):
+        again = ", then: weaver load" if report.succeeded else "."
+        steps.append(f"Correct the rejected rows at their source{again}")
+    if any(node.status in ("failed", "invalid") and not _has_rejects(node) for node in report.nodes):
+        steps.append("Put right what each error names. If that means editing a file, then: weaver build")
+    for each in report.test.failed_nodes if report.test else ():
+        name = each.logical_id.rpartition("/")[2]
+        pattern = shlex.quote(".".join(map(re.escape, name.split("."))))
+        steps.append(f"See the rows that {name} finds: weaver test --name {pattern}")
+    done = ("succeeded", "succeeded_with_rejects", "skipped", "passed")
+    left = sum(count for status, count in report.counts().items() if status not in done)
+    if not report.succeeded and report.status != "skipped":
+        what = f"the {counted(left, 'node')} that did not succeed" if left else "it"
+        steps.append(f"Run {what} again: weaver runs resume {id}")
+    return steps
+
+
+def _has_rejects(node: LoadNode) -> bool:
+    return bool(node.rows and node.rows.rows_rejected)

@@ -1,0 +1,121 @@
+"""`weaver doctor`: whether a run could work from this machine, and if not, what to do."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from weaver.catalogue import tables
+from weaver.catalogue.database import Database
+from weaver.catalogue.definitions import Estate
+from weaver.connections.base import Server
+from weaver.connections.secrets import redact
+from weaver.connections.servers import open_source
+from weaver.errors import ConfigError, WeaverError
+from weaver.operations.load import options_for
+from weaver.operations.output import counted
+from weaver.operations.scope import Scope
+from weaver.project.reader import read_project
+from weaver.run.reports import Report
+from weaver.run.runs import Runs
+
+
+@dataclass(frozen=True)
+class Verdict(Report):
+    check: str
+    status: Literal["ok", "warning", "fault"]
+    message: str
+
+
+def examine(check: str, look: Callable[[], str]) -> Verdict:
+    """`look` says what it found, or raises the error that a run would meet, which holds the remedy."""
+    try:
+        return Verdict(check, "ok", look())
+    except WeaverError as error:
+        return Verdict(check, "fault", redact(str(error)))
+
+
+def doctor(scope: Scope) -> Iterator[Verdict]:
+    """What depends on a failed check is left out, since it would only repeat the fault."""
+    yield from _project(scope)
+    with ExitStack() as stack:
+        yield (connection := examine("Connection", lambda: _connect(scope, stack)))
+        if connection.status == "fault":
+            return
+        catalogue = scope.catalogue
+        yield (installed := examine("Catalogue", lambda: _catalogue(catalogue)))
+        estate = Estate(catalogue) if installed.status == "ok" else None
+        reached = [catalogue.name] if estate else []
+        for item, target in scope.configuration.targets.items():
+            yield (verdict := examine("Target", partial(_target, scope.server, item, target, estate)))
+            reached += [target] if verdict.status == "ok" else []
+        for database in dict.fromkeys(reached):
+            yield from (Verdict("Settings", "warning", each) for each in scope.server.cautions(database))
+        if estate:
+            yield examine("Pepper", lambda: _pepper(estate))
+            for name in scope.configuration.schedules:
+                yield examine(f"Schedule {name}", partial(_schedule, scope, catalogue, name))
+
+
+def _project(scope: Scope) -> Iterator[Verdict]:
+    """A deployed app has a configuration and no project."""
+    sources: dict[tuple[str, tuple[str, ...]], tuple[str, ...]] = {}
+
+    def read() -> str:
+        project = read_project(scope.folder, scope.configuration.dialect)
+        for keys in (source.keys for item in project.items.values() for source in item.sources.values()):
+            if keys.connection:
+                sources[keys.connection, keys.table[:-2]] = keys.table
+        return f"{counted(len(project.objects), 'object')}, all valid."
+
+    if (scope.folder / "Warehouse").is_dir():
+        yield examine("Project", read)
+    for (name, _), table in sources.items():
+        yield examine(f"Source {name}", partial(_source, name, table))
+
+
+def _source(name: str, table: tuple[str, ...]) -> str:
+    server, database = open_source(name, table)
+    with server.session(database):
+        return f"Signed in to {database} on {server}."
+
+
+def _connect(scope: Scope, stack: ExitStack) -> str:
+    name = scope.catalogue.name
+    server = stack.enter_context(scope.connected())
+    if not server.exists(name):
+        return f"The driver loads. Build will make the files of {server}."
+    with server.session(name):
+        return f"The driver loads, and signs in to {server}."
+
+
+def _catalogue(catalogue: Database) -> str:
+    tables.require(catalogue)
+    ((format,),) = catalogue.read("select [Format version] from _.Gate")
+    return f"Warehouse/{catalogue.name} is in format {format}, which this release reads."
+
+
+def _target(server: Server, item: str, target: str, estate: Estate | None) -> str:
+    if estate and estate.targets.get(item) != target:
+        raise ConfigError(f"Warehouse/{item} is not installed in Warehouse/{target}. Run weaver build.")
+    if not estate and not server.exists(target):
+        raise ConfigError(f"Warehouse/{target} has not been made yet. Run weaver build.")
+    with server.session(target):
+        return f"Warehouse/{target} can be reached."
+
+
+def _pepper(estate: Estate) -> str:
+    hashed = [id for id, facts in estate.objects.items() if facts.peppered]
+    if not hashed:
+        return "None is needed: no table has hashed keys."
+    if not os.environ.get("WEAVER_PEPPER"):
+        raise ConfigError(f"{hashed[0]} has hashed keys. Set WEAVER_PEPPER to this environment's secret.")
+    return f"WEAVER_PEPPER is set, for {counted(len(hashed), 'table')} with hashed keys."
+
+
+def _schedule(scope: Scope, catalogue: Database, name: str) -> str:
+    schedule = scope.configuration.schedules[name]
+    plan = Runs(catalogue).plan(options_for(scope, **schedule.model_dump(exclude={"cron"})))
+    return f'At "{schedule.cron}" it would run {counted(len(plan.nodes), "node")}.'

@@ -1,0 +1,136 @@
+"""`weaver lineage`: what each object and column is made from, and what is made from it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+
+from weaver.catalogue.definitions import find_object
+from weaver.errors import ConfigError, DatabaseError, SqlError
+from weaver.install.shapes import Shapes
+from weaver.operations.scope import Scope
+from weaver.project.datasets import expand
+from weaver.project.identity import ObjectId
+from weaver.project.lineage import Lineage, trace
+from weaver.project.model import Declared, Generated, Project, Shortcut, View
+from weaver.run.reports import Report
+from weaver.tsql.types import Column
+
+
+@dataclass(frozen=True)
+class Traced:
+    object_id: str
+    kind: str
+    reads: list[str]
+    columns: dict[str, list[str]]  # each column's direct sources, as "identity[column]"
+    origins: dict[str, list[str]]  # where those lead in the end
+
+
+@dataclass(frozen=True)
+class LineageReport(Report):
+    object_id: str | None  # the one asked about; `upstream` and `downstream` are its own
+    upstream: list[str]
+    downstream: list[str]
+    objects: list[Traced]
+    warnings: list[str]
+
+
+def lineage(project: Project, name: str | None, scope: Callable[[], Scope]) -> LineageReport:
+    """`scope` is called only for a Source that does not declare all of its columns."""
+    traced = trace(project, project.objects)
+    subject = str(find_object(name, traced)) if name else None
+    upstream, downstream = _relatives(subject, traced) if subject else ([], [])
+    related = {subject, *upstream, *downstream}
+    shown = [id for id in traced if not subject or str(id) in related]
+
+    expanded, warnings = _expanded(project, shown, scope)
+    objects = {**project.objects, **expanded}
+    if expanded:
+        traced = trace(project, objects)
+        upstream, downstream = _relatives(subject, traced) if subject else ([], [])
+    origins = _Origins(objects, traced)
+    described = [
+        Traced(
+            str(id),
+            _kind(objects[id]),
+            list(traced[id].reads),
+            {column: list(sources) for column, sources in traced[id].columns.items()},
+            {column: origins.of(sources) for column, sources in traced[id].columns.items()},
+        )
+        for id in shown
+    ]
+    return LineageReport(subject, upstream, downstream, described, warnings)
+
+
+def _kind(declared: Declared) -> str:
+    is_view = declared.is_view if isinstance(declared, Generated) else isinstance(declared, View)
+    return "shortcut" if isinstance(declared, Shortcut) else "view" if is_view else "table"
+
+
+def _expanded(
+    project: Project, wanted: Iterable[ObjectId], scope: Callable[[], Scope]
+) -> tuple[dict[ObjectId, Declared], list[str]]:
+    """A source that cannot be read leaves its tables in the graph, without their columns."""
+    expanded: dict[ObjectId, Declared] = {}
+    unread: dict[str, None] = {}
+    with ExitStack() as stack:
+
+        @cache
+        def shapes() -> Shapes:
+            found = scope()
+            server = stack.enter_context(found.connected())
+            return Shapes(server, found.configuration.catalogue or "", found.configuration.targets)
+
+        @cache
+        def columns_of(item: str, connection: str | None, parts: tuple[str, ...]) -> tuple[Column, ...]:
+            if not connection and item not in shapes().targets:
+                raise ConfigError(f"Warehouse/{item} has no target. Add it under targets.")
+            return shapes().source_columns(item, connection, parts)
+
+        for id in wanted:
+            if isinstance(generated := project.objects[id], Generated):
+                try:
+                    expanded[id] = expand(project, generated, columns_of)
+                except (ConfigError, DatabaseError, SqlError) as error:
+                    unread[f"Some columns are not traced. {error}"] = None
+    return expanded, list(unread)
+
+
+def _reached(start: Iterable[str], step: Callable[[str], Iterable[str]]) -> list[str]:
+    """The nearest first."""
+    reached = list(dict.fromkeys(start))
+    seen = set(reached)
+    for each in reached:
+        reached += (new := [other for other in dict.fromkeys(step(each)) if other not in seen])
+        seen.update(new)
+    return reached
+
+
+def _relatives(subject: str, traced: Mapping[ObjectId, Lineage]) -> tuple[list[str], list[str]]:
+    reads = {str(id): each.reads for id, each in traced.items()}
+    readers: dict[str, list[str]] = {}
+    for reader, names in reads.items():
+        for name in names:
+            readers.setdefault(name, []).append(reader)
+    upstream = _reached([subject], lambda each: reads.get(each, ()))
+    return upstream[1:], _reached([subject], lambda each: readers.get(each, ()))[1:]
+
+
+class _Origins:
+    def __init__(self, objects: Mapping[ObjectId, Declared], traced: Mapping[ObjectId, Lineage]) -> None:
+        self._sources = {
+            f"{id}[{name}]": sources for id, each in traced.items() for name, sources in each.columns.items()
+        }
+        # A physical shortcut's columns are not known by name, but each is its source's.
+        self._behind = {
+            str(id): each.reads[0] for id, each in traced.items() if _kind(objects[id]) == "shortcut"
+        }
+
+    def _step(self, column: str) -> tuple[str, ...]:
+        owner, _, name = column.partition("[")
+        if column not in self._sources and owner in self._behind:
+            return (f"{self._behind[owner]}[{name}",)
+        return self._sources.get(column, ())
+
+    def of(self, sources: Iterable[str]) -> list[str]:
+        return sorted(each for each in _reached(sources, self._step) if not self._step(each))
