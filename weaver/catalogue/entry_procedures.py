@@ -1,117 +1,142 @@
 """`[_].[Load]` and `[_].[Test]`: one object from plain SQL, recorded in the catalogue as a run would."""
 
+from collections.abc import Mapping
+from textwrap import indent
+
 from weaver.catalogue.database import Database
+from weaver.program.changes import UNIQUE_CONFLICT
+from weaver.program.receipts import NOT_BUILT
 from weaver.program.signature import COUNTS
+from weaver.program.vocabulary import wrapped
+
+ENGINE_ERROR, REFUSED = 51031, 51032
+_ITEM = "@item_name nvarchar(128) = null"
+_GUID = "lower(cast(newid() as varchar(36)))"
+_CATCH = """\
+begin catch
+    select @error = error_number(), @message = error_message();
+end catch;"""
+_THROW_AGAIN = f"""\
+if @error is not null
+begin
+    -- THROW takes none of the engine's own numbers, and reads a lone percent sign as a format.
+    if @error not between 50000 and 999999 set @error = {ENGINE_ERROR};
+    set @message = replace(@message, '%', '%%');
+    throw @error, @message, 1;
+end;"""
 
 
 def entry_procedures(target: Database, catalogue: Database, item: str) -> dict[str, str]:
-    """Where the catalogue cannot be reached from the target, they do their work and record nothing there."""
-    sql = target.dialect
-    is_recorded = target.name == catalogue.name or target.server.reads_across_databases
-    table = sql.table if target.name == catalogue.name else sql.foreign
-    gate, events, history = (
-        table(catalogue.table(name)) for name in ("Gate", "WorkflowEvent", "BookmarkHistory")
-    )
-    counts = ", ".join(f"@{count}" for count in COUNTS)
-    opening = f"""\
-    set nocount on;
-    declare @schema nvarchar(128) = left(@object_name, abs(charindex('.', @object_name) - 1));
-    declare @object nvarchar(128) = substring(@object_name, charindex('.', @object_name) + 1, 128);
-    declare @item nvarchar(128) = {sql.literal(item)}, @workflow varchar(36) = lower(cast(newid() as varchar(36)));
-    declare @started datetime2(6) = {sql.now}, @number bigint, @task varchar(16), @procedure nvarchar(600);
-    declare @result varchar(16), @message nvarchar(2000), @error int, @failures bigint;
-    declare {", ".join(f"@{count} bigint" for count in COUNTS)};"""
-    found = """\
-    if @task is null or isnull(@item_name, @item) <> @item
-        throw 51030, 'No such object is installed here. Give its name as Schema.Object.', 1;
-    set @procedure = '[_].' + quotename(@task + ' ' + @object_name);"""
-    caught = """\
-    begin catch
-        select @error = error_number(), @message = error_message();
-    end catch;"""
+    """Where the target cannot reach the catalogue, they do their work and record nothing there."""
+    writer = _Writer(target, catalogue, item)
+    return {"Load": writer.load(), "Test": writer.test()}
 
-    def record(task: str, reload: str) -> str:
+
+class _Writer:
+    def __init__(self, target: Database, catalogue: Database, item: str) -> None:
+        self._target, self._catalogue, self._item, self._sql = target, catalogue, item, target.dialect
+        self._is_recorded = target.name == catalogue.name or target.server.reads_across_databases
+
+    def load(self) -> str:
+        flags = ("fault_tolerant", "ignore_stability_threshold", "reload")
+        outputs = {"outcome": "result", "error_message": "message"}
+        outputs |= {name: name for name in ("fence", "bookmark", "refusal", *COUNTS)}
+        arguments = [f"@{flag} = @{flag}" for flag in flags]
+        arguments += ["@return_refusal = 1", "@weaver_workflow = @workflow", "@weaver_pepper = @pepper"]
+        arguments += [f"@weaver_{theirs} = @{ours} output" for theirs, ours in outputs.items()]
+        call = f"""\
+begin try
+    {indent(f"exec @procedure {wrapped(arguments)}", "    ").lstrip()};
+end try
+{_CATCH}
+if @error is not null
+    select @result = case when @error between 51000 and 51999 then 'Failed' else 'Error' end, @fence = null;
+else if @refusal is not null
+    set @error = case when @refusal = {UNIQUE_CONFLICT} then @refusal else {REFUSED} end;"""
+        counts = {count.replace("_", " ").capitalize(): f"@{count}" for count in COUNTS}
+        bookmark = {"Fence number": "@fence", "Bookmark datetime": "@bookmark"}
+        return self._procedure(
+            "Load",
+            [*(f"@{flag} bit = 0" for flag in flags), _ITEM, "@pepper nvarchar(4000) = null"],
+            ["@fence bigint", "@bookmark datetime2(6)", "@refusal int", *(f"@{c} bigint" for c in COUNTS)],
+            self._find("Load"),
+            call,
+            self._record({"Task type": "'load'", "Is reload": "@reload", **counts}),
+            f"if @fence is not null\n{indent(self._insert('BookmarkHistory', bookmark), '    ')}"
+            if self._is_recorded
+            else "",
+        )
+
+    def test(self) -> str:
+        call = f"""\
+begin try
+    if @task = 'Test'
+        exec @procedure @missing_count = @failures output, @unexpected_count = @unexpected output;
+    else
+        exec @procedure @violation_count = @failures output;
+    set @failures = @failures + isnull(@unexpected, 0);
+    set @result = case when @failures = 0 then 'Succeeded' else 'Failed' end;
+end try
+{_CATCH}
+if @error is not null
+    select @result = 'Error', @failures = null;"""
+        return self._procedure(
+            "Test",
+            [_ITEM],
+            ["@failures bigint", "@unexpected bigint"],
+            self._find("Test", "Assumption"),
+            call,
+            self._record({"Task type": "@task", "Failure count": "@failures"}),
+        )
+
+    def _procedure(self, name: str, parameters: list[str], variables: list[str], *phases: str) -> str:
+        opening = f"""\
+set nocount on;
+declare @item nvarchar(128) = {self._sql.literal(self._item)};
+declare @schema nvarchar(128) = left(@object_name, abs(charindex('.', @object_name) - 1));
+declare @object nvarchar(128) = substring(@object_name, charindex('.', @object_name) + 1, 128);
+declare @workflow varchar(36) = {_GUID};
+declare @started datetime2(6) = {self._sql.now};
+declare @number bigint, @task varchar(16), @procedure nvarchar(600);
+declare @result varchar(16), @message nvarchar(2000), @error int;
+declare {wrapped(variables)};"""
+        heading = indent(",\n".join(["@object_name nvarchar(261)", *parameters]), "    ")
+        body = indent("\n\n".join(filter(None, [opening, *phases, _THROW_AGAIN])), "    ")
+        return f"create procedure [_].[{name}]\n{heading}\nas\nbegin\n{body}\nend"
+
+    def _find(self, *tasks: str) -> str:
+        tries = "".join(
+            f"if object_id('[_].' + quotename('{task} ' + @object_name)) is not null set @task = '{task}';\n"
+            for task in tasks
+        )
         return f"""\
-    select @number = [Workflow number] from {gate};
-    insert into {events} (
-        [Workflow number], [Workflow ID], [Event ID], [Event], [Event datetime], [Task type], [Item name],
-        [Target name], [Schema name], [Object name], [Result], [Started datetime], [Rows read], [Rows inserted],
-        [Rows updated], [Rows deleted], [Rows rejected], [Is reload], [Failure count], [Message])
-    values (
-        @number, @workflow, lower(cast(newid() as varchar(36))), 'called', {sql.now}, {task}, @item,
-        {sql.literal(target.name)}, @schema, @object, @result, @started, {counts}, {reload}, @failures, @message);"""
+{tries}if @task is null or isnull(@item_name, @item) <> @item
+    throw {NOT_BUILT}, 'No such object is installed here. Give its name as Schema.Object.', 1;
+set @procedure = '[_].' + quotename(@task + ' ' + @object_name);"""
 
-    copy = f"""\
-    if @fence is not null
-        insert into {history} (
-            [Item name], [Schema name], [Object name], [Fence number], [Workflow ID], [Started datetime],
-            [Bookmark datetime])
-        values (@item, @schema, @object, @fence, @workflow, @started, @bookmark);"""
-    rethrow = """\
-    set @message = replace(@message, '%', '%%');
-    set @error = case when @error between 50000 and 999999 then @error when @error is not null then 51031 end;
-    if @error is not null
-        throw @error, @message, 1;"""
-    outputs = ", ".join(f"@weaver_{count} = @{count} output" for count in COUNTS)
-    load = f"""\
-create procedure [_].[Load]
-    @object_name nvarchar(261),
-    @fault_tolerant bit = 0,
-    @ignore_stability_threshold bit = 0,
-    @reload bit = 0,
-    @item_name nvarchar(128) = null,
-    @pepper nvarchar(4000) = null
-as
-begin
-{opening}
-    declare @fence bigint, @bookmark datetime2(6), @refused bit;
+    def _record(self, particulars: Mapping[str, str]) -> str:
+        if not self._is_recorded:
+            return ""
+        event = {
+            "Workflow number": "@number",
+            "Event ID": _GUID,
+            "Event": "'called'",
+            "Event datetime": self._sql.now,
+            "Target name": self._sql.literal(self._target.name),
+            "Result": "@result",
+            "Message": "@message",
+        }
+        return f"""\
+-- Record the call, whatever came of it.
+select @number = [Workflow number] from {self._table("Gate")};
+{self._insert("WorkflowEvent", {**event, **particulars})}"""
 
-    if object_id('[_].' + quotename('Load ' + @object_name)) is not null set @task = 'Load';
-{found}
+    def _insert(self, table: str, values: Mapping[str, str]) -> str:
+        row = {"Item name": "@item", "Schema name": "@schema", "Object name": "@object"}
+        row |= {"Workflow ID": "@workflow", "Started datetime": "@started", **values}
+        columns = wrapped(map(self._sql.quote, row))
+        return f"insert into {self._table(table)} (\n    {columns})\nvalues (\n    {wrapped(row.values())});"
 
-    begin try
-        exec @procedure @fault_tolerant = @fault_tolerant, @reload = @reload, @return_refusal = 1,
-            @ignore_stability_threshold = @ignore_stability_threshold, @weaver_workflow = @workflow,
-            @weaver_pepper = @pepper, @weaver_outcome = @result output, @weaver_error_message = @message output,
-            @weaver_fence = @fence output, @weaver_bookmark = @bookmark output, @weaver_is_refusal = @refused output,
-            {outputs};
-    end try
-{caught}
-    if @error is not null
-        select @result = case when @error between 51000 and 51999 then 'Failed' else 'Error' end, @fence = null;
-    else if @refused = 1
-        set @error = 51032;
-
-{record("'load'", "@reload") if is_recorded else ""}
-{copy if is_recorded else ""}
-
-{rethrow}
-end"""
-    test = f"""\
-create procedure [_].[Test]
-    @object_name nvarchar(261),
-    @item_name nvarchar(128) = null
-as
-begin
-{opening}
-    declare @first bigint, @second bigint = 0;
-
-    if object_id('[_].' + quotename('Test ' + @object_name)) is not null set @task = 'Test';
-    if object_id('[_].' + quotename('Assumption ' + @object_name)) is not null set @task = 'Assumption';
-{found}
-
-    begin try
-        if @task = 'Test'
-            exec @procedure @missing_count = @first output, @unexpected_count = @second output;
-        else
-            exec @procedure @violation_count = @first output;
-        set @failures = @first + @second;
-    end try
-{caught}
-    set @result = case when @error is not null then 'Error' when @failures = 0 then 'Succeeded' else 'Failed' end;
-
-{record("@task", "0") if is_recorded else ""}
-
-{rethrow}
-end"""
-    return {"Load": load, "Test": test}
+    def _table(self, name: str) -> str:
+        spell = self._sql.table if self._target.name == self._catalogue.name else self._sql.foreign
+        return spell(self._catalogue.table(name))

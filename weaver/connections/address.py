@@ -9,9 +9,9 @@ from weaver.errors import ConfigError
 
 # Not `urlsplit`: people paste passwords that hold "@", "/", "?" or "#", and its errors quote them.
 _URL = re.compile(
-    r"(?:(?P<user>[^:/?]*)(?::(?P<password>.*))?@)?"
+    r"(?:(?P<user>[^:/?]*)(?::(?P<password>.*))?@)??"  # lazy: in HOST:PORT?UID=a@b there is no user
     r"(?P<host>\[[0-9a-fA-F:.]+\]|[\w.\\%-]*)(?::(?P<port>\d{1,5}))?"
-    r"(?:/(?P<database>[^?@]*))?(?:\?(?P<options>.*))?",
+    r"(?:/(?P<database>[^?@]*))?(?:\?(?P<options>[\w +%]+=.*)?)?",
     re.DOTALL,
 )
 

@@ -23,7 +23,9 @@ pyodbc.native_uuid = True
 
 _DATETIMEOFFSET = -155
 _MOST_VALUES_ROWS = 1000
-_CAPACITY = {
+# The state, then whoever passed the message on. Any further brackets are the message's own.
+_ROUTE = re.compile(r"^(\[\w{5}\] )?(\[(Microsoft|FreeTDS|unixODBC|Driver Manager|[^]]*SQL Server)\])*")
+CAPACITY = {
     24800: "The Fabric capacity is paused. Resume it in the Azure portal, then try again.",
     24801: "The Fabric capacity is throttled. Wait for it to recover, or raise its size.",
     24802: "The Fabric capacity was paused. Resume it in the Azure portal, then try again.",
@@ -35,9 +37,9 @@ def translated(error: pyodbc.Error) -> DatabaseError:
     state, text = str(error.args[0]), str(error.args[-1])
     found = re.search(r"\((\d+)\) \(SQL\w+\)", text)
     number = int(found[1]) if found else None
-    message = re.sub(r"^(\[[^\]]*\] ?)+", "", text[: found.start()] if found else text).strip()
-    if number in _CAPACITY:
-        return DatabaseError(_CAPACITY[number], number=number)
+    message = _ROUTE.sub("", text[: found.start()] if found else text).strip()
+    if number in CAPACITY:
+        return DatabaseError(CAPACITY[number], number=number)
     passing = number in PASSING or state in PASSING_STATES
     return DatabaseError(redact(message), number=number, passing=passing, conflict=number in CONFLICTS)
 
@@ -53,6 +55,7 @@ class OdbcSession(Session):
     def _cursor(self, sql: str, pepper: str | None = None) -> Iterator[pyodbc.Cursor]:
         try:
             self._running = cursor = self._connection.cursor()
+            cursor.noscan = True  # braces in an author's text are not ODBC escapes
             yield cursor.execute(sql, *([] if pepper is None else [pepper]))
             cursor.close()
         except pyodbc.Error as error:

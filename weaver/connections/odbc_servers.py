@@ -8,14 +8,24 @@ import pyodbc
 from weaver.connections import sign_in
 from weaver.connections.address import Address
 from weaver.connections.base import Server, Session
-from weaver.connections.odbc import OdbcSession, translated
+from weaver.connections.odbc import CAPACITY, OdbcSession, translated
 from weaver.dialects.registry import dialect_named
 from weaver.dialects.tsql import TSql
 from weaver.errors import ConfigError, DatabaseError, did_you_mean
 
 LOGIN_SECONDS = 30
 _LOGIN_FAILED, _NO_DATABASE = 18456, (911, 4060)
+# On Linux only the first of a refusal's messages has its number.
+_NO_DATABASE_TEXT = re.compile(r"Cannot open database|database .* does not exist")
+# Azure SQL Database, and a SQL database in Fabric. A managed instance has one more part in its name.
+_SINGLE_DATABASE_HOST = re.compile(r"[^.]+\.database\.windows\.net|.+\.database\.fabric\.microsoft\.com")
 _INSTALL = "Install Microsoft ODBC Driver 18 for SQL Server, or name another with ?Driver= in the connection."
+# These come with the state of a network fault, but no retry will cure them.
+_LASTING = {
+    "certificate": "Trust the server's certificate on this machine, or add ?TrustServerCertificate=yes.",
+    "Encryption not supported": "Turn encryption on at the server, or add ?Encrypt=no.",
+    "Invalid value specified": "Correct the connection's options, which are written ?Name=value&Name=value.",
+}
 
 
 class SqlServer(Server):
@@ -32,20 +42,18 @@ class SqlServer(Server):
             )
         self.place = repr(address)
         self.default_database = address.database or self._options.get("database")
-        self.reads_across_databases = (
-            not address.host.lower().endswith((".database.windows.net", ".database.fabric.microsoft.com"))
-            or address.host.count(".") > 3
-        )  # a managed instance has a zone in its name
+        self.reads_across_databases = not _SINGLE_DATABASE_HOST.fullmatch(address.host.lower())
 
-    def _host(self, database: str) -> str:
+    def _host(self) -> str:
         if not self._address.host:
             raise ConfigError("The connection names no server. Write sqlserver://USER:PASSWORD@HOST:PORT.")
         return ",".join(filter(None, [self._address.host.strip("[]"), self._address.port]))
 
     def connect(self, database: str) -> Session:
         address = self._address
-        options = {"driver": self._options.get("driver") or _driver(), "server": self._host(database)}
-        options |= self._options | {"database": database, "app": "weaver"}
+        driver = self._options.get("driver", "").strip("{}") or _driver()
+        options = {"driver": driver, "server": self._host()}
+        options |= self._options | {"driver": driver, "database": database, "app": "weaver"}
         if address.user:
             options |= {"uid": address.user, "pwd": address.password or ""}
         signed_in = options.keys() & {"uid", "authentication", "trusted_connection"}
@@ -54,7 +62,7 @@ class SqlServer(Server):
         try:
             connection = pyodbc.connect(text, autocommit=True, timeout=LOGIN_SECONDS, attrs_before=token)
         except pyodbc.Error as error:
-            raise self._refused(database, options["driver"], error) from None
+            raise self._refused(database, driver, error) from None
         session = OdbcSession(self.dialect, database, connection)
         assert isinstance(self.dialect, TSql)
         session.run("; ".join(self.dialect.session_options))
@@ -64,19 +72,21 @@ class SqlServer(Server):
         found, state = translated(error), error.args[0]
         if state in ("IM002", "01000") and "Driver Manager" in str(error):
             return DatabaseError(f'The ODBC driver "{driver}" cannot be loaded. {_INSTALL}')
-        if found.number in _NO_DATABASE or re.search(
-            r"Cannot open database|database .* does not exist", str(error)
-        ):
+        if found.number in CAPACITY:
+            return found
+        if found.number in _NO_DATABASE or _NO_DATABASE_TEXT.search(str(error)):
             remedy = "Correct the name, create that database, or grant access to it."
             # Azure SQL also says this while a database is failing over.
             passing = found.number == 4060 and not self.reads_across_databases
             return DatabaseError(f"{self} cannot open Warehouse/{database}. {remedy}", passing=passing)
         if found.number == _LOGIN_FAILED or state == "28000":
             return DatabaseError(f"{self} refused the sign-in to Warehouse/{database}. {self._access}")
+        unreached = f"{self} cannot be reached: {str(found).rstrip('.')}."
+        for cause, remedy in _LASTING.items():
+            if cause in str(error):
+                return DatabaseError(f"{unreached} {remedy}")
         remedy = " Check the host, the port and the firewall." if found.passing else ""
-        return DatabaseError(
-            f"{self} cannot be reached: {found}{remedy}", number=found.number, passing=found.passing
-        )
+        return DatabaseError(unreached + remedy, number=found.number, passing=found.passing)
 
     def cautions(self, database: str) -> list[str]:
         with self.session(database) as session:
@@ -84,11 +94,9 @@ class SqlServer(Server):
                 "select is_read_committed_snapshot_on from sys.databases where name = db_name()"
             )
         alter = f"alter database {self.dialect.quote(database)} set read_committed_snapshot on"
-        return (
-            []
-            if not found or found[0][0]
-            else [f"In Warehouse/{database}, loads will block readers. Run: {alter}"]
-        )
+        return [
+            f"In Warehouse/{database}, loads will block readers. Run: {alter}" for (on,) in found if not on
+        ]
 
 
 class FabricWorkspace(SqlServer):
@@ -110,8 +118,8 @@ class FabricWorkspace(SqlServer):
             )
         return sign_in.sql_endpoint(self._workspace, sign_in.default_credential(), sign_in.FABRIC_API)
 
-    def _host(self, database: str) -> str:
-        return super()._host(database) if self._address.host else self._endpoint.host
+    def _host(self) -> str:
+        return super()._host() if self._address.host else self._endpoint.host
 
     def _refused(self, database: str, driver: str, error: pyodbc.Error) -> DatabaseError:
         # A wrong name and a missing grant give the same error, but the API has listed the names.

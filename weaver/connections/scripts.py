@@ -8,6 +8,9 @@ from weaver.errors import DatabaseError, SqlError
 from weaver.tsql.statements import batches, split
 from weaver.tsql.types import Relation, TableName
 
+# DuckDB answers every statement with rows: a count, or a word on its success.
+_ACKNOWLEDGEMENTS = ([], ["Count"], ["Success"])
+
 
 def run_script(server: Server, database: str, text: str, dialect: str = "tsql") -> Rows | None:
     """The script's last result, if it has any. Faults are raised as `SqlError`, with their line."""
@@ -25,15 +28,18 @@ def run_script(server: Server, database: str, text: str, dialect: str = "tsql") 
 
 
 def _as_written(session: Session, text: str, dialect: str) -> list[Rows]:
-    pieces = batches(text) if dialect == "tsql" else [(each.text, each.line) for each in split(text, dialect)]
+    if dialect == "tsql":
+        pieces = [(batch, line, True) for batch, line in batches(text)]
+    else:
+        pieces = [(each.text, each.line, each.kind == "query") for each in split(text, dialect)]
     results = []
-    for piece, line in pieces:
+    for piece, line, is_query in pieces:
         try:
-            results += session.results(piece)
+            found = session.results(piece)
         except DatabaseError as error:
             raise SqlError(str(error), line) from None
-    # DuckDB answers every statement with rows: a count, or a word on its success.
-    return [result for result in results if list(result.columns) not in ([], ["Count"], ["Success"])]
+        results += [each for each in found if is_query or list(each.columns) not in _ACKNOWLEDGEMENTS]
+    return results
 
 
 def _translated(server: Server, session: Session, text: str) -> list[Rows]:

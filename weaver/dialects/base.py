@@ -9,7 +9,8 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, ClassVar
 
 from weaver.program.steps import Run, Step, variable, when
-from weaver.program.vocabulary import Vocabulary
+from weaver.program.vocabulary import Vocabulary, wrapped
+from weaver.tsql import native_types
 from weaver.tsql.types import MAX, Column, SqlType, TableName, parse_type
 
 if TYPE_CHECKING:
@@ -93,14 +94,7 @@ class Dialect(Vocabulary):
 
     def read_type(self, text: str) -> SqlType:
         """The T-SQL type for one that is spelled in the engine's own way."""
-        found = parse_type(text)
-        sized = "(" in text
-        if found.is_text and not sized:
-            return SqlType("varchar", MAX)
-        if text.lower() == "numeric":
-            return SqlType("decimal", 38, 10)
-        native = _NATIVE_TYPES.get(text.lower()) or _NATIVE_TYPES.get(found.name)
-        return parse_type(native) if native else found
+        return native_types.read_type(text, self.name)
 
     # Expressions
 
@@ -194,8 +188,8 @@ class Dialect(Vocabulary):
         return self._insert(target, self.written(target), source)
 
     def _insert(self, target: Target, values: Mapping[str, str], source: str) -> str:
-        into = f"insert into {self.table(target.name)} ({', '.join(values)})"
-        return f"{into}\nselect {', '.join(values.values())}\nfrom {source}"
+        into = f"insert into {self.table(target.name)} ({wrapped(values)})"
+        return f"{into}\nselect {wrapped(values.values())}\nfrom {source}"
 
     def apply_changes(self, target: Target, changes: str) -> list[Step]:
         name, match = self.table(target.name), self.same(target.key, "s", "t")
@@ -263,7 +257,7 @@ class Dialect(Vocabulary):
     def widen(
         self, target: Target, changes: Sequence[tuple[Column, Column]], stored: Sequence[Column]
     ) -> list[str]:
-        """Give some `stored` columns a wider type, or let them hold nulls. A change is the old and the new."""
+        """Give some `stored` columns a wider type, or let them hold nulls. A change is (old, new)."""
         statements = []
         for old, new in changes:
             alter = f"alter table {self.table(target.name)} alter column {self.column(new)}"
@@ -282,30 +276,3 @@ class Dialect(Vocabulary):
 
 def acts(action: str) -> str:
     return f"s._weaver_action = '{action}'"
-
-
-_NATIVE_TYPES = {
-    "bool": "bit",
-    "boolean": "bit",
-    "int2": "smallint",
-    "int4": "int",
-    "int8": "bigint",
-    "utinyint": "smallint",
-    "usmallint": "int",
-    "uinteger": "bigint",
-    "ubigint": "decimal(20,0)",
-    "hugeint": "decimal(38,0)",
-    "double": "float",
-    "float8": "float",
-    "float4": "real",
-    "text": "varchar(max)",
-    "blob": "varbinary(max)",
-    "bytea": "varbinary(max)",
-    "uuid": "uniqueidentifier",
-    "time": "time(6)",
-    "time without time zone": "time(6)",
-    "timestamp": "datetime2(6)",
-    "timestamp without time zone": "datetime2(6)",
-    "timestamptz": "datetimeoffset(6)",
-    "timestamp with time zone": "datetimeoffset(6)",
-}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from weaver.dialects.base import acts
 from weaver.dialects.tsql import TSql
 from weaver.program.steps import Run, Step
+from weaver.program.vocabulary import wrapped
 from weaver.tsql.types import Column, SqlType, TableName, storable
 
 if TYPE_CHECKING:
@@ -19,7 +20,6 @@ class Fabric(TSql):
     name, title = "fabric", "Fabric Warehouse"
     # Only this kind of temporary table accepts INSERT ... SELECT.
     work_options = " with (distribution = round_robin)"
-    time_style = 126
 
     def own_type(self, type: SqlType) -> SqlType:
         return storable(type)
@@ -48,8 +48,8 @@ when matched and {acts("delete")} then delete
 when matched then update set
     {self.updated(target)}
 when not matched and {acts("insert")} then
-    insert ({", ".join(values)})
-    values ({", ".join(values.values())})"""
+    insert ({wrapped(values)})
+    values ({wrapped(values.values())})"""
         return [Run(merge)]
 
     def install_procedure(self, name: TableName, create: str) -> list[str]:

@@ -1,13 +1,14 @@
 """A program's steps as a T-SQL procedure."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from textwrap import fill, indent
+from collections.abc import Iterator, Sequence, Set
+from textwrap import indent
 
 from weaver.dialects.tsql import TSql
 from weaver.program import steps as step
 from weaver.program.signature import Signature, parameter
 from weaver.program.steps import Step
-from weaver.tsql.types import SqlType, TableName
+from weaver.program.vocabulary import wrapped
+from weaver.tsql.types import TableName
 
 _INDENT = "    "
 
@@ -29,75 +30,81 @@ def batch(dialect: TSql, signature: Signature, steps: Sequence[Step]) -> str:
 
 
 def _block(dialect: TSql, signature: Signature, steps: Sequence[Step]) -> str:
-    # Working tables come first, so that no transaction holds a lock on their definitions.
-    work = dict.fromkeys(each.create for each in step.walk(steps) if isinstance(each, step.Stage))
+    used = repr(steps)
+    declared = {name: type for name, type in signature.locals.items() if _is_in(name, used)}
     opening = [
         *(f"{option};" for option in dialect.session_options),
         "",
-        *_declarations(signature.locals, steps),
-        # A caller may pass the variables that an earlier call filled.
-        fill("select " + ", ".join(f"{parameter(n)}=null" for n in signature.outputs) + ";", 100).replace(
-            "=", " = "
-        ),
-        *(f"\n{create};" for create in work),
+        *(f"declare {parameter(name)} {type};" for name, type in declared.items()),
+        "\n-- A caller may pass the variables that an earlier call filled.",
+        f"select {wrapped(f'{parameter(name)} = null' for name in signature.outputs)};",
+        "\n-- Working tables come first, so that no transaction holds a lock on their definitions.",
+        *dict.fromkeys(f"{each.create};" for each in step.walk(steps) if isinstance(each, step.Stage)),
     ]
+    texts = {name for name, type in declared.items() if type.is_text}
     lines = [
         "begin",
         indent("\n".join(opening), _INDENT),
         f"\n{_INDENT}begin try",
-        *_render(dialect, steps, _INDENT * 2),
+        *_Renderer(dialect, texts).lines(steps, _INDENT * 2),
         indent(f"end try\nbegin catch\n{_INDENT}{dialect.rollback};\n{_INDENT}throw;\nend catch;", _INDENT),
         "end",
     ]
     return "\n".join(lines)
 
 
-def _declarations(variables: Mapping[str, SqlType], steps: Sequence[Step]) -> Iterator[str]:
-    used = repr(steps)
-    for name, type in variables.items():
-        if name in used:
-            yield f"declare {parameter(name)} {type};"
+def _is_in(name: str, steps: str) -> bool:
+    """Whether the steps' `repr` holds a variable: as a field, marked in SQL, or as T-SQL spells it."""
+    return any(form in steps for form in (repr(name), repr(step.variable(name))[1:-1], parameter(name)))
 
 
-def _render(dialect: TSql, steps: Sequence[Step], margin: str) -> Iterator[str]:
-    for each in steps:
+class _Renderer:
+    def __init__(self, dialect: TSql, texts: Set[str]) -> None:
+        self._dialect, self._texts = dialect, texts
+
+    def lines(self, steps: Sequence[Step], margin: str) -> Iterator[str]:
+        for place, each in enumerate(steps):
+            match each:
+                case step.Verbatim(text):
+                    # Not indented: that would change the author's multi-line strings.
+                    yield f"\n{text}\n\n{margin};"
+                case step.Comment(text):
+                    yield ("\n" if place else "") + f"{margin}-- {text}"
+                case step.Branch():
+                    yield from self._branch(each, margin)
+                case step.Stage():
+                    pass
+                case _:
+                    yield indent(step.substitute(self._statement(each), parameter), margin) + ";"
+
+    def _branch(self, branch: step.Branch, margin: str) -> Iterator[str]:
+        tests = [
+            f"{parameter(name)} {'is not null' if name in self._texts else '<> 0'}" for name in branch.when
+        ]
+        tests += [f"isnull({parameter(name)}, 0) = 0" for name in branch.unless]
+        yield f"{margin}if {' and '.join(tests)}\n{margin}begin"
+        yield from self.lines(branch.then, margin + _INDENT)
+        if branch.otherwise:
+            yield f"{margin}end\n{margin}else\n{margin}begin"
+            yield from self.lines(branch.otherwise, margin + _INDENT)
+        yield f"{margin}end;"  # what follows may start with WITH
+
+    def _statement(self, each: Step) -> str:
         match each:
-            case step.Verbatim(text):
-                # Not indented: that would change the author's multi-line strings.
-                yield f"\n{text}\n\n{margin};"
-            case step.Comment(text):
-                yield f"\n{margin}-- {text}"
-            case step.Branch(when, unless, then, otherwise):
-                tests = [f"{parameter(name)} <> 0" for name in when]
-                tests += [f"isnull({parameter(name)}, 0) = 0" for name in unless]
-                for opening, arm in ((f"if {' and '.join(tests)}", then), ("else", otherwise)):
-                    if arm:
-                        yield f"{margin}{opening}\n{margin}begin"
-                        yield from _render(dialect, arm, margin + _INDENT)
-                        yield f"{margin}end"
-            case step.Stage():
-                pass
-            case _:
-                yield indent(step.substitute(_statement(dialect, each), parameter), margin) + ";"
-
-
-def _statement(dialect: TSql, each: Step) -> str:
-    match each:
-        case step.Run(sql, count):
-            return f"{sql};\nset {parameter(count)} = @@rowcount" if count else sql
-        case step.Assign(names, values, rest):
-            pairs = [f"{parameter(name)} = {value}" for name, value in zip(names, values, strict=True)]
-            return "select " + f",\n{_INDENT}".join(pairs) + (f"\n{rest}" if rest else "")
-        case step.Set(name, value):
-            return f"set {parameter(name)} = {value if step.is_variable(value) else dialect.literal(value)}"
-        case step.Result(sql):
-            return sql
-        case step.Transaction(action):
-            return str(getattr(dialect, action))
-        case step.Throw(number, message):
-            # THROW reads a lone percent sign as the start of a format.
-            text = parameter(message)
-            return f"set {text} = replace({text}, '%', '%%');\nthrow {number}, {text}, 1"
-        case step.Jump("return"):
-            return "return"
-    raise AssertionError(f"{each} has no place in a generated procedure")
+            case step.Run(sql, count):
+                return f"{sql};\nset {parameter(count)} = @@rowcount" if count else sql
+            case step.Assign(names, values, rest):
+                pairs = [f"{parameter(name)} = {value}" for name, value in zip(names, values, strict=True)]
+                return "select " + indent(",\n".join(pairs), _INDENT).lstrip() + (f"\n{rest}" if rest else "")
+            case step.Set(name, value):
+                text = value if step.is_variable(value) else self._dialect.literal(value)
+                return f"set {parameter(name)} = {text}"
+            case step.Result(sql):
+                return sql
+            case step.Transaction(action):
+                return str(getattr(self._dialect, action))
+            case step.Throw(number, message):
+                return self._dialect.throw(str(number), step.variable(message))
+            case step.Jump("return"):
+                return "return"
+        raise AssertionError(f"{each} has no place in a generated procedure")

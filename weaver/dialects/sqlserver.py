@@ -1,6 +1,7 @@
 """SQL Server and Azure SQL Database."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 from weaver.dialects.tsql import TSql
 from weaver.tsql.types import Column, SqlType, TableName
@@ -9,7 +10,11 @@ from weaver.tsql.types import Column, SqlType, TableName
 class SqlServer(TSql):
     name, title = "sqlserver", "SQL Server"
     session_options = (*TSql.session_options, "set xact_abort on", "set lock_timeout 60000")
-    time_style = 121
+    signature_styles: ClassVar[Mapping[str, tuple[int, int]]] = {
+        **TSql.signature_styles,
+        **dict.fromkeys(["time", "datetime", "datetime2", "datetimeoffset", "smalldatetime"], (34, 121)),
+        **dict.fromkeys(["money", "smallmoney"], (32, 2)),
+    }
 
     def _work_type(self, type: SqlType) -> str:
         # A temporary table would otherwise take the server's collation.
@@ -22,7 +27,8 @@ class SqlServer(TSql):
         )
         runs = [(7, 2), (5, 2), (3, 2), (1, 2), (12, 2), (10, 2), (17, 2), (15, 2), (20, 4), (25, 12)]
         digits = " + ".join(f"substring(g, {half + at}, {size})" for half in (0, 36) for at, size in runs)
-        return f"(\n    select lower({digits})\n    from (select {halves} as g\n    from (select {digest} as h) as x) as y)"
+        guids = f"select {halves} as g\n        from (select {digest} as h) as x"
+        return f"(\n    select lower({digits})\n    from ({guids}) as y)"
 
     def _binary_text(self, value: str) -> str:
         digest = f"cast(hashbytes('SHA2_256', {value}) as varbinary(32))"

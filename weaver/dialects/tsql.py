@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from weaver.dialects.base import Dialect
 from weaver.errors import SqlError
-from weaver.program.steps import Run, Stage, Step
+from weaver.program.changes import UNSTABLE
+from weaver.program.steps import Comment, Run, Set, Stage, Step, variable, when
 from weaver.tsql.types import MAX, Column, SqlType, TableName, parse_type
 
 if TYPE_CHECKING:
@@ -32,7 +33,14 @@ class TSql(Dialect):
     begin, commit, rollback = "begin transaction", "commit", "if @@trancount > 0 rollback"
     session_options: tuple[str, ...] = ("set nocount on",)
     work_options = ""
-    time_style: int  # of CONVERT, for a datetime2 in a signature
+    # The length and the style of CONVERT for each type whose plain text would lose digits.
+    signature_styles: ClassVar[Mapping[str, tuple[int, int]]] = {
+        "date": (10, 23),
+        "datetime2": (27, 126),
+        "time": (16, 114),
+        "float": (32, 3),
+        "real": (32, 3),
+    }
     columns_query = """
         select cast(c.TABLE_SCHEMA as nvarchar(128)), cast(c.TABLE_NAME as nvarchar(128)),
             case when t.TABLE_TYPE = 'VIEW' then 1 else 0 end, cast(c.COLUMN_NAME as nvarchar(128)),
@@ -47,7 +55,8 @@ class TSql(Dialect):
             end,
             case when c.IS_NULLABLE = 'YES' then 1 else 0 end, null
         from INFORMATION_SCHEMA.COLUMNS as c
-        join INFORMATION_SCHEMA.TABLES as t on t.TABLE_SCHEMA = c.TABLE_SCHEMA and t.TABLE_NAME = c.TABLE_NAME
+        join INFORMATION_SCHEMA.TABLES as t
+            on t.TABLE_SCHEMA = c.TABLE_SCHEMA and t.TABLE_NAME = c.TABLE_NAME
         where c.TABLE_SCHEMA not in ('sys', 'queryinsights') {only}
         order by c.ORDINAL_POSITION"""
     only_table = "and lower(c.TABLE_SCHEMA) = lower({schema}) and lower(c.TABLE_NAME) = lower({name})"
@@ -144,16 +153,17 @@ class TSql(Dialect):
             text = self._signature_text(self.fitted(self.column(column), column.type), column.type)
             piece = f"cast(datalength({text}) as nvarchar(20)) + N':' + {text}"
             pieces.append(f"case when {self.column(column)} is null then N'~' else {piece} end")
-        joined = "\n        + ".join(pieces)
+        joined = "\n            + ".join(pieces)
         return f"cast(hashbytes('SHA2_256', {joined}) as varbinary(32))"
 
     def _signature_text(self, value: str, type: SqlType) -> str:
         if type.is_binary:
             return self._binary_text(value)
-        styles = {"date": (10, 23), "time": (16, 114), "float": (32, 3), "real": (32, 3)}
-        size, style = (34, self.time_style) if "datetime" in type.name else styles.get(type.name, (0, 0))
-        if style:
+        if type.name in self.signature_styles:
+            size, style = self.signature_styles[type.name]
             return f"convert(varchar({size}), {value}, {style})"
+        if type.name == "uniqueidentifier":
+            return f"cast({value} as varchar(36))"
         return f"cast({value} as {'nvarchar' if type.name in ('nchar', 'nvarchar') else 'varchar'}(max))"
 
     @abstractmethod
@@ -185,11 +195,29 @@ class TSql(Dialect):
     def _work_type(self, type: SqlType) -> str:
         return str(type)
 
+    def throw(self, number: str, message: str) -> str:
+        """`message` is a variable. THROW reads a lone percent sign in it as the start of a format."""
+        return f"set {message} = replace({message}, '%', '%%');\nthrow {number}, {message}, 1"
+
+    def throw_refusal(self) -> list[Step]:
+        refusal = variable("refusal")
+        waived = f"if {refusal} = {UNSTABLE} and {variable('fault_tolerant')} = 1 return"
+        throw = [
+            Run(waived),
+            Set("fault", variable("error_message")),
+            Run(self.throw(refusal, variable("fault"))),
+        ]
+        return [
+            Comment("The refusal is on record. A caller who did not ask for it as outputs gets an error."),
+            when("refusal", "not return_refusal", then=throw),
+        ]
+
     def _delete(self, table: str, source: str, match: str) -> str:
         return f"delete t\nfrom {table} as t\njoin {source} as s on {match}"
 
     def _update(self, target: Target, source: str, match: str) -> str:
-        return f"update t\nset {self.updated(target)}\nfrom {self.table(target.name)} as t\njoin {source} as s on {match}"
+        update = f"update t\nset {self.updated(target)}"
+        return f"{update}\nfrom {self.table(target.name)} as t\njoin {source} as s on {match}"
 
     # The statements of a Build
 
@@ -198,9 +226,8 @@ class TSql(Dialect):
         return f"exec({self.literal(statement)})"
 
     def create_schema(self, database: str, schema: str) -> list[str]:
-        return [
-            f"if schema_id({self.literal(schema)}) is null {self.alone(f'create schema {self.quote(schema)}')}"
-        ]
+        create = self.alone(f"create schema {self.quote(schema)}")
+        return [f"if schema_id({self.literal(schema)}) is null {create}"]
 
     def install_procedure(self, name: TableName, create: str) -> list[str]:
         """`create` starts "create procedure"."""
@@ -210,8 +237,8 @@ class TSql(Dialect):
         return super().drop_schema(database, schema)
 
     def _constraint(self, name: TableName, key: Sequence[Column]) -> str:
-        constraint = self.quote(f"PK_{name.name}"[:128])
-        return f"alter table {self.table(name)} add constraint {constraint} primary key nonclustered ({self.listed(key)})"
+        add = f"alter table {self.table(name)} add constraint {self.quote(f'PK_{name.name}'[:128])}"
+        return f"{add} primary key nonclustered ({self.listed(key)})"
 
     def rename_column(self, name: TableName, old: str, new: str) -> str:
         column = self.literal(f"{self.table(name)}.{self.quote(old)}")

@@ -17,7 +17,8 @@ def query(scope: Scope, warehouse: str, script: str, place: str = "The script") 
     database = warehouse_name(warehouse)
     if len(script) > limits.FILE_BYTES or "\0" in script:
         raise CommandError(
-            f"{place} is over {limits.FILE_BYTES:,} characters, or is not text. Split it, or save it as UTF-8."
+            f"{place} is over {limits.FILE_BYTES:,} characters, or is not text. "
+            "Split it, or save it as UTF-8."
         )
     with scope.connected() as server:
         if scope.configuration.dialect not in server.dialect.reads:

@@ -18,10 +18,10 @@ from weaver.project.identity import warehouse_name
 from weaver.project.model import Project, Validation
 from weaver.project.reader import read_project, read_validation
 from weaver.run.attempts import Outcome, outcome_of
+from weaver.run.names import matching
 from weaver.run.plan import Node, Options, node_id
 from weaver.run.reporting import validation_node, validation_report
 from weaver.run.reports import ValidationRunReport
-from weaver.run.selection import matching
 
 
 def run_from_source(

@@ -1,5 +1,6 @@
 """What the accepted rows change in the target, the guards against too much change, and the writes."""
 
+from weaver.program.receipts import Ledger
 from weaver.program.rejects import unique_keys
 from weaver.program.steps import Assign, Comment, Run, Set, Step, variable, when
 from weaver.program.target import ACTION, AUDIT, REASON, ROW_SIGNATURE, Target
@@ -10,7 +11,7 @@ UNSTABLE, UNIQUE_CONFLICT, EMPTY = 51021, 51022, 51024
 EMPTY_LIMIT = 100
 
 
-def find(target: Target, sql: Vocabulary) -> list[Step]:
+def find(target: Target, sql: Vocabulary, ledger: Ledger) -> list[Step]:
     table = target.table
     count_stored = Assign(["stored"], [sql.count_rows], f"from {sql.table(target.name)}")
     if not target.key:
@@ -19,19 +20,26 @@ def find(target: Target, sql: Vocabulary) -> list[Step]:
             steps.append(count_stored._replace(names=["rows_deleted"]))
         return [*steps, *_guard_empty(target, sql)]
 
-    actions = [
-        f"count(case when {ACTION.name} = '{each}' then 1 end)" for each in ("insert", "update", "delete")
+    tests = {"rows_inserted": "= 'insert'", "rows_updated": "= 'update'", "rows_deleted": "= 'delete'"}
+    tests["disturbed"] = "<> 'insert'"
+    tallies = [f"count(case when {ACTION.name} {test} then 1 end)" for test in tests.values()]
+    stability: list[Step] = [
+        Comment("The thresholds spare the first load after a reset."),
+        Set("guarded", variable("loaded")),
+        when("not guarded", then=[ledger.count_partial_loads("guarded")]),
+        when("guarded", then=[count_stored, *_guard_stability(target, sql)]),
     ]
-    count = Assign(["rows_inserted", "rows_updated", "rows_deleted"], actions, f"from {sql.work('changes')}")
-    stability = when(
-        "loaded", "not ignore_stability_threshold", then=[count_stored, *_guard_stability(target, sql)]
-    )
+    judge = [
+        Assign(list(tests), tallies, f"from {sql.work('changes')}"),
+        when("disturbed", "not ignore_stability_threshold", then=stability),
+        *_guard_unique(target, sql),
+    ]
     return [
         Comment("Compare the accepted rows with the stored ones."),
         *sql.stage("changes", _change_columns(target, sql), _changes(target, sql), "changes"),
-        when("changes", then=[count, stability, *_guard_unique(target, sql)]),
+        when("changes", then=judge),
         *_guard_empty(target, sql),
-        *([when("not loaded", "not reload", then=[_count_unread(target, sql)])] if table.incremental else []),
+        *(_count_unread(target, sql) if table.incremental else []),
     ]
 
 
@@ -75,7 +83,7 @@ def _changes(target: Target, sql: Vocabulary) -> str:
     upserts = f"""\
 select {comma.join(values)}
 from (
-    select {comma.join(incoming)}
+    select {(comma + "    ").join(incoming)}
     from {sql.work("staging")}
     where {REASON.name} is null
 ) as s
@@ -84,7 +92,8 @@ where {is_new} or {sql.changed(target)}"""
     doomed = _doomed(target, sql)
     if not doomed:
         return upserts
-    return f"{upserts}\nunion all\nselect {', '.join(deleted)}\nfrom {sql.table(target.name)} as t\nwhere {doomed}"
+    deletes = f"select {comma.join(deleted)}\nfrom {sql.table(target.name)} as t\nwhere {doomed}"
+    return f"{upserts}\nunion all\n{deletes}"
 
 
 def _holds(work: str, target: Target, sql: Vocabulary) -> str:
@@ -101,15 +110,19 @@ def _doomed(target: Target, sql: Vocabulary) -> str | None:
     return f"{'not ' if second == 'surviving keys' else ''}{_holds('keys', target, sql)}\n    and {unread}"
 
 
-def _count_unread(target: Target, sql: Vocabulary) -> Step:
+def _count_unread(target: Target, sql: Vocabulary) -> list[Step]:
     rest = f"from {sql.table(target.name)} as t\nwhere not {_holds('staging', target, sql)}"
-    return Assign(["rows_unread"], [f"{sql.count_rows} - {variable('rows_deleted')}"], rest)
+    count = Assign(["rows_unread"], [f"{sql.count_rows} - {variable('rows_deleted')}"], rest)
+    return [
+        Comment("A load over all history reports the stored rows that it did not see."),
+        when("not loaded", "not reload", then=[count]),
+    ]
 
 
 def _refuse(number: int, test: str, *message: str, rest: str = "") -> list[Step]:
     """Refuse if `test` holds, unless something else has already."""
     refusal = Assign(["refusal"], [f"case when {test} then {number} end"], rest)
-    say = Assign(["error_message"], [f"concat({', '.join(message)})"])
+    say = Assign(["error_message"], ["concat(" + ",\n    ".join(message) + ")"])
     return [when("not refusal", then=[refusal, when("refusal", then=[say])])]
 
 
@@ -132,7 +145,10 @@ def _guard_empty(target: Target, sql: Vocabulary) -> list[Step]:
             Assign(["keys_read"], [sql.count_rows], f"from {sql.work('keys')}"),
             when("not keys_read", then=steps),
         ]
-    return [when("not rows_read", "not ignore_stability_threshold", then=steps)]
+    return [
+        Comment("An empty source must not empty the table."),
+        when("not rows_read", "not ignore_stability_threshold", then=steps),
+    ]
 
 
 def _guard_stability(target: Target, sql: Vocabulary) -> list[Step]:
@@ -150,7 +166,8 @@ def _guard_stability(target: Target, sql: Vocabulary) -> list[Step]:
             "'% of the '",
             stored,
             sql.literal(
-                f" in {table.id.local}; the limit is {limit}%. If that is right, use --ignore-stability-threshold."
+                f" in {table.id.local}; the limit is {limit}%. "
+                "If that is right, use --ignore-stability-threshold."
             ),
         )
         steps.append(when(f"rows_{verb}d", then=guard))
@@ -158,9 +175,9 @@ def _guard_stability(target: Target, sql: Vocabulary) -> list[Step]:
 
 
 def _guard_unique(target: Target, sql: Vocabulary) -> list[Step]:
-    """A window can bring a value that a row outside it holds. A row that is itself changing gives way."""
+    """A row may bring a value that an unread or rejected row holds. One that is itself changing gives way."""
     steps: list[Step] = []
-    for key in unique_keys(target) if target.table.incremental else ():
+    for key in unique_keys(target):
         clashes = f"""\
 from {sql.work("changes")} as c
 join {sql.table(target.name)} as t on {sql.same(key, "c", "t")}
@@ -173,4 +190,4 @@ where c.{ACTION.name} <> 'delete' and not {_holds("changes", target, sql)}"""
         steps += _refuse(
             UNIQUE_CONFLICT, "count(*) > 0", sql.literal(message), sql.literal(remedy), rest=clashes
         )
-    return steps
+    return steps if target.table.incremental or not steps else [when("rows_rejected", then=steps)]

@@ -10,11 +10,9 @@ from collections.abc import Sequence
 from weaver.program import changes, keys, rejects, windows
 from weaver.program.receipts import SENTINEL, Ledger
 from weaver.program.signature import COUNTS
-from weaver.program.steps import Assign, Comment, Result, Run, Set, Step, Throw, Transaction, variable, when
+from weaver.program.steps import Assign, Comment, Result, Run, Set, Step, Transaction, variable, when
 from weaver.program.target import Target
 from weaver.program.vocabulary import Vocabulary
-
-REFUSALS = (rejects.REJECTED, changes.UNSTABLE, changes.UNIQUE_CONFLICT, changes.EMPTY)
 
 
 def load_program(target: Target, sql: Vocabulary, body: Sequence[Step]) -> list[Step]:
@@ -28,7 +26,7 @@ def load_program(target: Target, sql: Vocabulary, body: Sequence[Step]) -> list[
         *body,
         *keys.hash_keys(target, sql),
         *rejects.judge(target, sql),
-        when("not refusal", then=changes.find(target, sql)),
+        when("not refusal", then=changes.find(target, sql, ledger)),
     ]
     if target.table.static:
         skip = [Set("outcome", "Skipped"), Set("is_static_skip", 1), Set("succeeded", 1)]
@@ -36,15 +34,12 @@ def load_program(target: Target, sql: Vocabulary, body: Sequence[Step]) -> list[
     return [
         Comment("Read the fence, then the receipts. In the other order, two attempts could both commit."),
         *ledger.read(),
+        Comment("Nothing is done yet."),
         *(Set(name, 0) for name in (*COUNTS, "succeeded", "is_static_skip", "is_refusal")),
         Set("since", variable("bookmark")),
         *reading,
         *_commit(target, sql, ledger),
-        when(
-            "refusal",
-            "not return_refusal",
-            then=[Set("fault", variable("error_message")), *_throw_refusal()],
-        ),
+        *sql.throw_refusal(),
     ]
 
 
@@ -65,9 +60,10 @@ def _empty_for_reload(target: Target, sql: Vocabulary, ledger: Ledger) -> list[S
 def _commit(target: Target, sql: Vocabulary, ledger: Ledger) -> list[Step]:
     undo_reload: list[Step] = [
         Comment("The rollback takes the rejects with it, so the caller is handed them to keep."),
-        when("rows_rejected", "return_refusal", then=[Result(rejects.sample(target, sql))]),
+        when("rows_rejected", then=[Result(rejects.sample(target, sql))]),
         Transaction("rollback"),
         Set("writing", 0),
+        Set("undone", 1),
         *ledger.renumber("fence_read"),
     ]
     refused: list[Step] = [
@@ -82,26 +78,27 @@ def _commit(target: Target, sql: Vocabulary, ledger: Ledger) -> list[Step]:
         *windows.advance(target.table),
         Set("bookmark_datetime", variable("bookmark")),
     ]
-    accepted = [
+    rejected: list[Step] = [
+        Set("outcome", "Rejected"),
+        Comment("The bookmark stays where this load read from, which after a reload is 1900."),
+        Set("bookmark", variable("since")),
+    ]
+    accepted: list[Step] = [
         *changes.write(target, sql),
         *([Set("fingerprint", variable("next_fingerprint"))] if target.hashed else []),
-        when("rows_rejected", then=[Set("outcome", "Rejected")], otherwise=clean),
+        when("rows_rejected", then=rejected, otherwise=clean),
     ]
+    if target.table.static:
+        accepted = [when("not is_static_skip", then=accepted)]
     return [
+        Comment("A refused reload is undone."),
         when("refusal", "writing", then=undo_reload),
-        Comment("Commit the rows, the rejects and the receipt together."),
+        Comment("Commit the rows, the rejects and the receipt together. The fence moves first."),
         when("not writing", then=[Transaction("begin")]),
         *ledger.move_fence(),
-        when("refusal", then=refused, otherwise=[when("not is_static_skip", then=accepted)]),
+        when("refusal", then=refused, otherwise=accepted),
         *rejects.keep(target, sql),
+        Comment("The receipt holds the outcome and the bookmark."),
         ledger.append(),
         Transaction("commit"),
     ]
-
-
-def _throw_refusal() -> list[Step]:
-    steps: list[Step] = []
-    for number in REFUSALS:
-        is_this = Assign(["faulty"], [f"case when {variable('refusal')} = {number} then 1 else 0 end"])
-        steps += [is_this, when("faulty", then=[Throw(number, "fault")])]
-    return steps

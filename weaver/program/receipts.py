@@ -9,8 +9,8 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from weaver.program.signature import COUNTS
-from weaver.program.steps import Assign, Jump, Run, Set, Step, Throw, Transaction, variable, when
-from weaver.program.vocabulary import Vocabulary
+from weaver.program.steps import Assign, Comment, Jump, Run, Set, Step, Throw, Transaction, variable, when
+from weaver.program.vocabulary import Vocabulary, wrapped
 from weaver.project.identity import ObjectId
 from weaver.tsql.types import BIGINT, DATETIME, INT, Column, SqlType, TableName
 
@@ -79,13 +79,15 @@ class Ledger:
         """A value from a table's latest receipt, as a subquery."""
         newest = f"select max({self._number}) from {self.receipts} where {self.about(id)}"
         value = f"max({self._sql.column(_FIELDS[field])})"
-        return f"(select {value} from {self.receipts}\n    where {self.about(id)} and {self._number} = ({newest}))"
+        where = f"where {self.about(id)} and {self._number} = ({newest})"
+        return f"(select {value} from {self.receipts}\n    {where})"
 
     def read(self) -> list[Step]:
         """Read the fence and what is in force. If this workflow has a receipt already, return that."""
         sql = self._sql
         receipts = f"from {self.receipts}\nwhere {self.about()}"
         own = f"{receipts} and {self._workflow} = {variable('workflow')}"
+        bookmark = sql.column(_FIELDS["bookmark"])
         return [
             Assign(
                 ["fence_read", "fence", "started"],
@@ -98,11 +100,12 @@ class Ledger:
                 [*_IN_FORCE, "loaded", "done"],
                 [
                     *(sql.column(_FIELDS[name]) for name in _IN_FORCE),
-                    f"case when {sql.column(_FIELDS['bookmark'])} > {sql.literal(SENTINEL)} then 1 else 0 end",
-                    f"(select count(*) {own.replace(chr(10), ' ')})",
+                    f"case when {bookmark} > {sql.literal(SENTINEL)} then 1 else 0 end",
+                    f"(select count(*) {own})".replace("\n", "\n        "),
                 ],
                 f"{receipts} and {self._number} = {variable('fence_read')}",
             ),
+            Comment("A workflow that has a receipt already is given it, and nothing is done twice."),
             when(
                 "done",
                 then=[
@@ -111,6 +114,14 @@ class Ledger:
                 ],
             ),
         ]
+
+    def count_partial_loads(self, into: str) -> Step:
+        """Count the loads since the last reset that wrote rows, but held the bookmark back for rejects."""
+        sql, receipts = self._sql, f"from {self.receipts} where {self.about()}"
+        outcome = sql.column(_FIELDS["outcome"])
+        reset = f"select coalesce(max({self._number}), 0)\n    {receipts} and {outcome} = 'Reset'"
+        rest = f"{receipts} and {outcome} = 'Rejected'\nand {self._number} > (\n    {reset})"
+        return Assign([into], [sql.count_rows], rest)
 
     def move_fence(self) -> list[Step]:
         move = f"update {self._fence}\nset {self._number} = {variable('fence')}\nwhere {self.about()}"
@@ -127,7 +138,7 @@ class Ledger:
         sql = self._sql
         values = [*map(sql.literal, self._id)]
         values += [sql.literal(instead[name]) if name in instead else variable(name) for name in _FIELDS]
-        return Run(f"insert into {self.receipts} ({sql.listed(RECEIPT)})\nvalues ({', '.join(values)})")
+        return Run(f"insert into {self.receipts} ({sql.listed(RECEIPT)})\nvalues ({wrapped(values)})")
 
     def seal(self, outcome: str, *, writes: Sequence[Step] = (), **changed: object) -> list[Step]:
         """A whole program: a receipt for something other than a load, unless the workflow has one."""
@@ -155,9 +166,4 @@ def fail(number: int, message: str) -> list[Step]:
 
 def check(number: int, fault: str, rest: str = "") -> list[Step]:
     """Fail with the text of the expression `fault`, unless it is null."""
-    is_fault = f"case when {variable('fault')} is null then 0 else 1 end"
-    return [
-        Assign(["fault"], [fault], rest),
-        Assign(["faulty"], [is_fault]),
-        when("faulty", then=[Throw(number, "fault")]),
-    ]
+    return [Assign(["fault"], [fault], rest), when("fault", then=[Throw(number, "fault")])]

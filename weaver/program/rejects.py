@@ -21,19 +21,18 @@ def staging_columns(target: Target, sql: Vocabulary) -> list[Column]:
 
 def judge(target: Target, sql: Vocabulary) -> list[Step]:
     """One query counts the rows and looks for trouble. Reasons are only worked out if it finds some."""
-    misfit = _case(_misfits(target, sql))
-    names = ["rows_read", "fault", "faulty", "suspects"]
-    values = [
-        sql.count_rows,
-        f"max({misfit})" if misfit else "null",
-        f"count({misfit})" if misfit else "0",
-        _suspects(target, sql),
-    ]
+    found = {"rows_read": sql.count_rows}
+    steps: list[Step] = []
+    if misfit := _case(_misfits(target, sql)):
+        found["fault"] = f"max({misfit})"
+        steps.append(when("fault", then=[Throw(DOES_NOT_FIT, "fault")]))
+    if suspects := _suspects(target, sql):
+        found["suspects"] = suspects
+        steps.append(when("suspects", then=_reject(target, sql)))
     return [
         Comment("Count the rows, and look for values that do not fit and rows to reject."),
-        Assign(names, values, f"from {sql.work('staging')}"),
-        when("faulty", then=[Throw(DOES_NOT_FIT, "fault")]),
-        *([when("suspects", then=_reject(target, sql))] if target.table.kind != "replace" else []),
+        Assign(list(found), list(found.values()), f"from {sql.work('staging')}"),
+        *steps,
     ]
 
 
@@ -42,8 +41,8 @@ def sample(target: Target, sql: Vocabulary) -> str:
 
 
 def keep(target: Target, sql: Vocabulary) -> list[Step]:
-    """Replace the table of rejects, which lasts until the next load."""
-    if target.table.kind == "replace":
+    """Replace the table of rejects. A refused reload's went with its rollback, so its caller fills it."""
+    if not _suspects(target, sql):
         return []
     name = reject_table(target.name)
     columns = [*(column._replace(nullable=True) for column in target.supplied), REASON]
@@ -52,18 +51,19 @@ def keep(target: Target, sql: Vocabulary) -> list[Step]:
     create: list[Step] = [
         drop,
         Run(sql.create_table(name, columns)),
-        when("not refusal", then=[fill], otherwise=[when("not reload", then=[fill])]),
+        when("not undone", then=[fill]),
         Set("has_rejects", 1),
     ]
+    clear = when("has_rejects", then=[drop, Set("has_rejects", 0)])
     return [
-        when(
-            "rows_rejected", then=create, otherwise=[when("has_rejects", then=[drop, Set("has_rejects", 0)])]
-        )
+        Comment("The table of rejects lasts until the next load."),
+        when("rows_rejected", then=create, otherwise=[clear]),
     ]
 
 
 def _rejected(target: Target, sql: Vocabulary) -> str:
-    return f"{sql.listed([*target.supplied, REASON])}\nfrom {sql.work('staging')}\nwhere {REASON.name} is not null"
+    columns = sql.listed([*target.supplied, REASON])
+    return f"{columns}\nfrom {sql.work('staging')}\nwhere {REASON.name} is not null"
 
 
 def _case(arms: Sequence[tuple[str, str]]) -> str:
@@ -86,7 +86,8 @@ def _misfits(target: Target, sql: Vocabulary) -> list[tuple[str, str]]:
         arms += [
             (
                 f"{sql.column(column)} is null",
-                f'"{column.name}" of {place} is null in some rows, but is Not null.',
+                f'"{column.name}" of {place} is null in some rows, but is Not null. '
+                "Give them a value, or take the column out of Not null.",
             )
             for column in target.named(target.table.not_null)
         ]
@@ -113,8 +114,9 @@ def unique_keys(target: Target) -> list[tuple[Column, ...]]:
 
 
 def _suspects(target: Target, sql: Vocabulary) -> str:
+    """Above zero if any row may have to be rejected. Empty where none ever can be."""
     if target.table.kind == "replace":
-        return "0"
+        return ""
     faults = _case(_row_faults(target, sql))
     terms = [f"count({faults})"] if faults else []
     for key in filter(None, [target.key, *unique_keys(target)]):
@@ -125,7 +127,7 @@ def _suspects(target: Target, sql: Vocabulary) -> str:
                 f"select 1 as n from {sql.work('staging')} group by {sql.grouped(key)} having count(*) > 1"
             )
             terms.append(f"(select count(*) from ({repeats}) as repeats)")
-    return "\n    + ".join(terms) or "0"
+    return "\n+ ".join(terms)
 
 
 def _reject(target: Target, sql: Vocabulary) -> list[Step]:
@@ -139,12 +141,13 @@ def _reject(target: Target, sql: Vocabulary) -> list[Step]:
             (f"duplicate_unique_key: {', '.join(c.name for c in key)}", key, target.key or target.supplied)
         )
     for name, key, order in checks:
-        ordering = ", ".join(sql.ordered(sql.column(column), column.type) for column in order)
-        place = f"row_number() over (partition by {reason}, {sql.grouped(key)} order by {ordering})"
+        window = f"partition by {reason}, {sql.grouped(key)}\n        order by {_ordering(order, sql)}"
+        place = f"row_number() over (\n        {window})"
         repeated = " and ".join([*(f"{sql.column(column)} is not null" for column in key), f"{place} > 1"])
         verdict = f"coalesce({reason}, case when {repeated} then {sql.literal(name)} end)"
         query = f"select {columns},\n    {verdict} as {reason}\nfrom (\n{query}\n) as checked"
 
+    judged = sql.work("judged")
     rejects = f"{target.table.id.schema}.{reject_table(target.name).name}"
     refuse: list[Step] = [Set("refusal", REJECTED)]
     if target.key:
@@ -158,14 +161,19 @@ def _reject(target: Target, sql: Vocabulary) -> list[Step]:
         remedy = "Correct them at the source: an append-only table would take the other rows twice."
         gate = [_say(f"so nothing was loaded. See {rejects}. {remedy}", sql), *refuse]
     return [
+        Comment("Give each rejected row the first reason that applies."),
         *sql.stage("judged", staging_columns(target, sql), query),
         Run(f"delete from {staging}"),
-        Run(
-            f"insert into {staging} ({columns}, {reason})\nselect {columns}, {reason} from {sql.work('judged')}"
-        ),
+        Run(f"insert into {staging} ({columns}, {reason})\nselect {columns}, {reason}\nfrom {judged}"),
         Assign(["rows_rejected"], [f"count({reason})"], f"from {staging}"),
         when("rows_rejected", then=gate),
     ]
+
+
+def _ordering(columns: Sequence[Column], sql: Vocabulary) -> str:
+    """Trailing spaces settle only what the values leave tied, as they must in T-SQL."""
+    values = (sql.ordered(sql.comparable(sql.column(c), c.type), c.type) for c in columns)
+    return ", ".join([*values, *(sql.byte_length(sql.column(c)) for c in columns if c.type.is_text)])
 
 
 def _say(consequence: str, sql: Vocabulary) -> Step:

@@ -22,7 +22,7 @@ class Signature(NamedTuple):
 
 
 def parameter(name: str) -> str:
-    """A variable's name in T-SQL. Weaver's own parameters keep theirs; the prefix is reserved for the rest."""
+    """A variable's name in T-SQL. Weaver's own parameters keep theirs; the rest take a prefix."""
     return f"@{name}" if name in _UNPREFIXED or name.startswith("weaver_") else f"@weaver_{name}"
 
 
@@ -51,8 +51,8 @@ LOAD = Signature(
     },
     locals={
         **dict.fromkeys(["fence_read", "fence_held", "moved", "cleared", "stored", "changes"], BIGINT),
-        **dict.fromkeys(["done", "loaded", "suspects", "has_rejects", "had_rejects", "writing"], BIGINT),
-        **dict.fromkeys(["keys_read", "faulty"], BIGINT),
+        **dict.fromkeys(["done", "guarded", "suspects", "disturbed", "keys_read"], BIGINT),
+        **dict.fromkeys(["loaded", "has_rejects", "writing", "undone"], INT),
         **dict.fromkeys(["since", "window", "next_window", "next_bookmark"], DATETIME),
         **dict.fromkeys(["fingerprint", "next_fingerprint"], _HASH),
         "fault": _MESSAGE,
@@ -63,7 +63,7 @@ VALIDATIONS = {
     kind: Signature(
         inputs={"suppress_result_set": (BIT, "0")},
         outputs=dict.fromkeys(counts, BIGINT),
-        locals={"faulty": BIGINT, "fault": _MESSAGE},
+        locals={"fault": _MESSAGE},
         outputs_first=True,
     )
     for kind, counts in FINDINGS.items()

@@ -14,6 +14,20 @@ if TYPE_CHECKING:
     from weaver.program.target import Target
 
 
+_LIST_WIDTH = 80
+
+
+def wrapped(items: Iterable[str]) -> str:
+    """A list with commas, broken between items so that generated SQL fits a screen."""
+    lines: list[str] = []
+    for item in items:
+        if lines and len(lines[-1]) + len(item) < _LIST_WIDTH:
+            lines[-1] += f", {item}"
+        else:
+            lines.append(item)
+    return ",\n    ".join(lines)
+
+
 class Vocabulary(ABC):
     now: str  # the database's clock, in UTC
     count_rows = "count(*)"
@@ -36,7 +50,7 @@ class Vocabulary(ABC):
     def type_name(self, type: SqlType) -> str: ...
 
     def listed(self, columns: Iterable[Column], alias: str = "") -> str:
-        return ", ".join(self.column(column, alias) for column in columns)
+        return wrapped(self.column(column, alias) for column in columns)
 
     def column(self, column: Column, alias: str = "") -> str:
         return f"{alias}.{self.quote(column.name)}" if alias else self.quote(column.name)
@@ -62,6 +76,10 @@ class Vocabulary(ABC):
     @abstractmethod
     def ordered(self, value: str, type: SqlType) -> str:
         """A term of ORDER BY, with nulls first."""
+
+    @abstractmethod
+    def byte_length(self, text: str) -> str:
+        """The bytes of a text, trailing spaces included."""
 
     @abstractmethod
     def length(self, value: str, type: SqlType) -> str:
@@ -125,3 +143,7 @@ class Vocabulary(ABC):
     @abstractmethod
     def apply_changes(self, target: Target, changes: str) -> list[Step]:
         """Delete, update and insert, as each row of the working table says."""
+
+    def throw_refusal(self) -> list[Step]:
+        """How a load ends for a caller who does not read its outputs. Only a procedure has such callers."""
+        return []
