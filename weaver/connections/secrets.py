@@ -12,7 +12,7 @@ def keep_secret(*values: str | None) -> None:
 
 
 def redact(text: str) -> str:
-    secrets = {*_known, *(os.environ.get(name, "") for name in _SETTINGS)}
+    secrets = {*_known, *(os.environ.get(name, "").strip() for name in _SETTINGS)}
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _SHORTEST:
             text = text.replace(secret, "***")

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from weaver.catalogue import tables
 from weaver.catalogue.workflows import Workflow
-from weaver.errors import ConfigError
+from weaver.errors import ConfigError, WeaverError
 from weaver.functions.storage import StorageQueue
 from weaver.operations.scope import CONFIGURATION, Scope
 from weaver.project.configuration import Configuration, read_configuration
-from weaver.run.log import logger
+from weaver.run.log import log, logger
 from weaver.run.notify import announce
 from weaver.run.observer import Observer
 from weaver.run.plan import Options
@@ -41,6 +41,13 @@ class App:
     def scope(self) -> Scope:
         if not (os.environ.get("WEAVER_CONNECTION") or self.configuration.connection):
             raise ConfigError("The app has no connection. Set WEAVER_CONNECTION, for instance to fabric://.")
+        for name, value in os.environ.items():
+            # Azure hands over the reference itself, which would otherwise serve as the pepper.
+            if name.startswith("WEAVER_") and value.startswith("@Microsoft.KeyVault("):
+                raise ConfigError(
+                    f"{name} is a Key Vault reference that Azure could not resolve. "
+                    "Check the secret's name, and that the app is a Key Vault Secrets User."
+                )
         return Scope(self.configuration, self.path.parent, None, Observer())
 
     @cached_property
@@ -60,16 +67,23 @@ class App:
 def start(
     worker: Worker, options: Options, *, schedule: str | None = None, key: str | None = None
 ) -> Workflow:
-    """Record a run and queue its first nodes. If this is cut short, the sweeper queues them."""
+    """Record a run and queue its first nodes."""
     workflow, is_new = worker.runs.start(
         "load" if options.load else "test", options, schedule=schedule, key=key
     )
-    if is_new:
-        run, state = worker.runs.read(workflow)
-        if state.run("ended"):
-            announce(report_of(run, state))
-        elif state.run("started"):
-            worker.advance(workflow)
-        else:
-            worker.wake_waiting()  # what it waits for may have ended before it could be seen waiting
+    try:
+        if is_new:
+            _set_going(worker, workflow)
+    except WeaverError as error:  # the sweeper will run it, so its caller must not be told that it failed
+        log("queueing_failed", logging.ERROR, workflow=workflow.id, reason=str(error))
     return workflow
+
+
+def _set_going(worker: Worker, workflow: Workflow) -> None:
+    run, state = worker.runs.read(workflow)
+    if state.run("ended"):  # a skipped tick
+        announce(report_of(run, state))
+    elif state.run("started"):
+        worker.advance(workflow)
+    else:
+        worker.wake_waiting()  # what it waits for may have ended before it could be seen waiting

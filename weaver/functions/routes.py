@@ -39,20 +39,32 @@ def _reply(code: int, body: BaseModel | dict[str, Any], location: str | None = N
     return HttpResponse(text, status_code=code, headers=headers, mimetype="application/json")
 
 
+def _refuse(code: int, message: str, field: str | None = None) -> HttpResponse:
+    return _reply(code, Refusal(error=Fault(message=redact(message), field=field)))
+
+
 def _route(handler: Route) -> Route:
     @functools.wraps(handler)
     def guarded(app: App, request: HttpRequest) -> HttpResponse:
         try:
             return handler(app, request)
+        except runs.UnknownRun as error:
+            return _refuse(404, str(error))
+        except runs.RunIsLive as error:
+            return _refuse(409, str(error))
+        except CommandError as error:
+            return _refuse(400, str(error), error.field)
+        except IdentityError as error:
+            return _refuse(400, str(error), "items")
         except WeaverError as error:
-            codes = {runs.UnknownRun: 404, runs.RunIsLive: 409, CommandError: 400, IdentityError: 400}
-            code = codes.get(type(error), 503 if getattr(error, "passing", False) else 500)
-            if code >= 500:
-                log("request_failed", logging.ERROR, reason=str(error))
-            field = "items" if isinstance(error, IdentityError) else getattr(error, "field", None)
-            return _reply(code, Refusal(error=Fault(message=redact(str(error)), field=field)))
+            log("request_failed", logging.ERROR, reason=str(error))
+            return _refuse(503 if _is_passing(error) else 500, str(error))
 
     return guarded
+
+
+def _is_passing(error: WeaverError) -> bool:
+    return isinstance(error, DatabaseError) and error.passing
 
 
 def _request(request: HttpRequest) -> RunRequest:
@@ -62,7 +74,11 @@ def _request(request: HttpRequest) -> RunRequest:
             f"The body is over {MOST_REQUEST_BYTES:,} bytes. Send only the run's options.", "body"
         )
     try:
-        return RunRequest.model_validate_json(body.decode("utf-8-sig", "replace").strip() or "{}")
+        return RunRequest.model_validate_json(body.decode("utf-8-sig").strip() or "{}")
+    except UnicodeDecodeError:
+        raise CommandError(
+            "The body is not UTF-8. Send it as application/json; charset=utf-8.", "body"
+        ) from None
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         field = str(first["loc"][0])[:100] if first["loc"] else "body"
@@ -119,7 +135,7 @@ def show_run(app: App, request: HttpRequest) -> HttpResponse:
 def run_status(app: App, request: HttpRequest) -> HttpResponse:
     """Anyone can call this, so it gives no names or messages, and a wrong token looks like an unknown run."""
     id, token = request.route_params["id"], request.params.get("token", "")
-    unknown = _reply(404, Refusal(error=Fault(message="There is no such run.")))
+    unknown = _refuse(404, "There is no such run.")
     try:
         with app.worker(recheck=False) as worker:
             workflow = runs.find(worker.runs, id)
@@ -130,11 +146,9 @@ def run_status(app: App, request: HttpRequest) -> HttpResponse:
         return unknown
     except WeaverError as error:
         log("request_failed", logging.ERROR, reason=str(error))
-        if (
-            isinstance(error, DatabaseError) and error.passing
-        ):  # a 500 would fail a pipeline whose run is fine
+        if _is_passing(error):  # a 500 would fail a pipeline whose run is fine
             return _reply(202, Progress(workflow_id=id, status="unknown"), _status_url(request, id, token))
-        return _reply(500, Refusal(error=Fault(message="The catalogue cannot be read. See the app's logs.")))
+        return _refuse(500, "The catalogue cannot be read. See the app's logs.")
     rows = {name: sum(getattr(node.rows, name, 0) or 0 for node in report.nodes) for name in COUNTS}
     progress = Progress(workflow_id=id, status=report.status, counts=report.counts(), rows=rows)
     return _reply(_code(report), progress, _status_url(request, id, token))
@@ -143,7 +157,7 @@ def run_status(app: App, request: HttpRequest) -> HttpResponse:
 @_route
 def resume_run(app: App, request: HttpRequest) -> HttpResponse:
     asked = _request(request)
-    for field in asked.model_fields_set - {"idempotency_key"}:
+    if field := min(asked.model_fields_set - {"idempotency_key"}, default=None):
         raise CommandError(f"A resumed run keeps its options. Leave out {field}, or start a new run.", field)
     with app.worker() as worker:
         options = runs.left_to_do(worker, runs.find(worker.runs, request.route_params["id"]))

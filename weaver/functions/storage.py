@@ -4,6 +4,7 @@ import logging
 import math
 import os
 from contextlib import suppress
+from typing import Any
 
 from azure.core.exceptions import AzureError, ResourceExistsError, ResourceNotFoundError
 from azure.storage.queue import QueueClient, TextBase64EncodePolicy
@@ -26,15 +27,16 @@ class QueueError(WeaverError):
 
 def queue_client(name: str = QUEUE) -> QueueClient:
     """By the host's own settings: a connection string, or else an address and a managed identity."""
-    options = {
-        "message_encode_policy": TextBase64EncodePolicy(),
-        "retry_total": 3,
+    options: dict[str, Any] = {
+        "message_encode_policy": TextBase64EncodePolicy(),  # as host.json expects
+        "retry_total": 3,  # the default waits over a minute, and the sweeper tries again anyway
         "initial_backoff": 1,
         "increment_base": 2,
+        "random_jitter_range": 1,
     }
     if text := os.environ.get(CONNECTION):
         try:
-            return QueueClient.from_connection_string(text, name, **options)  # type: ignore[arg-type]
+            return QueueClient.from_connection_string(text.strip(), name, **options)
         except ValueError:
             raise ConfigError(f"{CONNECTION} is not a storage connection string. Copy it again.") from None
     account = os.environ.get(f"{CONNECTION}__accountName")
@@ -45,9 +47,8 @@ def queue_client(name: str = QUEUE) -> QueueClient:
         raise ConfigError(
             f"There is no queue. Set {CONNECTION}, or {CONNECTION}__queueServiceUri for a managed identity."
         )
-    return QueueClient(
-        address, name, sign_in.default_credential(os.environ.get(f"{CONNECTION}__clientId")), **options
-    )  # type: ignore[arg-type]
+    credential = sign_in.default_credential(os.environ.get(f"{CONNECTION}__clientId"))
+    return QueueClient(address, name, credential, **options)
 
 
 class StorageQueue:

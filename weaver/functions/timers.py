@@ -35,7 +35,8 @@ def _tick(app: App, name: str) -> Callable[[func.TimerRequest], None]:
             with app.worker() as worker:
                 start(worker, options_for(app.scope, **request), schedule=name)
         except WeaverError as error:
-            announce_unstarted(name, str(error))  # no caller is waiting to hear of it
+            # No caller is waiting to hear of it.
+            announce_unstarted(name, app.configuration.workspace, str(error))
             raise
 
     return tick

@@ -53,7 +53,9 @@ def set_bookmark(scope: Scope, name: str, to: str, *, descendants: bool = False)
     ):
         estate = Estate(catalogue)
         before = _in_force(catalogue, estate)
-        first = find_object(name, before)
+        first = find_object(name, estate.objects)
+        if first not in before:
+            raise CommandError(f"{first} has no load, so it has no bookmark. Name a table that has one.")
         below = reach([first], estate.children.__getitem__) if descendants else set()
         moved = [id for id in before if id == first or (id in below and before[id] > moment)]
         if not SENTINEL <= moment <= catalogue.read("select {now}")[0][0]:
@@ -72,7 +74,7 @@ def set_bookmark(scope: Scope, name: str, to: str, *, descendants: bool = False)
 
 def _utc(text: str) -> datetime:
     try:
-        moment = datetime.fromisoformat(text)
+        moment = datetime.fromisoformat(text.strip())
         return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
     except (ValueError, OverflowError):
         raise CommandError(

@@ -1,93 +1,36 @@
-"""Workflows that a command drives: the same worker, fed by an in-process queue and threads."""
+"""Workflows that a command drives: waiting their turn, and a whole run in this process."""
 
-import bisect
+import signal
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from weaver.catalogue.database import back_off
 from weaver.catalogue.definitions import read_programs
 from weaver.catalogue.workflows import Workflow
 from weaver.connections.base import Rows
-from weaver.errors import CatalogueStateError, DatabaseError, WeaverError
+from weaver.errors import CatalogueStateError, WeaverError
 from weaver.run.attempts import Outcome
 from weaver.run.keeper import keeping
+from weaver.run.local_queue import LocalQueue
 from weaver.run.observer import Observer
 from weaver.run.plan import Node, Options
-from weaver.run.queues import Message, NoQueue
+from weaver.run.queues import NoQueue
 from weaver.run.recovery import cancel, end_if_lapsed
 from weaver.run.reporting import report_of
 from weaver.run.reports import LoadRunReport
 from weaver.run.runs import PROCESS, Run, Runs
 from weaver.run.worker import Worker
 
-MOST_DELIVERIES = 5
 Say = Callable[[str], None]
-
-
-class LocalQueue:
-    """Hands out the most urgent message that the caps allow, each node's once at a time."""
-
-    is_shared = False
-
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        self._waiting: list[tuple[tuple[int, int], float, Message]] = []
-        self._queued: set[Message] = set()
-        self._busy: Counter[str] = Counter()
-        self._changed = threading.Condition()
-        self._deliveries: Counter[Message] = Counter()
-        self.fault: BaseException | None = None
-
-    def send(self, message: Message, delay: float = 0) -> None:
-        with self._changed:
-            if message not in self._queued:
-                self._queued.add(message)
-                bisect.insort(
-                    self._waiting, (self._run.plan.priority[message.node], time.monotonic() + delay, message)
-                )
-                self._changed.notify()
-
-    def _take(self) -> Message | None:
-        with self._changed:
-            while not self.fault and (self._waiting or self._busy.total()):
-                now = time.monotonic()
-                for place, (_, due, message) in enumerate(self._waiting):
-                    target = self._run.plan.nodes[message.node].target
-                    if due <= now and self._busy[target] < self._run.options.warehouse_concurrency:
-                        del self._waiting[place]
-                        self._queued.remove(message)
-                        self._busy[target] += 1
-                        return message
-                self._changed.wait(0.1)
-            self._changed.notify_all()
-            return None
-
-    def serve(self, worker: Worker, done: threading.Semaphore) -> None:
-        while message := self._take():
-            try:
-                worker.handle(message)
-            except BaseException as error:
-                self._deliveries[message] += 1
-                if (
-                    isinstance(error, DatabaseError)
-                    and error.passing
-                    and self._deliveries[message] < MOST_DELIVERIES
-                ):
-                    self.send(message, back_off(self._deliveries[message], first=1, longest=15))
-                else:
-                    self.fault = error
-            with self._changed:
-                self._busy[self._run.plan.nodes[message.node].target] -= 1
-        done.release()
 
 
 @contextmanager
 def turn(runs: Runs, kind: str, options: Options, say: Say) -> Iterator[Workflow]:
     """Enter the gate, wait for conflicting workflows to end, and keep a heartbeat while the caller works."""
     worker, workflows, lease = Worker(runs, NoQueue()), runs.workflows, runs.timing.lease
+    for earlier in workflows.live():  # first, so that this one plans from all that they committed
+        end_if_lapsed(worker, earlier)
     workflow, _ = runs.start(kind, options, owner=PROCESS)
     with keeping(lambda: workflows.record(workflows.event(workflow, "heartbeat", lasting=lease)), lease):
         try:
@@ -102,7 +45,7 @@ def turn(runs: Runs, kind: str, options: Options, say: Say) -> Iterator[Workflow
 
 def _wait(worker: Worker, workflow: Workflow, say: Say) -> None:
     runs, pause, told = worker.runs, 0.05, None
-    while not any(event.kind in ("started", "ended") for event in runs.workflows.events_of(workflow, [])[0]):
+    while not runs.glance(workflow).run("started", "ended"):
         blockers = runs.blockers(workflow, runs.workflows.live())
         if not blockers:
             runs.begin(workflow)
@@ -124,15 +67,14 @@ def alone(runs: Runs, kind: str, say: Say) -> Iterator[tuple[Workflow, Callable[
         def check() -> None:
             nonlocal checked
             if time.time() - checked > 1:  # the wall clock, which goes on while a laptop sleeps
-                if any(event.kind == "ended" for event in runs.workflows.events_of(workflow, [])[0]):
+                if runs.glance(workflow).run("ended"):
                     raise CatalogueStateError(
                         f"This {kind} was cancelled, or lost its heartbeat. Run it again."
                     )
                 checked = time.time()
 
         check()
-        with suppress(DatabaseError):  # a target that is gone for good must not stop every Build
-            Worker(runs, NoQueue()).settle_owed(runs.read(workflow)[0])
+        Worker(runs, NoQueue()).settle_owed(runs.read(workflow)[0])
         yield workflow, check
         runs.end(workflow, "succeeded")
 
@@ -166,25 +108,37 @@ def drive(runs: Runs, options: Options, observer: Observer) -> LoadRunReport:
 
 
 def _serve(run: Run, queue: LocalQueue, worker: Worker, say: Say) -> None:
-    targets = Counter(node.target for node in run.plan.nodes.values())
-    slots = sum(min(nodes, run.options.warehouse_concurrency) for nodes in targets.values())
-    threads, done = min(slots, run.options.concurrency or slots), threading.Semaphore(0)
-    for _ in range(threads):
-        threading.Thread(target=queue.serve, args=(worker, done), daemon=True).start()
-    interrupted = False
-    while threads:
-        try:
-            threads -= done.acquire(timeout=0.5)
-        except KeyboardInterrupt:
-            if interrupted:
+    """Ctrl-C once cancels the run, and twice also stops its running loads."""
+    with _interrupts() as presses:
+        threads, cancelled = queue.start(worker), False
+        while threads := [thread for thread in threads if thread.is_alive()]:
+            threads[0].join(0.1)
+            if presses and not cancelled:
+                cancelled = True
+                say("Cancelling: running loads will finish. Press Ctrl-C again to stop them too")
+                events = worker.runs.workflows
+                events.record(
+                    events.event(run.workflow, "cancelled", message="It was cancelled with Ctrl-C.")
+                )
+            if len(presses) > 1:
                 queue.fault = KeyboardInterrupt()
-                worker.stop_attempts()
-                continue
-            interrupted = True
-            say("Cancelling: running loads will finish. Press Ctrl-C again to stop them too")
-            workflows = worker.runs.workflows
-            workflows.record(
-                workflows.event(run.workflow, "cancelled", message="It was cancelled with Ctrl-C.")
-            )
+                worker.stop_attempts()  # again and again: it may fall between two statements
+            if len(presses) > 2:
+                break
     if queue.fault:
         raise queue.fault
+
+
+@contextmanager
+def _interrupts() -> Iterator[list[int]]:
+    """Collect Ctrl-Cs, so that none lands in the middle of a write. A caller's own handler stays."""
+    presses: list[int] = []
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield presses
+        return
+    signal.signal(signal.SIGINT, lambda number, _: presses.append(number))
+    try:
+        yield presses
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -3,61 +3,98 @@
 import html
 import logging
 import os
+from collections.abc import Mapping
+from typing import Any
 
 from weaver.connections.secrets import redact
 from weaver.run.log import log
 from weaver.run.reports import LoadRunReport
 
-_MOST_NODES = 10
+_MOST_PROBLEMS, _LONGEST_MESSAGE = 10, 1000  # chat tools refuse a large post
 
 
 def announce(report: LoadRunReport) -> None:
     event = "tick_skipped" if report.status == "skipped" else "run_ended"
-    fields = {"workflow": report.workflow_id, "status": report.status, "schedule": report.schedule}
-    level = logging.INFO if report.status == "succeeded" else logging.WARNING
-    log(event, level, succeeded=report.succeeded, **fields)
+    run = {"workflow": report.workflow_id, "status": report.status, "schedule": report.schedule}
+    log(
+        event,
+        logging.INFO if report.status == "succeeded" else logging.WARNING,
+        succeeded=report.succeeded,
+        **run,
+    )
     if report.status != "succeeded":
-        _post(report.troubles()[:_MOST_NODES], workspace=report.workspace, counts=report.counts(), **fields)
+        _notify(
+            report.workflow_id,
+            report.status,
+            report.schedule,
+            report.workspace,
+            report.counts(),
+            report.troubles(),
+        )
 
 
-def announce_unstarted(schedule: str, reason: str) -> None:
+def announce_unstarted(schedule: str, workspace: str, reason: str) -> None:
     """A schedule could not even record its run."""
     log(
         "run_ended",
         logging.ERROR,
+        succeeded=False,
         workflow=None,
         status="failed",
-        succeeded=False,
         schedule=schedule,
         reason=reason,
     )
-    _post([{"node": "run", "message": redact(reason)}], None, "failed", schedule=schedule)
+    _notify(None, "failed", schedule, workspace, {}, [{"node": "run", "message": reason}])
 
 
-def _post(problems: list[dict[str, str]], workflow: str | None, status: str | None, **fields: object) -> None:
-    url = os.environ.get("WEAVER_NOTIFY_URL")
+def _notify(
+    workflow: str | None,
+    status: str,
+    schedule: str | None,
+    workspace: str | None,
+    counts: dict[str, int],
+    troubles: list[dict[str, str]],
+) -> None:
+    url = os.environ.get("WEAVER_NOTIFY_URL", "").strip()
     if not url:
         return
+    problems = [
+        each | {"message": redact(each["message"])[:_LONGEST_MESSAGE]} for each in troubles[:_MOST_PROBLEMS]
+    ]
+    headline = f"Weaver run {workflow or schedule}: {status}"
+    text = "\n".join([headline, *(f"{each['node']}: {each['message']}" for each in problems)])
+    body = {
+        "text": html.escape(text, quote=False),  # chat tools show this key, and read <, > and & as markup
+        "workflow_id": workflow,
+        "status": status,
+        "schedule": schedule,
+        "workspace": workspace,
+        "counts": counts,
+        "problems": problems,
+    }
+    if failure := _post(url, body):
+        log("notify_failed", logging.ERROR, workflow=workflow, reason=f"{failure}. Check WEAVER_NOTIFY_URL.")
+
+
+def _post(url: str, body: Mapping[str, Any]) -> str | None:
+    """Gives the kind of failure, if any. Never its text, which holds the address."""
     import requests
     from requests.adapters import HTTPAdapter, Retry
 
-    logging.getLogger("urllib3").setLevel(logging.ERROR)  # it would log the address, which is a secret
-    headline = f"Weaver run {workflow or fields['schedule']}: {status}"
-    text = "\n".join([headline, *(f"{each['node']}: {each['message']}" for each in problems)])
-    # Chat tools show "text", and read these three characters as markup.
-    body = {
-        "text": html.escape(text, quote=False),
-        "workflow_id": workflow,
-        "status": status,
-        **fields,
-        "problems": problems,
-    }
-    retry = Retry(2, backoff_factor=0.5, allowed_methods=None, status_forcelist=(429, 500, 502, 503, 504))
+    logging.getLogger("urllib3").setLevel(logging.ERROR)  # it would log the address
+    retry = Retry(
+        2,
+        backoff_factor=0.5,
+        allowed_methods=None,
+        status_forcelist=(429, 500, 502, 503, 504),
+        raise_on_status=False,
+        respect_retry_after_header=False,
+    )
     try:
         with requests.Session() as http:
-            for scheme in ("http://", "https://"):
-                http.mount(scheme, HTTPAdapter(max_retries=retry.new(respect_retry_after_header=False)))
-            http.post(url, json=body, timeout=10, allow_redirects=False).raise_for_status()
+            http.mount("http://", HTTPAdapter(max_retries=retry))
+            http.mount("https://", HTTPAdapter(max_retries=retry))
+            code = http.post(url, json=body, timeout=10, allow_redirects=False).status_code
     except (requests.RequestException, ValueError) as error:
-        # Only its kind: the error's text holds the address.
-        log("notify_failed", logging.ERROR, workflow=workflow, reason=type(error).__name__)
+        return type(error).__name__
+    return None if code < 300 else f"HTTP {code}"

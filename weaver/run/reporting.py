@@ -92,8 +92,10 @@ def _report(
         Note("info", "dependency_external", f"{id} reads {name}, which no run orders.", source=id)
         for id, name in plan.outside
     ]
+    # Asked for everything, Weaver lists its catalogue as an item too.
+    items = plan.items if options.items else sorted({*plan.items, "_weaver"})
     return LoadRunReport(
-        requested=[f"Warehouse/{item}" for item in plan.items],
+        requested=[f"Warehouse/{item}" for item in items],
         status=status,
         dry_run=workflow is None,
         fault_tolerant=options.fault_tolerant,

@@ -1,0 +1,71 @@
+"""Append-only and keyed tables that follow a changing source, and each other."""
+
+ROWS = 200
+TABLES = ("Log.Weighing", "Log.Copy", "Log.Last", "Keep.Bin", "Keep.Copy", "Keep.Last")
+
+_APPEND = "Incremental: true\nSchema: {Id: int, Kilos: int}"
+_KEYED = f"Primary key: Id\n{_APPEND}"
+_OUTSIDE = "\nDependencies: []"
+_CHANGED = "Changed > {{DELTA_CUTOFF}}"
+
+
+class Mill:
+    def __init__(self, estate):
+        self._estate, self._rounds = estate, 0
+        estate.feed("Number", "N int", ", ".join(f"({n})" for n in range(ROWS)))
+        estate.feed("Weighing", "Id int, Kilos int, Changed datetime2(6)")
+        estate.feed("Bin", "Id int, Kilos int, Changed datetime2(6)")
+        estate.table(
+            "Log.Weighing", _APPEND + _OUTSIDE, f"select Id, Kilos from Feed.Weighing where {_CHANGED}"
+        )
+        estate.table(
+            "Keep.Bin",
+            _KEYED + _OUTSIDE,
+            f"""select Id, Kilos from Feed.Bin where {_CHANGED} and Kilos >= 0
+            select Id from Feed.Bin where {_CHANGED} and Kilos < 0""",
+        )
+        for name, parent, header in [
+            ("Log.Copy", "Log.Weighing", _APPEND),
+            ("Log.Last", "Log.Copy", _APPEND),
+            ("Keep.Copy", "Keep.Bin", f"{_KEYED}\nHandle deletes: Keep.Bin"),
+            ("Keep.Last", "Keep.Copy", f"{_KEYED}\nHandle deletes: Keep.Copy"),
+        ]:
+            estate.table(
+                name,
+                header,
+                f"select Id, Kilos from {parent} where [Row update datetime] > {{{{DELTA_CUTOFF}}}}",
+            )
+        estate.build()
+
+    def change(self):
+        """New rows in both sources, and a few of the last round's bins refilled or withdrawn."""
+        first, self._rounds = self._rounds * ROWS, self._rounds + 1
+        last_round = f"Id >= {first - ROWS} and Id < {first}"
+        self._estate.query(f"""
+            insert into Feed.Weighing select {first} + N, N, sysutcdatetime() from Feed.Number;
+            insert into Feed.Bin select {first} + N, N, sysutcdatetime() from Feed.Number;
+            update Feed.Bin set Kilos = Kilos + 1000, Changed = sysutcdatetime() where {last_round} and Id % 20 = 0;
+            update Feed.Bin set Kilos = -1, Changed = sysutcdatetime() where {last_round} and Id % 100 = 1
+        """)
+
+    def check(self):
+        """Every table equals its source, and the counts on record add up to its rows."""
+        estate = self._estate
+        counted = dict(
+            estate.query(
+                """select concat([Schema name], '.', [Object name]), sum([Rows inserted] - [Rows deleted])
+                from [_].[LoadStatistic] group by [Schema name], [Object name]""",
+                estate.catalogue,
+            )
+        )
+        for table in TABLES:
+            source = "Feed.Weighing" if table.startswith("Log") else "Feed.Bin"
+            rows = estate.query(f"select Id, Kilos from {table} order by Id")
+            assert rows == estate.query(f"select Id, Kilos from {source} where Kilos >= 0 order by Id"), table
+            assert counted[table] == len(rows) > 0, table
+        assert self.count("Workflow") == self.count("WorkflowEvent", "[Event] = 'ended'")
+
+    def count(self, table, where="1 = 1"):
+        return self._estate.query(
+            f"select count(*) from [_].[{table}] where {where}", self._estate.catalogue
+        )[0][0]
