@@ -3,7 +3,7 @@
 import json
 
 from tests.support.estate import node_of, on
-from tests.support.loads import all_counts, failure, refill, table
+from tests.support.load_steps import all_counts, failure, refill, table
 
 BODIES = {
     "Variables": "declare @least int = 1, @most int set @most = @least + 1 "

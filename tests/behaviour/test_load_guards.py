@@ -1,7 +1,7 @@
 """The guards against a load that changes too much."""
 
 from tests.support.estate import on
-from tests.support.loads import all_counts, failure, numbers, refill, table
+from tests.support.load_steps import all_counts, failure, numbers, refill, table
 
 ALL = "select No, Crop from Feed.Sack"
 

@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 
 from tests.support.estate import node_of, on
-from tests.support.loads import NOW, WINDOW, all_counts, failure, refill, table
+from tests.support.load_steps import NOW, WINDOW, all_counts, failure, refill, table
 
 SCHEMA = ["No: int", "Crop: varchar(20)"]
 ALL = "select No, Crop from Feed.Sack"

@@ -3,7 +3,7 @@
 import random
 
 from tests.support.estate import counts, node_of
-from tests.support.loads import WINDOW, table
+from tests.support.load_steps import WINDOW, table
 
 ROUNDS = {"duckdb": 60, "postgres": 25, "sqlserver": 15}
 RULES = {"Primary_key": "No", "Not_null": "[Crop]", "Unique_keys": "[Bay]"}

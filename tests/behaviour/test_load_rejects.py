@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from tests.support.estate import node_of
-from tests.support.loads import NOW, WINDOW, failure, has_table, refill, table
+from tests.support.load_steps import NOW, WINDOW, failure, has_table, refill, table
 
 COLUMNS = "Tag varchar(9), Crop varchar(9), Farm varchar(9), Bay int, Shelf int"
 ALL = "select Tag, Crop, Farm, Bay, Shelf from Feed.Sack"

@@ -4,7 +4,7 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from uuid import UUID
 
-from tests.support.loads import all_counts, failure, refill, table
+from tests.support.load_steps import all_counts, failure, refill, table
 
 GUID = "6f9619ff-8b86-d011-b42d-00c04fc964ff"
 MOMENT = "'2031-02-03 04:05:06.789654'"

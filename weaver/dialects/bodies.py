@@ -222,7 +222,11 @@ class _Translated(Bodies):
                 if not work.by_position and column.name not in found:
                     raise SqlError(f'This query has no column "{column.name}". Add it.', statement.line)
                 place = position if work.by_position else found.index(column.name)
-                value = assign(self._sql, f"q.c{place}", query.columns[place].type, column.type)
+                try:
+                    value = assign(self._sql, f"q.c{place}", query.columns[place].type, column.type)
+                except SqlError as error:
+                    remedy = "Cast it in the query, or declare another type."
+                    raise SqlError(f'"{column.name}": {error} {remedy}', statement.line) from None
                 values[column.name] = f"cast({value} as {self._sql.type_name(column.type)})"
             numbered = ", ".join(f"c{place}" for place in range(len(found)))
             return fill(

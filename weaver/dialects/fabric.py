@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from textwrap import indent
 from typing import TYPE_CHECKING
 
 from weaver.dialects.base import acts
@@ -41,6 +42,7 @@ class Fabric(TSql):
 
     def apply_changes(self, target: Target, changes: str) -> list[Step]:
         values = self.written(target, "s")
+        insert = f"insert ({wrapped(values)})\nvalues ({wrapped(values.values())})"
         merge = f"""\
 merge {self.table(target.name)} as t
 using {changes} as s on {self.same(target.key, "s", "t")}
@@ -48,8 +50,7 @@ when matched and {acts("delete")} then delete
 when matched then update set
     {self.updated(target)}
 when not matched and {acts("insert")} then
-    insert ({wrapped(values)})
-    values ({wrapped(values.values())})"""
+{indent(insert, "    ")}"""
         return [Run(merge)]
 
     def install_procedure(self, name: TableName, create: str) -> list[str]:

@@ -58,18 +58,27 @@ def _is_in(name: str, steps: str) -> bool:
     return any(form in steps for form in (repr(name), repr(step.variable(name))[1:-1], parameter(name)))
 
 
+def _is_plain(each: Step) -> bool:
+    """Whether a step is one statement, which needs no BEGIN and END."""
+    return isinstance(each, step.Set | step.Assign | step.Result | step.Transaction | step.Throw)
+
+
 class _Renderer:
     def __init__(self, dialect: TSql, texts: Set[str]) -> None:
         self._dialect, self._texts = dialect, texts
 
     def lines(self, steps: Sequence[Step], margin: str) -> Iterator[str]:
-        for place, each in enumerate(steps):
+        for before, each, after in zip([None, *steps], steps, [*steps[1:], None], strict=False):
             match each:
+                case step.Set(name, str(text)) if isinstance(after, step.Throw) and after.message == name:
+                    yield f"{margin}throw {after.number}, {self._dialect.literal(text.replace('%', '%%'))}, 1;"
+                case step.Throw(_, name) if isinstance(before, step.Set) and before.name == name:
+                    pass  # written with its text, just above
                 case step.Verbatim(text):
                     # Not indented: that would change the author's multi-line strings.
                     yield f"\n{text}\n\n{margin};"
                 case step.Comment(text):
-                    yield ("\n" if place else "") + f"{margin}-- {text}"
+                    yield ("\n" if before else "") + f"{margin}-- {text}"
                 case step.Branch():
                     yield from self._branch(each, margin)
                 case step.Stage():
@@ -82,8 +91,12 @@ class _Renderer:
             f"{parameter(name)} {'is not null' if name in self._texts else '<> 0'}" for name in branch.when
         ]
         tests += [f"isnull({parameter(name)}, 0) = 0" for name in branch.unless]
-        yield f"{margin}if {' and '.join(tests)}\n{margin}begin"
-        yield from self.lines(branch.then, margin + _INDENT)
+        yield f"{margin}if {' and '.join(tests)}"
+        then = list(self.lines(branch.then, margin + _INDENT))
+        if len(then) == 1 and then[0].count(";") == 1 and not branch.otherwise and _is_plain(branch.then[-1]):
+            yield from then
+            return
+        yield from (f"{margin}begin", *then)
         if branch.otherwise:
             yield f"{margin}end\n{margin}else\n{margin}begin"
             yield from self.lines(branch.otherwise, margin + _INDENT)

@@ -45,5 +45,7 @@ class SqlServer(TSql):
         return [self._constraint(name, key)] if key and indexable else []
 
     def index(self, name: TableName, columns: Sequence[str]) -> list[str]:
+        # A small heap is scanned, and an update that scans waits on the fence of every other load.
+        kind = "clustered index" if name == self.fence(name) else "index"
         index = self.quote(f"By {columns[0]}")
-        return [f"create index {index} on {self.table(name)} ({', '.join(map(self.quote, columns))})"]
+        return [f"create {kind} {index} on {self.table(name)} ({', '.join(map(self.quote, columns))})"]

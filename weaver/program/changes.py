@@ -4,7 +4,7 @@ from weaver.program.receipts import Ledger
 from weaver.program.rejects import unique_keys
 from weaver.program.steps import Assign, Comment, Run, Set, Step, variable, when
 from weaver.program.target import ACTION, AUDIT, REASON, ROW_SIGNATURE, Target
-from weaver.program.vocabulary import Vocabulary
+from weaver.program.vocabulary import Vocabulary, wrapped
 from weaver.tsql.types import Column
 
 UNSTABLE, UNIQUE_CONFLICT, EMPTY = 51021, 51022, 51024
@@ -46,13 +46,18 @@ def find(target: Target, sql: Vocabulary, ledger: Ledger) -> list[Step]:
 def write(target: Target, sql: Vocabulary) -> list[Step]:
     if target.key:
         return [when("changes", then=sql.apply_changes(target, sql.work("changes")))]
-    fitted = ", ".join(f"{sql.fitted(sql.column(c), c.type)} as {sql.column(c)}" for c in target.columns)
-    rows = f"(select {fitted} from {sql.work('staging')}) as s"
+    fitted = ",\n        ".join(_fitted(target, sql))
+    rows = f"(\n    select {fitted}\n    from {sql.work('staging')}\n) as s"
     clear = when("rows_deleted", then=[Run(f"delete from {sql.table(target.name)}")])
     return [
         *([] if target.table.incremental else [clear]),
         when("rows_read", then=[Run(sql.insert(target, rows))]),
     ]
+
+
+def _fitted(target: Target, sql: Vocabulary) -> list[str]:
+    values = {sql.column(c): sql.fitted(sql.column(c), c.type) for c in target.columns}
+    return [name if value == name else f"{value} as {name}" for name, value in values.items()]
 
 
 def _carried(target: Target, sql: Vocabulary) -> list[Column]:
@@ -66,7 +71,7 @@ def _change_columns(target: Target, sql: Vocabulary) -> list[Column]:
 
 def _changes(target: Target, sql: Vocabulary) -> str:
     """A row for each insert, update and delete. Unchanged rows are left out, so they are never rewritten."""
-    incoming = [f"{sql.fitted(sql.column(c), c.type)} as {sql.column(c)}" for c in target.columns]
+    incoming = _fitted(target, sql)
     if sql.signs_rows:
         incoming.append(f"{sql.signature(target)} as {sql.column(ROW_SIGNATURE)}")
     is_new = f"{sql.column(target.key[0], 't')} is null"
@@ -122,7 +127,7 @@ def _count_unread(target: Target, sql: Vocabulary) -> list[Step]:
 def _refuse(number: int, test: str, *message: str, rest: str = "") -> list[Step]:
     """Refuse if `test` holds, unless something else has already."""
     refusal = Assign(["refusal"], [f"case when {test} then {number} end"], rest)
-    say = Assign(["error_message"], ["concat(" + ",\n    ".join(message) + ")"])
+    say = Assign(["error_message"], [f"concat({wrapped(message)})"])
     return [when("not refusal", then=[refusal, when("refusal", then=[say])])]
 
 

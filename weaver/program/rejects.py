@@ -1,6 +1,7 @@
 """Judging the staged rows, and keeping those that are rejected."""
 
 from collections.abc import Sequence
+from textwrap import indent
 
 from weaver.program.steps import Assign, Comment, Run, Set, Step, Throw, variable, when
 from weaver.program.target import REASON, Target
@@ -145,7 +146,7 @@ def _reject(target: Target, sql: Vocabulary) -> list[Step]:
         place = f"row_number() over (\n        {window})"
         repeated = " and ".join([*(f"{sql.column(column)} is not null" for column in key), f"{place} > 1"])
         verdict = f"coalesce({reason}, case when {repeated} then {sql.literal(name)} end)"
-        query = f"select {columns},\n    {verdict} as {reason}\nfrom (\n{query}\n) as checked"
+        query = f"select {columns},\n    {verdict} as {reason}\nfrom (\n{indent(query, '    ')}\n) as checked"
 
     judged = sql.work("judged")
     rejects = f"{target.table.id.schema}.{reject_table(target.name).name}"

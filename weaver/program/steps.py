@@ -115,7 +115,11 @@ _BY_NAME: dict[str, Any] = {
 def when(*names: str, then: Sequence[Step], otherwise: Sequence[Step] = ()) -> Branch:
     """`when("rejected", "not tolerant", then=…)`."""
     unless = [name.removeprefix("not ") for name in names if name.startswith("not ")]
-    return Branch([name for name in names if not name.startswith("not ")], unless, then, otherwise)
+    given = [name for name in names if not name.startswith("not ")]
+    match then:
+        case [Branch() as inner] if not otherwise and not inner.otherwise:
+            return Branch([*given, *inner.when], [*unless, *inner.unless], inner.then)
+    return Branch(given, unless, then, otherwise)
 
 
 def walk(steps: Sequence[Step]) -> Iterator[Step]:
