@@ -81,8 +81,9 @@ def start(
 
 def _set_going(worker: Worker, workflow: Workflow) -> None:
     run, state = worker.runs.read(workflow)
-    if state.run("ended"):  # a skipped tick
-        announce(report_of(run, state))
+    if ended := state.run("ended"):
+        if ended.result == "skipped":  # any other end was announced by whoever brought it about
+            announce(report_of(run, state))
     elif state.run("started"):
         worker.advance(workflow)
     else:
