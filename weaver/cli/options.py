@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -102,7 +103,7 @@ def command(
             }
             with _reported(as_json=as_json):
                 _require_text([*place.values(), *given.values()])
-                if function(Call(as_json, not non_interactive, place), **given) is False:
+                if function(Call(as_json, has_terminal() and not non_interactive, place), **given) is False:
                     raise Unsuccessful(1)
 
         own = getattr(run, "__click_params__", [])
@@ -157,8 +158,12 @@ def report_error(error: WeaverError, *, as_json: bool) -> None:
         )
 
 
+def has_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
 def confirm(call: Call, question: str) -> bool:
     """Without a terminal there is no one to ask, which is an error."""
-    if not Connecting(interactive=call.interactive).interactive:
+    if not call.interactive:
         raise CommandError("There is no terminal to confirm this at. Add --yes.")
     return click.confirm(question, err=True)

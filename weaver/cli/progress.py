@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,7 +17,8 @@ if TYPE_CHECKING:
     from weaver.run.attempts import Outcome
     from weaver.run.plan import Node, Options, Plan
 
-_WIDTH = 78
+_WIDTH = 72  # with the time after it, a line fits 80 columns
+_COUNTS = "  (read {rows_read:,}, +{rows_inserted:,} ~{rows_updated:,} -{rows_deleted:,} !{rows_rejected:,})"
 _MARKS = {"Succeeded": "✓", "Rejected": "!", "Skipped": "○", "Pending": "○"}
 
 
@@ -26,7 +26,7 @@ class Connecting(Observer):
     """Only what goes to standard error: where a command works, and why it waits."""
 
     def __init__(self, *, interactive: bool = False) -> None:
-        self.interactive = interactive and sys.stdin.isatty()
+        self.interactive = interactive
         self._named: Server | None = None
 
     def connected(self, server: Server) -> None:
@@ -85,9 +85,7 @@ def timed(text: str, started: float) -> None:
 def counts(rows: Mapping[str, Any] | None) -> str:
     if not rows or rows.get("rows_read") is None:
         return ""
-    return "  (read {rows_read:,}, +{rows_inserted:,} ~{rows_updated:,} -{rows_deleted:,} !{rows_rejected:,})".format_map(
-        rows
-    )
+    return _COUNTS.format_map(rows)
 
 
 def describe(identity: str, verbs: Sequence[str], reason: str) -> str:

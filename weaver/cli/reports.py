@@ -1,15 +1,28 @@
 """Reports as the console shows them. They take the JSON form, which is also what the Function App sends."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from heapq import nlargest
 from textwrap import indent
 from typing import Any
 
 from weaver.cli import console
 from weaver.cli.progress import counts, describe
+from weaver.operations.output import counted
+from weaver.run.reports import LIVE
 
 Json = Mapping[str, Any]
 _MARKS = {"succeeded": "✓", "succeeded_with_rejects": "!", "failed": "✗", "invalid": "✗", "validated": " "}
+_TALLIED = (
+    "succeeded",
+    "succeeded_with_rejects",
+    "failed",
+    "invalid",
+    "blocked",
+    "pending",
+    "skipped",
+    *LIVE,
+)
 _SHOWN_ROWS = 20
 
 
@@ -26,13 +39,15 @@ def load_report(report: Json) -> None:
 def _load_lines(report: Json) -> Iterator[str]:
     nodes, is_plan = report["nodes"], report["dry_run"]
     items = ", ".join(item for item in report["requested"] if item != "Warehouse/_weaver")
-    yield f"\n{'plan' if is_plan else 'load'}{' (reload)' if report['reload'] else ''} {report['status']}: {items}\n"
+    headline = ("plan" if is_plan else "load") + (" (reload)" if report["reload"] else "")
+    yield f"\n{headline} {report['status']}: {items}\n"
     listed = [node for node in nodes if is_plan or node["status"] != "succeeded" or node["messages"]]
     after: dict[str, list[str]] = {}
     for upstream, downstream in report["edges"] if is_plan else ():
         after.setdefault(downstream, []).append(upstream)
     for node in listed:
-        yield f"  {_MARKS.get(node['status'], '○')} {node['status']:<10} {node['node_id']}{counts(node['rows'])}"
+        mark = _MARKS.get(node["status"], "○")
+        yield f"  {mark} {node['status']:<10} {node['node_id']}{counts(node['rows'])}"
         if node["node_id"] in after:
             yield f"      after {', '.join(after[node['node_id']])}"
         yield from (indent(message["message"], " " * 6) for message in node["messages"])
@@ -51,17 +66,7 @@ def _load_lines(report: Json) -> Iterator[str]:
 def _load_summary(report: Json) -> Iterator[str]:
     statuses = Counter(node["status"] for node in report["nodes"])
     yield "Load summary"
-    for status in (
-        "succeeded",
-        "succeeded_with_rejects",
-        "failed",
-        "invalid",
-        "blocked",
-        "pending",
-        "skipped",
-        "running",
-        "waiting",
-    ):
+    for status in _TALLIED:
         if statuses[status] or status in ("succeeded", "failed", "blocked"):
             yield f"  {statuses[status]:>3} {status.replace('_', ' ')}"
     yield "  Rows"
@@ -126,32 +131,24 @@ def health_report(report: Json) -> None:
     console.line(f"Weaver Health: {report['status']}")
     for name, section in report["sections"].items():
         tally = ", ".join(f"{count} {result}" for result, count in section["counts"].items())
-        console.line(
-            f"\n{marks[section['status']]} {name.capitalize()}: {section['status']}  ({tally or section['subjects']})"
-        )
+        tally = tally or counted(section["subjects"], "object")
+        console.line(f"\n{marks[section['status']]} {name.capitalize()}: {section['status']}  ({tally})")
         for finding in section["findings"]:
-            console.line(
-                f"    {marks[finding['severity']]} {finding['code']}  {finding['object_id']}\n        {finding['message']}"
-            )
-    activity = report["load_activity"]
-    slowest = sorted(activity, key=lambda each: -each["duration_ms"])[:5]
-    changed = sorted(
-        (
-            (sum(each[f"rows_{v}"] for v in ("inserted", "updated", "deleted")), each["object_id"])
-            for each in activity
-        ),
-        reverse=True,
-    )
-    if slowest:
-        console.lines(
-            [
-                "\nSlowest loads",
-                *(f"  {each['duration_ms'] / 1000:>9.1f}s  {each['object_id']}" for each in slowest),
-            ]
-        )
-        console.lines(
-            ["\nLargest changes", *(f"  {rows:>10,}  {name}" for rows, name in changed[:5] if rows)]
-        )
+            console.line(f"    {marks[finding['severity']]} {finding['code']}  {finding['object_id']}")
+            console.line(indent(finding["message"], " " * 8))
+    _activity(report["load_activity"])
+
+
+def _activity(loads: Sequence[Json]) -> None:
+    def changed(load: Json) -> int:
+        return sum(load[f"rows_{verb}"] for verb in ("inserted", "updated", "deleted"))
+
+    if slowest := nlargest(5, loads, key=lambda each: each["duration_ms"]):
+        console.line("\nSlowest loads")
+        console.lines(f"  {each['duration_ms'] / 1000:>9.1f}s  {each['object_id']}" for each in slowest)
+    if largest := nlargest(5, filter(changed, loads), key=changed):
+        console.line("\nLargest changes")
+        console.lines(f"  {changed(each):>10,}  {each['object_id']}" for each in largest)
 
 
 def wipe_report(report: Json) -> None:

@@ -170,7 +170,7 @@ class _Writer:
         advice = [] if key else ["It has no primary key. Add a Natural key, and loads will merge its rows."]
         if stamps:
             advice += [
-                "To read only what has changed, set the Dataset's strategy to merge, and add a line like this:",
+                "To read only changes, set the Dataset's strategy to merge, and add such a line as:",
                 f"Increment filter: {stamps[-1]} >= {{{{DELTA_CUTOFF}}}}",
             ]
         return _yaml({name: value for name, value in keys.items() if value}) + "".join(

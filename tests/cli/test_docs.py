@@ -1,0 +1,71 @@
+"""The pages about commands, held against the commands."""
+
+import json
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import click
+
+from tests.support.servers import REPOSITORY
+from weaver.cli.main import cli
+from weaver.functions.openapi import describe
+
+_BLOCK = re.compile(r"^(?:`([^`\n]+)`\n\n)?```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+def page(name):
+    return (REPOSITORY / "docs" / name).read_text(encoding="utf-8")
+
+
+def test_the_tutorial_works_word_for_word(run, monkeypatch):
+    ran = 0
+    for path, language, text in _BLOCK.findall(page("tutorial.md")):
+        if language != "console":
+            Path(path).parent.mkdir(exist_ok=True)
+            Path(path).write_text(text, encoding="utf-8")
+            continue
+        for command, *expected in map(str.splitlines, re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]):
+            program, *arguments = shlex.split(command)
+            if program == "cd":
+                monkeypatch.chdir(*arguments)
+                continue
+            fails = any(re.match("(load|test) failed", line) for line in expected)
+            printed = run(*arguments, code=int(fails)).stdout
+            assert re.search(".*".join(f"^{re.escape(line)}" for line in expected), printed, re.M | re.S), (
+                printed
+            )
+            ran += 1
+    assert ran > 15
+
+
+def test_the_reference_lists_every_command_and_its_python_runs(starter, capsys):
+    text = page("commands.md")
+    assert all(f"| `weaver {name}" in text for name in cli.list_commands(click.Context(cli)))
+    (code,) = (code for _, language, code in _BLOCK.findall(text) if language == "python")
+    exec(code)
+    assert capsys.readouterr().out == "Warehouse/Shop/Stock.Plant succeeded 3\n"
+
+
+def test_the_openapi_file_is_up_to_date():
+    assert json.loads(page("openapi.json")) == describe(), (
+        "Run: python -m weaver.functions.openapi > docs/openapi.json"
+    )
+
+
+def test_openapi_describes_exactly_the_apps_routes_and_which_need_a_key():
+    routes = set()
+    for function in runpy.run_path(str(REPOSITORY / "function_app.py"))["app"].get_functions():
+        trigger = json.loads(function.get_raw_bindings()[0])
+        for method in trigger.get("methods", ()):
+            is_open = trigger["authLevel"] == "ANONYMOUS"
+            routes.add((f"/{trigger['route']}", method.lower(), function.get_function_name(), is_open))
+    described = describe()
+    assert routes == {
+        (path, method, operation["operationId"], operation.get("security") == [])
+        for path, methods in described["paths"].items()
+        for method, operation in methods.items()
+    }
+    referred = set(re.findall(r"#/components/schemas/(\w+)", json.dumps(described)))
+    assert referred == set(described["components"]["schemas"])

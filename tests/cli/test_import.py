@@ -1,0 +1,76 @@
+"""`weaver import`: what it writes builds and loads as it stands."""
+
+from pathlib import Path
+
+from tests.support.estate import on
+
+
+def written():
+    return {str(file): file.read_text(encoding="utf-8") for file in Path("Warehouse").rglob("*.yml")}
+
+
+def test_imported_tables_build_and_load_and_are_never_overwritten(estate, run, run_json):
+    estate.feed(
+        "Sack",
+        "[Sack no] int not null, Site varchar(9) not null, Seen datetime2, primary key (Site, [Sack no])",
+        "(1, 'North', null), (1, 'South', null)",
+    )
+    estate.feed("[Odd: it's__#1]", "Note varchar(9)", "('a'), ('a')")
+    estate.query("exec('create schema Yard')")
+    estate.query("create table Yard.Sack (Id int not null primary key)")
+
+    tables = run_json("import", "*.*")["tables"]
+    assert [(each["table"], each["natural_key"], Path(each["files"][1]).stem) for each in tables] == [
+        ("Feed.Odd: it's__#1", [], "Core.Odd_ it's_#1"),
+        ("Feed.Sack", ["Site", "Sack no"], "Core.Feed_Sack"),
+        ("Yard.Sack", ["Id"], "Core.Yard_Sack"),
+    ]
+    estate.build()
+    assert estate.loaded("Core.Feed_Sack") == (2, 2, 0, 0, 0)
+    assert estate.query("select Note from Core.[Odd_ it's_#1]") == [("a",), ("a",)]
+
+    before = written()
+    again = run("import", "*").stdout  # now the target also holds our own tables
+    assert again.count("already reads it") == again.count("○") == 3
+    assert written() == before
+
+
+@on("duckdb", "postgres")
+def test_a_sources_own_connection_is_imported_from(estate, run, monkeypatch):
+    other = estate.warehouse("Crm")
+    estate.query("create schema Sales", other)
+    estate.query("create table Sales.Buyer (Id int primary key); insert into Sales.Buyer values (7)", other)
+    estate.query("create table Sales.Other (Id int)", other)
+    path = f"/{other}.duckdb" if estate.engine == "duckdb" else f"/{other}"
+    monkeypatch.setenv("WEAVER_SOURCE_CRM", estate.url.partition("?")[0].removesuffix("/postgres") + path)
+
+    assert (
+        "✓ Sales.Buyer  (key: Id)" in run("import", "sales.b*", "--source", "crm", "--schema", "Kept").stdout
+    )
+    estate.build()
+    estate.load()
+    assert estate.query("select Id from Kept.Buyer") == [(7,)]
+    assert "✓ Source CRM" in run("doctor").stdout
+    monkeypatch.delenv("WEAVER_SOURCE_CRM")
+    assert "WEAVER_SOURCE_CRM is not set" in run("doctor", code=1).stdout
+
+
+@on("duckdb")
+def test_shortcuts_and_other_warehouses_are_imported_from(estate, run, run_json):
+    estate.query("create schema Sales", "Crm")
+    for name in ("Buyer", "Town"):
+        estate.query(
+            f"create table Sales.{name} (Id int primary key); insert into Sales.{name} values (7)", "Crm"
+        )
+    estate.write(
+        "Warehouse/Mill/shortcuts.yml", "physical: {Warehouse/Mill/In.Buyer: Warehouse/Crm/Sales.Buyer}"
+    )
+    estate.table("Core.Town", "", "select 1 as n")
+
+    assert "Nothing was written" in run("import", "In.*", "--schema", "_").stdout
+    assert not list(Path("Warehouse/Mill").glob("*/*.yml"))
+    assert run_json("import", "In.*")["tables"][0]["natural_key"] == ["Id"]
+    run("import", "Crm.Sales.Town")
+    estate.build()
+    estate.load()
+    assert estate.query("select b.Id from Core.Buyer b join Core.Sales_Town t on t.Id = b.Id") == [(7,)]
