@@ -50,7 +50,8 @@ _RUNNING = """or e.[Node] in (
     select c.[Node] from _.WorkflowEvent as c
     where c.[Workflow number] = {number} and c.[Until datetime] > {now} and not exists (
         select 1 from _.WorkflowEvent as o
-        where o.[Workflow number] = {number} and o.[Node] = c.[Node] and o.[Event] in ('settled', 'unknown')))"""
+        where o.[Workflow number] = {number} and o.[Node] = c.[Node]
+            and o.[Event] in ('settled', 'unknown')))"""
 
 
 def _event(row: Sequence[Any], details: str | None = None) -> Event:
@@ -160,7 +161,7 @@ class Workflows:
     def events_of(
         self, workflow: Workflow, nodes: list[str], *, claims: bool = False
     ) -> tuple[list[Event], datetime]:
-        """In brief: the events of some nodes and of the run itself. With `claims`, those of running nodes too."""
+        """In brief: the run's own events and some nodes'. With `claims`, those of running nodes too."""
         rows = self.read(
             f"""select {_EVENT}, {{now}} from _.WorkflowEvent as e
             where e.[Workflow number] = {{number}} and e.[Event] not in ('heartbeat', 'revived')
@@ -171,10 +172,9 @@ class Workflows:
         return [_event(row) for row in rows], rows[0][-1] if rows else workflow.created
 
     def count_settled(self, workflow: Workflow, *, loads: bool, once: str) -> int:
-        """The loads, or the validations, that have an outcome. It is 0, at no cost, until the node `once` has."""
-        outcomes = (
-            "from _.WorkflowEvent where [Workflow number] = {number} and [Event] in ('settled', 'unknown')"
-        )
+        """How many loads, or validations, have an outcome. It is a cheap 0 until the node `once` has."""
+        outcomes = """from _.WorkflowEvent
+            where [Workflow number] = {number} and [Event] in ('settled', 'unknown')"""
         [(count,)] = self.read(
             f"""select count(distinct [Node]) {outcomes} and [Task type] {"=" if loads else "<>"} 'load'
                 and exists (select 1 {outcomes} and [Node] = {{once}})""",
@@ -188,8 +188,8 @@ class Workflows:
         query = "select e.[Workflow ID], e.[Node] from _.WorkflowEvent as e where e.[Event] = "
         rows = self.read(
             f"""{query} 'unknown' and e.[Task type] = 'load'
-            except {query} 'settled'
-                and e.[Workflow number] in (select [Workflow number] from _.WorkflowEvent where [Event] = 'unknown')"""
+            except {query} 'settled' and e.[Workflow number] in (
+                select [Workflow number] from _.WorkflowEvent where [Event] = 'unknown')"""
         )
         return sorted((workflow, node) for workflow, node in rows)
 

@@ -23,7 +23,7 @@ class Journal:
     # Reading
 
     def read(self, ids: Sequence[str], *, parents: bool = False, claims: bool = False) -> State:
-        """The run's own events and those of some nodes; if asked, of their parents and of running nodes too."""
+        """The run's own events and some nodes'; if asked, their parents' and those of running nodes too."""
         above = {p for id in ids if parents and self._nodes[id].is_load for p in self._nodes[id].parents}
         events = self._workflows.events_of(self.run.workflow, [*ids, *sorted(above)], claims=claims)
         return State(self.run.plan, *events)
@@ -81,7 +81,7 @@ class Journal:
         self.block(doomed)
 
     def block(self, causes: Mapping[str, Event]) -> None:
-        """What an unknown outcome blocks is unknown too: its parent may have succeeded, and have queued it."""
+        """What an unknown outcome blocks is unknown too: its parent may have loaded, and queued it."""
         rows = []
         for id, cause in causes.items():
             message = f"It depends on {self._nodes[cause.node or ''].object}, which did not load."

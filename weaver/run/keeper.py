@@ -16,7 +16,7 @@ def keeping(
     limit: float | None = None,
     stop: Callable[[], None] = lambda: None,
 ) -> Iterator[threading.Event]:
-    """Calls `renew` well before the lease ends, and `stop` once `limit` seconds are up. Yields "time is up"."""
+    """Calls `renew` well before the lease ends, and `stop` after `limit` seconds. Yields "time is up"."""
     done, late = threading.Event(), threading.Event()
     deadline = time.monotonic() + limit if limit else float("inf")
 

@@ -29,7 +29,7 @@ class Timing(NamedTuple):
 
     @classmethod
     def from_settings(cls) -> "Timing":
-        """WEAVER_LEASE_SECONDS scales them all: a shorter lease notices a dead worker sooner, at more writes."""
+        """WEAVER_LEASE_SECONDS scales them all. A short lease notices a death sooner, but writes more."""
         text, usual = os.environ.get("WEAVER_LEASE_SECONDS") or "90", cls()
         if not text.isdecimal() or not 1 <= int(text[:9]) <= 3600:
             raise ConfigError("WEAVER_LEASE_SECONDS must be a whole number from 1 to 3600.")
@@ -59,7 +59,7 @@ class Runs:
         schedule: str | None = None,
         key: str | None = None,
     ) -> tuple[Workflow, bool]:
-        """Record a workflow, and say whether it is new. `owner` is the command-line process that drives it."""
+        """Record a workflow, and say whether it is new. `owner` is the command that drives it."""
         check_options(options)
         id, key_hash = uuid.uuid4().hex, key and hashlib.sha256(key.encode()).hexdigest()
         fresh = Workflow(

@@ -63,6 +63,10 @@ class State:
             self._loaded = all(self.succeeded(each.id) for each in self.plan.nodes.values() if each.is_load)
         return self._loaded
 
+    def is_due(self, node: str) -> bool:
+        """Ready, and not in a worker's hands: one that is has its message already."""
+        return self.is_ready(node) and not self.held_until(node)
+
     def is_finished(self) -> bool:
         return all(map(self.outcome, self.plan.nodes))
 

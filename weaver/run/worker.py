@@ -46,7 +46,7 @@ class Worker:
         self._act(*self._look_up(message))
 
     def poisoned(self, message: Message, reason: str) -> None:
-        """The queue has given up on a message, so its node fails, unless a copy of the message fared better."""
+        """The queue has given up on a message, so its node fails, unless a copy has fared better."""
         journal, node, state = self._look_up(message)
         if state.decide(node, journal.run.options, capped=False).do == "attempt":
             self._give_up(journal, node, state, Outcome("Error", reason, state.now))
@@ -57,7 +57,7 @@ class Worker:
         self._attempts.stop()
 
     def settle_owed(self, run: Run) -> None:
-        """Close every load that was left "outcome unknown" before this workflow, as far as that can be done."""
+        """Close each load that was left "outcome unknown" before this workflow, where that can be done."""
         Owed(self.runs, run).settle_all()
 
     # Decide
@@ -153,7 +153,7 @@ class Worker:
         below = journal.loads_below(node.id)
         if below and succeeded:
             state = journal.read(below, parents=True)
-            self._send(journal.run, filter(state.is_ready, below))
+            self._send(journal.run, filter(state.is_due, below))
             if not all(map(state.outcome, below)):
                 return  # those go on from here
         elif below:
@@ -169,8 +169,7 @@ class Worker:
         if blocked := state.blocked():
             Journal(self.runs.workflows, run).block(blocked)
             run, state = self.runs.read(workflow)
-        ready = filter(state.is_ready, run.plan.nodes)
-        self._send(run, (id for id in ready if not state.held_until(id) and send(id)))
+        self._send(run, (id for id in run.plan.nodes if state.is_due(id) and send(id)))
         if state.is_finished():
             self.end(workflow, report_of(run, state, ending=True).status)
 

@@ -1,0 +1,160 @@
+"""What one node costs in statements. On Fabric each is a round trip, and each write a new file."""
+
+from collections import Counter
+from contextlib import contextmanager
+from datetime import datetime
+
+import pytest
+
+from tests.support.estate import on
+from tests.support.workers import Workers, intercepted
+from weaver.catalogue import definitions, setup
+from weaver.catalogue.database import Database
+from weaver.connections.base import Rows
+from weaver.connections.programs import Program
+from weaver.dialects.registry import dialect_named
+from weaver.program.signature import LOAD, VALIDATIONS
+from weaver.project.identity import ObjectId
+from weaver.run import recovery, worker
+
+BUDGET = {"transactions": 2, "calls": 1, "reads": 3}
+# Some messages also do the run's own work: a process's first, the last load's and the last validation's.
+OVER_BUDGET = 3
+
+
+class Procedures:
+    """Stands in for a T-SQL target, which CI does not have. It answers a call with a receipt."""
+
+    dialect, database = dialect_named("fabric"), "Mill"
+
+    def __init__(self, cost, outcome):
+        self._cost, self._outcome = cost, outcome
+
+    def results(self, sql, pepper=None):
+        self._cost["calls"] += 1
+        now = datetime(2030, 1, 1)
+        receipt = {"outcome": self._outcome, "fence": 1, "started": now, "bookmark": now}
+        outputs = (LOAD if "[Load " in sql else VALIDATIONS["Assumption"]).outputs
+        return [Rows((), [tuple(receipt.get(name, 0 if "_count" in name else None) for name in outputs)])]
+
+
+def install(estate, groups):
+    """Each group is two tables, a third that reads both, and an Assumption."""
+    catalogue, rows = Database(estate.server, estate.catalogue), []
+    for group in range(groups):
+        left, right, joined, check = (ObjectId("Mill", "Grain", f"{name}{group:03}") for name in "ABCD")
+        for id, facts in {
+            left: definitions.Facts("Table", load="replace"),
+            right: definitions.Facts("Table", load="replace"),
+            joined: definitions.Facts("Table", [left, right], "replace"),
+            check: definitions.Facts("Assumption", [joined]),
+        }.items():
+            kind = "Load" if facts.load else "Assumption"
+            rows.append(
+                definitions.certified_row(id, facts, "{}", Program(kind, f"{kind} {id.local}").to_json())
+            )
+    catalogue.write(
+        catalogue.sql("delete from _.Definition"),
+        catalogue.sql("delete from _.Installation"),
+        *catalogue.inserts("Definition", rows),
+        *catalogue.inserts("Installation", [{"Item name": "Mill", "Target name": "Mill"}]),
+    )
+
+
+class Meter:
+    """Counts what the catalogue is sent and gives back, and the calls of procedures."""
+
+    def __init__(self, estate, monkeypatch, outcome):
+        self.cost, self._in_transaction, lend = Counter(), False, estate.server.session
+        target = Procedures(self.cost, outcome)
+
+        @contextmanager
+        def session(database, **options):
+            if database == estate.catalogue:
+                with lend(database, **options) as real:
+                    yield real
+            else:
+                yield target
+
+        with lend(estate.catalogue) as real:
+            results = type(real).results
+
+        def counted(session, sql, pepper=None):
+            found = results(session, sql, pepper)
+            self.count(sql, sum(len(each.rows) for each in found))
+            return found
+
+        monkeypatch.setattr(estate.server, "session", session)
+        monkeypatch.setattr(type(real), "results", counted)
+
+    def count(self, sql, rows):
+        verb = sql.split()[0]
+        self.cost.update(rows=rows, characters=len(sql))
+        if not self._in_transaction and verb != "set":
+            self.cost["reads" if verb == "select" else "transactions"] += 1
+        self._in_transaction = {"begin": True, "commit": False}.get(verb, self._in_transaction)
+
+    def costs_of_messages(self, workers):
+        costs = []
+        while workers.waiting:
+            before = self.cost.copy()
+            workers.worker.handle(workers.waiting.pop(0)[1])
+            costs.append(self.cost - before)
+        return costs
+
+
+def is_over_budget(cost):
+    return any(cost[name] > most for name, most in BUDGET.items())
+
+
+@on("postgres")
+def test_a_node_costs_two_transactions_one_call_and_three_reads(estate, monkeypatch):
+    setup.create_catalogue(Database(estate.server, estate.catalogue))
+    install(estate, 10)
+    workers = Workers(estate)
+    with monkeypatch.context() as patch:
+        meter = Meter(estate, patch, "Succeeded")
+        workflow = workers.start(test=True)
+        costs = meter.costs_of_messages(workers)
+
+    assert workers.report(workflow).status == "succeeded"
+    assert [cost["calls"] for cost in costs] == [1] * 40
+    assert sum(map(is_over_budget, costs)) <= OVER_BUDGET
+
+
+@on("postgres")
+@pytest.mark.parametrize(
+    ("outcome", "status"), [("Succeeded", "succeeded"), ("Failed", "failed"), (None, "cancelled")]
+)
+def test_a_node_costs_no_more_in_a_large_run_or_after_a_long_history(estate, monkeypatch, outcome, status):
+    setup.create_catalogue(Database(estate.server, estate.catalogue))
+    monkeypatch.setattr(worker, "seal", lambda server, workflow, node, outcome: outcome)
+
+    def cost_of_a_node(groups):
+        install(estate, groups)
+        workers = Workers(estate)
+        with monkeypatch.context() as patch:
+            meter = Meter(estate, patch, outcome)
+            workflow = workers.start(test=True, fault_tolerant=True)
+            if not outcome:
+                recovery.cancel(workers.worker, workflow, "It was cancelled on request.")
+            meter.costs_of_messages(workers)
+        assert workers.report(workflow).status == status
+        return {name: total / groups for name, total in meter.cost.items()}
+
+    small, large, after = cost_of_a_node(3), cost_of_a_node(30), cost_of_a_node(3)
+    for name, cost in small.items():
+        assert max(large[name], after[name]) <= cost * 1.1, name
+
+
+@on("sqlserver")
+def test_a_real_procedure_is_one_call(estate):
+    for name in ("A", "B", "C"):
+        estate.table(f"Grain.{name}", "Schema:\n  N: int", "select 1 as N")
+    estate.build()
+    workers, sent = Workers(estate), []
+    with intercepted(estate, lambda database, sql: sent.append(sql) if database == estate.target else None):
+        assert workers.run().status == "succeeded"
+    assert ["exec [_].[Load Grain." in sql for sql in sent if not sql.lower().startswith("set ")] == [
+        True
+    ] * 3
