@@ -131,7 +131,7 @@ def test_validations_are_procedures_too(estate):
 
 
 def test_the_row_signature_is_weavers(estate):
-    body = "select 1 as No, 'Rye ' as Crop, cast(null as int) as Bay, 2.5 as Kilos, 7 as Dry, '2031-02-03' as Due"
+    body = "select 1 No, 'Rye ' Crop, cast(null as int) Bay, 2.5 Kilos, 7 Dry, '2031-02-03' Due"
     schema = ["No: int", "Crop: varchar(9)", "Bay: int", "Kilos: decimal(5,2)", "Dry: bit", "Due: date"]
     table(estate, "Grain.Sack", body, schema, Primary_key="No")
     estate.build()

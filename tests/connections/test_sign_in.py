@@ -1,10 +1,6 @@
-import json
 import subprocess
 import sys
-import threading
-import time
 import traceback
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 import pytest
@@ -30,41 +26,6 @@ class Credential:
             raise self.error
         self.scopes.append(scope)
         return AccessToken(f"secret{len(self.scopes)}", 0)
-
-
-class Fabric(BaseHTTPRequestHandler):
-    """Gives the server's `replies` in turn, and then the last one for ever."""
-
-    def do_GET(self):
-        replies = self.server.replies
-        self.server.asked.append((self.path, self.headers["Authorization"]))
-        status, body, *retry_after = replies.pop(0) if len(replies) > 1 else replies[0]
-        self.send_response(status)
-        for seconds in retry_after:
-            self.send_header("Retry-After", seconds)
-        self.end_headers()
-        self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def waits(monkeypatch):
-    seconds = []
-    monkeypatch.setattr("urllib3.util.retry.time", SimpleNamespace(sleep=seconds.append, time=time.time))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    return seconds
-
-
-@pytest.fixture
-def fabric(waits):
-    with HTTPServer(("127.0.0.1", 0), Fabric) as server:
-        server.asked = []
-        server.api = f"http://127.0.0.1:{server.server_port}/v1"
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield server
-        server.shutdown()
 
 
 def failure(call, *arguments):
@@ -99,27 +60,27 @@ def test_one_credential_serves_the_process_as_the_named_identity(monkeypatch, re
         (ServiceRequestError("secret"), "Check the network", True),
     ],
 )
-def test_a_failed_sign_in_gives_the_remedy(fabric, error, words, passing):
+def test_a_failed_sign_in_gives_the_remedy(fabric_api, error, words, passing):
     for raised in (
         failure(token_attributes, Credential(error)),
-        failure(sql_endpoint, "Ferries", Credential(error), fabric.api),
+        failure(sql_endpoint, "Ferries", Credential(error), fabric_api.api),
     ):
         assert words in str(raised)
         assert raised.passing is passing
 
 
 @pytest.mark.parametrize("token", ["a+b=", "a%2Bb%3D"])
-def test_the_endpoint_is_found_across_pages(fabric, token):
-    fabric.replies = [
+def test_the_endpoint_is_found_across_pages(fabric_api, token):
+    fabric_api.replies = [
         (200, {"value": [{"displayName": "Buses", "id": "w0"}], "continuationToken": token}),
         WORKSPACES,
         (200, {"value": [{"displayName": "Being made"}], "continuationToken": "next"}),
         (200, {**WAREHOUSES[1], "continuationToken": None}),
     ]
     credential = Credential()
-    assert sql_endpoint("Ferries", credential, fabric.api) == Endpoint(HOST, ("Being made", "Sailings"))
+    assert sql_endpoint("Ferries", credential, fabric_api.api) == Endpoint(HOST, ("Being made", "Sailings"))
     assert credential.scopes == ["https://api.fabric.microsoft.com/.default"]
-    assert fabric.asked == [
+    assert fabric_api.asked == [
         ("/v1/workspaces", "Bearer secret1"),
         ("/v1/workspaces?continuationToken=a%2Bb%3D", "Bearer secret1"),
         ("/v1/workspaces/w1/warehouses", "Bearer secret1"),
@@ -127,15 +88,15 @@ def test_the_endpoint_is_found_across_pages(fabric, token):
     ]
 
 
-def test_throttling_waits_as_long_as_asked_up_to_a_minute(fabric, waits):
-    fabric.replies = [(429, {}, "7"), WORKSPACES, (429, {}, "86400"), WAREHOUSES]
-    assert sql_endpoint("Ferries", Credential(), fabric.api).host == HOST
+def test_throttling_waits_as_long_as_asked_up_to_a_minute(fabric_api, waits):
+    fabric_api.replies = [(429, {}, "7"), WORKSPACES, (429, {}, "86400"), WAREHOUSES]
+    assert sql_endpoint("Ferries", Credential(), fabric_api.api).host == HOST
     assert waits == [7, 60]
 
 
-def test_an_outage_is_retried_with_growing_waits(fabric, waits):
-    fabric.replies = [(503, {}), (504, {}), (503, {}), WORKSPACES, WAREHOUSES]
-    assert sql_endpoint("Ferries", Credential(), fabric.api).host == HOST
+def test_an_outage_is_retried_with_growing_waits(fabric_api, waits):
+    fabric_api.replies = [(503, {}), (504, {}), (503, {}), WORKSPACES, WAREHOUSES]
+    assert sql_endpoint("Ferries", Credential(), fabric_api.api).host == HOST
     assert waits == [2, 4]
 
 
@@ -157,12 +118,12 @@ def test_an_outage_is_retried_with_growing_waits(fabric, waits):
         ([(200, {"value": [], "continuationToken": "again"})], "past 200 pages", False, 200),
     ],
 )
-def test_a_failed_look_up_names_the_workspace_and_the_remedy(fabric, replies, words, passing, requests):
-    fabric.replies = list(replies)
-    error = failure(sql_endpoint, "Ferries", Credential(), fabric.api)
+def test_a_failed_look_up_names_the_workspace_and_the_remedy(fabric_api, replies, words, passing, requests):
+    fabric_api.replies = list(replies)
+    error = failure(sql_endpoint, "Ferries", Credential(), fabric_api.api)
     assert str(error).startswith('Fabric workspace "Ferries"')
     assert words in str(error)
-    assert (error.passing, len(fabric.asked)) == (passing, requests)
+    assert (error.passing, len(fabric_api.asked)) == (passing, requests)
 
 
 def test_an_unreachable_api_is_worth_a_retry(waits):

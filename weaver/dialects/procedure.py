@@ -71,7 +71,8 @@ class _Renderer:
         for before, each, after in zip([None, *steps], steps, [*steps[1:], None], strict=False):
             match each:
                 case step.Set(name, str(text)) if isinstance(after, step.Throw) and after.message == name:
-                    yield f"{margin}throw {after.number}, {self._dialect.literal(text.replace('%', '%%'))}, 1;"
+                    message = self._dialect.literal(text.replace("%", "%%"))
+                    yield f"{margin}throw {after.number}, {message}, 1;"
                 case step.Throw(_, name) if isinstance(before, step.Set) and before.name == name:
                     pass  # written with its text, just above
                 case step.Verbatim(text):
