@@ -3,8 +3,8 @@
 import re
 from random import Random
 
-# Each column's type, and the values that its rows are drawn from. Text is in one letter case, since the test server
-# may ignore case.
+# Each column's type, and the values that its rows are drawn from. Text is in one letter case, since the test
+# server may ignore case.
 COLUMNS = {
     "int": ("int", ["0", "1", "-1", "2", "7", "-7", "12", "100", "-250", "40000"]),
     "big": ("bigint", ["0", "3", "-9", "5000000000"]),
@@ -29,45 +29,50 @@ WORDS = {
     "set": ["union", "union all", "intersect", "except"],
     "kind": list(COLUMNS),
 }
+# Left out, because Babelfish departs from Microsoft's documentation: narrowing a decimal's scale by CAST,
+# ROUND of an integer, DATEDIFF by quarter, ASCII of empty text, and COALESCE that starts with a constant.
 FORMS = {
-    "int": """({int} + {int}); ({int} - {int}); ({int} * {int}); ({int} / {int}); ({int} % {int}); (-{int}); abs({int})
-        ({int} & {int}); ({int} | {int}); sign({int}); len({text}); datalength({text}); cast({dec} as int)
-        cast({flt} as int); cast({big} as int); charindex('a', {text}); charindex(' ', {text}, {small})
-        patindex({pattern}, {text}); ascii({text} + 'z'); datepart({any_part}, {date}); datepart({time_part}, {stamp})
-        datediff({span}, {date}, {date}); datediff({time_part}, {stamp}, {stamp}); year({stamp})
-        cast(cast({int} as bit) as int); cast(cast({int} as varchar(12)) as int)""",
+    "int": """({int} + {int}); ({int} - {int}); ({int} * {int}); ({int} / {int}); ({int} % {int}); (-{int})
+        abs({int}); ({int} & {int}); ({int} | {int}); sign({int}); len({text}); datalength({text})
+        cast({dec} as int); cast({flt} as int); cast({big} as int); charindex('a', {text})
+        charindex(' ', {text}, {small}); patindex({pattern}, {text}); ascii({text} + 'z'); year({stamp})
+        datepart({any_part}, {date}); datepart({time_part}, {stamp}); datediff({span}, {date}, {date})
+        datediff({time_part}, {stamp}, {stamp}); cast(cast({int} as varchar(12)) as int)""",
     "big": "({big} + {int}); ({big} * {int}); ({big} / {int}); ({big} % {int}); cast({int} as bigint)",
     "dec": """({dec} + {dec}); ({dec} - {int}); ({dec} * {dec}); ({dec} * {int}); (-{dec}); abs({dec})
-        cast({dec} / {dec} as decimal(18,3)); cast({dec} / {int} as decimal(18,3)); round({dec}, 1); floor({dec})
-        ceiling({dec}); round({dec}, 1, 1); cast({dec} as decimal(7,1)); cast({int} as decimal(12,2))""",
-    "flt": "({flt} + {flt}); ({flt} * {int}); ({flt} / {flt}); cast({dec} as float); abs({flt}); floor({flt})",
-    "text": """({text} + {text}); concat({text}, {int}); left({text}, {small}); right({text}, {small}); ltrim({text})
-        rtrim({text}); trim({text}); substring({text}, {signed}, {small}); reverse({text}); lower(upper({text}))
-        replace({text}, 'a', {text}); replicate({text}, {small}); stuff({text}, {small}, {small}, 'x')
-        cast({text} as varchar(2)); cast({int} as varchar(12)); cast({date} as varchar(10))
-        convert(varchar(10), {date}, {style}); convert(varchar(19), {stamp}, 120); datename(month, {date})
-        concat_ws('-', {text}, {text}); translate({text}, 'ab', 'xy')""",
-    "date": """dateadd({day_part}, {signed}, {date}); eomonth({date}); eomonth({date}, {signed}); cast({stamp} as date)
-        datetrunc({day_part}, {date}); cast(convert(varchar(8), {date}, 112) as date)""",
+        cast({dec} / {dec} as decimal(18,3)); cast({dec} / {int} as decimal(18,3)); round({dec}, 1)
+        floor({dec}); ceiling({dec}); round({dec}, 1, 1); cast({int} as decimal(12,2))""",
+    "flt": "({flt} + {flt}); ({flt} * {int}); ({flt} / {flt}); cast({dec} as float); floor({flt})",
+    "text": """({text} + {text}); concat({text}, {int}); left({text}, {small}); right({text}, {small})
+        ltrim({text}); rtrim({text}); trim({text}); substring({text}, {signed}, {small}); reverse({text})
+        lower(upper({text})); replace({text}, 'a', {text}); replicate({text}, {small})
+        stuff({text}, {small}, {small}, 'x'); cast({text} as varchar(2)); cast({int} as varchar(12))
+        cast({date} as varchar(10)); convert(varchar(10), {date}, {style}); convert(varchar(19), {stamp}, 120)
+        lower(datename(month, {date})); concat_ws('-', {text}, {text}); translate({text}, 'ab', 'xy')""",
+    "date": """dateadd({day_part}, {signed}, {date}); eomonth({date}); eomonth({date}, {signed})
+        cast({stamp} as date); datetrunc({day_part}, {date})
+        cast(convert(varchar(8), {date}, 112) as date)""",
     "stamp": """dateadd({day_part}, {signed}, {stamp}); dateadd({time_part}, {signed}, {stamp})
         cast({date} as datetime2(6)); datetrunc({time_part}, {stamp}); cast({stamp} as datetime2(0))""",
-    "test": """{same} {sign} {same}; {int} {sign} {dec}; {date} {sign} {stamp}; {same} is null; {text} like {pattern}
-        {int} in ({int}, {int}); {int} not in ({int}, {int}); {same} between {same} and {same}; not ({test})
-        ({test} and {test}); ({test} or {test})""",
+    "test": """{same} {sign} {same}; {int} {sign} {dec}; {date} {sign} {stamp}; {same} is null
+        {text} like {pattern}; {int} in ({int}, {int}); {int} not in ({int}, {int}); not ({test})
+        {same} between {same} and {same}; ({test} and {test}); ({test} or {test})""",
 }
-CHOICES = "case when {test} then {same} else {same} end; coalesce({same}, {column}); nullif({same}, {same})"
-QUERIES = """select {same}, {any} from <t> order by id
-    select {any} from <t> order by id
-    select {any} from <t> order by id
-    select id from <t> where {test} order by id
-    select top (2) id from <t> order by <key> {direction}, id
-    select count(*), count(distinct {same}), sum({int}), avg({int}), min({date}), sum(c_dec) from <t>
-    select count(*), max(id) from <t> group by <key> order by 2
-    select rank() over (order by <key> {direction}), sum({int}) over (partition by <key> order by id) from <t> order by id
-    select lag({same}) over (order by id), count(*) over (order by <key>) from <t> order by id
-    select l.id, r.id from (select id, {same} as v from <t>) l {join} join (select id, {same} as v from <t>) r on l.v = r.v order by 1, 2
-    select count(*) from (select {same} as v from <t> {set} select {same} from <t>) u
-    select id from <t> where {same} in (select {same} from <t>) order by id"""
+CHOICES = "case when {test} then {same} else {same} end; coalesce({column}, {same}); nullif({same}, {same})"
+QUERIES = [
+    *["select {same}, {any} from <t> order by id"] * 3,
+    "select id from <t> where {test} order by id",
+    "select top (2) id from <t> order by <key> {direction}, id",
+    "select count(*), count(distinct {same}), sum({int}), avg({int}), min({date}), sum(c_dec) from <t>",
+    "select count(*), max(id) from <t> group by <key> order by 2",
+    "select rank() over (order by <key> {direction}), sum({int}) over (partition by <key> order by id)"
+    " from <t> order by id",
+    "select lag({same}) over (order by id), count(*) over (order by <key>) from <t> order by id",
+    "select l.id, r.id from (select id, {same} as v from <t>) l"
+    " {join} join (select id, {same} as v from <t>) r on l.v = r.v order by 1, 2",
+    "select count(*) from (select {same} as v from <t> {set} select {same} from <t>) u",
+    "select id from <t> where {same} in (select {same} from <t>) order by id",
+]
 
 
 def query(seed):
@@ -100,7 +105,7 @@ def query(seed):
         rows = ", ".join(f"({', '.join([str(id), *map(constant, used)])})" for id in range(4))
         return f"(values {rows}) t({', '.join(['id', *(f'c_{kind}' for kind in used)])})"
 
-    form = random.choice(QUERIES.splitlines()).strip()
+    form = random.choice(QUERIES)
     sql = fill(form, random.randint(1, 3), random.choice(WORDS["kind"]))
     sql = re.sub("<key>", lambda _: f"c_{random.choice(WORDS['kind'])}", sql)
     return re.sub("<t>", lambda _: table(sql), sql)

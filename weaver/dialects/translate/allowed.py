@@ -1,4 +1,4 @@
-"""The allow-list of constructs. A tree is translated only if each node, and each part of each node, is listed here."""
+"""The allow-list of constructs: a tree is translated only if each node, and each part of it, is listed."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,12 +7,13 @@ from sqlglot import exp
 
 from weaver.dialects.translate.expressions import COMPARISONS, SIGNS
 from weaver.dialects.translate.faults import line_of, refusal
-from weaver.dialects.translate.parser import Call, Cast, Variable
+from weaver.dialects.translate.parser import Call, Cast, Option, Variable
+from weaver.dialects.translate.rules import collations
 from weaver.dialects.translate.rules.functions import function_named
 from weaver.dialects.translate.values import checked
 from weaver.errors import SqlError
 
-_MODIFIERS = "with_ order limit offset options"
+_MODIFIERS = "with_ order limit offset options for_"
 _JOINED = "alias joins pivots"
 SYSTEM_VARIABLES = ("@@rowcount", "@@datefirst")
 
@@ -41,7 +42,9 @@ CONSTRUCTS: dict[str, dict[type, str]] = {
     "CASE": {exp.Case: "ifs default", exp.If: "true"},
     "CAST, CONVERT with styles, TRY_CAST, TRY_CONVERT": {Cast: "to style safe"},
     "AT TIME ZONE": {exp.AtTimeZone: "zone"},
-    "COLLATE, to a binary collation": {exp.Collate: "expression"},
+    "COLLATE: a binary collation, or Latin1_General CI_AS on an operand of =, <>, IN or LIKE": {
+        exp.Collate: "expression"
+    },
     "Function calls, OVER with frames, WINDOW, WITHIN GROUP, IGNORE NULLS": {
         Call: "expressions distinct shape",
         exp.OpenJSONColumnDef: "kind path as_json",
@@ -56,7 +59,7 @@ CONSTRUCTS: dict[str, dict[type, str]] = {
         exp.PropertyEQ: "expression",
         exp.Into: "temporary",
         exp.Order: "expressions",
-        exp.Ordered: "desc nulls_first",
+        exp.Ordered: "desc",
         **dict.fromkeys([exp.Distinct, exp.From, exp.Where, exp.Having], ""),
     },
     "TOP with PERCENT and WITH TIES, OFFSET and FETCH": {
@@ -84,12 +87,10 @@ CONSTRUCTS: dict[str, dict[type, str]] = {
     "UNION, INTERSECT, EXCEPT": dict.fromkeys(
         [exp.Union, exp.Intersect, exp.Except], f"expression distinct {_MODIFIERS}"
     ),
+    "FOR JSON PATH": {exp.ForClause: "kind expressions", Option: "value"},
     "CTEs, recursive ones included": {exp.With: "expressions", exp.CTE: "alias"},
 }
 _PARTS = {node: {"this", *parts.split()} for group in CONSTRUCTS.values() for node, parts in group.items()}
-_BINARY_COLLATION = re.compile(
-    r"database_default|latin1_general_100_bin2_utf8|latin1_general(_100)?_bin2?", re.I
-)
 
 
 def faults(trees: Iterable[exp.Expr]) -> Iterator[SqlError]:
@@ -115,20 +116,35 @@ def _check(node: exp.Expr) -> None:
     for part, value in node.args.items():
         if value and part not in _PARTS[type(node)]:
             first = value[0] if isinstance(value, list) else value
-            raise refusal(_shown(first) if isinstance(first, exp.Expr) else f"{node.key} {part}".upper())
+            telling = isinstance(first, exp.Expr) and type(first) not in _PARTS
+            raise refusal(_shown(first) if telling else f"{node.key} {part}".upper())
+    if isinstance(node, exp.Column | exp.Table) and isinstance(node.this, Call) and len(node.parts) > 1:
+        raise refusal(f"The function {'.'.join(part.name for part in node.parts)}")
     if isinstance(node, Call):
         function_named(node.name)
+    elif isinstance(node, exp.ForClause) and node.text("kind") != "JSON":
+        raise refusal(f"FOR {node.text('kind')}")
     elif isinstance(node, Cast):
         checked(node.args["to"])
     elif isinstance(node, Variable) and node.name.startswith("@@") and node.name not in SYSTEM_VARIABLES:
         raise refusal(node.name.upper())
-    elif isinstance(node, exp.Collate) and not _BINARY_COLLATION.fullmatch(node.expression.name):
+    elif isinstance(node, exp.Collate) and not _is_known_collation(node):
         raise refusal(f"The collation {node.expression.name}", "To ignore case, compare UPPER of each side.")
+
+
+def _is_known_collation(node: exp.Collate) -> bool:
+    if not collations.IGNORES_CASE.fullmatch(node.expression.name):
+        return bool(collations.BINARY.fullmatch(node.expression.name))
+    test = node.parent
+    if not isinstance(test, exp.EQ | exp.NEQ | exp.In | exp.Like) or isinstance(test.parent, exp.Escape):
+        return False
+    if isinstance(test, exp.Like):  # a range in brackets would follow the collation's order
+        pattern = test.expression.this if isinstance(test.expression, exp.Collate) else test.expression
+        return isinstance(pattern, exp.Literal | exp.National) and "[" not in pattern.name
+    return not test.args.get("query") and not isinstance(test.expression, exp.Any | exp.All)
 
 
 def _shown(node: exp.Expr) -> str:
     if isinstance(node, exp.Dot):
         return f"The function or method {'.'.join(part.name for part in node.flatten())}"
-    if isinstance(node, exp.ForClause):
-        return f"FOR {node.text('kind')}"
     return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", type(node).__name__).upper()

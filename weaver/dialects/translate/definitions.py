@@ -62,8 +62,8 @@ def _recorded(node: exp.Table, table: Table, scope: Scope) -> list[str]:
 
 def _column_type(table: Table, column: Column, scope: Scope) -> str:
     e, type = scope.e, checked(column.type)
-    as_in_queries = not table.name and e.type_name(type) != e.dialect.type_name(type)
-    return e.type_name(type) if as_in_queries else e.dialect.column_type(type)
+    held_as = table.type_name(e, type)
+    return e.dialect.column_type(type) if held_as == e.dialect.type_name(type) else held_as
 
 
 def _definition(table: Table, definition: grammar.Definition, first: list[str], scope: Scope) -> str:

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from weaver.dialects.translate.faults import fault, line_of
 from weaver.dialects.translate.parser import Call, Cast, Variable
-from weaver.dialects.translate.rules import comparisons, dates, logic, moments, operators, text
+from weaver.dialects.translate.rules import collations, comparisons, dates, logic, moments, operators, text
 from weaver.dialects.translate.rules.aggregates import Rows
 from weaver.dialects.translate.rules.conversions import as_text, convert
 from weaver.dialects.translate.rules.functions import function_named
@@ -145,7 +145,7 @@ def _one_column(node: exp.Expr, scope: Scope) -> tuple[str, Value, str]:
 
 def _subquery(node: exp.Expr, scope: Scope) -> Value:
     sql, column, _ = _one_column(node, scope)
-    return Value(nested(sql), INT if column.type == NULL else column.type)
+    return replace(column, sql=nested(sql), type=INT if column.type == NULL else column.type)
 
 
 def _call(node: exp.Expr, scope: Scope) -> Value:
@@ -226,7 +226,7 @@ _SCALARS: dict[type, Callable[[Any, Scope], Value]] = {
     exp.National: _literal,
     exp.HexString: _bytes,
     exp.Paren: lambda node, scope: scalar(node.this, scope),
-    exp.Collate: lambda node, scope: scalar(node.this, scope),  # only binary collations are allowed
+    exp.Collate: lambda node, scope: scalar(node.this, scope),
     exp.Neg: lambda node, scope: operators.negate(scope.e, scalar(node.this, scope)),
     exp.BitwiseNot: lambda node, scope: operators.invert(scope.e, typed(node.this, scope)),
     **dict.fromkeys(SIGNS, _arithmetic),
@@ -249,11 +249,21 @@ def _connected(node: exp.Expr, scope: Scope) -> str:
     return f" {node.key} ".join(parts)
 
 
+def _operands(scope: Scope, *nodes: exp.Expr) -> list[Value]:
+    """The sides of a test, in one letter case if any of them asks for that."""
+    values = [scalar(node, scope) for node in nodes]
+    names = [node.expression.name for node in nodes if isinstance(node, exp.Collate)]
+    if any(map(collations.IGNORES_CASE.fullmatch, names)):
+        return [collations.folded(scope.e, value) for value in values]
+    return values
+
+
 def _comparison(node: exp.Expr, scope: Scope) -> str:
-    left, sign, right = scalar(node.this, scope), COMPARISONS[type(node)], node.expression
-    if isinstance(right, exp.Any | exp.All):
-        return _against_rows(left, f"{sign} {right.key}", right.this, scope)
-    return comparisons.compare(scope.e, left, sign, scalar(right, scope))
+    sign, rows = COMPARISONS[type(node)], node.expression
+    if isinstance(rows, exp.Any | exp.All):
+        return _against_rows(scalar(node.this, scope), f"{sign} {rows.key}", rows.this, scope)
+    left, right = _operands(scope, node.this, node.expression)
+    return comparisons.compare(scope.e, left, sign, right)
 
 
 def _against_rows(left: Value, test: str, query: exp.Expr, scope: Scope) -> str:
@@ -265,17 +275,21 @@ def _against_rows(left: Value, test: str, query: exp.Expr, scope: Scope) -> str:
 
 
 def _in(node: exp.Expr, scope: Scope) -> str:
-    value = scalar(node.this, scope)
+    value, *choices = _operands(scope, node.this, *node.expressions)
     if node.args.get("query"):
         return _against_rows(value, "in", node.args["query"], scope)
-    if not node.expressions:
+    if not choices:
         raise fault("IN needs at least one value.")
-    return comparisons.among(scope.e, value, [scalar(each, scope) for each in node.expressions])
+    return comparisons.among(scope.e, value, choices)
 
 
 def _between(node: exp.Expr, scope: Scope) -> str:
     value, low, high = (scalar(node.args[part], scope) for part in ("this", "low", "high"))
-    return f"({comparisons.compare(scope.e, value, '>=', low)} and {comparisons.compare(scope.e, value, '<=', high)})"
+    above, below = (
+        comparisons.compare(scope.e, value, ">=", low),
+        comparisons.compare(scope.e, value, "<=", high),
+    )
+    return f"({above} and {below})"
 
 
 def _is(node: exp.Expr, scope: Scope) -> str:
@@ -285,7 +299,8 @@ def _is(node: exp.Expr, scope: Scope) -> str:
 
 
 def _like(node: exp.Expr, scope: Scope, escape: Value | None = None) -> str:
-    return comparisons.like(scope.e, scalar(node.this, scope), scalar(node.expression, scope), escape)
+    value, pattern = _operands(scope, node.this, node.expression)
+    return comparisons.like(scope.e, value, pattern, escape)
 
 
 def _escaped(node: exp.Expr, scope: Scope) -> str:

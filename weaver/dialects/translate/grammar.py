@@ -184,7 +184,8 @@ def _set(r: Reader) -> SetVariable | None:
         return SetVariable(*r.assignment())
     if not r.accept(*HARMLESS_SETTINGS, *DEFAULT_SETTINGS):
         raise refusal(" ".join(r.sql.upper().rstrip("; ").split()))
-    return r.skip_rest()
+    r.skip_rest()
+    return None
 
 
 def _target(r: Reader) -> exp.Table:

@@ -24,7 +24,9 @@ _UNNOTED |= {
     "time without time zone": "time",
 }
 _UNNOTED |= dict.fromkeys(["timestamp", "timestamp without time zone"], "datetime2")
-VIEWS = ("INFORMATION_SCHEMA.TABLES", "INFORMATION_SCHEMA.COLUMNS", "INFORMATION_SCHEMA.SCHEMATA")
+_TABLE = {"TABLE_CATALOG": "current_database()", "TABLE_SCHEMA": "o.s", "TABLE_NAME": "o.n"}
+
+_View = tuple[dict[str, str], dict[str, str], str]  # its text columns, its int columns, and its FROM clause
 
 
 def view(e: Engine, node: exp.Table) -> Shape | None:
@@ -32,28 +34,28 @@ def view(e: Engine, node: exp.Table) -> Shape | None:
         return None
     name = f"{node.db}.{node.name}".upper()
     if name not in VIEWS or node.catalog:
-        raise refusal(f"The view {name}", f"Use OBJECT_ID, or this database's {' or '.join(VIEWS[:2])}.")
-    if name.endswith("SCHEMATA"):
-        texts, numbers, rest = (
-            {"CATALOG_NAME": "current_database()", "SCHEMA_NAME": "o.s"},
-            {},
-            f"from ({e.schemas}) as o(s)",
-        )
-    else:
-        texts, numbers, rest = _columns(e) if name.endswith("COLUMNS") else _tables(e)
-        texts = {"TABLE_CATALOG": "current_database()", "TABLE_SCHEMA": "o.s", "TABLE_NAME": "o.n"} | texts
+        raise refusal(f"The view {name}", "Use OBJECT_ID, or INFORMATION_SCHEMA.TABLES or COLUMNS.")
+    texts, numbers, rest = VIEWS[name](e)
     typed = [(texts, _NAME), (numbers, INT)]
     return shape(
         e, [Field(n, Value(e.cast(sql, t), t)) for group, t in typed for n, sql in group.items()], rest
     )
 
 
-def _tables(e: Engine) -> tuple[dict[str, str], dict[str, str], str]:
+def _schemata(e: Engine) -> _View:
+    return {"CATALOG_NAME": "current_database()", "SCHEMA_NAME": "o.s"}, {}, f"from ({e.schemas}) as o(s)"
+
+
+def _tables(e: Engine) -> _View:
     kind = "case o.k when 'V' then 'VIEW' else 'BASE TABLE' end"
-    return {"TABLE_TYPE": kind}, {}, f"from ({e.objects}) as o(d, s, n, k) where o.d = current_database()"
+    return (
+        _TABLE | {"TABLE_TYPE": kind},
+        {},
+        f"from ({e.objects}) as o(d, s, n, k) where o.d = current_database()",
+    )
 
 
-def _columns(e: Engine) -> tuple[dict[str, str], dict[str, str], str]:
+def _columns(e: Engine) -> _View:
     noted = e.extract("o.note", e.literal(f"^{TYPE_NOTE}(.*)"))
     spelled = f"coalesce({noted}, lower(o.type))"
     renamed = " ".join(f"when '{native}' then '{name}'" for native, name in _UNNOTED.items())
@@ -62,7 +64,7 @@ def _columns(e: Engine) -> tuple[dict[str, str], dict[str, str], str]:
     def size(pattern: str) -> str:
         return f"replace({e.extract(spelled, e.literal(pattern))}, 'max', '-1')"
 
-    texts = {
+    texts = _TABLE | {
         "COLUMN_NAME": "o.c",
         "IS_NULLABLE": "case when o.nullable then 'YES' else 'NO' end",
         "DATA_TYPE": f"case {base} {renamed} else {base} end",
@@ -73,3 +75,10 @@ def _columns(e: Engine) -> tuple[dict[str, str], dict[str, str], str]:
     }
     numbered = f"select *, row_number() over () from ({e.dialect.columns_query.format(only='')}) as listed"
     return texts, numbers, f"from ({numbered}) as o(s, n, is_view, c, type, nullable, note, position)"
+
+
+VIEWS = {
+    "INFORMATION_SCHEMA.SCHEMATA": _schemata,
+    "INFORMATION_SCHEMA.TABLES": _tables,
+    "INFORMATION_SCHEMA.COLUMNS": _columns,
+}

@@ -1,7 +1,7 @@
 """sqlglot's parser, narrowed so that the tree says what the author wrote.
 
-Its own T-SQL parser turns calls into other engines' functions and drops what it does not need. Here a call stays a name
-with arguments, a type stays a T-SQL type, and only T-SQL's keywords are keywords.
+Its own T-SQL parser turns calls into other engines' functions and drops what it does not need. Here a call
+stays a name with arguments, a type stays a T-SQL type, and only T-SQL's keywords are keywords.
 """
 
 import re
@@ -12,19 +12,21 @@ from sqlglot import exp
 from sqlglot.dialects.tsql import TSQL
 from sqlglot.errors import ParseError, TokenError
 from sqlglot.parsers.tsql import TSQLParser
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from weaver.errors import SqlError
 from weaver.tsql.types import SqlType, parse_type
+from weaver.tsql.words import words
 
 T = TypeVar("T")
 
-_KEYWORDS = """ALL,AND,ANY,APPLY,AS,ASC,BETWEEN,CASE,COLLATE,CROSS,CUBE,DESC,DISTINCT,ELSE,END,ESCAPE,EXCEPT,EXISTS,FETCH,
-FIRST,FOR,FROM,FULL,GROUP BY,GROUPING SETS,HAVING,IN,INNER,INTERSECT,INTO,IS,JOIN,LEFT,LIKE,NEXT,NOT,NULL,OFFSET,ON,OPTION,
-OR,ORDER BY,OUTER,OUTPUT,OVER,PARTITION BY,PERCENT,PIVOT,QUALIFY,RANGE,RIGHT,ROLLUP,ROW,ROWS,SELECT,SET,SOME,TABLE,
-TABLESAMPLE,THEN,TOP,UNION,UNPIVOT,USING,VALUES,WHEN,WHERE,WINDOW,WITH,<>,!=,<=,>=,||""".replace(
-    "\n", ""
-).split(",")
+_KEYWORDS = [
+    *words("""ALL AND ANY APPLY AS ASC BETWEEN CASE COLLATE CROSS CUBE DESC DISTINCT ELSE END ESCAPE EXCEPT
+        EXISTS FETCH FIRST FOR FROM FULL HAVING IN INNER INTERSECT INTO IS JOIN LEFT LIKE NEXT NOT NULL OFFSET
+        ON OPTION OR OUTER OUTPUT OVER PERCENT PIVOT QUALIFY RANGE RIGHT ROLLUP ROW ROWS SELECT SET SOME TABLE
+        TABLESAMPLE THEN TOP UNION UNPIVOT USING VALUES WHEN WHERE WINDOW WITH <> != <= >= ||"""),
+    *("GROUP BY", "GROUPING SETS", "ORDER BY", "PARTITION BY"),
+]
 _CALLABLE = {TokenType.VAR, TokenType.LEFT, TokenType.RIGHT}
 _WITHOUT_BRACKETS = {"current_timestamp", "current_date", "current_user", "session_user", "system_user"}
 _QUOTED = {TokenType.STRING, TokenType.NATIONAL_STRING, TokenType.IDENTIFIER}
@@ -50,6 +52,12 @@ class Cast(exp.Expression):
     arg_types: ClassVar[dict[str, bool]] = {"this": True, "to": True, "style": False, "safe": False}
 
 
+class Option(exp.Expression):
+    """One word after FOR JSON, with its argument."""
+
+    arg_types: ClassVar[dict[str, bool]] = {"this": True, "value": False}
+
+
 class Variable(exp.Expression):
     """`@name` or `@@name`, in lower case."""
 
@@ -58,6 +66,11 @@ def is_temporary(table: exp.Table) -> bool:
     """Whether this names a #table or a table variable."""
     marks = table.this.args if table.this else {}
     return bool(marks.get("temporary") or marks.get("global_") or table.name.startswith("@"))
+
+
+def is_bare(table: exp.Table) -> bool:
+    """Whether this could be an alias or a CTE."""
+    return not table.db and not is_temporary(table)
 
 
 def temporary_name(table: exp.Table) -> str:
@@ -85,6 +98,10 @@ class Reader(TSQLParser):
         TokenType.PLUS: exp.Add,
         TokenType.DASH: exp.Sub,
         **TSQLParser.BITWISE,
+    }
+    RANGE_PARSERS: ClassVar[dict[TokenType, Any]] = {
+        kind: TSQLParser.RANGE_PARSERS[kind]
+        for kind in (TokenType.BETWEEN, TokenType.IN, TokenType.IS, TokenType.LIKE)
     }
     BITWISE: ClassVar[dict[TokenType, Any]] = {}
     ASSIGNMENT: ClassVar[dict[TokenType, Any]] = {}
@@ -193,6 +210,10 @@ class Reader(TSQLParser):
         return self._keep(self._parse_term(), "a value")
 
     def query(self) -> exp.Expr:
+        if self.word == "(":
+            return self._keep(
+                self._parse_query_modifiers(self._parse_set_operations(self._parse_paren())), "a query"
+            )
         return self._keep(self._parse_select(), "a query")
 
     def ctes(self) -> exp.Expr | None:
@@ -252,6 +273,11 @@ class Reader(TSQLParser):
             return self._parse_column_ops(Variable(this=self._take()))
         if self.word in _WITHOUT_BRACKETS:
             return self._parse_column_ops(Call(this=self._take()))
+        if self.sql[self._curr.start : self._curr.end + 1].lower() == "0x":
+            self._advance()
+            return exp.HexString(this="")
+        if self._match(TokenType.STRING):  # alone, since a string after it is an alias
+            return self._parse_column_ops(exp.Literal.string(self._prev.text))
         if self.accept("$"):
             return Cast(this=self.need(self._parse_unary(), "an amount"), to=SqlType("money"))
         if self.word == "{" and _ODBC_LITERAL.fullmatch(self._next.text):
@@ -336,6 +362,17 @@ class Reader(TSQLParser):
             return exp.Alias(this=self._parse_argument(), alias=exp.to_identifier(name))
         return self.need(self._parse_expression(), "a column")
 
+    def _parse_csv(self, parse_method: Callable[[], T | None], sep: TokenType = TokenType.COMMA) -> list[T]:
+        """Unlike sqlglot's lists, T-SQL's have no gaps."""
+        first = parse_method()
+        found = [] if first is None else [first]
+        while found and self._match(sep):
+            found.append(self.need(parse_method(), "another item"))
+        return found
+
+    def _parse_ordered(self, parse_method: Any = None) -> exp.Ordered:
+        return exp.Ordered(this=self._parse_argument(), desc=self.accept("asc", "desc") == "desc")
+
     def _parse_options(self) -> list[exp.Expr] | None:
         """Query hints change no result, but for MAXRECURSION."""
         self.expect("option")
@@ -350,16 +387,12 @@ class Reader(TSQLParser):
 
     def _parse_for(self) -> exp.ForClause | None:
         self.expect("for")
-        kind, options = self._take().upper(), []
-        while not (self.done or self.sees(")", "option")):
-            options.append(self._curr.text if self._curr.token_type in _QUOTED else self.word)
-            if self.accept("("):
-                options[-1] = self._curr.text
-                self.skip()
-                self.expect(")")
-            else:
-                self.skip()
-        return exp.ForClause(kind=kind, expressions=options)
+        kind = self._take().upper()
+        return exp.ForClause(kind=kind, expressions=self.several(self._parse_for_option))
+
+    def _parse_for_option(self) -> exp.Expr:
+        name = self.name().lower()
+        return Option(this=name, value=self.bracketed(self._parse_argument)[0] if self.word == "(" else None)
 
     def _parse_table_hints(self) -> list[exp.Expr] | None:
         """Table hints change no result."""

@@ -9,8 +9,8 @@ from sqlglot import exp
 from weaver.dialects.translate import sources
 from weaver.dialects.translate.expressions import condition, scalar, typed
 from weaver.dialects.translate.faults import fault, line_of, placed, refusal
-from weaver.dialects.translate.parser import Call, is_temporary
-from weaver.dialects.translate.rules import comparisons
+from weaver.dialects.translate.parser import Call, is_bare
+from weaver.dialects.translate.rules import comparisons, json
 from weaver.dialects.translate.rules.conversions import implicit
 from weaver.dialects.translate.rules.functions import function_named
 from weaver.dialects.translate.scopes import (
@@ -47,7 +47,16 @@ def query(node: exp.Expr, outer: Scope) -> Shape:
                 found = _limited(node, fields, _order(node, fields, visible), rest, outer)
         else:
             raise fault("A query is expected here.")
+        if node.args.get("for_"):
+            found = _for_json(node.args["for_"], found, outer)
         return replace(found, sql=lines(prefix, found.sql))
+
+
+def _for_json(clause: exp.Expr, found: Shape, outer: Scope) -> Shape:
+    options = {option.name: option.text("value") for option in clause.expressions}
+    fields, rest = over(outer.context, found)
+    document = Field(json.RESULT_NAME, json.document(outer.e, fields, options))
+    return shape(outer.e, [document], lines(rest, "having count(*) > 0"))
 
 
 def _select(node: exp.Select, outer: Scope) -> Shape:
@@ -256,7 +265,7 @@ def _set_operation(node: exp.Expr, outer: Scope) -> Shape:
         return _combined(members, node.key + " all" * (not node.args.get("distinct")))
     if is_union:
         return distinct(context, _combined(members, "union all"))
-    # The engines' own operators would tell 'a' from 'a ', so the rows are grouped, marked by where they came from.
+    # The engines' own operators would tell 'a' from 'a ', so rows are marked with their side and grouped.
     marked = [
         replace(m, sql=f"select *, {i} as weaver_side from {nested(m.sql)} as side")
         for i, m in enumerate(members)
@@ -316,7 +325,7 @@ def with_clause(node: exp.Expr | None, outer: Scope) -> str:
 
 def _reads(node: exp.Expr, name: str) -> bool:
     tables = node.find_all(exp.Table)
-    return any(not t.db and t.name.casefold() == name.casefold() and not is_temporary(t) for t in tables)
+    return any(is_bare(t) and t.name.casefold() == name.casefold() for t in tables)
 
 
 def _recursive(cte: exp.Expr, name: str, outer: Scope) -> Shape:

@@ -1,7 +1,7 @@
 """What a name means at each point of a query.
 
-A query with aggregates or windows is written in layers: an inner select works them out, and the outer one uses them as
-plain columns. So a rule may repeat its argument, or put it in a subquery, whatever that argument is.
+A query with aggregates or windows is written in layers: an inner select works them out, and the outer one
+uses them as plain columns. So a rule may repeat its argument, or put it in a subquery, whatever it is.
 """
 
 from __future__ import annotations
@@ -40,13 +40,15 @@ class Shape:
     sql: str
     columns: tuple[Column, ...]
     labels: tuple[str, ...]
+    json: frozenset[str] = frozenset()  # the labels of the columns that hold JSON, not plain text
     origin: Origin | None = None
     depth: bool = False  # whether this is a recursive CTE as its own definition sees it
 
     def fields(self, e: Engine, alias: str) -> list[Field]:
         pairs = zip(self.columns, self.labels, strict=True)
         return [
-            Field(column.name, Value(f"{alias}.{e.quote(label)}", column.type)) for column, label in pairs
+            Field(column.name, Value(f"{alias}.{e.quote(label)}", column.type, is_json=label in self.json))
+            for column, label in pairs
         ]
 
 
@@ -75,7 +77,7 @@ class Context:
     aliases: set[str] = field(default_factory=set)
 
     def alias(self, wanted: str) -> str:
-        """An alias that no other in the statement has, so that no column can be captured by an inner query."""
+        """An alias that no other in the statement has, so that no inner query can capture a column."""
         stem = wanted.lstrip("#@")[:24] or "t"
         name = next(
             n for i in range(1, 10**6) if (n := stem + f"_{i}" * (i > 1)).casefold() not in self.aliases
@@ -92,7 +94,7 @@ class Scope:
         scope: Scope | None = self
         known: list[str] = []
         while scope:
-            fields = [each for source in scope.named(node.table) for each in source.fields]
+            fields = [each for source in scope.named(node.table, node.db) for each in source.fields]
             found = [each for each in fields if each.name.casefold() == node.name.casefold()]
             if len(found) > 1:
                 raise fault(
@@ -106,9 +108,14 @@ class Scope:
             raise fault(f'"{node.table}" is not a table or alias of this query.', node)
         raise fault(f'There is no column "{node.name}".{did_you_mean(node.name, known)}', node)
 
-    def named(self, table: str) -> list[Source]:
-        wanted = table.lstrip("#").casefold()
-        return [source for source in self.sources if not table or source.name.casefold() == wanted]
+    def named(self, table: str, schema: str = "") -> list[Source]:
+        """The sources that a qualifier means: all of them, if there is none."""
+        found = [s for s in self.sources if not table or s.name.casefold() == table.lstrip("#").casefold()]
+        if schema:
+            return [
+                s for s in found if s.node and (s.node.text("db") or "dbo").casefold() == schema.casefold()
+            ]
+        return found
 
     def see(self, found: Field) -> Value:
         """A column of the FROM clause, as it is referred to from here."""
@@ -146,7 +153,8 @@ class Layer(Scope):
     def enclose(self, rest: str) -> str:
         """The FROM clause of the outer select, given the inner one's."""
         outputs = [f"{sql} as {label}" for sql, label in self._labels.items()]
-        return f"from {nested(select(outputs or ['count(*)' if self.is_grouped else '1'], rest))} as {self.alias}"
+        inner = select(outputs or ["count(*)" if self.is_grouped else "1"], rest)
+        return f"from {nested(inner)} as {self.alias}"
 
 
 class Grouped(Layer):
@@ -176,7 +184,7 @@ class Grouped(Layer):
         if isinstance(node, exp.Paren):
             return self.signature(node.this)
         if isinstance(node, exp.Column):
-            fields = (each for source in self.named(node.table) for each in source.fields)
+            fields = (each for source in self.named(node.table, node.db) for each in source.fields)
             name = node.name.casefold()
             return next((each.value.sql for each in fields if each.name.casefold() == name), name)
         return type(node), *((key, self.signature(part)) for key, part in node.args.items() if part)
@@ -236,7 +244,8 @@ def shape(e: Engine, fields: Sequence[Field], rest: str = "", hidden: Sequence[s
     )
     outputs = [f"{each.value} as {e.quote(label)}" for each, label in zip(fields, labels, strict=True)]
     columns = tuple(Column(each.name, each.value.type) for each in fields)
-    return Shape(select([*outputs, *hidden], rest), columns, labels)
+    json = frozenset(label for each, label in zip(fields, labels, strict=True) if each.value.is_json)
+    return Shape(select([*outputs, *hidden], rest), columns, labels, json)
 
 
 def over(context: Context, inner: Shape, name: str = "q") -> tuple[list[Field], str]:

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from weaver.dialects.translate import expressions, metadata
 from weaver.dialects.translate.faults import fault, line_of, placed
-from weaver.dialects.translate.parser import Call, is_temporary
+from weaver.dialects.translate.parser import Call, is_bare
 from weaver.dialects.translate.rules import comparisons, logic, moments, text
 from weaver.dialects.translate.rules.aggregates import Rows
 from weaver.dialects.translate.rules.conversions import implicit
@@ -65,6 +65,8 @@ def _source(node: exp.Expr, scope: Scope) -> tuple[str, list[Source]]:
 
 def _unpivoted_source(node: exp.Expr, scope: Scope) -> tuple[str, list[Source]]:
     context, inner = scope.context, node.this
+    if inner is None and not isinstance(node, exp.Values):
+        raise fault("A table is expected here.")
     alias = node.args.get("alias") or (inner.args.get("alias") if isinstance(node, exp.Lateral) else None)
     while isinstance(inner, exp.Subquery) and isinstance(node, exp.Lateral) and not inner.alias:
         inner = inner.this
@@ -111,12 +113,12 @@ def named(found: Shape, names: Sequence[str]) -> Shape:
             columns={n.casefold(): origin.columns.get(c.name.casefold(), "") for n, c in pairs}
         )
     columns = tuple(Column(name, INT if column.type == NULL else column.type) for name, column in pairs)
-    return replace(found, columns=columns, origin=origin)
+    return replace(found, columns=columns, origin=origin, json=frozenset())
 
 
 def _table(node: exp.Table, scope: Scope) -> tuple[str, list[Source]]:
     context, name = scope.context, node.alias_or_name
-    if not node.db and not is_temporary(node) and (cte := context.ctes.get(node.name.casefold())):
+    if is_bare(node) and (cte := context.ctes.get(node.name.casefold())):
         return _aliased(cte.sql, cte, name, node, scope)
     if view := metadata.view(context.e, node):
         return _aliased(nested(view.sql), view, name, node, scope)

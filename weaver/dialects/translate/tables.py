@@ -9,7 +9,7 @@ from weaver.dialects.translate.engines.base import Engine
 from weaver.dialects.translate.faults import fault, line_of
 from weaver.dialects.translate.parser import is_temporary, temporary_name
 from weaver.errors import SqlError, did_you_mean
-from weaver.tsql.types import Column, Relation, TableName, names
+from weaver.tsql.types import Column, Relation, SqlType, TableName, names
 
 
 class UnknownTable(SqlError):
@@ -23,6 +23,10 @@ class Table:
     name: TableName | None = None  # a temporary table has none
     is_view: bool = False
     identity: str | None = None  # known only for a table that this script made
+
+    def type_name(self, e: Engine, type: SqlType) -> str:
+        """A temporary table holds values just as queries do."""
+        return e.dialect.type_name(type) if self.name else e.type_name(type)
 
     def column(self, name: str) -> Column:
         for column in self.columns:

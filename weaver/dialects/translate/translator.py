@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from sqlglot import exp
 
 from weaver.dialects.base import Dialect
-from weaver.dialects.translate import allowed, changes, definitions, grammar, queries
+from weaver.dialects.translate import allowed, changes, definitions, grammar, merge, queries
 from weaver.dialects.translate.engines.base import Engine
 from weaver.dialects.translate.engines.duckdb import DuckDB
 from weaver.dialects.translate.engines.postgres import Postgres
@@ -27,13 +27,12 @@ from weaver.tsql.statements import Statement, split, walk
 from weaver.tsql.types import INT, TEXT, Column, Relation, SqlType, TableName, names
 
 _TEST, _MESSAGE = "@@test", "@@message"
-T = TypeVar("T")
 
 _ENGINES: dict[str, Callable[[Dialect], Engine]] = {"duckdb": DuckDB, "postgres": Postgres}
 _CHANGES: dict[type, Callable[[Any, Scope], str]] = {
     grammar.Insert: changes.insert,
     grammar.Change: changes.change,
-    grammar.Merge: changes.merge,
+    grammar.Merge: merge.merge,
 }
 _DEFINITIONS: dict[type, Callable[[Any, Scope], list[str]]] = {
     grammar.CreateTable: definitions.create_table,
@@ -64,7 +63,7 @@ def _as_result(statement: Statement, query: Query) -> list[Step]:
 class Translator:
     """Translates one script, remembering its variables and tables from call to call.
 
-    `find` looks a table up whatever its case. `variables` and `temporary` tables exist before the script starts.
+    `find` looks a table up whatever its case. `variables` and `temporary` tables exist before it starts.
     """
 
     def __init__(
@@ -90,10 +89,11 @@ class Translator:
     def query(self, text: str, line: int = 1) -> Query:
         """One query, as for a view."""
         with placed(line):
-            form, scope = self._read(text, line, grammar.read_statement)
+            reader = Reader(text, line)
+            form = grammar.read_statement(reader)
             if not isinstance(form, grammar.Select) or _into(form.query):
                 raise fault("A query is expected here.")
-            found = _finished(queries.query(form.query, scope))
+            found = _finished(queries.query(form.query, self._scope(reader)))
             _check_held(found)
             return found
 
@@ -119,43 +119,43 @@ class Translator:
             return self._sequence(statement.then, deliver)
         if statement.kind in ("if", "while"):
             return self._control(statement, deliver)
-        form, scope = self._read(statement.text, statement.line, grammar.read_statement)
-        with self._variables.statement() as steps:
-            if isinstance(form, grammar.Select):
-                steps += self._select(form.query, scope, lambda query: deliver(statement, query))
-            elif isinstance(form, grammar.Execute):
-                steps += self._execute(form, scope, statement, deliver)
-            else:
-                steps += self._simple(form, scope)
+        reader = Reader(statement.text, statement.line)
+        form = grammar.read_statement(reader)
+        scope, steps = self._scope(reader), [*self._variables.counting(reader.trees)]
+        if isinstance(form, grammar.Select):
+            steps += self._select(form.query, scope, lambda query: deliver(statement, query))
+        elif isinstance(form, grammar.Execute):
+            steps += self._execute(form, scope, statement, deliver)
+        else:
+            steps += self._simple(form, scope)
         _check_held(steps)
         return steps
 
-    def _read(self, text: str, line: int, read: Callable[[Reader], T]) -> tuple[T, Scope]:
-        reader = Reader(text, line)
-        found = read(reader)
+    def _scope(self, reader: Reader) -> Scope:
         for error in allowed.faults(reader.trees):
             raise error
-        return found, Scope(
+        return Scope(
             Context(self._e, self._tables, self._variables.value, queries.query, reader.max_recursion)
         )
 
     def _control(self, statement: Statement, deliver: Deliver) -> list[Step]:
-        looping = statement.kind == "while"
-        tree, scope = self._read(statement.condition, _condition_line(statement), _read_condition)
-        with self._variables.statement() as test:
-            test.append(Assign([_TEST], [f"case when {condition(tree, scope)} then 1 else 0 end"]))
+        variables, looping = self._variables, statement.kind == "while"
+        reader = _read_condition(statement)
+        test = Assign(
+            [_TEST], [f"case when {condition(reader.trees[-1], self._scope(reader))} then 1 else 0 end"]
+        )
         _check_held(test)
+        first = variables.counting(reader.trees)
         with self._conditionally(looping):
-            then = self._arm(statement.then, deliver)
-            otherwise = self._arm(statement.otherwise, deliver)
+            variables.count_rows(0)
+            then = self._sequence(statement.then, deliver)
+            again = variables.counting(reader.trees) if looping else []
+            variables.count_rows(0)
+            otherwise = self._sequence(statement.otherwise, deliver)
+        variables.lose_count()
         if looping:
-            return [Loop([*test, Branch([], [_TEST], [Jump("break")]), *then])]
-        return [*test, Branch([_TEST], [], then, otherwise)]
-
-    def _arm(self, statements: Sequence[Statement], deliver: Deliver) -> list[Step]:
-        self._variables.count_rows(0)
-        steps = self._sequence(statements, deliver)
-        return [*steps, *self._variables.settle_count()] if statements else steps
+            return [*first, Loop([test, Branch([], [_TEST], [Jump("break")]), *then, *again])]
+        return [*first, test, Branch([_TEST], [], then, otherwise)]
 
     @contextmanager
     def _conditionally(self, looping: bool) -> Iterator[None]:
@@ -242,28 +242,27 @@ def assign(dialect: Dialect, sql: str, source: SqlType, target: SqlType) -> str:
 
 
 def unsupported(dialect: Dialect, statements: Sequence[Statement]) -> list[SqlError]:
-    """The syntax errors and the constructs off the allow-list, as far as can be told without any table's shape."""
-    found: list[SqlError] = []
-    for statement in walk(statements):
-        try:
-            with placed(statement.line):
-                _check_kind(statement)
-                if statement.kind == "block":
-                    continue
-                control = statement.kind in ("if", "while")
-                reader = Reader(
-                    *(
-                        (statement.condition, _condition_line(statement))
-                        if control
-                        else (statement.text, statement.line)
-                    )
-                )
-                (_read_condition if control else grammar.read_statement)(reader)
-                faults = list(allowed.faults(reader.trees))
-        except SqlError as error:
-            faults = [error]
-        found += [SqlError(str(each), each.line or statement.line) for each in faults]
+    """Syntax errors and constructs off the allow-list, as far as they show without any table's shape."""
+    found = [
+        SqlError(str(error), error.line or statement.line)
+        for statement in walk(statements)
+        if statement.kind != "block" and dialect.name in _ENGINES
+        for error in _faults(statement)
+    ]
     return sorted(found, key=lambda error: error.line)
+
+
+def _faults(statement: Statement) -> list[SqlError]:
+    try:
+        with placed(statement.line):
+            _check_kind(statement)
+            if statement.kind in ("if", "while"):
+                return list(allowed.faults(_read_condition(statement).trees))
+            reader = Reader(statement.text, statement.line)
+            grammar.read_statement(reader)
+            return list(allowed.faults(reader.trees))
+    except SqlError as error:
+        return [error]
 
 
 def _engine(dialect: Dialect) -> Engine:
@@ -282,14 +281,12 @@ def _check_held(steps: object) -> None:
         raise seventh_digit()
 
 
-def _condition_line(statement: Statement) -> int:
-    return statement.line + statement.text.partition(statement.condition)[0].count("\n")
-
-
-def _read_condition(reader: Reader) -> exp.Expr:
-    tree = reader.scalar()
+def _read_condition(statement: Statement) -> Reader:
+    line = statement.line + statement.text.partition(statement.condition)[0].count("\n")
+    reader = Reader(statement.condition, line)
+    reader.scalar()
     reader.finish()
-    return tree
+    return reader
 
 
 def _into(node: exp.Expr) -> exp.Table | None:

@@ -36,8 +36,9 @@ _PRECEDENCE = {name: rank for rank, name in enumerate(FAMILIES)}
 _DIGITS = {"bit": (1, 0), "tinyint": (3, 0), "smallint": (5, 0), "int": (10, 0), "bigint": (19, 0)}
 _DIGITS |= {"smallmoney": (10, 4), "money": (19, 4)}
 
-# Ends the SQL of a constant that has a seventh fractional digit, which the engines cannot hold. A rule that can do
-# without the digit removes the mark; a statement that still has it is refused. No author's text holds this character.
+# Ends the SQL of a constant that has a seventh fractional digit, which the engines cannot hold. A rule that
+# can do without the digit removes the mark, and a statement that still has it is refused.
+# No author's text holds this character.
 UNHELD = "\0\0"
 
 
@@ -112,7 +113,7 @@ def varying(like: SqlType, size: int | None = None) -> SqlType:
 
 
 def digits(value: Value) -> tuple[int, int]:
-    """Precision and scale, as an operand of decimal arithmetic. An integer literal counts the digits it has."""
+    """Precision and scale in decimal arithmetic, where an integer literal counts only the digits it has."""
     if value.type == INT and isinstance(value.constant, int) and not value.sql.startswith("cast"):
         return len(str(abs(value.constant))), 0
     return type_digits(value.type)

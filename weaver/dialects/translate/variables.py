@@ -1,7 +1,6 @@
 """A script's variables, and @@ROWCOUNT."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 from sqlglot import exp
@@ -27,9 +26,8 @@ class Variables:
         self._given = {f"@{name.lower()}": (name, type) for name, type in given.items()}
         self._declared = dict(self._given)  # as written, to the name in the steps and the type
         self._fresh: list[str] = []
-        # A change always counts its rows. After other statements the count is worked out only if something reads it.
-        self._counting: list[Step] = [Set(ROWCOUNT, 0)]
-        self._count_is_read = False
+        # A change always counts its rows. Other statements' counts are worked out only if they are read.
+        self._counting: list[Step] | None = [Set(ROWCOUNT, 0)]
 
     def forget(self) -> None:
         self._declared = dict(self._given)
@@ -42,7 +40,6 @@ class Variables:
     def value(self, written: str) -> Value:
         if written == "@@datefirst":
             return Value("7", INT)
-        self._count_is_read |= written == ROWCOUNT
         name, type = (ROWCOUNT, INT) if written == ROWCOUNT else self._lookup(written)
         return Value(self.e.cast(variable(name), type), type)
 
@@ -99,16 +96,16 @@ class Variables:
         else:
             self._counting = [] if rows is None else [Set(ROWCOUNT, rows)]
 
-    def settle_count(self) -> list[Step]:
-        """Steps that set @@ROWCOUNT now, where the next statement depends on the path taken."""
-        steps, self._counting = self._counting, []
-        return steps
+    def lose_count(self) -> None:
+        """@@ROWCOUNT now depends on the path that the script takes."""
+        self._counting = None
 
-    @contextmanager
-    def statement(self) -> Iterator[list[Step]]:
-        """A list for one statement's steps. If they read @@ROWCOUNT, it is set first."""
-        counting, self._count_is_read = self._counting, False
-        steps: list[Step] = []
-        yield steps
-        if self._count_is_read:
-            steps[:0] = counting
+    def counting(self, trees: Iterable[exp.Expr]) -> list[Step]:
+        """The steps that must run before `trees`, if they read @@ROWCOUNT."""
+        if not any(each.name == ROWCOUNT for tree in trees for each in tree.find_all(Variable)):
+            return []
+        if self._counting is None:
+            raise refusal(
+                "@@ROWCOUNT after an IF or WHILE", "Save it in a variable straight after the change."
+            )
+        return self._counting

@@ -52,6 +52,7 @@ class Engine(ABC):
     hashes: ClassVar[dict[str, Sql]]
     new_guid: str
     # Dates
+    now: str  # the same throughout a statement
     span: Sql  # (count, unit)
     epoch_micros: Sql
     # JSON, held as text
@@ -86,7 +87,7 @@ class Engine(ABC):
         return f"case when {wrong} then {self.fail(message, type)} else {sql} end"
 
     def let(self, body: Callable[..., str], *values: object) -> str:
-        """`body(*values)`, for a body that uses a value more than once. Nesting then adds length, not multiplies it."""
+        """`body(*values)`, for a body that repeats a value. Nesting then adds length, not multiplies it."""
         parts = [str(value) for value in values]
         names = {
             sql: f"v{zlib.crc32(sql.encode()):x}"

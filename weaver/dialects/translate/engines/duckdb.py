@@ -49,6 +49,7 @@ class DuckDB(Engine):
         "sha256": Sql("unhex(sha256({}))"),
     }
     new_guid = "uuid()"
+    now = "make_timestamp(epoch_us(now()))"
     span = Sql("to_{1}s({0})")
     epoch_micros = Sql("epoch_us({})")
     ignoring_nulls: ClassVar[dict[str, Sql]] = {
@@ -58,12 +59,14 @@ class DuckDB(Engine):
     temporary = Sql("temp.main.{}")
     row_id = "rowid"
     split = Sql(
-        "select unnest(p) as value, generate_subscripts(p, 1) as ordinal from (select string_split({}, {}) as p)"
+        "select unnest(p) as value, generate_subscripts(p, 1) as ordinal"
+        " from (select string_split({}, {}) as p)"
     )
     series = Sql("select unnest(generate_series({}, {}, {})) as value")
     objects = (
-        "select case when temporary then 'tempdb' else database_name end, schema_name, table_name, 'U' from duckdb_tables() "
-        "union all select database_name, schema_name, view_name, 'V' from duckdb_views() where not internal"
+        "select case when temporary then 'tempdb' else database_name end, schema_name, table_name, 'U'"
+        " from duckdb_tables() union all"
+        " select database_name, schema_name, view_name, 'V' from duckdb_views() where not internal"
     )
     schemas = "select schema_name from duckdb_schemas() where database_name = current_database()"
 
@@ -102,7 +105,7 @@ class DuckDB(Engine):
 
     def _unscaled(self, value: Value) -> tuple[str, int]:
         precision, scale = type_digits(value.type)
-        if precision + scale > 38:
+        if precision + scale > 38 and scale > 6:  # multiplying might not leave room for the whole part
             return f"cast(replace(cast({value} as varchar), '.', '') as hugeint)", scale
         scaled = f"cast({value} as decimal(38,{scale})) * {10**scale}" if scale else value
         return f"cast({scaled} as hugeint)", scale

@@ -56,6 +56,7 @@ class Postgres(Engine):
         "sha512": Sql("sha512({})"),
     }
     new_guid = "gen_random_uuid()"
+    now = "(statement_timestamp() at time zone 'UTC')"
     span = Sql("({} * interval '1 {}')")
     epoch_micros = Sql("cast(extract(epoch from {}) * 1000000 as bigint)")
     ignoring_nulls: ClassVar[dict[str, Sql]] = {
@@ -70,9 +71,11 @@ class Postgres(Engine):
     )
     series = Sql("select generate_series({}, {}, {}) as value")
     objects = (
-        "select case when n.oid = pg_my_temp_schema() then 'tempdb' else current_database() end, n.nspname, c.relname,"
-        " case c.relkind when 'v' then 'V' else 'U' end from pg_class as c join pg_namespace as n on n.oid = c.relnamespace"
-        " where c.relkind in ('r', 'p', 'v') and (n.oid = pg_my_temp_schema() or n.nspname !~ '^(pg_|information_schema$)')"
+        "select case when n.oid = pg_my_temp_schema() then 'tempdb' else current_database() end,"
+        " n.nspname, c.relname, case c.relkind when 'v' then 'V' else 'U' end"
+        " from pg_class as c join pg_namespace as n on n.oid = c.relnamespace"
+        " where c.relkind in ('r', 'p', 'v')"
+        " and (n.oid = pg_my_temp_schema() or n.nspname !~ '^(pg_|information_schema$)')"
     )
     schemas = "select nspname from pg_namespace where nspname !~ '^pg_'"
 
@@ -106,14 +109,16 @@ class Postgres(Engine):
     def json_members(self, container: str) -> str:
         only = "case json_typeof(j) when '{}' then j end".format
         return (
-            f"select key, cast(value as varchar) as raw from (select {self._json(container)} as j) as whole, lateral ("
-            f"select * from json_each({only('object')}) union all "
-            f"select cast(n - 1 as text), v from json_array_elements({only('array')}) with ordinality as a(v, n)) as m"
+            "select key, cast(value as varchar) as raw"
+            f" from (select {self._json(container)} as j) as whole, lateral ("
+            f"select * from json_each({only('object')}) union all select cast(n - 1 as text), v"
+            f" from json_array_elements({only('array')}) with ordinality as a(v, n)) as m"
         )
 
     def json_well_formed(self, tokens: str) -> str:
-        # It has no test that does not raise, so innermost containers are folded into values until none is left.
+        # It has no test that does not raise, so the innermost containers are folded until none is left.
         innermost = r"\[([$%](,[$%])*)?\]|\{(\$:[$%](,\$:[$%])*)?\}"
-        step = f"select {self.replace('t', innermost, '%')} from folded where {self.like_pattern('t', innermost)}"
+        fold, foldable = self.replace("t", innermost, "%"), self.like_pattern("t", innermost)
         start = self.binary_order(f"cast({tokens} as text)")
-        return f"exists (with recursive folded(t) as (select {start} union all {step}) select from folded where t = '%')"
+        folds = f"select {start} union all select {fold} from folded where {foldable}"
+        return f"exists (with recursive folded(t) as ({folds}) select from folded where t = '%')"

@@ -304,7 +304,7 @@ class _Conversion:
         if isinstance(known, str):
             return self._constant(date_text.read_constant(known, self.style, target))
         if value.type.is_text:
-            return date_text.read(e, value.sql, self.style, target, self.unless)
+            return e.let(lambda x: date_text.read(e, x, self.style, target, self.unless), value)
         if value.family != "moment":
             return self._from_days()
         if isinstance(known, Moment) and source != "datetime":

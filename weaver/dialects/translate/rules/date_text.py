@@ -1,6 +1,6 @@
 """Reading text as a date or time, as T-SQL does in US English.
 
-One list of rewrites turns any accepted spelling into `year|month|day|hour|minute|second|fraction|am or pm|offset|`.
+One list of rewrites turns any accepted spelling into `year|month|day|hour|minute|second|fraction|pm|offset|`.
 Python applies it to a literal, so that the engine sees a constant, and the engine applies it to a column.
 """
 
@@ -87,9 +87,16 @@ def read_constant(text: str, style: int | None, target: SqlType) -> Moment | Non
 
 def read(e: Engine, text: str, style: int | None, target: SqlType, unless: Callable[[str, str], str]) -> str:
     """`unless(wrong, sql)` gives the failure, or the null, for text that is not a date."""
-    rewritten = f"lower(trim({text}, ' '))"
+    old, rewritten = target.name in moments.LIMITS, f"lower(trim({text}, ' '))"
     for pattern, by in _rewrites(style, target):
         rewritten = e.replace(rewritten, pattern, by)
+
+    # Most columns hold ISO text, which needs none of the rewrites.
+    iso = rf"^\d{{4}}-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d(?:\.\d{{1,{3 if old else 7}}})?)?$"
+    filled = f"{text} || substr('0000-00-00 00:00:00.', length({text}) + 1)"
+    if not (old and style in _DAY_FIRST):
+        quick = f"translate({filled}, '- T:.', '|||||') || '|||'"
+        rewritten = f"case when {e.like_pattern(text, iso)} then {quick} else {rewritten} end"
 
     def from_fields(fields: str) -> str:
         year, month, day, hour, minute, second, fraction, half, zone = (
@@ -98,12 +105,13 @@ def read(e: Engine, text: str, style: int | None, target: SqlType, unless: Calla
         y, d, h, mi, s = (f"cast('0' || {field} as int)" for field in (year, day, hour, minute, second))
         y = f"case when length({year}) = 4 then {y} else ({y} + 50) % 100 + 1950 end"
         by_name = e.quotient(f"(strpos('{_INITIALS}', left({month}, 3)) + 3)", 4)
-        m = f"cast(case when {e.like_pattern(month, '^[0-9]')} then cast({month} as int) else {by_name} end as int)"
+        m = f"case when {e.like_pattern(month, '^[0-9]')} then cast({month} as int) else {by_name} end"
+        m = f"cast({m} as int)"
         wrong = (
             f"{year} = '0000' or {m} not between 1 and 12 or {mi} > 59 or {s} > 59"
             f" or {h} > case {half} when 'am' then 12 else 23 end"
         )
-        h = f"case when {half} = '' or {h} > 12 then {h} when {half} = 'pm' then {h} % 12 + 12 else {h} % 12 end"
+        h = f"case {half} when 'am' then {h} % 12 when 'pm' then {h} % 12 + 12 else {h} end"
         clock = e.span(f"({h} * 3600 + {mi} * 60 + {s})", "second")
         places = fraction_digits(target)
         micros = f"cast(rpad({fraction}, 7, '0') as int)"

@@ -12,15 +12,15 @@ from weaver.dialects.translate.rules import moments
 from weaver.dialects.translate.rules.conversions import as_text, convert, implicit
 from weaver.dialects.translate.rules.date_text import seventh_digit
 from weaver.dialects.translate.rules.moments import EPOCH, coarse, local, microsecond, part
-from weaver.dialects.translate.rules.registry import Topic, literal_int
+from weaver.dialects.translate.rules.registry import Topic, literal_int, literal_text
 from weaver.dialects.translate.values import DATE, DATETIME2, OLD_DATETIME, Value, checked, fraction_digits
 from weaver.tsql.types import BIGINT, DATETIME, INT, TEXT, SqlType
 
 rule = Topic("Dates and times")
 
 _SPELLINGS = (
-    "year yy yyyy,quarter qq q,month mm m,dayofyear dy y,day dd d,week wk ww,weekday dw w,hour hh,minute mi n,"
-    "second ss s,millisecond ms,microsecond mcs,nanosecond ns,tzoffset tz,iso_week isowk isoww"
+    "year yy yyyy,quarter qq q,month mm m,dayofyear dy y,day dd d,week wk ww,weekday dw w,hour hh,"
+    "minute mi n,second ss s,millisecond ms,microsecond mcs,nanosecond ns,tzoffset tz,iso_week isowk isoww"
 )
 _PARTS = {word: group.split()[0] for group in _SPELLINGS.split(",") for word in group.split()}
 _MONTHS = {"year": 12, "quarter": 3, "month": 1}
@@ -33,14 +33,15 @@ _MICROS = {
     "microsecond": 1,
 }
 _ZONES = {name.lower(): zone for name, zone in win_tz.items()}
+_A_DAY = "interval '1 day'"
 _OFFSET = SqlType("datetimeoffset", 7)
 
 
 def _part(keyword: Value, value: Value | None = None) -> str:
     """The full name of a date part, if the value's type has that part."""
-    name = _PARTS.get(str(keyword.constant))
+    name = _PARTS.get(word := literal_text(keyword, "A date part"))
     if name is None:
-        raise fault(f'"{keyword.constant}" is not a date part, such as year, month, day or hour.')
+        raise fault(f'"{word}" is not a date part, such as year, month, day or hour.')
     of_time = name in _MICROS or name in ("nanosecond", "tzoffset")
     if value and value.type.name == ("date" if of_time else "time"):
         raise fault(f"A {value.type.name} has no part {name}.")
@@ -64,7 +65,7 @@ def _with_local(e: Engine, value: Value, change: Callable[[str], str], known: in
 
 
 def _now(type: SqlType, e: Engine) -> Value:
-    return Value(moments.from_timestamp(e, e.dialect.now, type), type)
+    return Value(moments.from_timestamp(e, e.now, type), type)
 
 
 rule("getdate getutcdate current_timestamp")(partial(_now, OLD_DATETIME))
@@ -313,7 +314,8 @@ def at_time_zone(e: Engine, value: Value, name: Value) -> Value:
         zone = e.literal(_ZONES[name.constant.lower()])
     else:
         choices = " ".join(f"when {e.literal(key)} then {e.literal(zone)}" for key, zone in _ZONES.items())
-        zone = f"case coalesce(lower({name}), '') when '' then null {choices} else {e.fail(f'A value {unknown}', TEXT)} end"
+        failure = e.fail(f"A value {unknown}", TEXT)
+        zone = f"case coalesce(lower({name}), '') when '' then null {choices} else {failure} end"
 
     def offset_at(utc: str, z: str) -> str:
         return f"(({utc} at time zone 'UTC' at time zone {z}) - {utc})"
@@ -336,9 +338,6 @@ def at_time_zone(e: Engine, value: Value, name: Value) -> Value:
             shown if value.type.name == "datetimeoffset" else from_clock, moments.instant(e, value), zone
         )
     return Value(sql, SqlType("datetimeoffset", fraction_digits(value.type)))
-
-
-_A_DAY = "interval '1 day'"
 
 
 @rule("isdate", "any")

@@ -19,7 +19,7 @@ class Culture(NamedTuple):
     marks: str  # between thousands, then before decimals
     currency: str  # a custom format, with # for the number
     date_mark: str
-    english: bool  # whether its months and days have the English names
+    english: bool  # whether it names months and days as US English does
     standard: dict[str, str]
 
 
@@ -30,6 +30,7 @@ _US |= dict.fromkeys("mM", "MMMM d") | dict.fromkeys("yY", "MMMM yyyy")
 _CULTURES = {
     "en-us": Culture(",.", "$#;($#)", "/", True, _US),
     "en-gb": Culture(",.", "£#", "/", True, {"d": "dd/MM/yyyy", "D": "dd MMMM yyyy"}),
+    "en-au": Culture(",.", "$#", "/", False, {}),
     "de-de": Culture(".,", "# €", ".", False, {"d": "dd/MM/yyyy"}),
 }
 _DATE_CODES = {
@@ -57,7 +58,7 @@ _TIME_CODES = {code: _DATE_CODES[code] for code in _DATE_CODES if code[0] in "ms
 _QUOTED = r"""\\.|'[^']*'|"[^"]*\""""
 
 
-@rule("format", "any text text?", "with a literal format, in the culture en-US, en-GB or de-DE")
+@rule("format", "any text text?", "with a literal format, in the culture en-US, en-GB, en-AU or de-DE")
 def _format(e: Engine, value: Value, pattern: Value, culture: Value | None = None) -> Value:
     written, name = (
         literal_text(pattern, "A FORMAT pattern"),
@@ -82,20 +83,21 @@ def _date(e: Engine, value: Value, written: str, culture: Culture) -> str:
     is_time, last_digit, value = value.type.name == "time", moments.seventh(value), moments.coarse(value)
     if len(written) < 2:
         written = ({} if is_time else culture.standard)[written]
-    pattern = ""
+    pattern = offset = ""
     for match in re.finditer(rf"{_QUOTED}|([yMdHhmsfFtzKg])\1*|.", written.removeprefix("%"), re.DOTALL):
         piece = match[0]
         if is_time and piece not in _TIME_CODES and piece[0] not in "\\'\"dF":
             return e.null(_RESULT).sql  # to .NET a time is a span, whose other characters must be escaped
         if piece == "zzz" and match.end() == len(written):
-            return f"({moments.write(e, moments.local(e, value), pattern, last_digit)} || {moments.offset_text(value)})"
+            offset = f" || {moments.offset_text(value)}"
+            continue
         if match[1]:
             pattern += (_TIME_CODES if is_time else _DATE_CODES)[piece]
         else:
             pattern += culture.date_mark if piece == "/" else _unquoted(piece).replace("%", "%%")
     if not culture.english and re.search("%[BbAap]", pattern):
         raise KeyError(written)
-    return moments.write(e, moments.local(e, value), pattern, last_digit)
+    return f"({moments.write(e, moments.local(e, value), pattern, last_digit)}{offset})"
 
 
 def _number(e: Engine, value: Value, written: str, culture: Culture) -> str:

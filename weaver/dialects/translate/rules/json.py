@@ -1,14 +1,15 @@
-"""JSON. T-SQL hands back pieces of a document exactly as they were written, so every piece is kept as text."""
+"""JSON. T-SQL hands back pieces of a document exactly as written, so every piece is kept as text."""
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from json import dumps, loads
 
 from sqlglot import exp
 
 from weaver.dialects.translate.engines.base import JSON_STRING, Engine
 from weaver.dialects.translate.faults import fault, refusal
-from weaver.dialects.translate.rules import moments
+from weaver.dialects.translate.rules import moments, text
 from weaver.dialects.translate.rules.conversions import as_text, convert
 from weaver.dialects.translate.rules.registry import Rowset, Topic, literal_text
 from weaver.dialects.translate.values import NULL, Value, checked
@@ -17,6 +18,7 @@ from weaver.tsql.types import BIT, INT, MAX, TEXT, SqlType
 rule = Topic("JSON")
 table = Topic("JSON", "table")
 
+RESULT_NAME = "JSON_F52E2B61-18A1-11d1-B105-00805F49916B"
 _SHORT, _LONG = SqlType("nvarchar", 4000), SqlType("nvarchar", MAX)
 _STEP = rf"\.\s*(\w+)|\.\s*({JSON_STRING})|\[\s*(\d+)\s*\]"
 _CONTAINER = r"^\s*[\[{]"
@@ -171,3 +173,32 @@ def _column(e: Engine, column: exp.Expr) -> Value:
     path = column.text("path") or f"$.{dumps(column.name)}"
     found = _read(e, "member.raw", path, bool(column.args.get("as_json")))
     return convert(e, Value(found, _LONG), checked(column.args["kind"]))
+
+
+def document(e: Engine, columns: Sequence[tuple[str, Value]], options: dict[str, str]) -> Value:
+    """FOR JSON PATH: an aggregate of the rows, in the order that their query gives them."""
+    if "path" not in options:
+        raise refusal("FOR JSON AUTO", "Use FOR JSON PATH.")
+    if not all(name for name, _ in columns):
+        raise fault("With FOR JSON, every column needs a name.")
+    sql = f"string_agg({_nested(e, columns, 'include_null_values' in options)}, ',')"
+    if "without_array_wrapper" not in options:
+        sql = f"'[' || {sql} || ']'"
+    if "root" in options:
+        sql = f"'{{' || {_quoted(e, text.literal(e, options['root'] or 'root'))} || ':' || {sql} || '}}'"
+    return Value(f"({sql})", _LONG, is_json="without_array_wrapper" not in options)
+
+
+def _nested(e: Engine, columns: Sequence[tuple[str, Value]], nulls: bool) -> str:
+    """One row's object. A dot in a column's name puts it in an inner object."""
+    members = []
+    for key, group in groupby(columns, lambda column: column[0].partition(".")[0]):
+        inner = [(name.partition(".")[2], value) for name, value in group]
+        if all(name for name, _ in inner):
+            sql = f"nullif({_nested(e, inner, nulls)}, '{{}}')"
+        elif len(inner) == 1:
+            sql = f"coalesce({written(e, inner[0][1])}, 'null')" if nulls else written(e, inner[0][1])
+        else:
+            raise fault(f'With FOR JSON, the name "{key}" is used twice.')
+        members.append(f"{_quoted(e, text.literal(e, key))} || ':' || {sql}")
+    return container(e, "{}", members).sql

@@ -18,7 +18,7 @@ LIMITS = {
 _OFFSET = r"[+-]\d\d:\d\d$"
 
 # CONVERT's styles: the date, the time, and what joins them. %Y is %y in the style that is 100 less.
-# %e and %l are padded with a space; %F is the fraction, after a point, and %K the same after a colon for a datetime.
+# %F is the fraction after a point. So is %K, except that a datetime puts a colon before it.
 STYLES = {
     100: ("%b %e %Y", "%l:%M%p", " "),
     101: ("%m/%d/%Y", "", ""),
@@ -214,7 +214,7 @@ def as_text(e: Engine, value: Value, style: int | None) -> str:
 
 
 def write(e: Engine, timestamp: str, pattern: str, last_digit: int = 0) -> str:
-    """By the codes of strftime, with %e and %l padded by a space and %1 to %7 for that many fractional digits."""
+    """By the codes of strftime, with %e and %l padded by a space, and %1 to %7 for fractional digits."""
 
     def piece(t: str, code: str) -> str:
         if code in ("%e", "%l"):
@@ -223,7 +223,7 @@ def write(e: Engine, timestamp: str, pattern: str, last_digit: int = 0) -> str:
             return f"left({e.strftime(t, f'%f{last_digit}')}, {code[1]})"
         return e.strftime(t, code)
 
-    codes = re.findall(r"%[el1-7]|(?:%[^el1-7]|[^%])+", pattern)
+    codes = re.findall(r"%[el1-7]|(?:%[^el1-7]|[^%])+", pattern) or [""]
     if len(codes) == 1:
         return piece(timestamp, codes[0])
     return e.let(lambda t: "(" + " || ".join(piece(t, code) for code in codes) + ")", timestamp)

@@ -1,5 +1,6 @@
 """Arithmetic, concatenation and the bitwise operators."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
@@ -21,14 +22,14 @@ from weaver.dialects.translate.values import (
 )
 from weaver.tsql.types import BIT, INT, MAX, SqlType
 
-DIVIDE_BY_ZERO = "Divide by zero error encountered."
+_BIT_SUMS = {"&": "= 2", "|": "> 0", "^": "= 1"}
 
 
 def number(e: Engine, written: str) -> Value:
     """A numeric literal, typed by how it is written."""
     if "e" in written.lower():
-        if Decimal(written) > Decimal("1.7976931348623157e308"):
-            raise fault(f"The number {written} is out of the range of float.")
+        if not written[-1].isdigit() or math.isinf(float(written)):
+            raise fault(f"{written} is not a number in the range of float.")
         return Value(e.cast(f"'{written}'", SqlType("float")), SqlType("float"))
     whole, point, fraction = written.partition(".")
     precision = max(1, len(whole.lstrip("0")) + len(fraction))
@@ -116,24 +117,14 @@ def apply(e: Engine, left: Value, sign: str, right: Value) -> Value:
         return _decimal(e, left, sign, right, type)
     left, right = implicit(e, left, type), implicit(e, right, type)
     if kind == "float":
-        divisor = nonzero(e, right) if sign == "/" else right
-        return finite(e, f"({left} {sign} {divisor})", type)
+        return finite(e, f"({left} {sign} {right})", type)
     sql = e.quotient(left, right) if sign == "/" else f"({left} {sign} {right})"
     return convert(e, Value(sql, SqlType("smallint")), type) if type.name == "tinyint" else Value(sql, type)
 
 
-_BIT_SUMS = {"&": "= 2", "|": "> 0", "^": "= 1"}
-
-
-def nonzero(e: Engine, value: Value) -> str:
-    if not e.silent_floats:
-        return value.sql
-    return e.let(lambda x: e.unless(f"{x} = 0", DIVIDE_BY_ZERO, x, value.type), value)
-
-
 def finite(e: Engine, sql: str, type: SqlType) -> Value:
     if e.silent_floats:
-        message = "An invalid floating point operation occurred, or its result overflowed."
+        message = "Divide by zero, overflow, or another invalid floating point operation."
         sql = e.let(lambda x: e.unless(f"not isfinite({x})", message, x, type), sql)
     return Value(sql, type)
 
@@ -145,6 +136,8 @@ def _decimal(e: Engine, left: Value, sign: str, right: Value, common: SqlType) -
         sql = e.divide(left, right, type_digits(type)[1])
     elif sign == "*" and p1 + p2 > 18:
         sql = e.multiply(left, right, type_digits(type)[1])
+    elif sign == "%":  # DuckDB would turn to floats where no decimal type holds both
+        sql = " % ".join(f"cast({v} as {e.wide_decimal(max(s1, s2))})" for v in (left, right))
     else:
         sql = f"{left} {sign} {right}"
     if type.name == "decimal":

@@ -28,7 +28,7 @@ def _moment(e: Engine, value: Value) -> Value:
     )
 
 
-# How each kind of parameter receives its argument. A `part` is a keyword such as `day`, passed on as a literal.
+# How each kind of parameter receives its argument. A `part` is a keyword such as `day`, given as a literal.
 _KINDS: dict[str, Callable[[Engine, Value], Value]] = {
     "any": lambda e, value: value,
     "part": lambda e, value: value,

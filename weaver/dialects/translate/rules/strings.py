@@ -23,6 +23,7 @@ table = Topic("Strings", "table")
 
 _SIZES = {"bit": 1, "tinyint": 1, "smallint": 2, "int": 4, "bigint": 8, "real": 4, "float": 8, "money": 8}
 _SIZES |= {"smallmoney": 4, "date": 3, "smalldatetime": 4, "datetime": 8, "uniqueidentifier": 16}
+_NONCHARACTER = "chr(64976)"  # Unicode keeps it for use inside a program
 _TIME_SIZES = {"time": 3, "datetime2": 6, "datetimeoffset": 8}
 
 
@@ -79,11 +80,12 @@ def _trim(side: str, e: Engine, value: Value, characters: Value | None = None) -
 
 def _case(direction: str, e: Engine, value: Value) -> Value:
     # T-SQL changes one character into one other. The engines would spell out ß and write a final sigma.
-    kept, stand_in = ("ß", "\U0010fffd") if direction == "upper" else ("Σ", "σ")  # noqa: RUF001
-    sql = e.unicode_case(direction, value if value.ascii else f"replace({value}, '{kept}', '{stand_in}')")
-    return _part_of(
-        value, sql if value.ascii or direction == "lower" else f"replace({sql}, '{stand_in}', '{kept}')"
-    )
+    if value.ascii:
+        return _part_of(value, e.unicode_case(direction, value))
+    if direction == "lower":
+        return _part_of(value, e.unicode_case("lower", f"replace({value}, 'Σ', chr(963))"))
+    hidden = e.unicode_case("upper", f"replace({value}, 'ß', {_NONCHARACTER})")
+    return _part_of(value, f"replace({hidden}, {_NONCHARACTER}, 'ß')")
 
 
 for _name in ("left", "right"):
@@ -107,7 +109,8 @@ def _substring(e: Engine, value: Value, start: Value, count: Value | None = None
 
     def clamped(x: str, first: str, n: str) -> str:
         before = cut(x, 1, f"greatest({n} + {first} - 1, 0)")  # the positions before the first still count
-        return f"case when {first} > 0 then {cut(x, f'greatest({first}, 1)', n)} when {first} <= 0 and {n} >= 0 then {before} end"
+        inside = cut(x, f"greatest({first}, 1)", n)
+        return f"case when {first} > 0 then {inside} when {first} <= 0 and {n} >= 0 then {before} end"
 
     return _part_of(value, e.let(clamped, value, start, length), count)
 
@@ -130,14 +133,15 @@ def _charindex(e: Engine, wanted: Value, value: Value, start: Value | None = Non
 @rule("patindex", "text text")
 def _patindex(e: Engine, pattern: Value, value: Value) -> Value:
     padding = "" if is_national(value.type) or is_national(pattern.type) else " *"
-    marked = e.replace(comparisons.regex(e, pattern), r"^(?:(\.\*)+|())", r"^(\1)", "")
+    marked = e.replace(comparisons.regex(e, pattern), r"^(\.\*)+$", "(?:.*)")
+    marked = e.replace(marked, r"^(?:(\.\*)+|())", r"^(\1)", "")
     regex = f"(replace({marked}, '^(.*)', '^(.*?)') || '{padding}$')"
 
     def position(x: str, r: str) -> str:
         return f"case when {x} || {r} is not null then coalesce(length({e.extract(x, r)}) + 1, 0) end"
 
     if isinstance(pattern.constant, str):
-        rest = pattern.constant.lstrip("%")
+        rest = pattern.constant.lstrip("%") or pattern.constant
         lead = ".*?" if rest != pattern.constant else ""
         regex = e.literal(f"^({lead}){comparisons.regex_text(rest)}{padding}$")
         return _count(e, e.let(lambda x: position(x, regex), value), value)

@@ -1,0 +1,55 @@
+"""Generated queries, run on a T-SQL server and through the translator.
+
+WEAVER_TEST_GENERATED says how many. A query that disagrees belongs in cases/, once it is fixed or refused.
+"""
+
+import os
+from functools import partial
+
+from tests.translate.answers import answer, same
+from tests.translate.generator import query
+from weaver.connections.scripts import run_script
+from weaver.connections.servers import open_server
+
+COUNT = int(os.environ.get("WEAVER_TEST_GENERATED", "60"))
+
+
+def disagreements(reference, servers):
+    """The queries whose rows differ, and those that fail on some engines only."""
+    wrong, uneven = [], []
+    for sql in map(query, range(COUNT)):
+        answers = [answer(partial(reference, sql)), *(answer(partial(translated, s, sql)) for s in servers)]
+        rows = [each for each in answers if isinstance(each, list)]
+        if not all(same(each, rows[0]) for each in rows):
+            wrong.append((sql, answers))
+        elif 0 < len(rows) < len(answers):
+            uneven.append((sql, answers))
+    print(f"{COUNT} queries: {len(wrong)} differ, {len(uneven)} fail on some engines only", *uneven, sep="\n")
+    return wrong, uneven
+
+
+def translated(server, sql):
+    return run_script(server, "Translated", sql).rows
+
+
+def test_generated_queries_give_the_rows_that_a_tsql_server_gives(
+    sqlserver_url, duckdb_server, postgres_server, tmp_path
+):
+    server = open_server(sqlserver_url, tmp_path)
+
+    def reference(sql):
+        with server.session("master") as session:
+            return session.rows(sql)
+
+    wrong, uneven = disagreements(reference, [duckdb_server, postgres_server])
+
+    assert wrong == []
+    # SQL does not promise to work out, or to skip, a value that nothing needs, so a few errors are one-sided.
+    assert len(uneven) <= max(2, COUNT // 50)
+
+
+def test_generated_queries_give_the_same_rows_on_duckdb_and_postgresql(duckdb_server, postgres_server):
+    wrong, uneven = disagreements(partial(translated, duckdb_server), [postgres_server])
+
+    assert wrong == []
+    assert len(uneven) <= max(2, COUNT // 50)
