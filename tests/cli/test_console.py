@@ -88,6 +88,7 @@ def test_a_plan_and_a_failure_on_the_console_and_as_json(run, run_json, starter,
 
     reply = run_json("load", code=1)
     assert (list(reply), reply["status"]) == (["status", "error", "report"], "failed")
+    assert list(reply["error"]) == ["message"]
     assert [node["status"] for node in reply["report"]["nodes"]] == ["failed", "blocked"]
     assert "    1 succeeded with rejects\n" in run("load", "--fault-tolerant").stdout
 
@@ -158,8 +159,9 @@ def test_bad_input_exits_with_1_and_one_shape_of_error(run, starter, command, me
     assert f"error: {reply['error']['message']}" in result.stderr
 
 
-def test_an_error_from_the_database_says_so(run_json, starter):
-    assert run_json("query", "Warehouse/Shop", "select 1 / 0 as n", code=1)["error"]["executor"] == "TDS"
+def test_an_error_from_the_database_says_so(run, run_json, starter):
+    run("query", "Warehouse/Shop", "drop table Stock.Plant")
+    assert run_json("load", code=1)["error"]["executor"] == "TDS"
 
 
 @pytest.mark.parametrize(

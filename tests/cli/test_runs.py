@@ -6,7 +6,7 @@ from itertools import combinations
 from pathlib import Path
 
 from tests.support.estate import on
-from weaver.operations.graph_layout import TALLEST, lay_out
+from weaver.operations.graph_layout import TALLEST, lay_out, with_lanes
 
 HEADER = "Primary key: Sack\nNot null: [Crop]\nDependencies: []"
 
@@ -79,7 +79,7 @@ def test_markup_and_escapes_stay_text_in_the_page_and_the_console(estate, run, m
     value, name = "</pre><script>x()</script>\x1b]0;owned\x07[red]hush-hush", "Grain.<img src=x>&amp;"
     estate.feed("Sack", "Sack int, Crop varchar(99)", f"(null, '{value}')")
     estate.table(name, HEADER, "select Sack, Crop from Feed.Sack")
-    estate.table("Grain.Cast", "Dependencies: []", "select cast(Crop as int) as n from Feed.Sack")
+    estate.table("Grain.Thrown", "Schema: {n: int}", f"if 1 = 1 throw 50001, '{value}', 1; select 1 as n")
     estate.build()
     console = run("load", "--fault-tolerant", code=1).output + run("runs", "show", "--html", "r.html").output
 
@@ -109,3 +109,10 @@ def test_nodes_lie_right_of_their_parents_and_never_overlap():
     assert all(cells[each].column < cells[node].column for node in parents for each in parents[node])
     assert all(a.column != b.column or abs(a.row - b.row) >= 1 for a, b in combinations(cells.values(), 2))
     assert all(0 <= cell.row < TALLEST for cell in cells.values())
+
+
+def test_a_long_edge_gets_a_lane_through_each_column_that_it_crosses():
+    routed = with_lanes({"a": [], "b": ["a"], "c": ["b", "a"], "d": ["c", "a"]})
+    cells = lay_out(routed)
+    assert len(cells) == 6
+    assert all(cells[each].column + 1 == cells[node].column for node in routed for each in routed[node])

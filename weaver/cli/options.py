@@ -148,7 +148,8 @@ def report_error(error: WeaverError, *, as_json: bool) -> None:
         console.line(f"error: {message}", err=True)
     if as_json:
         found: dict[str, Any] = {"message": redact(str(error))}
-        if isinstance(error, DatabaseError):
+        result = getattr(error, "result", None)  # of a failed load
+        if isinstance(error, DatabaseError) or (result and not result.is_refusal):
             found["executor"] = "TDS"
         if problems := getattr(error, "problems", None):
             found["problems"] = [problem._asdict() for problem in problems]

@@ -70,7 +70,7 @@ def watch(call: Call, title: str, run: Callable[[], LoadRunReport]) -> bool:
         reports.load_report(report.to_mapping())
     if failed and not report.fault_tolerant:
         reason = failed.messages[0].message if failed.messages else "It failed."
-        raise LoadError(f"{failed.logical_id}: {reason}", report)
+        raise LoadError(f"{failed.logical_id}: {reason}", report, failed.rows)
     if call.as_json:
         console.emit(report.to_mapping())
     return report.succeeded

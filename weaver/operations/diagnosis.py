@@ -71,10 +71,11 @@ def next_steps(report: LoadRunReport) -> list[str]:
     if report.status in LIVE:
         return [f"The run is still going. To stop it: weaver runs cancel {id}"]
     if any(map(_has_rejects, report.nodes)):
-        again = ", then: weaver load" if report.succeeded else "."
+        # A resumed run leaves out a table that tolerated its rejects.
+        again = ", then: weaver load" if "succeeded_with_rejects" in report.counts() else "."
         steps.append(f"Correct the rejected rows at their source{again}")
     if any(node.status in ("failed", "invalid") and not _has_rejects(node) for node in report.nodes):
-        steps.append("Put right what each error names. If that means editing a file, then: weaver build")
+        steps.append("Remove the cause of each error. If you edit a file to do so: weaver build")
     for each in report.test.failed_nodes if report.test else ():
         name = each.logical_id.rpartition("/")[2]
         pattern = shlex.quote(".".join(map(re.escape, name.split("."))))

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from statistics import mean
 from typing import NamedTuple
 
+Parents = Mapping[str, Sequence[str]]  # each node comes after its own
 TALLEST = 36  # nodes in a column; a larger layer takes several columns
 
 
@@ -12,13 +13,33 @@ class Cell(NamedTuple):
     row: float
 
 
-def lay_out(parents: Mapping[str, Sequence[str]]) -> dict[str, Cell]:
-    """`parents` lists each node after its own."""
-    depth: dict[str, int] = {}
-    layers: dict[int, list[str]] = {}
+def _depths(parents: Parents) -> dict[str, int]:
+    depths: dict[str, int] = {}
     for node, above in parents.items():
-        depth[node] = max((depth[each] + 1 for each in above), default=0)
-        layers.setdefault(depth[node], []).append(node)
+        depths[node] = max((depths[each] + 1 for each in above), default=0)
+    return depths
+
+
+def with_lanes(parents: Parents) -> Parents:
+    """Adds a blank node in each layer that an edge crosses, so that the edge passes behind no box."""
+    depths = _depths(parents)
+    routed: dict[str, Sequence[str]] = {}
+    for node, above in parents.items():
+        ends = []
+        for parent in above:
+            end = parent
+            for depth in range(depths[parent] + 1, depths[node]):
+                lane = f"{parent}\n{depth}"
+                routed[lane], end = [end], lane
+            ends.append(end)
+        routed[node] = ends
+    return routed
+
+
+def lay_out(parents: Parents) -> dict[str, Cell]:
+    layers: dict[int, list[str]] = {}
+    for node, depth in _depths(parents).items():
+        layers.setdefault(depth, []).append(node)
 
     height = min(max(map(len, layers.values()), default=0), TALLEST)
     cells: dict[str, Cell] = {}

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from weaver.operations.diagnosis import Rejects
-from weaver.operations.graph_layout import lay_out
+from weaver.operations.graph_layout import lay_out, with_lanes
 from weaver.operations.output import counted, plain, shown, writing
 from weaver.run.reports import LoadNode, LoadRunReport, ValidationNode
 
 # Each status has a mark as well as a colour, for those who cannot tell the colours apart.
 _LOOKS = {
     **dict.fromkeys(("succeeded", "passed"), ("good", "✓")),
-    **dict.fromkeys(("succeeded_with_rejects",), ("warn", "!")),
+    "succeeded_with_rejects": ("warn", "!"),
     **dict.fromkeys(("failed", "invalid", "partially_succeeded", "tests_failed", "cancelled"), ("bad", "✗")),
     "blocked": ("held", "■"),
     "running": ("live", "▶"),
@@ -59,6 +59,7 @@ def write_page(
         statuses=Counter(node.status for node in nodes).most_common(),
         totals={verb: sum(_count(node, verb) or 0 for node in nodes) for verb in _VERBS},
         troubles=report.troubles(),
+        status_of={node.logical_id: node.status for node in nodes},
         rejects=rejects,
         steps=steps,
         graph=_graph(report),
@@ -98,12 +99,16 @@ def _graph(report: LoadRunReport) -> dict[str, Any]:
     parents: dict[str, list[str]] = {id: [] for id in nodes}
     for upstream, downstream in report.edges:
         parents[downstream].append(upstream)
-    cells, size = lay_out(parents), _ROOMY if len(nodes) <= _ROOMY_NODES else _TIGHT
+    size = _ROOMY if len(nodes) <= _ROOMY_NODES else _TIGHT
+    routed = with_lanes(parents) if size is _ROOMY else parents
+    cells = lay_out(routed)
 
     labels = {id: _shortened(plain(_local(node.logical_id))) for id, node in nodes.items()}
     letters: dict[int, int] = {}
     for id, cell in cells.items():
-        letters[cell.column] = max(letters.get(cell.column, 18 if size is _ROOMY else 0), len(labels[id]))
+        letters[cell.column] = max(
+            letters.get(cell.column, 18 if size is _ROOMY else 0), len(labels.get(id, ""))
+        )
     widths = [round((letters[column] + 2) * size.font * 0.61) + 14 for column in range(len(letters))]
     lefts = [2]
     for width in widths:
@@ -113,9 +118,11 @@ def _graph(report: LoadRunReport) -> dict[str, Any]:
         return 2 + cells[id].row * (size.height + size.down)
 
     def edge(start: str, end: str) -> str:
+        """Drawn from its end back to its start, through any lanes."""
         x1, x2 = lefts[cells[start].column] + widths[cells[start].column], lefts[cells[end].column]
         y1, y2, middle = top(start) + size.height / 2, top(end) + size.height / 2, (x1 + x2) / 2
-        return f"M{x1} {y1:g}C{middle:g} {y1:g} {middle:g} {y2:g} {x2} {y2:g}"
+        curve = f"{x2} {y2:g}C{middle:g} {y2:g} {middle:g} {y1:g} {x1} {y1:g}"
+        return curve if start in nodes else f"{curve}L{edge(routed[start][0], start)}"
 
     boxes = [
         {
@@ -124,17 +131,21 @@ def _graph(report: LoadRunReport) -> dict[str, Any]:
             "x": lefts[cell.column],
             "y": top(id),
             "width": widths[cell.column],
-            "edges": [(edge(parent, id), nodes[parent].status) for parent in parents[id]],
+            "edges": [
+                (f"M{edge(start, id)}", nodes[parent].status)
+                for start, parent in zip(routed[id], parents[id], strict=True)
+            ],
         }
         # From the right, so that a node's edges pass beneath the boxes to its left.
         for id, cell in sorted(cells.items(), key=lambda each: -each[1].column)
+        if id in nodes
     ]
     return {
         "boxes": boxes,
         "size": size,
         "is_roomy": size is _ROOMY,
         "width": lefts[-1] - size.across + 2,
-        "height": max(map(top, nodes), default=0) + size.height + 2,
+        "height": max(map(top, cells), default=0) + size.height + 2,
     }
 
 
