@@ -41,10 +41,11 @@ class Mill:
         """New rows in both sources, and a few of the last round's bins refilled or withdrawn."""
         first, self._rounds = self._rounds * ROWS, self._rounds + 1
         last_round = f"Id >= {first - ROWS} and Id < {first}"
+        refilled = f"{last_round} and Id % 20 = 0"
         self._estate.query(f"""
             insert into Feed.Weighing select {first} + N, N, sysutcdatetime() from Feed.Number;
             insert into Feed.Bin select {first} + N, N, sysutcdatetime() from Feed.Number;
-            update Feed.Bin set Kilos = Kilos + 1000, Changed = sysutcdatetime() where {last_round} and Id % 20 = 0;
+            update Feed.Bin set Kilos = Kilos + 1000, Changed = sysutcdatetime() where {refilled};
             update Feed.Bin set Kilos = -1, Changed = sysutcdatetime() where {last_round} and Id % 100 = 1
         """)
 

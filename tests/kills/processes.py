@@ -8,12 +8,10 @@ import threading
 import time
 from contextlib import suppress
 
+from tests.support.app import APP
 from tests.support.host import Host
-from tests.support.servers import REPOSITORY
 from weaver.cli.main import cli
 from weaver.connections.programs import Call
-
-APP = REPOSITORY / "function_app.py"
 
 _forks = multiprocessing.get_context("forkserver")
 # Not weaver.run, which gives a process its identity on import.

@@ -3,6 +3,7 @@
 WEAVER_TEST_KILLS is the number of commands to kill. Add -s to see the figures.
 """
 
+import itertools
 import json
 import os
 import signal
@@ -47,12 +48,13 @@ def runs(estate):
 
 @on("duckdb")
 def test_killed_commands_lose_and_double_no_row(estate, capfd):
-    mill = Mill(estate)
-    for seed in range(KILLS):
+    mill, seeds, killed = Mill(estate), itertools.count(), 0
+    while killed < KILLS:
         mill.change()
-        process = processes.fork(processes.load, seed, len(TABLES))
+        process = processes.fork(processes.load, next(seeds), len(TABLES))
         process.join()
-        assert process.exitcode == -signal.SIGKILL, capfd.readouterr()
+        assert process.exitcode in (-signal.SIGKILL, 0), capfd.readouterr()  # one may outrun its doom
+        killed += process.exitcode != 0
     capfd.readouterr()
 
     assert estate.load().status == "succeeded"

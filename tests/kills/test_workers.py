@@ -14,6 +14,7 @@ import pytest
 
 from tests.kills import processes
 from tests.kills.mill import Mill
+from tests.support.app import APP
 from tests.support.estate import on
 from tests.support.host import Host
 
@@ -74,7 +75,7 @@ def test_four_workers_apply_each_of_a_hundred_nodes_once(estate, storage):
         estate.table(f"Layer{layer}.T{place}", "Incremental: true\nSchema: {N: int}", body)
     estate.build()
 
-    with Host(processes.APP, storage) as host, Fleet(storage, kills=0) as fleet:
+    with Host(APP, storage) as host, Fleet(storage, kills=0) as fleet:
         report = run_to_the_end(host, fleet.replace_the_dead)
 
     assert Counter(node["status"] for node in report["nodes"]) == {"succeeded": 100}
@@ -96,7 +97,7 @@ def test_killed_workers_and_a_crashed_database_lose_and_double_no_row(estate, st
             postgres.restart()
             estate.server.close_idle()
 
-    with Host(processes.APP, storage) as host, Fleet(storage, KILLS) as fleet:
+    with Host(APP, storage) as host, Fleet(storage, KILLS) as fleet:
         while fleet.killed < KILLS:
             mill.change()
             statuses[run_to_the_end(host, meanwhile)["status"]] += 1
@@ -106,5 +107,5 @@ def test_killed_workers_and_a_crashed_database_lose_and_double_no_row(estate, st
     assert restarts
     claims, settled = (mill.count("WorkflowEvent", f"[Event] = '{kind}'") for kind in ("claimed", "settled"))
     print(
-        f"\n{fleet.killed} kills, {restarts} restarts, runs {dict(statuses)}, {claims} claims, {settled} settled"
+        f"\n{fleet.killed} kills, {restarts} restarts, {dict(statuses)}, {claims} claims, {settled} settled"
     )

@@ -40,7 +40,8 @@ def matching(names: Sequence[str], ids: Collection[ObjectId], noun: str) -> set[
         # A name such as "Sales.Cost (net)" is a valid pattern that does not match itself.
         matched = matched or {id for id in ids if name.lower() in (str(id).lower(), id.local.lower())}
         if not matched:
-            hint = did_you_mean(name, [id.local for id in ids]) or " It must match a whole Schema.Object."
+            meant = min((id.local for id in ids if id.name.lower() == name.lower()), default=name)
+            hint = did_you_mean(meant, [id.local for id in ids]) or " It must match a whole Schema.Object."
             raise _refusal(f'"{name}" matches no installed {noun}.{hint}')
         found |= matched
     return found if names else set(ids)
