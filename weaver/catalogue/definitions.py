@@ -3,16 +3,16 @@
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import groupby
+from typing import NamedTuple
 
 from weaver.catalogue.database import Database
 from weaver.connections.base import Row
-from weaver.connections.programs import Program
 from weaver.errors import CommandError, did_you_mean
 from weaver.project.identity import ObjectId, warehouse_name
 from weaver.tsql.types import TableName
 
-_ABOUT = "[Item name] = {item} and [Schema name] = {schema} and [Object name] = {name}"
+_LISTED = 500
 
 
 class Facts(NamedTuple):
@@ -111,30 +111,31 @@ def read_programs(catalogue: Database, ids: Sequence[ObjectId]) -> dict[ObjectId
     return {ObjectId(*row[:3]): row[3] for row in rows}
 
 
-def read_definitions(catalogue: Database) -> dict[ObjectId, dict[str, Any]]:
+def read_definitions(catalogue: Database) -> dict[ObjectId, str]:
     rows = catalogue.read("select [Item name], [Schema name], [Object name], [Definition] from _.Definition")
-    return {ObjectId(*row[:3]): json.loads(row[3]) for row in rows}
+    return {ObjectId(*row[:3]): row[3] for row in rows}
 
 
-def forget(catalogue: Database, id: ObjectId, table: str = "Definition") -> str:
-    return catalogue.sql(f"delete from _.{table} where {_ABOUT}", **id._asdict())
+def for_objects(catalogue: Database, statement: str, ids: Iterable[ObjectId]) -> list[str]:
+    """An UPDATE or DELETE of the rows about these objects, in as few statements as are safe."""
+    where = "where [Item name] = {item} and [Schema name] = {schema} and [Object name] in ({names})"
+    statements = []
+    for (item, schema), group in groupby(sorted(ids), key=lambda id: id[:2]):
+        names = [id.name for id in group]
+        statements += [
+            catalogue.sql(f"{statement} {where}", item=item, schema=schema, names=names[at : at + _LISTED])
+            for at in range(0, len(names), _LISTED)
+        ]
+    return statements
 
 
-def uncertify(catalogue: Database, id: ObjectId) -> str:
-    return catalogue.sql(f"update _.Definition set [Is certified] = 0 where {_ABOUT}", **id._asdict())
+def uncertify(catalogue: Database, ids: Iterable[ObjectId]) -> list[str]:
+    return for_objects(catalogue, "update _.Definition set [Is certified] = 0", ids)
 
 
-def certify(
-    catalogue: Database, id: ObjectId, facts: Facts, definition: Mapping[str, Any], program: Program | None
-) -> list[str]:
-    row = {
-        **about(id),
-        "Is certified": 1,
-        "Facts": json.dumps({name: value for name, value in facts._asdict().items() if name != "certified"}),
-        "Definition": json.dumps(definition),
-        "Program": program and program.to_json(),
-    }
-    return [forget(catalogue, id), *catalogue.inserts("Definition", [row])]
+def certified_row(id: ObjectId, facts: Facts, definition: str, program: str | None) -> dict[str, object]:
+    stored = json.dumps({name: value for name, value in facts._asdict().items() if name != "certified"})
+    return {**about(id), "Is certified": 1, "Facts": stored, "Definition": definition, "Program": program}
 
 
 def about(id: ObjectId) -> dict[str, object]:

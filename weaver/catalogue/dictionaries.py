@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -50,6 +50,8 @@ def item_rows(item: Item, objects: Iterable[Declared], everything: Mapping[Objec
             continue
         for reference, on in declared.dependencies:
             producer = _producer(on, everything)
+            if reference.startswith("_."):
+                producer = ObjectId(tables.OWN_ITEM, "_", reference[2:])
             rows["Dependency"].append(
                 (*at, reference, producer and "Warehouse", *(producer or [None] * 3), declared.file_hash)
             )
@@ -115,14 +117,22 @@ class Published:
             ):
                 self._rows[table, item][tuple(row)] = written
 
+    def forget(self, item: str) -> None:
+        for table in tables.DICTIONARIES:
+            self._rows[table, item].clear()
+
     def rows(self, table: str, item: str) -> list[tuple[Any, ...]]:
         return list(self._rows[table, item])
 
-    def changes(self, item: str, wanted: Rows) -> list[str]:
+    def changes(self, item: str, wanted: Rows, rebuilt: Collection[ObjectId] = ()) -> list[str]:
+        """A row keeps its times, unless it differs or is the Registry's for something `rebuilt`."""
         catalogue, statements = self._catalogue, []
         for table, rows in wanted.items():
             known = self._rows[table, item]
-            if known.keys() == set(rows):
+            if table == "Registry" and rebuilt:
+                fresh = {name for id in rebuilt for name in _registered(id)}
+                known = {row: written for row, written in known.items() if row[:2] not in fresh}
+            elif known.keys() == set(rows):
                 continue
             times = [
                 column.name for column in tables.DICTIONARIES[table] if column.name.endswith(" datetime")
@@ -135,6 +145,10 @@ class Published:
             )
             statements += [forget_item(catalogue, table, item), *catalogue.inserts(table, stamped)]
         return statements
+
+
+def _registered(id: ObjectId) -> list[tuple[str, str]]:
+    return [id[1:], *(("_", f"{kind} {id.local}") for kind in ("Load", "Test", "Assumption"))]
 
 
 def forget_item(catalogue: Database, table: str, item: str) -> str:

@@ -1,5 +1,6 @@
 """The health assessment: what is failed, stale, untested or missing."""
 
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -45,7 +46,10 @@ class Assessment:
         self.estate = estate
         self.now: datetime = read("select {now}")[0][0]
         self.as_of = as_of.astimezone(UTC).replace(tzinfo=None) if as_of else self.now - FRESH_FOR
-        columns = "[Item name], [Schema name], [Object name], [Result], [Workflow ID], [Started datetime], [Completed datetime]"
+        columns = (
+            "[Item name], [Schema name], [Object name], [Result], [Workflow ID], "
+            "[Started datetime], [Completed datetime]"
+        )
         rows = [
             *read(f"select {columns} from _.LoadStatus"),
             *read(f"select {columns}, [Failure count] from _.TestStatus"),
@@ -57,16 +61,19 @@ class Assessment:
         self._newest: dict[ObjectId, tuple[datetime, ObjectId | None]] = {}
         for id in TopologicalSorter({id: estate.parents(id) for id in estate.objects}).static_order():
             parents = estate.parents(id)
-            counted = [
-                each for each in parents if estate.objects[each].load or estate.objects[each].kind == "View"
+            counted = [p for p in parents if estate.objects[p].load or estate.objects[p].kind == "View"]
+            lacking = [
+                *(p for p in counted if not self._established(p)),
+                *map(self._unestablished.get, parents),
             ]
-            lacking = [each for each in counted if not self._established(each)]
-            self._unestablished[id] = next(
-                filter(None, [*lacking, *map(self._unestablished.get, parents)]), None
+            self._unestablished[id] = next(filter(None, lacking), None)
+            times = [
+                *((self._established(p) or datetime.min, p) for p in counted),
+                *map(self._newest.get, parents),
+            ]
+            self._newest[id] = max(
+                filter(None, times), key=lambda pair: pair[0], default=(datetime.min, None)
             )
-            times = [(self.status(each).completed or datetime.min, each) for each in counted]
-            newest = [*times, *map(self._newest.__getitem__, parents)]
-            self._newest[id] = max(newest, key=lambda pair: pair[0], default=(datetime.min, None))
 
     def status(self, id: ObjectId) -> Status:
         return self._statuses.get(id, Status())
@@ -74,70 +81,71 @@ class Assessment:
     def _established(self, id: ObjectId) -> datetime | None:
         return self.status(id).completed if self.status(id).result in _ESTABLISHED else None
 
-    def finding(self, id: ObjectId, code: str, severity: str, message: str, area: str) -> Finding:
+    def finding(self, area: str, id: ObjectId, code: str, message: str) -> Finding:
         status = Status("") if area == "build" else self.status(id)
-        place = str(id), f"Warehouse/{self.estate.targets[id.item]}"
-        times = iso(status.started), iso(status.completed)
         return Finding(
-            area,
-            code,
-            severity,
-            status.result or None,
-            message,
-            *place,
-            status.workflow,
-            *times,
-            status.failures,
+            area=area,
+            code=code,
+            severity="red" if area == "build" or code.endswith("_failed") else "amber",
+            status=status.result or None,
+            message=message,
+            object_id=str(id),
+            target=f"Warehouse/{self.estate.targets[id.item]}",
+            workflow_id=status.workflow,
+            started_at=iso(status.started),
+            completed_at=iso(status.completed),
+            failure_count=status.failures,
         )
 
     def load_findings(self, id: ObjectId) -> list[Finding]:
-        return [self.finding(id, *found, "load") for found in self._about_load(id)]
+        return [self.finding("load", id, *found) for found in self._about_load(id)]
 
-    def _about_load(self, id: ObjectId) -> Iterator[tuple[str, str, str]]:
+    def test_findings(self, id: ObjectId) -> list[Finding]:
+        return [self.finding("tests", id, *found) for found in self._about_test(id)]
+
+    def _about_load(self, id: ObjectId) -> Iterator[tuple[str, str]]:
         status, established = self.status(id), self._established(id)
         if status.result == "pending":
-            yield (
-                "load_pending",
-                "amber",
-                "It has not been loaded since it was built or last due. Run weaver load.",
-            )
+            yield "load_pending", "It has not been loaded since it was built or last due. Run weaver load."
         if status.result in _FAILED:
             yield (
                 "load_failed",
-                "red",
                 f"Its last load ended {status.result}. See: weaver runs show {status.workflow}",
             )
         if status.result == "rejected":
-            yield "load_rejected", "amber", f"Its last load rejected rows. See {id.local}_Reject."
+            yield "load_rejected", f"Its last load rejected rows. See {id.local}_Reject."
         if not established or self.estate.objects[id].static:
             return
         if established < self.as_of:
-            yield "load_stale_time", "amber", f"It was last loaded at {established:%Y-%m-%d %H:%M} UTC."
+            yield "load_stale_time", f"It was last loaded at {established:%Y-%m-%d %H:%M} UTC."
         if lacking := self._unestablished[id]:
-            yield "load_ancestor_unestablished", "amber", f"It depends on {lacking}, which is not loaded."
+            yield "load_ancestor_unestablished", f"It depends on {lacking}, which is not loaded."
         loaded, ancestor = self._newest[id]
-        if loaded > established and ancestor and self._established(ancestor):
-            yield "load_stale_ancestor", "amber", f"{ancestor} has been loaded or built since it was."
+        if loaded > established:
+            yield "load_stale_ancestor", f"{ancestor} has been loaded or built since it was."
 
-    def test_findings(self, id: ObjectId) -> list[Finding]:
-        status, (changed, ancestor) = self.status(id), self._newest[id]
+    def _about_test(self, id: ObjectId) -> Iterator[tuple[str, str]]:
+        status = self.status(id)
         if status.result in _FAILED:
-            message = f"It {'failed' if status.result == 'failed' else 'could not run'}. See: weaver test --name {id.local}"
-            return [self.finding(id, "test_failed", "red", message, "tests")]
-        if status.result != "succeeded":
-            return [
-                self.finding(
-                    id,
-                    "test_pending",
-                    "amber",
-                    "It has not run since it was built. Run weaver test.",
-                    "tests",
-                )
-            ]
-        if status.completed and changed > status.completed:
-            message = f"{ancestor} has been loaded or built since it passed."
-            return [self.finding(id, "test_stale_dependency", "amber", message, "tests")]
-        return []
+            how = "failed" if status.result == "failed" else "could not run"
+            yield "test_failed", f"It {how}. See: weaver test --name {shlex.quote(id.local)}"
+        elif status.result != "succeeded" or not status.completed:
+            yield "test_pending", "It has not run since it was built. Run weaver test."
+        elif ancestor := self._changed_since(id, status.completed):
+            yield "test_stale_dependency", f"{ancestor} has been loaded or built since it passed."
+
+    def _changed_since(self, id: ObjectId, moment: datetime) -> ObjectId | None:
+        """A Build leaves a table pending, as of that Build."""
+        loaded, ancestor = self._newest[id]
+        if loaded > moment:
+            return ancestor
+        lacking = self._unestablished[id]
+        status = self.status(lacking) if lacking else None
+        return (
+            lacking
+            if status and status.result == "pending" and (status.completed or moment) > moment
+            else None
+        )
 
 
 def stale_tables(estate: Estate, read: Read, as_of: datetime | None) -> set[ObjectId]:

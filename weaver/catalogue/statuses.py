@@ -1,23 +1,38 @@
-"""Changes of status and bookmark that no run makes: those of Build, wipe and `bookmark set`."""
+"""The changes to the catalogue that no run makes: those of Build, wipe and `bookmark set`."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 
+from weaver.catalogue import dictionaries, tables
 from weaver.catalogue.database import Database
-from weaver.catalogue.definitions import about
+from weaver.catalogue.definitions import Estate, Facts, about, certified_row, for_objects, read_programs
 from weaver.catalogue.workflows import Workflow, Workflows, copy_bookmark
 from weaver.connections.base import Session
 from weaver.connections.executor import Executor
+from weaver.connections.programs import Program
 from weaver.program.receipts import Ledger, Receipt
 from weaver.program.steps import Run
 from weaver.project.identity import ObjectId
 
 
-def status_event(
-    workflows: Workflows, workflow: Workflow, id: ObjectId, task: str, result: str | None
-) -> dict[str, object]:
-    """With no result, the object drops out of the status views."""
-    return {**workflows.event(workflow, "built", result=result), **about(id), "Task type": task}
+def seal(
+    target: Database,
+    workflow: Workflow,
+    id: ObjectId,
+    in_force: Mapping[str, datetime | None],
+    statements: Sequence[str] = (),
+) -> Receipt:
+    """Commit a receipt in the target, together with `statements`."""
+    ledger = Ledger(target.dialect, id, target.name)
+    steps = [Run(ledger.open_fence()), *ledger.seal("Reset", writes=[*map(Run, statements)], **in_force)]
+
+    def commit(session: Session) -> Receipt:
+        executor = Executor(session, {"workflow": workflow.id})
+        executor.run(steps)
+        return Receipt.of(executor.variables)
+
+    return target.attempt(commit)
 
 
 def reset(
@@ -26,23 +41,83 @@ def reset(
     id: ObjectId,
     target: str,
     in_force: Mapping[str, datetime | None],
-    statements: Sequence[str] = (),
 ) -> list[str]:
-    """Commit a receipt in the target together with `statements`. Gives what copies it to the catalogue."""
-    ledger = Ledger(catalogue.dialect, id, target)
-    steps = [Run(ledger.open_fence()), *ledger.seal("Reset", writes=[*map(Run, statements)], **in_force)]
+    """Commit a receipt in the target. Gives the statements that copy it to the catalogue."""
+    receipt = seal(Database(catalogue.server, target), workflow, id, in_force)
+    return copy_bookmark(catalogue, workflow, id, receipt)
 
-    def commit(session: Session) -> Receipt:
-        executor = Executor(session, {"workflow": workflow.id})
-        executor.run(steps)
-        return Receipt.of(executor.variables)
 
-    receipt = Database(catalogue.server, target).attempt(commit)
-    # A fence starts again at 0 in a new target, and its old numbers must not outrank the new.
-    outranking = catalogue.sql(
-        """delete from _.BookmarkHistory
-        where [Item name] = {item} and [Schema name] = {schema} and [Object name] = {name} and [Fence number] >= {fence}""",
-        fence=receipt.fence,
-        **id._asdict(),
-    )
-    return [outranking, *copy_bookmark(catalogue, workflow, id, receipt)]
+def forgetting(catalogue: Database, workflow: Workflow, items: Collection[str]) -> list[str]:
+    """The statements that take items out of the catalogue. Their log and their statistics stay."""
+    objects = Estate(catalogue).objects if items else {}
+    events = [
+        _event(catalogue, workflow, id, facts, None) for id, facts in objects.items() if id.item in items
+    ]
+    current = (*tables.DICTIONARIES, "Definition", "BookmarkHistory")
+    deletes = [dictionaries.forget_item(catalogue, table, item) for item in items for table in current]
+    return [*deletes, *catalogue.inserts("WorkflowEvent", events)]
+
+
+def _event(
+    catalogue: Database, workflow: Workflow, id: ObjectId, facts: Facts, result: str | None
+) -> dict[str, object]:
+    """With no result, the object drops out of the status views."""
+    task = facts.kind if facts.is_validation else "load"
+    return {**Workflows(catalogue).event(workflow, "built", result=result), **about(id), "Task type": task}
+
+
+class Record:
+    """What a Build has done in its targets and has yet to tell the catalogue, which it does in batches."""
+
+    def __init__(self, catalogue: Database, workflow: Workflow) -> None:
+        self._catalogue, self._workflow = catalogue, workflow
+        self._receipts: dict[ObjectId, Receipt] = {}
+        self._events: dict[ObjectId, dict[str, object]] = {}
+        self._definitions: dict[ObjectId, dict[str, object] | None] = {}
+        self._same_program: list[ObjectId] = []
+
+    def bookmark(self, id: ObjectId, receipt: Receipt) -> None:
+        self._receipts[id] = receipt
+
+    def status(self, id: ObjectId, facts: Facts, result: str | None) -> None:
+        self._events[id] = _event(self._catalogue, self._workflow, id, facts, result)
+
+    def certify(
+        self, id: ObjectId, facts: Facts, definition: str, program: Program | None, *, keeps_program: bool
+    ) -> None:
+        self._definitions[id] = certified_row(id, facts, definition, program and program.to_json())
+        self._same_program += [id] if keeps_program else []
+
+    def forget(self, id: ObjectId) -> None:
+        self._definitions[id] = None
+
+    def flush(self, at_least: int = 1) -> None:
+        if len(self._definitions) < at_least:
+            return
+        catalogue, rows = self._catalogue, {id: row for id, row in self._definitions.items() if row}
+        programs = read_programs(catalogue, self._same_program) if self._same_program else {}
+        for id in self._same_program:
+            rows[id]["Program"] = programs[id]
+        catalogue.write(
+            *self._bookmarks(),
+            *catalogue.inserts("WorkflowEvent", self._events.values()),
+            *for_objects(catalogue, "delete from _.Definition", self._definitions),
+            *(statement for row in rows.values() for statement in catalogue.inserts("Definition", [row])),
+        )
+        for written in (self._receipts, self._events, self._definitions, self._same_program):
+            written.clear()
+
+    def _bookmarks(self) -> list[str]:
+        """A fence starts again in a new target, and its old numbers must not outrank the new."""
+        catalogue, statements = self._catalogue, []
+        by_fence: dict[int, list[ObjectId]] = defaultdict(list)
+        for id, receipt in self._receipts.items():
+            by_fence[receipt.fence].append(id)
+        for fence, ids in by_fence.items():
+            later = catalogue.sql(" and [Fence number] >= {fence}", fence=fence)
+            statements += [
+                each + later for each in for_objects(catalogue, "delete from _.BookmarkHistory", ids)
+            ]
+        for id, receipt in self._receipts.items():
+            statements += copy_bookmark(catalogue, self._workflow, id, receipt)
+        return statements

@@ -36,12 +36,12 @@ DICTIONARIES = {
         "Dependency": f"""{_ITEM}, Referencing schema name, Referencing object name,
             Dependency reference: nvarchar(1000), Referenced item type, Referenced item name,
             Referenced schema name, Referenced object name, Signature""",
-        "Shortcut": f"""{_ITEM}, Shortcut ID: nvarchar(260), Schema name, Object name, Shortcut type, Target type,
-            Target item type, Target item name, Target schema name, Target object name, Target workspace name,
-            Signature""",
+        "Shortcut": f"""{_ITEM}, Shortcut ID: nvarchar(260), Schema name, Object name, Shortcut type,
+            Target type, Target item type, Target item name, Target schema name, Target object name,
+            Target workspace name, Signature""",
         "SchemaDictionary": f"{_ITEM}, Schema name, {_DESCRIBED}, Signature",
-        "TableDictionary": f"""{_OBJECT}, Object type, {_DESCRIBED}, Lineage: nvarchar(4000), Lineage reference,
-            Primary key: nvarchar(1000), Not null columns: nvarchar(1000), Identity column,
+        "TableDictionary": f"""{_OBJECT}, Object type, {_DESCRIBED}, Lineage: nvarchar(4000),
+            Lineage reference, Primary key: nvarchar(1000), Not null columns: nvarchar(1000), Identity column,
             Comparison columns: nvarchar(max), Is incremental: bit, Is static: bit, Prohibit rebuild: bit,
             Signature""",
         "ColumnDictionary": f"{_OBJECT}, Column name, {_DESCRIBED}, Is identity: bit, Signature",
@@ -65,11 +65,11 @@ TABLES = DICTIONARIES | {
     ),
     "WorkflowEvent": _columns(
         """Workflow number: bigint, Workflow ID: varchar(36), Event ID: varchar(36), Event: varchar(16),
-        Node: nvarchar(420), Event datetime: datetime2(6), Until datetime: datetime2(6), Task type: varchar(16),
-        Item name, Target name, Schema name, Object name, Result: varchar(32), Started datetime: datetime2(6),
-        Rows read: bigint, Rows inserted: bigint, Rows updated: bigint, Rows deleted: bigint,
-        Rows rejected: bigint, Is reload: int, Failure count: bigint, Message: nvarchar(4000),
-        Details: varchar(max)"""
+        Node: nvarchar(420), Event datetime: datetime2(6), Until datetime: datetime2(6),
+        Task type: varchar(16), Item name, Target name, Schema name, Object name, Result: varchar(32),
+        Started datetime: datetime2(6), Rows read: bigint, Rows inserted: bigint, Rows updated: bigint,
+        Rows deleted: bigint, Rows rejected: bigint, Is reload: int, Failure count: bigint,
+        Message: nvarchar(4000), Details: varchar(max)"""
     ),
     "BookmarkHistory": _columns(
         """Item name, Schema name, Object name, Fence number: bigint, Workflow ID: varchar(36),
@@ -78,7 +78,8 @@ TABLES = DICTIONARIES | {
     "Receipt": RECEIPT,
     # Last, so that its row says that the rest is there.
     "Gate": _columns(
-        "Format version: int, Workflow number: bigint, Oldest live number: bigint, Pruned datetime: datetime2(6)"
+        """Format version: int, Workflow number: bigint, Oldest live number: bigint,
+        Pruned datetime: datetime2(6)"""
     ),
 }
 TARGET_TABLES = {"Receipt": RECEIPT, "Fence": FENCE}
@@ -113,14 +114,14 @@ def is_installed(catalogue: Database) -> bool:
             raise
         if "Registry" in present:
             raise CatalogueStateError(
-                f"Warehouse/{catalogue.name} holds a catalogue that Weaver itself made. Name an empty Warehouse "
-                "as the catalogue; Build will adopt the tables in your targets."
+                f"Warehouse/{catalogue.name} holds a catalogue that Weaver itself made. "
+                "Name an empty Warehouse as the catalogue; Build will adopt the tables in your targets."
             ) from None
         return False
     if found[0][0] > FORMAT:
         raise CatalogueStateError(
-            f"The catalogue Warehouse/{catalogue.name} is in format {found[0][0]}, and this release reads up to "
-            f"{FORMAT}. Upgrade weaver-functions."
+            f"The catalogue Warehouse/{catalogue.name} is in format {found[0][0]}, "
+            f"and this release reads up to {FORMAT}. Upgrade weaver-functions."
         )
     return True
 

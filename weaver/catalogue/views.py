@@ -12,13 +12,14 @@ EXPOSED = {
     "Bookmark": audited(f"{_IS}, Bookmark datetime: datetime2(6)"),
     "Installation": DICTIONARIES["Installation"],
     "Log": audited(
-        f"""Log SK, Workflow ID, Task type, Target type, Target name, Schema name, Object name, Result, {_TIMES},
-        Message: nvarchar(4000), Details: varchar(max)"""
+        f"""Log SK, Workflow ID, Task type, Target type, Target name, Schema name, Object name, Result,
+        {_TIMES}, Message: nvarchar(4000), Details: varchar(max)"""
     ),
     "LoadStatus": audited(f"{_IS}, Workflow ID, Result, {_TIMES}"),
     "LoadStatistic": audited(
         f"""Load statistic SK, Workflow ID, {_IS}, {_TIMES}, Rows read: bigint, Rows inserted: bigint,
-        Rows updated: bigint, Rows deleted: bigint, Rows rejected: bigint, Is reload: bit, Is static skip: bit"""
+        Rows updated: bigint, Rows deleted: bigint, Rows rejected: bigint, Is reload: bit,
+        Is static skip: bit"""
     ),
     "TestStatus": audited(f"{_IS}, Test type, Workflow ID, Result, {_TIMES}, Failure count: bigint"),
 }
@@ -42,7 +43,8 @@ _LATEST = f"""(
     select e.*, row_number() over (
         partition by {_NAMES}
         order by [Workflow number] desc,
-            case [Event] when 'called' then 0 when 'unknown' then 2 else 1 end, [Event datetime] desc) as place
+            case [Event] when 'called' then 0 when 'unknown' then 2 else 1 end,
+            [Event datetime] desc) as place
     from _.WorkflowEvent as e
     where [Event] in ('settled', 'unknown', 'called', 'built')
 ) as latest where place = 1 and [Result] is not null"""
@@ -66,7 +68,8 @@ _STATE = {
             cast(case when [Result] = 'Skipped' then 1 else 0 end as {{bit}}) as [Is static skip], {_AUDIT}
         from {_OUTCOMES} and [Task type] = 'load' and [Started datetime] is not null""",
     "TestStatus": f"""
-        select {_OBJECT}, [Task type] as [Test type], [Workflow ID], [Result], {_TIMING}, [Failure count], {_AUDIT}
+        select {_OBJECT}, [Task type] as [Test type], [Workflow ID], [Result], {_TIMING},
+            [Failure count], {_AUDIT}
         from {_LATEST} and [Task type] <> 'load'""",
 }
 

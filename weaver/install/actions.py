@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
 
 from weaver.catalogue.definitions import Facts
 from weaver.connections.programs import Program
+from weaver.install.compiler import Installable
+from weaver.install.definition import Definition
 from weaver.project.identity import ObjectId
 from weaver.tsql.types import Relation, TableName
 
@@ -17,7 +18,7 @@ class Action:
     path: str | None = None
     # "new", "changed", "impacted", "prohibited", "removed" or "unchanged"
     classification: str = "unchanged"
-    # From: create, recreate, rename, alter, replace, reset, install, adopt, drop, forget, keep.
+    # From: create, recreate, rename, alter, replace, reset, install, record, adopt, drop, forget, keep.
     verbs: list[str] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)
     refusal: str | None = None
@@ -26,12 +27,13 @@ class Action:
     is_deferred: bool = False  # to be decided again once what it reads is built
 
     statements: list[str] = field(default_factory=list)
+    reads: list[TableName] = field(default_factory=list)  # as it stands, before this Build
     reshapes: bool = False  # the views that read it have to make way
     in_force: dict[str, datetime | None] | None = None  # what a receipt is to change, if one is written
-    status: str | None = None  # the Result that the catalogue is to show, if that changes
+    status: str | None = None  # the Result that the catalogue is to show, if that changes; empty for none
     relation: Relation | None = None
     facts: Facts | None = None
-    definition: dict[str, Any] | None = None
+    definition: Definition | None = None
     program: Program | None = None
 
     @property
@@ -41,3 +43,13 @@ class Action:
     def will(self, verb: str, *reasons: str) -> None:
         self.verbs += [verb] if verb not in self.verbs else []
         self.reasons += [reason for reason in reasons if reason not in self.reasons]
+
+    def install(self, installable: Installable) -> None:
+        if not self.verbs:
+            self.will("install", *([] if self.reasons else ["its program changed"]))
+        self.program = installable.program
+        self.statements += installable.statements
+
+    def prohibit(self, why: str) -> None:
+        self.classification = "prohibited"
+        self.refusal = f"{self.id} has Prohibit rebuild, but {why}. Undo that, or lift the protection."

@@ -1,7 +1,8 @@
 """From one declared object to its columns and the SQL that will run. Build and `weaver sql` both use it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from weaver.dialects.procedure import batch, procedure
 from weaver.dialects.tsql import TSql
 from weaver.errors import MetadataError, Problem, SqlError
 from weaver.install import contract
-from weaver.install.shapes import NotYet, Shapes, describe
+from weaver.install.shapes import NotYet, Refused, Shapes, describe
 from weaver.program import rejects, validation, windows
 from weaver.program.load import load_program
 from weaver.program.receipts import SENTINEL, Ledger
@@ -39,10 +40,10 @@ _FLAGS = {name: type for name, (type, _) in LOAD.inputs.items() if type == BIT}
 
 
 class Installable(NamedTuple):
-    """A program, with its procedure's text on an engine that has procedures."""
+    """A program, and the statements that install it on an engine that has procedures."""
 
     program: Program
-    text: str | None
+    statements: Sequence[str] = ()
 
 
 class Compiler:
@@ -67,11 +68,26 @@ class Compiler:
         written = declared.body.reads if isinstance(declared, Document) else ()
         return list(dict.fromkeys(self.shapes.named(parts, database) for parts in written if len(parts) <= 3))
 
+    def sight(self, reader: Declared, name: TableName) -> object:
+        """The columns of something that an object reads, as far as they are known."""
+        # A procedure may name a database that this connection cannot open. The engine will judge that.
+        is_outside = name.database not in self.shapes.targets.values()
+        if is_outside and self.dialect.has_procedures and not isinstance(reader, Shortcut):
+            return None
+        with suppress(NotYet):
+            found = self.shapes.find(name, self.shapes.targets[reader.id.item])
+            return found and (found.name, [column[:2] for column in found.columns])
+        return "not yet known"
+
+    def source_engines(self, declared: Declared) -> list[str]:
+        extracts = declared.extracts if isinstance(declared, Table) else ()
+        return [open_source(each.connection, each.query.reads[0])[0].dialect.name for each in extracts]
+
     def _bodies(self, document: Document) -> Bodies:
-        database = self.shapes.targets[document.id.item]
+        database, own = self.shapes.targets[document.id.item], self.shapes.physical(document.id)
 
         def probe(script: Sequence[str]) -> list[list[Column]]:
-            if any(map(self.shapes.is_pending, self.reads(document))):
+            if any(self.shapes.is_pending(name) for name in self.reads(document) if name != own):
                 raise NotYet
             return self.shapes.describe(database, script)
 
@@ -95,10 +111,19 @@ class Compiler:
         read = parse_type if self.project.dialect == "tsql" else self.dialect.read_type
         return self._target(table, [Column(name, read(type)) for name, type in table.schema.items()])
 
-    def checked_target(self, table: Table) -> Target:
+    def checked_target(self, table: Table, live: Relation | None = None) -> Target:
         """The table's columns, once its body's results have been held against its header."""
-        found = self._bodies(table).shapes(table.body, self._given(table))
-        declared = self.declared_target(table)
+        declared, body = self.declared_target(table), table.body
+        if table.second_result == "keys in window":  # that query is ours, and reads the table itself
+            body = replace(body, text=body.text[: body.statements[0].end], statements=body.statements[:1])
+        try:
+            found = self._bodies(table).shapes(body, self._given(table))
+        except Refused:
+            # The engine cannot try a body that reads its own table until that has its declared columns.
+            stored = set(names(live.columns)) if live else set()
+            if declared and declared.name in self.reads(table) and not stored >= set(names(declared.columns)):
+                return declared
+            raise
         if 0 in found:
             contract.check_rows(table, found[0])
         elif not declared:
@@ -138,10 +163,10 @@ class Compiler:
         return self._installable(table, "Load", signature, load_program(target, self.dialect, body))
 
     def installed_load(self, target: Target) -> Installable:
-        program, text = self.load(target, self.body_steps(target))
+        program, statements = self.load(target, self.body_steps(target))
         extractions = [self.extraction(extract, target.table) for extract in target.table.extracts]
         before = self.before_extracting(target)
-        return Installable(program._replace(extractions=extractions, before_extracting=before), text)
+        return Installable(program._replace(extractions=extractions, before_extracting=before), statements)
 
     def before_extracting(self, target: Target) -> list[Step]:
         """The window is worked out first, since the rows are fetched before the program starts."""
@@ -248,10 +273,11 @@ class Compiler:
         self, document: Document, kind: str, signature: Signature, steps: list[Step]
     ) -> Installable:
         if not isinstance(self.dialect, TSql):
-            return Installable(Program(kind, steps=steps), None)
+            return Installable(Program(kind, steps=steps))
         name = TableName(self.shapes.targets[document.id.item], "_", f"{kind} {document.id.local}")
         contract.check_lengths([f"Fence {document.id.local}", name.name], self.dialect)
-        return Installable(Program(kind, name.name), procedure(self.dialect, name, signature, steps))
+        text = procedure(self.dialect, name, signature, steps)
+        return Installable(Program(kind, name.name), self.dialect.install_procedure(name, text))
 
 
 @contextmanager

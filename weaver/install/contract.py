@@ -28,13 +28,10 @@ def check_named(document: Document, found: Sequence[Column]) -> None:
 def check_rows(table: Table, found: Sequence[Column]) -> None:
     check_named(table, found)
     line, given = result_line(table, 0), names(found)
-    managed = [
-        *names([*AUDIT, ROW_SIGNATURE, REASON]),
-        table.identity,
-        *(key.name for key in table.hashed_keys),
-    ]
+    keys = [*filter(None, [table.identity]), *(key.name for key in table.hashed_keys)]
+    managed = {name.lower() for name in (*names([*AUDIT, ROW_SIGNATURE, REASON]), *keys)}
     for name in given:
-        if name.lower() in (each.lower() for each in managed if each):
+        if name.lower() in managed:
             raise SqlError(
                 f'The query returns "{name}", which loads fill in. Leave it out, or rename it.', line
             )
@@ -51,7 +48,7 @@ def check_rows(table: Table, found: Sequence[Column]) -> None:
         "References": [name for key in table.hashed_keys for name in key.columns],
     }
     for key, named in header.items():
-        check_present(table, key, named, [*given, *filter(None, managed[5:])])
+        check_present(table, key, named, [*given, *keys])
 
 
 def check_present(document: Document, key: str, named: Iterable[str], given: Sequence[str]) -> None:
@@ -91,7 +88,7 @@ def check_storable(target: Target, dialect: Dialect) -> None:
     for name in (name for key in target.table.hashed_keys for name in key.columns):
         if by_name[name].is_binary or by_name[name].name in ("float", "real"):
             raise SqlError(
-                f'"{name}" is {by_name[name]}, which engines print differently. Hash it as a decimal or text.',
+                f'"{name}" is {by_name[name]}, which engines print differently. Hash a decimal or text.',
                 line,
             )
 
@@ -100,5 +97,6 @@ def check_lengths(named: Iterable[str], dialect: Dialect) -> None:
     for name in named:
         if len(name.encode()) > dialect.longest_name:
             raise SqlError(
-                f'"{name}" is longer than the {dialect.longest_name} bytes that {dialect.title} allows. Shorten it.'
+                f'"{name}" is longer than the {dialect.longest_name} bytes that {dialect.title} allows. '
+                "Shorten it."
             )

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
@@ -10,17 +10,19 @@ from typing import NamedTuple
 
 from weaver.catalogue import dictionaries, setup, tables
 from weaver.catalogue.database import Database
-from weaver.catalogue.definitions import Estate, read_definitions
+from weaver.catalogue.definitions import Estate, Facts, read_definitions
 from weaver.catalogue.entry_procedures import entry_procedures
 from weaver.catalogue.views import EXPOSED
-from weaver.connections.inventory import folded
+from weaver.connections.inventory import Inventory, folded
 from weaver.dialects.tsql import TSql
 from weaver.errors import BuildError, ConfigError, MetadataError, Problem, ProjectError, SqlError
 from weaver.install.actions import Action
 from weaver.install.compiler import Compiler, located
+from weaver.install.consent import Consent
+from weaver.install.definition import Definition
 from weaver.install.existing import Existing
 from weaver.install.planner import Planner
-from weaver.install.prune import removals
+from weaver.install.prune import Pruner
 from weaver.install.shapes import Shapes
 from weaver.project.identity import ObjectId
 from weaver.project.model import Declared, Project
@@ -33,37 +35,57 @@ class Request(NamedTuple):
     workspace: str
     bindings: Mapping[str, str]  # each item to build, and its target
     lakehouses: Mapping[str, str] = {}
-    may_drop: Collection[ObjectId] = ()
+    may_drop: Collection[str] = ()  # as the user names them
+
+
+class Installed(NamedTuple):
+    """What the catalogue says. It is all empty before the first Build."""
+
+    targets: dict[str, str]
+    facts: dict[ObjectId, Facts]
+    definitions: dict[ObjectId, str]
+
+    @classmethod
+    def read(cls, catalogue: Database) -> "Installed":
+        estate = Estate(catalogue)
+        targets = {item: target for item, target in estate.targets.items() if item != tables.OWN_ITEM}
+        return cls(targets, estate.objects, read_definitions(catalogue))
 
 
 class BuildPlan:
     def __init__(self, catalogue: Database, request: Request) -> None:
         self.catalogue, self.request = catalogue, request
         self.has_catalogue = tables.is_installed(catalogue)
-        self.estate = Estate(catalogue) if self.has_catalogue else None
-        self._installed_in = {
-            i: t for i, t in (self.estate.targets if self.estate else {}).items() if i != tables.OWN_ITEM
-        }
-        self.shapes = Shapes(catalogue.server, catalogue.name, _targets(self._installed_in, request.bindings))
-        self.existing = Existing(catalogue, self.shapes)
-        self.compiler = Compiler(request.project, self.shapes, catalogue.dialect, request.lakehouses)
-        installed = read_definitions(catalogue) if self.has_catalogue else {}
-        self.planner = Planner(self.compiler, self.existing, self.estate, installed, request.may_drop)
+        self._installed = installed = (
+            Installed.read(catalogue) if self.has_catalogue else Installed({}, {}, {})
+        )
         self.published = dictionaries.Published(catalogue, exists=self.has_catalogue)
-        self.notices = not_built(request.project)
+        # What was built in another target says nothing of the tables in this one.
+        self.moved = [item for item, at in request.bindings.items() if installed.targets.get(item, at) != at]
+        for item in self.moved:
+            self.published.forget(item)
+        self.facts = {id: facts for id, facts in installed.facts.items() if id.item not in self.moved}
+        self.definitions = {id: Definition.from_json(installed.definitions[id]) for id in self.facts}
+
+        self.shapes = Shapes(catalogue.server, catalogue.name, _targets(installed.targets, request.bindings))
+        self.existing = Existing(self.shapes)
+        self.compiler = Compiler(request.project, self.shapes, catalogue.dialect, request.lakehouses)
+        consent = Consent(self.existing, request.may_drop)
+        self.planner = Planner(self.compiler, self.existing, consent, self.facts, self.definitions)
 
         self.preparations = {item: self._preparation(item) for item in request.bindings}
         self.actions = self._declared_actions()
-        read = self._everything_read()
-        self.removals = [
-            action
-            for item in request.bindings
-            for action in removals(
-                request.project, item, self.estate, self.shapes, self.existing, read, request.may_drop
-            )
-        ]
-        self.procedures = {item: self._procedures(item) for item in request.bindings}
+        pruner = Pruner(request.project, self.shapes, self.existing, consent, self._everything_read())
+        self.removals = [action for item in request.bindings for action in pruner.removals(item, self.facts)]
+        self.procedures = [action for item in request.bindings for action in self._programmables(item)]
+        self.notices = [*not_built(request.project), *self._skipped_programmables()]
+        if not any(action.is_deferred for action in self.actions):
+            self.notices += consent.unused()
         self._check_hashing()
+
+    @property
+    def everything(self) -> list[Action]:
+        return [*self.removals, *self.actions, *self.procedures]
 
     @property
     def refusals(self) -> list[Action]:
@@ -71,23 +93,36 @@ class BuildPlan:
 
     @property
     def is_empty(self) -> bool:
-        work = any(action.is_work for action in (*self.actions, *self.removals))
-        statements = [*self.preparations.values(), *self.procedures.values()]
-        return self.has_catalogue and not (work or any(statements) or self.bindings() or self.publication(()))
+        work = any(action.is_work for action in self.everything) or any(self.preparations.values())
+        return self.has_catalogue and not (work or self.bindings() or self.publication())
+
+    def is_stale(self) -> bool:
+        """Whether anything that it rests on has changed since, as it may while a Build waits for its turn."""
+        live = Inventory(self.catalogue.server)
+        return (
+            Installed.read(self.catalogue) != self._installed
+            or any(
+                live.relations(at) != self.shapes.live.relations(at) for at in self.request.bindings.values()
+            )
+            or self.existing.is_stale()
+        )
 
     def _preparation(self, item: str) -> list[str]:
-        """The schemas, receipts and catalogue views that an item's target lacks."""
-        target = Database(self.catalogue.server, self.request.bindings[item])
-        is_new = self._installed_in.get(item) != target.name
+        """The schemas, receipts, catalogue views and entry procedures that an item's target lacks."""
+        sql, target = self.catalogue.dialect, Database(self.catalogue.server, self.request.bindings[item])
+        is_new = self._installed.targets.get(item) != target.name
         statements = setup.prepare_target(target, self.catalogue, self.shapes.live, new=is_new)
         for name in (*EXPOSED, "Receipt") if statements else ():
             self.shapes.expect(target.table(name))
         present = {*map(str.lower, self.existing.schemas(target.name))}
         for schema in self.request.project.items[item].schemas:
-            if schema.lower() not in present and not (
-                schema.lower() in target.dialect.system_schemas and not is_new
-            ):
-                statements += target.dialect.create_schema(target.name, schema)
+            if schema.lower() not in present:
+                statements += sql.create_schema(target.name, schema)
+        if isinstance(sql, TSql):
+            is_rebound = bool(self.published.changes(item, self._installation(item)))
+            for name, text in entry_procedures(target, self.catalogue, item).items():
+                if is_rebound or folded(target.table(name)) not in self.existing.routines(target.name):
+                    statements += sql.install_procedure(target.table(name), text)
         return statements
 
     def _declared_actions(self) -> list[Action]:
@@ -131,34 +166,47 @@ class BuildPlan:
         return []
 
     def _everything_read(self) -> set[TableName]:
-        objects = {**self.request.project.objects, **self.planner.concrete}
-        return {name for each in objects.values() for name in self._reads(each)}
+        """By the project's files, and by the items that this Build leaves as they are."""
+        project, bindings = self.request.project, self.request.bindings
+        read = [name for each in project.objects.values() for name in self._reads(each)]
+        read += [
+            name for id, each in self.definitions.items() if id.item not in bindings for name in each.reads
+        ]
+        for item in project.items.values():
+            named = [each.keys.table for each in item.sources.values() if not each.keys.connection]
+            read += [self.shapes.named(parts, self.shapes.targets.get(item.name, "")) for parts in named]
+        return {*map(folded, read)}
 
-    def _procedures(self, item: str) -> list[str]:
-        """The entry procedures and the programmables."""
-        sql, target = self.catalogue.dialect, Database(self.catalogue.server, self.request.bindings[item])
-        programmables = self.request.project.items[item].programmables
+    def _skipped_programmables(self) -> list[str]:
+        sql, items = self.catalogue.dialect, self.request.project.items
+        skipped = (
+            []
+            if sql.has_procedures
+            else [p for item in self.request.bindings for p in items[item].programmables]
+        )
+        return [f"{each.path} is skipped: {sql.title} has no T-SQL procedures." for each in skipped]
+
+    def _programmables(self, item: str) -> Iterator[Action]:
+        sql, database = self.catalogue.dialect, self.request.bindings[item]
         if not isinstance(sql, TSql):
-            self.notices += [
-                f"{each.path} is skipped: {sql.title} has no T-SQL procedures." for each in programmables
-            ]
-            return []
-        present, statements = self.existing.routines(target.name), []
-        is_rebound = bool(self.published.changes(item, self._installation(item)))
-        for name, text in entry_procedures(target, self.catalogue, item).items():
-            if is_rebound or folded(target.table(name)) not in present:
-                statements += sql.install_procedure(target.table(name), text)
-        known = {row[:2]: row[4] for row in self.published.rows("Registry", item) if row[3] == "Programmable"}
-        for each in programmables:
-            at = self.shapes.physical(each.id)
-            if (
-                known.pop(each.id[1:], None) != dictionaries.signature(each.file_hash)
-                or folded(at) not in present
-            ):
+            return
+        declared = {each.id: each for each in self.request.project.items[item].programmables}
+        rows = self.published.rows("Registry", item)
+        known = {ObjectId(item, *row[:2]): row[4] for row in rows if row[3] == "Programmable"}
+        for id in (id for id in known if id not in declared):
+            action = Action(id, self.shapes.physical(id), None, "removed", ["drop"], ["its file is gone"])
+            action.statements.append(sql.drop(action.name, "procedure"))
+            yield action
+        for id, each in declared.items():
+            action = Action(id, self.shapes.physical(id), each.path)
+            is_there = folded(action.name) in self.existing.routines(database)
+            if not is_there or known.get(id) != dictionaries.signature(each.file_hash):
+                action.classification = "changed" if is_there else "new"
+                action.will("install", "its file changed" if is_there else "it is new")
                 for text, _ in batches(each.text):
                     plain, found = re.subn(r"(?i)\bcreate\s+or\s+alter\s+(?=proc)", "create ", text)
-                    statements += sql.install_procedure(at, plain) if found else [text]
-        return [*(sql.drop(TableName(target.name, *name), "procedure") for name in known), *statements]
+                    action.statements += sql.install_procedure(action.name, plain) if found else [text]
+            yield action
 
     def _check_hashing(self) -> None:
         """A database that does not hold text as UTF-8 would give other keys than every other engine."""
@@ -169,8 +217,9 @@ class BuildPlan:
             with self.catalogue.server.session(database) as session:
                 if session.rows(query)[0][0] != hashlib.sha256(f"8:{sample}".encode()).hexdigest():
                     raise BuildError(
-                        f"Warehouse/{database} does not hash text as UTF-8, so its surrogate keys would differ from "
-                        "other engines'. Give it a UTF-8 collation, such as Latin1_General_100_BIN2_UTF8."
+                        f"Warehouse/{database} does not hash text as UTF-8, so its surrogate keys would "
+                        "differ from other engines'. Give it a UTF-8 collation, such as "
+                        "Latin1_General_100_BIN2_UTF8."
                     )
 
     def _installation(self, item: str) -> dictionaries.Rows:
@@ -186,17 +235,22 @@ class BuildPlan:
             for statement in each
         ]
 
-    def publication(self, unfinished: Collection[ObjectId]) -> list[str]:
+    def publication(self, unfinished: Collection[ObjectId] = ()) -> list[str]:
         """The statements that bring the dictionaries up to date."""
         project, statements = self.request.project, []
+        rebuilt = {action.id for action in self.actions if action.statements or action.program}
         for name in self.request.bindings:
-            item = project.items[name]
-            if not self.catalogue.dialect.has_procedures:
-                item = replace(item, programmables=())
+            item, has_procedures = project.items[name], self.catalogue.dialect.has_procedures
+            programmables = [
+                each for each in item.programmables if has_procedures and each.id not in unfinished
+            ]
             built = [
                 each for id, each in self.planner.concrete.items() if id.item == name and id not in unfinished
             ]
-            statements += self.published.changes(name, dictionaries.item_rows(item, built, project.objects))
+            rows = dictionaries.item_rows(
+                replace(item, programmables=tuple(programmables)), built, project.objects
+            )
+            statements += self.published.changes(name, rows, [id for id in rebuilt if id.item == name])
         return statements
 
 

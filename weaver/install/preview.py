@@ -1,4 +1,4 @@
-"""The SQL that a Build would install for an object, worked out with as little help from a server as can be."""
+"""The SQL that a Build would install for an object, worked out with little or no help from a server."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -102,7 +102,7 @@ class Preview:
                 query = substitute(compiler.extraction(extract, table).query, "${}".format) + ";"
             except _UNKNOWN as error:
                 query = commented(_untranslated(extract.query, error))
-            yield f"-- Extracted from WEAVER_SOURCE_{extract.connection.upper()} into {extract.into}:\n{query}"
+            yield f"-- From WEAVER_SOURCE_{extract.connection.upper()}, into {extract.into}:\n{query}"
         self._relations[folded(target.name)] = compiler.relation(target)
         body: Sequence[Step]
         try:
@@ -112,7 +112,8 @@ class Preview:
         yield self._program(compiler.load(target, body))
 
     def _program(self, installable: Installable) -> str:
-        return installable.text or listing(self._sql, installable.program.steps)
+        program, statements = installable
+        return statements[-1] if statements else listing(self._sql, program.steps)
 
     def _query(self, view: View | Shortcut) -> str:
         compiler = self._compiler

@@ -1,73 +1,80 @@
 """What a target holds that its item no longer declares."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 
-from weaver.catalogue.definitions import Estate
+from weaver.catalogue.definitions import Facts
 from weaver.connections.inventory import folded
-from weaver.dialects.base import Dialect
 from weaver.install.actions import Action
+from weaver.install.consent import Consent, option, rows
 from weaver.install.existing import Existing
 from weaver.install.shapes import Shapes
-from weaver.program.rejects import reject_table
 from weaver.project.identity import ObjectId
 from weaver.project.model import Project, Validation
-from weaver.tsql.types import TableName
+from weaver.tsql.types import Relation, TableName
 
 
-def removals(
-    project: Project,
-    item: str,
-    estate: Estate | None,
-    shapes: Shapes,
-    existing: Existing,
-    read: Collection[TableName],
-    may_drop: Collection[ObjectId],
-) -> Iterator[Action]:
-    """Views come before tables. `read` is what the project reads, in lower case, which is never pruned."""
-    sql, database = shapes.server.dialect, shapes.targets[item]
-    declared = [
-        shapes.physical(id)
-        for id, each in project.objects.items()
-        if id.item == item and not isinstance(each, Validation)
-    ]
-    spared = {*map(folded, declared), *(folded(reject_table(name)) for name in declared), *read}
-    installed = {id: facts for id, facts in (estate.objects if estate else {}).items() if id.item == item}
-    gone = {folded(shapes.physical(id)): id for id in installed if id not in project.objects}
-    leftovers = {folded(reject_table(name)) for name in gone}
+@dataclass
+class Pruner:
+    project: Project
+    shapes: Shapes
+    existing: Existing
+    consent: Consent
+    read: Collection[TableName]  # in lower case; what is read is never pruned
 
-    actions = {
-        name: _forget(id, shapes.physical(id), installed[id].kind, sql, existing) for name, id in gone.items()
-    }
-    for relation in shapes.live.relations(database):
-        name = folded(relation.name)
-        is_ours = name.schema == "_" or (name.schema in sql.system_schemas and name not in gone)
-        if name in spared or is_ours:
-            continue
-        id = ObjectId(item, *relation.name[1:])
-        action = actions.setdefault(name, Action(id, relation.name, classification="removed"))
-        action.rows_at_risk = (
-            0 if relation.is_view or name in leftovers else existing.count_rows(relation.name)
-        )
-        if action.rows_at_risk and action.id not in may_drop:
-            action.will("keep", "it is not declared, but it has rows")
-            action.warning = (
-                f"{relation.name} is not declared, and is kept since it has {action.rows_at_risk:,} rows. "
-                f"To drop it, add: --allow-drop {action.id.local}"
-            )
-        else:
-            action.will("drop", "it is not declared")
-            action.statements.append(sql.drop(relation.name, "view" if relation.is_view else "table"))
-            action.relation = relation
-    yield from sorted(actions.values(), key=lambda action: not (action.relation and action.relation.is_view))
+    def removals(self, item: str, installed: Mapping[ObjectId, Facts]) -> list[Action]:
+        """Views come before tables."""
+        shapes, objects = self.shapes, self.project.objects
+        gone: dict[TableName, Action] = {}
+        for id in (id for id in installed if id.item == item and id not in objects):
+            action = Action(id, shapes.physical(id), None, "removed", ["forget"], ["its file is gone"])
+            retire(action, installed[id], self.existing)
+            gone[folded(action.name)] = action
+        leftovers = {self.existing.rejects_of(action.name) for action in gone.values()}
+
+        actions = dict(gone)
+        for relation in self._undeclared(item, gone):
+            new = Action(ObjectId(item, *relation.name[1:]), relation.name, classification="removed")
+            action = actions.setdefault(folded(relation.name), new)
+            if relation in leftovers or self.consent.allows(action, relation):
+                action.will("drop", "it is not declared")
+                kind = "view" if relation.is_view else "table"
+                action.statements.append(self.existing.dialect.drop(relation.name, kind))
+                action.relation = relation
+            else:
+                action.will("keep", "it is not declared, but it has rows")
+                action.warning = (
+                    f"{relation.name} is not declared, and is kept since it has {rows(action)}. "
+                    f"To drop it, add: {option(action)}"
+                )
+        return sorted(actions.values(), key=lambda action: not (action.relation and action.relation.is_view))
+
+    def _undeclared(self, item: str, gone: Collection[TableName]) -> list[Relation]:
+        shapes, objects = self.shapes, self.project.objects
+        declared = [
+            shapes.physical(id)
+            for id in objects
+            if id.item == item and not isinstance(objects[id], Validation)
+        ]
+        rejects = [found.name for found in map(self.existing.rejects_of, declared) if found]
+        spared = {*map(folded, [*declared, *rejects]), *self.read}
+        held = {folded(relation.name): relation for relation in shapes.live.relations(shapes.targets[item])}
+        # What an outside view reads cannot be seen from here, so its whole schema is left alone.
+        outside = {name.schema for name, relation in held.items() if relation.is_view and name in self.read}
+        outside -= {name.schema.lower() for name in declared}
+        untouched = {"_", *outside, *self.existing.dialect.system_schemas}
+        return [
+            relation
+            for name, relation in held.items()
+            if name not in spared and (name.schema not in untouched or name in gone)
+        ]
 
 
-def _forget(id: ObjectId, name: TableName, kind: str, sql: Dialect, existing: Existing) -> Action:
-    action = Action(
-        id, name, classification="removed", verbs=["forget"], reasons=["its file is gone"], status=""
-    )
-    if sql.has_procedures:
-        procedure = TableName(name.database, "_", f"{'Load' if kind == 'Table' else kind} {id.local}")
-        action.statements.append(sql.drop(procedure, "procedure"))
-    if kind == "Table" and existing.has_fence(name):
+def retire(action: Action, was: Facts, existing: Existing) -> None:
+    """Take away the procedure, the status and the bookmark of what an object used to be."""
+    sql, action.status = existing.dialect, ""
+    if sql.has_procedures and (was.load or was.is_validation):
+        procedure = f"{'Load' if was.load else was.kind} {action.id.local}"
+        action.statements.append(sql.drop(TableName(action.name.database, "_", procedure), "procedure"))
+    if was.load and existing.has_fence(action.name):
         action.in_force = {"bookmark": None}
-    return action

@@ -15,6 +15,10 @@ class NotYet(Exception):
     """Only the engine can tell a shape, and what it would have to read is not built yet."""
 
 
+class Refused(SqlError):
+    """The engine would not run a body."""
+
+
 class Shapes:
     def __init__(self, server: Server, catalogue: str, targets: Mapping[str, str]) -> None:
         self.server, self.targets = server, targets
@@ -111,6 +115,6 @@ def describe(server: Server, database: str, script: Sequence[str]) -> list[list[
         except DatabaseError as error:
             if error.passing:
                 raise
-            raise SqlError(f"{server.dialect.title} refused this SQL: {error}", 0) from None
+            raise Refused(f"{server.dialect.title} refused this SQL: {error}", 0) from None
         finally:
             session.abandon()

@@ -9,9 +9,9 @@ from weaver.errors import BuildError, CommandError, ConfigError, did_you_mean
 from weaver.install.actions import Action
 from weaver.install.apply import Applier
 from weaver.install.plan import BuildPlan, Request
-from weaver.operations.check import project_folder
+from weaver.operations.check import project_folder, require_runnable
 from weaver.operations.scope import Names, PathLike, Scope, find_scope, listed
-from weaver.project.identity import ObjectId, warehouse_name
+from weaver.project.identity import warehouse_name
 from weaver.project.model import Project
 from weaver.project.reader import read_project
 from weaver.run.local import alone
@@ -59,22 +59,22 @@ def build(
     Objects are installed one at a time whatever `concurrency` says, since parallel DDL conflicts on Fabric.
     """
     scope = find_scope(workspace, catalogue, workspace_config, connection, session, source)
-    project, configuration = (
-        read_project(project_folder(source), scope.configuration.dialect),
-        scope.configuration,
+    configuration = scope.configuration
+    project = read_project(project_folder(source), configuration.dialect)
+    bindings, database = _bindings(project, scope, listed(items)), scope.catalogue
+    require_runnable(project, database.dialect)
+    request = Request(
+        project, configuration.workspace, bindings, configuration.lakehouse_targets, listed(allow_drop)
     )
-    bindings = _bindings(project, scope, listed(items))
-    may_drop = _named(listed(allow_drop), bindings)
-    request = Request(project, configuration.workspace, bindings, configuration.lakehouse_targets, may_drop)
-    database = scope.catalogue
     with scope.connected():
         plan = BuildPlan(database, request)
-        kept = [action for action in plan.removals if "keep" in action.verbs]
         if dry_run or plan.refusals:
             return _result(plan, dry_run=dry_run)
+        kept = [action for action in plan.removals if "keep" in action.verbs]
         if kept and scope.observer.may_drop({str(action.name): action.rows_at_risk for action in kept}):
-            request = request._replace(may_drop={*may_drop, *(action.id for action in kept)})
-        elif plan.is_empty:
+            request = request._replace(may_drop=[*request.may_drop, *(str(action.id) for action in kept)])
+            plan = BuildPlan(database, request)
+        if plan.is_empty:
             return _result(plan)
         for target in bindings.values():
             database.server.create(target)
@@ -82,7 +82,7 @@ def build(
             setup.create_catalogue(database)
         with alone(Runs(database), "build", scope.observer.say) as (workflow, check):
             # Rows may have arrived, or another Build finished, while this one waited for its turn.
-            plan = BuildPlan(database, request)
+            plan = BuildPlan(database, request) if plan.is_stale() else plan
             if plan.refusals:
                 return _result(plan)
             applier = Applier(plan, workflow, check, scope.observer)
@@ -100,7 +100,8 @@ def _bindings(project: Project, scope: Scope, requested: Sequence[str]) -> dict[
             raise CommandError(f"{project.folder} has no folder Warehouse/{item}.{hint}")
         if not physical and item not in configured:
             raise ConfigError(
-                f"Warehouse/{item} has no target. Add it under targets, or write --item {logical}=Warehouse/Name."
+                f"Warehouse/{item} has no target. "
+                f"Add it under targets, or write --item {logical}=Warehouse/Name."
             )
         bindings[item] = warehouse_name(physical) if physical else configured[item]
     if not bindings:
@@ -108,20 +109,17 @@ def _bindings(project: Project, scope: Scope, requested: Sequence[str]) -> dict[
     return bindings
 
 
-def _named(names: Sequence[str], bindings: dict[str, str]) -> set[ObjectId]:
-    """An undeclared table is named like any other, so a short name stands for it in each item."""
-    return {ObjectId.parse(name, item) for name in names for item in bindings}
-
-
 def _result(
     plan: BuildPlan, *, dry_run: bool = False, workflow: str | None = None, applier: Applier | None = None
 ) -> BuildResult:
-    everything = [*plan.removals, *plan.actions]
+    everything = plan.everything
     if applier:
         errors = [_error(action, type(error).__name__, str(error)) for action, error in applier.failures]
     else:
         errors = [_error(action, "BuildError", action.refusal or "") for action in plan.refusals]
-    total = sum(action.is_work or bool(action.refusal) for action in everything) or int(bool(applier))
+    # Publishing the dictionaries counts where there is nothing else to do.
+    publishes = bool(applier) or (dry_run and not plan.is_empty)
+    total = sum(action.is_work or bool(action.refusal) for action in everything) or int(publishes)
     skipped = len(applier.skipped) if applier else total - len(errors)
     return BuildResult(
         source=str(plan.request.project.folder),

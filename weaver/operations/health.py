@@ -1,17 +1,16 @@
 """`weaver health`: a read-only verdict on loads, tests and the installation."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
 from weaver.catalogue.database import Database, iso
 from weaver.catalogue.definitions import Estate
 from weaver.catalogue.health import SEVERITIES, Assessment, Finding
-from weaver.errors import DatabaseError
-from weaver.install.existing import Existing
-from weaver.install.shapes import Shapes
+from weaver.install.inspection import catalogue_faults, target_faults
 from weaver.operations.scope import Names, PathLike, find_scope, listed
 from weaver.program.signature import COUNTS
 from weaver.project.identity import ObjectId
@@ -123,7 +122,9 @@ def assess(
         counts = Counter(assessment.status(id).result for id in subjects if counted)
         return Section(findings[0].severity if findings else "green", len(subjects), dict(counts), findings)
 
-    faults = _build_faults(catalogue, estate, objects, inventories=inventories)
+    faults = catalogue_faults(catalogue, estate, objects)
+    if inventories:
+        faults = chain(faults, target_faults(catalogue, estate, objects))
     sections = {
         "load": section(tables, [finding for id in tables for finding in assessment.load_findings(id)]),
         "tests": section(
@@ -131,7 +132,7 @@ def assess(
         ),
         "build": section(
             objects,
-            [assessment.finding(id, code, "red", text, "build") for id, code, text in faults],
+            [assessment.finding("build", *fault) for fault in faults],
             counted=False,
         ),
     }
@@ -154,45 +155,12 @@ def assess(
     )
 
 
-def _build_faults(
-    catalogue: Database, estate: Estate, objects: Sequence[ObjectId], *, inventories: bool
-) -> Iterator[tuple[ObjectId, str, str]]:
-    shapes = Shapes(catalogue.server, catalogue.name, estate.targets)
-    existing, unreachable = Existing(catalogue, shapes), set()
-    for id in objects:
-        facts, name = estate.objects[id], estate.physical(id)
-        if not facts.certified:
-            code = "missing_validation_artefact" if facts.is_validation else "not_installed"
-            yield id, code, "The last Build did not finish it. Run weaver build."
-        for parent in (each for each in facts.parents if each not in estate.objects):
-            yield (
-                id,
-                "dependency_unresolved",
-                f"It depends on {parent}, which is not installed. Run weaver build.",
-            )
-        if not (inventories and facts.certified) or name.database in unreachable:
-            continue
-        try:
-            kind = facts.kind if facts.is_validation else facts.load and "Load"
-            if not (facts.is_validation or shapes.live.find(name)) or (
-                kind and not existing.has_procedure(name, kind)
-            ):
-                yield (
-                    id,
-                    "certified_missing",
-                    f"It is missing from Warehouse/{name.database}. Run weaver build.",
-                )
-        except DatabaseError as error:
-            unreachable.add(name.database)
-            yield id, "installation_inconsistent", str(error)
-
-
 def _activity(catalogue: Database, assessment: Assessment, tables: Sequence[ObjectId]) -> list[Activity]:
     counts = ", ".join(f"[{count.replace('_', ' ').capitalize()}]" for count in COUNTS)
     current = {(*id, assessment.status(id).workflow) for id in tables}
     rows = catalogue.read(
-        f"""select [Item name], [Schema name], [Object name], [Workflow ID], [Started datetime], [Completed datetime],
-            [Duration milliseconds], {counts}, [Is reload], [Is static skip]
+        f"""select [Item name], [Schema name], [Object name], [Workflow ID], [Started datetime],
+            [Completed datetime], [Duration milliseconds], {counts}, [Is reload], [Is static skip]
         from _.LoadStatistic where [Workflow ID] in ({{workflows}})""",
         workflows=sorted({each[3] for each in current if each[3]}),
     )

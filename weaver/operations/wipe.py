@@ -1,5 +1,6 @@
 """`weaver wipe`: empty physical Warehouses."""
 
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -7,8 +8,10 @@ from typing import Any
 from weaver.catalogue import tables
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Estate
-from weaver.errors import CommandError
-from weaver.install.wipe import Contents, forget
+from weaver.catalogue.statuses import forgetting
+from weaver.connections.base import Server
+from weaver.errors import CommandError, did_you_mean
+from weaver.install.wipe import Contents, empty
 from weaver.operations.scope import Names, PathLike, find_scope, listed
 from weaver.project.identity import warehouse_name
 from weaver.run.local import alone
@@ -45,52 +48,53 @@ def wipe(
         raise CommandError("--unbind needs the targets to be named. Name them as Warehouse/Name.")
     with scope.connected() as server, ExitStack() as turn:
         exists = tables.is_installed(database)
-        workflow = (
-            turn.enter_context(alone(Runs(database), "wipe", scope.observer.say))[0]
-            if exists and not dry_run
-            else None
-        )
-        estate = Estate(database) if exists else None
-        bound = {
-            item: at for item, at in (estate.targets if estate else {}).items() if item != tables.OWN_ITEM
-        }
+        _check_names(server, named, {database.name, *_bound(database, exists).values()})
+        workflow = None
+        if exists and not dry_run:
+            workflow, _ = turn.enter_context(alone(Runs(database), "wipe", scope.observer.say))
+        bound = _bound(database, exists)
         chosen = named or sorted(set(bound.values()))
-        # A catalogue that is also a target stays for the sake of the other targets.
-        whole = not named or (database.name in named and database.name not in bound.values() and not unbind)
         items = [item for item, target in bound.items() if target in chosen]
-        if estate and workflow:
-            forget(database, workflow, estate, items)  # first, so that no run loads into a half-empty target
-        outcomes = []
-        for name in [*(each for each in chosen if each != database.name), database.name]:
-            is_catalogue, counts = name == database.name, {}
-            emptied = name in chosen or whole
-            if is_catalogue and whole:
-                turn.close()
-            if emptied:
-                if not is_catalogue and not server.exists(name) and name not in bound.values():
-                    raise CommandError(
-                        f"There is no Warehouse/{name} on {server}. Name a physical Warehouse."
-                    )
-                contents = Contents(
-                    Database(server, name), spare_catalogue=is_catalogue and exists and not whole
-                )
-                counts = contents.counts
-                if not dry_run:
-                    contents.drop()
-            outcomes.append(
-                {
-                    "target": f"Warehouse/{name}",
-                    "outcome": "emptied" if emptied else "preserved",
-                    "catalogue": is_catalogue,
-                    "unbound": name in chosen and name in bound.values() and not whole,
-                    "counts": counts,
-                }
+        # A catalogue that is also a named target stays, for the sake of the other targets.
+        whole = exists and (not named or (database.name in set(named) - set(bound.values()) and not unbind))
+        contents = {
+            name: Contents(
+                Database(server, name), spare_catalogue=name == database.name and exists and not whole
             )
+            for name in [*chosen, *([database.name] if whole else [])]
+        }
+        if workflow:  # first, so that no run loads into a half-empty target
+            database.write(*forgetting(database, workflow, items))
+        if not dry_run:
+            last = [contents[database.name]] if whole else []
+            empty([each for each in contents.values() if each not in last])
+            turn.close()
+            empty(last)
+    outcomes = [
+        {
+            "target": f"Warehouse/{name}",
+            "outcome": "emptied" if name in contents else "preserved",
+            "catalogue": name == database.name,
+            "unbound": name in chosen and name in bound.values() and not whole,
+            "counts": contents[name].counts if name in contents else {},
+        }
+        for name in [*(each for each in chosen if each != database.name), database.name]
+    ]
     plan = {"targets": [f"Warehouse/{name}" for name in chosen], "empties_catalogue": whole}
-    return WipeResult(
-        scope.configuration.workspace,
-        plan,
-        outcomes,
-        [] if whole else [f"Warehouse/{i}" for i in items],
-        dry_run,
-    )
+    unbound = [] if whole else [f"Warehouse/{item}" for item in items]
+    return WipeResult(scope.configuration.workspace, plan, outcomes, unbound, dry_run)
+
+
+def _bound(catalogue: Database, exists: bool) -> dict[str, str]:
+    targets = Estate(catalogue).targets if exists else {}
+    return {item: target for item, target in targets.items() if item != tables.OWN_ITEM}
+
+
+def _check_names(server: Server, named: Sequence[str], known: Collection[str]) -> None:
+    """Before anything changes. Some servers would take a name in the wrong case for a known one."""
+    for name in (name for name in named if name not in known):
+        if name.lower() in map(str.lower, known) or not server.exists(name):
+            hint = did_you_mean(name, known) or " Name a physical Warehouse."
+            raise CommandError(f"There is no Warehouse/{name} on {server}.{hint}")
+        with server.session(name):  # a server tells what it lacks only when it is asked for it
+            pass
