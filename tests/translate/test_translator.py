@@ -173,3 +173,9 @@ def test_assigning_converts_as_insert_does_and_refuses_text_that_is_too_long(loc
     assert assigned("'ab   '", "varchar(5)", "varchar(3)") == "ab "
     with pytest.raises(DatabaseError, match="too long for varchar"):
         assigned("'abcd'", "varchar(5)", "varchar(3)")
+
+
+def test_a_column_of_bare_nulls_can_be_assigned_to_a_date(dialect):
+    [column] = translator(dialect).query("select null as Returned").columns
+
+    assert assign(dialect, "x", column.type, parse_type("date")) == "cast(null as date)"

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from weaver.dialects.translate.expressions import COMPARISONS, SIGNS
 from weaver.dialects.translate.faults import line_of, refusal
-from weaver.dialects.translate.parser import Call, Cast, Option, Variable
+from weaver.dialects.translate.nodes import Call, Cast, Option, Variable
 from weaver.dialects.translate.rules import collations
 from weaver.dialects.translate.rules.functions import function_named
 from weaver.dialects.translate.values import checked

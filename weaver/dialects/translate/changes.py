@@ -10,11 +10,11 @@ from functools import partial
 
 from sqlglot import exp
 
-from weaver.dialects.translate import grammar, queries, sources
+from weaver.dialects.translate import ctes, forms, queries, sets, sources
 from weaver.dialects.translate.engines.base import Engine
 from weaver.dialects.translate.expressions import condition, scalar
 from weaver.dialects.translate.faults import fault, refusal
-from weaver.dialects.translate.parser import Variable, is_bare, is_temporary
+from weaver.dialects.translate.nodes import Variable, is_bare, is_temporary
 from weaver.dialects.translate.rules.conversions import stored
 from weaver.dialects.translate.scopes import Origin, Scope, Shape, Source, lines, nested, select
 from weaver.dialects.translate.tables import Table
@@ -53,9 +53,9 @@ def _into(e: Engine, columns: Sequence[Column]) -> str:
     return f"({', '.join(e.quote(column.name) for column in columns)})"
 
 
-def insert(form: grammar.Insert, scope: Scope) -> str:
+def insert(form: forms.Insert, scope: Scope) -> str:
     e, table = scope.e, _writable(scope.context.tables.get(form.table))
-    prefix, rows = queries.with_clause(form.ctes, scope), form.rows
+    prefix, rows = ctes.with_clause(form.ctes, scope), form.rows
     if not isinstance(rows, list):
         found = queries.query(rows, scope)
         return fill(table, form.columns, replace(found, sql=lines(prefix, found.sql)), scope)
@@ -82,17 +82,17 @@ def insert(form: grammar.Insert, scope: Scope) -> str:
 
 def fill(table: Table, names: Sequence[str], found: Shape, scope: Scope) -> str:
     columns = _columns(table, names, len(found.columns))
-    rows = queries.converted(
+    rows = sets.converted(
         scope.context, found, [partial(written, scope.e, table, column) for column in columns]
     )
     return lines(f"insert into {table.sql} {_into(scope.e, columns)}", rows.sql)
 
 
-def change(form: grammar.Change, scope: Scope) -> str:
+def change(form: forms.Change, scope: Scope) -> str:
     """UPDATE or DELETE."""
     e = scope.e
     _mark_changed(form)
-    prefix = queries.with_clause(form.ctes, scope)
+    prefix = ctes.with_clause(form.ctes, scope)
     sql, found = sources.read(form.source, scope) if form.source else ("", [])
     target = _target(form.table, found, scope)
     if target is None:
@@ -102,8 +102,8 @@ def change(form: grammar.Change, scope: Scope) -> str:
     where = f"where {condition(form.where, inner)}" if form.where else ""
     values = _assigned(origin, form.assignments, inner)
     if not form.source and not form.top and sql.startswith(origin.table.sql):
-        sets = ", ".join(f"{e.quote(name)} = {value}" for name, value in values.items())
-        return lines(prefix, f"update {sql}\nset {sets}" if values else f"delete from {sql}", where)
+        settings = ", ".join(f"{e.quote(name)} = {value}" for name, value in values.items())
+        return lines(prefix, f"update {sql}\nset {settings}" if values else f"delete from {sql}", where)
 
     limit = f"limit {queries.rows(scope, scalar(form.top, scope))}" if form.top else ""
     row, table = row_of(target, e), f"{origin.table.sql} as weaver_target"
@@ -115,11 +115,11 @@ def change(form: grammar.Change, scope: Scope) -> str:
     match = f"where weaver_target.{e.row_id} = weaver_change.{sources.ROW}"
     if not values:
         return lines(f"delete from {table}", f"using {changes}", match)
-    sets = ", ".join(f"{e.quote(name)} = weaver_change.{e.quote(name)}" for name in values)
-    return lines(f"update {table}", f"set {sets}", f"from {changes}", match)
+    settings = ", ".join(f"{e.quote(name)} = weaver_change.{e.quote(name)}" for name in values)
+    return lines(f"update {table}", f"set {settings}", f"from {changes}", match)
 
 
-def _mark_changed(form: grammar.Change) -> None:
+def _mark_changed(form: forms.Change) -> None:
     """If the target is a CTE or a subquery, have it carry its table's row identifier."""
     name = form.table.name.casefold()
     if not is_bare(form.table):
@@ -170,7 +170,7 @@ def row_of(target: Source, e: Engine) -> str:
     return target.row
 
 
-def _assigned(origin: Origin, assignments: grammar.Assignments, scope: Scope) -> dict[str, str]:
+def _assigned(origin: Origin, assignments: forms.Assignments, scope: Scope) -> dict[str, str]:
     if any(isinstance(target, Variable) or _is_default(value) for target, value in assignments):
         raise refusal("An UPDATE that sets a variable, or sets a column to DEFAULT,")
     names = [origin.columns.get(target.name.casefold(), target.name) for target, _ in assignments]

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from weaver.dialects.translate import changes, grammar, queries, sources
+from weaver.dialects.translate import changes, forms, queries, sources
 from weaver.dialects.translate.expressions import condition, scalar
 from weaver.dialects.translate.faults import fault, refusal
-from weaver.dialects.translate.parser import Reader, temporary_name
+from weaver.dialects.translate.nodes import temporary_name
+from weaver.dialects.translate.parser import Reader
 from weaver.dialects.translate.rules.registry import literal_int, literal_text
 from weaver.dialects.translate.scopes import Field, Scope, Shape, Source, over, shape
 from weaver.dialects.translate.tables import Table
@@ -16,19 +17,19 @@ from weaver.dialects.translate.values import Value, checked
 from weaver.tsql.types import Column, names
 
 
-def create_table(form: grammar.CreateTable, scope: Scope) -> list[str]:
-    if isinstance(form.contents, grammar.Layout):
+def create_table(form: forms.CreateTable, scope: Scope) -> list[str]:
+    if isinstance(form.contents, forms.Layout):
         return _create(form.table, form.contents, scope)[1]
     return select_into(form.table, queries.query(form.contents, scope), scope)
 
 
 def select_into(node: exp.Table, found: Shape, scope: Scope) -> list[str]:
-    layout = grammar.Layout([grammar.Definition(column) for column in sources.named(found, []).columns])
+    layout = forms.Layout([forms.Definition(column) for column in sources.named(found, []).columns])
     table, statements = _create(node, layout, scope)
     return [*statements, changes.fill(table, [], found, scope)]
 
 
-def _create(node: exp.Table, layout: grammar.Layout, scope: Scope) -> tuple[Table, list[str]]:
+def _create(node: exp.Table, layout: forms.Layout, scope: Scope) -> tuple[Table, list[str]]:
     e, tables = scope.e, scope.context.tables
     if tables.surely_exists(node):
         raise fault(f'There is already a table or view called "{node.name}". Drop it first.', node)
@@ -66,7 +67,7 @@ def _column_type(table: Table, column: Column, scope: Scope) -> str:
     return e.dialect.column_type(type) if held_as == e.dialect.type_name(type) else held_as
 
 
-def _definition(table: Table, definition: grammar.Definition, first: list[str], scope: Scope) -> str:
+def _definition(table: Table, definition: forms.Definition, first: list[str], scope: Scope) -> str:
     """A column's definition. Whatever must exist before it is added to `first`."""
     e, column = scope.e, definition.column
     sql = f"{e.quote(column.name)} {_column_type(table, column, scope)}"
@@ -82,14 +83,14 @@ def _definition(table: Table, definition: grammar.Definition, first: list[str], 
     return sql if column.nullable else f"{sql} not null"
 
 
-def _constraints(table: Table, layout: grammar.Layout, scope: Scope) -> list[str]:
+def _constraints(table: Table, layout: forms.Layout, scope: Scope) -> list[str]:
     e = scope.e
     row = Source("", [Field(c.name, Value(e.quote(c.name), c.type)) for c in table.columns])
     keys = [f"{kind} ({', '.join(e.quote(table.column(n).name) for n in key)})" for kind, key in layout.keys]
     return keys + [f"check ({condition(each, Scope(scope.context, [row]))})" for each in layout.checks]
 
 
-def create_view(form: grammar.CreateView, scope: Scope) -> list[str]:
+def create_view(form: forms.CreateView, scope: Scope) -> list[str]:
     tables = scope.context.tables
     found = sources.named(queries.query(form.query, scope), form.columns)
     if form.columns:
@@ -105,11 +106,11 @@ def create_view(form: grammar.CreateView, scope: Scope) -> list[str]:
     return [*first, scope.e.dialect.create_view(view.name, found.sql), *_recorded(form.table, view, scope)]
 
 
-def create_schema(form: grammar.CreateSchema, scope: Scope) -> list[str]:
+def create_schema(form: forms.CreateSchema, scope: Scope) -> list[str]:
     return scope.e.dialect.create_schema(scope.context.tables.database, form.name)
 
 
-def drop(form: grammar.Drop, scope: Scope) -> list[str]:
+def drop(form: forms.Drop, scope: Scope) -> list[str]:
     tables, statements = scope.context.tables, []
     for node in form.names:
         if form.kind == "schema":
@@ -121,14 +122,14 @@ def drop(form: grammar.Drop, scope: Scope) -> list[str]:
     return statements
 
 
-def truncate(form: grammar.Truncate, scope: Scope) -> list[str]:
+def truncate(form: forms.Truncate, scope: Scope) -> list[str]:
     table = scope.context.tables.get(form.table)
     if table.identity:
         raise refusal("TRUNCATE of a table with an identity column", "Use DELETE, or make the table again.")
     return [f"delete from {table.sql}"]
 
 
-def add_columns(form: grammar.AddColumns, scope: Scope) -> list[str]:
+def add_columns(form: forms.AddColumns, scope: Scope) -> list[str]:
     table, statements = scope.context.tables.get(form.table), []
     if (
         form.layout.checks
@@ -149,7 +150,7 @@ def add_columns(form: grammar.AddColumns, scope: Scope) -> list[str]:
     return statements + _with_columns(form.table, table, [*kept, *added.values()], scope)
 
 
-def alter_column(form: grammar.AlterColumn, scope: Scope) -> list[str]:
+def alter_column(form: forms.AlterColumn, scope: Scope) -> list[str]:
     e, table = scope.e, scope.context.tables.get(form.table)
     old = table.column(form.column.name)
     new, name = form.column._replace(name=old.name), e.quote(old.name)
@@ -169,7 +170,7 @@ def alter_column(form: grammar.AlterColumn, scope: Scope) -> list[str]:
     )
 
 
-def drop_columns(form: grammar.DropColumns, scope: Scope) -> list[str]:
+def drop_columns(form: forms.DropColumns, scope: Scope) -> list[str]:
     table = scope.context.tables.get(form.table)
     known = [name.casefold() for name in names(table.columns)]
     gone = [table.column(name) for name in form.names if name.casefold() in known or not form.if_exists]

@@ -7,8 +7,16 @@ from typing import Any
 from sqlglot import exp
 
 from weaver.dialects.translate.faults import fault, line_of
-from weaver.dialects.translate.parser import Call, Cast, Variable
-from weaver.dialects.translate.rules import collations, comparisons, dates, logic, moments, operators, text
+from weaver.dialects.translate.nodes import Call, Cast, Variable
+from weaver.dialects.translate.rules import (
+    collations,
+    comparisons,
+    logic,
+    moments,
+    operators,
+    text,
+    zones,
+)
 from weaver.dialects.translate.rules.aggregates import Rows
 from weaver.dialects.translate.rules.conversions import as_text, convert
 from weaver.dialects.translate.rules.functions import function_named
@@ -234,7 +242,7 @@ _SCALARS: dict[type, Callable[[Any, Scope], Value]] = {
     Cast: _cast,
     exp.Case: _case,
     exp.Subquery: _subquery,
-    exp.AtTimeZone: lambda node, scope: dates.at_time_zone(
+    exp.AtTimeZone: lambda node, scope: zones.at_time_zone(
         scope.e, scalar(node.this, scope), scalar(node.args["zone"], scope)
     ),
     **dict.fromkeys([Call, exp.Window, exp.WithinGroup], _call),

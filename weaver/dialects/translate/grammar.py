@@ -1,16 +1,13 @@
-"""The statements that can be translated, each read into a small record."""
+"""Reading a statement into its form."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
 
 from sqlglot import exp
 
+from weaver.dialects.translate import forms
 from weaver.dialects.translate.faults import refusal
 from weaver.dialects.translate.parser import Reader
 from weaver.tsql.types import Column, SqlType
-
-Assignments: TypeAlias = list[tuple[exp.Expr, exp.Expr]]
 
 # Settings that change no value, and those that are accepted only as Fabric has them.
 HARMLESS_SETTINGS = ("nocount", "xact_abort", "statistics", "transaction isolation", "lock_timeout")
@@ -21,139 +18,14 @@ DEFAULT_SETTINGS = (
 )
 
 
-class Select(NamedTuple):
-    query: exp.Expr
-
-
-class Definition(NamedTuple):
-    column: Column
-    default: exp.Expr | None = None
-    identity: list[exp.Expr] | None = None  # the seed and the step, where given
-
-
-@dataclass
-class Layout:
-    """The inside of CREATE TABLE. Each constraint is its kind with its columns, or a CHECK's condition."""
-
-    columns: list[Definition] = field(default_factory=list)
-    keys: list[tuple[str, list[str]]] = field(default_factory=list)
-    checks: list[exp.Expr] = field(default_factory=list)
-
-
-class Declare(NamedTuple):
-    variables: list[tuple[str, SqlType | Layout, exp.Expr | None]]
-
-
-class SetVariable(NamedTuple):
-    variable: exp.Expr
-    value: exp.Expr
-
-
-class Insert(NamedTuple):
-    ctes: exp.Expr | None
-    table: exp.Table
-    columns: list[str]
-    rows: list[list[exp.Expr]] | exp.Expr
-
-
-class Change(NamedTuple):
-    """An UPDATE, or a DELETE if it has no assignments."""
-
-    ctes: exp.Expr | None
-    top: exp.Expr | None
-    table: exp.Table
-    assignments: Assignments
-    source: exp.Expr | None
-    where: exp.Expr | None
-
-
-class When(NamedTuple):
-    case: str  # "matched", "not matched" or "not matched by source"
-    condition: exp.Expr | None
-    action: str
-    columns: list[str]
-    values: list[exp.Expr]
-
-
-class Merge(NamedTuple):
-    ctes: exp.Expr | None
-    table: exp.Table
-    source: exp.Expr
-    on: exp.Expr
-    whens: list[When]
-
-
-class CreateTable(NamedTuple):
-    table: exp.Table
-    contents: Layout | exp.Expr
-
-
-class CreateView(NamedTuple):
-    table: exp.Table
-    columns: list[str]
-    query: exp.Expr
-    replace: bool
-
-
-class CreateSchema(NamedTuple):
-    name: str
-
-
-class Drop(NamedTuple):
-    kind: str
-    names: list[exp.Table]
-    if_exists: bool
-
-
-class AddColumns(NamedTuple):
-    table: exp.Table
-    layout: Layout
-
-
-class AlterColumn(NamedTuple):
-    table: exp.Table
-    column: Column
-
-
-class DropColumns(NamedTuple):
-    table: exp.Table
-    names: list[str]
-    if_exists: bool
-
-
-class Truncate(NamedTuple):
-    table: exp.Table
-
-
-class Execute(NamedTuple):
-    procedure: str  # empty for EXEC (text)
-    arguments: list[exp.Expr]
-
-
-class Raise(NamedTuple):
-    number: exp.Expr
-    message: exp.Expr
-    severity: exp.Expr | None = None
-
-
-class Control(NamedTuple):
-    action: str  # a jump, or what a transaction does
-
-
-Form: TypeAlias = (
-    Select | Declare | SetVariable | Insert | Change | Merge | CreateTable | CreateView | CreateSchema | Drop
-    | AddColumns | AlterColumn | DropColumns | Truncate | Execute | Raise | Control | None
-)  # fmt: skip
-
-
-def read_statement(r: Reader) -> Form:
+def read_statement(r: Reader) -> forms.Form:
     """The whole of the reader's text. A statement that changes nothing here, such as PRINT, is None."""
     r.accept(";")
     ctes = r.ctes()
     if r.sees("select", "("):
         query = r.query()
         query.set("with_", ctes)
-        form: Form = Select(query)
+        form: forms.Form = forms.Select(query)
     elif verb := r.accept(*CHANGES):
         form = CHANGES[verb](r, ctes)
         r.skip_hints()
@@ -166,8 +38,8 @@ def read_statement(r: Reader) -> Form:
     return form
 
 
-def _declare(r: Reader) -> Declare:
-    def one() -> tuple[str, SqlType | Layout, exp.Expr | None]:
+def _declare(r: Reader) -> forms.Declare:
+    def one() -> tuple[str, SqlType | forms.Layout, exp.Expr | None]:
         name = r.name().lower()
         r.accept("as")
         if not name.startswith("@") or r.sees("cursor"):
@@ -176,12 +48,12 @@ def _declare(r: Reader) -> Declare:
             return name, _layout(r), None
         return name, r.data_type(), r.scalar() if r.accept("=") else None
 
-    return Declare(r.several(one))
+    return forms.Declare(r.several(one))
 
 
-def _set(r: Reader) -> SetVariable | None:
+def _set(r: Reader) -> forms.SetVariable | None:
     if r.word.startswith("@"):
-        return SetVariable(*r.assignment())
+        return forms.SetVariable(*r.assignment())
     if not r.accept(*HARMLESS_SETTINGS, *DEFAULT_SETTINGS):
         raise refusal(" ".join(r.sql.upper().rstrip("; ").split()))
     r.skip_rest()
@@ -206,7 +78,7 @@ def _top(r: Reader) -> exp.Expr | None:
     return top
 
 
-def _insert(r: Reader, ctes: exp.Expr | None) -> Insert:
+def _insert(r: Reader, ctes: exp.Expr | None) -> forms.Insert:
     if r.sees("top"):
         raise refusal("INSERT TOP", "Put TOP in the query.")
     r.accept("into")
@@ -216,32 +88,32 @@ def _insert(r: Reader, ctes: exp.Expr | None) -> Insert:
     if r.sees("exec", "execute"):
         raise refusal("INSERT … EXEC")
     if r.accept("default values"):
-        return Insert(ctes, table, columns, [])
+        return forms.Insert(ctes, table, columns, [])
     rows = r.several(lambda: r.bracketed(r.scalar)) if r.accept("values") else r.query()
-    return Insert(ctes, table, columns, rows)
+    return forms.Insert(ctes, table, columns, rows)
 
 
-def _update(r: Reader, ctes: exp.Expr | None) -> Change:
+def _update(r: Reader, ctes: exp.Expr | None) -> forms.Change:
     top, table = _top(r), _target(r)
     r.expect("set")
     return _change(r, ctes, top, table, r.several(r.assignment))
 
 
-def _delete(r: Reader, ctes: exp.Expr | None) -> Change:
+def _delete(r: Reader, ctes: exp.Expr | None) -> forms.Change:
     top = _top(r)
     r.accept("from")
     return _change(r, ctes, top, _target(r), [])
 
 
 def _change(
-    r: Reader, ctes: exp.Expr | None, top: exp.Expr | None, table: exp.Table, sets: Assignments
-) -> Change:
+    r: Reader, ctes: exp.Expr | None, top: exp.Expr | None, table: exp.Table, sets: forms.Assignments
+) -> forms.Change:
     _no_output(r)
     source = r.source() if r.accept("from") else None
-    return Change(ctes, top, table, sets, source, r.scalar() if r.accept("where") else None)
+    return forms.Change(ctes, top, table, sets, source, r.scalar() if r.accept("where") else None)
 
 
-def _merge(r: Reader, ctes: exp.Expr | None) -> Merge:
+def _merge(r: Reader, ctes: exp.Expr | None) -> forms.Merge:
     r.accept("into")
     table = _target(r)
     if r.accept("as") or not r.sees("using"):
@@ -253,32 +125,34 @@ def _merge(r: Reader, ctes: exp.Expr | None) -> Merge:
     while r.accept("when"):
         whens.append(_when(r))
     _no_output(r)
-    return Merge(ctes, table, source, on, r.need(whens, "WHEN"))
+    return forms.Merge(ctes, table, source, on, r.need(whens, "WHEN"))
 
 
-def _when(r: Reader) -> When:
+def _when(r: Reader) -> forms.When:
     case = r.expect("matched", "not matched by source", "not matched by target", "not matched")
     case = case.removesuffix(" by target")
     condition = r.scalar() if r.accept("and") else None
     r.expect("then")
     action = r.expect("insert") if case == "not matched" else r.expect("update set", "delete")
     if action == "delete":
-        return When(case, condition, action, [], [])
+        return forms.When(case, condition, action, [], [])
     if action == "insert":
         columns = r.bracketed(r.name) if r.sees("(") else []
         r.expect("values")
-        return When(case, condition, action, columns, r.bracketed(r.scalar))
+        return forms.When(case, condition, action, columns, r.bracketed(r.scalar))
     sets = r.several(r.assignment)
-    return When(case, condition, "update", [column.name for column, _ in sets], [value for _, value in sets])
+    return forms.When(
+        case, condition, "update", [column.name for column, _ in sets], [value for _, value in sets]
+    )
 
 
-def _layout(r: Reader) -> Layout:
-    layout = Layout()
+def _layout(r: Reader) -> forms.Layout:
+    layout = forms.Layout()
     r.bracketed(lambda: None if r.sees(")") else _element(r, layout))
     return layout
 
 
-def _element(r: Reader, layout: Layout) -> None:
+def _element(r: Reader, layout: forms.Layout) -> None:
     if r.sees("constraint", "primary key", "unique", "foreign key", "check", "index"):
         _constraint(r, layout, [])
         return
@@ -299,10 +173,10 @@ def _element(r: Reader, layout: Layout) -> None:
             r.trees.append(exp.Collate(this=exp.Null(), expression=exp.var(r.name())))
         else:
             _constraint(r, layout, [name])
-    layout.columns.append(Definition(Column(name, kind, nullable), default, identity))
+    layout.columns.append(forms.Definition(Column(name, kind, nullable), default, identity))
 
 
-def _constraint(r: Reader, layout: Layout, columns: list[str]) -> None:
+def _constraint(r: Reader, layout: forms.Layout, columns: list[str]) -> None:
     if r.accept("constraint"):
         r.name()
     kind = r.expect("primary key", "unique", "foreign key", "references", "check", "index")
@@ -311,7 +185,7 @@ def _constraint(r: Reader, layout: Layout, columns: list[str]) -> None:
     elif kind in ("primary key", "unique"):
         r.accept("clustered", "nonclustered")
         if r.sees("("):
-            columns = r.bracketed(lambda: (r.name(), r.accept("asc", "desc"))[0])
+            columns = r.bracketed(lambda: _key_column(r))
         if not r.accept("not enforced"):
             layout.keys.append((kind, columns))
     else:
@@ -321,94 +195,110 @@ def _constraint(r: Reader, layout: Layout, columns: list[str]) -> None:
             raise refusal("An enforced foreign key", "Add NOT ENFORCED, as Fabric requires.")
 
 
-def _create_table(r: Reader) -> CreateTable:
+def _create_table(r: Reader) -> forms.CreateTable:
     table = r.table_name()
     layout = _layout(r) if r.sees("(") else None
     r.skip_hints()  # a distribution or clustering
     if layout:
-        return CreateTable(table, layout)
+        return forms.CreateTable(table, layout)
     r.expect("as")
-    return CreateTable(table, r.query())
+    return forms.CreateTable(table, r.query())
 
 
-def _view(r: Reader, replace: bool) -> CreateView:
+def _view(r: Reader, replace: bool) -> forms.CreateView:
     table = r.table_name()
     columns = r.bracketed(r.name) if r.sees("(") else []
     r.accept("with schemabinding")
     r.expect("as")
-    return CreateView(table, columns, r.query(), replace)
+    return forms.CreateView(table, columns, r.query(), replace)
 
 
-def _drop(r: Reader, kind: str) -> Drop:
+def _create_schema(r: Reader) -> forms.CreateSchema:
+    name = r.name()
+    if r.accept("authorization"):
+        r.name()
+    return forms.CreateSchema(name)
+
+
+def _key_column(r: Reader) -> str:
+    name = r.name()
+    r.accept("asc", "desc")
+    return name
+
+
+def _drop(r: Reader, kind: str) -> forms.Drop:
     if_exists = bool(r.accept("if exists"))
-    return Drop(kind, r.several(r.table_name), if_exists)
+    return forms.Drop(kind, r.several(r.table_name), if_exists)
 
 
-def _alter_table(r: Reader) -> Form:
+def _alter_table(r: Reader) -> forms.Form:
     table = r.table_name()
     if r.accept("add"):
-        layout = Layout()
+        layout = forms.Layout()
         r.several(lambda: _element(r, layout))
-        return AddColumns(table, layout)
+        return forms.AddColumns(table, layout)
     if r.accept("alter column"):
-        return AlterColumn(table, Column(r.name(), r.data_type(), r.accept("not null", "null") != "not null"))
+        return forms.AlterColumn(
+            table, Column(r.name(), r.data_type(), r.accept("not null", "null") != "not null")
+        )
     if r.accept("drop column"):
         if_exists = bool(r.accept("if exists"))
-        return DropColumns(table, r.several(r.name), if_exists)
+        return forms.DropColumns(table, r.several(r.name), if_exists)
     raise refusal(f"ALTER TABLE … {r.word.upper()}", "Columns can be added, altered and dropped.")
 
 
-def _execute(r: Reader) -> Execute:
+def _execute(r: Reader) -> forms.Execute:
     if r.sees("("):
-        return Execute("", r.bracketed(r.scalar))
+        return forms.Execute("", r.bracketed(r.scalar))
     name = r.table_name().name.lower()
     if name not in ("sp_executesql", "sp_rename"):
         raise refusal(f"EXEC {name}")
-    return Execute(name, r.several(r.scalar))
+    return forms.Execute(name, r.several(r.scalar))
 
 
-def _throw(r: Reader) -> Raise:
-    number, message, *_ = r.need(found if len(found := r.several(r.scalar)) == 3 else None, "three arguments")
-    return Raise(number, message)
+def _throw(r: Reader) -> forms.Raise:
+    arguments = r.several(r.scalar)
+    r.need(len(arguments) == 3, "a number, a message and a state")
+    return forms.Raise(arguments[0], arguments[1])
 
 
-def _raiserror(r: Reader) -> Raise:
+def _raiserror(r: Reader) -> forms.Raise:
     message, *rest = r.bracketed(r.scalar)
     if len(rest) != 2:
         raise refusal("RAISERROR with arguments to substitute", "Build the message in a variable.")
     r.accept("with nowait", "with log")
-    return Raise(exp.Literal.number(50000), message, rest[0])
+    return forms.Raise(exp.Literal.number(50000), message, rest[0])
 
 
-def _control(action: str) -> Callable[[Reader], Form]:
-    def read(r: Reader) -> Control:
+def _control(action: str) -> Callable[[Reader], forms.Form]:
+    def read(r: Reader) -> forms.Control:
         r.accept("transaction", "tran", "work")
         if not r.done:
             r.scalar()  # a transaction's name, or a return code
-        return Control(action)
+        return forms.Control(action)
 
     return read
 
 
-CHANGES: dict[str, Callable[[Reader, exp.Expr | None], Form]] = {
+CHANGES: dict[str, Callable[[Reader, exp.Expr | None], forms.Form]] = {
     "insert": _insert,
     "update": _update,
     "delete": _delete,
     "merge": _merge,
 }
-STATEMENTS: dict[str, Callable[[Reader], Form]] = {
+STATEMENTS: dict[str, Callable[[Reader], forms.Form]] = {
     "declare": _declare,
     "set": _set,
     "create table": _create_table,
     "create view": lambda r: _view(r, False),
     "create or alter view": lambda r: _view(r, True),
     "alter view": lambda r: _view(r, True),
-    "create schema": lambda r: CreateSchema((r.name(), r.accept("authorization") and r.name())[0]),
+    "create schema": _create_schema,
     "drop table": lambda r: _drop(r, "table"),
     "drop view": lambda r: _drop(r, "view"),
     "drop schema": lambda r: _drop(r, "schema"),
     "alter table": _alter_table,
-    "truncate table": lambda r: Truncate(r.table_name()),
+    "truncate table": lambda r: forms.Truncate(r.table_name()),
     "exec": _execute,
     "execute": _execute,
     "throw": _throw,

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from weaver.dialects.translate import grammar, queries, sources
+from weaver.dialects.translate import ctes, forms, sources
 from weaver.dialects.translate.changes import new_values, origin_of, row_of
 from weaver.dialects.translate.engines.base import Engine
 from weaver.dialects.translate.expressions import condition
@@ -14,7 +14,7 @@ from weaver.tsql.types import INT
 
 class _Arm(NamedTuple):
     number: int
-    when: grammar.When
+    when: forms.When
     test: str
     values: dict[str, str]
 
@@ -23,9 +23,9 @@ class _Arm(NamedTuple):
         return {name: f"c{self.number}_{position}" for position, name in enumerate(self.values)}
 
 
-def merge(form: grammar.Merge, scope: Scope) -> str:
+def merge(form: forms.Merge, scope: Scope) -> str:
     e, context = scope.e, scope.context
-    prefix = queries.with_clause(form.ctes, scope)
+    prefix = ctes.with_clause(form.ctes, scope)
     (into, [target]), (using, found) = sources.read(form.table, scope), sources.read(form.source, scope)
     table, row = origin_of(target).table, row_of(target, e)
     on = condition(form.on, Scope(context, [target, *found]))

@@ -9,89 +9,22 @@ from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
 
 from sqlglot import exp
-from sqlglot.dialects.tsql import TSQL
-from sqlglot.errors import ParseError, TokenError
 from sqlglot.parsers.tsql import TSQLParser
-from sqlglot.tokenizer_core import Token, TokenType
+from sqlglot.tokenizer_core import TokenType
 
-from weaver.errors import SqlError
+from weaver.dialects.translate.cursor import COMPOUND, Cursor
+from weaver.dialects.translate.nodes import Call, Cast, Option, Variable
 from weaver.tsql.types import SqlType, parse_type
-from weaver.tsql.words import words
 
 T = TypeVar("T")
 
-_KEYWORDS = [
-    *words("""ALL AND ANY APPLY AS ASC BETWEEN CASE COLLATE CROSS CUBE DESC DISTINCT ELSE END ESCAPE EXCEPT
-        EXISTS FETCH FIRST FOR FROM FULL HAVING IN INNER INTERSECT INTO IS JOIN LEFT LIKE NEXT NOT NULL OFFSET
-        ON OPTION OR OUTER OUTPUT OVER PERCENT PIVOT QUALIFY RANGE RIGHT ROLLUP ROW ROWS SELECT SET SOME TABLE
-        TABLESAMPLE THEN TOP UNION UNPIVOT USING VALUES WHEN WHERE WINDOW WITH <> != <= >= ||"""),
-    *("GROUP BY", "GROUPING SETS", "ORDER BY", "PARTITION BY"),
-]
 _CALLABLE = {TokenType.VAR, TokenType.LEFT, TokenType.RIGHT}
 _WITHOUT_BRACKETS = {"current_timestamp", "current_date", "current_user", "session_user", "system_user"}
-_QUOTED = {TokenType.STRING, TokenType.NATIONAL_STRING, TokenType.IDENTIFIER}
-_COMPOUND: dict[str, type[exp.Expr]] = {"+": exp.Add, "-": exp.Sub, "*": exp.Mul, "/": exp.Div, "%": exp.Mod}
-_COMPOUND |= {"&": exp.BitwiseAnd, "|": exp.BitwiseOr, "^": exp.BitwiseXor}
 _ODBC_LITERAL = re.compile(r"d|ts", re.IGNORECASE)
 
 
-class Call(exp.Expression):
-    """A function call, by its lower-case name. `shape` is the WITH clause of OPENJSON."""
-
-    arg_types: ClassVar[dict[str, bool]] = {
-        "this": True,
-        "expressions": False,
-        "distinct": False,
-        "shape": False,
-    }
-
-
-class Cast(exp.Expression):
-    """CAST or CONVERT. `safe` marks the TRY_ forms."""
-
-    arg_types: ClassVar[dict[str, bool]] = {"this": True, "to": True, "style": False, "safe": False}
-
-
-class Option(exp.Expression):
-    """One word after FOR JSON, with its argument."""
-
-    arg_types: ClassVar[dict[str, bool]] = {"this": True, "value": False}
-
-
-class Variable(exp.Expression):
-    """`@name` or `@@name`, in lower case."""
-
-
-def is_temporary(table: exp.Table) -> bool:
-    """Whether this names a #table or a table variable."""
-    marks = table.this.args if table.this else {}
-    return bool(marks.get("temporary") or marks.get("global_") or table.name.startswith("@"))
-
-
-def is_bare(table: exp.Table) -> bool:
-    """Whether this could be an alias or a CTE."""
-    return not table.db and not is_temporary(table)
-
-
-def temporary_name(table: exp.Table) -> str:
-    return f"#{table.name.lower()}"
-
-
-class _Tokenizer(TSQL.Tokenizer):
-    KEYWORDS: ClassVar[dict[str, TokenType]] = {word: TSQL.Tokenizer.KEYWORDS[word] for word in _KEYWORDS} | {
-        "!<": TokenType.GTE,
-        "!>": TokenType.LTE,
-        **{f"{operator}=": TokenType.COLON_EQ for operator in _COMPOUND},
-    }
-    SINGLE_TOKENS: ClassVar[dict[str, TokenType]] = {
-        **{mark: kind for mark, kind in TSQL.Tokenizer.SINGLE_TOKENS.items() if mark not in "@#"},
-        "$": TokenType.DOLLAR,
-    }
-    COMMANDS: ClassVar[set[TokenType]] = set()
-
-
-class Reader(TSQLParser):
-    """A cursor over one statement. `trees` collects every expression and query that it has read."""
+class Reader(Cursor):
+    """Reads the parts of one statement. `trees` collects every expression and query that it has read."""
 
     # T-SQL gives the bitwise operators the precedence of addition.
     TERM: ClassVar[dict[TokenType, Any]] = {
@@ -112,89 +45,9 @@ class Reader(TSQLParser):
     }
 
     def __init__(self, text: str, line: int) -> None:
-        super().__init__(dialect="tsql")
-        try:
-            tokens = _Tokenizer(self.dialect).tokenize(text)
-        except TokenError:
-            raise SqlError("A quote, bracket or comment is not closed.", line) from None
-        for token in tokens:
-            token.line += line - 1
-            token.comments.clear()
-        self.sql, self._tokens, self._tokens_size, self._index = text, tokens, len(tokens), -1
-        self._advance()
-        self.first_line = line
+        super().__init__(text, line)
         self.trees: list[exp.Expr] = []
         self.max_recursion = 100
-
-    # The cursor
-
-    @property
-    def word(self) -> str:
-        """The next token in lower case, or nothing if it is quoted or the statement is over."""
-        return "" if not self._curr or self._curr.token_type in _QUOTED else self._curr.text.lower()
-
-    @property
-    def done(self) -> bool:
-        return not self._curr or self.word == ";"
-
-    def accept(self, *phrases: str) -> str:
-        """Move past the first of `phrases` that comes next, and return it."""
-        start = self._index
-        for phrase in phrases:
-            for word in phrase.split():
-                if self.word != word:
-                    self._retreat(start)
-                    break
-                self._advance()
-            else:
-                return phrase
-        return ""
-
-    def sees(self, *phrases: str) -> bool:
-        start = self._index
-        found = self.accept(*phrases)
-        self._retreat(start)
-        return bool(found)
-
-    def expect(self, *phrases: str) -> str:
-        return self.need(self.accept(*phrases), " or ".join(phrase.upper() for phrase in phrases))
-
-    def need(self, found: T | None, what: str) -> T:
-        if not found:
-            raise self._syntax_error(f" Expected {what}.")
-        return found
-
-    def finish(self) -> None:
-        while self.accept(";"):
-            pass
-        if self._curr:
-            raise self._syntax_error()
-
-    def skip(self) -> None:
-        """Move past one token, or one bracketed group."""
-        opened = self.word == "("
-        self._advance()
-        while opened and not self.accept(")"):
-            self.need(self._curr, ")")
-            self.skip()
-
-    def skip_rest(self) -> None:
-        while self._curr:
-            self._advance()
-
-    def several(self, read: Callable[[], T]) -> list[T]:
-        found = [read()]
-        while self.accept(","):
-            found.append(read())
-        return found
-
-    def bracketed(self, read: Callable[[], T]) -> list[T]:
-        self.expect("(")
-        found = self.several(read)
-        self.expect(")")
-        return found
-
-    # The parts of a statement
 
     def name(self) -> str:
         return self.need(self._parse_id_var(any_token=False), "a name").name
@@ -225,10 +78,10 @@ class Reader(TSQLParser):
     def assignment(self) -> tuple[exp.Expr, exp.Expr]:
         """`target = value`, with `+=` and its kin spelled out."""
         target = self.need(self._parse_type(), "a column or variable")
-        operator = self.expect("=", *(f"{operator}=" for operator in _COMPOUND))[:-1]
+        operator = self.expect("=", *(f"{operator}=" for operator in COMPOUND))[:-1]
         value = self.scalar()
         if operator:
-            value = _COMPOUND[operator](this=target.copy(), expression=exp.Paren(this=value))
+            value = COMPOUND[operator](this=target.copy(), expression=exp.Paren(this=value))
         return target, value
 
     def data_type(self, default_length: int = 1) -> SqlType:
@@ -249,14 +102,6 @@ class Reader(TSQLParser):
         return self.trees[-1]
 
     # Where sqlglot's reading is replaced
-
-    def raise_error(self, message: str, token: Token | None = None) -> None:
-        raise self._syntax_error()
-
-    def _syntax_error(self, hint: str = "") -> SqlError:
-        token = self._curr or self._prev
-        near = f'near "{token.text[:40]}"' if self._curr else "at the end of the statement"
-        return _SyntaxError(f"Incorrect syntax {near}.{hint}", token.line if token else self.first_line)
 
     def _parse_type(
         self, parse_interval: bool = True, fallback_to_identifier: bool = False
@@ -405,7 +250,3 @@ class Reader(TSQLParser):
         self._parse_table_hints()
         if self.word == "option":
             self._parse_options()
-
-
-class _SyntaxError(SqlError, ParseError):
-    """sqlglot backtracks on its own kind of error."""

@@ -1,20 +1,19 @@
-"""SELECT, set operations and CTEs."""
+"""SELECT: its outputs, grouping, order and limits."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 from sqlglot import exp
 
 from weaver.dialects.translate import sources
+from weaver.dialects.translate.ctes import with_clause
 from weaver.dialects.translate.expressions import condition, scalar, typed
 from weaver.dialects.translate.faults import fault, line_of, placed, refusal
-from weaver.dialects.translate.parser import Call, is_bare
+from weaver.dialects.translate.nodes import Call
 from weaver.dialects.translate.rules import comparisons, json
 from weaver.dialects.translate.rules.conversions import implicit
 from weaver.dialects.translate.rules.functions import function_named
 from weaver.dialects.translate.scopes import (
-    Context,
     Field,
     Grouped,
     Layer,
@@ -24,11 +23,11 @@ from weaver.dialects.translate.scopes import (
     Source,
     Windowed,
     lines,
-    nested,
     over,
     shape,
 )
-from weaver.dialects.translate.values import FLOAT, NULL, Value, common_type
+from weaver.dialects.translate.sets import distinct, set_operation
+from weaver.dialects.translate.values import FLOAT, NULL, Value
 from weaver.tsql.types import BIGINT, INT
 
 CHANGED = "changed"  # marks a query that an UPDATE or DELETE goes through
@@ -40,7 +39,7 @@ def query(node: exp.Expr, outer: Scope) -> Shape:
         if isinstance(node, exp.Select):
             found = _select(node, outer)
         elif isinstance(node, exp.SetOperation | exp.Subquery):
-            found = query(node.this, outer) if isinstance(node, exp.Subquery) else _set_operation(node, outer)
+            found = query(node.this, outer) if isinstance(node, exp.Subquery) else set_operation(node, outer)
             if node.args.get("order"):
                 fields, rest = over(outer.context, found)
                 visible = Scope(outer.context, [Source("", fields)], outer)
@@ -236,124 +235,3 @@ def rows(scope: Scope, count: Value) -> str:
     if isinstance(count.constant, int) and count.constant >= 0:
         return str(count.constant)
     return f"coalesce({implicit(scope.e, count, BIGINT)}, -1)"
-
-
-def distinct(context: Context, found: Shape, having: str = "") -> Shape:
-    e = context.e
-    fields, rest = over(context, found)
-    outputs = [Field(each.name, comparisons.representative(e, each.value)) for each in fields]
-    keys = ", ".join(comparisons.key(e, each.value) for each in fields)
-    return shape(e, outputs, lines(rest, f"group by {keys}", having))
-
-
-def _members(node: exp.Expr) -> list[exp.Expr]:
-    """The operands of a run of the same set operation."""
-    members, left = [node.expression], node.this
-    while type(left) is type(node) and left.args.get("distinct") == node.args.get("distinct"):
-        members.append(left.expression)
-        left = left.this
-    return [left, *reversed(members)]
-
-
-def _set_operation(node: exp.Expr, outer: Scope) -> Shape:
-    context, is_union = outer.context, isinstance(node, exp.Union)
-    if not (is_union or node.args.get("distinct")):
-        raise fault(f"T-SQL has no {node.key.upper()} ALL.")
-    members = _aligned(context, [query(member, outer) for member in _members(node)])
-    keyed = any(comparisons.has_key(column.type) for column in members[0].columns)
-    if not keyed or not node.args.get("distinct"):
-        return _combined(members, node.key + " all" * (not node.args.get("distinct")))
-    if is_union:
-        return distinct(context, _combined(members, "union all"))
-    # The engines' own operators would tell 'a' from 'a ', so rows are marked with their side and grouped.
-    marked = [
-        replace(m, sql=f"select *, {i} as weaver_side from {nested(m.sql)} as side")
-        for i, m in enumerate(members)
-    ]
-    wanted = (
-        "max(weaver_side) = 0"
-        if isinstance(node, exp.Except)
-        else f"count(distinct weaver_side) = {len(members)}"
-    )
-    return distinct(context, _combined(marked, "union all"), f"having {wanted}")
-
-
-def _combined(members: Sequence[Shape], operator: str) -> Shape:
-    return replace(
-        members[0], sql=f"\n{operator}\n".join(nested(member.sql) for member in members), origin=None
-    )
-
-
-def _aligned(context: Context, members: Sequence[Shape]) -> list[Shape]:
-    """Each member with its columns in the types that they all share."""
-    if len({len(member.columns) for member in members}) > 1:
-        raise fault("The queries of a UNION, INTERSECT or EXCEPT must have the same number of columns.")
-    columns = zip(*(member.columns for member in members), strict=True)
-    types = [common_type([Value("", column.type) for column in group]) for group in columns]
-    return [
-        converted(context, member, [partial(implicit, context.e, target=t) for t in types])
-        for member in members
-    ]
-
-
-def converted(context: Context, found: Shape, conversions: Sequence[Callable[[Value], Value]]) -> Shape:
-    """A query with a conversion applied to each column, wrapped only if one of them does anything."""
-    fields, rest = over(context, found)
-    changed = [Field(each.name, change(each.value)) for each, change in zip(fields, conversions, strict=True)]
-    wrapped = shape(context.e, changed, rest)
-    if all(old.value.sql == new.value.sql for old, new in zip(fields, changed, strict=True)):
-        return replace(found, columns=wrapped.columns)
-    return wrapped
-
-
-def with_clause(node: exp.Expr | None, outer: Scope) -> str:
-    """Bring CTEs into scope, and give their WITH clause."""
-    if node is None:
-        return ""
-    context, definitions, recursive = outer.context, [], False
-    for cte in node.expressions:
-        with placed(line_of(cte)):
-            name, names = context.alias(f"{cte.alias[:20]}_cte"), cte.alias_column_names
-            if _reads(cte.this, cte.alias):
-                found, recursive = _recursive(cte, name, outer), True
-            else:
-                found = sources.named(query(cte.this, outer), names)
-        context.ctes[cte.alias.casefold()] = replace(found, sql=name)
-        definitions.append(f"{name} as {nested(found.sql)}")
-    return f"with {'recursive ' * recursive}" + ",\n".join(definitions)
-
-
-def _reads(node: exp.Expr, name: str) -> bool:
-    tables = node.find_all(exp.Table)
-    return any(is_bare(t) and t.name.casefold() == name.casefold() for t in tables)
-
-
-def _recursive(cte: exp.Expr, name: str, outer: Scope) -> Shape:
-    context, e, body = outer.context, outer.e, cte.this
-    members = _members(body) if isinstance(body, exp.Union) and not body.args.get("distinct") else []
-    anchors = [query(member, outer) for member in members if not _reads(member, cte.alias)]
-    steps = [member for member in members if _reads(member, cte.alias)]
-    if not anchors:
-        raise fault(
-            f'"{cte.alias}" reads itself, so it must be an anchor query, UNION ALL, and a recursive query.'
-        )
-    if len(steps) > 1:
-        raise refusal("A CTE with more than one recursive part")
-    anchor = sources.named(_combined(_aligned(context, anchors), "union all"), cte.alias_column_names)
-    context.ctes[cte.alias.casefold()] = replace(anchor, sql=name, depth=True)
-    step = query(steps[0], outer)
-    if [c.type for c in step.columns] != [c.type for c in anchor.columns]:
-        shown = [", ".join(str(c.type) for c in each.columns) for each in (anchor, step)]
-        raise fault(
-            "The anchor ({}) and the recursive part ({}) must have the same types. Cast them.".format(*shown)
-        )
-
-    def part(found: Shape, depth: str) -> Shape:
-        fields, rest = over(context, found)
-        values = [replace(v, sql=e.binary_order(v)) if v.type.is_text else v for _, v in fields]
-        return shape(e, list(map(Field, anchor.labels, values)), rest, [f"{depth} as {sources.DEPTH}"])
-
-    most, depth = context.max_recursion, sources.DEPTH
-    if most:
-        depth = e.unless(f"{depth} > {most}", f"The maximum recursion {most} has been exhausted.", depth, INT)
-    return replace(anchor, sql=_combined([part(anchor, "0"), part(step, depth)], "union all").sql)

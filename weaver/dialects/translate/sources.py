@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from weaver.dialects.translate import expressions, metadata
 from weaver.dialects.translate.faults import fault, line_of, placed
-from weaver.dialects.translate.parser import Call, is_bare
+from weaver.dialects.translate.nodes import Call, is_bare
 from weaver.dialects.translate.rules import comparisons, logic, moments, text
 from weaver.dialects.translate.rules.aggregates import Rows
 from weaver.dialects.translate.rules.conversions import implicit

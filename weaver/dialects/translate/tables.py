@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from weaver.dialects.translate.engines.base import Engine
 from weaver.dialects.translate.faults import fault, line_of
-from weaver.dialects.translate.parser import is_temporary, temporary_name
+from weaver.dialects.translate.nodes import is_temporary, temporary_name
 from weaver.errors import SqlError, did_you_mean
 from weaver.tsql.types import Column, Relation, SqlType, TableName, names
 

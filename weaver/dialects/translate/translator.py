@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sqlglot import exp
 
 from weaver.dialects.base import Dialect
-from weaver.dialects.translate import allowed, changes, definitions, grammar, merge, queries
+from weaver.dialects.translate import allowed, changes, definitions, forms, grammar, merge, queries
 from weaver.dialects.translate.engines.base import Engine
 from weaver.dialects.translate.engines.duckdb import DuckDB
 from weaver.dialects.translate.engines.postgres import Postgres
@@ -24,25 +24,25 @@ from weaver.dialects.translate.variables import ROWCOUNT, Variables
 from weaver.errors import SqlError
 from weaver.program.steps import Assign, Branch, Jump, Loop, Result, Run, Set, Step, Throw, Transaction
 from weaver.tsql.statements import Statement, split, walk
-from weaver.tsql.types import INT, TEXT, Column, Relation, SqlType, TableName, names
+from weaver.tsql.types import TEXT, Column, Relation, SqlType, TableName, names
 
 _TEST, _MESSAGE = "@@test", "@@message"
 
 _ENGINES: dict[str, Callable[[Dialect], Engine]] = {"duckdb": DuckDB, "postgres": Postgres}
 _CHANGES: dict[type, Callable[[Any, Scope], str]] = {
-    grammar.Insert: changes.insert,
-    grammar.Change: changes.change,
-    grammar.Merge: merge.merge,
+    forms.Insert: changes.insert,
+    forms.Change: changes.change,
+    forms.Merge: merge.merge,
 }
 _DEFINITIONS: dict[type, Callable[[Any, Scope], list[str]]] = {
-    grammar.CreateTable: definitions.create_table,
-    grammar.CreateView: definitions.create_view,
-    grammar.CreateSchema: definitions.create_schema,
-    grammar.Drop: definitions.drop,
-    grammar.Truncate: definitions.truncate,
-    grammar.AddColumns: definitions.add_columns,
-    grammar.AlterColumn: definitions.alter_column,
-    grammar.DropColumns: definitions.drop_columns,
+    forms.CreateTable: definitions.create_table,
+    forms.CreateView: definitions.create_view,
+    forms.CreateSchema: definitions.create_schema,
+    forms.Drop: definitions.drop,
+    forms.Truncate: definitions.truncate,
+    forms.AddColumns: definitions.add_columns,
+    forms.AlterColumn: definitions.alter_column,
+    forms.DropColumns: definitions.drop_columns,
 }
 
 
@@ -51,6 +51,10 @@ class Query(NamedTuple):
 
     sql: str
     columns: tuple[Column, ...]
+
+
+class _OnlyNull(SqlType):
+    """The type of a column that is the literal NULL: an int, unless it is assigned to something else."""
 
 
 Deliver = Callable[[Statement, Query], list[Step]]
@@ -91,7 +95,7 @@ class Translator:
         with placed(line):
             reader = Reader(text, line)
             form = grammar.read_statement(reader)
-            if not isinstance(form, grammar.Select) or _into(form.query):
+            if not isinstance(form, forms.Select) or _into(form.query):
                 raise fault("A query is expected here.")
             found = _finished(queries.query(form.query, self._scope(reader)))
             _check_held(found)
@@ -122,9 +126,9 @@ class Translator:
         reader = Reader(statement.text, statement.line)
         form = grammar.read_statement(reader)
         scope, steps = self._scope(reader), [*self._variables.counting(reader.trees)]
-        if isinstance(form, grammar.Select):
+        if isinstance(form, forms.Select):
             steps += self._select(form.query, scope, lambda query: deliver(statement, query))
-        elif isinstance(form, grammar.Execute):
+        elif isinstance(form, forms.Execute):
             steps += self._execute(form, scope, statement, deliver)
         else:
             steps += self._simple(form, scope)
@@ -179,24 +183,24 @@ class Translator:
         self._variables.count_rows(None)
         return [*map(Run, statements[:-1]), Run(statements[-1], ROWCOUNT)]
 
-    def _simple(self, form: grammar.Form, scope: Scope) -> list[Step]:
+    def _simple(self, form: forms.Form, scope: Scope) -> list[Step]:
         if type(form) in _CHANGES:
             return self._counted([_CHANGES[type(form)](form, scope)])
-        if isinstance(form, grammar.Declare):
+        if isinstance(form, forms.Declare):
             return self._variables.declare(form, scope)
-        if isinstance(form, grammar.SetVariable):
+        if isinstance(form, forms.SetVariable):
             return self._variables.set(form.variable.name, scalar(form.value, scope))
         steps: list[Step] = []
-        if isinstance(form, grammar.Raise):
+        if isinstance(form, forms.Raise):
             steps = self._raise(form, scope)
-        elif isinstance(form, grammar.Control):
+        elif isinstance(form, forms.Control):
             steps = [self._jump(form.action)]
         elif form is not None:
             steps = list(map(Run, _DEFINITIONS[type(form)](form, scope)))
         self._variables.count_rows(0)
         return steps
 
-    def _raise(self, form: grammar.Raise, scope: Scope) -> list[Step]:
+    def _raise(self, form: forms.Raise, scope: Scope) -> list[Step]:
         if form.severity and literal_int(scalar(form.severity, scope), "A severity") <= 10:
             return []  # only a message
         message = conversions.convert(self._e, scalar(form.message, scope), TEXT)
@@ -216,7 +220,7 @@ class Translator:
         return Transaction(action)
 
     def _execute(
-        self, form: grammar.Execute, scope: Scope, statement: Statement, deliver: Deliver
+        self, form: forms.Execute, scope: Scope, statement: Statement, deliver: Deliver
     ) -> list[Step]:
         arguments = [scalar(each, scope) for each in form.arguments]
         if form.procedure == "sp_rename":
@@ -231,7 +235,7 @@ def assign(dialect: Dialect, sql: str, source: SqlType, target: SqlType) -> str:
     if source == target or source.name not in FAMILIES or target.name not in FAMILIES:
         return sql
     e = _engine(dialect)
-    value = Value(moments.from_stored(e, sql, source), source)
+    value = Value(moments.from_stored(e, sql, source), NULL if isinstance(source, _OnlyNull) else source)
     with placed(1):
         converted = conversions.stored(e, value, target).sql
     return (
@@ -296,4 +300,6 @@ def _into(node: exp.Expr) -> exp.Table | None:
 
 
 def _finished(found: Shape) -> Query:
-    return Query(found.sql, tuple(c._replace(type=INT) if c.type == NULL else c for c in found.columns))
+    return Query(
+        found.sql, tuple(c._replace(type=_OnlyNull("int")) if c.type == NULL else c for c in found.columns)
+    )

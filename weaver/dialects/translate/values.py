@@ -12,6 +12,7 @@ from weaver.tsql.types import INT, MAX, SqlType
 NULL = SqlType("null")  # of the literal NULL, which takes whatever type its place asks for
 FLOAT, MONEY, DATE = SqlType("float"), SqlType("money"), SqlType("date")
 OLD_DATETIME, DATETIME2 = SqlType("datetime"), SqlType("datetime2", 7)
+DATETIMEOFFSET = SqlType("datetimeoffset", 7)
 
 RANGES = {
     "tinyint": (0, 255),

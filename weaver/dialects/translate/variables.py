@@ -5,11 +5,11 @@ from functools import partial
 
 from sqlglot import exp
 
-from weaver.dialects.translate import definitions, grammar, queries
+from weaver.dialects.translate import definitions, forms, queries, sets
 from weaver.dialects.translate.engines.base import Engine
 from weaver.dialects.translate.expressions import scalar
 from weaver.dialects.translate.faults import fault, refusal
-from weaver.dialects.translate.parser import Variable
+from weaver.dialects.translate.nodes import Variable
 from weaver.dialects.translate.rules.conversions import implicit
 from weaver.dialects.translate.scopes import Scope, nested
 from weaver.dialects.translate.values import Value, checked
@@ -48,15 +48,15 @@ class Variables:
             raise fault(f"The variable {written} is not declared.{did_you_mean(written, self._declared)}")
         return self._declared[written]
 
-    def declare(self, form: grammar.Declare, scope: Scope) -> list[Step]:
+    def declare(self, form: forms.Declare, scope: Scope) -> list[Step]:
         steps: list[Step] = []
         for name, type, initial in form.variables:
             if name in self._declared:
                 raise fault(f"The variable {name} is declared twice.")
-            if isinstance(type, grammar.Layout):
+            if isinstance(type, forms.Layout):
                 table = exp.Table(this=exp.to_identifier(name))
                 scope.context.tables.record(table, None)
-                steps += map(Run, definitions.create_table(grammar.CreateTable(table, type), scope))
+                steps += map(Run, definitions.create_table(forms.CreateTable(table, type), scope))
                 continue
             self._declared[name] = name, checked(type)
             if initial is None or scope.context.tables.conditional:
@@ -84,7 +84,7 @@ class Variables:
         node.set("expressions", values)
         names, types = zip(*map(self._lookup, written), strict=True)
         conversions = [partial(implicit, self.e, target=type) for type in types]
-        found = queries.converted(scope.context, queries.query(node, scope), conversions)
+        found = sets.converted(scope.context, queries.query(node, scope), conversions)
         self.count_rows(None)
         counted = f"select *, count(*) over () from {nested(found.sql)} as assigned"
         return [Set(ROWCOUNT, 0), Assign([*names, ROWCOUNT], [], counted)]

@@ -282,7 +282,8 @@ class _Conversion:
         else:
             raise self.impossible()
         if fixed:
-            sql = f"({sql} || {e.unhex(f'repeat({e.literal(chr(48) * 2)}, {size})')})"
+            zeros = e.unhex(f"repeat('00', {size})")
+            sql = f"({sql} || {zeros})"
         whole = not fixed and value.type.is_binary and text.fits(value, self.target)
         return sql if size is None or whole else e.slice(sql, 1, size)
 

@@ -4,17 +4,21 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from tzlocal.windows_tz import win_tz
-
 from weaver.dialects.translate.engines.base import Engine
 from weaver.dialects.translate.faults import fault, refusal
 from weaver.dialects.translate.rules import moments
 from weaver.dialects.translate.rules.conversions import as_text, convert, implicit
-from weaver.dialects.translate.rules.date_text import seventh_digit
 from weaver.dialects.translate.rules.moments import EPOCH, coarse, local, microsecond, part
-from weaver.dialects.translate.rules.registry import Topic, literal_int, literal_text
-from weaver.dialects.translate.values import DATE, DATETIME2, OLD_DATETIME, Value, checked, fraction_digits
-from weaver.tsql.types import BIGINT, DATETIME, INT, TEXT, SqlType
+from weaver.dialects.translate.rules.registry import Topic, literal_text
+from weaver.dialects.translate.values import (
+    DATE,
+    DATETIME2,
+    DATETIMEOFFSET,
+    OLD_DATETIME,
+    Value,
+    fraction_digits,
+)
+from weaver.tsql.types import BIGINT, DATETIME, INT, SqlType
 
 rule = Topic("Dates and times")
 
@@ -32,9 +36,6 @@ _MICROS = {
     "millisecond": 1000,
     "microsecond": 1,
 }
-_ZONES = {name.lower(): zone for name, zone in win_tz.items()}
-_A_DAY = "interval '1 day'"
-_OFFSET = SqlType("datetimeoffset", 7)
 
 
 def _part(keyword: Value, value: Value | None = None) -> str:
@@ -70,7 +71,7 @@ def _now(type: SqlType, e: Engine) -> Value:
 
 rule("getdate getutcdate current_timestamp")(partial(_now, OLD_DATETIME))
 rule("sysdatetime sysutcdatetime")(partial(_now, DATETIME2))
-rule("sysdatetimeoffset")(partial(_now, _OFFSET))
+rule("sysdatetimeoffset")(partial(_now, DATETIMEOFFSET))
 rule("current_date")(partial(_now, DATE))
 
 
@@ -121,7 +122,7 @@ def _datediff(type: SqlType, e: Engine, keyword: Value, *values: Value) -> Value
 
 
 def _read_as(value: Value) -> SqlType:
-    return _OFFSET if value.type.is_text else OLD_DATETIME
+    return DATETIMEOFFSET if value.type.is_text else OLD_DATETIME
 
 
 rule("datediff", "part any any")(partial(_datediff, INT))
@@ -131,7 +132,7 @@ rule("datediff_big", "part any any")(partial(_datediff, BIGINT))
 @rule("datepart", "part any")
 def _datepart(e: Engine, keyword: Value, value: Value) -> Value:
     if value.family != "moment":
-        wanted = _OFFSET if _part(keyword) == "tzoffset" else DATETIME2
+        wanted = DATETIMEOFFSET if _part(keyword) == "tzoffset" else DATETIME2
         value = implicit(e, value, wanted if value.type.is_text else OLD_DATETIME)
     name, at = _part(keyword, value), local(e, coarse(value))
     if name == "tzoffset":
@@ -218,126 +219,6 @@ def _eomonth(e: Engine, value: Value, months: Value | None = None) -> Value:
         convert(e, coarse(value), DATE),
         lambda t: f"(date_trunc('month', {t}) + {ahead} - interval '1 day')",
     )
-
-
-def _from_parts(e: Engine, type: SqlType, *parts: object, places: int = 0, offset: str = "'+00:00'") -> Value:
-    """From the year, month, day, hour, minute, second and fraction, as far as they are given."""
-    message = f"Cannot construct a {type.name}: an argument is out of range."
-
-    def built(*given: str) -> str:
-        ranges = [(1753 if type == OLD_DATETIME else 1, 9999), (1, 12), (1, 31), (0, 23), (0, 59), (0, 59)]
-        ranges.append((0, 10**places - 1))
-        wrong = " or ".join(
-            f"{x} not between {low} and {high}" for x, (low, high) in zip(given, ranges, strict=False)
-        )
-        sql = f"make_date({', '.join(given[:3])})"
-        if len(given) > 3:
-            hour, minute, second, fraction = (*given[3:], "0", "0")[:4]
-            if places == 7:
-                fraction = e.unless(
-                    f"{fraction} % 10 <> 0", str(seventh_digit()), e.quotient(fraction, 10), INT
-                )
-            micros = e.span(f"({fraction} * {10 ** max(0, 6 - places)})", "microsecond")
-            sql = f"({sql} + {e.span(f'({hour} * 3600 + {minute} * 60 + {second})', 'second')} + {micros})"
-            sql = moments.from_timestamp(e, sql, type, places, offset)
-        return e.unless(wrong, message, sql, type)
-
-    return Value(e.let(built, *parts), type)
-
-
-def _precise(name: str, precision: Value) -> SqlType:
-    return checked(SqlType(name, literal_int(precision, "A precision")))
-
-
-@rule("datefromparts", "int " * 3)
-def _datefromparts(e: Engine, *parts: Value) -> Value:
-    return _from_parts(e, DATE, *parts)
-
-
-@rule("smalldatetimefromparts", "int " * 5)
-def _smalldatetimefromparts(e: Engine, *parts: Value) -> Value:
-    return convert(e, _from_parts(e, OLD_DATETIME, *parts), SqlType("smalldatetime"))
-
-
-@rule("datetimefromparts", "int " * 7)
-def _datetimefromparts(e: Engine, *parts: Value) -> Value:
-    return _from_parts(e, OLD_DATETIME, *parts, places=3)
-
-
-@rule("datetime2fromparts", "int " * 8)
-def _datetime2fromparts(e: Engine, *parts: Value) -> Value:
-    type = _precise("datetime2", parts[-1])
-    return _from_parts(e, type, *parts[:-1], places=type.size or 0)
-
-
-@rule("timefromparts", "int " * 5)
-def _timefromparts(e: Engine, *parts: Value) -> Value:
-    type = _precise("time", parts[-1])
-    return _from_parts(e, type, 1900, 1, 1, *parts[:-1], places=type.size or 0)
-
-
-@rule("datetimeoffsetfromparts", "int " * 10)
-def _datetimeoffsetfromparts(e: Engine, *parts: Value) -> Value:
-    at = _datetime2fromparts(e, *parts[:7], parts[9])
-    return _todatetimeoffset(e, at, Value(f"({parts[7]} * 60 + {parts[8]})", INT))
-
-
-def _offset_minutes(e: Engine, offset: Value) -> str:
-    minutes = moments.offset_minutes(e, offset) if offset.type.is_text else implicit(e, offset, INT)
-    return e.let(lambda m: e.unless(f"abs({m}) > 840", "The time zone offset is not valid.", m, INT), minutes)
-
-
-def _at_offset(e: Engine, value: Value, timestamp: str, minutes: str) -> Value:
-    sql = moments.with_offset(e, timestamp, moments.offset_from_minutes(e, minutes))
-    return Value(sql, SqlType("datetimeoffset", fraction_digits(value.type)))
-
-
-@rule("todatetimeoffset", "moment any")
-def _todatetimeoffset(e: Engine, value: Value, offset: Value) -> Value:
-    return _at_offset(e, value, local(e, value), _offset_minutes(e, offset))
-
-
-@rule("switchoffset", "any any")
-def _switchoffset(e: Engine, value: Value, offset: Value) -> Value:
-    value = value if value.family == "moment" else implicit(e, value, _OFFSET)
-    minutes = _offset_minutes(e, offset)
-    return _at_offset(e, value, f"({moments.instant(e, value)} + {e.span(minutes, 'minute')})", minutes)
-
-
-def at_time_zone(e: Engine, value: Value, name: Value) -> Value:
-    if value.family != "moment" or value.type.name in ("date", "time"):
-        raise fault(f"AT TIME ZONE does not take a {value.type.name}. Cast it to datetime2.")
-    unknown = "is not the name of a Windows time zone, such as 'Central European Standard Time'."
-    if isinstance(name.constant, str):
-        if name.constant.lower() not in _ZONES:
-            raise fault(f"'{name.constant}' {unknown}")
-        zone = e.literal(_ZONES[name.constant.lower()])
-    else:
-        choices = " ".join(f"when {e.literal(key)} then {e.literal(zone)}" for key, zone in _ZONES.items())
-        failure = e.fail(f"A value {unknown}", TEXT)
-        zone = f"case coalesce(lower({name}), '') when '' then null {choices} else {failure} end"
-
-    def offset_at(utc: str, z: str) -> str:
-        return f"(({utc} at time zone 'UTC' at time zone {z}) - {utc})"
-
-    def shown(utc: str, z: str) -> str:
-        minutes = e.cast(f"extract(epoch from {offset_at(utc, z)}) / 60", INT)
-        return _at_offset(e, value, f"({utc} + {offset_at(utc, z)})", minutes).sql
-
-    def from_clock(t: str, z: str) -> str:
-        # A time that the clocks repeat is its first occurrence; the engines take the second.
-        guess = f"({t} at time zone {z} at time zone 'UTC')"
-        earlier = f"({t} - {offset_at(f'({t} - {_A_DAY})', z)})"
-        first = e.let(lambda u: f"case when {u} + {offset_at(u, z)} = {t} then {u} else {guess} end", earlier)
-        return e.let(shown, first, z)
-
-    if zone == "'Etc/UTC'":
-        sql = moments.with_offset(e, moments.instant(e, value), "'+00:00'")
-    else:
-        sql = e.let(
-            shown if value.type.name == "datetimeoffset" else from_clock, moments.instant(e, value), zone
-        )
-    return Value(sql, SqlType("datetimeoffset", fraction_digits(value.type)))
 
 
 @rule("isdate", "any")

@@ -1,7 +1,18 @@
 """Every topic's functions, gathered."""
 
 from weaver.dialects.translate.faults import refusal
-from weaver.dialects.translate.rules import aggregates, dates, formats, json, logic, numbers, strings, system  # noqa: F401
+from weaver.dialects.translate.rules import (  # noqa: F401 - importing a topic registers its rules
+    aggregates,
+    dates,
+    formats,
+    from_parts,
+    json,
+    logic,
+    numbers,
+    strings,
+    system,
+    zones,
+)
 from weaver.dialects.translate.rules.registry import FUNCTIONS, Function
 
 

@@ -4,7 +4,8 @@ import hashlib
 
 from weaver.dialects.translate.engines.base import Engine
 from weaver.dialects.translate.faults import fault, refusal
-from weaver.dialects.translate.parser import Reader, is_temporary, temporary_name
+from weaver.dialects.translate.nodes import is_temporary, temporary_name
+from weaver.dialects.translate.parser import Reader
 from weaver.dialects.translate.rules import text
 from weaver.dialects.translate.rules.registry import Topic, literal_text
 from weaver.dialects.translate.values import Value

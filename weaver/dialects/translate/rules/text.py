@@ -133,7 +133,8 @@ def _float_text(e: Engine, value: Value, style: int) -> str:
         raise refusal(f"CONVERT of a float with style {style}")
 
     def padded(text: str) -> str:
-        return e.replace(text, r"e([+-])(\d\d)$", r"e\1 \2").join(("replace(", ", ' ', '0')"))
+        spaced = e.replace(text, r"e([+-])(\d\d)$", r"e\1 \2")  # its exponents have three digits
+        return f"replace({spaced}, ' ', '0')"
 
     def shortest(x: str) -> str:
         plain = e.replace(decimal_text(e, x, 10), r"\.?0*$", "", "")

@@ -1,0 +1,47 @@
+"""The nodes that this package adds to sqlglot's, and questions about a table's name."""
+
+from typing import ClassVar
+
+from sqlglot import exp
+
+
+class Call(exp.Expression):
+    """A function call, by its lower-case name. `shape` is the WITH clause of OPENJSON."""
+
+    arg_types: ClassVar[dict[str, bool]] = {
+        "this": True,
+        "expressions": False,
+        "distinct": False,
+        "shape": False,
+    }
+
+
+class Cast(exp.Expression):
+    """CAST or CONVERT. `safe` marks the TRY_ forms."""
+
+    arg_types: ClassVar[dict[str, bool]] = {"this": True, "to": True, "style": False, "safe": False}
+
+
+class Option(exp.Expression):
+    """One word after FOR JSON, with its argument."""
+
+    arg_types: ClassVar[dict[str, bool]] = {"this": True, "value": False}
+
+
+class Variable(exp.Expression):
+    """`@name` or `@@name`, in lower case."""
+
+
+def is_temporary(table: exp.Table) -> bool:
+    """Whether this names a #table or a table variable."""
+    marks = table.this.args if table.this else {}
+    return bool(marks.get("temporary") or marks.get("global_") or table.name.startswith("@"))
+
+
+def is_bare(table: exp.Table) -> bool:
+    """Whether this could be an alias or a CTE."""
+    return not table.db and not is_temporary(table)
+
+
+def temporary_name(table: exp.Table) -> str:
+    return f"#{table.name.lower()}"
