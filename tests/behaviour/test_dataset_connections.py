@@ -10,8 +10,8 @@ import weaver
 from tests.support.datasets import WINDOWED, ago, dataset, source
 from tests.support.estate import ENGINES, Estate, node_of, on, url_of
 
-COLUMNS = """OrderNo int, Note varchar(30), Price decimal(9,2), Weight float, Paid bit, Due date, Slot time(6),
-    Tag uniqueidentifier, Photo varbinary(8), Changed datetime2(6)"""
+COLUMNS = """OrderNo int, Note varchar(30), Price decimal(9,2), Weight float, Paid bit, Due date,
+    Slot time(6), Tag uniqueidentifier, Photo varbinary(8), Changed datetime2(6)"""
 TAG = UUID("0a1b2c3d-0000-4000-8000-00000000000f")
 ROW = (
     1,
@@ -42,8 +42,8 @@ def shop(request, estate, tmp_path, monkeypatch):
 
 def test_rows_of_every_type_arrive_whole_and_only_the_window_travels(estate, shop):
     note = "'it''s \"é\",\\N' + char(9) + ';\\' + char(10) + 'null'"
-    values = f"1, {note}, -0.5, 0.1, 1, '2024-02-29', '08:30:00.00012', '{TAG}', 0x00ff, '2024-03-01T08:30:00.000001'"
-    shop.query(f"insert into Feed.Orders values ({values})")
+    values = f"1, {note}, -0.5, 0.1, 1, '2024-02-29', '08:30:00.00012', '{TAG}', 0x00ff"
+    shop.query(f"insert into Feed.Orders values ({values}, '2024-03-01T08:30:00.000001')")
     shop.query(
         f"insert into Feed.Orders (OrderNo, Note, Changed) values (2, '', {ago(5)}), (3, null, {ago(5)})"
     )
@@ -52,9 +52,8 @@ def test_rows_of_every_type_arrive_whole_and_only_the_window_travels(estate, sho
     estate.build()
 
     assert estate.loaded("Core.Orders") == (3, 3, 0, 0, 0)
-    rows = estate.query(
-        "select OrderNo, Note, Price, Weight, Paid, Due, Slot, Tag, Photo, Changed from Core.Orders order by 1"
-    )
+    columns = "OrderNo, Note, Price, Weight, Paid, Due, Slot, Tag, Photo, Changed"
+    rows = estate.query(f"select {columns} from Core.Orders order by 1")
     assert rows[0] == (*ROW, datetime(2024, 3, 1, 8, 30, 0, 1))
     assert [row[:9] for row in rows[1:]] == [(2, "", *[None] * 7), (3, *[None] * 8)]
 

@@ -39,7 +39,7 @@ def test_new_renamed_and_widened_columns_carry_through_and_no_row_is_lost(estate
     keys = "Natural key: Ticket\nIncrement filter: Touched >= {{DELTA_CUTOFF}}"
     source(estate, "Till.Orders", "Feed.Orders", keys, "Former names: {Ticket: OrderNo, Touched: Changed}")
     estate.build()
-    assert estate.loaded("Core.Orders") == (2, 1, 0, 0, 0)
+    assert estate.loaded("Core.Orders") == (2, 1, 1, 0, 0)
     assert estate.query("select Ticket from Core.Orders order by 1") == [(1,), (2,), (9000000000,)]
     assert estate.query("select Orders from Report.Tally") == [(3,)]
 

@@ -64,7 +64,7 @@ class Estate:
         self.configure()
 
     def warehouse(self, name):
-        """An empty physical Warehouse's name. A server's are used again, since warm sessions are much quicker."""
+        """An empty physical Warehouse's name. A server's are used again, since warm sessions are quicker."""
         if self.engine == "duckdb":
             return name
         name += _SUFFIX
@@ -149,7 +149,7 @@ class Estate:
         return counts(node)
 
     def call(self, name):
-        """Run one installed program with no run around it, as a caller in SQL can. Gives its error, if any."""
+        """Run one program with no run around it, as a caller in SQL can. Gives its error, if any."""
         id = ObjectId.parse(name, "Mill")
         program = Program.from_json(read_programs(Database(self.server, self.catalogue), [id])[id])
         try:

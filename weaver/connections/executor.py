@@ -63,7 +63,7 @@ class Executor:
         return None
 
     def bind(self, sql: str) -> tuple[str, str | None]:
-        """Values become literals, which the planner can use. The pepper alone is bound, to stay out of logs."""
+        """Values become literals, which the planner can use. The pepper is bound, to stay out of logs."""
         dialect, variables = self._session.dialect, self.variables
         pepper = variables.get("pepper") if step.variable("pepper") in sql else None
 

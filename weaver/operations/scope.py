@@ -47,7 +47,7 @@ class Scope:
     def catalogue(self) -> Database:
         if not self.configuration.catalogue:
             raise ConfigError(
-                f"No catalogue is named. Add `catalogue: Warehouse/Name` to {CONFIGURATION}, or use --catalogue."
+                f"No catalogue is named. Add one to {CONFIGURATION}, or use --catalogue Warehouse/Name."
             )
         return Database(self.server, self.configuration.catalogue)
 
