@@ -13,8 +13,10 @@ class Accepted(BaseModel):
 class Progress(BaseModel):
     workflow_id: str
     status: str
-    counts: dict[str, int] = Field({}, description="The number of nodes with each status.")
-    rows: dict[str, int] = Field({}, description="Rows read, inserted, updated, deleted and rejected so far.")
+    counts: dict[str, int] = Field(default={}, description="The number of nodes with each status.")
+    rows: dict[str, int] = Field(
+        default={}, description="Rows read, inserted, updated, deleted and rejected so far."
+    )
 
 
 class RunList(BaseModel):
@@ -23,7 +25,7 @@ class RunList(BaseModel):
 
 class Fault(BaseModel):
     message: str
-    field: str | None = Field(None, description="The field of the request that is at fault.")
+    field: str | None = Field(default=None, description="The field of the request that is at fault.")
 
 
 class Refusal(BaseModel):

@@ -108,7 +108,7 @@ def drive(runs: Runs, options: Options, observer: Observer) -> LoadRunReport:
 
 
 def _serve(run: Run, queue: LocalQueue, worker: Worker, say: Say) -> None:
-    """Ctrl-C once cancels the run, and twice also stops its running loads."""
+    """One Ctrl-C cancels the run, a second stops its running loads, and a third stops waiting for them."""
     with _interrupts() as presses:
         threads, cancelled = queue.start(worker), False
         while threads := [thread for thread in threads if thread.is_alive()]:

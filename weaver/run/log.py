@@ -12,5 +12,5 @@ logger.addHandler(logging.NullHandler())
 def log(event: str, level: int = logging.INFO, **fields: object) -> None:
     if logger.isEnabledFor(level):
         fields = {name: redact(value) if isinstance(value, str) else value for name, value in fields.items()}
-        attributes = {name: fields[name] for name in ("workflow", "node") if name in fields}
+        attributes = {name: value for name, value in fields.items() if name in ("workflow", "node")}
         logger.log(level, json.dumps({"event": event, **fields}, default=str), extra=attributes)
