@@ -40,6 +40,12 @@ def statuses(report):
     return {node.logical_id.rpartition(".")[2]: node.status for node in report.nodes}
 
 
+def decision(workers, workflow):
+    run, state = workers.runs.read(workflow)
+    [node] = run.plan.nodes.values()
+    return state.decide(node, run.options, capped=False)
+
+
 def driver_error(state, number, text):
     return translated(
         pyodbc.Error(state, f"[{state}] [Microsoft][SQL Server]{text} ({number}) (SQLExecDirectW)")
@@ -222,6 +228,8 @@ def test_a_lost_connection_is_retried_as_often_as_retries_says_and_a_typo_is_not
 
 
 def test_timeout_cancels_the_running_statement_and_is_not_retried(estate):
+    if estate.engine == "sqlserver" and "Babelfish" in estate.query("select @@version")[0][0]:
+        pytest.skip("Babelfish lets a cancelled procedure run on.")
     estate.feed("Digit", "N int")
     joined = ", ".join(f"Feed.Digit as d{n}" for n in range(6))
     total = " + ".join(f"d{n}.N" for n in range(6))
@@ -237,6 +245,27 @@ def test_timeout_cancels_the_running_statement_and_is_not_retried(estate):
     assert "stopped at its Timeout, 0:00:01" in slow.messages[0].message
     estate.query("delete from Feed.Digit where N > 1")
     assert estate.loaded("Grain.Slow") == (1, 1, 0, 0, 0)
+
+
+def test_a_run_ends_even_if_a_load_does_not_hear_its_timeout(estate):
+    source(estate, "Rye", "Timeout: 1 second")
+    estate.build()
+    workers, stall = Workers(estate, SHORT_LEASE), Stall(lambda sql: is_load_of("Rye", sql))
+    workflow = workers.start()
+
+    with intercepted(estate, stall), ThreadPoolExecutor() as threads:
+        deaf = threads.submit(workers.worker.handle, workers.take("Grain.Rye"))
+        assert stall.reached.wait(60)
+        while decision(workers, workflow).do != "give up" and not deaf.done():
+            time.sleep(0.1)
+        recovery.sweep(workers.worker)
+        workers.drain()
+        report = workers.report(workflow)
+        stall.release.set()
+        deaf.result()
+
+    assert (report.status, tickets(estate, "Rye")) == ("failed", [])
+    assert "stopped at its Timeout" in report.nodes[0].messages[0].message
 
 
 def test_an_unknown_outcome_is_settled_by_the_next_run(estate):

@@ -21,7 +21,7 @@ PLAN = Plan(
     [
         node("Rye"),
         node("Oats", retries=0),
-        node("Till", target="Shop"),
+        node("Till", target="Shop", timeout=60),
         node("Broken", fault="The last Build did not finish it."),
         node("Flour", "Rye", "Oats"),
         node("Bread", "Flour"),
@@ -96,6 +96,15 @@ def test_a_load_that_keeps_killing_its_worker_is_given_up():
     deaths = [event("claimed", "Rye", ago=100 * n, lasts=90) for n in range(1, MOST_DEATHS + 1)]
     assert decision("Rye", *deaths[1:]).do == "attempt"
     assert f"stopped {MOST_DEATHS} times" in decision("Rye", *deaths).message
+
+
+def test_a_load_that_outlives_its_timeout_is_failed_from_outside_but_one_that_died_is_tried_again():
+    claim = event("claimed", "Till", ago=200, lasts=90)
+    assert decision("Till", claim).do == "attempt"
+    assert decision("Till", claim, event("renewed", "Till", ago=60, lasts=90)).do == "wait"
+    deaf = claim, event("renewed", "Till", ago=5, lasts=90)
+    assert state(*deaf).is_due("Till")
+    assert "stopped at its Timeout, 0:01:00" in decision("Till", *deaf).message
 
 
 def test_a_write_made_again_after_a_lost_reply_counts_once():

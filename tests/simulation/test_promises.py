@@ -16,7 +16,7 @@ from weaver.program.steps import Run, variable
 from weaver.run import recovery, worker
 from weaver.run.runs import Runs
 
-QUICK = 80
+QUICK = 100
 
 
 def chosen_seeds():
@@ -33,6 +33,8 @@ def test_loads_are_atomic_apply_once_leave_no_gap_and_every_run_ends(images):
     seeds, seen = chosen_seeds(), Counter()
     for seed in seeds:
         seen += play(seed, images).world.seen
+        if (seed + 1) % 500 == 0:
+            print(f"Seeds {seeds[0]} to {seed} kept the promises.", flush=True)
 
     print(f"{len(seeds):,} seeds:", ", ".join(f"{name} {count:,}" for name, count in sorted(seen.items())))
     rarer = {"conflict", "poison", "timeout", "reset", "node unknown", "run abandoned", "run cancelled"}

@@ -108,4 +108,4 @@ def cut(text: str | None, size: int = 4000) -> str | None:
 def iso(moment: datetime | str | None) -> str | None:
     """A time from the catalogue, where all are in UTC, as reports give it."""
     moment = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
-    return moment and moment.replace(tzinfo=UTC).isoformat(timespec="microseconds")
+    return moment.replace(tzinfo=UTC).isoformat(timespec="microseconds") if moment else None

@@ -18,9 +18,8 @@ from weaver.program.signature import COUNTS, FINDINGS
 from weaver.run.keeper import keeping
 from weaver.run.plan import Node
 from weaver.run.runs import Run
+from weaver.run.state import time_limit, timed_out
 from weaver.tsql.types import Column, TableName
-
-DEFAULT_TIMEOUT_SECONDS = 2 * 3600
 
 
 class Outcome(NamedTuple):
@@ -58,17 +57,15 @@ class Attempts:
     ) -> Outcome:
         """Run a node's program within its `Timeout`, renewing its lease meanwhile."""
         program = Program.from_json(stored or read_programs(self._catalogue, [node.object])[node.object])
-        limit = node.timeout or DEFAULT_TIMEOUT_SECONDS
         with self._catalogue.server.session(node.target, scratch=program.leaves_tables) as session:
             call = _call_for(session, run, program)
-            with keeping(renew, self._lease, limit, call.cancel) as late:
+            with keeping(renew, self._lease, time_limit(node), call.cancel) as late:
                 try:
                     self._calls.add(call)
                     call.run()
                 except DatabaseError:
                     if late.is_set():
-                        took = f"It was stopped at its Timeout, {timedelta(seconds=round(limit))}."
-                        raise DatabaseError(f"{took} Make the query quicker, or raise Timeout.") from None
+                        raise DatabaseError(timed_out(node)) from None
                     raise
                 finally:
                     self._calls.discard(call)

@@ -76,8 +76,7 @@ class Runs:
             live = gate.live()
             overlap = next((each for each in live if schedule and each.schedule == schedule), None)
             plannable = kind in RUNS and not overlap and all(each.kind in RUNS for each in live)
-            plan = self.plan(options, gate) if plannable else None
-            workflow = fresh._replace(plan=plan and plan.to_mapping())
+            workflow = fresh._replace(plan=self.plan(options, gate).to_mapping() if plannable else None)
             workflow = gate.insert(workflow, key_hash, live[0].number if live else None)
             events = [gate.event(workflow, "heartbeat", lasting=self.timing.lease)] if owner else []
             if overlap:

@@ -12,8 +12,18 @@ from weaver.run.plan import Node, Options, Plan
 GOOD = frozenset({"Succeeded", "Rejected", "Skipped"})  # the results after which dependents run
 LEASES = ("claimed", "renewed")
 DEFAULT_RETRIES = 3
+DEFAULT_TIMEOUT_SECONDS = 2 * 3600
 MOST_CONFLICTS = 10  # on Fabric even a lone writer meets them, whatever `Retries` says
 MOST_DEATHS = 5
+
+
+def time_limit(node: Node) -> float:
+    return node.timeout or DEFAULT_TIMEOUT_SECONDS
+
+
+def timed_out(node: Node) -> str:
+    limit = timedelta(seconds=round(time_limit(node)))
+    return f"It was stopped at its Timeout, {limit}. Make the query quicker, or raise Timeout."
 
 
 class Decision(NamedTuple):
@@ -91,9 +101,17 @@ class State:
         if not latest or not latest.until or latest.until <= self.now or self.outcome(node):
             return None
         if latest.kind in LEASES:
-            return None if self.run("abandoned") else latest
+            return None if self.run("abandoned") or self._is_overdue(node) else latest
         # A stopped run will not try again, but a target that is out of reach still needs time.
         return None if latest.kind != "failing" and self.stop() else latest
+
+    def _is_overdue(self, node: str) -> bool:
+        """Whether a worker is still renewing, a whole lease past its Timeout: its cancel went unheard."""
+        claimed, latest = self.last_claimed(node), next(reversed(self.holds(node)), None)
+        if not claimed or not latest or latest.kind != "renewed" or not latest.until:
+            return False
+        overrun = latest.at - claimed - timedelta(seconds=time_limit(self.plan.nodes[node]))
+        return overrun > latest.until - latest.at
 
     def stop(self) -> Event | None:
         return self.run("cancelled", "abandoned", "stopped")
@@ -115,6 +133,8 @@ class State:
             return Decision("wait", (hold.until - self.now).total_seconds())
         if failing := self.first(node.id, "failing"):
             return Decision("give up", result=failing.result or "Failed", message=failing.message)
+        if self._is_overdue(node.id):
+            return Decision("give up", result="Failed" if node.is_load else "Error", message=timed_out(node))
         if stop := self.stop():
             return Decision("give up", result="Pending", message=stop.message)
         if node.fault:
