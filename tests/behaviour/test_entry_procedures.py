@@ -98,7 +98,7 @@ def test_the_entry_procedure_records_each_load_and_throws_afterwards(estate):
     estate.query(f"{load}, @fault_tolerant = 1")
     assert status() == "Rejected"
     estate.query("drop table Feed.Sack")
-    assert (thrown(estate, load).number, status()) == (51031, "Error")
+    assert (thrown(estate, f"{load}, @reload = 1").number, status()) == (51031, "Error")
 
     for arguments in ("'Sack'", "'Grain.Other'", "null", "'Grain.Sack', @item_name = 'Shop'"):
         assert thrown(estate, f"exec [_].[Load] {arguments}").number == 51030

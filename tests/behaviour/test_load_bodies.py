@@ -42,7 +42,7 @@ def test_bodies_may_have_setup_ctes_branches_order_and_comments(estate):
         table(estate, f"Grain.{name}", body, SCHEMA, Primary_key="No", Incremental=True)
     never = "if exists (select 1 from Feed.Sack where No > 9) select No, Crop from Feed.Sack"
     table(estate, "Grain.Unreached", never, SCHEMA)
-    table(estate, "Grain.Untyped", "select 1 as No, null as Due", ["No: int", "Due: date"])
+    table(estate, "Grain.Untyped", "select 1 as No, null as Note", ["No: int", "Note: varchar(9)"])
     estate.build()
     others = {"Unreached": (0, 0, 0, 0, 0), "Untyped": (1, 1, 0, 0, 0)}
     assert all_counts(estate.load()) == dict.fromkeys(BODIES, (2, 2, 0, 0, 0)) | others
@@ -55,10 +55,15 @@ def test_bodies_may_have_setup_ctes_branches_order_and_comments(estate):
 
 
 def test_odd_names_stay_names(estate):
-    key, value, unique = "Sac n°é [x]", 'It\'s "100%s" {0}?', "$1 select"
+    # Babelfish cannot read a closing bracket in a name.
+    is_babelfish = estate.engine == "sqlserver" and "Babelfish" in estate.query("select @@version")[0][0]
+    key, value, unique = "Sac n°é [x" + ("" if is_babelfish else "]"), 'It\'s "100%s" {0}?', "$1 select"
     name, quoted = "Blé d'été.Sacs 5% {x}", "[Blé d'été].[Sacs 5% {x}"
-    columns = ", ".join(f"[{column.replace(']', ']]')}]" for column in (key, value, unique))
-    aliased = 'select No as [Sac n°é [x]]], Crop as [It\'s "100%s" {0}?], No as [$1 select] from Feed.Sack'
+    spelled = [f"[{column.replace(']', ']]')}]" for column in (key, value, unique)]
+    columns, aliased = (
+        ", ".join(spelled),
+        "select No as {}, Crop as {}, No as {} from Feed.Sack".format(*spelled),
+    )
     estate.feed("Sack", "No int, Crop varchar(9)", "(1, '{%s}?'), (2, null)")
     table(
         estate,

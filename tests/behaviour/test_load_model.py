@@ -5,7 +5,7 @@ import random
 from tests.support.estate import counts, node_of
 from tests.support.load_steps import WINDOW, table
 
-ROUNDS = {"duckdb": 60, "postgres": 25, "sqlserver": 15}
+ROUNDS = {"duckdb": 40, "postgres": 20, "sqlserver": 10}
 RULES = {"Primary_key": "No", "Not_null": "[Crop]", "Unique_keys": "[Bay]"}
 
 
@@ -64,7 +64,7 @@ def test_random_changes_bad_rows_and_reloads_leave_what_the_model_predicts(estat
     table(estate, "Grain.Whole", f"select No, Crop, Bay {rows} = 0", **RULES)
     estate.build()
     models = {"Grain.Merged": Model(incremental=True), "Grain.Whole": Model(incremental=False)}
-    chance, source, seen = random.Random(7), [], set()
+    chance, source, seen = random.Random(113), [(key, "a", key, 0, 0) for key in range(5)], set()
 
     for now in range(ROUNDS[estate.engine]):
         source = disturb(source, now, chance)

@@ -132,16 +132,21 @@ def test_the_statements_of_a_build_are_accepted(estate):
 def test_the_catalogues_own_queries_are_accepted(estate, monkeypatch):
     """Each statement that the commands write for DuckDB is written for Fabric too, from the same template."""
     twins = {estate.server.dialect.now: FABRIC.now}
-    fill, inserts, earlier = Database.sql, Database.inserts, estate.server.dialect.earlier
+    fill, inserts, dialect = Database.sql, Database.inserts, estate.server.dialect
 
     def twin(value):
         if isinstance(value, list):
             return [*map(twin, value)]
         return Sql(twins.get(value, value)) if isinstance(value, Sql) else value
 
-    def earlier_both(_, moment, by):
-        twins[earlier(moment, by)] = FABRIC.earlier(twins.get(moment, moment), by)
-        return earlier(moment, by)
+    def write_both(name):
+        own = getattr(dialect, name)
+
+        def both(_, *arguments):
+            twins[own(*arguments)] = getattr(FABRIC, name)(*(twins.get(each, each) for each in arguments))
+            return own(*arguments)
+
+        monkeypatch.setattr(type(dialect), name, both)
 
     def fill_both(database, template, **values):
         text = fill(database, template, **values)
@@ -157,7 +162,8 @@ def test_the_catalogues_own_queries_are_accepted(estate, monkeypatch):
 
     estate.table("Grain.Sack", "Primary key: No", "select 1 as No")
     estate.build()
-    monkeypatch.setattr(type(estate.server.dialect), "earlier", earlier_both)
+    write_both("earlier")
+    write_both("first")
     monkeypatch.setattr(Database, "sql", fill_both)
     monkeypatch.setattr(Database, "inserts", insert_both)
     estate.table("Grain.Child", "", "select No from Grain.Sack")
@@ -182,6 +188,12 @@ def test_the_catalogues_own_queries_are_accepted(estate, monkeypatch):
     ]
     assert {text.split()[0] for text in statements} >= {"select", "insert", "update", "delete"}
     assert_accepted(statements)
+
+
+def test_a_procedure_is_replaced_in_place_whatever_its_comments_say():
+    text = "-- We create procedures here.\nCREATE PROC Grain.Weigh as select 1"
+    (statement,) = FABRIC.install_procedure(MILL.table("Weigh"), text)
+    assert statement == text.replace("CREATE", "CREATE or alter")
 
 
 @pytest.mark.parametrize(

@@ -6,22 +6,25 @@ from textwrap import indent
 from weaver.catalogue.database import Database
 from weaver.program.changes import UNIQUE_CONFLICT
 from weaver.program.receipts import NOT_BUILT
-from weaver.program.signature import COUNTS
+from weaver.program.signature import COUNTS, LOAD, VALIDATIONS, Signature, parameter
 from weaver.program.vocabulary import wrapped
 
 ENGINE_ERROR, REFUSED = 51031, 51032
+_INDENT = "    "
 _ITEM = "@item_name nvarchar(128) = null"
 _GUID = "lower(cast(newid() as varchar(36)))"
 _CATCH = """\
 begin catch
     select @error = error_number(), @message = error_message();
+    -- A missing table ends a procedure without running its own CATCH.
+    if @@trancount > 0 rollback;
 end catch;"""
 _THROW_AGAIN = f"""\
 if @error is not null
 begin
     -- THROW takes none of the engine's own numbers, and reads a lone percent sign as a format.
     if @error not between 50000 and 999999 set @error = {ENGINE_ERROR};
-    set @message = replace(@message, '%', '%%');
+    set @message = replace(left(@message, 1000), '%', '%%');
     throw @error, @message, 1;
 end;"""
 
@@ -32,6 +35,22 @@ def entry_procedures(target: Database, catalogue: Database, item: str) -> dict[s
     return {"Load": writer.load(), "Test": writer.test()}
 
 
+def _call(signature: Signature, arguments: Mapping[str, str]) -> str:
+    """Run the procedure that `@procedure` names. Only its quoted name is spliced into the text."""
+    declared, passed, values = [], [], []
+    for name, value in arguments.items():
+        output = " output" if name in signature.outputs else ""
+        declared.append(f"@{name} {signature.outputs.get(name) or signature.inputs[name][0]}{output}")
+        passed.append(f"{parameter(name)} = @{name}{output}")
+        values.append(f"@{name} = {value}{output}")
+    return f"""\
+set @call = N'exec ' + @procedure + N'
+    {wrapped(passed)}';
+exec sp_executesql @call,
+    N'{wrapped(declared)}',
+    {wrapped(values)};"""
+
+
 class _Writer:
     def __init__(self, target: Database, catalogue: Database, item: str) -> None:
         self._target, self._catalogue, self._item, self._sql = target, catalogue, item, target.dialect
@@ -39,14 +58,12 @@ class _Writer:
 
     def load(self) -> str:
         flags = ("fault_tolerant", "ignore_stability_threshold", "reload")
-        outputs = {"outcome": "result", "error_message": "message"}
-        outputs |= {name: name for name in ("fence", "bookmark", "refusal", *COUNTS)}
-        arguments = [f"@{flag} = @{flag}" for flag in flags]
-        arguments += ["@return_refusal = 1", "@weaver_workflow = @workflow", "@weaver_pepper = @pepper"]
-        arguments += [f"@weaver_{theirs} = @{ours} output" for theirs, ours in outputs.items()]
-        call = f"""\
+        given = {name: f"@{name}" for name in (*flags, "workflow", "pepper")} | {"return_refusal": "1"}
+        taken = {"outcome": "@result", "error_message": "@message"}
+        kept = ("fence", "bookmark", "refusal", *COUNTS)
+        run = f"""\
 begin try
-    {indent(f"exec @procedure {wrapped(arguments)}", "    ").lstrip()};
+{indent(_call(LOAD, given | taken | {name: f"@{name}" for name in kept}), _INDENT)}
 end try
 {_CATCH}
 if @error is not null
@@ -54,27 +71,31 @@ if @error is not null
 else if @refusal is not null
     set @error = case when @refusal = {UNIQUE_CONFLICT} then @refusal else {REFUSED} end;"""
         counts = {count.replace("_", " ").capitalize(): f"@{count}" for count in COUNTS}
-        bookmark = {"Fence number": "@fence", "Bookmark datetime": "@bookmark"}
+        copy = self._insert("BookmarkHistory", {"Fence number": "@fence", "Bookmark datetime": "@bookmark"})
         return self._procedure(
             "Load",
             [*(f"@{flag} bit = 0" for flag in flags), _ITEM, "@pepper nvarchar(4000) = null"],
-            ["@fence bigint", "@bookmark datetime2(6)", "@refusal int", *(f"@{c} bigint" for c in COUNTS)],
+            [f"@{name} {LOAD.outputs[name]}" for name in kept],
             self._find("Load"),
-            call,
+            run,
             self._record({"Task type": "'load'", "Is reload": "@reload", **counts}),
-            f"if @fence is not null\n{indent(self._insert('BookmarkHistory', bookmark), '    ')}"
-            if self._is_recorded
-            else "",
+            f"if @fence is not null\n{indent(copy, _INDENT)}" if self._is_recorded else "",
         )
 
     def test(self) -> str:
-        call = f"""\
+        test = _call(VALIDATIONS["Test"], {"missing_count": "@failures", "unexpected_count": "@unexpected"})
+        assumption = _call(VALIDATIONS["Assumption"], {"violation_count": "@failures"})
+        run = f"""\
 begin try
     if @task = 'Test'
-        exec @procedure @missing_count = @failures output, @unexpected_count = @unexpected output;
+    begin
+{indent(test, _INDENT * 2)}
+        set @failures = @failures + @unexpected;
+    end
     else
-        exec @procedure @violation_count = @failures output;
-    set @failures = @failures + isnull(@unexpected, 0);
+    begin
+{indent(assumption, _INDENT * 2)}
+    end;
     set @result = case when @failures = 0 then 'Succeeded' else 'Failed' end;
 end try
 {_CATCH}
@@ -85,7 +106,7 @@ if @error is not null
             [_ITEM],
             ["@failures bigint", "@unexpected bigint"],
             self._find("Test", "Assumption"),
-            call,
+            run,
             self._record({"Task type": "@task", "Failure count": "@failures"}),
         )
 
@@ -97,11 +118,11 @@ declare @schema nvarchar(128) = left(@object_name, abs(charindex('.', @object_na
 declare @object nvarchar(128) = substring(@object_name, charindex('.', @object_name) + 1, 128);
 declare @workflow varchar(36) = {_GUID};
 declare @started datetime2(6) = {self._sql.now};
-declare @number bigint, @task varchar(16), @procedure nvarchar(600);
-declare @result varchar(16), @message nvarchar(2000), @error int;
+declare @number bigint, @task varchar(16), @procedure nvarchar(600), @call nvarchar(4000);
+declare @result varchar(16), @message nvarchar(4000), @error int;
 declare {wrapped(variables)};"""
-        heading = indent(",\n".join(["@object_name nvarchar(261)", *parameters]), "    ")
-        body = indent("\n\n".join(filter(None, [opening, *phases, _THROW_AGAIN])), "    ")
+        heading = indent(",\n".join(["@object_name nvarchar(261)", *parameters]), _INDENT)
+        body = indent("\n\n".join(filter(None, [opening, *phases, _THROW_AGAIN])), _INDENT)
         return f"create procedure [_].[{name}]\n{heading}\nas\nbegin\n{body}\nend"
 
     def _find(self, *tasks: str) -> str:

@@ -9,7 +9,7 @@ from weaver.tsql.statements import batches, split
 from weaver.tsql.types import Relation, TableName
 
 # DuckDB answers every statement with rows: a count, or a word on its success.
-_ACKNOWLEDGEMENTS = ([], ["Count"], ["Success"])
+_ACKNOWLEDGEMENTS = ((), ("Count",), ("Success",))
 
 
 def run_script(server: Server, database: str, text: str, dialect: str = "tsql") -> Rows | None:
@@ -38,7 +38,7 @@ def _as_written(session: Session, text: str, dialect: str) -> list[Rows]:
             found = session.results(piece)
         except DatabaseError as error:
             raise SqlError(str(error), line) from None
-        results += [each for each in found if is_query or list(each.columns) not in _ACKNOWLEDGEMENTS]
+        results += [each for each in found if is_query or tuple(each.columns) not in _ACKNOWLEDGEMENTS]
     return results
 
 

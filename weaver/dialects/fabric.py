@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from textwrap import indent
 from typing import TYPE_CHECKING
@@ -11,6 +10,7 @@ from weaver.dialects.base import acts
 from weaver.dialects.tsql import TSql
 from weaver.program.steps import Run, Step
 from weaver.program.vocabulary import wrapped
+from weaver.tsql.tokens import tokenize
 from weaver.tsql.types import Column, SqlType, TableName, storable
 
 if TYPE_CHECKING:
@@ -54,7 +54,8 @@ when not matched and {acts("insert")} then
         return [Run(merge)]
 
     def install_procedure(self, name: TableName, create: str) -> list[str]:
-        return [re.sub(r"(?i)\bcreate(?=\s+proc)", "create or alter", create, count=1)]
+        end = tokenize(create)[0].end  # past any comment
+        return [f"{create[:end]} or alter{create[end:]}"]
 
     def _identity(self, name: TableName) -> str:
         return "identity"

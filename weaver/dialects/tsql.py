@@ -202,7 +202,7 @@ class TSql(Dialect):
     def throw_refusal(self) -> list[Step]:
         refusal = variable("refusal")
         waived = f"if {refusal} = {UNSTABLE} and {variable('fault_tolerant')} = 1 return"
-        throw = [
+        throw: list[Step] = [
             Run(waived),
             Set("fault", variable("error_message")),
             Run(self.throw(refusal, variable("fault"))),

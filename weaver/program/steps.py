@@ -42,10 +42,10 @@ class Stage(NamedTuple):
 
 
 class Run(NamedTuple):
-    """Run a statement. `count` names a variable that takes the number of rows written."""
+    """Run a statement. `written` names a variable that takes the number of rows."""
 
     sql: str
-    count: str | None = None
+    written: str | None = None
 
 
 class Assign(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from weaver.program.receipts import check, fail
 from weaver.program.rejects import blank
 from weaver.program.steps import Assign, Comment, Result, Step, when
-from weaver.program.vocabulary import Vocabulary
+from weaver.program.vocabulary import Vocabulary, wrapped
 from weaver.project.model import Validation
 from weaver.tsql.types import MAX, Column, SqlType, storable
 
@@ -52,18 +52,15 @@ def validation_program(
         )
         return fail(COLUMNS_DIFFER, message)
     key = [column for name in validation.primary_key for column in expected if column.name == name]
-    values = ", ".join(f"{sql.comparable(sql.column(c), c.type)} as {sql.column(c)}" for c in expected)
-    missing, unexpected = (
-        f"(select {values} from {sql.work(left)}\n    except select {values} from {sql.work(right)})"
-        for left, right in (WORK["Test"], WORK["Test"][::-1])
-    )
-    counts = [f"(select {sql.count_rows} from {side} as d)" for side in (missing, unexpected)]
+    values = wrapped(f"{sql.comparable(sql.column(c), c.type)} as {sql.column(c)}" for c in expected)
+    wanted, found = (f"select {values} from {sql.work(side)}" for side in WORK["Test"])
     return [
         *body,
         *(step for side in WORK["Test"] for step in _check_key(side, key, sql)),
-        Comment("Count the rows that only one side has."),
-        Assign(["missing_count", "unexpected_count"], counts),
-        when("not suppress_result_set", then=[_diagnose(missing, unexpected, expected, key, sql)]),
+        Comment("Find the rows that only one side has."),
+        *sql.stage("missing", expected, f"{wanted}\nexcept\n{found}", "missing_count"),
+        *sql.stage("unexpected", actual, f"{found}\nexcept\n{wanted}", "unexpected_count"),
+        when("not suppress_result_set", then=[_diagnose(expected, key, sql)]),
     ]
 
 
@@ -81,9 +78,7 @@ def _check_key(side: str, key: Sequence[Column], sql: Vocabulary) -> list[Step]:
     ]
 
 
-def _diagnose(
-    missing: str, unexpected: str, columns: Sequence[Column], key: Sequence[Column], sql: Vocabulary
-) -> Step:
+def _diagnose(columns: Sequence[Column], key: Sequence[Column], sql: Vocabulary) -> Step:
     order = ", ".join(sql.ordered(sql.column(column), column.type) for column in key or columns)
     number = (
         f"dense_rank() over (order by {order})"
@@ -93,9 +88,9 @@ def _diagnose(
     selection = f"""\
 _weaver_side, {number} as _weaver_sk, {sql.listed(columns)}
 from (
-    select 'expected' as _weaver_side, d.* from {missing} as d
+    select cast('expected' as varchar(8)) as _weaver_side, {sql.listed(columns)} from {sql.work("missing")}
     union all
-    select 'actual', d.* from {unexpected} as d
+    select cast('actual' as varchar(8)), {sql.listed(columns)} from {sql.work("unexpected")}
 ) as differences
 order by _weaver_sk, _weaver_side desc"""
     return Result(sql.first(MOST_DIAGNOSTIC_ROWS, selection))
