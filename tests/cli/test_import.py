@@ -74,3 +74,21 @@ def test_shortcuts_and_other_warehouses_are_imported_from(estate, run, run_json)
     estate.build()
     estate.load()
     assert estate.query("select b.Id from Core.Buyer b join Core.Sales_Town t on t.Id = b.Id") == [(7,)]
+
+
+@on("duckdb", "postgres")
+def test_an_engines_own_types_load_as_imported(estate, run):
+    estate.feed("Unused", "n int")
+    with estate.server.session(estate.target) as session:
+        session.run(
+            """create table "Feed".native (
+                code text primary key, id uuid, ok boolean, seen timestamptz, amount numeric,
+                tags int[], wait interval
+            )""",
+            """insert into "Feed".native values
+            ('a', gen_random_uuid(), true, '2020-01-01 02:00+02', 1.5, array[1], interval '1 day')""",
+        )
+    run("import", "feed.native")
+    estate.build()
+    assert estate.loaded("Core.native") == (1, 1, 0, 0, 0)
+    assert estate.query("select code, datepart(hour, seen), amount from Core.native") == [("a", 0, 1.5)]

@@ -34,7 +34,10 @@ def emit(value: object) -> None:
     click.echo(json.dumps(value, indent=2, default=as_json))
 
 
-def table(columns: Sequence[str], rows: Sequence[Sequence[object]], indent: int = 0) -> None:
+def table(
+    columns: Sequence[str], rows: Sequence[Sequence[object]], indent: int = 0, *, fit: bool = True
+) -> None:
+    """To `fit` a terminal, values are folded, which would spoil an ID for copying."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -46,7 +49,7 @@ def table(columns: Sequence[str], rows: Sequence[Sequence[object]], indent: int 
         grid.add_column(Text(plain(name)), overflow="fold", justify="right" if is_number else "left")
     for row in rows:
         grid.add_row(*(Text("null", "dim") if value is None else Text(plain(shown(value))) for value in row))
-    console = Console(width=None if sys.stdout.isatty() else 10_000)
+    console = Console(width=None if fit and sys.stdout.isatty() else 10_000)
     console.width -= indent
     with console.capture() as captured:
         console.print(grid)

@@ -54,6 +54,7 @@ def _list_runs(call: Call, limit: int, app: str | None) -> None:
                 [e.workflow_id, e.kind, e.status, _time(e.started_at, 19), e.schedule or e.started_by]
                 for e in found
             ],
+            fit=False,
         )
 
 
@@ -144,7 +145,7 @@ def _show_bookmarks(call: Call, found: Sequence[Bookmark]) -> None:
         return console.emit({"bookmarks": [each.to_mapping() for each in found]})
     columns = ["Table", "Load", "Bookmark (UTC)", *["Was"] * any(each.previous_datetime for each in found)]
     rows = [[e.object_id, e.load, _time(e.bookmark_datetime), _time(e.previous_datetime)] for e in found]
-    return console.table(columns, [row[: len(columns)] for row in rows])
+    return console.table(columns, [row[: len(columns)] for row in rows], fit=False)
 
 
 def _time(iso: str | None, length: int = 26) -> str:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import yaml
 
 from weaver.connections.base import Server
-from weaver.connections.inventory import Inventory
+from weaver.connections.inventory import Inventory, folded
 from weaver.connections.servers import open_source
 from weaver.dialects.primary_keys import PRIMARY_KEYS
 from weaver.errors import CommandError, ConfigError, ProjectError, did_you_mean
@@ -80,7 +80,7 @@ def import_tables(
         for name in {each.relation.name.database for each in matches}:
             keys |= _primary_keys(server, name)
     writer = _Writer(project, item, source and source.upper(), schema, matches)
-    return [writer.write(each, keys.get(each.relation.name, [])) for each in matches]
+    return [writer.write(each, _key_of(each.relation, keys)) for each in matches]
 
 
 def _item(project: Project, named: str | None) -> str:
@@ -204,3 +204,12 @@ def _primary_keys(server: Server, database: str) -> dict[TableName, list[str]]:
         for schema, table, column in session.rows(PRIMARY_KEYS[server.dialect.name]):
             keys[TableName(database, schema, table)].append(column)
     return keys
+
+
+def _key_of(relation: Relation, keys: Mapping[TableName, list[str]]) -> list[str]:
+    """A server that ignores case may spell a constraint's names otherwise than the table's own."""
+    name, columns = relation.name, [column.name for column in relation.columns]
+    key = keys.get(name) or next((keys[each] for each in keys if folded(each) == folded(name)), [])
+    spelled = {each.lower(): each for each in columns} | {each: each for each in columns}
+    found = [spelled.get(each) or spelled.get(each.lower(), "") for each in key]
+    return found if all(found) else []
