@@ -53,7 +53,7 @@ def forgetting(catalogue: Database, workflow: Workflow, items: Collection[str]) 
     events = [
         _event(catalogue, workflow, id, facts, None) for id, facts in objects.items() if id.item in items
     ]
-    current = (*tables.DICTIONARIES, "Definition", "BookmarkHistory")
+    current = (*tables.DICTIONARIES, "Definition", "BookmarkHistory", "Receipt")
     deletes = [dictionaries.forget_item(catalogue, table, item) for item in items for table in current]
     return [*deletes, *catalogue.inserts("WorkflowEvent", events)]
 
