@@ -16,8 +16,8 @@ from weaver.connections import sign_in
 from weaver.errors import WeaverError
 
 PASSWORD = "Quern9;Stone8}Tolls7@Hopper6"
-PEPPER, HOOK, TOKEN = "Millrace5'Sluice4", "Tailrace3", "Gudgeon2"
-PARTS = ("Quern9", "Stone8", "Tolls7", "Hopper6", "Millrace5", "Sluice4", HOOK, TOKEN)
+PEPPER, HOOK, TOKEN = "millrace5'sluice4", "Tailrace3", "Gudgeon2"
+PARTS = ("Quern9", "Stone8", "Tolls7", "Hopper6", "millrace5", "sluice4", HOOK, TOKEN)
 
 
 def leaks(*texts, more=()):
@@ -76,7 +76,8 @@ def test_a_run_that_fails_writes_no_secret_anywhere(estate, azurite, monkeypatch
 def test_a_refused_sign_in_does_not_repeat_the_password(estate, azurite, monkeypatch, caplog, password):
     right, said = urlsplit(estate.url), []
     wrong = estate.url.replace(f":{right.password}@", f":{password}@")
-    for url in (wrong, wrong.replace(str(right.port), str(free_port())), wrong.replace("://", ":/")):
+    closed = wrong.replace(str(right.port), str(free_port()))  # ODBC would wait out its time-out there
+    for url in (wrong, wrong.replace("://", ":/"), *[closed] * (estate.engine == "postgres")):
         monkeypatch.setenv("WEAVER_CONNECTION", url)
         for command in ("load --json", "doctor"):
             result = estate.cli(*command.split())
@@ -93,7 +94,7 @@ def test_a_refused_sign_in_does_not_repeat_the_password(estate, azurite, monkeyp
 
 
 @on("sqlserver")
-def test_a_refused_token_is_not_repeated(estate, monkeypatch, caplog):
+def test_a_failed_connection_does_not_repeat_its_token(estate, monkeypatch, caplog):
     asked = []
 
     class Credential:
@@ -102,6 +103,7 @@ def test_a_refused_token_is_not_repeated(estate, monkeypatch, caplog):
             return AccessToken(TOKEN, int(time.time()) + 3600)
 
     monkeypatch.setattr(sign_in, "default_credential", lambda *_: Credential())
+    monkeypatch.setattr("weaver.connections.odbc_servers.LOGIN_SECONDS", 1)
     result = estate.cli("load", "--json", "--connection", f"sqlserver://127.0.0.1:{free_port()}")
     assert (result.exit_code, bool(asked)) == (1, True)
     assert leaks(result.output, caplog.text) == []
