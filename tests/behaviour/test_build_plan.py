@@ -67,7 +67,6 @@ FAULTS = {
     "Twice": ("", "select 1 as Id, 2 as ID", "ID|id"),
     "Nameless": ("", "select 1 as Id, 2", "no name"),
     "Source": ("Dependencies: []", "select Id from Feed.Sock", "(?i)sock"),
-    "Syntax": ("", "select case 1 as Id", "(?i)syntax|expect|near|read"),
 }
 
 
@@ -87,6 +86,10 @@ def test_every_faulty_body_is_named_with_its_line_and_nothing_is_built(estate):
     for name, problem in found.items():
         assert re.search(FAULTS[name][2], problem.message), problem
         assert problem.line == len((estate.folder / problem.path).read_text().splitlines()), problem
+
+    estate.table("Grain.Syntax", "", "select 1 as Id where where")
+    with pytest.raises(weaver.MetadataError, match=r"Grain\.Syntax\.sql:7: "):
+        weaver.build()
     assert list(relations(estate)) == ["feed.sack"]
     with pytest.raises(weaver.CatalogueStateError, match="no catalogue yet"):
         weaver.load()

@@ -87,7 +87,7 @@ def test_every_kind_of_object_is_shown_in_every_dialect_with_no_database(estate,
     assert files(estate) == before
 
     with pytest.raises(weaver.CommandError, match=r'Did you mean "Grain\.Sack"'):
-        shown("Grain.Sock")
+        shown("Grain.Sacks")
 
 
 @on("duckdb")
