@@ -78,11 +78,13 @@ def test_a_load_procedure_has_weavers_parameters_outputs_and_error_numbers(estat
 
 def test_the_entry_procedure_records_each_load_and_throws_afterwards(estate):
     sacks(estate)
+    table(estate, "Grain.Share", "select 100 / count(*) as Share from Feed.Sack")
     estate.build()
     load = "exec [_].[Load] 'Grain.Sack'"
 
-    def status():
-        return estate.query("select Result from [_].[LoadStatus]", estate.catalogue)[0][0]
+    def status(name="Sack"):
+        query = f"select Result from [_].[LoadStatus] where [Object name] = '{name}'"
+        return estate.query(query, estate.catalogue)[0][0]
 
     assert estate.query(f"{load}, @item_name = 'Mill'") is None
     bookmark = estate.bookmark("Grain.Sack")
@@ -97,8 +99,9 @@ def test_the_entry_procedure_records_each_load_and_throws_afterwards(estate):
     refill(estate, "Sack", "(null, 'Rye')")
     estate.query(f"{load}, @fault_tolerant = 1")
     assert status() == "Rejected"
-    estate.query("drop table Feed.Sack")
-    assert (thrown(estate, f"{load}, @reload = 1").number, status()) == (51031, "Error")
+    refill(estate, "Sack")
+    assert thrown(estate, "exec [_].[Load] 'Grain.Share', @reload = 1").number == 51031
+    assert status("Share") == "Error"
 
     for arguments in ("'Sack'", "'Grain.Other'", "null", "'Grain.Sack', @item_name = 'Shop'"):
         assert thrown(estate, f"exec [_].[Load] {arguments}").number == 51030

@@ -55,7 +55,7 @@ def test_bodies_may_have_setup_ctes_branches_order_and_comments(estate):
 
 
 def test_odd_names_stay_names(estate):
-    # Babelfish cannot read a closing bracket in a name.
+    # Babelfish cannot read a closing bracket in a name, and its THROW leaves "%%" doubled.
     is_babelfish = estate.engine == "sqlserver" and "Babelfish" in estate.query("select @@version")[0][0]
     key, value, unique = "Sac n°é [x" + ("" if is_babelfish else "]"), 'It\'s "100%s" {0}?', "$1 select"
     name, quoted = "Blé d'été.Sacs 5% {x}", "[Blé d'été].[Sacs 5% {x}"
@@ -85,7 +85,8 @@ def test_odd_names_stay_names(estate):
     assert estate.query(f"select _reject_reason from {quoted}_Reject]") == [(f"null_column: {value}",)]
 
     refill(estate, "Sack", "(1, 'too long')")
-    assert f'too long for "{value}" of {name}' in load().error_message
+    message = load().error_message
+    assert f'too long for "{value}" of {name}' in (message.replace("%%", "%") if is_babelfish else message)
     refill(estate, "Sack", "(1, 'Rye')")
     assert load().rows_updated == 1
 

@@ -150,7 +150,9 @@ def test_the_catalogues_own_queries_are_accepted(estate, monkeypatch):
 
     def fill_both(database, template, **values):
         text = fill(database, template, **values)
-        twins[text] = fill(CATALOGUE, template, **{name: twin(value) for name, value in values.items()})
+        twins[text] = fill(
+            CATALOGUE, twins.pop(template, template), **{n: twin(v) for n, v in values.items()}
+        )
         return text
 
     def insert_both(database, name, rows):
