@@ -18,7 +18,7 @@ def open_server(url: str | None, folder: Path, workspace: str | None = None) -> 
     with _opening:
         if url.startswith("duckdb:"):
             return _duckdb((folder / Path(url.removeprefix("duckdb:")).expanduser()).resolve())
-        return _remote(url, workspace)
+        return _remote(url, workspace if url.lower().startswith("fabric:") else None)
 
 
 def open_source(name: str, table: tuple[str, ...] = ()) -> tuple[Server, str]:
