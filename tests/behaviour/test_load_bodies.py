@@ -3,7 +3,7 @@
 import json
 
 from tests.support.estate import node_of, on
-from tests.support.load_steps import all_counts, failure, refill, table
+from tests.support.load_steps import all_counts, failure, is_babelfish, refill, table
 
 BODIES = {
     "Variables": "declare @least int = 1, @most int set @most = @least + 1 "
@@ -56,8 +56,8 @@ def test_bodies_may_have_setup_ctes_branches_order_and_comments(estate):
 
 def test_odd_names_stay_names(estate):
     # Babelfish cannot read a closing bracket in a name, and its THROW leaves "%%" doubled.
-    is_babelfish = estate.engine == "sqlserver" and "Babelfish" in estate.query("select @@version")[0][0]
-    key, value, unique = "Sac n°é [x" + ("" if is_babelfish else "]"), 'It\'s "100%s" {0}?', "$1 select"
+    lenient = is_babelfish(estate)
+    key, value, unique = "Sac n°é [x" + ("" if lenient else "]"), 'It\'s "100%s" {0}?', "$1 select"
     name, quoted = "Blé d'été.Sacs 5% {x}", "[Blé d'été].[Sacs 5% {x}"
     spelled = [f"[{column.replace(']', ']]')}]" for column in (key, value, unique)]
     columns, aliased = (
@@ -86,7 +86,7 @@ def test_odd_names_stay_names(estate):
 
     refill(estate, "Sack", "(1, 'too long')")
     message = load().error_message
-    assert f'too long for "{value}" of {name}' in (message.replace("%%", "%") if is_babelfish else message)
+    assert f'too long for "{value}" of {name}' in (message.replace("%%", "%") if lenient else message)
     refill(estate, "Sack", "(1, 'Rye')")
     assert load().rows_updated == 1
 

@@ -100,6 +100,13 @@ def test_a_missing_driver_gets_its_remedy(odbc, monkeypatch):
     assert "No ODBC driver for SQL Server is installed. Install" in str(refusal(fabric()))
 
 
+def test_freetds_takes_the_port_apart_and_no_token(odbc, monkeypatch):
+    monkeypatch.setattr(pyodbc, "drivers", lambda: ["FreeTDS"])
+    SqlServer(Address.parse("sqlserver://ann:Zq-81-xv@mill.example:1444")).connect("Mill")
+    assert {"server=mill.example", "port=1444"} <= set(odbc.calls[0][0].split(";"))
+    assert "FreeTDS cannot sign in with Microsoft Entra. Install" in str(refusal(fabric()))
+
+
 def test_a_workspace_is_looked_up_once_and_an_unknown_warehouse_is_named(odbc, fabric_api, monkeypatch):
     warehouse = {"displayName": "Mill", "properties": {"connectionString": "found.example"}}
     fabric_api.replies = [

@@ -4,11 +4,12 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from uuid import UUID
 
+from weaver.dialects.registry import dialect_named
+
 VALUES = [
     None,
     "it's ]\"[ {d '1'} ? $1 %s -- /* é 名",
     "ends in a backslash \\",
-    "a line \\\ncontinued",
     True,
     -7,
     2**62,
@@ -29,3 +30,8 @@ def test_literals_round_trip(estate):
     with estate.server.session(estate.target) as session:
         (row,) = session.rows(f"select {', '.join(map(sql.literal, [*VALUES, zoned]))}, 1 -{sql.literal(-1)}")
     assert row == (*VALUES, zoned.astimezone(UTC).replace(tzinfo=None), 2)
+
+
+def test_a_backslash_does_not_continue_a_line_of_tsql():
+    # SQL Server drops a backslash and the line break after it. Babelfish does not, so this is not executed.
+    assert dialect_named("sqlserver").literal("a\\\nb").replace("\\\n", "") == "N'a\\\nb'"

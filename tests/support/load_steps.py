@@ -48,3 +48,7 @@ def failure(estate, name, **options):
 
 def has_table(estate, name):
     return estate.query(f"select case when object_id('{name}') is null then 0 else 1 end") == [(1,)]
+
+
+def is_babelfish(estate):
+    return estate.engine == "sqlserver" and "Babelfish" in estate.query("select @@version")[0][0]

@@ -57,6 +57,11 @@ class SqlServer(Server):
         if address.user:
             options |= {"uid": address.user, "pwd": address.password or ""}
         signed_in = options.keys() & {"uid", "authentication", "trusted_connection"}
+        if re.search("(?i)freetds|tdsodbc", driver):
+            if not signed_in:
+                raise DatabaseError(f"FreeTDS cannot sign in with Microsoft Entra. {_INSTALL}")
+            options["server"], _, port = options["server"].partition(",")  # it does not read HOST,PORT
+            options |= {"port": port} if port else {}
         token = {} if signed_in else sign_in.token_attributes(sign_in.default_credential())
         text = ";".join(f"{name}={_braced(value)}" for name, value in options.items())
         try:

@@ -86,6 +86,12 @@ class DuckDB(Dialect):
         sequence = f"create sequence if not exists {self.table(self._sequence(target.name))}"
         return [*([sequence] if target.identity else []), *super().create_target(target)]
 
+    def create_view(self, name: TableName, query: str) -> str:
+        # A view drops its own Warehouse from the names that it reads, which are then ambiguous if a schema
+        # is named like a Warehouse. A query held as text keeps them.
+        text = self.literal(query) if "$view$" in query else f"$view$\n{query}\n$view$"
+        return super().create_view(name, query if name.schema == "_" else f"from query({text})")
+
     def _sequence(self, name: TableName) -> TableName:
         # `nextval` reads its argument as SQL, so the name is kept plain.
         return TableName(
