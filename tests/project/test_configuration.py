@@ -41,19 +41,18 @@ schedules:
     assert (configuration.workspace, configuration.catalogue) == ("Town", "Ledger")
     assert configuration.targets == {"Library": "Library dev", "Store": "2030"}
     assert configuration.lakehouse_targets == {"Lake": "Pond"}
-    assert configuration.execution.run.warehouse_concurrency == 8
+    assert configuration.warehouse_concurrency == 8
     assert (configuration.connection, configuration.dialect) == ("duckdb:data", "duckdb")
     assert configuration.retention_days == 7
     expected = RunRequest(names=["Book[.].*"], ancestors=True, concurrency=2, test=True)
-    assert configuration.schedules["nightly"].request() == expected
+    assert RunRequest(**configuration.schedules["nightly"].options) == expected
 
 
 def test_a_configuration_has_defaults(configured):
     configuration = configured("targets:")
     assert (configuration.catalogue, configuration.targets, configuration.connection) == (None, {}, None)
     assert (configuration.dialect, configuration.retention_days) == ("tsql", 30)
-    execution = configuration.execution
-    assert (execution.build.warehouse_concurrency, execution.run.warehouse_concurrency) == (2, 4)
+    assert configuration.warehouse_concurrency == 4
 
 
 @pytest.mark.parametrize(

@@ -36,9 +36,12 @@ def drop_databases():
     yield
     for server, name in _MADE:
         server.close_idle()
-        if server.dialect.has_procedures:
-            time.sleep(1)  # the server ends a closed session a moment later
-            _administer(server, f"drop database {server.dialect.quote(name)}")
+        # The server ends a closed session a moment later.
+        for patience in range(30, -1, -1) if server.dialect.has_procedures else ():
+            with suppress(*(DatabaseError,) if patience else ()):
+                _administer(server, f"drop database {server.dialect.quote(name)}")
+                break
+            time.sleep(1)
 
 
 class Estate:

@@ -12,7 +12,8 @@ from weaver.catalogue.workflows import Workflow
 from weaver.errors import ConfigError, WeaverError
 from weaver.functions.storage import StorageQueue
 from weaver.operations.scope import CONFIGURATION, Scope
-from weaver.project.configuration import Configuration, read_configuration
+from weaver.project.configuration import read_configuration
+from weaver.project.settings import Configuration
 from weaver.run.log import log, logger
 from weaver.run.notify import announce
 from weaver.run.observer import Observer

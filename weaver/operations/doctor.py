@@ -117,5 +117,5 @@ def _pepper(estate: Estate) -> str:
 
 def _schedule(scope: Scope, catalogue: Database, name: str) -> str:
     schedule = scope.configuration.schedules[name]
-    plan = Runs(catalogue).plan(options_for(scope, **schedule.model_dump(exclude={"cron"})))
+    plan = Runs(catalogue).plan(options_for(scope, **schedule.options))
     return f'At "{schedule.cron}" it would run {counted(len(plan.nodes), "node")}.'

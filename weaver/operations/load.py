@@ -71,7 +71,7 @@ def options_for(
         items=listed(items),
         names=listed(names),
         as_of=read_time(as_of, "as_of").isoformat() if as_of else None,
-        warehouse_concurrency=configuration.execution.run.warehouse_concurrency,
+        warehouse_concurrency=configuration.warehouse_concurrency,
         workspace=configuration.workspace,
         **rest,
     )
@@ -89,4 +89,6 @@ def run_here(scope: Scope, catalogue: Database, options: Options, *, dry_run: bo
     report = drive(runs, options, observer)
     with observer.step("Record what the run did"), suppress(DatabaseError):  # the next run will prune instead
         prune_if_due(runs.workflows, timedelta(days=scope.configuration.retention_days))
+    if scope.checked:
+        scope.checked.save()
     return report

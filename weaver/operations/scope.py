@@ -7,18 +7,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from weaver.catalogue import tables
 from weaver.catalogue.database import Database
 from weaver.connections.base import Server
 from weaver.connections.servers import open_server
 from weaver.errors import ConfigError
+from weaver.operations.checked import CheckedCopy
 from weaver.project.identity import warehouse_name
+from weaver.project.settings import Configuration
 from weaver.run.observer import Observer
-
-if TYPE_CHECKING:
-    from weaver.project.configuration import Configuration
 
 CONFIGURATION = "workspace-config.yml"
 PathLike = str | os.PathLike[str]
@@ -35,6 +33,7 @@ class Scope:
     folder: Path  # the configuration's
     connection: str | None
     observer: Observer
+    checked: CheckedCopy | None = None
 
     @property
     def server(self) -> Server:
@@ -91,21 +90,17 @@ def find_scope(
     session: Observer | None = None,
     source: PathLike | None = None,
 ) -> Scope:
-    from weaver.project.configuration import Configuration, read_configuration
-
     path = find_configuration(workspace_config, *(() if workspace else (".", source)))
     if not path and not workspace:
         raise ConfigError(
             f"There is no {CONFIGURATION} here. Go to the project's folder, name the file with "
             "--workspace-config, or start a project with weaver init."
         )
-    configuration = (
-        read_configuration(path) if path else Configuration.model_construct(workspace=workspace or "")
+    checked = path and CheckedCopy(path)
+    configuration = checked.read() if checked else Configuration(workspace or "")
+    configuration = configuration._replace(
+        workspace=workspace or configuration.workspace,
+        catalogue=warehouse_name(catalogue) if catalogue else configuration.catalogue,
     )
-    overrides = {"workspace": workspace, "catalogue": catalogue and warehouse_name(catalogue)}
-    configuration = configuration.model_copy(
-        update={name: value for name, value in overrides.items() if value}
-    )
-    return Scope(
-        configuration, path.resolve().parent if path else Path.cwd(), connection, session or Observer()
-    )
+    folder = path.resolve().parent if path else Path.cwd()
+    return Scope(configuration, folder, connection, session or Observer(), checked)

@@ -1,8 +1,8 @@
-"""`workspace-config.yml`. Every load reads it, so nothing here may be slow to import."""
+"""Reading `workspace-config.yml`."""
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -11,9 +11,8 @@ from weaver.project.files import read_or_report
 from weaver.project.identity import is_name, warehouse_name
 from weaver.project.keys import Integer, Keys, check, parse_mapping
 from weaver.project.problems import Problems
-from weaver.project.schedules import Schedule, ScheduleName
-
-__all__ = ["Configuration", "Schedule", "read_configuration"]
+from weaver.project.schedules import ScheduleKeys, ScheduleName
+from weaver.project.settings import BodyDialect, Configuration, Schedule
 
 _ITEM_TYPES = ("Warehouse", "Lakehouse", "SemanticModel", "Report", "PowerBI")
 
@@ -76,20 +75,6 @@ class Execution(Keys):
     run: RunExecution = Field(default_factory=RunExecution)
 
 
-class Configuration(Keys):
-    """`catalogue` and `targets` hold bare names, with no "Warehouse/"."""
-
-    workspace: _Physical
-    catalogue: str | None = None
-    targets: dict[str, str] = Field(default_factory=dict)
-    lakehouse_targets: dict[str, str] = Field(default_factory=dict)  # for logical shortcuts into a Lakehouse
-    execution: Execution = Field(default_factory=Execution)
-    connection: str | None = Field(None, repr=False)
-    dialect: Literal["tsql", "duckdb", "postgres"] = "tsql"
-    retention_days: int = 30
-    schedules: dict[str, Schedule] = Field(default_factory=dict)
-
-
 class _File(Keys):
     refused: ClassVar[Mapping[str, str]] = dict.fromkeys(
         ("lakehouses", "warehouses"), 'is retired. List each item under "targets".'
@@ -102,9 +87,9 @@ class _File(Keys):
     )
     execution: Execution = Field(default_factory=Execution)
     connection: Annotated[str, Field(min_length=1)] | None = None
-    dialect: Literal["tsql", "duckdb", "postgres"] = "tsql"
+    dialect: BodyDialect = "tsql"
     retention_days: Annotated[_Count, Field(le=36_500)] = 30
-    schedules: dict[ScheduleName, Schedule] = Field({})
+    schedules: dict[ScheduleName, ScheduleKeys] = Field({})
     # Weaver's keys for Spark, mirroring and Power BI, which have no effect here.
     environment: Annotated[str, AfterValidator(_environment)] | None = None
     mirror: Annotated[str, AfterValidator(_mirror)] | None = None
@@ -123,9 +108,20 @@ def read_configuration(path: Path) -> Configuration:
     problems.raise_as_configuration()
     assert checked
     file = checked.keys
-    values = {name: value for name, value in file if name in Configuration.model_fields}
-    values |= {"targets": _of_type("Warehouse", file), "lakehouse_targets": _of_type("Lakehouse", file)}
-    return Configuration.model_construct(**values)
+    return Configuration(
+        file.workspace,
+        file.catalogue,
+        _of_type("Warehouse", file),
+        _of_type("Lakehouse", file),
+        file.execution.run.warehouse_concurrency,
+        file.connection,
+        file.dialect,
+        file.retention_days,
+        {
+            name: Schedule(each.cron, each.model_dump(mode="json", exclude={"cron"}))
+            for name, each in file.schedules.items()
+        },
+    )
 
 
 def _of_type(kind: str, file: _File) -> dict[str, str]:
@@ -133,7 +129,7 @@ def _of_type(kind: str, file: _File) -> dict[str, str]:
     return {item.removeprefix(prefix): name for item, name in file.targets.items() if item.startswith(prefix)}
 
 
-def _schedule_faults(schedules: Mapping[str, Schedule]) -> list[tuple[str, str]]:
+def _schedule_faults(schedules: Mapping[str, ScheduleKeys]) -> list[tuple[str, str]]:
     """What would otherwise come to light only when the timer fires."""
     faults = []
     seen: dict[str, str] = {}

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from weaver.project.identity import ObjectId
+from weaver.project.settings import BodyDialect as BodyDialect
 from weaver.tsql.types import Column, TableName
 
 if TYPE_CHECKING:
     from weaver.project.declarations import Dataset, Source
     from weaver.tsql.statements import Statement
 
-BodyDialect = Literal["tsql", "duckdb", "postgres"]
 LoadKind = Literal["replace", "append-only", "keyed full", "keyed incremental"]
 
 INSERTED, UPDATED, DELETED = "Row insert datetime", "Row update datetime", "Row delete datetime"

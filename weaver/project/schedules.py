@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from weaver.project.keys import Keys
-from weaver.project.requests import RunOptions, RunRequest
+from weaver.project.requests import RunOptions
 
 _MONTHS = "january february march april may june july august september october november december"
 _DAYS = "sunday monday tuesday wednesday thursday friday saturday"
@@ -50,8 +50,5 @@ def _name(text: str) -> str:
 ScheduleName = Annotated[str, AfterValidator(_name)]
 
 
-class Schedule(Keys, RunOptions):
+class ScheduleKeys(Keys, RunOptions):
     cron: Annotated[str, AfterValidator(_cron)]
-
-    def request(self) -> RunRequest:
-        return RunRequest.model_validate(self.model_dump(exclude={"cron"}))
