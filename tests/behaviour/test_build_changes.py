@@ -134,7 +134,7 @@ def test_rows_that_no_load_can_bring_back_go_only_with_consent(estate):
         "Appended": (header(key=None), SACKS),
         "Viewed": (header(), SACKS),
         "Hand": (by_hand, SACKS),
-        "Full": (header(incremental=False), SACKS),
+        "Whole": (header(incremental=False), SACKS),
         "Empty": (header(), f"{SACKS} where 1 = 0"),
     }
     for name, file in before.items():
@@ -156,7 +156,7 @@ def test_rows_that_no_load_can_bring_back_go_only_with_consent(estate):
     estate.table("Grain.Appended", header(key=None), f"{SACKS} where Id > 1")
     estate.view("Grain.Viewed", SACKS, "Dependencies: []")
     estate.table("Grain.Hand", by_hand.replace("varchar(10)", "varchar(5)"), SACKS)
-    estate.table("Grain.Full", header(incremental=False, Id="int"), only_id)
+    estate.table("Grain.Whole", header(incremental=False, Id="int"), only_id)
     estate.table("Grain.Empty", header(Id="int"), only_id)
 
     refused = refusals()
@@ -165,7 +165,7 @@ def test_rows_that_no_load_can_bring_back_go_only_with_consent(estate):
     assert '"Crop" changes from varchar(10) to varchar(5)' in refused["Grain.Narrowed"]
     assert list(refusals(allow_drop=list(refused)[1:])) == list(refused)[:1]
     assert relations(estate) == shapes
-    assert not is_reset(estate, "Grain.Full")
+    assert not is_reset(estate, "Grain.Whole")
 
     estate.build(allow_drop=list(refused))
     assert [rows(estate, f"Grain.{name}") for name in before] == [0, 0, 0, 0, 0, 2, 0, 0, 0]

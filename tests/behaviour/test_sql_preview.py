@@ -45,7 +45,9 @@ def test_it_is_what_build_installs(estate):
     text = shown("Grain.Sack")
     estate.build()
     if estate.engine == "sqlserver":
-        installed = estate.query("select object_definition(object_id('[_].[Load Grain.Sack]'))")[0][0]
+        installed = estate.query(
+            "select definition from sys.sql_modules where object_id = object_id('_.[Load Grain.Sack]')"
+        )[0][0]
     else:
         id = ObjectId("Mill", "Grain", "Sack")
         program = Program.from_json(read_programs(find_scope().catalogue, [id])[id])

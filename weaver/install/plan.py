@@ -241,8 +241,10 @@ class BuildPlan:
         rebuilt = {action.id for action in self.actions if action.statements or action.program}
         for name in self.request.bindings:
             item, has_procedures = project.items[name], self.catalogue.dialect.has_procedures
+            # One that failed stays listed, with no file's signature, to be tried again or dropped.
             programmables = [
-                each for each in item.programmables if has_procedures and each.id not in unfinished
+                each._replace(file_hash="") if each.id in unfinished else each
+                for each in (item.programmables if has_procedures else ())
             ]
             built = [
                 each for id, each in self.planner.concrete.items() if id.item == name and id not in unfinished

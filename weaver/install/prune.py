@@ -30,6 +30,10 @@ class Pruner:
             action = Action(id, shapes.physical(id), None, "removed", ["forget"], ["its file is gone"])
             retire(action, installed[id], self.existing)
             gone[folded(action.name)] = action
+        # A name that has only changed its case may share its fence, which moves once in a Build.
+        for name in (folded(shapes.physical(id)) for id in objects if id.item == item):
+            if name in gone:
+                gone[name].in_force = None
         leftovers = {self.existing.rejects_of(action.name) for action in gone.values()}
 
         actions = dict(gone)
