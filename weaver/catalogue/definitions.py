@@ -119,7 +119,7 @@ def read_definitions(catalogue: Database) -> dict[ObjectId, str]:
 def for_objects(catalogue: Database, statement: str, ids: Iterable[ObjectId]) -> list[str]:
     """An UPDATE or DELETE of the rows about these objects, in as few statements as are safe."""
     where = "where [Item name] = {item} and [Schema name] = {schema} and [Object name] in ({names})"
-    statements = []
+    statements: list[str] = []
     for (item, schema), group in groupby(sorted(ids), key=lambda id: id[:2]):
         names = [id.name for id in group]
         statements += [

@@ -84,7 +84,7 @@ TABLES = DICTIONARIES | {
 }
 TARGET_TABLES = {"Receipt": RECEIPT, "Fence": FENCE}
 
-_INDEXES = {
+_INDEXES: dict[str, list[tuple[str, ...]]] = {
     "Definition": [("Item name", "Schema name", "Object name")],
     "Workflow": [("Workflow number",), ("Workflow ID",), ("Idempotency hash",)],
     "WorkflowEvent": [("Workflow number", "Node"), ("Event", "Workflow number")],

@@ -41,6 +41,12 @@ class Event(NamedTuple):
     details: Mapping[str, Any] = {}
     id: str = ""
 
+    @classmethod
+    def of(cls, row: Mapping[str, Any]) -> "Event":
+        """In brief, from a row that is yet to be written."""
+        names = ("Event", "Node", "Event datetime", "Until datetime", "Result", "Message", "Started datetime")
+        return _event([*map(row.get, names), row["Event ID"]])
+
 
 _WORKFLOW = """w.[Workflow number], w.[Workflow ID], w.[Kind], w.[Schedule], w.[Owner], w.[Status token],
     w.[Created datetime], w.[Options], {plan}"""
@@ -205,32 +211,38 @@ class Workflows:
         details: Mapping[str, object] | None = None,
     ) -> dict[str, object]:
         """A row for `record`."""
-        catalogue = self.catalogue
         return {
             "Workflow number": workflow.number,
             "Workflow ID": workflow.id,
             "Event ID": uuid.uuid4().hex,
             "Event": kind,
             "Node": node,
-            "Event datetime": catalogue.now,
-            "Until datetime": None
-            if lasting is None
-            else Sql(catalogue.dialect.earlier(catalogue.now, -lasting)),
+            "Event datetime": self.moment(),
+            "Until datetime": None if lasting is None else self.moment(lasting),
             "Result": result,
             "Message": cut(message),
             "Details": details and json.dumps(details, default=datetime.isoformat),
         }
 
-    def record(self, *events: Mapping[str, object]) -> None:
-        self.write(*self.catalogue.inserts("WorkflowEvent", events))
+    def moment(self, later: timedelta | None = None) -> object:
+        """Now, or so much later, by the database's clock."""
+        now = self.catalogue.now
+        return now if later is None else Sql(self.catalogue.dialect.earlier(now, -later))
+
+    def record(self, *events: Mapping[str, object], bookmarks: Sequence[Mapping[str, object]] = ()) -> None:
+        inserts = self.catalogue.inserts
+        self.write(*inserts("WorkflowEvent", events), *inserts("BookmarkHistory", bookmarks))
 
 
-def copy_bookmark(catalogue: Database, workflow: Workflow, id: ObjectId, receipt: Receipt) -> list[str]:
-    row = {
+def bookmark_row(workflow: Workflow, id: ObjectId, receipt: Receipt) -> dict[str, object]:
+    return {
         **about(id),
         "Fence number": receipt.fence,
         "Workflow ID": workflow.id,
         "Started datetime": receipt.started,
         "Bookmark datetime": receipt.bookmark,
     }
-    return catalogue.inserts("BookmarkHistory", [row])
+
+
+def copy_bookmark(catalogue: Database, workflow: Workflow, id: ObjectId, receipt: Receipt) -> list[str]:
+    return catalogue.inserts("BookmarkHistory", [bookmark_row(workflow, id, receipt)])

@@ -96,7 +96,7 @@ def find_scope(
             f"There is no {CONFIGURATION} here. Go to the project's folder, name the file with "
             "--workspace-config, or start a project with weaver init."
         )
-    checked = path and CheckedCopy(path)
+    checked = CheckedCopy(path) if path else None
     configuration = checked.read() if checked else Configuration(workspace or "")
     configuration = configuration._replace(
         workspace=workspace or configuration.workspace,

@@ -26,7 +26,7 @@ def preview(
     project = read_project(project_folder(source), configuration.dialect)
     sql = dialect_named(dialect) if dialect else scope.server.dialect
     require_runnable(project, sql)
-    targets = {item: item for item in project.items} | configuration.targets
+    targets = {item: item for item in project.items} | dict(configuration.targets)
     sections = []
     with ExitStack() as stack:
         connect = cache(lambda: stack.enter_context(scope.connected()))

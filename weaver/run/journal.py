@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from weaver.catalogue.definitions import about
-from weaver.catalogue.workflows import Event, Workflows, copy_bookmark
+from weaver.catalogue.workflows import Event, Workflows, bookmark_row
 from weaver.program.signature import COUNTS
 from weaver.run.attempts import Outcome
 from weaver.run.log import log
@@ -57,12 +57,12 @@ class Journal:
 
     def settle(self, node: Node, outcome: Outcome, kind: str = "settled") -> None:
         """One transaction: the outcome, the bookmark, and the stop that a failure may bring."""
-        catalogue, receipt, failed = self._workflows.catalogue, outcome.receipt, outcome.is_failure
+        receipt, failed = outcome.receipt, outcome.is_failure
         events = [self._outcome(node, outcome, kind)]
         if failed and node.is_load and not self.run.options.fault_tolerant:
             events.append(self._event("stopped", message=f"The run stopped when {node.object} failed."))
-        bookmark = copy_bookmark(catalogue, self.run.workflow, node.object, receipt) if receipt else []
-        self._workflows.write(*catalogue.inserts("WorkflowEvent", events), *bookmark)
+        bookmarks = [bookmark_row(self.run.workflow, node.object, receipt)] if receipt else []
+        self._workflows.record(*events, bookmarks=bookmarks)
         level, counts = logging.ERROR if failed else logging.INFO, {n: outcome.details.get(n) for n in COUNTS}
         self._log("node_settled", level, node, result=outcome.result, reason=outcome.message, **counts)
 

@@ -5,7 +5,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from copy import copy
 
+from weaver.catalogue.batches import BatchedWorkflows
 from weaver.catalogue.definitions import read_programs
 from weaver.catalogue.workflows import Workflow
 from weaver.connections.base import Rows
@@ -95,30 +97,32 @@ def drive(runs: Runs, options: Options, observer: Observer) -> LoadRunReport:
             )
             run, state = runs.read(workflow)
             observer.planned(runs.catalogue.name, options, run.plan)
-        queue = LocalQueue(run)
+        runs, queue = copy(runs), LocalQueue(run)
+        runs.workflows = batches = BatchedWorkflows(runs.catalogue, workflow)
+        stack.callback(batches.sync, now=True)
         worker = Worker(runs, queue, listen)
         worker.programs = read_programs(runs.catalogue, [node.object for node in run.plan.nodes.values()])
         with observer.step("Execute"):
             while not state.run("ended"):  # more than once only if a node failed to settle
                 worker.advance(workflow)
-                _serve(run, queue, worker, observer.say)
+                _serve(run, queue, worker, batches, observer.say)
                 run, state = runs.read(workflow)
                 time.sleep(0 if state.run("ended") else 0.2)
         return report_of(run, state, diagnostics=diagnostics)
 
 
-def _serve(run: Run, queue: LocalQueue, worker: Worker, say: Say) -> None:
+def _serve(run: Run, queue: LocalQueue, worker: Worker, batches: BatchedWorkflows, say: Say) -> None:
     """One Ctrl-C cancels the run, a second stops its running loads, and a third stops waiting for them."""
     with _interrupts() as presses:
         threads, cancelled = queue.start(worker), False
         while threads := [thread for thread in threads if thread.is_alive()]:
             threads[0].join(0.1)
+            batches.sync()
             if presses and not cancelled:
                 cancelled = True
                 say("Cancelling: running loads will finish. Press Ctrl-C again to stop them too")
-                events = worker.runs.workflows
-                events.record(
-                    events.event(run.workflow, "cancelled", message="It was cancelled with Ctrl-C.")
+                batches.record(
+                    batches.event(run.workflow, "cancelled", message="It was cancelled with Ctrl-C.")
                 )
             if len(presses) > 1:
                 queue.fault = KeyboardInterrupt()

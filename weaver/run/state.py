@@ -111,7 +111,7 @@ class State:
         if not claimed or not latest or latest.kind != "renewed" or not latest.until:
             return False
         overrun = latest.at - claimed - timedelta(seconds=time_limit(self.plan.nodes[node]))
-        return overrun > latest.until - latest.at
+        return bool(overrun > latest.until - latest.at)
 
     def stop(self) -> Event | None:
         return self.run("cancelled", "abandoned", "stopped")

@@ -1,0 +1,99 @@
+"""The events of a run that one process does by itself: read from memory, and written in batches."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Any, TypeVar
+
+from weaver.catalogue.database import Database
+from weaver.catalogue.workflows import Event, Workflow, Workflows
+from weaver.connections.base import Row
+from weaver.errors import DatabaseError
+
+T = TypeVar("T")
+Record = Mapping[str, Any]
+SYNC_SECONDS = 0.5
+
+
+class BatchedWorkflows(Workflows):
+    """A batch that is lost with the process costs nothing: each load's receipt says what became of it."""
+
+    def __init__(self, catalogue: Database, workflow: Workflow) -> None:
+        super().__init__(catalogue)
+        self._own = workflow
+        self._known: dict[str | None, dict[str, Event]] = defaultdict(dict)  # by node, then by ID
+        self._settled: dict[bool, set[str]] = {True: set(), False: set()}  # of loads, and of validations
+        self._events: list[Record] = []
+        self._bookmarks: list[Record] = []
+        self._lock, self._flushing = threading.Lock(), threading.Lock()
+        self._synced = time.monotonic()
+        # The database's clock, carried on from one reading.
+        self._clock = catalogue.read("select {now}")[0][0] - timedelta(seconds=time.monotonic())
+
+    def _now(self) -> datetime:
+        return self._clock + timedelta(seconds=time.monotonic())  # type: ignore[no-any-return]
+
+    def moment(self, later: timedelta | None = None) -> object:
+        return self._now() + (later or timedelta(0))
+
+    def record(self, *events: Record, bookmarks: Sequence[Record] = ()) -> None:
+        if any(row["Workflow number"] != self._own.number for row in events):
+            return super().record(*events, bookmarks=bookmarks)
+        with self._lock:
+            self._events += events
+            self._bookmarks += bookmarks
+            self._remember([Event.of(row) for row in events])
+
+    def _remember(self, events: Sequence[Event]) -> None:
+        for event in events:
+            self._known[event.node][event.id] = event
+            if event.node and event.kind in ("settled", "unknown"):
+                self._settled[event.node.startswith("load:")].add(event.node)
+
+    def events_of(
+        self, workflow: Workflow, nodes: list[str], *, claims: bool = False
+    ) -> tuple[list[Event], datetime]:
+        if workflow.id != self._own.id:
+            return super().events_of(workflow, nodes, claims=claims)
+        with self._lock:
+            return [event for node in {None, *nodes} for event in self._known[node].values()], self._now()
+
+    def count_settled(self, workflow: Workflow, *, loads: bool, once: str) -> int:
+        return len(self._settled[loads])
+
+    def events(self, workflow: Workflow) -> tuple[list[Event], datetime]:
+        events, now = super().events(workflow)
+        if workflow.id == self._own.id:
+            with self._lock:
+                self._remember(events)
+        return events, now
+
+    def sync(self, *, now: bool = False) -> None:
+        """Now and then: show others the progress, and hear of their cancelling the run."""
+        if now or time.monotonic() - self._synced >= SYNC_SECONDS:
+            with suppress(DatabaseError):  # the batch stays, and the next try may fare better
+                events, _ = super().events_of(self._own, [])
+                with self._lock:
+                    self._remember(events)
+            self._synced = time.monotonic()
+
+    # Whatever does go to the database finds it up to date.
+
+    def read(self, template: str, **values: object) -> Sequence[Row]:
+        self.flush()
+        return super().read(template, **values)
+
+    def in_gate(self, work: Callable[[Workflows], T]) -> T:
+        self.flush()
+        return super().in_gate(work)
+
+    def flush(self) -> None:
+        with self._flushing:
+            with self._lock:
+                events, bookmarks = list(self._events), list(self._bookmarks)
+            super().record(*events, bookmarks=bookmarks)
+            with self._lock:
+                del self._events[: len(events)], self._bookmarks[: len(bookmarks)]
