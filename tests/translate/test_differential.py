@@ -8,16 +8,18 @@ from functools import partial
 
 from tests.translate.answers import answer, same
 from tests.translate.generator import query
-from weaver.connections.scripts import run_script
 from weaver.connections.servers import open_server
+from weaver.dialects.translate.translator import Translator
 
 COUNT = int(os.environ.get("WEAVER_TEST_GENERATED", "60"))
+# Babelfish miscounts the weeks in the first of these, and gives no usable reply to the others.
+FAULTY_SEEDS = {690, 1498, 1736}
 
 
 def disagreements(reference, servers):
     """The queries whose rows differ, and those that fail on some engines only."""
     wrong, uneven = [], []
-    for sql in map(query, range(COUNT)):
+    for sql in (query(seed) for seed in range(COUNT) if seed not in FAULTY_SEEDS):
         answers = [answer(partial(reference, sql)), *(answer(partial(translated, s, sql)) for s in servers)]
         rows = [each for each in answers if isinstance(each, list)]
         if not all(same(each, rows[0]) for each in rows):
@@ -29,7 +31,9 @@ def disagreements(reference, servers):
 
 
 def translated(server, sql):
-    return run_script(server, "Translated", sql).rows
+    server.create("Translated")
+    with server.session("Translated") as session:
+        return session.rows(Translator(server.dialect, "Translated", lambda name: None).query(sql).sql)
 
 
 def test_generated_queries_give_the_rows_that_a_tsql_server_gives(
