@@ -134,7 +134,9 @@ window("ntile", "int")(partial(_ranking, "ntile", BIGINT))
 def _edge(which: str, e: Engine, rows: Rows, value: Value) -> Value:
     if rows.ignore_nulls:
         return Value(e.ignoring_nulls[which](value, rows.over), value.type)
-    return Value(rows.of(which, e.cast(value, value.type) if value.constant else value), value.type)
+    return Value(
+        rows.of(which, e.cast(value, value.type) if value.constant is not None else value), value.type
+    )
 
 
 def _neighbour(
@@ -148,7 +150,7 @@ def _neighbour(
         return _edge(
             "last_value" if before else "first_value", e, replace(rows, frame=f"rows between {frame}"), value
         )
-    arguments = [e.cast(value, value.type) if value.constant else value.sql]
+    arguments = [e.cast(value, value.type) if value.constant is not None else value.sql]
     if offset and isinstance(offset.constant, int) and offset.constant >= 0:
         arguments.append(offset.sql)
     elif offset:
