@@ -1,5 +1,7 @@
 """What each kind of edit does to a table that has rows."""
 
+import pytest
+
 import weaver
 from tests.support.building import (
     SACKS,
@@ -118,8 +120,7 @@ def test_columns_that_swap_names_are_a_changed_definition(estate):
     estate.table("Grain.Sack", inferred, "select Id, Kilos as Low, Id + 1 as High from Feed.Sack")
     estate.build()
     load_all(estate)
-    swapped = f"{inferred}\nFormer names: {{High: Low, Low: High}}"
-    estate.table("Grain.Sack", swapped, "select Id, Kilos as High, Id + 1 as Low from Feed.Sack")
+    estate.table("Grain.Sack", inferred, "select Id, Kilos as High, Id + 1 as Low from Feed.Sack")
     assert work(estate.build()) == {"Grain.Sack": ["reset"]}
 
 
@@ -236,7 +237,7 @@ def test_a_table_keeps_its_rows_when_its_load_is_turned_off_and_on(estate):
     assert estate.loaded("Grain.Sack") == (2, 0, 0, 0, 0)
 
     estate.table("Grain.Sack", header(incremental=False), SACKS)
-    assert "deletes rows that its source has lost" in weaver.build(dry_run=True).warnings[0]
+    assert "its source has lost" in weaver.build(dry_run=True).errors[0]["message"]
 
 
 def test_a_column_added_to_a_source_reaches_a_table_whose_shape_is_inferred(estate):
@@ -265,3 +266,42 @@ def test_a_view_may_move_to_a_new_table_as_the_old_one_goes(estate):
     load_all(estate)
     assert sorted(relations(estate)) == ["feed.sack", "grain.bag", "grain.bin", "grain.stock"]
     assert (rows(estate, "Grain.Stock"), rows(estate, "Grain.Bin")) == (2, 2)
+
+
+def test_a_column_that_is_not_compared_is_filled_by_the_load_after_a_reset(estate):
+    estate.feed("Sack", "Id int, Crop varchar(9), Note varchar(9)", "(1, 'Rye', 'dry')")
+    header = "Primary key: Id\nComparison columns: Crop\nDependencies: []"
+    estate.table("Grain.Sack", header, "select Id, Crop from Feed.Sack")
+    estate.build()
+    estate.load()
+    estate.table("Grain.Sack", header, "select Id, Crop, Note from Feed.Sack")
+    estate.build()
+    assert estate.loaded("Grain.Sack") == (1, 0, 1, 0, 0)
+
+    estate.query("update Feed.Sack set Note = 'damp'")
+    assert estate.loaded("Grain.Sack") == (1, 0, 0, 0, 0)
+    assert estate.query("select Note from Grain.Sack") == [("dry",)]
+
+
+@on("duckdb")
+def test_a_forgotten_or_removed_incremental_key_does_not_lose_rows_unannounced(estate):
+    body = "select 1 as Id where {{DELTA_CUTOFF}} < '2000-01-01'"
+    estate.table("Grain.Sack", "Primary key: Id", body)
+    assert "Add Incremental: true" in estate.build().warnings[0]
+    estate.table("Grain.Sack", "Primary key: Id\nIncremental: true", body)
+    assert not estate.build().warnings
+    estate.load()
+
+    estate.table("Grain.Sack", "Primary key: Id\nIncremental: false", body)
+    assert "--allow-drop Grain.Sack" in weaver.build().errors[0]["message"]
+    assert not estate.build(allow_drop="Grain.Sack").warnings
+
+
+@on("duckdb", "postgres")
+def test_a_misspelt_type_and_a_swap_of_names_are_refused_before_anything_changes(estate):
+    estate.table("Grain.Sack", "Schema:\n  Crop: varchr(3)", "select 'Rye' as Crop")
+    with pytest.raises(weaver.MetadataError, match=r'Grain\.Sack\.sql:5: .*Did you mean "varchar"'):
+        weaver.build(dry_run=True)
+    estate.table("Grain.Sack", "Former names: {A: B, B: A}", "select 1 as A, 2 as B")
+    with pytest.raises(weaver.MetadataError, match="Rename in two Builds"):
+        weaver.check()

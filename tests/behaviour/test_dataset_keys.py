@@ -96,3 +96,17 @@ def test_a_missing_pepper_stops_the_run_and_another_is_refused_until_a_reload(es
     estate.load(reload=True)
     assert estate.load().succeeded
     assert estate.query("select [Lot key] from Grain.Lot") == [(key("1", pepper="paprika"),)]
+
+
+def test_references_are_hashed_again_when_the_parents_key_changes_its_type(estate):
+    estate.feed("Sack", "Id int, Silo int, Changed datetime2(6)", "(1, 7, '2024-01-01')")
+    source(estate, "Yard.Sack", "Feed.Sack", "Natural key: Id\nIncrement filter: Changed > {{DELTA_CUTOFF}}")
+    dataset(estate, "Core.Sack", "Yard.Sack", "References:\n  Silo key: Core.Silo[Silo]")
+    for scale in (1, 3):
+        header = f"Primary key: Id\nSurrogate key: Silo key\nSchema:\n  Id: decimal({5 + scale},{scale})"
+        estate.table("Core.Silo", header, "select 7 as Id")
+        estate.build()
+        estate.load()
+        expected = [(key(f"{7:.{scale}f}"),)]
+        assert estate.query("select [Silo key] from Core.Sack") == expected
+        assert estate.query("select [Silo key] from Core.Silo") == expected

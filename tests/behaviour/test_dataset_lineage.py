@@ -67,3 +67,15 @@ def test_sources_and_datasets_work_in_the_engines_own_dialect(estate):
     estate.query("delete from Feed.Orders where OrderNo = 1")
     assert estate.loaded("Core.Orders") == (1, 0, 0, 1, 0)
     assert estate.query("select Loud from Core.Orders") == [("Bo!",)]
+
+
+@on("duckdb")
+def test_declared_types_stand_whether_or_not_there_is_a_raw_table(estate):
+    estate.feed("Orders", ORDERS, f"(1, 'Ann', 'AU', {ago(1)})")
+    dataset(estate, "Core.Orders", "Till.Orders", MERGE, "Derive:\n  Twice: OrderNo * 2")
+    for raw in ("true", "false"):
+        columns = "Columns: {OrderNo: int, Baker: varchar(60), Changed: datetime2(6)}"
+        source(estate, "Till.Orders", "Feed.Orders", WINDOWED, columns, f"Raw table: {raw}")
+        estate.build()
+        estate.load()
+    assert estate.query("select Baker, Twice from Core.Orders") == [("Ann", 2)]

@@ -189,3 +189,13 @@ def test_a_stamp_with_an_offset_is_stored_in_utc_so_that_live_rows_are_not_delet
     estate.load()
     assert estate.loaded("Core.Orders") == (0, 0, 0, 0, 0)
     assert orders(estate, column="Changed") == [east.astimezone(UTC).replace(tzinfo=None)]
+
+
+def test_a_stamp_that_is_rounded_up_into_the_window_does_not_get_its_row_deleted(estate):
+    estate.feed("Orders", "OrderNo int, Changed datetime2(6)", "(1, '2024-01-01T10:00:00.6')")
+    source(estate, "Till.Orders", "Feed.Orders", WINDOWED, "Columns: {OrderNo: int, Changed: datetime2(0)}")
+    dataset(estate, "Core.Orders", "Till.Orders", MERGE)
+    estate.build()
+    estate.load()
+    move_bookmark(estate, "Core.Orders", datetime(2024, 1, 1, 10, 0, 0, 800_000))
+    assert estate.loaded("Core.Orders") == (0, 0, 0, 0, 0)

@@ -30,7 +30,7 @@ def test_a_script_runs_batch_by_batch_and_gives_its_last_result(estate):
     assert json.loads(result.stdout) == {
         "columns": ["No", "Kilos", "Dry", "Due", "At", "Note"],
         "rows": [
-            [1, "2.50", True, "2031-02-03", "2031-02-03T04:05:06.000007", None],
+            [1, "2.50", 1, "2031-02-03", "2031-02-03T04:05:06.000007", None],
             [2, None, None, None, None, "\nGO\n"],
         ],
     }

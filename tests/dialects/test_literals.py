@@ -10,6 +10,7 @@ VALUES = [
     None,
     "it's ]\"[ {d '1'} ? $1 %s -- /* é 名",
     "ends in a backslash \\",
+    "a backslash \\\nand a line break",
     True,
     -7,
     2**62,
@@ -33,5 +34,5 @@ def test_literals_round_trip(estate):
 
 
 def test_a_backslash_does_not_continue_a_line_of_tsql():
-    # SQL Server drops a backslash and the line break after it. Babelfish does not, so this is not executed.
-    assert dialect_named("sqlserver").literal("a\\\nb").replace("\\\n", "") == "N'a\\\nb'"
+    # SQL Server would drop both. Babelfish does not, so the round trip alone would not show it.
+    assert "\\\n" not in dialect_named("sqlserver").literal("a\\\nb")

@@ -104,6 +104,8 @@ def build_report(report: Json) -> None:
         console.lines(
             f"    {describe(each['identity'], each['actions'], each['reason'])}" for each in changes
         )
+        if actions["total"] and not changes:
+            console.line("    update    the catalogue only")
     for warning in report["warnings"]:
         console.line(f"warning: {warning}", err=True)
     for error in report["errors"]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from weaver.dialects.base import Dialect
 from weaver.dialects.translate.translator import Query, Translator, assign
+from weaver.dialects.tsql import TSql
 from weaver.errors import SqlError
 from weaver.program.signature import LOAD, parameter
 from weaver.program.steps import Run, Stage, Step, Verbatim, variable
@@ -129,7 +130,8 @@ class _InProcedure(Bodies):
         ]
         whole = ";\n".join([*tables, "\n".join(script)])
         # Within EXEC, so that what the body sets does not outlast it.
-        return self._marked_results([f"exec({self._sql.literal(whole)})"])
+        assert isinstance(self._sql, TSql)
+        return self._marked_results([self._sql.alone(whole)])
 
     def steps(self, body: Body, given: Given, into: Sequence[Into]) -> list[Step]:
         results = [each for each in walk(body.statements) if each.result is not None]

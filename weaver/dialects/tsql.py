@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -75,9 +76,9 @@ class TSql(Dialect):
         return "[" + name.replace("]", "]]") + "]"
 
     def _text(self, value: str) -> str:
-        # A backslash before a line break would continue the line, and both would be lost.
-        escaped = value.replace("'", "''").replace("\\\n", "\\\\\n\n").replace("\\\r\n", "\\\\\r\n\r\n")
-        return f"N'{escaped}'"
+        pieces = _pieces(value)
+        # Short strings, when joined, would be cut at 4,000 characters.
+        return pieces[0] if len(pieces) == 1 else f"(cast(N'' as nvarchar(max)) + {' + '.join(pieces)})"
 
     def _truth(self, value: bool) -> str:
         return str(int(value))
@@ -223,7 +224,7 @@ class TSql(Dialect):
 
     def alone(self, statement: str) -> str:
         """Wrap a statement that has to be the only one in its batch."""
-        return f"exec({self.literal(statement)})"
+        return f"exec({' + '.join(_pieces(statement))})"
 
     def create_schema(self, database: str, schema: str) -> list[str]:
         create = self.alone(f"create schema {self.quote(schema)}")
@@ -262,3 +263,8 @@ class TSql(Dialect):
             f"exec sp_rename {self.literal(table)}, {self.literal(target.name.name)}, 'OBJECT'",
             *self.primary_key(target.name, [c for c in columns if c.name in target.table.primary_key]),
         ]
+
+
+def _pieces(text: str) -> list[str]:
+    """Literals that add up to the text. In one, a backslash and a line break after it would both be lost."""
+    return ["N'" + piece.replace("'", "''") + "'" for piece in re.split(r"(?<=\\)(?=[\r\n])", text)]

@@ -13,7 +13,7 @@ from weaver.dialects.base import Dialect
 from weaver.dialects.bodies import Bodies, Given, Into, bodies_for
 from weaver.dialects.procedure import batch, procedure
 from weaver.dialects.tsql import TSql
-from weaver.errors import MetadataError, Problem, SqlError
+from weaver.errors import MetadataError, Problem, SqlError, did_you_mean
 from weaver.install import contract
 from weaver.install.shapes import NotYet, Refused, Shapes, describe
 from weaver.program import rejects, validation, windows
@@ -34,7 +34,18 @@ from weaver.project.model import (
     Validation,
     View,
 )
-from weaver.tsql.types import BIT, DATETIME, Column, Relation, TableName, names, parse_type, storable
+from weaver.tsql.types import (
+    BIT,
+    DATETIME,
+    TYPE_NAMES,
+    Column,
+    Relation,
+    SqlType,
+    TableName,
+    names,
+    parse_type,
+    storable,
+)
 
 _FLAGS = {name: type for name, (type, _) in LOAD.inputs.items() if type == BIT}
 
@@ -108,8 +119,22 @@ class Compiler:
     def declared_target(self, table: Table) -> Target | None:
         if table.schema is None:
             return None
-        read = parse_type if self.project.dialect == "tsql" else self.dialect.read_type
-        return self._target(table, [Column(name, read(type)) for name, type in table.schema.items()])
+        return self._target(
+            table, [Column(name, self._read_type(table, type)) for name, type in table.schema.items()]
+        )
+
+    def _read_type(self, table: Table, written: str) -> SqlType:
+        if self.project.dialect != "tsql":
+            return self.dialect.read_type(written)
+        found = parse_type(written)
+        # A T-SQL engine judges the text itself. Another might take it for a type of its own.
+        if not self.dialect.has_procedures and found.name not in TYPE_NAMES:
+            hint = did_you_mean(found.name, TYPE_NAMES) or " Use one that Fabric can store."
+            raise SqlError(
+                f'"{written}" is not a T-SQL type that can be stored here.{hint}',
+                table.lines.get("Schema", 1),
+            )
+        return found
 
     def checked_target(self, table: Table, live: Relation | None = None) -> Target:
         """The table's columns, once its body's results have been held against its header."""
@@ -133,8 +158,11 @@ class Compiler:
             )
         if 1 in found:
             contract.check_keys(table, found[1])
-        return declared or self._target(
-            table, [column._replace(type=storable(column.type)) for column in found[0]]
+        if declared:
+            return declared
+        known = {name: self._read_type(table, type) for name, type in table.known_types.items()}
+        return self._target(
+            table, [Column(name, known.get(name) or storable(type)) for name, type, _ in found[0]]
         )
 
     def _target(self, table: Table, columns: Sequence[Column]) -> Target:

@@ -94,7 +94,7 @@ def rules_of(declared: Declared) -> Rules:
         declared.not_null,
         declared.comparison_columns,
         declared.unique_keys,
-        [[key.name, *key.columns] for key in declared.hashed_keys],
+        [[key.name, *key.columns, *(str(each.type) for each in key.types)] for key in declared.hashed_keys],
     ).under({})
 
 
@@ -114,7 +114,7 @@ def settings_of(declared: Declared) -> object:
         return [getattr(declared, name, None) for name in ("primary_key", "windows")]
     return [
         [declared.delete_threshold, declared.update_threshold, declared.stability_rows, declared.allow_empty],
-        [declared.datasets, declared.raw_tables, declared.reads_source_directly],
+        [declared.datasets, declared.raw_tables, declared.reads_source_directly, declared.known_types],
         [declared.windows, declared.static, declared.primary_key, declared.not_null, declared.hashed_keys],
         [declared.schema and list(declared.schema.items()), [each.columns for each in declared.extracts]],
     ]

@@ -6,7 +6,7 @@ from datetime import datetime
 from weaver.install import compare
 from weaver.install.actions import Action
 from weaver.install.compiler import Compiler
-from weaver.install.consent import Consent
+from weaver.install.consent import Consent, option, rows
 from weaver.install.existing import Existing
 from weaver.install.shapes import NotYet
 from weaver.install.verdict import Verdict
@@ -39,6 +39,12 @@ class TablePlan:
             self._create(target)
         if table.has_load_procedure:
             self._load(target)
+        keeps_one_window = table.windows and not table.incremental and table.datasets is None
+        if action.verbs and keeps_one_window and "Incremental" not in table.lines:
+            action.warning = (
+                f"{action.id} reads from {{{{DELTA_CUTOFF}}}} but is not Incremental, so each load will "
+                "delete the rows of earlier windows. Add Incremental: true, or false if that is meant."
+            )
         if action.verbs and (rejects := self.existing.rejects_of(action.name)):
             action.statements.append(self.compiler.dialect.drop(rejects.name, "table"))
 
@@ -87,7 +93,7 @@ class TablePlan:
             self._recreate(target, live, change.breaking or [_TWICE])
         else:
             self._alter(target, live, change)
-            self._keep_rows(resets=resets)
+            self._keep_rows(live, resets=resets)
 
     def _must_start_again(self, *, resets: bool) -> bool:
         return resets and self.verdict.now.rules.kind == "append-only" and not self.table.prohibit_rebuild
@@ -119,7 +125,7 @@ class TablePlan:
                 f"where {column} is null or {column} <> {signature}"
             )
 
-    def _keep_rows(self, *, resets: bool) -> None:
+    def _keep_rows(self, live: Relation, *, resets: bool) -> None:
         action, (was, now) = self.action, self.verdict[:2]
         if not was:
             action.will("adopt", "it exists, but the catalogue does not know it")
@@ -129,9 +135,11 @@ class TablePlan:
         elif resets and self.table.has_load_procedure:
             action.will("reset")
             action.in_force = {"bookmark": SENTINEL}
-        if was and now.rules.is_rebuildable and not was.rules.is_rebuildable:
-            action.warning = (
-                f"{action.id} is now loaded in full, which deletes rows that its source has lost."
+        becomes_full = was and now.rules.is_rebuildable and not was.rules.is_rebuildable
+        if becomes_full and not self.consent.allows(action, live):
+            action.refusal = (
+                f"{action.id} would now be loaded in full, which deletes whichever of its {rows(action)} "
+                f"its source has lost. To go on, add: {option(action)}"
             )
 
     def _safe_bookmark(self, live: Relation) -> datetime:

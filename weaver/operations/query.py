@@ -26,9 +26,14 @@ def query(scope: Scope, warehouse: str, script: str, place: str = "The script") 
                 f"The project is written in {scope.configuration.dialect}, which {server} cannot run."
             )
         try:
-            return run_script(server, database, script, scope.configuration.dialect)
+            found = run_script(server, database, script, scope.configuration.dialect)
         except SqlError as error:
             raise CommandError(f"{place}, line {error.line}: {error}") from None
+    if found and scope.configuration.dialect == "tsql":  # which has bits, not truth values
+        return found._replace(
+            rows=[tuple(int(v) if isinstance(v, bool) else v for v in row) for row in found.rows]
+        )
+    return found
 
 
 def read_script(path: Path) -> str:

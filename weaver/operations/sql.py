@@ -5,7 +5,7 @@ from functools import cache
 
 from weaver.catalogue.definitions import find_object
 from weaver.dialects.registry import DIALECTS, dialect_named
-from weaver.errors import CommandError
+from weaver.errors import CommandError, MetadataError
 from weaver.install.compiler import located
 from weaver.install.listing import commented
 from weaver.install.preview import Preview
@@ -31,9 +31,16 @@ def preview(
     with ExitStack() as stack:
         connect = cache(lambda: stack.enter_context(scope.connected()))
         shown = Preview(project, sql, targets, configuration.lakehouse_targets, lambda: scope.server, connect)
-        for declared in _shown_for(project, object_name):
-            with located(declared):
-                sections.append(f"{commented(f'{declared.id}, for {sql.title}')}\n{shown.of(declared)}\n")
+        path = _shown_for(project, object_name)
+        for declared in path:
+            try:
+                with located(declared):
+                    text = shown.of(declared)
+            except MetadataError as error:
+                if declared is path[0]:
+                    raise
+                text = commented(f"Not shown: {error}")  # the steps before it are still worth seeing
+            sections.append(f"{commented(f'{declared.id}, for {sql.title}')}\n{text}\n")
     return ("go\n\n" if sql.has_procedures else "\n").join(sections)
 
 

@@ -93,12 +93,22 @@ from (
     where {REASON.name} is null
 ) as s
 left join {sql.table(target.name)} as t on {sql.same(target.key, "s", "t")}
-where {is_new} or {sql.changed(target)}"""
+where {is_new} or {sql.changed(target)}{_refilled(target, sql)}"""
     doomed = _doomed(target, sql)
     if not doomed:
         return upserts
     deletes = f"select {comma.join(deleted)}\nfrom {sql.table(target.name)} as t\nwhere {doomed}"
     return f"{upserts}\nunion all\n{deletes}"
+
+
+def _refilled(target: Target, sql: Vocabulary) -> str:
+    """After a reset, a column that is not compared may be new or mean something else, so it counts once."""
+    tests = []
+    for column in (each for each in target.values if each not in target.compared):
+        s, t = sql.column(column, "s"), sql.column(column, "t")
+        tests.append(f"{s} <> {t} or ({s} is null and {t} is not null) or ({s} is not null and {t} is null)")
+    differs = "\n        or ".join(tests)
+    return f"\n    or ({variable('loaded')} = 0 and (\n        {differs}))" if tests else ""
 
 
 def _holds(work: str, target: Target, sql: Vocabulary) -> str:

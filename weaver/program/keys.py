@@ -18,7 +18,7 @@ def check_pepper(target: Target, sql: Vocabulary) -> list[Step]:
     missing = f"{table.local} has hashed keys, but no pepper was given. Set WEAVER_PEPPER."
     different = (
         f"The keys of {table.local} were hashed with a different pepper. "
-        "Restore WEAVER_PEPPER, or use --reload to hash every key anew."
+        "Restore WEAVER_PEPPER, or --reload every table that has a Surrogate key or References."
     )
     fault = f"""case
     when {given} is null then {sql.literal(missing)}

@@ -1,5 +1,6 @@
 """Reading `workspace-config.yml`."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
@@ -136,6 +137,11 @@ def _schedule_faults(schedules: Mapping[str, ScheduleKeys]) -> list[tuple[str, s
     for name, schedule in schedules.items():
         if seen.setdefault(name.lower(), name) != name:
             faults.append((name, f'differs from "{seen[name.lower()]}" only by case. Rename one.'))
+        for pattern in schedule.names:
+            try:
+                re.compile(pattern)
+            except (re.error, RecursionError, OverflowError) as error:
+                faults.append((name, f"has a name that is not a regular expression: {error}. Correct it."))
         if schedule.reload and schedule.stale:
             faults.append((name, "has both reload and stale. Keep one."))
         if schedule.as_of and not schedule.stale:

@@ -128,12 +128,13 @@ class _Expansion:
             arms = [self._surviving_keys(source, shape, extracts) for source in dataset.sources]
             query += ";\n\n-- Every key that still exists.\n" + "\nunion all\n".join(arms)
             stored["second_result"] = "surviving keys"
-        variables = cutoffs(dataset)
+        variables, types = cutoffs(dataset), {each.name: each.type or "" for each in shape.columns}
         return Table(
             **self._common(query),
             **stored,
             **keys.loaded(),
-            schema=None if dataset.derived else {each.name: each.type or "" for each in shape.columns},
+            schema=None if dataset.derived else types,
+            known_types=types,
             incremental=dataset.merges,
             windows=tuple(
                 _window(each, variables[each.name], True)

@@ -213,6 +213,8 @@ def _filled(entries: Any) -> Any:
 def _former_names(names: dict[str, str]) -> dict[str, str]:
     distinct(names)
     distinct(names.values())
+    for reused in (old for old in names.values() if old in names):
+        raise ValueError(f'has "{reused}" as both a new name and an old one. Rename in two Builds.')
     return names
 
 

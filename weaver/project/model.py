@@ -123,6 +123,7 @@ class View(Stored):
 @dataclass(frozen=True, kw_only=True)
 class Table(Stored):
     schema: dict[str, str] | None = None  # column -> type as written; None when the shape is inferred
+    known_types: dict[str, str] = field(default_factory=dict)  # of some columns of an inferred shape
     not_null: tuple[str, ...] = ()
     comparison_columns: tuple[str, ...] | None = None
     identity: str | None = None

@@ -84,12 +84,30 @@ class Selects:
             variable = cutoffs(dataset).get(source.name)
             if source.increment:
                 stored = {own: self.name(name) for own, name in shape.staged_as(source).items()}
-                tests.append(f"({source.increment.written(stored, f'@{variable}')})")
+                tests.append(
+                    f"({source.increment.written(stored, self._surely_read(source, shape, variable))})"
+                )
             if variable:  # a first or reset load keeps the rows that it did not read
                 tests.append(f"@{variable} > {self._time('1900-01-02')}")
             scopes += [" and ".join(tests)] if tests else []
         where = ["\n   or ".join(f"({each})" for each in scopes)] if len(scopes) > 1 else scopes
         return self.select(self.columns(shape.key), self.name(*dataset.keys.id), where)
+
+    def _surely_read(self, source: Source, shape: Shape, variable: str | None) -> str:
+        """A stamp that is stored less finely may round up into the window, though its row was not read."""
+        stamps = {name.casefold() for name in source.increment.columns} if source.increment else set()
+        carried = [(each.inputs[source.name], each) for each in shape.columns if source.name in each.inputs]
+        types = [
+            (c.found, parse_type(each.type or "")) for c, each in carried if c.at_source.casefold() in stamps
+        ]
+        if not any(
+            found != kept and "datetime" in kept.name and (kept.size or 0) < 6 for found, kept in types
+        ):
+            return f"@{variable}"
+        margin = 30 if any(kept.name == "smalldatetime" for _, kept in types) else 1
+        if self.dialect == "tsql":
+            return f"dateadd(second, {margin}, @{variable})"
+        return f"(@{variable} + interval '{margin} seconds')"
 
     def outputs(self, source: Source, columns: Sequence[Staged], is_stored: bool) -> dict[str, str]:
         """Stage's columns, from a table with Raw's names and types if `is_stored`, else from the source."""

@@ -158,7 +158,8 @@ def _load_node(node: Node, state: State) -> LoadNode:
     notes = [Note(severity, code, outcome.message, source=node.id)] if outcome.message and code else []
     if unread := outcome.details.get("rows_unread"):
         message = (
-            f"{unread:,} stored rows were not read by this load over all history. They stay until a --reload."
+            f"This load over all history did not read {unread:,} of the stored rows. "
+            "They stay until a --reload."
         )
         notes.append(Note("warning", "rows_not_read", message, source=node.id))
     if not outcome.started:

@@ -114,7 +114,7 @@ def _check_reload(estate: Estate, tables: set[ObjectId]) -> None:
                 harm = "would append its rows again" if appends else "would keep its old identities"
                 raise CommandError(
                     f"Reloading {table} alone is refused: {reader} {harm}. "
-                    "Reload that too, with --descendants.",
+                    f"Reload that too, with --descendants and the item Warehouse/{reader.item}.",
                     "reload",
                 )
 

@@ -10,6 +10,18 @@ _INTEGER_DIGITS = {"tinyint": 3, "smallint": 5, "int": 10, "bigint": 19}
 _TEXT = {"char", "varchar", "nchar", "nvarchar"}
 _BINARY = {"binary", "varbinary"}
 _FRACTIONAL = {"datetime2", "datetimeoffset", "time"}
+TYPE_NAMES = {*_INTEGER_DIGITS, *_TEXT, *_BINARY, *_FRACTIONAL, "bit", "decimal", "float", "real", "date"}
+TYPE_NAMES |= {
+    "datetime",
+    "smalldatetime",
+    "money",
+    "smallmoney",
+    "uniqueidentifier",
+    "text",
+    "ntext",
+    "image",
+    "xml",
+}
 _SYNONYMS = {"integer": "int", "numeric": "decimal", "dec": "decimal", "double precision": "float"}
 _SYNONYMS |= {"character": "char", "character varying": "varchar", "rowversion": "timestamp"}
 _SPELLING = re.compile(r"\[?([a-z][a-z0-9_ ]*?)\]?\s*(?:\(\s*(\d{1,9}|max)\s*(?:,\s*(\d{1,9})\s*)?\))?")
