@@ -17,6 +17,7 @@ def tables():
         "Expressions and queries": "<br>".join(name.replace("|", r"\|") for name in allowed.CONSTRUCTS),
         "Types": ", ".join(sorted(FAMILIES.keys() - {"null"})),
         "SET, with no effect": _listed([*grammar.HARMLESS_SETTINGS, *grammar.DEFAULT_SETTINGS]),
+        "SET": _listed(grammar.DATE_SETTINGS),
         "System variables and views": _listed([*allowed.SYSTEM_VARIABLES, *metadata.VIEWS]),
     }
     topics = {}

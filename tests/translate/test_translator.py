@@ -1,12 +1,17 @@
 """What callers of the translator rely on: messages and their lines, column types, and the size of the SQL."""
 
+import inspect
+import sys
+
 import pytest
 
 from weaver.connections.executor import Executor
+from weaver.connections.scripts import run_script
 from weaver.dialects.registry import dialect_named
 from weaver.dialects.translate.translator import Translator, assign, unsupported
 from weaver.errors import DatabaseError, SqlError
 from weaver.program.steps import Result
+from weaver.tsql.limits import SQL_NESTING
 from weaver.tsql.statements import split
 from weaver.tsql.types import Column, Relation, TableName, parse_type
 
@@ -65,7 +70,7 @@ def test_a_check_lists_every_refusal_without_knowing_any_table(dialect):
     sql = """select checksum(a),
         difference(a, b) from Any.Thing
     if @@trancount > 0
-        set datefirst 1
+        set ansi_nulls off
     select upper(a) from Any.Thing"""
 
     found = [(error.line, str(error).split(" cannot")[0]) for error in unsupported(dialect, split(sql))]
@@ -74,7 +79,7 @@ def test_a_check_lists_every_refusal_without_knowing_any_table(dialect):
         (1, "The function CHECKSUM"),
         (2, "The function DIFFERENCE"),
         (3, "@@TRANCOUNT"),
-        (4, "SET DATEFIRST 1"),
+        (4, "SET ANSI_NULLS OFF"),
     ]
 
 
@@ -134,7 +139,37 @@ def test_long_chains_are_translated_and_deep_nesting_is_a_clear_error(dialect):
     assert translator(dialect).query(f"select Card from Desk.Loan where {chain}").sql.count(" or ") == 1499
 
     with pytest.raises(SqlError, match="nested too deeply"):
-        translator(dialect).query(f"select {'(' * 2000}1{')' * 2000}")
+        translator(dialect).query(f"select {'- ' * 20000}1")
+
+
+@pytest.mark.parametrize("wrapper", ["({})", "abs({})", "(select {})", "case when 1 = 1 then abs({}) end"])
+def test_the_stated_limit_decides_how_deep_sql_nests_whatever_the_callers_stack(dialect, wrapper):
+    def translate(depth, frames):
+        if frames:
+            return translate(depth, frames - 1)
+        before, after = wrapper.split("{}")
+        return translator(dialect).query(f"select {before * depth}Card{after * depth} from Desk.Loan")
+
+    limit = sys.getrecursionlimit()
+    frames = limit - len(inspect.stack(0)) - 50
+
+    assert translate(SQL_NESTING, frames).columns[0].type == parse_type("int")
+    with pytest.raises(SqlError, match=f"nested more than {SQL_NESTING} deep"):
+        translate(SQL_NESTING + 1, frames)
+    assert sys.getrecursionlimit() == limit
+
+
+def test_a_later_script_inserts_into_an_identity_table_without_naming_columns(local_server):
+    def run(sql):
+        return run_script(local_server, "Translated", sql)
+
+    run("create table Ticket (Id bigint identity, Seat int); create table Stub (Id int not null, Seat int)")
+    run("insert into Ticket values (7); insert into Ticket select 8")
+
+    assert list(map(tuple, run("select * from Ticket order by Id").rows)) == [(1, 7), (2, 8)]
+    with pytest.raises(SqlError, match="Name the columns"):
+        run("insert into Stub values (7)")
+    run("drop table Ticket, Stub")
 
 
 def test_steps_use_the_callers_variables_and_tables_and_can_run_twice(local_server):

@@ -42,7 +42,7 @@ CONSTRUCTS: dict[str, dict[type, str]] = {
     "CASE": {exp.Case: "ifs default", exp.If: "true"},
     "CAST, CONVERT with styles, TRY_CAST, TRY_CONVERT": {Cast: "to style safe"},
     "AT TIME ZONE": {exp.AtTimeZone: "zone"},
-    "COLLATE: a binary collation, or Latin1_General CI_AS on an operand of =, <>, IN or LIKE": {
+    "COLLATE: a binary collation, or Latin1_General CS_AS, CI_AS or CI_AI beside =, <>, IN or LIKE": {
         exp.Collate: "expression"
     },
     "Function calls, OVER with frames, WINDOW, WITHIN GROUP, IGNORE NULLS": {
@@ -87,7 +87,7 @@ CONSTRUCTS: dict[str, dict[type, str]] = {
     "UNION, INTERSECT, EXCEPT": dict.fromkeys(
         [exp.Union, exp.Intersect, exp.Except], f"expression distinct {_MODIFIERS}"
     ),
-    "FOR JSON PATH": {exp.ForClause: "kind expressions", Option: "value"},
+    "FOR JSON PATH; FOR XML PATH('') of unnamed text": {exp.ForClause: "kind expressions", Option: "value"},
     "CTEs, recursive ones included": {exp.With: "expressions", exp.CTE: "alias"},
 }
 _PARTS = {node: {"this", *parts.split()} for group in CONSTRUCTS.values() for node, parts in group.items()}
@@ -122,7 +122,7 @@ def _check(node: exp.Expr) -> None:
         raise refusal(f"The function {'.'.join(part.name for part in node.parts)}")
     if isinstance(node, Call):
         function_named(node.name)
-    elif isinstance(node, exp.ForClause) and node.text("kind") != "JSON":
+    elif isinstance(node, exp.ForClause) and node.text("kind") not in ("JSON", "XML"):
         raise refusal(f"FOR {node.text('kind')}")
     elif isinstance(node, Cast):
         checked(node.args["to"])
@@ -133,7 +133,7 @@ def _check(node: exp.Expr) -> None:
 
 
 def _is_known_collation(node: exp.Collate) -> bool:
-    if not collations.IGNORES_CASE.fullmatch(node.expression.name):
+    if not collations.LINGUISTIC.fullmatch(node.expression.name):
         return bool(collations.BINARY.fullmatch(node.expression.name))
     test = node.parent
     if not isinstance(test, exp.EQ | exp.NEQ | exp.In | exp.Like) or isinstance(test.parent, exp.Escape):

@@ -19,7 +19,7 @@ from weaver.dialects.translate.rules.conversions import stored
 from weaver.dialects.translate.scopes import Origin, Scope, Shape, Source, lines, nested, select
 from weaver.dialects.translate.tables import Table
 from weaver.dialects.translate.values import Value
-from weaver.tsql.types import Column
+from weaver.tsql.types import INT, Column
 
 
 def written(e: Engine, table: Table, column: Column, value: Value) -> Value:
@@ -32,7 +32,22 @@ def _is_default(node: exp.Expr) -> bool:
     return isinstance(node, exp.Column) and not node.this.quoted and node.name.lower() == "default"
 
 
-def _columns(table: Table, names: Sequence[str], given: int) -> list[Column]:
+def _presumed_identity(table: Table, scope: Scope) -> str | None:
+    """The likely identity column of a table from an earlier script. The engine is made to confirm it."""
+    likely = next((c.name for c in table.columns if c.type.is_integer and not c.nullable), None)
+    if table.name and likely:
+        e, wanted = scope.e, zip("dstc", (*table.name, likely), strict=True)
+        tests = " and ".join(f"o.{column} = {scope.e.literal(name)}" for column, name in wanted)
+        missing = f"not exists (select 1 from ({e.identities}) as o(d, s, t, c) where {tests})"
+        message = "Fewer values are given than there are columns. Name the columns to be written."
+        scope.context.checks.append(e.unless(missing, message, 0, INT))
+        return likely
+    return None
+
+
+def _columns(table: Table, names: Sequence[str], given: int, scope: Scope) -> list[Column]:
+    if not names and not table.identity and given == len(table.columns) - 1:
+        table = replace(table, identity=_presumed_identity(table, scope))
     columns = [table.column(name) for name in names] or [c for c in table.columns if c.name != table.identity]
     if len(columns) != given:
         raise fault(f"{given} values are given for {len(columns)} columns. Name the columns to be written.")
@@ -61,8 +76,8 @@ def insert(form: forms.Insert, scope: Scope) -> str:
         return fill(table, form.columns, replace(found, sql=lines(prefix, found.sql)), scope)
     if not rows:
         return f"insert into {table.sql} default values"
-    for row in rows:
-        columns = _columns(table, form.columns, len(row))
+    for size in {len(row) for row in rows}:
+        columns = _columns(table, form.columns, size, scope)
     values: Sequence[Sequence[Value | None]]
     if len(rows) > 1 and not any(_is_default(node) for row in rows for node in row):
         values = sources.unified(rows, scope)  # the rows are given a common type before the table's
@@ -81,7 +96,7 @@ def insert(form: forms.Insert, scope: Scope) -> str:
 
 
 def fill(table: Table, names: Sequence[str], found: Shape, scope: Scope) -> str:
-    columns = _columns(table, names, len(found.columns))
+    columns = _columns(table, names, len(found.columns), scope)
     rows = sets.converted(
         scope.context, found, [partial(written, scope.e, table, column) for column in columns]
     )
@@ -178,5 +193,5 @@ def _assigned(origin: Origin, assignments: forms.Assignments, scope: Scope) -> d
 
 
 def new_values(table: Table, names: Sequence[str], nodes: Sequence[exp.Expr], scope: Scope) -> dict[str, str]:
-    pairs = zip(_columns(table, names, len(nodes)), nodes, strict=True)
+    pairs = zip(_columns(table, names, len(nodes), scope), nodes, strict=True)
     return {column.name: written(scope.e, table, column, scalar(node, scope)).sql for column, node in pairs}

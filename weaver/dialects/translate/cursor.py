@@ -10,6 +10,7 @@ from sqlglot.parsers.tsql import TSQLParser
 from sqlglot.tokenizer_core import Token, TokenType
 
 from weaver.errors import SqlError
+from weaver.tsql.limits import SQL_NESTING
 from weaver.tsql.words import words
 
 T = TypeVar("T")
@@ -52,8 +53,13 @@ class Cursor(TSQLParser):
             tokens = _Tokenizer(self.dialect).tokenize(text)
         except TokenError:
             raise SqlError("A quote, bracket or comment is not closed.", line) from None
+        depth = 0
         for token in tokens:
             token.line += line - 1
+            depth += (token.token_type == TokenType.L_PAREN) - (token.token_type == TokenType.R_PAREN)
+            if depth > SQL_NESTING:
+                message = f"Parentheses are nested more than {SQL_NESTING} deep. Simplify the SQL."
+                raise SqlError(message, token.line)
             token.comments.clear()
         self.sql, self._tokens, self._tokens_size, self._index = text, tokens, len(tokens), -1
         self._advance()

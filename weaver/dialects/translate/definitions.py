@@ -92,6 +92,7 @@ def _constraints(table: Table, layout: forms.Layout, scope: Scope) -> list[str]:
 
 def create_view(form: forms.CreateView, scope: Scope) -> list[str]:
     tables = scope.context.tables
+    tables.check_settings()
     found = sources.named(queries.query(form.query, scope), form.columns)
     if form.columns:
         found = shape(scope.e, *over(scope.context, found))

@@ -258,11 +258,11 @@ def _connected(node: exp.Expr, scope: Scope) -> str:
 
 
 def _operands(scope: Scope, *nodes: exp.Expr) -> list[Value]:
-    """The sides of a test, in one letter case if any of them asks for that."""
+    """The sides of a test, folded if any of them names a collation."""
     values = [scalar(node, scope) for node in nodes]
     names = [node.expression.name for node in nodes if isinstance(node, exp.Collate)]
-    if any(map(collations.IGNORES_CASE.fullmatch, names)):
-        return [collations.folded(scope.e, value) for value in values]
+    if collation := next(filter(collations.LINGUISTIC.fullmatch, names), None):
+        return [collations.folded(scope.e, value, collation) for value in values]
     return values
 
 

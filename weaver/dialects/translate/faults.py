@@ -1,13 +1,18 @@
 """Faults found while translating. A rule states the cause; whoever holds the tree adds the line."""
 
+import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sqlglot import exp
 
 from weaver.errors import SqlError
+from weaver.tsql.limits import SQL_NESTING
 
 UNPLACED = 0
+_FRAMES = 80 * SQL_NESTING  # a level of nesting takes the parser up to about half of 80 frames
+_changing_limit = threading.Lock()
 
 
 def fault(message: str, node: exp.Expr | None = None) -> SqlError:
@@ -23,6 +28,18 @@ def refusal(construct: str, remedy: str = "", node: exp.Expr | None = None) -> S
 
 def line_of(node: exp.Expr) -> int:
     return next((int(each.meta["line"]) for each in node.dfs() if "line" in each.meta), UNPLACED)
+
+
+@contextmanager
+def room_to_nest() -> Iterator[None]:
+    """Enough of Python's stack for the deepest SQL that is allowed, however much the caller has used."""
+    with _changing_limit:
+        sys.setrecursionlimit(sys.getrecursionlimit() + _FRAMES)
+    try:
+        yield
+    finally:
+        with _changing_limit:
+            sys.setrecursionlimit(sys.getrecursionlimit() - _FRAMES)
 
 
 @contextmanager

@@ -123,6 +123,12 @@ class Raise(NamedTuple):
     number: exp.Expr
     message: exp.Expr
     severity: exp.Expr | None = None
+    substitutes: bool = False
+
+
+class Setting(NamedTuple):
+    name: str
+    value: str
 
 
 class Control(NamedTuple):
@@ -131,5 +137,6 @@ class Control(NamedTuple):
 
 Form: TypeAlias = (
     Select | Declare | SetVariable | Insert | Change | Merge | CreateTable | CreateView | CreateSchema | Drop
-    | AddColumns | AlterColumn | DropColumns | Truncate | Execute | Raise | Control | None
+    | AddColumns | AlterColumn | DropColumns | Truncate | Execute | Raise | Setting | Control
+    | None
 )  # fmt: skip

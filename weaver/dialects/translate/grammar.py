@@ -14,8 +14,9 @@ HARMLESS_SETTINGS = ("nocount", "xact_abort", "statistics", "transaction isolati
 DEFAULT_SETTINGS = (
     *(f"{name} on" for name in ("ansi_nulls", "ansi_padding", "ansi_warnings", "arithabort")),
     *("concat_null_yields_null on", "quoted_identifier on", "numeric_roundabort off"),
-    *("datefirst 7", "dateformat mdy", "language us_english", "language english", "rowcount 0"),
+    *("language us_english", "language english", "rowcount 0"),
 )
+DATE_SETTINGS = (*(f"datefirst {day}" for day in range(1, 8)), "dateformat mdy", "dateformat dmy")
 
 
 def read_statement(r: Reader) -> forms.Form:
@@ -51,9 +52,11 @@ def _declare(r: Reader) -> forms.Declare:
     return forms.Declare(r.several(one))
 
 
-def _set(r: Reader) -> forms.SetVariable | None:
+def _set(r: Reader) -> forms.SetVariable | forms.Setting | None:
     if r.word.startswith("@"):
         return forms.SetVariable(*r.assignment())
+    if setting := r.accept(*DATE_SETTINGS):
+        return forms.Setting(*setting.split())
     if not r.accept(*HARMLESS_SETTINGS, *DEFAULT_SETTINGS):
         raise refusal(" ".join(r.sql.upper().rstrip("; ").split()))
     r.skip_rest()
@@ -264,10 +267,9 @@ def _throw(r: Reader) -> forms.Raise:
 
 def _raiserror(r: Reader) -> forms.Raise:
     message, *rest = r.bracketed(r.scalar)
-    if len(rest) != 2:
-        raise refusal("RAISERROR with arguments to substitute", "Build the message in a variable.")
+    r.need(len(rest) >= 2, "a message, a severity and a state")
     r.accept("with nowait", "with log")
-    return forms.Raise(exp.Literal.number(50000), message, rest[0])
+    return forms.Raise(exp.Literal.number(50000), message, rest[0], len(rest) > 2)
 
 
 def _control(action: str) -> Callable[[Reader], forms.Form]:

@@ -1,10 +1,14 @@
-"""INFORMATION_SCHEMA, as far as scripts ask it what exists."""
+"""INFORMATION_SCHEMA and sys, as far as scripts ask them what exists."""
+
+from collections.abc import Callable
+from functools import partial
 
 from sqlglot import exp
 
 from weaver.dialects.base import TYPE_NOTE
 from weaver.dialects.translate.engines.base import Engine
 from weaver.dialects.translate.faults import refusal
+from weaver.dialects.translate.rules.system import number_for
 from weaver.dialects.translate.scopes import Field, Shape, shape
 from weaver.dialects.translate.values import Value
 from weaver.tsql.types import INT, SqlType
@@ -77,7 +81,31 @@ def _columns(e: Engine) -> _View:
     return texts, numbers, f"from ({numbered}) as o(s, n, is_view, c, type, nullable, note, position)"
 
 
-VIEWS = {
+def _sys_schemas(e: Engine) -> _View:
+    return (
+        {"name": "o.s"},
+        {"schema_id": number_for(e, "o.s")},
+        f"from ({e.schemas} union select 'dbo') as o(s)",
+    )
+
+
+def _sys_objects(kinds: str, e: Engine) -> _View:
+    numbers = {"object_id": number_for(e, "o.s || '.' || o.n"), "schema_id": number_for(e, "o.s")}
+    return {"name": "o.n", "type": "o.k || ' '"}, numbers, f"{_tables(e)[2]} and o.k in ({kinds})"
+
+
+def _sys_columns(e: Engine) -> _View:
+    _, numbers, rest = _columns(e)
+    table = number_for(e, "o.s || '.' || o.n")
+    return {"name": "o.c"}, {"object_id": table, "column_id": numbers["ORDINAL_POSITION"]}, rest
+
+
+VIEWS: dict[str, Callable[[Engine], _View]] = {
+    "SYS.SCHEMAS": _sys_schemas,
+    "SYS.TABLES": partial(_sys_objects, "'U'"),
+    "SYS.VIEWS": partial(_sys_objects, "'V'"),
+    "SYS.OBJECTS": partial(_sys_objects, "'U', 'V'"),
+    "SYS.COLUMNS": _sys_columns,
     "INFORMATION_SCHEMA.SCHEMATA": _schemata,
     "INFORMATION_SCHEMA.TABLES": _tables,
     "INFORMATION_SCHEMA.COLUMNS": _columns,

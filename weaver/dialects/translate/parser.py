@@ -158,7 +158,13 @@ class Reader(Cursor):
             return Cast(this=value, to=to, style=next(iter(style), None), safe=safe)
         if name in ("json_object", "json_array"):
             return self._parse_json_call(name)
-        if name in ("parse", "try_parse", "json_objectagg", "json_arrayagg"):
+        if name in ("parse", "try_parse"):
+            value = self._parse_argument()
+            self.expect("as")
+            like = Cast(this=exp.Null(), to=self.data_type())
+            culture = [self._parse_argument()] if self.accept("using") else []
+            return Call(this=name, expressions=[value, like, *culture])
+        if name in ("json_objectagg", "json_arrayagg"):
             while self.word != ")" and self._curr:  # each has a grammar of its own, and is refused by name
                 self.skip()
             return Call(this=name)

@@ -10,7 +10,7 @@ from weaver.dialects.translate.ctes import with_clause
 from weaver.dialects.translate.expressions import condition, scalar, typed
 from weaver.dialects.translate.faults import fault, line_of, placed, refusal
 from weaver.dialects.translate.nodes import Call
-from weaver.dialects.translate.rules import comparisons, json
+from weaver.dialects.translate.rules import comparisons, json, xml
 from weaver.dialects.translate.rules.conversions import implicit
 from weaver.dialects.translate.rules.functions import function_named
 from weaver.dialects.translate.scopes import (
@@ -47,14 +47,17 @@ def query(node: exp.Expr, outer: Scope) -> Shape:
         else:
             raise fault("A query is expected here.")
         if node.args.get("for_"):
-            found = _for_json(node.args["for_"], found, outer)
+            found = _document(node.args["for_"], found, outer)
         return replace(found, sql=lines(prefix, found.sql))
 
 
-def _for_json(clause: exp.Expr, found: Shape, outer: Scope) -> Shape:
-    options = {option.name: option.text("value") for option in clause.expressions}
+def _document(clause: exp.Expr, found: Shape, outer: Scope) -> Shape:
+    options = {each.name: each.text("value") for each in clause.expressions}
+    if clause.text("kind") == "XML" and not all(each.args.get("value") for each in clause.expressions):
+        raise xml.beyond_text()
     fields, rest = over(outer.context, found)
-    document = Field(json.RESULT_NAME, json.document(outer.e, fields, options))
+    written = json if clause.text("kind") == "JSON" else xml
+    document = Field(written.RESULT_NAME, written.document(outer.e, fields, options))
     return shape(outer.e, [document], lines(rest, "having count(*) > 0"))
 
 

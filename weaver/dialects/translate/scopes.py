@@ -75,6 +75,7 @@ class Context:
     max_recursion: int
     ctes: dict[str, Shape] = field(default_factory=dict)
     aliases: set[str] = field(default_factory=set)
+    checks: list[str] = field(default_factory=list)  # each fails if the translation presumed wrongly
 
     def alias(self, wanted: str) -> str:
         """An alias that no other in the statement has, so that no inner query can capture a column."""

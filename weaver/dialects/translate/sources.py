@@ -52,7 +52,36 @@ def _join(join: exp.Expr, right: str, scope: Scope) -> str:
         if side or kind not in ("", "cross"):
             raise fault("This JOIN needs an ON.", join)
         return f"\ncross join {right}" if kind else f", {right}"
+    if side == "full":
+        parts = on.unnest().flatten() if isinstance(on.unnest(), exp.And) else [on.unnest()]
+        return f"\nfull join {right} on {' and '.join(_full_join_test(each, scope) for each in parts)}"
     return f"\n{side or 'inner'} join {right} on {expressions.condition(on, scope)}"
+
+
+def _full_join_test(node: exp.Expr, scope: Scope) -> str:
+    """PostgreSQL needs an equality here, so a test that lets nulls match is written as one."""
+    sides = _equal_or_both_null(node)
+    if not sides or any(side.find(exp.Collate) for side in sides):
+        return f"({expressions.condition(node, scope)})"
+    e, values = scope.e, [expressions.typed(side, scope) for side in sides]
+    if values[0].type != values[1].type and not all(v.type.is_text or v.type.is_integer for v in values):
+        return f"({expressions.condition(node, scope)})"
+    values = comparisons.comparable(e, values)
+    type = common_type(values)
+    return e.joined_alike(*(comparisons.key(e, Value(e.cast(value, type), type)) for value in values))
+
+
+def _equal_or_both_null(node: exp.Expr) -> list[exp.Expr]:
+    """The two sides of IS NOT DISTINCT FROM, or of `a = b OR (a IS NULL AND b IS NULL)`."""
+    if isinstance(node, exp.NullSafeEQ):
+        return [node.this, node.expression]
+    if isinstance(node, exp.Or):
+        equal, nulls = node.this.unnest(), node.expression.unnest()
+        if isinstance(equal, exp.EQ) and isinstance(nulls, exp.And):
+            sides = [equal.this, equal.expression]
+            if set(nulls.flatten()) == {exp.Is(this=side.copy(), expression=exp.Null()) for side in sides}:
+                return sides
+    return []
 
 
 def _source(node: exp.Expr, scope: Scope) -> tuple[str, list[Source]]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from weaver.dialects.translate.engines.base import Engine
-from weaver.dialects.translate.faults import fault, line_of
+from weaver.dialects.translate.engines.base import USUAL_SETTINGS, Engine
+from weaver.dialects.translate.faults import fault, line_of, refusal
 from weaver.dialects.translate.nodes import is_temporary, temporary_name
 from weaver.errors import SqlError, did_you_mean
 from weaver.tsql.types import Column, Relation, SqlType, TableName, names
@@ -60,6 +60,8 @@ class Tables:
 
     def get(self, node: exp.Table) -> Table:
         if table := self.lookup(node):
+            if table.is_view:
+                self.check_settings()
             return table
         shown = (
             temporary_name(node).replace("#@", "@")
@@ -70,6 +72,11 @@ class Tables:
         raise UnknownTable(
             f'There is no table or view "{shown}".{hint or " Check its name and schema."}', line_of(node)
         )
+
+    def check_settings(self) -> None:
+        """A view is translated once, whereas in T-SQL it follows the settings of whoever reads it."""
+        if self.e.settings != USUAL_SETTINGS:
+            raise refusal("A view after SET DATEFIRST or DATEFORMAT", "Use the view before the SET.")
 
     def new(self, node: exp.Table) -> Table:
         """Where a table of this name goes."""

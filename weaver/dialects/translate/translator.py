@@ -12,7 +12,7 @@ from weaver.dialects.translate.engines.base import Engine
 from weaver.dialects.translate.engines.duckdb import DuckDB
 from weaver.dialects.translate.engines.postgres import Postgres
 from weaver.dialects.translate.expressions import condition, scalar
-from weaver.dialects.translate.faults import fault, placed, refusal
+from weaver.dialects.translate.faults import fault, placed, refusal, room_to_nest
 from weaver.dialects.translate.parser import Reader
 from weaver.dialects.translate.rules import conversions, moments
 from weaver.dialects.translate.rules.date_text import seventh_digit
@@ -84,12 +84,14 @@ class Translator:
         self._in_transaction = False
         self._loops = 0
 
+    @room_to_nest()
     def steps(self, statements: Sequence[Statement], deliver: Deliver = _as_result) -> list[Step]:
         """`deliver` gives the steps for each query whose rows the script returns."""
         self._tables.settle()
         steps = self._sequence(statements, deliver)
         return [*self._variables.fresh(), *steps]
 
+    @room_to_nest()
     def query(self, text: str, line: int = 1) -> Query:
         """One query, as for a view."""
         with placed(line):
@@ -185,7 +187,8 @@ class Translator:
 
     def _simple(self, form: forms.Form, scope: Scope) -> list[Step]:
         if type(form) in _CHANGES:
-            return self._counted([_CHANGES[type(form)](form, scope)])
+            sql = _CHANGES[type(form)](form, scope)
+            return [*(Assign([_TEST], [each]) for each in scope.context.checks), *self._counted([sql])]
         if isinstance(form, forms.Declare):
             return self._variables.declare(form, scope)
         if isinstance(form, forms.SetVariable):
@@ -193,6 +196,10 @@ class Translator:
         steps: list[Step] = []
         if isinstance(form, forms.Raise):
             steps = self._raise(form, scope)
+        elif isinstance(form, forms.Setting):
+            if self._tables.conditional and self._e.settings[form.name] != form.value:
+                raise refusal(f"SET {form.name.upper()} inside an IF or WHILE", "Set it before.")
+            self._e.settings[form.name] = form.value
         elif isinstance(form, forms.Control):
             steps = [self._jump(form.action)]
         elif form is not None:
@@ -203,6 +210,8 @@ class Translator:
     def _raise(self, form: forms.Raise, scope: Scope) -> list[Step]:
         if form.severity and literal_int(scalar(form.severity, scope), "A severity") <= 10:
             return []  # only a message
+        if form.substitutes:
+            raise refusal("RAISERROR with arguments to substitute", "Build the message in a variable.")
         message = conversions.convert(self._e, scalar(form.message, scope), TEXT)
         return [
             Assign([_MESSAGE], [message.sql]),
@@ -216,6 +225,8 @@ class Translator:
             return Jump(action)
         if action == "begin" and self._in_transaction:
             raise refusal("A nested transaction", "Commit the first one before beginning another.")
+        if action == "rollback" and self._variables.has_table:  # in T-SQL it would keep its rows
+            raise refusal("ROLLBACK in a batch that has a table variable", "Use a #temp table.")
         self._in_transaction = action == "begin"
         return Transaction(action)
 
@@ -227,7 +238,10 @@ class Translator:
             return list(map(Run, definitions.rename(arguments, scope)))
         if len(arguments) > 1:
             raise refusal("Dynamic SQL with parameters", "Write the statement out in place.")
-        return self._sequence(split(literal_text(arguments[0], "EXEC of text"), line=statement.line), deliver)
+        text, settings = literal_text(arguments[0], "EXEC of text"), dict(self._e.settings)
+        steps = self._sequence(split(text, line=statement.line), deliver)
+        self._e.settings = settings  # a SET lasts only as long as the EXEC
+        return steps
 
 
 def assign(dialect: Dialect, sql: str, source: SqlType, target: SqlType) -> str:
@@ -245,6 +259,7 @@ def assign(dialect: Dialect, sql: str, source: SqlType, target: SqlType) -> str:
     )
 
 
+@room_to_nest()
 def unsupported(dialect: Dialect, statements: Sequence[Statement]) -> list[SqlError]:
     """Syntax errors and constructs off the allow-list, as far as they show without any table's shape."""
     found = [

@@ -25,21 +25,22 @@ class Variables:
         self.e = e
         self._given = {f"@{name.lower()}": (name, type) for name, type in given.items()}
         self._declared = dict(self._given)  # as written, to the name in the steps and the type
-        self._fresh: list[str] = []
+        self._fresh: list[Step] = []
+        self.has_table = False
         # A change always counts its rows. Other statements' counts are worked out only if they are read.
         self._counting: list[Step] | None = [Set(ROWCOUNT, 0)]
 
     def forget(self) -> None:
-        self._declared = dict(self._given)
+        self._declared, self.has_table = dict(self._given), False
 
     def fresh(self) -> list[Step]:
-        """Steps that clear the newly declared variables, whose names an earlier batch may have used."""
-        names, self._fresh = self._fresh, []
-        return [Set(name, None) for name in names]
+        """Steps that make the newly declared variables empty: once, even if they are declared in a loop."""
+        steps, self._fresh = self._fresh, []
+        return steps
 
     def value(self, written: str) -> Value:
         if written == "@@datefirst":
-            return Value("7", INT)
+            return Value(self.e.settings["datefirst"], INT)
         name, type = (ROWCOUNT, INT) if written == ROWCOUNT else self._lookup(written)
         return Value(self.e.cast(variable(name), type), type)
 
@@ -56,11 +57,13 @@ class Variables:
             if isinstance(type, forms.Layout):
                 table = exp.Table(this=exp.to_identifier(name))
                 scope.context.tables.record(table, None)
-                steps += map(Run, definitions.create_table(forms.CreateTable(table, type), scope))
+                made = map(Run, definitions.create_table(forms.CreateTable(table, type), scope))
+                (self._fresh if scope.context.tables.conditional else steps).extend(made)
+                self.has_table = True
                 continue
             self._declared[name] = name, checked(type)
             if initial is None or scope.context.tables.conditional:
-                self._fresh.append(name)
+                self._fresh.append(Set(name, None))
             if initial is not None:
                 steps += self.set(name, scalar(initial, scope))
         return steps

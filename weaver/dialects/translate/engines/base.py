@@ -11,6 +11,7 @@ from weaver.dialects.translate.values import Value, type_digits
 from weaver.tsql.types import SqlType
 
 JSON_STRING = r'"(?:[^"\\]|\\.)*"'
+USUAL_SETTINGS = {"datefirst": "7", "dateformat": "mdy"}
 _SHORT = 120  # SQL up to this length is repeated rather than named
 
 
@@ -61,13 +62,16 @@ class Engine(ABC):
     ignoring_nulls: ClassVar[dict[str, Sql]]  # first_value or last_value: (value, OVER clause)
     temporary: Sql
     row_id: str
+    joined_alike: Sql  # two values that are equal or both null, as a FULL JOIN accepts it
     split: Sql  # (text, separator) -> rows of value, ordinal
     series: Sql  # (start, stop, step) -> rows of value
     objects: str  # rows of database, schema, name, kind (U or V)
     schemas: str  # rows of name
+    identities: str  # rows of database, schema, table, column
 
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
+        self.settings = dict(USUAL_SETTINGS)  # as the script has SET them so far
         self.quote, self.literal, self.octets = dialect.quote, dialect.literal, dialect.byte_length
 
     def type_name(self, type: SqlType) -> str:

@@ -58,6 +58,7 @@ class DuckDB(Engine):
     }
     temporary = Sql("temp.main.{}")
     row_id = "rowid"
+    joined_alike = Sql("{} is not distinct from {}")
     split = Sql(
         "select unnest(p) as value, generate_subscripts(p, 1) as ordinal"
         " from (select string_split({}, {}) as p)"
@@ -69,6 +70,10 @@ class DuckDB(Engine):
         " select database_name, schema_name, view_name, 'V' from duckdb_views() where not internal"
     )
     schemas = "select schema_name from duckdb_schemas() where database_name = current_database()"
+    identities = (
+        "select database_name, schema_name, table_name, column_name from duckdb_columns()"
+        " where column_default like 'nextval(%'"
+    )
 
     def strftime(self, moment: object, pattern: str) -> str:
         return f"strftime({moment}, {self.literal(pattern)})"

@@ -65,6 +65,7 @@ class Postgres(Engine):
     }
     temporary = Sql("pg_temp.{}")
     row_id = "ctid"
+    joined_alike = Sql("array[{}] = array[{}]")
     split = Sql(
         "select * from unnest(case when {0} = '' then array[''] else string_to_array({0}, {1}) end)"
         " with ordinality as p(value, ordinal)"
@@ -78,6 +79,10 @@ class Postgres(Engine):
         " and (n.oid = pg_my_temp_schema() or n.nspname !~ '^(pg_|information_schema$)')"
     )
     schemas = "select nspname from pg_namespace where nspname !~ '^pg_'"
+    identities = (
+        "select table_catalog, table_schema, table_name, column_name from information_schema.columns"
+        " where is_identity = 'YES'"
+    )
 
     def in_definition(self, sql: str) -> str:
         # No subquery is allowed there, so a failure is put off by another means.

@@ -51,6 +51,11 @@ aggregate("count", "typed?")(partial(_count, INT))
 aggregate("count_big", "typed?")(partial(_count, BIGINT))
 
 
+@aggregate("approx_count_distinct", "typed", "the count is exact")
+def _approx_count_distinct(e: Engine, rows: Rows, value: Value) -> Value:
+    return _count(BIGINT, e, replace(rows, distinct=True), value)
+
+
 @aggregate("sum", "typed")
 def _sum(e: Engine, rows: Rows, value: Value) -> Value:
     if value.family not in NUMBERS:

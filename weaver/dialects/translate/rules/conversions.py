@@ -303,7 +303,7 @@ class _Conversion:
         if {source, target.name} == {"date", "time"}:
             raise self.impossible()
         if isinstance(known, str):
-            return self._constant(date_text.read_constant(known, self.style, target))
+            return self._constant(date_text.read_constant(self.e, known, self.style, target))
         if value.type.is_text:
             return e.let(lambda x: date_text.read(e, x, self.style, target, self.unless), value)
         if value.family != "moment":

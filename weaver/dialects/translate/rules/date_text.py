@@ -16,7 +16,7 @@ from weaver.tsql.types import SqlType
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _INITIALS = "".join(f"{month[:3]} " for month in _MONTHS)
-_NAME = "(" + "|".join(_MONTHS + _INITIALS.split()) + ")"
+MONTH_NAME = "(" + "|".join(_MONTHS + _INITIALS.split()) + ")"
 _N, _YEAR, _CENTURY, _SEP, _END = r"(\d\d?)", r"(\d{4}|\d\d)", r"(\d{4})", " *[-/.] *", "(?: +|$)"
 
 _DAY_FIRST = {3, 4, 5, 103, 104, 105}
@@ -25,7 +25,11 @@ _SHORT_YEARS = {1, 2, 3, 4, 5, 10, 11}
 _READ = r"^\d+\|\w+\|\d+\|\d+\|\d*\|\d*\|\d*\|[apm]*\|[-+:0-9z]*\|$"
 
 
-def _rewrites(style: int | None, target: SqlType) -> list[tuple[str, str]]:
+def _is_day_first(e: Engine, style: int | None) -> bool:
+    return style in _DAY_FIRST if style else e.settings["dateformat"] == "dmy"
+
+
+def _rewrites(e: Engine, style: int | None, target: SqlType) -> list[tuple[str, str]]:
     if style is not None and style not in moments.STYLES:
         raise refusal(f"CONVERT to a date with style {style}")
     old = target.name in moments.LIMITS
@@ -35,10 +39,10 @@ def _rewrites(style: int | None, target: SqlType) -> list[tuple[str, str]]:
     else:
         numeric = (
             f"^{_N}{_SEP}{_N}{_SEP}{year}{_END}",
-            r"\3|\2|\1|" if style in _DAY_FIRST else r"\3|\1|\2|",
+            r"\3|\2|\1|" if _is_day_first(e, style) else r"\3|\1|\2|",
         )
     # With a day-first style, a datetime reads 2026-02-03 as the second of March.
-    swapped = old and style in _DAY_FIRST
+    swapped = old and _is_day_first(e, style)
     fraction = r"(?:\.(\d{1,3}))?" if old else r"(?:\.(\d{1,9}))?"
     zone = "(z)?" if old else r"(z|[+-]\d\d:\d\d)?"
     return [
@@ -46,10 +50,10 @@ def _rewrites(style: int | None, target: SqlType) -> list[tuple[str, str]]:
         (rf"^{_CENTURY}{_SEP}{_N}{_SEP}{_N}(?: +|z?$)", r"\1|\3|\2|" if swapped else r"\1|\2|\3|"),
         (rf"^{_YEAR}(\d\d)(\d\d){_END}", r"\1|\2|\3|"),
         numeric,
-        (rf"^{_NAME} *{_N}(?: *, *| +){_YEAR}{_END}", r"\3|\1|\2|"),
-        (rf"^{_N}[-/ ]*{_NAME}[-/, ]*{_YEAR}{_END}", r"\3|\2|\1|"),
-        (rf"^{_CENTURY}[-/ ]*{_NAME}[-/ ]*{_N}{_END}", r"\1|\2|\3|"),
-        (rf"^{_NAME}[, ]*{_CENTURY}{_END}", r"\2|\1|1|"),
+        (rf"^{MONTH_NAME} *{_N}(?: *, *| +){_YEAR}{_END}", r"\3|\1|\2|"),
+        (rf"^{_N}[-/ ]*{MONTH_NAME}[-/, ]*{_YEAR}{_END}", r"\3|\2|\1|"),
+        (rf"^{_CENTURY}[-/ ]*{MONTH_NAME}[-/ ]*{_N}{_END}", r"\1|\2|\3|"),
+        (rf"^{MONTH_NAME}[, ]*{_CENTURY}{_END}", r"\2|\1|1|"),
         (rf"^{_CENTURY}$", r"\1|1|1|"),
         (r"^([^|]*)$", r"1900|1|1|\1"),
         (r"\|$", "|0:0"),
@@ -59,9 +63,9 @@ def _rewrites(style: int | None, target: SqlType) -> list[tuple[str, str]]:
     ]
 
 
-def read_constant(text: str, style: int | None, target: SqlType) -> Moment | None:
+def read_constant(e: Engine, text: str, style: int | None, target: SqlType) -> Moment | None:
     text = text.strip(" ").lower()
-    for pattern, by in _rewrites(style, target):
+    for pattern, by in _rewrites(e, style, target):
         text = re.sub(pattern, by, text, count=1, flags=re.ASCII)
     if not re.match(_READ, text, re.ASCII):
         return None
@@ -88,13 +92,13 @@ def read_constant(text: str, style: int | None, target: SqlType) -> Moment | Non
 def read(e: Engine, text: str, style: int | None, target: SqlType, unless: Callable[[str, str], str]) -> str:
     """`unless(wrong, sql)` gives the failure, or the null, for text that is not a date."""
     old, rewritten = target.name in moments.LIMITS, f"lower(trim({text}, ' '))"
-    for pattern, by in _rewrites(style, target):
+    for pattern, by in _rewrites(e, style, target):
         rewritten = e.replace(rewritten, pattern, by)
 
     # Most columns hold ISO text, which needs none of the rewrites.
     iso = rf"^\d{{4}}-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d(?:\.\d{{1,{3 if old else 7}}})?)?$"
     filled = f"{text} || substr('0000-00-00 00:00:00.', length({text}) + 1)"
-    if not (old and style in _DAY_FIRST):
+    if not (old and _is_day_first(e, style)):
         quick = f"translate({filled}, '- T:.', '|||||') || '|||'"
         rewritten = f"case when {e.like_pattern(text, iso)} then {quick} else {rewritten} end"
 

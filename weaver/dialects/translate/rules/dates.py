@@ -1,4 +1,4 @@
-"""The date and time functions. Weeks start on Sunday, and the server's zone is UTC, as on Fabric."""
+"""The date and time functions. The server's zone is UTC, as on Fabric."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -139,14 +139,14 @@ def _datepart(e: Engine, keyword: Value, value: Value) -> Value:
         return Value(moments.offset_minutes(e, moments.offset_text(coarse(value))), INT)
 
     def week(t: str) -> str:
-        first_day = part("dow", f"date_trunc('year', {t})")
+        first_day = _into_week(e, f"date_trunc('year', {t})")
         return e.quotient(f"({part('doy', t)} + {first_day} + 6)", 7)
 
     sql = {
         "week": e.let(week, at),
         "iso_week": part("week", at),
         "dayofyear": part("doy", at),
-        "weekday": f"({part('dow', at)} + 1)",
+        "weekday": f"({_into_week(e, at)} + 1)",
         "second": e.quotient(part("microseconds", at), 1_000_000),
         "millisecond": e.quotient(microsecond(at), 1000),
         "microsecond": microsecond(at),
@@ -161,6 +161,11 @@ def _named_part(name: str, e: Engine, value: Value) -> Value:
 
 for _name in ("year", "month", "day"):
     rule(_name, "any")(partial(_named_part, _name))
+
+
+def _into_week(e: Engine, timestamp: str) -> str:
+    """How many days it is since the week began."""
+    return f"(({part('dow', timestamp)} + {7 - int(e.settings['datefirst'])}) % 7)"
 
 
 @rule("datename", "part any")
@@ -181,10 +186,9 @@ def _datetrunc(e: Engine, keyword: Value, value: Value) -> Value:
     if name in ("weekday", "nanosecond", "tzoffset") or fraction_digits(value.type) < needs:
         raise fault(f"DATETRUNC cannot cut a {value.type} to the {name}.")
     unit = {"dayofyear": "day", "iso_week": "week"}.get(name, name)
+    early = f"interval '{(8 - int(e.settings['datefirst'])) % 7} day'"  # the engines' weeks start on Monday
     cut = (
-        "(date_trunc('week', {} + interval '1 day') - interval '1 day')"
-        if name == "week"
-        else f"date_trunc('{unit}', {{}})"
+        f"(date_trunc('week', {{}} + {early}) - {early})" if name == "week" else f"date_trunc('{unit}', {{}})"
     )
     return _with_local(e, coarse(value), cut.format)
 

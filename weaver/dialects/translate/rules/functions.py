@@ -3,12 +3,14 @@
 from weaver.dialects.translate.faults import refusal
 from weaver.dialects.translate.rules import (  # noqa: F401 - importing a topic registers its rules
     aggregates,
+    bits,
     dates,
     formats,
     from_parts,
     json,
     logic,
     numbers,
+    parsing,
     strings,
     system,
     zones,

@@ -18,7 +18,7 @@ _IDENTIFIER = "the number stands for existence only"
 _ALGORITHMS = {"md5": "md5", "sha": "sha1", "sha1": "sha1", "sha2_256": "sha256", "sha2_512": "sha512"}
 
 
-def _number_for(e: Engine, name: str) -> str:
+def number_for(e: Engine, name: str) -> str:
     return e.cast(e.from_hex(f"left(md5({name}), 7)") + " + 1", INT)
 
 
@@ -33,7 +33,7 @@ def _object_id(e: Engine, name: Value, kind: Value | None = None) -> Value:
         tests = [f"lower(o.{column}) = lower({sql})" for column, sql in names.items()]
     if kind:
         tests.append(f"o.k = upper(rtrim({kind}))")
-    number = _number_for(e, "o.s || '.' || o.n")
+    number = number_for(e, "o.s || '.' || o.n")
     return Value(
         f"(select max({number}) from ({e.objects}) as o(d, s, n, k) where {' and '.join(tests)})", INT
     )
@@ -42,9 +42,14 @@ def _object_id(e: Engine, name: Value, kind: Value | None = None) -> Value:
 @rule("schema_id", "text", _IDENTIFIER)
 def _schema_id(e: Engine, name: Value) -> Value:
     schemas = f"({e.schemas} union select 'dbo') as o(s)"
-    return Value(
-        f"(select max({_number_for(e, 'o.s')}) from {schemas} where lower(o.s) = lower({name}))", INT
-    )
+    return Value(f"(select max({number_for(e, 'o.s')}) from {schemas} where lower(o.s) = lower({name}))", INT)
+
+
+@rule("schema_name", "int?")
+def _schema_name(e: Engine, number: Value | None = None) -> Value:
+    schemas = f"({e.schemas} union select 'dbo') as o(s)"
+    sql = f"(select max(o.s) from {schemas} where {number_for(e, 'o.s')} = {number})" if number else "'dbo'"
+    return Value(e.cast(sql, SqlType("nvarchar", 128)), SqlType("nvarchar", 128))
 
 
 @rule("db_name")
