@@ -78,3 +78,18 @@ def test_a_source_that_is_unset_or_gone_is_an_error_with_its_remedy(estate, shop
     with pytest.raises(weaver.WeaverError, match="WEAVER_SOURCE_SHOP is not set"):
         weaver.build()
     assert estate.bookmark("Core.Orders") == datetime(1900, 1, 1)
+
+
+@on("duckdb")
+@pytest.mark.parametrize("shop", ["duckdb"], indirect=True)
+def test_duckdb_keeps_its_memory_small_while_streamed_rows_load(estate, shop):
+    estate.configure(dialect="duckdb")
+    shop.query("insert into Feed.Orders (OrderNo) values (1)")
+    limit = "current_setting('memory_limit')"
+    source(estate, "Shop.Orders", "Feed.Orders", "Connection: SHOP\nNatural key: OrderNo")
+    dataset(estate, "Core.Orders", "Shop.Orders", f"Derive:\n  Memory: {limit}")
+    estate.table("Core.Later", "", f'select "Memory" as during, {limit} as later from "Core"."Orders"')
+    estate.build()
+    estate.load()
+    [(during, later)] = estate.query("select during, later from Core.Later")
+    assert (during.endswith("MiB"), later.endswith("GiB")) == (True, True)

@@ -194,7 +194,10 @@ class Compiler:
         program, statements = self.load(target, self.body_steps(target))
         extractions = [self.extraction(extract, target.table) for extract in target.table.extracts]
         before = self.before_extracting(target)
-        return Installable(program._replace(extractions=extractions, before_extracting=before), statements)
+        program = program._replace(
+            extractions=extractions, before_extracting=before, frugal=target.table.streams
+        )
+        return Installable(program, statements)
 
     def before_extracting(self, target: Target) -> list[Step]:
         """The window is worked out first, since the rows are fetched before the program starts."""

@@ -74,8 +74,11 @@ def _changes(target: Target, sql: Vocabulary) -> str:
     incoming = _fitted(target, sql)
     if sql.signs_rows:
         incoming.append(f"{sql.signature(target)} as {sql.column(ROW_SIGNATURE)}")
-    is_new = f"{sql.column(target.key[0], 't')} is null"
-    values = [f"case when {is_new} then 'insert' else 'update' end as {ACTION.name}"]
+    is_new, is_gone = (f"{sql.column(target.key[0], side)} is null" for side in "ts")
+    # A full load reads every key, so one join finds its deletes too. A rejected row still counts as read.
+    is_full = not target.table.incremental
+    gone = f" when {is_gone} then 'delete'" if is_full else ""
+    values = [f"case when {is_new} then 'insert'{gone} else 'update' end as {ACTION.name}"]
     deleted = ["'delete'"]
     for column in _change_columns(target, sql)[1:]:
         stored, staged = sql.column(column, "t"), sql.column(column, "s")
@@ -84,21 +87,21 @@ def _changes(target: Target, sql: Vocabulary) -> str:
         else:
             values.append(stored if column in _carried(target, sql) else staged)
         deleted.append(stored if column in target.key else sql.null(column.type))
-    comma = ",\n    "
+    comma, table = ",\n    ", sql.table(target.name)
+    differs = " or ".join([is_new, *([is_gone] if is_full else []), sql.changed(target)])
     upserts = f"""\
 select {comma.join(values)}
 from (
-    select {(comma + "    ").join(incoming)}
+    select {(comma + "    ").join([*incoming, REASON.name])}
     from {sql.work("staging")}
-    where {REASON.name} is null
 ) as s
-left join {sql.table(target.name)} as t on {sql.same(target.key, "s", "t")}
-where {is_new} or {sql.changed(target)}{_refilled(target, sql)}"""
-    doomed = _doomed(target, sql)
-    if not doomed:
+{"full" if is_full else "left"} join {table} as t on {sql.same(target.key, "s", "t")}
+where s.{REASON.name} is null and ({differs}{_refilled(target, sql)})"""
+    if is_full or not target.table.second_result:
         return upserts
-    deletes = f"select {comma.join(deleted)}\nfrom {sql.table(target.name)} as t\nwhere {doomed}"
-    return f"{upserts}\nunion all\n{deletes}"
+    return (
+        f"{upserts}\nunion all\nselect {comma.join(deleted)}\nfrom {table} as t\nwhere {_doomed(target, sql)}"
+    )
 
 
 def _refilled(target: Target, sql: Vocabulary) -> str:
@@ -115,14 +118,10 @@ def _holds(work: str, target: Target, sql: Vocabulary) -> str:
     return f"exists (select 1 from {sql.work(work)} as s where {sql.same(target.key, 's', 't')})"
 
 
-def _doomed(target: Target, sql: Vocabulary) -> str | None:
-    """Which stored rows go. A key that was read stays, even if its row was rejected."""
-    unread, second = f"not {_holds('staging', target, sql)}", target.table.second_result
-    if not target.table.incremental:
-        return unread
-    if second is None:
-        return None
-    return f"{'not ' if second == 'surviving keys' else ''}{_holds('keys', target, sql)}\n    and {unread}"
+def _doomed(target: Target, sql: Vocabulary) -> str:
+    """The stored rows that the second result deletes. A key that was read stays, even if rejected."""
+    negation = "not " if target.table.second_result == "surviving keys" else ""
+    return f"{negation}{_holds('keys', target, sql)}\n    and not {_holds('staging', target, sql)}"
 
 
 def _count_unread(target: Target, sql: Vocabulary) -> list[Step]:
