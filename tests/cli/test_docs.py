@@ -69,3 +69,24 @@ def test_openapi_describes_exactly_the_apps_routes_and_which_need_a_key():
     }
     referred = set(re.findall(r"#/components/schemas/(\w+)", json.dumps(described)))
     assert referred == set(described["components"]["schemas"])
+
+
+def test_the_readmes_example_loads_in_the_demo(run, monkeypatch):
+    [(path, text)] = [(path, text) for path, _, text in _BLOCK.findall(page("../README.md")) if path]
+    run("demo", "cinema")
+    monkeypatch.chdir("cinema")
+    Path(path).write_text(text, encoding="utf-8")
+    run("build")
+    assert "(read 4, +4 ~0 -0 !0)" in run("load", "--name", "Sales.Booking", "--reload").stdout
+
+
+def test_every_link_between_pages_leads_to_a_page_and_a_heading():
+    for file in [REPOSITORY / "README.md", *(REPOSITORY / "docs").glob("*.md")]:
+        for path, anchor in re.findall(
+            r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", file.read_text(encoding="utf-8")
+        ):
+            linked = file.parent / path if path else file
+            assert linked.exists(), (file.name, path)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]

@@ -100,7 +100,10 @@ def test_killed_workers_and_a_crashed_database_lose_and_double_no_row(estate, st
     with Host(APP, storage) as host, Fleet(storage, KILLS) as fleet:
         while fleet.killed < KILLS:
             mill.change()
-            statuses[run_to_the_end(host, meanwhile)["status"]] += 1
+            report = run_to_the_end(host, meanwhile)
+            statuses[report["status"]] += 1
+            for node in (each for each in report["nodes"] if each["status"] == "failed"):
+                statuses[node["messages"][0]["message"][:60]] += 1
         assert run_to_the_end(host, fleet.replace_the_dead)["status"] == "succeeded"
 
     mill.check()

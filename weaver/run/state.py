@@ -14,7 +14,7 @@ LEASES = ("claimed", "renewed")
 DEFAULT_RETRIES = 3
 DEFAULT_TIMEOUT_SECONDS = 2 * 3600
 MOST_CONFLICTS = 10  # on Fabric even a lone writer meets them, whatever `Retries` says
-MOST_DEATHS = 5
+MOST_DEATHS = 10
 
 
 def time_limit(node: Node) -> float:
