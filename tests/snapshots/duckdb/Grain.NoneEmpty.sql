@@ -1,0 +1,16 @@
+-- Warehouse/Mill/Grain.NoneEmpty, for DuckDB
+create temporary table weaver_violations as
+select cast(q.c0 as int) as "No"
+from (
+select "Merged"."No" as "No"
+from "Mill"."Grain"."Merged" as "Merged"
+where "Merged"."Kilos" <= 0
+) as q (c0);
+-- $violation_count :=
+select count(*)
+from weaver_violations;
+-- if not $suppress_result_set
+    -- Returned to the caller:
+    select * from weaver_violations
+    limit 1000;
+-- end if

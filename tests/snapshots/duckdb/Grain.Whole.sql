@@ -1,0 +1,344 @@
+-- Warehouse/Mill/Grain.Whole, for DuckDB
+-- Read the fence, then the receipts. In the other order, two attempts could both commit.
+-- $fence_read, $fence, $started :=
+select "Fence number",
+    "Fence number" + 1,
+    coalesce($begun, make_timestamp(epoch_us(now())))
+from "Mill"."_"."Fence"
+where "Schema name" = 'Grain' and "Object name" = 'Whole';
+-- if not $fence
+    -- $fault := 'Warehouse/Mill/Grain.Whole has no fence. Run weaver build.'
+    -- fail with error 51030: $fault
+-- end if
+-- $fence_held := $fence_read
+-- $bookmark, $window, $fingerprint, $has_rejects, $loaded, $done :=
+select "Bookmark datetime",
+    "Window datetime",
+    "Pepper fingerprint",
+    "Has rejects",
+    case when "Bookmark datetime" > cast('1900-01-01T00:00:00' as timestamp) then 1 else 0 end,
+    (select count(*) from "Mill"."_"."Receipt"
+        where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Workflow ID" = $workflow)
+from "Mill"."_"."Receipt"
+where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Fence number" = $fence_read;
+
+-- A workflow that has a receipt already is given it, and nothing is done twice.
+-- if $done
+    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message :=
+    select "Fence number",
+        "Outcome",
+        "Started datetime",
+        "Bookmark datetime",
+        "Rows read",
+        "Rows inserted",
+        "Rows updated",
+        "Rows deleted",
+        "Rows rejected",
+        "Rows unread",
+        "Refusal number",
+        "Message"
+    from "Mill"."_"."Receipt"
+    where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Workflow ID" = $workflow;
+    -- return
+-- end if
+
+-- Nothing is done yet.
+-- $rows_read := 0
+-- $rows_inserted := 0
+-- $rows_updated := 0
+-- $rows_deleted := 0
+-- $rows_rejected := 0
+-- $succeeded := 0
+-- $is_static_skip := 0
+-- $is_refusal := 0
+-- $since := $bookmark
+
+-- Keys hashed with two peppers would never join.
+-- $next_fingerprint :=
+select sha256(cast(strlen(rtrim('fingerprint of Grain.Whole', ' ')) as varchar) || ':' || rtrim('fingerprint of Grain.Whole', ' ') || cast($pepper as varchar));
+-- $fault :=
+select case
+    when $next_fingerprint is null then 'Grain.Whole has hashed keys, but no pepper was given. Set WEAVER_PEPPER.'
+    when $fingerprint <> $next_fingerprint and $reload = 0 then 'The keys of Grain.Whole were hashed with a different pepper. Restore WEAVER_PEPPER, or --reload every table that has a Surrogate key or References.'
+end;
+-- if $fault
+    -- fail with error 51026: $fault
+-- end if
+-- if $reload
+    -- A reload shows the body an empty table and the 1900 bookmark, inside its transaction.
+    begin;
+    -- $writing := 1
+    update "Mill"."_"."Fence"
+    set "Fence number" = $fence
+    where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Fence number" = $fence_held; -- $moved := the number of rows
+    -- if not $moved
+        -- $fault := 'Another load of Warehouse/Mill/Grain.Whole committed first. Load it again.'
+        -- fail with error 51040: $fault
+    -- end if
+    delete from "Mill"."Grain"."Whole"; -- $cleared := the number of rows
+    insert into "Mill"."_"."Receipt" ("Item name", "Schema name", "Object name", "Fence number", "Workflow ID",
+        "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
+        "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
+        "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects")
+    values ('Mill', 'Grain', 'Whole', $fence, null, 'Reloading', $started, $rows_read,
+        $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
+        $refusal, $error_message, cast('1900-01-01T00:00:00' as timestamp), $window,
+        $fingerprint, $has_rejects);
+    -- $fence_held := $fence
+    -- $fence :=
+    select $fence_held + 1;
+    -- $since :=
+    select cast('1900-01-01T00:00:00' as timestamp);
+    -- $loaded := 0
+-- end if
+
+-- The body.
+create temporary table weaver_staging as
+select cast(null as varchar) as "Sack key",
+    cast(q.c0 as int) as "No",
+    cast(q.c1 as varchar) as "Crop",
+    cast(q.c2 as decimal(9,2)) as "Kilos",
+    cast(null as varchar) as "_reject_reason"
+from (
+select "Sack"."No" as "No",
+    "Sack"."Crop" as "Crop",
+    "Sack"."Kilos" as "Kilos"
+from "Mill"."Feed"."Sack" as "Sack"
+) as q (c0, c1, c2);
+
+-- Hash the keys.
+update weaver_staging
+set "Sack key" = sha256(cast(strlen(cast("No" as varchar)) as varchar) || ':' || cast("No" as varchar) || cast(strlen(rtrim("Crop", ' ')) as varchar) || ':' || rtrim("Crop", ' ') || cast($pepper as varchar));
+
+-- Count the rows, and look for values that do not fit and rows to reject.
+-- $rows_read, $fault, $suspects :=
+select count(*),
+    max(case
+    when strlen(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Grain.Whole, which is varchar(10). Widen the column or shorten the value.'
+end),
+    count(case
+    when "No" is null or "Crop" is null or rtrim("Crop", ' ') = '' then 'blank_primary_key'
+end)
++ (select count(*) from (select 1 as n from weaver_staging group by "No", rtrim("Crop", ' ') having count(*) > 1) as repeats)
++ count("Kilos") - count(distinct "Kilos")
+from weaver_staging;
+-- if $fault
+    -- fail with error 51023: $fault
+-- end if
+-- if $suspects
+    -- Give each rejected row the first reason that applies.
+    create temporary table weaver_judged as
+    select "Sack key", "No", "Crop", "Kilos",
+        coalesce(_reject_reason, case when "Kilos" is not null and row_number() over (
+            partition by _reject_reason, "Kilos"
+            order by "No" nulls first, rtrim("Crop", ' ') nulls first, strlen("Crop")) > 1 then 'duplicate_unique_key: Kilos' end) as _reject_reason
+    from (
+        select "Sack key", "No", "Crop", "Kilos",
+            coalesce(_reject_reason, case when "No" is not null and "Crop" is not null and row_number() over (
+                partition by _reject_reason, "No", rtrim("Crop", ' ')
+                order by "No" nulls first, rtrim("Crop", ' ') nulls first, "Kilos" nulls first, strlen("Crop")) > 1 then 'duplicate_primary_key' end) as _reject_reason
+        from (
+            select "Sack key", "No", "Crop", "Kilos", case
+                when "No" is null or "Crop" is null or rtrim("Crop", ' ') = '' then 'blank_primary_key'
+            end as _reject_reason
+            from weaver_staging
+        ) as checked
+    ) as checked;
+    delete from weaver_staging;
+    insert into weaver_staging ("Sack key", "No", "Crop", "Kilos", _reject_reason)
+    select "Sack key", "No", "Crop", "Kilos", _reject_reason
+    from weaver_judged;
+    -- $rows_rejected :=
+    select count(_reject_reason)
+    from weaver_staging;
+    -- if $rows_rejected
+        -- if $fault_tolerant
+            -- $error_message :=
+            select concat($rows_rejected, ' of ', $rows_read, ' rows were rejected, and the others loaded. See Grain.Whole_Reject. The bookmark stays until they are corrected.');
+        -- else
+            -- $error_message :=
+            select concat($rows_rejected, ' of ', $rows_read, ' rows were rejected, so nothing was loaded. See Grain.Whole_Reject. Correct them at the source, or load the other rows with --fault-tolerant.');
+            -- $refusal := 51020
+        -- end if
+    -- end if
+-- end if
+-- if not $refusal
+    -- Compare the accepted rows with the stored ones.
+    create temporary table weaver_changes as
+    select case when t."No" is null then 'insert' when s."No" is null then 'delete' else 'update' end as _weaver_action,
+        s."Sack key",
+        coalesce(t."No", s."No") as "No",
+        coalesce(t."Crop", s."Crop") as "Crop",
+        s."Kilos",
+        t."Row insert datetime"
+    from (
+        select case when strlen("Sack key") > 64 then rtrim("Sack key", ' ') || repeat(' ', 64 - strlen(rtrim("Sack key", ' '))) else "Sack key" end as "Sack key",
+            "No",
+            case when strlen("Crop") > 10 then rtrim("Crop", ' ') || repeat(' ', 10 - strlen(rtrim("Crop", ' '))) else "Crop" end as "Crop",
+            "Kilos",
+            _reject_reason
+        from weaver_staging
+    ) as s
+    full join "Mill"."Grain"."Whole" as t on s."No" = t."No" and rtrim(s."Crop", ' ') = rtrim(t."Crop", ' ')
+    where s._reject_reason is null and (t."No" is null or s."No" is null or s."Sack key" is distinct from t."Sack key" or s."Kilos" is distinct from t."Kilos"); -- $changes := the number of rows
+    -- if $changes
+        -- $rows_inserted, $rows_updated, $rows_deleted, $disturbed :=
+        select count(case when _weaver_action = 'insert' then 1 end),
+            count(case when _weaver_action = 'update' then 1 end),
+            count(case when _weaver_action = 'delete' then 1 end),
+            count(case when _weaver_action <> 'insert' then 1 end)
+        from weaver_changes;
+        -- if $disturbed and not $ignore_stability_threshold
+            -- The thresholds spare the first load after a reset.
+            -- $guarded := $loaded
+            -- if not $guarded
+                -- $guarded :=
+                select count(*)
+                from "Mill"."_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Outcome" = 'Rejected'
+                and "Fence number" > (
+                    select coalesce(max("Fence number"), 0)
+                    from "Mill"."_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Outcome" = 'Reset');
+            -- end if
+            -- if $guarded
+                -- $stored :=
+                select count(*)
+                from "Mill"."Grain"."Whole";
+                -- if $rows_deleted and not $refusal
+                    -- $refusal :=
+                    select case when $stored >= 1000000 and 100.0 * $rows_deleted > 5.0 * $stored then 51021 end;
+                    -- if $refusal
+                        -- $error_message :=
+                        select concat('The load would delete ', $rows_deleted, ' rows, ',
+                            cast(100.0 * $rows_deleted / $stored as decimal(9, 1)), '% of the ', $stored,
+                            ' in Grain.Whole; the limit is 5%. If that is right, use --ignore-stability-threshold.');
+                    -- end if
+                -- end if
+                -- if $rows_updated and not $refusal
+                    -- $refusal :=
+                    select case when $stored >= 1000000 and 100.0 * $rows_updated > 20.0 * $stored then 51021 end;
+                    -- if $refusal
+                        -- $error_message :=
+                        select concat('The load would update ', $rows_updated, ' rows, ',
+                            cast(100.0 * $rows_updated / $stored as decimal(9, 1)), '% of the ', $stored,
+                            ' in Grain.Whole; the limit is 20%. If that is right, use --ignore-stability-threshold.');
+                    -- end if
+                -- end if
+            -- end if
+        -- end if
+        -- if $rows_rejected and not $refusal
+            -- $refusal :=
+            select case when count(*) > 0 then 51022 end
+            from weaver_changes as c
+            join "Mill"."Grain"."Whole" as t on c."Kilos" = t."Kilos"
+            where c._weaver_action <> 'delete' and not exists (select 1 from weaver_changes as s where s."No" = t."No" and rtrim(s."Crop", ' ') = rtrim(t."Crop", ' '));
+            -- if $refusal
+                -- $error_message :=
+                select concat('A row would take a value of the unique key (Kilos) that another row of Grain.Whole holds. ',
+                    'Change or delete one of the two at the source.');
+            -- end if
+        -- end if
+    -- end if
+-- end if
+
+-- A refused reload is undone.
+-- if $refusal and $writing
+    -- The rollback takes the rejects with it, so the caller is handed them to keep.
+    -- if $rows_rejected
+        -- Returned to the caller:
+        select "No", "Crop", "Kilos", "_reject_reason"
+        from weaver_staging
+        where _reject_reason is not null
+        limit 10000;
+    -- end if
+    rollback;
+    -- $writing := 0
+    -- $undone := 1
+    -- $fence_held := $fence_read
+    -- $fence :=
+    select $fence_held + 1;
+-- end if
+
+-- Commit the rows, the rejects and the receipt together. The fence moves first.
+-- if not $writing
+    begin;
+-- end if
+update "Mill"."_"."Fence"
+set "Fence number" = $fence
+where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Fence number" = $fence_held; -- $moved := the number of rows
+-- if not $moved
+    -- $fault := 'Another load of Warehouse/Mill/Grain.Whole committed first. Load it again.'
+    -- fail with error 51040: $fault
+-- end if
+-- if $refusal
+    -- $outcome := 'Failed'
+    -- $is_refusal := 1
+    -- $rows_inserted := 0
+    -- $rows_updated := 0
+    -- $rows_deleted := 0
+    -- $rows_unread := null
+-- else
+    -- if $changes
+        -- if $rows_updated
+            delete from "Mill"."Grain"."Whole" as t
+            using weaver_changes as s
+            where s."No" = t."No" and rtrim(s."Crop", ' ') = rtrim(t."Crop", ' ') and not s._weaver_action = 'insert';
+        -- else
+            -- if $rows_deleted
+                delete from "Mill"."Grain"."Whole" as t
+                using weaver_changes as s
+                where s."No" = t."No" and rtrim(s."Crop", ' ') = rtrim(t."Crop", ' ') and not s._weaver_action = 'insert';
+            -- end if
+        -- end if
+        insert into "Mill"."Grain"."Whole" ("Sack key", "No", "Crop", "Kilos", "Row insert datetime", "Row update datetime",
+            "Row delete datetime")
+        select "Sack key", "No", "Crop", "Kilos", coalesce("Row insert datetime", $started),
+            $started, cast('9999-12-31T23:59:59.999999' as timestamp)
+        from weaver_changes as s
+        where not s._weaver_action = 'delete';
+    -- end if
+    -- $fingerprint := $next_fingerprint
+    -- if $rows_rejected
+        -- $outcome := 'Rejected'
+
+        -- The bookmark stays where this load read from, which after a reload is 1900.
+        -- $bookmark := $since
+    -- else
+        -- $outcome := 'Succeeded'
+        -- $succeeded := 1
+        -- $bookmark := $started
+        -- $bookmark_datetime := $bookmark
+    -- end if
+-- end if
+
+-- The table of rejects lasts until the next load.
+-- if $rows_rejected
+    drop table if exists "Mill"."Grain"."Whole_Reject";
+    create table "Mill"."Grain"."Whole_Reject" (
+        "No" int null,
+        "Crop" varchar null,
+        "Kilos" decimal(9,2) null,
+        "_reject_reason" varchar null
+    );
+    -- if not $undone
+        insert into "Mill"."Grain"."Whole_Reject" ("No", "Crop", "Kilos", "_reject_reason")
+        select "No", "Crop", "Kilos", "_reject_reason"
+        from weaver_staging
+        where _reject_reason is not null;
+    -- end if
+    -- $has_rejects := 1
+-- else
+    -- if $has_rejects
+        drop table if exists "Mill"."Grain"."Whole_Reject";
+        -- $has_rejects := 0
+    -- end if
+-- end if
+
+-- The receipt holds the outcome and the bookmark.
+insert into "Mill"."_"."Receipt" ("Item name", "Schema name", "Object name", "Fence number", "Workflow ID",
+    "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
+    "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
+    "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects")
+values ('Mill', 'Grain', 'Whole', $fence, $workflow, $outcome, $started, $rows_read,
+    $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
+    $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects);
+commit;

@@ -1,0 +1,282 @@
+-- Warehouse/Mill/Grain.Replaced, for Fabric Warehouse
+create or alter procedure [_].[Load Grain.Replaced]
+    @fault_tolerant bit = 0,
+    @ignore_stability_threshold bit = 0,
+    @reload bit = 0,
+    @return_refusal bit = 0,
+    @weaver_workflow varchar(36) = null,
+    @weaver_pepper nvarchar(4000) = null,
+    @weaver_begun datetime2(6) = null,
+    @weaver_extract_window datetime2(6) = null,
+    @weaver_succeeded bit = null output,
+    @weaver_rows_read bigint = null output,
+    @weaver_rows_inserted bigint = null output,
+    @weaver_rows_updated bigint = null output,
+    @weaver_rows_deleted bigint = null output,
+    @weaver_rows_rejected bigint = null output,
+    @weaver_error_message nvarchar(4000) = null output,
+    @weaver_bookmark_datetime datetime2(6) = null output,
+    @weaver_is_static_skip bit = null output,
+    @weaver_is_refusal bit = null output,
+    @weaver_fence bigint = null output,
+    @weaver_outcome varchar(16) = null output,
+    @weaver_started datetime2(6) = null output,
+    @weaver_bookmark datetime2(6) = null output,
+    @weaver_rows_unread bigint = null output,
+    @weaver_refusal int = null output
+as
+begin
+    set nocount on;
+
+    declare @weaver_fence_read bigint;
+    declare @weaver_fence_held bigint;
+    declare @weaver_moved bigint;
+    declare @weaver_cleared bigint;
+    declare @weaver_done bigint;
+    declare @weaver_loaded int;
+    declare @weaver_has_rejects int;
+    declare @weaver_writing int;
+    declare @weaver_undone int;
+    declare @weaver_since datetime2(6);
+    declare @weaver_window datetime2(6);
+    declare @weaver_fingerprint varchar(64);
+    declare @weaver_fault nvarchar(2000);
+
+    -- A caller may pass the variables that an earlier call filled.
+    select @weaver_succeeded = null, @weaver_rows_read = null, @weaver_rows_inserted = null,
+        @weaver_rows_updated = null, @weaver_rows_deleted = null,
+        @weaver_rows_rejected = null, @weaver_error_message = null,
+        @weaver_bookmark_datetime = null, @weaver_is_static_skip = null,
+        @weaver_is_refusal = null, @weaver_fence = null, @weaver_outcome = null,
+        @weaver_started = null, @weaver_bookmark = null, @weaver_rows_unread = null,
+        @weaver_refusal = null;
+
+    -- Working tables come first, so that no transaction holds a lock on their definitions.
+    create table #weaver_staging (
+        [No] int null,
+        [Crop] varchar(8000) null,
+        [Kilos] decimal(9,2) null,
+        [_reject_reason] varchar(1000) null
+    ) with (distribution = round_robin);
+
+    begin try
+        -- Read the fence, then the receipts. In the other order, two attempts could both commit.
+        select @weaver_fence_read = [Fence number],
+            @weaver_fence = [Fence number] + 1,
+            @weaver_started = coalesce(@weaver_begun, cast(sysutcdatetime() as datetime2(6)))
+        from [_].[Fence Grain.Replaced]
+        where [Schema name] = N'Grain' and [Object name] = N'Replaced';
+        if isnull(@weaver_fence, 0) = 0
+            throw 51030, N'Warehouse/Mill/Grain.Replaced has no fence. Run weaver build.', 1;
+        set @weaver_fence_held = @weaver_fence_read;
+        select @weaver_bookmark = [Bookmark datetime],
+            @weaver_window = [Window datetime],
+            @weaver_fingerprint = [Pepper fingerprint],
+            @weaver_has_rejects = [Has rejects],
+            @weaver_loaded = case when [Bookmark datetime] > cast('1900-01-01T00:00:00' as datetime2(6)) then 1 else 0 end,
+            @weaver_done = (select count(*) from [_].[Receipt]
+                    where [Schema name] = N'Grain' and [Object name] = N'Replaced' and [Workflow ID] = @weaver_workflow)
+        from [_].[Receipt]
+        where [Schema name] = N'Grain' and [Object name] = N'Replaced' and [Fence number] = @weaver_fence_read;
+
+        -- A workflow that has a receipt already is given it, and nothing is done twice.
+        if @weaver_done <> 0
+        begin
+            select @weaver_fence = [Fence number],
+                @weaver_outcome = [Outcome],
+                @weaver_started = [Started datetime],
+                @weaver_bookmark = [Bookmark datetime],
+                @weaver_rows_read = [Rows read],
+                @weaver_rows_inserted = [Rows inserted],
+                @weaver_rows_updated = [Rows updated],
+                @weaver_rows_deleted = [Rows deleted],
+                @weaver_rows_rejected = [Rows rejected],
+                @weaver_rows_unread = [Rows unread],
+                @weaver_refusal = [Refusal number],
+                @weaver_error_message = [Message]
+            from [_].[Receipt]
+            where [Schema name] = N'Grain' and [Object name] = N'Replaced' and [Workflow ID] = @weaver_workflow;
+            return;
+        end;
+
+        -- Nothing is done yet.
+        set @weaver_rows_read = 0;
+        set @weaver_rows_inserted = 0;
+        set @weaver_rows_updated = 0;
+        set @weaver_rows_deleted = 0;
+        set @weaver_rows_rejected = 0;
+        set @weaver_succeeded = 0;
+        set @weaver_is_static_skip = 0;
+        set @weaver_is_refusal = 0;
+        set @weaver_since = @weaver_bookmark;
+        if @weaver_loaded <> 0 and isnull(@reload, 0) = 0
+        begin
+            set @weaver_outcome = N'Skipped';
+            set @weaver_is_static_skip = 1;
+            set @weaver_succeeded = 1;
+        end
+        else
+        begin
+            if @reload <> 0
+            begin
+                -- A reload shows the body an empty table and the 1900 bookmark, inside its transaction.
+                begin transaction;
+                set @weaver_writing = 1;
+                update [_].[Fence Grain.Replaced]
+                set [Fence number] = @weaver_fence
+                where [Schema name] = N'Grain' and [Object name] = N'Replaced' and [Fence number] = @weaver_fence_held;
+                set @weaver_moved = @@rowcount;
+                if isnull(@weaver_moved, 0) = 0
+                    throw 51040, N'Another load of Warehouse/Mill/Grain.Replaced committed first. Load it again.', 1;
+                delete from [Grain].[Replaced];
+                set @weaver_cleared = @@rowcount;
+                insert into [_].[Receipt] ([Item name], [Schema name], [Object name], [Fence number], [Workflow ID],
+                    [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
+                    [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
+                    [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects])
+                values (N'Mill', N'Grain', N'Replaced', @weaver_fence, null, N'Reloading', @weaver_started,
+                    @weaver_rows_read, @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected,
+                    @weaver_rows_unread, @weaver_refusal, @weaver_error_message,
+                    cast('1900-01-01T00:00:00' as datetime2(6)), @weaver_window, @weaver_fingerprint,
+                    @weaver_has_rejects);
+                set @weaver_fence_held = @weaver_fence;
+                select @weaver_fence = @weaver_fence_held + 1;
+                select @weaver_since = cast('1900-01-01T00:00:00' as datetime2(6));
+                set @weaver_loaded = 0;
+            end;
+
+            -- The body.
+
+insert into #weaver_staging ([No], [Crop], [Kilos])
+select [No], [Crop], [Kilos] from (
+select No, Crop, Kilos from Feed.Sack
+) as q
+
+            ;
+
+            -- Count the rows, and look for values that do not fit and rows to reject.
+            select @weaver_rows_read = count_big(*),
+                @weaver_fault = max(case
+                    when datalength(rtrim([Crop])) > 10 then N'A value is too long for "Crop" of Grain.Replaced, which is varchar(10). Widen the column or shorten the value.'
+                    when [Crop] is null then N'"Crop" of Grain.Replaced is null in some rows, but is Not null. Give them a value, or take the column out of Not null.'
+                end)
+            from #weaver_staging;
+            if @weaver_fault is not null
+            begin
+                set @weaver_fault = replace(@weaver_fault, '%', '%%');
+                throw 51023, @weaver_fault, 1;
+            end;
+            if isnull(@weaver_refusal, 0) = 0
+            begin
+                set @weaver_rows_inserted = @weaver_rows_read;
+                select @weaver_rows_deleted = count_big(*)
+                from [Grain].[Replaced];
+
+                -- An empty source must not empty the table.
+                if isnull(@weaver_rows_read, 0) = 0 and isnull(@ignore_stability_threshold, 0) = 0 and isnull(@weaver_refusal, 0) = 0
+                begin
+                    select @weaver_refusal = case when @weaver_rows_deleted + coalesce(@weaver_cleared, 0) >= 100 then 51024 end;
+                    if @weaver_refusal <> 0
+                        select @weaver_error_message = concat(N'The load read nothing and would delete ',
+                                @weaver_rows_deleted + coalesce(@weaver_cleared, 0),
+                                N' rows of Grain.Replaced. If the source really is empty, use --ignore-stability-threshold once, or declare Allow empty: true.');
+                end;
+            end;
+        end;
+
+        -- A refused reload is undone.
+        if @weaver_refusal <> 0 and @weaver_writing <> 0
+        begin
+            -- The rollback takes the rejects with it, so the caller is handed them to keep.
+            if @weaver_rows_rejected <> 0
+                select top (10000) [No], [Crop], [Kilos], [_reject_reason]
+                from #weaver_staging
+                where _reject_reason is not null;
+            if @@trancount > 0 rollback;
+            set @weaver_writing = 0;
+            set @weaver_undone = 1;
+            set @weaver_fence_held = @weaver_fence_read;
+            select @weaver_fence = @weaver_fence_held + 1;
+        end;
+
+        -- Commit the rows, the rejects and the receipt together. The fence moves first.
+        if isnull(@weaver_writing, 0) = 0
+            begin transaction;
+        update [_].[Fence Grain.Replaced]
+        set [Fence number] = @weaver_fence
+        where [Schema name] = N'Grain' and [Object name] = N'Replaced' and [Fence number] = @weaver_fence_held;
+        set @weaver_moved = @@rowcount;
+        if isnull(@weaver_moved, 0) = 0
+            throw 51040, N'Another load of Warehouse/Mill/Grain.Replaced committed first. Load it again.', 1;
+        if @weaver_refusal <> 0
+        begin
+            set @weaver_outcome = N'Failed';
+            set @weaver_is_refusal = 1;
+            set @weaver_rows_inserted = 0;
+            set @weaver_rows_updated = 0;
+            set @weaver_rows_deleted = 0;
+            set @weaver_rows_unread = null;
+        end
+        else
+        begin
+            if isnull(@weaver_is_static_skip, 0) = 0
+            begin
+                if @weaver_rows_deleted <> 0
+                begin
+                    delete from [Grain].[Replaced];
+                end;
+                if @weaver_rows_read <> 0
+                begin
+                    insert into [Grain].[Replaced] ([No], [Crop], [Kilos], [Row insert datetime], [Row update datetime],
+                        [Row delete datetime])
+                    select [No], [Crop], [Kilos], @weaver_started, @weaver_started,
+                        cast('9999-12-31T23:59:59.999999' as datetime2(6))
+                    from (
+                        select [No],
+                            cast([Crop] as varchar(10)) as [Crop],
+                            [Kilos]
+                        from #weaver_staging
+                    ) as s;
+                end;
+                if @weaver_rows_rejected <> 0
+                begin
+                    set @weaver_outcome = N'Rejected';
+
+                    -- The bookmark stays where this load read from, which after a reload is 1900.
+                    set @weaver_bookmark = @weaver_since;
+                end
+                else
+                begin
+                    set @weaver_outcome = N'Succeeded';
+                    set @weaver_succeeded = 1;
+                    set @weaver_bookmark = @weaver_started;
+                    set @weaver_bookmark_datetime = @weaver_bookmark;
+                end;
+            end;
+        end;
+
+        -- The receipt holds the outcome and the bookmark.
+        insert into [_].[Receipt] ([Item name], [Schema name], [Object name], [Fence number], [Workflow ID],
+            [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
+            [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
+            [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects])
+        values (N'Mill', N'Grain', N'Replaced', @weaver_fence, @weaver_workflow, @weaver_outcome, @weaver_started,
+            @weaver_rows_read, @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected,
+            @weaver_rows_unread, @weaver_refusal, @weaver_error_message, @weaver_bookmark, @weaver_window, @weaver_fingerprint,
+            @weaver_has_rejects);
+        commit;
+
+        -- The refusal is on record. A caller who did not ask for it as outputs gets an error.
+        if @weaver_refusal <> 0 and isnull(@return_refusal, 0) = 0
+        begin
+            if @weaver_refusal = 51021 and @fault_tolerant = 1 return;
+            set @weaver_fault = @weaver_error_message;
+            set @weaver_fault = replace(@weaver_fault, '%', '%%');
+            throw @weaver_refusal, @weaver_fault, 1;
+        end;
+    end try
+    begin catch
+        if @@trancount > 0 rollback;
+        throw;
+    end catch;
+end

@@ -1,0 +1,380 @@
+-- Warehouse/Mill/Grain.Merged, for PostgreSQL
+-- Read the fence, then the receipts. In the other order, two attempts could both commit.
+-- $fence_read, $fence, $started :=
+select "Fence number",
+    "Fence number" + 1,
+    coalesce($begun, (clock_timestamp() at time zone 'UTC'))
+from "_"."Fence"
+where "Schema name" = 'Grain' and "Object name" = 'Merged';
+-- if not $fence
+    -- $fault := 'Warehouse/Mill/Grain.Merged has no fence. Run weaver build.'
+    -- fail with error 51030: $fault
+-- end if
+-- $fence_held := $fence_read
+-- $bookmark, $window, $fingerprint, $has_rejects, $loaded, $done :=
+select "Bookmark datetime",
+    "Window datetime",
+    "Pepper fingerprint",
+    "Has rejects",
+    case when "Bookmark datetime" > cast('1900-01-01T00:00:00' as timestamp) then 1 else 0 end,
+    (select count(*) from "_"."Receipt"
+        where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Workflow ID" = $workflow)
+from "_"."Receipt"
+where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Fence number" = $fence_read;
+
+-- A workflow that has a receipt already is given it, and nothing is done twice.
+-- if $done
+    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message :=
+    select "Fence number",
+        "Outcome",
+        "Started datetime",
+        "Bookmark datetime",
+        "Rows read",
+        "Rows inserted",
+        "Rows updated",
+        "Rows deleted",
+        "Rows rejected",
+        "Rows unread",
+        "Refusal number",
+        "Message"
+    from "_"."Receipt"
+    where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Workflow ID" = $workflow;
+    -- return
+-- end if
+
+-- Nothing is done yet.
+-- $rows_read := 0
+-- $rows_inserted := 0
+-- $rows_updated := 0
+-- $rows_deleted := 0
+-- $rows_rejected := 0
+-- $succeeded := 0
+-- $is_static_skip := 0
+-- $is_refusal := 0
+-- $since := $bookmark
+-- if $reload
+    -- A reload shows the body an empty table and the 1900 bookmark, inside its transaction.
+    begin;
+    -- $writing := 1
+    update "_"."Fence"
+    set "Fence number" = $fence
+    where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Fence number" = $fence_held; -- $moved := the number of rows
+    -- if not $moved
+        -- $fault := 'Another load of Warehouse/Mill/Grain.Merged committed first. Load it again.'
+        -- fail with error 51040: $fault
+    -- end if
+    delete from "Grain"."Merged"; -- $cleared := the number of rows
+    insert into "_"."Receipt" ("Item name", "Schema name", "Object name", "Fence number", "Workflow ID",
+        "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
+        "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
+        "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects")
+    values ('Mill', 'Grain', 'Merged', $fence, null, 'Reloading', $started, $rows_read,
+        $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
+        $refusal, $error_message, cast('1900-01-01T00:00:00' as timestamp), $window,
+        $fingerprint, $has_rejects);
+    -- $fence_held := $fence
+    -- $fence :=
+    select $fence_held + 1;
+    -- $since :=
+    select cast('1900-01-01T00:00:00' as timestamp);
+    -- $loaded := 0
+-- end if
+
+-- Open the window.
+-- $weaver_cutoff :=
+select case when $since > cast('1900-01-01T00:00:00' as timestamp) then $since - interval '300.000000 seconds' else cast('1900-01-01T00:00:00' as timestamp) end;
+
+-- The body.
+-- $@least :=
+select 1;
+create temporary table weaver_staging as
+select cast(q.c0 as int) as "No",
+    cast(q.c1 as varchar) as "Crop",
+    cast(q.c2 as decimal(9,2)) as "Kilos",
+    cast(null as varchar) as "_reject_reason"
+from (
+select "Sack"."No" as "No",
+    "Sack"."Crop" as "Crop",
+    "Sack"."Kilos" as "Kilos"
+from "Feed"."Sack" as "Sack"
+where "Sack"."Changed" > cast($weaver_cutoff as timestamp) and "Sack"."Kilos" >= cast($@least as int)
+) as q (c0, c1, c2);
+analyze weaver_staging;
+create temporary table weaver_keys as
+select cast(q.c0 as int) as "No"
+from (
+select "Sack"."No" as "No"
+from "Feed"."Sack" as "Sack"
+where "Sack"."Changed" > cast($weaver_cutoff as timestamp) and "Sack"."Kilos" < cast($@least as int)
+) as q (c0);
+analyze weaver_keys;
+
+-- Count the rows, and look for values that do not fit and rows to reject.
+-- $rows_read, $fault, $suspects :=
+select count(*),
+    max(case
+    when octet_length(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Grain.Merged, which is varchar(10). Widen the column or shorten the value.'
+end),
+    count(case
+    when "No" is null then 'blank_primary_key'
+end)
++ count("No") - count(distinct "No")
++ count("Crop") - count(distinct rtrim("Crop", ' '))
+from weaver_staging;
+-- if $fault
+    -- fail with error 51023: $fault
+-- end if
+-- if $suspects
+    -- Give each rejected row the first reason that applies.
+    create temporary table weaver_judged as
+    select "No", "Crop", "Kilos",
+        coalesce(_reject_reason, case when "Crop" is not null and row_number() over (
+            partition by _reject_reason, rtrim("Crop", ' ')
+            order by "No" nulls first) > 1 then 'duplicate_unique_key: Crop' end) as _reject_reason
+    from (
+        select "No", "Crop", "Kilos",
+            coalesce(_reject_reason, case when "No" is not null and row_number() over (
+                partition by _reject_reason, "No"
+                order by "No" nulls first, rtrim("Crop", ' ') collate "C" nulls first, "Kilos" nulls first, octet_length("Crop")) > 1 then 'duplicate_primary_key' end) as _reject_reason
+        from (
+            select "No", "Crop", "Kilos", case
+                when "No" is null then 'blank_primary_key'
+            end as _reject_reason
+            from weaver_staging
+        ) as checked
+    ) as checked;
+    analyze weaver_judged;
+    delete from weaver_staging;
+    insert into weaver_staging ("No", "Crop", "Kilos", _reject_reason)
+    select "No", "Crop", "Kilos", _reject_reason
+    from weaver_judged;
+    -- $rows_rejected :=
+    select count(_reject_reason)
+    from weaver_staging;
+    -- if $rows_rejected
+        -- if $fault_tolerant
+            -- $error_message :=
+            select concat($rows_rejected, ' of ', $rows_read, ' rows were rejected, and the others loaded. See Grain.Merged_Reject. The bookmark stays until they are corrected.');
+        -- else
+            -- $error_message :=
+            select concat($rows_rejected, ' of ', $rows_read, ' rows were rejected, so nothing was loaded. See Grain.Merged_Reject. Correct them at the source, or load the other rows with --fault-tolerant.');
+            -- $refusal := 51020
+        -- end if
+    -- end if
+-- end if
+-- if not $refusal
+    -- Compare the accepted rows with the stored ones.
+    create temporary table weaver_changes as
+    select case when t."No" is null then 'insert' else 'update' end as _weaver_action,
+        coalesce(t."No", s."No") as "No",
+        s."Crop",
+        s."Kilos"
+    from (
+        select "No",
+            case when octet_length("Crop") > 10 then rtrim("Crop", ' ') || repeat(' ', 10 - octet_length(rtrim("Crop", ' '))) else "Crop" end as "Crop",
+            "Kilos",
+            _reject_reason
+        from weaver_staging
+    ) as s
+    left join "Grain"."Merged" as t on s."No" = t."No"
+    where s._reject_reason is null and (t."No" is null or s."Crop" is distinct from t."Crop"
+        or ($loaded = 0 and (
+            s."Kilos" <> t."Kilos" or (s."Kilos" is null and t."Kilos" is not null) or (s."Kilos" is not null and t."Kilos" is null))))
+    union all
+    select 'delete',
+        t."No",
+        cast(null as varchar),
+        cast(null as decimal(9,2))
+    from "Grain"."Merged" as t
+    where exists (select 1 from weaver_keys as s where s."No" = t."No")
+        and not exists (select 1 from weaver_staging as s where s."No" = t."No"); -- $changes := the number of rows
+    analyze weaver_changes;
+    -- if $changes
+        -- $rows_inserted, $rows_updated, $rows_deleted, $disturbed :=
+        select count(case when _weaver_action = 'insert' then 1 end),
+            count(case when _weaver_action = 'update' then 1 end),
+            count(case when _weaver_action = 'delete' then 1 end),
+            count(case when _weaver_action <> 'insert' then 1 end)
+        from weaver_changes;
+        -- if $disturbed and not $ignore_stability_threshold
+            -- The thresholds spare the first load after a reset.
+            -- $guarded := $loaded
+            -- if not $guarded
+                -- $guarded :=
+                select count(*)
+                from "_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Outcome" = 'Rejected'
+                and "Fence number" > (
+                    select coalesce(max("Fence number"), 0)
+                    from "_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Outcome" = 'Reset');
+            -- end if
+            -- if $guarded
+                -- $stored :=
+                select count(*)
+                from "Grain"."Merged";
+                -- if $rows_deleted and not $refusal
+                    -- $refusal :=
+                    select case when $stored >= 1000000 and 100.0 * $rows_deleted > 7.0 * $stored then 51021 end;
+                    -- if $refusal
+                        -- $error_message :=
+                        select concat('The load would delete ', $rows_deleted, ' rows, ',
+                            cast(100.0 * $rows_deleted / $stored as decimal(9, 1)), '% of the ', $stored,
+                            ' in Grain.Merged; the limit is 7%. If that is right, use --ignore-stability-threshold.');
+                    -- end if
+                -- end if
+                -- if $rows_updated and not $refusal
+                    -- $refusal :=
+                    select case when $stored >= 1000000 and 100.0 * $rows_updated > 20.0 * $stored then 51021 end;
+                    -- if $refusal
+                        -- $error_message :=
+                        select concat('The load would update ', $rows_updated, ' rows, ',
+                            cast(100.0 * $rows_updated / $stored as decimal(9, 1)), '% of the ', $stored,
+                            ' in Grain.Merged; the limit is 20%. If that is right, use --ignore-stability-threshold.');
+                    -- end if
+                -- end if
+            -- end if
+        -- end if
+        -- if not $refusal
+            -- $refusal :=
+            select case when count(*) > 0 then 51022 end
+            from weaver_changes as c
+            join "Grain"."Merged" as t on rtrim(c."Crop", ' ') = rtrim(t."Crop", ' ')
+            where c._weaver_action <> 'delete' and not exists (select 1 from weaver_changes as s where s."No" = t."No");
+            -- if $refusal
+                -- $error_message :=
+                select concat('A row would take a value of the unique key (Crop) that another row of Grain.Merged holds. ',
+                    'Change or delete one of the two at the source.');
+            -- end if
+        -- end if
+    -- end if
+
+    -- An empty source must not empty the table.
+    -- if not $rows_read and not $ignore_stability_threshold
+        -- $keys_read :=
+        select count(*)
+        from weaver_keys;
+        -- if not $keys_read and not $refusal
+            -- $refusal :=
+            select case when $rows_deleted + coalesce($cleared, 0) >= 100 then 51024 end;
+            -- if $refusal
+                -- $error_message :=
+                select concat('The load read nothing and would delete ',
+                    $rows_deleted + coalesce($cleared, 0),
+                    ' rows of Grain.Merged. If the source really is empty, use --ignore-stability-threshold once, or declare Allow empty: true.');
+            -- end if
+        -- end if
+    -- end if
+
+    -- A load over all history reports the stored rows that it did not see.
+    -- if not $loaded and not $reload
+        -- $rows_unread :=
+        select count(*) - $rows_deleted
+        from "Grain"."Merged" as t
+        where not exists (select 1 from weaver_staging as s where s."No" = t."No");
+    -- end if
+-- end if
+
+-- A refused reload is undone.
+-- if $refusal and $writing
+    -- The rollback takes the rejects with it, so the caller is handed them to keep.
+    -- if $rows_rejected
+        -- Returned to the caller:
+        select "No", "Crop", "Kilos", "_reject_reason"
+        from weaver_staging
+        where _reject_reason is not null
+        limit 10000;
+    -- end if
+    rollback;
+    -- $writing := 0
+    -- $undone := 1
+    -- $fence_held := $fence_read
+    -- $fence :=
+    select $fence_held + 1;
+-- end if
+
+-- Commit the rows, the rejects and the receipt together. The fence moves first.
+-- if not $writing
+    begin;
+-- end if
+update "_"."Fence"
+set "Fence number" = $fence
+where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Fence number" = $fence_held; -- $moved := the number of rows
+-- if not $moved
+    -- $fault := 'Another load of Warehouse/Mill/Grain.Merged committed first. Load it again.'
+    -- fail with error 51040: $fault
+-- end if
+-- if $refusal
+    -- $outcome := 'Failed'
+    -- $is_refusal := 1
+    -- $rows_inserted := 0
+    -- $rows_updated := 0
+    -- $rows_deleted := 0
+    -- $rows_unread := null
+-- else
+    -- if $changes
+        -- if $rows_deleted
+            delete from "Grain"."Merged" as t
+            using weaver_changes as s
+            where s."No" = t."No" and s._weaver_action = 'delete';
+        -- end if
+        -- if $rows_updated
+            update "Grain"."Merged" as t
+            set "Crop" = s."Crop",
+                "Kilos" = s."Kilos",
+                "Row update datetime" = $started
+            from weaver_changes as s
+            where s."No" = t."No" and s._weaver_action = 'update';
+        -- end if
+        -- if $rows_inserted
+            insert into "Grain"."Merged" ("No", "Crop", "Kilos", "Row insert datetime", "Row update datetime",
+                "Row delete datetime")
+            select "No", "Crop", "Kilos", $started, $started,
+                cast('9999-12-31T23:59:59.999999' as timestamp)
+            from weaver_changes as s
+            where s._weaver_action = 'insert';
+        -- end if
+    -- end if
+    -- if $rows_rejected
+        -- $outcome := 'Rejected'
+
+        -- The bookmark stays where this load read from, which after a reload is 1900.
+        -- $bookmark := $since
+    -- else
+        -- $outcome := 'Succeeded'
+        -- $succeeded := 1
+        -- $bookmark := $started
+        -- $bookmark_datetime := $bookmark
+    -- end if
+-- end if
+
+-- The table of rejects lasts until the next load.
+-- if $rows_rejected
+    drop table if exists "Grain"."Merged_Reject";
+    create table "Grain"."Merged_Reject" (
+        "No" int null,
+        "Crop" varchar collate "C" null,
+        "Kilos" decimal(9,2) null,
+        "_reject_reason" varchar collate "C" null
+    );
+    -- if not $undone
+        insert into "Grain"."Merged_Reject" ("No", "Crop", "Kilos", "_reject_reason")
+        select "No", "Crop", "Kilos", "_reject_reason"
+        from weaver_staging
+        where _reject_reason is not null;
+    -- end if
+    -- $has_rejects := 1
+-- else
+    -- if $has_rejects
+        drop table if exists "Grain"."Merged_Reject";
+        -- $has_rejects := 0
+    -- end if
+-- end if
+
+-- The receipt holds the outcome and the bookmark.
+insert into "_"."Receipt" ("Item name", "Schema name", "Object name", "Fence number", "Workflow ID",
+    "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
+    "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
+    "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects")
+values ('Mill', 'Grain', 'Merged', $fence, $workflow, $outcome, $started, $rows_read,
+    $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
+    $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects);
+commit;

@@ -1,0 +1,3 @@
+workspace: Snapshots
+catalogue: Warehouse/Catalogue
+targets: {Warehouse/Mill: Mill}

@@ -1,0 +1,37 @@
+-- Warehouse/Mill/Grain.NoneEmpty, for SQL Server
+create procedure [_].[Assumption Grain.NoneEmpty]
+    @violation_count bigint = null output,
+    @suppress_result_set bit = 0
+as
+begin
+    set nocount on;
+    set xact_abort on;
+    set lock_timeout 60000;
+
+
+    -- A caller may pass the variables that an earlier call filled.
+    select @violation_count = null;
+
+    -- Working tables come first, so that no transaction holds a lock on their definitions.
+    create table #weaver_violations (
+        [No] int null
+    );
+
+    begin try
+
+insert into #weaver_violations ([No])
+select [No] from (
+select No from Grain.Merged where Kilos <= 0
+) as q ([No])
+
+        ;
+        select @violation_count = count_big(*)
+        from #weaver_violations;
+        if isnull(@suppress_result_set, 0) = 0
+            select top (1000) * from #weaver_violations;
+    end try
+    begin catch
+        if @@trancount > 0 rollback;
+        throw;
+    end catch;
+end
