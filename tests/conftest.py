@@ -8,7 +8,7 @@ from tests.support.azurite import Azurite
 from tests.support.postgres import Postgres
 from tests.support.servers import NotInstalled, unavailable
 
-pytest_plugins = ["tests.support.estate"]
+pytest_plugins = ["tests.support.estate", "tests.support.folder"]
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -71,11 +71,11 @@ class DatabaseError(WeaverError):
     """
 
     def __init__(
-        self, message: str, *, number: int | None = None, passing: bool = False, conflict: bool = False
+        self, message: str, *, number: int | None = None, transient: bool = False, conflict: bool = False
     ) -> None:
         super().__init__(message)
         self.number = number
-        self.passing = passing or conflict
+        self.transient = transient or conflict
         self.conflict = conflict
 
 

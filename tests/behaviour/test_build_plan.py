@@ -24,8 +24,8 @@ from tests.support.building import (
     work,
 )
 from tests.support.estate import on
-from weaver.connections import duckdb
-from weaver.connections.inventory import Inventory
+from weaver.engines.duckdb import server as duckdb
+from weaver.engines.inventory import Inventory
 from weaver.run import local
 
 

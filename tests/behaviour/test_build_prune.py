@@ -84,13 +84,13 @@ def test_a_table_that_fills_while_build_waits_for_its_turn_is_kept(estate, monke
     estate.view("Grain.One", "select 1 as Id")
     estate.build()
     estate.query("create table Grain.Late (Id int)")
-    alone = build.alone
+    exclusive = build.exclusive
 
     def after_an_insert(*arguments):
         estate.query("insert into Grain.Late values (1)")
-        return alone(*arguments)
+        return exclusive(*arguments)
 
-    monkeypatch.setattr(build, "alone", after_an_insert)
+    monkeypatch.setattr(build, "exclusive", after_an_insert)
     assert work(estate.build()) == {"Grain.Late": ["keep"]}
 
 

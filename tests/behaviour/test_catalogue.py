@@ -7,7 +7,7 @@ import pytest
 import weaver
 from tests.support.building import assert_settled
 from tests.support.estate import on
-from weaver.connections.inventory import Inventory
+from weaver.engines.inventory import Inventory
 
 ITEM = "Item type, Item name"
 OBJECT = f"{ITEM}, Schema name, Object name"

@@ -9,7 +9,7 @@ from tests.support.load_steps import NOW, WINDOW, all_counts, failure, refill, t
 SCHEMA = ["No: int", "Crop: varchar(20)"]
 ALL = "select No, Crop from Feed.Sack"
 STAMPS = "[Row insert datetime], [Row update datetime], [Row delete datetime]"
-NEVER = datetime(9999, 12, 31, 23, 59, 59, 999999)
+END_OF_TIME = datetime(9999, 12, 31, 23, 59, 59, 999999)
 
 
 def sacks(estate):
@@ -73,14 +73,14 @@ def test_an_update_keeps_identity_and_insert_time_and_unchanged_rows_are_not_rew
     estate.build()
     estate.load()
     first, before = estate.bookmark(name), {row[0]: row[1:] for row in estate.query(stored)}
-    assert {row[1:] for row in before.values()} == {(first, first, NEVER)}
+    assert {row[1:] for row in before.values()} == {(first, first, END_OF_TIME)}
 
     change_one_remove_one_add_one(estate)
     estate.load()
     second, after = estate.bookmark(name), {row[0]: row[1:] for row in estate.query(stored)}
     assert after[1] == before[1]
-    assert after[2] == (before[2][0], first, second, NEVER)
-    assert after[4][1:] == (second, second, NEVER)
+    assert after[2] == (before[2][0], first, second, END_OF_TIME)
+    assert after[4][1:] == (second, second, END_OF_TIME)
     assert len({row[0] for row in [*before.values(), after[4]]}) == 4
     assert estate.query("select count(distinct Line) from Grain.Listed") == [(3,)]
 

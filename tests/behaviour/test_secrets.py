@@ -12,7 +12,7 @@ from tests.support.app import Webhook, body, logged, open_app
 from tests.support.estate import on
 from tests.support.servers import free_port
 from weaver.catalogue.database import Database
-from weaver.connections import sign_in
+from weaver.engines.tsql import sign_in
 from weaver.errors import WeaverError
 
 PASSWORD = "Quern9;Stone8}Tolls7@Hopper6"
@@ -103,7 +103,7 @@ def test_a_failed_connection_does_not_repeat_its_token(estate, monkeypatch, capl
             return AccessToken(TOKEN, int(time.time()) + 3600)
 
     monkeypatch.setattr(sign_in, "default_credential", lambda *_: Credential())
-    monkeypatch.setattr("weaver.connections.odbc_servers.LOGIN_SECONDS", 1)
+    monkeypatch.setattr("weaver.engines.tsql.server.LOGIN_SECONDS", 1)
     result = estate.cli("load", "--json", "--connection", f"sqlserver://127.0.0.1:{free_port()}")
     assert (result.exit_code, bool(asked)) == (1, True)
     assert leaks(result.output, caplog.text) == []

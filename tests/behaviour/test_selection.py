@@ -7,12 +7,12 @@ import pytest
 
 import weaver
 from tests.support.estate import on
+from weaver.basics import limits
+from weaver.basics.identity import ObjectId
+from weaver.config.patterns import matching
 from weaver.errors import CatalogueStateError, CommandError
-from weaver.project.identity import ObjectId
 from weaver.run import selection
-from weaver.run.names import matching
 from weaver.run.observer import Observer
-from weaver.tsql import limits
 
 NUMBER = "Schema: {N: int}"
 

@@ -5,12 +5,12 @@ import pytest
 import weaver
 from tests.support.building import SACKS, feed_sacks, files, header
 from tests.support.estate import on
+from weaver.basics.identity import ObjectId
 from weaver.catalogue.definitions import read_programs
-from weaver.connections.programs import Program
-from weaver.install.listing import listing
+from weaver.engines.listing import listing
 from weaver.operations.scope import find_scope
 from weaver.operations.sql import preview
-from weaver.project.identity import ObjectId
+from weaver.run.calls import Program
 
 SOURCE = """
     Source ID: Farm.Sack

@@ -5,7 +5,7 @@ import pytest
 import weaver
 from tests.support.building import is_reset, load_all, relations, rows
 from tests.support.estate import on
-from weaver.connections.inventory import Inventory
+from weaver.engines.inventory import Inventory
 
 
 def two_targets(estate):

@@ -6,7 +6,7 @@ from itertools import combinations
 from pathlib import Path
 
 from tests.support.estate import on
-from weaver.operations.graph_layout import TALLEST, lay_out, with_lanes
+from weaver.render.graph_layout import TALLEST, lay_out, with_lanes
 
 HEADER = "Primary key: Sack\nNot null: [Crop]\nDependencies: []"
 

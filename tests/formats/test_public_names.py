@@ -10,7 +10,7 @@ import click
 import weaver
 from tests.support.servers import REPOSITORY
 from weaver.cli.main import cli
-from weaver.project.requests import RunRequest
+from weaver.config.options import RunRequest
 
 
 def commands(group, prefix=""):

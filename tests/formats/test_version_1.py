@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import weaver
-from weaver.connections.scripts import run_script
+from weaver.engines.scripts import run_script
 from weaver.operations import runs
 from weaver.operations.scope import find_scope
 from weaver.run.queues import Message

@@ -11,14 +11,14 @@ from contextlib import suppress
 from tests.support.app import APP
 from tests.support.host import Host
 from weaver.cli.main import cli
-from weaver.connections.programs import Call
+from weaver.run.calls import Call
 
 _forks = multiprocessing.get_context("forkserver")
 # Not weaver.run, which gives a process its identity on import.
 _forks.set_forkserver_preload(
     [
         *("azure.functions", "azure.storage.queue", "click", "pytest", "regex", "rich.console"),
-        *("weaver.connections.duckdb", "weaver.connections.postgres", "weaver.project.configuration"),
+        *("weaver.engines.duckdb.server", "weaver.engines.postgres.server", "weaver.config.configuration"),
     ]
 )
 

@@ -2,7 +2,7 @@ import pytest
 
 from weaver.errors import MetadataError
 from weaver.project.reader import read_validation
-from weaver.tsql.statements import walk
+from weaver.sql.statements import walk
 
 KEYED = "Primary key: Id\nIncremental: true"
 TWO = "select 1 as Id\nselect 2 as Id"

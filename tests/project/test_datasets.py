@@ -6,12 +6,12 @@ import duckdb
 import pytest
 import sqlglot
 
+from weaver.basics.identity import ObjectId
 from weaver.errors import MetadataError
-from weaver.project.datasets import expand
-from weaver.project.identity import ObjectId
+from weaver.project.expansion import expand
 from weaver.project.model import Generated, HashedKey, Table, View, Window
-from weaver.tsql.names import replace_variables
-from weaver.tsql.types import INT, Column, parse_type
+from weaver.sql.names import replace_variables
+from weaver.sql.types import INT, Column, parse_type
 
 COLUMNS = """Columns:
   No: {Type: int, As: Member no}

@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
-from weaver.project.configuration import read_configuration
-from weaver.project.datasets import expand
-from weaver.project.declarations import DatasetKeys, SourceKeys
-from weaver.project.headers import HEADERS
+from weaver.config.configuration import read_configuration
+from weaver.config.workflow_file import read_workflows
+from weaver.project.datasets.declarations import DatasetKeys, SourceKeys
+from weaver.project.expansion import expand
+from weaver.project.header.documents import HEADERS
 from weaver.project.model import Generated
-from weaver.project.workflows import read_workflows
 
 DOCS = Path(__file__).parents[2] / "docs"
 

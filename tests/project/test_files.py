@@ -4,7 +4,7 @@ from unicodedata import normalize
 
 import pytest
 
-from weaver.tsql import limits
+from weaver.basics import limits
 
 NAME = "Prêt d'été.Fiche]"
 CLEAN = f"""/*

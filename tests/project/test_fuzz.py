@@ -3,18 +3,19 @@
 import random
 import re
 
+from weaver.config.configuration import read_configuration
+from weaver.config.workflow_file import read_workflows
 from weaver.errors import ConfigError, ProjectError, SqlError
-from weaver.project.configuration import read_configuration
-from weaver.project.datasets import expand
-from weaver.project.lineage import trace
+from weaver.project.expansion import expand
+from weaver.project.lineage.objects import trace
 from weaver.project.model import Generated
 from weaver.project.reader import read_project
-from weaver.project.workflows import read_workflows
-from weaver.tsql.names import normal_form, relations, same_but_for_renames
-from weaver.tsql.queries import parts, without_rows
-from weaver.tsql.statements import batches, split, walk
-from weaver.tsql.types import DATETIME, INT, Column
-from weaver.tsql.words import VERBS, words
+from weaver.sql.names import normal_form, relations, same_but_for_renames
+from weaver.sql.queries import parts, without_rows
+from weaver.sql.splitter import batches, split
+from weaver.sql.statements import walk
+from weaver.sql.types import DATETIME, INT, Column
+from weaver.sql.words import VERBS, words
 
 SQL = """declare @n int = 1
 if @n = 1 begin with c (a) as (select top (1) a from A.B order by a) insert #t select a from c end

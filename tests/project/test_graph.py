@@ -1,7 +1,7 @@
 import pytest
 
+from weaver.basics.identity import ObjectId
 from weaver.errors import GraphError
-from weaver.project.identity import ObjectId
 from weaver.project.model import Dependency, Prose
 
 HERE, STORE = "Warehouse/Library", "Warehouse/Store"

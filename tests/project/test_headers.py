@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from weaver.project.identity import ObjectId
+from weaver.basics.identity import ObjectId
 from weaver.project.model import ForeignKey, HashedKey, Prose, Window
 
 SCHEMA = "\nSchema: {Id: int, Title: varchar(9)}"

@@ -1,7 +1,7 @@
 import pytest
 
-from weaver.project.datasets import expand
-from weaver.project.lineage import trace
+from weaver.project.expansion import expand
+from weaver.project.lineage.objects import trace
 from weaver.project.model import Generated
 
 

@@ -42,7 +42,7 @@ def current(estate):
 def test_old_history_goes_but_latest_live_and_unknown_runs_stay(estate, workers, monkeypatch):
     def cut_off(database, sql):
         if database == estate.target:
-            raise DatabaseError("The network is down.", passing=True)
+            raise DatabaseError("The network is down.", transient=True)
 
     workflows = workers.runs.workflows
     old, only_of_oats = workers.run().workflow_id, workers.run("Grain.Oats").workflow_id
@@ -81,7 +81,7 @@ def test_old_history_goes_but_latest_live_and_unknown_runs_stay(estate, workers,
 def test_a_run_goes_on_when_what_it_was_owed_has_been_settled_and_pruned(estate, workers):
     def cut_off(database, sql):
         if database == estate.target:
-            raise DatabaseError("The network is down.", passing=True)
+            raise DatabaseError("The network is down.", transient=True)
 
     with intercepted(estate, cut_off):
         unknown = workers.run("Grain.Spelt").workflow_id

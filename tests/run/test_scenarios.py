@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.estate import counts, node_of, on
 from tests.support.workers import BRISK, Workers, intercepted, is_load_of
-from weaver.connections.odbc import translated
+from weaver.engines.tsql.session import translated
 from weaver.errors import DatabaseError
 from weaver.operations.runs import left_to_do
 from weaver.run import recovery

@@ -5,8 +5,8 @@ from itertools import permutations
 
 import pytest
 
+from weaver.basics.identity import ObjectId
 from weaver.catalogue.workflows import Event
-from weaver.project.identity import ObjectId
 from weaver.run.plan import Node, Options, Plan
 from weaver.run.state import MOST_CONFLICTS, MOST_DEATHS, State
 

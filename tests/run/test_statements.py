@@ -8,14 +8,14 @@ import pytest
 
 from tests.support.estate import on
 from tests.support.workers import Workers, intercepted
+from weaver.basics.identity import ObjectId
 from weaver.catalogue import definitions, setup
 from weaver.catalogue.database import Database
-from weaver.connections.base import Rows
-from weaver.connections.programs import Program
-from weaver.dialects.registry import dialect_named
+from weaver.engines.registry import dialect_named
+from weaver.engines.server import Rows
 from weaver.program.signature import LOAD, VALIDATIONS
-from weaver.project.identity import ObjectId
 from weaver.run import recovery, worker
+from weaver.run.calls import Program
 
 BUDGET = {"transactions": 2, "calls": 1, "reads": 3}
 # Some messages also do the run's own work: a process's first, the last load's and the last validation's.

@@ -10,17 +10,17 @@ from typing import NamedTuple
 
 from tests.simulation.warehouse import DIALECT, Warehouses, image_of
 from tests.simulation.world import EPOCH
+from weaver.basics.identity import ObjectId
 from weaver.catalogue import definitions, tables
 from weaver.catalogue.database import Database
-from weaver.connections.programs import Program
 from weaver.program import rejects
+from weaver.program.ledger import FENCE, RECEIPT, START_OF_TIME, Ledger
 from weaver.program.load import load_program
-from weaver.program.receipts import FENCE, RECEIPT, SENTINEL, Ledger
 from weaver.program.steps import Assign, substitute, variable
 from weaver.program.target import Target
-from weaver.project.identity import ObjectId
 from weaver.project.model import Body, Prose, Table
-from weaver.tsql.types import INT, Column, TableName
+from weaver.run.calls import Program
+from weaver.sql.types import INT, Column, TableName
 
 SACK, DELIVERY = ObjectId("Mill", "Grain", "Sack"), ObjectId("Mill", "Grain", "Delivery")
 MOVEMENT, STOCK = ObjectId("Shop", "Sales", "Movement"), ObjectId("Shop", "Sales", "Stock")
@@ -113,7 +113,7 @@ def install():
     defined = []
     for id, load in LOADS.items():
         target, ledger = _target(id, load), Ledger(DIALECT, id, id.item)
-        reset = ledger.append(fence=0, outcome="Reset", bookmark=SENTINEL)
+        reset = ledger.append(fence=0, outcome="Reset", bookmark=START_OF_TIME)
         local += [*DIALECT.create_target(target), DIALECT.create_table(DIALECT.fence(target.name), FENCE)]
         local += [ledger.open_fence(), substitute(reset.sql, lambda _: "null")]
         facts = definitions.Facts(

@@ -5,7 +5,7 @@ from collections import Counter
 
 from tests.simulation.mill import DELIVERY, FEED_DELIVERY, FEED_SACK, LOADS, MOVEMENT, SACK, STOCK, quoted
 from tests.simulation.world import Broken
-from weaver.project.identity import ObjectId
+from weaver.basics.identity import ObjectId
 
 _BEGINNING = "1900-01-01T00:00:00.000000"
 _RECEIPTS = """select "Item name", "Schema name", "Object name", "Workflow ID", Outcome, "Bookmark datetime"

@@ -19,13 +19,13 @@ from weaver.catalogue.database import Database
 from weaver.catalogue.workflows import copy_bookmark
 from weaver.errors import WeaverError
 from weaver.functions.app import start
-from weaver.program.receipts import SENTINEL
+from weaver.program.ledger import START_OF_TIME
 from weaver.run import keeper, local, notify, recovery
 from weaver.run.log import logger
 from weaver.run.plan import Options
 from weaver.run.queues import NoQueue
-from weaver.run.reporting import report_of
 from weaver.run.runs import RUNS, Runs, Timing
+from weaver.run.summary import report_of
 from weaver.run.worker import Worker
 
 TIMING = Timing(patience=timedelta(minutes=2))
@@ -207,7 +207,7 @@ class Story:
         self.world.seen["command"] += 1
         queue = CommandQueue(self.world, self.runs)
         with local.turn(self.runs, "load", self._options(), lambda _: None) as workflow:
-            while not self.runs.glance(workflow).run("ended"):
+            while not self.runs.run_events(workflow).run("ended"):
                 queue.worker.advance(workflow)
                 self.world.sleep(10)
                 while queue.unfinished:
@@ -216,12 +216,12 @@ class Story:
     def _build(self):
         """A changed definition resets a table and its descendants, and empties an append-only one."""
         catalogue = self.runs.catalogue
-        with local.alone(self.runs, "build", lambda _: None) as (workflow, check):
+        with local.exclusive(self.runs, "build", lambda _: None) as (workflow, check):
             for id in (mill.SACK, mill.MOVEMENT, mill.STOCK):
                 check()
                 emptying = [] if mill.LOADS[id].key else [f"delete from {mill.quoted(id)}"]
                 receipt = statuses.seal(
-                    Database(self.server, id.item), workflow, id, {"bookmark": SENTINEL}, emptying
+                    Database(self.server, id.item), workflow, id, {"bookmark": START_OF_TIME}, emptying
                 )
                 catalogue.write(*copy_bookmark(catalogue, workflow, id, receipt))
                 self.world.seen["reset"] += 1

@@ -11,7 +11,7 @@ import pytest
 from tests.simulation import mill
 from tests.simulation.story import play
 from tests.simulation.world import FAULTS
-from weaver.program.receipts import Ledger
+from weaver.program.ledger import Ledger
 from weaver.program.steps import Run, variable
 from weaver.run import recovery, worker
 from weaver.run.runs import Runs

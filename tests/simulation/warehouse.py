@@ -10,9 +10,9 @@ import sqlite3
 from datetime import datetime, timedelta
 
 from tests.simulation.world import Broken
-from weaver.connections.base import Rows, Server, Session
-from weaver.dialects.base import Dialect
-from weaver.dialects.fabric import Fabric
+from weaver.engines.dialect import Dialect
+from weaver.engines.fabric.dialect import Fabric
+from weaver.engines.server import Rows, Server, Session
 from weaver.errors import DatabaseError
 from weaver.program.steps import Run
 
@@ -134,7 +134,7 @@ class _Session(Session):
             world.process.frozen_until = world.now + seconds + world.random.uniform(0, 100)
             world.sleep(0)
         if world.now < self._server.down_until[self.database] or world.strikes("lost connection"):
-            raise DatabaseError(f"Warehouse/{self.database} cannot be reached.", passing=True)
+            raise DatabaseError(f"Warehouse/{self.database} cannot be reached.", transient=True)
         if "weaver_staging" in sql and world.strikes("refusal"):
             raise DatabaseError("Divide by zero.")
         try:
@@ -149,7 +149,7 @@ class _Session(Session):
         elif committing:
             world.travel()
             if world.strikes("lost reply"):
-                raise DatabaseError("The connection was lost.", passing=True)
+                raise DatabaseError("The connection was lost.", transient=True)
         return answer
 
     def _execute(self, sql):

@@ -3,9 +3,9 @@
 from datetime import datetime
 
 import weaver
-from weaver.connections.inventory import Inventory
+from weaver.engines.inventory import Inventory
 
-SENTINEL = datetime(1900, 1, 1)
+START_OF_TIME = datetime(1900, 1, 1)
 SACKS = "select Id, Crop from Feed.Sack"
 
 
@@ -49,7 +49,7 @@ def rows(estate, name, warehouse=None):
 
 
 def is_reset(estate, name):
-    return estate.bookmark(name) == SENTINEL
+    return estate.bookmark(name) == START_OF_TIME
 
 
 def remove(estate, *names, item="Mill"):

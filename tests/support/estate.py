@@ -11,15 +11,15 @@ import pytest
 from click.testing import CliRunner
 
 import weaver
+from weaver.basics.identity import ObjectId
+from weaver.building.wipe import Contents
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import read_programs
 from weaver.cli.main import cli
-from weaver.connections.programs import Call, Program
-from weaver.connections.scripts import run_script
-from weaver.connections.servers import open_server
+from weaver.engines.scripts import run_script
+from weaver.engines.servers import open_server
 from weaver.errors import DatabaseError
-from weaver.install.wipe import Contents
-from weaver.project.identity import ObjectId
+from weaver.run.calls import Call, Program
 
 ENGINES = ("duckdb", "postgres", "sqlserver")
 _SUFFIX, _MADE = uuid.uuid4().hex[:8], []

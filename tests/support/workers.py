@@ -9,8 +9,8 @@ from datetime import timedelta
 from weaver.catalogue.database import Database
 from weaver.functions.app import start
 from weaver.run.plan import Options
-from weaver.run.reporting import report_of
 from weaver.run.runs import Runs, Timing
+from weaver.run.summary import report_of
 from weaver.run.worker import Worker
 
 BRISK = Timing(first_retry=0.02, patience=timedelta(seconds=0.2))

@@ -1,6 +1,6 @@
 import pytest
 
-from weaver.connections.servers import open_server
+from weaver.engines.servers import open_server
 
 
 @pytest.fixture(scope="session")

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from weaver.dialects.translate import allowed, grammar, metadata
-from weaver.dialects.translate.rules.functions import all_functions
-from weaver.dialects.translate.values import FAMILIES
+from weaver.sql.tsql import grammar
+from weaver.translate import allowed, metadata
+from weaver.translate.rules.functions import all_functions
+from weaver.translate.values import FAMILIES
 
 PAGE = Path(__file__).parents[2] / "docs" / "tsql.md"
 START, END = "<!-- generated from the allow-lists -->\n", "<!-- end of generated -->\n"

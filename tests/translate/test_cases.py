@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.translate.answers import answer, same
-from weaver.connections.scripts import run_script
+from weaver.engines.scripts import run_script
 
 CASES = [
     pytest.param(case["sql"], case["expected"], id=f"{path.stem}/{case['id']}")

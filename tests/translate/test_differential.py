@@ -8,8 +8,8 @@ from functools import partial
 
 from tests.translate.answers import answer, same
 from tests.translate.generator import query
-from weaver.connections.servers import open_server
-from weaver.dialects.translate.translator import Translator
+from weaver.engines.servers import open_server
+from weaver.translate.translator import Translator
 
 COUNT = int(os.environ.get("WEAVER_TEST_GENERATED", "60"))
 # Babelfish miscounts the weeks in the first of these, and gives no usable reply to the others.

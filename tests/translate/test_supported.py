@@ -2,7 +2,7 @@ import re
 
 from tests.translate import supported
 from tests.translate.test_cases import CASES
-from weaver.dialects.translate.rules.functions import all_functions
+from weaver.translate.rules.functions import all_functions
 
 
 def test_the_documented_tables_are_those_of_the_allow_lists():

@@ -5,15 +5,15 @@ import sys
 
 import pytest
 
-from weaver.connections.executor import Executor
-from weaver.connections.scripts import run_script
-from weaver.dialects.registry import dialect_named
-from weaver.dialects.translate.translator import Translator, assign, unsupported
+from weaver.basics.limits import SQL_NESTING
+from weaver.engines.executor import Executor
+from weaver.engines.registry import dialect_named
+from weaver.engines.scripts import run_script
 from weaver.errors import DatabaseError, SqlError
 from weaver.program.steps import Result
-from weaver.tsql.limits import SQL_NESTING
-from weaver.tsql.statements import split
-from weaver.tsql.types import Column, Relation, TableName, parse_type
+from weaver.sql.splitter import split
+from weaver.sql.types import Column, Relation, TableName, parse_type
+from weaver.translate.translator import Translator, assign, unsupported
 
 LOANS = Relation(
     TableName("Library", "Desk", "Loan"),

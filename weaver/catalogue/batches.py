@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from weaver.catalogue.database import Database
 from weaver.catalogue.workflows import Event, Workflow, Workflows
-from weaver.connections.base import Row
+from weaver.engines.server import Row
 from weaver.errors import DatabaseError
 
 T = TypeVar("T")

@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import TypeVar
 
-from weaver.connections.base import Row, Server, Session
-from weaver.dialects.base import Dialect
+from weaver.engines.dialect import Dialect
+from weaver.engines.server import Row, Server, Session
 from weaver.errors import DatabaseError
-from weaver.tsql.types import TableName
+from weaver.sql.types import TableName
 
 T = TypeVar("T")
 MOST_FAULTS, MOST_CONFLICTS = 3, 15
@@ -81,7 +81,7 @@ class Database:
                     return work(session)
             except DatabaseError as error:
                 tries += 1
-                if not error.passing or tries > (MOST_CONFLICTS if error.conflict else MOST_FAULTS):
+                if not error.transient or tries > (MOST_CONFLICTS if error.conflict else MOST_FAULTS):
                     raise
                 time.sleep(back_off(tries, first=0.02 if error.conflict else 0.25, longest=3))
 

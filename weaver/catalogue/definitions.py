@@ -6,11 +6,11 @@ from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
+from weaver.basics.identity import ObjectId, warehouse_name
 from weaver.catalogue.database import Database
-from weaver.connections.base import Row
+from weaver.engines.server import Row
 from weaver.errors import CommandError, did_you_mean
-from weaver.project.identity import ObjectId, warehouse_name
-from weaver.tsql.types import TableName
+from weaver.sql.types import TableName
 
 _LISTED = 500
 

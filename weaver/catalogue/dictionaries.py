@@ -7,10 +7,10 @@ from datetime import datetime
 from typing import Any
 
 from weaver import __version__
+from weaver.basics.identity import ObjectId
 from weaver.catalogue import tables
 from weaver.catalogue.database import Database
-from weaver.dialects.base import NEVER
-from weaver.project.identity import ObjectId
+from weaver.engines.dialect import END_OF_TIME
 from weaver.project.model import Declared, Item, Prose, Shortcut, Stored, Table, Validation
 
 Rows = dict[str, list[tuple[Any, ...]]]  # by table; each row lacks its item and its times
@@ -140,7 +140,7 @@ class Published:
             stamped = (
                 {"Item type": "Warehouse", "Item name": item, **dict(zip(_content(table), row, strict=True))}
                 | dict.fromkeys(times, known.get(row, catalogue.now))
-                | {"Row delete datetime": NEVER}
+                | {"Row delete datetime": END_OF_TIME}
                 for row in dict.fromkeys(rows)
             )
             statements += [forget_item(catalogue, table, item), *catalogue.inserts(table, stamped)]

@@ -7,10 +7,10 @@ from datetime import UTC, datetime, timedelta
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
+from weaver.basics.identity import ObjectId
 from weaver.catalogue.database import iso
 from weaver.catalogue.definitions import Estate
-from weaver.connections.base import Row
-from weaver.project.identity import ObjectId
+from weaver.engines.server import Row
 
 Read = Callable[[str], Sequence[Row]]
 SEVERITIES = ("red", "amber", "green")

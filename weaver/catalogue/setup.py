@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from weaver.catalogue import tables, views
 from weaver.catalogue.database import Database
-from weaver.connections.inventory import Inventory
+from weaver.engines.inventory import Inventory
 from weaver.errors import DatabaseError
-from weaver.tsql.types import Column
+from weaver.sql.types import Column
 
 
 def create_catalogue(catalogue: Database) -> None:

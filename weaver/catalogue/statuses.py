@@ -4,16 +4,16 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 
+from weaver.basics.identity import ObjectId
 from weaver.catalogue import dictionaries, tables
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Estate, Facts, about, certified_row, for_objects, read_programs
 from weaver.catalogue.workflows import Workflow, Workflows, copy_bookmark
-from weaver.connections.base import Session
-from weaver.connections.executor import Executor
-from weaver.connections.programs import Program
-from weaver.program.receipts import Ledger, Receipt
+from weaver.engines.executor import Executor
+from weaver.engines.server import Session
+from weaver.program.ledger import Ledger, Receipt
 from weaver.program.steps import Run
-from weaver.project.identity import ObjectId
+from weaver.run.calls import Program
 
 
 def seal(

@@ -1,10 +1,10 @@
 """The catalogue's tables. Their format has a version, which `_.Gate` holds."""
 
 from weaver.catalogue.database import Database
-from weaver.connections.inventory import read_relations
+from weaver.engines.inventory import read_relations
 from weaver.errors import CatalogueStateError, DatabaseError
-from weaver.program.receipts import FENCE, RECEIPT
-from weaver.tsql.types import Column, parse_type
+from weaver.program.ledger import FENCE, RECEIPT
+from weaver.sql.types import Column, parse_type
 
 FORMAT = 1
 OWN_ITEM = "_weaver"
@@ -107,7 +107,7 @@ def is_installed(catalogue: Database) -> bool:
     try:
         found = catalogue.read("select [Format version] from _.Gate")
     except DatabaseError as error:
-        if error.passing:
+        if error.transient:
             raise
         present = {r.name.name: r for r in catalogue.attempt(read_relations) if r.name.schema == "_"}
         if "Gate" in present:

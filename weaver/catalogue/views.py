@@ -2,8 +2,8 @@
 
 from weaver.catalogue.database import Database, Sql
 from weaver.catalogue.tables import DICTIONARIES, audited
-from weaver.dialects.base import NEVER
-from weaver.tsql.types import BIT, SqlType
+from weaver.engines.dialect import END_OF_TIME
+from weaver.sql.types import BIT, SqlType
 
 # What an author's SQL may read in any target.
 _IS = "Item type, Item name, Schema name, Object name"
@@ -83,7 +83,7 @@ def _filled(database: Database, template: str, **values: object) -> str:
         duration=Sql(
             dialect.milliseconds(dialect.quote("Started datetime"), dialect.quote("Event datetime"))
         ),
-        never=Sql(f"{dialect.literal(NEVER)} as {dialect.quote('Row delete datetime')}"),
+        never=Sql(f"{dialect.literal(END_OF_TIME)} as {dialect.quote('Row delete datetime')}"),
         **values,
     )
 

@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple, TypeVar
 
+from weaver.basics.identity import ObjectId
 from weaver.catalogue.database import Database, Sql, cut
 from weaver.catalogue.definitions import about
-from weaver.connections.base import Row, Session
-from weaver.program.receipts import Receipt
-from weaver.project.identity import ObjectId
+from weaver.engines.server import Row, Session
+from weaver.program.ledger import Receipt
 
 T = TypeVar("T")
 

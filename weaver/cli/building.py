@@ -5,7 +5,7 @@ import click
 import weaver
 from weaver.cli import console, options, reports
 from weaver.cli.options import Call, command
-from weaver.dialects.registry import DIALECTS
+from weaver.engines.registry import DIALECTS
 
 
 @command("weaver check --dialect duckdb", connects=False)

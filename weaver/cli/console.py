@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
-from weaver.operations.output import plain, shown
 from weaver.operations.values import as_json
+from weaver.render.text import plain, shown
 
 __all__ = ["emit", "line", "lines", "plain", "table"]
 

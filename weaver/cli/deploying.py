@@ -7,7 +7,7 @@ import click
 
 from weaver.cli import console
 from weaver.cli.options import Call, command
-from weaver.operations.output import counted
+from weaver.render.text import counted
 
 _MARKS = {"ok": "✓", "warning": "!", "fault": "✗"}
 _WIDTH = 18

@@ -6,8 +6,8 @@ import click
 
 from weaver.cli import console, options
 from weaver.cli.options import Call, command
-from weaver.dialects.registry import DIALECTS
-from weaver.operations.output import counted
+from weaver.engines.registry import DIALECTS
+from weaver.render.text import counted
 
 
 @command("weaver query Warehouse/Catalogue 'select * from [_].[Bookmark]'")
@@ -50,9 +50,9 @@ def lineage(call: Call, name: str | None, form: str, source: str | None) -> None
 
     It connects only for a Source that does not declare its columns.
     """
-    from weaver.cli import diagrams
     from weaver.operations.check import open_project
     from weaver.operations.lineage import lineage
+    from weaver.render import diagrams
 
     project = open_project(source, call.place["workspace_config"])
     report = lineage(project, name, lambda: call.scope(source=source))

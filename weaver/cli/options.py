@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from weaver.basics.redaction import redact
 from weaver.cli import console
 from weaver.cli.progress import Connecting, Progress
-from weaver.connections.secrets import redact
 from weaver.errors import CommandError, DatabaseError, WeaverError
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from weaver.cli import console
 from weaver.run.observer import Observer
 
 if TYPE_CHECKING:
-    from weaver.connections.base import Server
+    from weaver.engines.server import Server
     from weaver.run.attempts import Outcome
     from weaver.run.plan import Node, Options, Plan
 

@@ -23,7 +23,7 @@ from weaver.run.reports import LIVE, LoadRunReport
 T = TypeVar("T")
 MOST_TRIES = 6
 _TIMEOUT_SECONDS = (10, 240)  # to connect, and for a reply; Azure's front end gives up at 230
-_PASSING = (429, 502, 503, 504)
+_TRANSIENT = (429, 502, 503, 504)
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -124,7 +124,7 @@ class RemoteApp:
                 response = self._session.request(
                     method, url, json=body, timeout=_TIMEOUT_SECONDS, allow_redirects=False
                 )
-                if response.status_code not in _PASSING or tries == MOST_TRIES:
+                if response.status_code not in _TRANSIENT or tries == MOST_TRIES:
                     return response
             except (requests.RequestException, ValueError) as error:
                 if tries == MOST_TRIES or isinstance(error, ValueError | requests.exceptions.SSLError):

@@ -8,7 +8,7 @@ from typing import Any
 
 from weaver.cli import console
 from weaver.cli.progress import counts, describe
-from weaver.operations.output import counted
+from weaver.render.text import counted
 from weaver.run.reports import LIVE
 
 Json = Mapping[str, Any]

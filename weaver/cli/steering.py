@@ -11,7 +11,7 @@ import click
 from weaver.cli import console, options, reports
 from weaver.cli.options import Call, command
 from weaver.cli.running import watch
-from weaver.operations.output import counted
+from weaver.render.text import counted
 
 if TYPE_CHECKING:
     from weaver.cli.remote import RemoteApp
@@ -70,7 +70,7 @@ def _show(call: Call, id: str | None, html: Path | None, app: str | None) -> Non
     report, rejects = _steering(call, app).show(id)
     steps = [f"{step} --app {app}" if app and "weaver runs" in step else step for step in next_steps(report)]
     if html:
-        from weaver.operations.run_page import write_page
+        from weaver.render.run_page import write_page
 
         write_page(html, report, rejects, steps)
         console.line(f"Wrote {html}", err=True)

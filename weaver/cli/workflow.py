@@ -12,9 +12,9 @@ import click
 
 from weaver.cli import console, options
 from weaver.cli.options import Call, Unsuccessful, command
-from weaver.connections.address import Address
+from weaver.engines.address import Address
 from weaver.errors import CommandError, ConfigError, did_you_mean
-from weaver.operations.output import plain
+from weaver.render.text import plain
 
 _HAVE_FINDINGS = ("test", "health")
 
@@ -39,7 +39,7 @@ def workflow(call: Call, name: str, file: Path, yes: bool) -> bool:
 
     A command that fails ends the workflow. Findings of test or health let it go on, to exit with 1.
     """
-    from weaver.project.workflows import read_workflows
+    from weaver.config.workflow_file import read_workflows
 
     workflows = read_workflows(file)
     if name not in workflows:

@@ -9,17 +9,17 @@ from pathlib import Path
 
 from weaver.catalogue import tables
 from weaver.catalogue.workflows import Workflow
+from weaver.config.configuration import read_configuration
+from weaver.config.settings import Configuration
 from weaver.errors import ConfigError, WeaverError
 from weaver.functions.storage import StorageQueue
 from weaver.operations.scope import CONFIGURATION, Scope
-from weaver.project.configuration import read_configuration
-from weaver.project.settings import Configuration
 from weaver.run.log import log, logger
 from weaver.run.notify import announce
 from weaver.run.observer import Observer
 from weaver.run.plan import Options
-from weaver.run.reporting import report_of
 from weaver.run.runs import Runs
+from weaver.run.summary import report_of
 from weaver.run.worker import Worker
 
 

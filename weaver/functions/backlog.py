@@ -7,7 +7,7 @@ from azure.core.exceptions import AzureError, ResourceNotFoundError
 
 from weaver.functions.storage import CONNECTION, POISON_QUEUE, QUEUE, QueueError, queue_client
 from weaver.operations.doctor import Verdict, examine
-from weaver.operations.output import counted
+from weaver.render.text import counted
 
 
 def examine_queues() -> Iterator[Verdict]:

@@ -6,10 +6,10 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from weaver import __version__
+from weaver.config.options import RunRequest
 from weaver.functions.replies import Accepted, Progress, Refusal, RunList
 from weaver.operations.health import HealthReport
 from weaver.operations.runs import MOST_LISTED
-from weaver.project.requests import RunRequest
 from weaver.run.queues import WORKFLOW_ID
 from weaver.run.reports import LoadRunReport
 

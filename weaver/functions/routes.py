@@ -12,8 +12,9 @@ from urllib.parse import quote, urlsplit
 from azure.functions import HttpRequest, HttpResponse
 from pydantic import BaseModel, ValidationError
 
+from weaver.basics.redaction import redact
 from weaver.catalogue.workflows import Workflow
-from weaver.connections.secrets import redact
+from weaver.config.options import RunRequest
 from weaver.errors import CommandError, DatabaseError, IdentityError, WeaverError, did_you_mean
 from weaver.functions.app import App, start
 from weaver.functions.replies import Accepted, Fault, Progress, Refusal, RunList
@@ -21,10 +22,9 @@ from weaver.operations import runs
 from weaver.operations.health import assess
 from weaver.operations.load import options_for
 from weaver.program.signature import COUNTS
-from weaver.project.requests import RunRequest
 from weaver.run.log import log
-from weaver.run.reporting import preview
 from weaver.run.reports import LIVE, LoadRunReport
+from weaver.run.summary import preview
 
 MOST_REQUEST_BYTES = 256 * 1024
 POLL_SECONDS = "10"
@@ -58,13 +58,13 @@ def _route(handler: Route) -> Route:
             return _refuse(400, str(error), "items")
         except WeaverError as error:
             log("request_failed", logging.ERROR, reason=str(error))
-            return _refuse(503 if _is_passing(error) else 500, str(error))
+            return _refuse(503 if _is_transient(error) else 500, str(error))
 
     return guarded
 
 
-def _is_passing(error: WeaverError) -> bool:
-    return isinstance(error, DatabaseError) and error.passing
+def _is_transient(error: WeaverError) -> bool:
+    return isinstance(error, DatabaseError) and error.transient
 
 
 def _request(request: HttpRequest) -> RunRequest:
@@ -146,7 +146,7 @@ def run_status(app: App, request: HttpRequest) -> HttpResponse:
         return unknown
     except WeaverError as error:
         log("request_failed", logging.ERROR, reason=str(error))
-        if _is_passing(error):  # a 500 would fail a pipeline whose run is fine
+        if _is_transient(error):  # a 500 would fail a pipeline whose run is fine
             return _reply(202, Progress(workflow_id=id, status="unknown"), _status_url(request, id, token))
         return _refuse(500, "The catalogue cannot be read. See the app's logs.")
     rows = {name: sum(getattr(node.rows, name, 0) or 0 for node in report.nodes) for name in COUNTS}

@@ -9,7 +9,7 @@ from typing import Any
 from azure.core.exceptions import AzureError, ResourceExistsError, ResourceNotFoundError
 from azure.storage.queue import QueueClient, TextBase64EncodePolicy
 
-from weaver.connections import sign_in
+from weaver.engines.tsql import sign_in
 from weaver.errors import ConfigError, WeaverError
 from weaver.run.queues import Message
 

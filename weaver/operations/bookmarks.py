@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from weaver.basics.identity import ObjectId
 from weaver.catalogue import statuses
 from weaver.catalogue.database import Database, iso
 from weaver.catalogue.definitions import Estate, find_object, reach
 from weaver.errors import CommandError
 from weaver.operations.scope import Scope
-from weaver.program.receipts import SENTINEL
-from weaver.project.identity import ObjectId
-from weaver.run.local import alone
+from weaver.program.ledger import START_OF_TIME
+from weaver.run.local import exclusive
 from weaver.run.reports import Report
 from weaver.run.runs import Runs
 
@@ -26,7 +26,7 @@ class Bookmark(Report):
 def _in_force(catalogue: Database, estate: Estate) -> dict[ObjectId, datetime]:
     """From each target's receipts, which are the truth."""
     query = "select [Item name], [Schema name], [Object name], [Bookmark datetime] from _.Bookmark"
-    loaded = {id: SENTINEL for id, facts in sorted(estate.objects.items()) if facts.load}
+    loaded = {id: START_OF_TIME for id, facts in sorted(estate.objects.items()) if facts.load}
     for item in {id.item for id in loaded}:
         found = {
             ObjectId(*row[:3]): row[3] for row in Database(catalogue.server, estate.targets[item]).read(query)
@@ -49,7 +49,7 @@ def set_bookmark(scope: Scope, name: str, to: str, *, descendants: bool = False)
     moment = _utc(to)
     with (
         scope.installed() as catalogue,
-        alone(Runs(catalogue), "bookmark", scope.observer.say) as (workflow, _),
+        exclusive(Runs(catalogue), "bookmark", scope.observer.say) as (workflow, _),
     ):
         estate = Estate(catalogue)
         before = _in_force(catalogue, estate)
@@ -58,7 +58,7 @@ def set_bookmark(scope: Scope, name: str, to: str, *, descendants: bool = False)
             raise CommandError(f"{first} has no load, so it has no bookmark. Name a table that has one.")
         below = reach([first], estate.children.__getitem__) if descendants else set()
         moved = [id for id in before if id == first or (id in below and before[id] > moment)]
-        if not SENTINEL <= moment <= catalogue.read("select {now}")[0][0]:
+        if not START_OF_TIME <= moment <= catalogue.read("select {now}")[0][0]:
             raise CommandError(f"{to} is not between 1900 and now. A bookmark in the future would skip rows.")
         for id in moved:
             if estate.objects[id].load == "append-only" and moment < before[id]:

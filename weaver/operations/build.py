@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from weaver.basics.identity import warehouse_name
+from weaver.building.actions import Action
+from weaver.building.apply import Applier
+from weaver.building.plan import BuildPlan, Request
 from weaver.catalogue import setup
 from weaver.errors import BuildError, CommandError, ConfigError, did_you_mean
-from weaver.install.actions import Action
-from weaver.install.apply import Applier
-from weaver.install.plan import BuildPlan, Request
 from weaver.operations.check import project_folder, require_runnable
 from weaver.operations.scope import Names, PathLike, Scope, find_scope, listed
-from weaver.project.identity import warehouse_name
 from weaver.project.model import Project
 from weaver.project.reader import read_project
-from weaver.run.local import alone
+from weaver.run.local import exclusive
 from weaver.run.observer import Observer
 from weaver.run.reports import Report
 from weaver.run.runs import Runs
@@ -80,7 +80,7 @@ def build(
             database.server.create(target)
         if not plan.has_catalogue:
             setup.create_catalogue(database)
-        with alone(Runs(database), "build", scope.observer.say) as (workflow, check):
+        with exclusive(Runs(database), "build", scope.observer.say) as (workflow, check):
             # Rows may have arrived, or another Build finished, while this one waited for its turn.
             plan = BuildPlan(database, request) if plan.is_stale() else plan
             if plan.refusals:

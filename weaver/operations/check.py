@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from weaver.dialects.base import Dialect
-from weaver.dialects.registry import dialect_named
+from weaver.building.plan import not_built
+from weaver.config.configuration import read_configuration
+from weaver.engines.dialect import Dialect
+from weaver.engines.registry import dialect_named
 from weaver.errors import CommandError, MetadataError, Problem
-from weaver.install.plan import not_built
 from weaver.operations.scope import PathLike, find_configuration
-from weaver.project.configuration import read_configuration
 from weaver.project.model import Document, Project, Table
 from weaver.project.reader import read_project
-from weaver.tsql.types import parse_type
+from weaver.sql.types import parse_type
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def require_runnable(project: Project, dialect: Dialect) -> None:
 
 
 def _beyond(project: Project, name: str) -> list[Problem]:
-    from weaver.dialects.translate.translator import unsupported
+    from weaver.translate.translator import unsupported
 
     dialect, problems = dialect_named(name), []
     require_runnable(project, dialect)

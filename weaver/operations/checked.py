@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from weaver import __version__
-from weaver.project.settings import Configuration, Schedule
+from weaver.config.settings import Configuration, Schedule
 
 
 class CheckedCopy:
@@ -23,7 +23,7 @@ class CheckedCopy:
             key = f"{__version__} {hashlib.file_digest(file, 'sha256').hexdigest()}"
             found = Configuration(*json.loads(self._copy.read_bytes())[key])
             return found._replace(schedules={name: Schedule(*each) for name, each in found.schedules.items()})
-        from weaver.project.configuration import read_configuration
+        from weaver.config.configuration import read_configuration
 
         self._unsaved = key, read_configuration(self._path)
         return self._unsaved[1]

@@ -10,12 +10,12 @@ from weaver.errors import BuildError, CommandError, ValidationError
 from weaver.operations.build import build
 from weaver.operations.init import copy_example, is_unused
 from weaver.operations.load import load
-from weaver.operations.output import writing
 from weaver.operations.query import query, read_script
 from weaver.operations.scope import CONFIGURATION, find_scope
 from weaver.operations.test import test
 from weaver.project.model import Shortcut, Validation
 from weaver.project.reader import read_project
+from weaver.render.text import writing
 from weaver.run.observer import Observer
 from weaver.run.reports import Report
 

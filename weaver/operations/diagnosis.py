@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from weaver.basics.identity import ObjectId, warehouse_name
 from weaver.catalogue.database import Database
-from weaver.connections.base import Session
+from weaver.engines.server import Session
 from weaver.errors import DatabaseError
-from weaver.operations.output import counted
 from weaver.program.rejects import reject_table
 from weaver.program.target import REASON
-from weaver.project.identity import ObjectId, warehouse_name
+from weaver.render.text import counted
 from weaver.run.reports import LIVE, LoadNode, LoadRunReport, Report
-from weaver.tsql.types import TableName
+from weaver.sql.types import TableName
 
 ROWS_SHOWN = 5
 

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+from weaver.basics.redaction import redact
 from weaver.catalogue import tables
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Estate
-from weaver.connections.base import Server
-from weaver.connections.secrets import redact
-from weaver.connections.servers import open_source
+from weaver.engines.server import Server
+from weaver.engines.servers import open_source
 from weaver.errors import ConfigError, WeaverError
 from weaver.operations.load import options_for
-from weaver.operations.output import counted
 from weaver.operations.scope import Scope
 from weaver.project.reader import read_project
+from weaver.render.text import counted
 from weaver.run.reports import Report
 from weaver.run.runs import Runs
 

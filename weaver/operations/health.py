@@ -7,13 +7,13 @@ from datetime import datetime
 from itertools import chain
 from typing import Any
 
+from weaver.basics.identity import ObjectId
+from weaver.building.inspection import catalogue_faults, target_faults
 from weaver.catalogue.database import Database, iso
 from weaver.catalogue.definitions import Estate
 from weaver.catalogue.health import SEVERITIES, Assessment, Finding
-from weaver.install.inspection import catalogue_faults, target_faults
 from weaver.operations.scope import Names, PathLike, find_scope, listed
 from weaver.program.signature import COUNTS
-from weaver.project.identity import ObjectId
 from weaver.run.observer import Observer
 from weaver.run.reports import Report
 from weaver.run.selection import read_time

@@ -5,16 +5,16 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
 
+from weaver.basics.identity import ObjectId
+from weaver.building.compile.shapes import Shapes
 from weaver.catalogue.definitions import find_object
 from weaver.errors import ConfigError, DatabaseError, SqlError
-from weaver.install.shapes import Shapes
 from weaver.operations.scope import Scope
-from weaver.project.datasets import expand
-from weaver.project.identity import ObjectId
-from weaver.project.lineage import Lineage, trace
+from weaver.project.expansion import expand
+from weaver.project.lineage.objects import Lineage, trace
 from weaver.project.model import Declared, Generated, Project, Shortcut, View
 from weaver.run.reports import Report
-from weaver.tsql.types import Column
+from weaver.sql.types import Column
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,10 @@ from weaver.operations.scope import Names, PathLike, Scope, find_scope, listed
 from weaver.run.local import drive
 from weaver.run.observer import Observer
 from weaver.run.plan import Options
-from weaver.run.reporting import preview
 from weaver.run.reports import LoadRunReport
 from weaver.run.runs import Runs
 from weaver.run.selection import check_options, read_time
+from weaver.run.summary import preview
 
 
 def load(

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from weaver.connections.base import Rows
-from weaver.connections.scripts import run_script
+from weaver.basics import limits
+from weaver.basics.identity import warehouse_name
+from weaver.engines.scripts import run_script
+from weaver.engines.server import Rows
 from weaver.errors import CommandError, SqlError
 from weaver.operations.scope import Scope
-from weaver.project.files import read_or_report
-from weaver.project.identity import warehouse_name
-from weaver.project.problems import Problems
-from weaver.tsql import limits
+from weaver.reading.files import read_or_report
+from weaver.reading.problems import Problems
 
 
 def query(scope: Scope, warehouse: str, script: str, place: str = "The script") -> Rows | None:

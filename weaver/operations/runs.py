@@ -8,9 +8,9 @@ from weaver.errors import CommandError
 from weaver.run import recovery
 from weaver.run.plan import Options
 from weaver.run.queues import WORKFLOW_ID
-from weaver.run.reporting import report_of
 from weaver.run.reports import LoadRunReport, Report
 from weaver.run.runs import RUNS, Runs
+from weaver.run.summary import report_of
 from weaver.run.worker import Worker
 
 MOST_LISTED = 500

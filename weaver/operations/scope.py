@@ -8,14 +8,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from weaver.basics.identity import warehouse_name
 from weaver.catalogue import tables
 from weaver.catalogue.database import Database
-from weaver.connections.base import Server
-from weaver.connections.servers import open_server
+from weaver.config.settings import Configuration
+from weaver.engines.server import Server
+from weaver.engines.servers import open_server
 from weaver.errors import ConfigError
 from weaver.operations.checked import CheckedCopy
-from weaver.project.identity import warehouse_name
-from weaver.project.settings import Configuration
 from weaver.run.observer import Observer
 
 CONFIGURATION = "workspace-config.yml"

@@ -3,15 +3,15 @@
 from contextlib import ExitStack
 from functools import cache
 
+from weaver.basics.identity import ObjectId
+from weaver.building.compile.compiler import located
+from weaver.building.compile.preview import Preview
 from weaver.catalogue.definitions import find_object
-from weaver.dialects.registry import DIALECTS, dialect_named
+from weaver.engines.listing import commented
+from weaver.engines.registry import DIALECTS, dialect_named
 from weaver.errors import CommandError, MetadataError
-from weaver.install.compiler import located
-from weaver.install.listing import commented
-from weaver.install.preview import Preview
 from weaver.operations.check import project_folder, require_runnable
 from weaver.operations.scope import PathLike, Scope
-from weaver.project.identity import ObjectId
 from weaver.project.model import Declared, Generated, Project
 from weaver.project.reader import read_project
 

@@ -6,22 +6,22 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
 
+from weaver.basics.identity import warehouse_name
+from weaver.building.compile.compiler import Compiler
+from weaver.building.compile.shapes import NotYet, Shapes
 from weaver.catalogue.database import iso
 from weaver.catalogue.workflows import Event
-from weaver.connections.programs import Call
+from weaver.config.patterns import matching
 from weaver.errors import DatabaseError, SqlError, ValidationError
-from weaver.install.compiler import Compiler
-from weaver.install.shapes import NotYet, Shapes
 from weaver.operations.check import project_folder
 from weaver.operations.scope import PathLike, Scope
-from weaver.project.identity import warehouse_name
 from weaver.project.model import Project, Validation
 from weaver.project.reader import read_project, read_validation
 from weaver.run.attempts import Outcome, outcome_of
-from weaver.run.names import matching
+from weaver.run.calls import Call
 from weaver.run.plan import Node, Options, node_id
-from weaver.run.reporting import validation_node, validation_report
 from weaver.run.reports import ValidationRunReport
+from weaver.run.summary import validation_node, validation_report
 
 
 def run_from_source(

@@ -5,16 +5,16 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
+from weaver.basics.identity import warehouse_name
+from weaver.building.wipe import Contents, empty
 from weaver.catalogue import tables
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Estate
 from weaver.catalogue.statuses import forgetting
-from weaver.connections.base import Server
+from weaver.engines.server import Server
 from weaver.errors import CommandError, did_you_mean
-from weaver.install.wipe import Contents, empty
 from weaver.operations.scope import Names, PathLike, find_scope, listed
-from weaver.project.identity import warehouse_name
-from weaver.run.local import alone
+from weaver.run.local import exclusive
 from weaver.run.observer import Observer
 from weaver.run.reports import Report
 from weaver.run.runs import Runs
@@ -51,7 +51,7 @@ def wipe(
         _check_names(server, named, {database.name, *_bound(database, exists).values()})
         workflow = None
         if exists and not dry_run:
-            workflow, _ = turn.enter_context(alone(Runs(database), "wipe", scope.observer.say))
+            workflow, _ = turn.enter_context(exclusive(Runs(database), "wipe", scope.observer.say))
         bound = _bound(database, exists)
         chosen = named or sorted(set(bound.values()))
         items = [item for item, target in bound.items() if target in chosen]

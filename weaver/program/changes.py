@@ -1,11 +1,11 @@
 """What the accepted rows change in the target, the guards against too much change, and the writes."""
 
-from weaver.program.receipts import Ledger
+from weaver.program.ledger import Ledger
 from weaver.program.rejects import unique_keys
 from weaver.program.steps import Assign, Comment, Run, Set, Step, variable, when
 from weaver.program.target import ACTION, AUDIT, REASON, ROW_SIGNATURE, Target
 from weaver.program.vocabulary import Vocabulary, wrapped
-from weaver.tsql.types import Column
+from weaver.sql.types import Column
 
 UNSTABLE, UNIQUE_CONFLICT, EMPTY = 51021, 51022, 51024
 EMPTY_LIMIT = 100
@@ -99,9 +99,8 @@ from (
 where s.{REASON.name} is null and ({differs}{_refilled(target, sql)})"""
     if is_full or not target.table.second_result:
         return upserts
-    return (
-        f"{upserts}\nunion all\nselect {comma.join(deleted)}\nfrom {table} as t\nwhere {_doomed(target, sql)}"
-    )
+    deletes = f"select {comma.join(deleted)}\nfrom {table} as t\nwhere {_rows_to_delete(target, sql)}"
+    return f"{upserts}\nunion all\n{deletes}"
 
 
 def _refilled(target: Target, sql: Vocabulary) -> str:
@@ -118,7 +117,7 @@ def _holds(work: str, target: Target, sql: Vocabulary) -> str:
     return f"exists (select 1 from {sql.work(work)} as s where {sql.same(target.key, 's', 't')})"
 
 
-def _doomed(target: Target, sql: Vocabulary) -> str:
+def _rows_to_delete(target: Target, sql: Vocabulary) -> str:
     """The stored rows that the second result deletes. A key that was read stays, even if rejected."""
     negation = "not " if target.table.second_result == "surviving keys" else ""
     return f"{negation}{_holds('keys', target, sql)}\n    and not {_holds('staging', target, sql)}"

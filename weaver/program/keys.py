@@ -1,11 +1,11 @@
 """Surrogate keys and references, and the pepper that they are hashed with."""
 
-from weaver.program.receipts import check
+from weaver.program.ledger import check
 from weaver.program.steps import Assign, Comment, Run, Step, variable
 from weaver.program.target import Target
 from weaver.program.vocabulary import Vocabulary
 from weaver.project.model import HashedKey
-from weaver.tsql.types import TEXT
+from weaver.sql.types import TEXT
 
 WRONG_PEPPER = 51026
 

@@ -8,7 +8,7 @@ the same road, with no rows written.
 from collections.abc import Sequence
 
 from weaver.program import changes, keys, rejects, windows
-from weaver.program.receipts import SENTINEL, Ledger
+from weaver.program.ledger import START_OF_TIME, Ledger
 from weaver.program.signature import COUNTS
 from weaver.program.steps import Assign, Comment, Result, Run, Set, Step, Transaction, variable, when
 from weaver.program.target import Target
@@ -50,9 +50,9 @@ def _empty_for_reload(target: Target, sql: Vocabulary, ledger: Ledger) -> list[S
         Set("writing", 1),
         *ledger.move_fence(),
         Run(f"delete from {sql.table(target.name)}", "cleared"),
-        ledger.append(workflow=None, outcome="Reloading", bookmark=SENTINEL),
+        ledger.append(workflow=None, outcome="Reloading", bookmark=START_OF_TIME),
         *ledger.renumber("fence"),
-        Assign(["since"], [sql.literal(SENTINEL)]),
+        Assign(["since"], [sql.literal(START_OF_TIME)]),
         Set("loaded", 0),
     ]
 

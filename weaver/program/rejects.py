@@ -6,7 +6,7 @@ from textwrap import indent
 from weaver.program.steps import Assign, Comment, Run, Set, Step, Throw, variable, when
 from weaver.program.target import REASON, Target
 from weaver.program.vocabulary import Vocabulary
-from weaver.tsql.types import Column, TableName
+from weaver.sql.types import Column, TableName
 
 REJECTED, DOES_NOT_FIT = 51020, 51023
 KEPT_BY_A_REFUSED_RELOAD = 10_000

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from weaver.tsql.types import BIGINT, BIT, DATETIME, INT, SqlType
+from weaver.sql.types import BIGINT, BIT, DATETIME, INT, SqlType
 
 COUNTS = ("rows_read", "rows_inserted", "rows_updated", "rows_deleted", "rows_rejected")
 FINDINGS = {"Test": ("missing_count", "unexpected_count"), "Assumption": ("violation_count",)}

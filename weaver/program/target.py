@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from weaver.project.model import DELETED, INSERTED, SIGNATURE, UPDATED, Table
-from weaver.tsql.types import BIGINT, DATETIME, Column, SqlType, TableName
+from weaver.sql.types import BIGINT, DATETIME, Column, SqlType, TableName
 
 HASH = SqlType("varchar", 64)
 REASON = Column("_reject_reason", SqlType("varchar", 1000))

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from weaver.program.receipts import check, fail
+from weaver.program.ledger import check, fail
 from weaver.program.rejects import blank
 from weaver.program.steps import Assign, Comment, Result, Step, when
 from weaver.program.vocabulary import Vocabulary, wrapped
 from weaver.project.model import Validation
-from weaver.tsql.types import MAX, Column, SqlType, storable
+from weaver.sql.types import MAX, Column, SqlType, storable
 
 COLUMNS_DIFFER, BLANK_KEY, REPEATED_KEY = 51020, 51021, 51022
 MOST_DIAGNOSTIC_ROWS = 1000

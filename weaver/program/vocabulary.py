@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from weaver.program.steps import Step
-from weaver.tsql.types import Column, SqlType, TableName
+from weaver.sql.types import Column, SqlType, TableName
 
 if TYPE_CHECKING:
     from weaver.program.target import Target

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from weaver.program.receipts import SENTINEL, Ledger, check
+from weaver.program.ledger import START_OF_TIME, Ledger, check
 from weaver.program.steps import Assign, Comment, Set, Step, variable
 from weaver.program.vocabulary import Vocabulary
 from weaver.project.model import Table, Window
@@ -25,7 +25,7 @@ def open_windows(table: Table, sql: Vocabulary, ledger: Ledger) -> list[Step]:
 
 def raw_window(table: Table, sql: Vocabulary, ledger: Ledger) -> list[Step]:
     """A Raw table holds one window, which has to cover that of each of its Datasets."""
-    first = sql.literal(SENTINEL)
+    first = sql.literal(START_OF_TIME)
     bookmarks = [
         f"coalesce({ledger.latest(dataset, 'bookmark')}, {first})" for dataset in table.datasets or ()
     ]
@@ -52,7 +52,7 @@ def cutoff(window: Window, bookmark: str, sql: Vocabulary) -> str:
         ahead = sql.in_zone(sql.earlier(moment, -_LONGEST_CLOCK_CHANGE), window.time_zone)
         here, after = sql.in_zone(moment, window.time_zone), sql.earlier(ahead, _LONGEST_CLOCK_CHANGE)
         moment = f"case when {after} < {here} then {after} else {here} end"
-    first = sql.literal(SENTINEL)
+    first = sql.literal(START_OF_TIME)
     return f"case when {bookmark} > {first} then {moment} else {first} end"
 
 
@@ -73,7 +73,9 @@ def _check_extracts(table: Table, sql: Vocabulary, ledger: Ledger) -> list[Step]
         window = next((each for each in table.windows if each.raw == raw), Window(""))
         needed = _less_lookback(window, variable("since"), sql)
         starts.append(ledger.latest(raw, "bookmark"))
-        covers = f"{starts[-1]} > {sql.literal(SENTINEL)}\n    and {ledger.latest(raw, 'window')} <= {needed}"
+        covers = (
+            f"{starts[-1]} > {sql.literal(START_OF_TIME)}\n    and {ledger.latest(raw, 'window')} <= {needed}"
+        )
         fault = f"{raw.local} does not hold the window that {table.id.local} needs. Load the two together."
         steps += check(STALE_EXTRACT, f"case when {covers}\n    then null else {sql.literal(fault)} end")
     return [*steps, Assign(["next_bookmark"], [_least(starts)])]

@@ -1,1 +1,1 @@
-"""Files to a validated model: headers, configuration, shortcuts, datasets, graph and lineage."""
+"""From a project's files to a checked model."""

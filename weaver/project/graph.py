@@ -4,13 +4,13 @@ from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
+from weaver.basics.identity import ObjectId
 from weaver.errors import GraphError, did_you_mean
-from weaver.project.fields import COLUMN_SET_BYTES
-from weaver.project.identity import ObjectId
+from weaver.project.header.fields import COLUMN_SET_BYTES
 from weaver.project.model import Declared, Dependency, Shortcut, Table, Validation
-from weaver.project.problems import Problems
-from weaver.tsql.names import Read
-from weaver.tsql.words import words
+from weaver.reading.problems import Problems
+from weaver.sql.names import Read
+from weaver.sql.words import words
 
 CATALOGUE_VIEWS = words("Installation Log Bookmark LoadStatus LoadStatistic TestStatus")
 

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from weaver.basics.identity import is_name
 from weaver.errors import DiscoveryError
-from weaver.project.fields import NAME_BYTES
-from weaver.project.files import peek
-from weaver.project.identity import is_name
-from weaver.project.problems import Problems
-from weaver.tsql.words import words
+from weaver.project.header.fields import NAME_BYTES
+from weaver.reading.files import peek
+from weaver.reading.problems import Problems
+from weaver.sql.words import words
 
 _IGNORED = words("""
     _ignore __pycache__ .git .venv .pytest_cache .mypy_cache .ruff_cache .idea .weaver node_modules

@@ -7,13 +7,13 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from weaver.project.identity import ObjectId
-from weaver.project.settings import BodyDialect as BodyDialect
-from weaver.tsql.types import Column, TableName
+from weaver.basics.identity import ObjectId
+from weaver.config.settings import BodyDialect as BodyDialect
+from weaver.sql.types import Column, TableName
 
 if TYPE_CHECKING:
-    from weaver.project.declarations import Dataset, Source
-    from weaver.tsql.statements import Statement
+    from weaver.project.datasets.declarations import Dataset, Source
+    from weaver.sql.statements import Statement
 
 LoadKind = Literal["replace", "append-only", "keyed full", "keyed incremental"]
 

@@ -5,17 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 from unicodedata import normalize
 
+from weaver.basics.identity import ObjectId
+from weaver.config.settings import BodyDialect
 from weaver.errors import DiscoveryError, GraphError
-from weaver.project.declarations import read_dataset, read_source
-from weaver.project.documents import read_document
-from weaver.project.files import file_hash, read_or_report
+from weaver.project.datasets.declarations import read_dataset, read_source
+from weaver.project.datasets.nodes import Metadata
+from weaver.project.documents.document import read_document
+from weaver.project.documents.item_files import read_programmable, read_schema, read_shortcuts
 from weaver.project.graph import Names, first_line, in_order
-from weaver.project.identity import ObjectId
-from weaver.project.item_files import read_programmable, read_schema, read_shortcuts
 from weaver.project.layout import discover
-from weaver.project.metadata import Metadata
 from weaver.project.model import (
-    BodyDialect,
     Declared,
     Dependency,
     Document,
@@ -29,9 +28,10 @@ from weaver.project.model import (
     Table,
     Validation,
 )
-from weaver.project.problems import Problems
 from weaver.project.references import References
-from weaver.tsql.names import Read
+from weaver.reading.files import file_hash, read_or_report
+from weaver.reading.problems import Problems
+from weaver.sql.names import Read
 
 _FOLDER_OF = {"Table": "documents", "View": "documents", "Test": "tests", "Assumption": "assumptions"}
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from weaver.project import fields
+from weaver.basics.identity import ObjectId
 from weaver.project.graph import Names, first_line
-from weaver.project.identity import ObjectId
+from weaver.project.header import fields
 from weaver.project.model import Declared, ForeignKey, Prose, Shortcut, Validation
 
 

@@ -5,21 +5,21 @@ from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
+from weaver.basics.redaction import redact
 from weaver.catalogue.database import Database, cut
 from weaver.catalogue.definitions import read_programs
 from weaver.catalogue.workflows import Workflow
-from weaver.connections.base import Rows, Server, Session
-from weaver.connections.executor import Executor
-from weaver.connections.programs import Call, Program
-from weaver.connections.secrets import redact
+from weaver.engines.executor import Executor
+from weaver.engines.server import Rows, Server, Session
 from weaver.errors import DatabaseError, WeaverError
-from weaver.program.receipts import VOID, Ledger, Receipt
+from weaver.program.ledger import VOID, Ledger, Receipt
 from weaver.program.signature import COUNTS, FINDINGS
+from weaver.run.calls import Call, Program
 from weaver.run.keeper import keeping
 from weaver.run.plan import Node
 from weaver.run.runs import Run
 from weaver.run.state import time_limit, timed_out
-from weaver.tsql.types import Column, TableName
+from weaver.sql.types import Column, TableName
 
 
 class Outcome(NamedTuple):
@@ -105,7 +105,7 @@ def outcome_of(call: Call, session: Session, node: Node, started: datetime) -> O
 
 def _keep_rejects(session: Session, node: Node, rejects: Rows) -> None:
     """A refused reload was rolled back, rejects and all, so it hands them over."""
-    from weaver.connections.inventory import read_relations
+    from weaver.engines.inventory import read_relations
     from weaver.program.rejects import reject_table
 
     name = reject_table(TableName(node.target, node.object.schema, node.object.name))

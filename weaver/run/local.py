@@ -10,7 +10,7 @@ from copy import copy
 from weaver.catalogue.batches import BatchedWorkflows
 from weaver.catalogue.definitions import read_programs
 from weaver.catalogue.workflows import Workflow
-from weaver.connections.base import Rows
+from weaver.engines.server import Rows
 from weaver.errors import CatalogueStateError, WeaverError
 from weaver.run.attempts import Outcome
 from weaver.run.keeper import keeping
@@ -19,9 +19,9 @@ from weaver.run.observer import Observer
 from weaver.run.plan import Node, Options
 from weaver.run.queues import NoQueue
 from weaver.run.recovery import cancel, end_if_lapsed
-from weaver.run.reporting import report_of
 from weaver.run.reports import LoadRunReport
 from weaver.run.runs import PROCESS, Run, Runs
+from weaver.run.summary import report_of
 from weaver.run.worker import Worker
 
 Say = Callable[[str], None]
@@ -47,7 +47,7 @@ def turn(runs: Runs, kind: str, options: Options, say: Say) -> Iterator[Workflow
 
 def _wait(worker: Worker, workflow: Workflow, say: Say) -> None:
     runs, pause, told = worker.runs, 0.05, None
-    while not runs.glance(workflow).run("started", "ended"):
+    while not runs.run_events(workflow).run("started", "ended"):
         blockers = runs.blockers(workflow, runs.workflows.live())
         if not blockers:
             runs.begin(workflow)
@@ -61,7 +61,7 @@ def _wait(worker: Worker, workflow: Workflow, say: Say) -> None:
 
 
 @contextmanager
-def alone(runs: Runs, kind: str, say: Say) -> Iterator[tuple[Workflow, Callable[[], None]]]:
+def exclusive(runs: Runs, kind: str, say: Say) -> Iterator[tuple[Workflow, Callable[[], None]]]:
     """Have the estate to oneself. The function yielded raises if that may no longer be so."""
     with turn(runs, kind, Options(), say) as workflow:
         checked = float("-inf")
@@ -69,14 +69,14 @@ def alone(runs: Runs, kind: str, say: Say) -> Iterator[tuple[Workflow, Callable[
         def check() -> None:
             nonlocal checked
             if time.time() - checked > 1:  # the wall clock, which goes on while a laptop sleeps
-                if runs.glance(workflow).run("ended"):
+                if runs.run_events(workflow).run("ended"):
                     raise CatalogueStateError(
                         f"This {kind} was cancelled, or lost its heartbeat. Run it again."
                     )
                 checked = time.time()
 
         check()
-        Worker(runs, NoQueue()).settle_owed(runs.read(workflow)[0])
+        Worker(runs, NoQueue()).resolve_in_doubt(runs.read(workflow)[0])
         yield workflow, check
         runs.end(workflow, "succeeded")
 

@@ -53,8 +53,8 @@ class LocalQueue:
                 worker.handle(message)
             except BaseException as error:
                 self._failures[message] += 1
-                passing = isinstance(error, DatabaseError) and error.passing
-                if passing and self._failures[message] < MOST_DELIVERIES:
+                transient = isinstance(error, DatabaseError) and error.transient
+                if transient and self._failures[message] < MOST_DELIVERIES:
                     self.send(message, back_off(self._failures[message], first=1, longest=15))
                 else:
                     self.fault = error

@@ -3,7 +3,7 @@
 import json
 import logging
 
-from weaver.connections.secrets import redact
+from weaver.basics.redaction import redact
 
 logger = logging.getLogger("weaver")
 logger.addHandler(logging.NullHandler())

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from weaver.connections.secrets import redact
+from weaver.basics.redaction import redact
 from weaver.run.log import log
 from weaver.run.reports import LoadRunReport
 

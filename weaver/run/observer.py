@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from weaver.connections.base import Server
+    from weaver.engines.server import Server
     from weaver.run.attempts import Outcome
     from weaver.run.plan import Node, Options, Plan
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from weaver.project.identity import ObjectId
+from weaver.basics.identity import ObjectId
 
 
 class Options(NamedTuple):

@@ -34,7 +34,7 @@ class _Once:
 def cancel(worker: Worker, workflow: Workflow, reason: str, kind: str = "cancelled") -> None:
     """Running loads finish. Nothing else starts."""
     runs = worker.runs
-    state = runs.glance(workflow)
+    state = runs.run_events(workflow)
     if state.run("ended"):
         return
     if not state.run(kind):
@@ -60,7 +60,7 @@ def end_if_lapsed(worker: Worker, workflow: Workflow) -> bool:
     if not workflow.owner or not runs.has_lapsed(workflow, runs.read(workflow)[1]):
         return False
     cancel(worker, workflow, "The command that ran it stopped before it was done.", "abandoned")
-    return bool(runs.glance(workflow).run("ended"))
+    return bool(runs.run_events(workflow).run("ended"))
 
 
 def sweep(worker: Worker) -> None:

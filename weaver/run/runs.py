@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from weaver.basics.identity import ObjectId
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Estate
 from weaver.catalogue.workflows import Workflow, Workflows
 from weaver.errors import ConfigError, DatabaseError, WeaverError
-from weaver.project.identity import ObjectId
 from weaver.run.log import log
 from weaver.run.plan import Options, Plan
 from weaver.run.selection import check_options, make_plan, read_time
@@ -117,7 +117,7 @@ class Runs:
         for workflow in live:
             if (
                 not workflow.owner
-                and not self.glance(workflow).run("started")
+                and not self.run_events(workflow).run("started")
                 and not self.blockers(workflow, live)
             ):
                 yield workflow
@@ -126,7 +126,7 @@ class Runs:
         """Start a workflow whose turn has come. One that waited for a Build is planned now."""
 
         def enter(gate: Workflows) -> None:
-            if self.glance(workflow, gate).run("started", "ended"):
+            if self.run_events(workflow, gate).run("started", "ended"):
                 return
             details: dict[str, object] = {"owed": gate.unknown_outcomes()}
             fault = []
@@ -141,7 +141,7 @@ class Runs:
 
         self.workflows.in_gate(enter)
 
-    def glance(self, workflow: Workflow, gate: Workflows | None = None) -> State:
+    def run_events(self, workflow: Workflow, gate: Workflows | None = None) -> State:
         """A workflow's own events, such as its start and end, and none of its nodes'."""
         return State(_NO_PLAN, *(gate or self.workflows).events_of(workflow, []))
 
@@ -162,7 +162,7 @@ class Runs:
         ending = self.workflows.event(workflow, "ended", result=status)
 
         def enter(gate: Workflows) -> bool:
-            state = self.glance(workflow, gate)
+            state = self.run_events(workflow, gate)
             if ended := state.run("ended"):
                 return ended.id == ending["Event ID"]  # by a commit of ours whose reply was lost
             if unless_started and state.run("started"):

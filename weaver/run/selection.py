@@ -7,10 +7,10 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from graphlib import TopologicalSorter
 
+from weaver.basics.identity import ObjectId
 from weaver.catalogue.definitions import Estate, reach
+from weaver.config.patterns import compile_names, matching
 from weaver.errors import CatalogueStateError, CommandError, ConfigError
-from weaver.project.identity import ObjectId
-from weaver.run.names import compile_names, matching
 from weaver.run.plan import Node, Options, Plan, node_id
 
 MOST_NODES = 20_000

@@ -16,19 +16,19 @@ import random
 from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 
+from weaver.basics.identity import ObjectId
 from weaver.catalogue.database import back_off
 from weaver.catalogue.workflows import Workflow
 from weaver.errors import CommandError, DatabaseError
-from weaver.project.identity import ObjectId
 from weaver.run.attempts import Attempts, Outcome, failure, is_conflict, seal
+from weaver.run.in_doubt import UNKNOWN, InDoubtLoads
 from weaver.run.journal import Journal
 from weaver.run.notify import announce
-from weaver.run.owed import UNKNOWN, Owed
 from weaver.run.plan import Node
 from weaver.run.queues import Message, Queue
-from weaver.run.reporting import report_of
 from weaver.run.runs import RUNS, Run, Runs
 from weaver.run.state import GOOD, State
+from weaver.run.summary import report_of
 
 # Told when a node starts (with no outcome) and when it is settled.
 Listener = Callable[[Node, Outcome | None], None]
@@ -40,7 +40,7 @@ class Worker:
         self.programs: dict[ObjectId, str] = {}  # a process that does a whole run reads them all at once
         self._attempts = Attempts(runs.catalogue, runs.timing.lease)
         self._journal = lru_cache(maxsize=16)(self._open)  # a plan never changes once its run has started
-        self._owed = lru_cache(maxsize=16)(lambda journal: Owed(runs, journal.run))
+        self._in_doubt = lru_cache(maxsize=16)(lambda journal: InDoubtLoads(runs, journal.run))
 
     def handle(self, message: Message) -> None:
         self._act(*self._look_up(message))
@@ -56,9 +56,9 @@ class Worker:
     def stop_attempts(self) -> None:
         self._attempts.stop()
 
-    def settle_owed(self, run: Run) -> None:
+    def resolve_in_doubt(self, run: Run) -> None:
         """Close each load that was left "outcome unknown" before this workflow, where that can be done."""
-        Owed(self.runs, run).settle_all()
+        InDoubtLoads(self.runs, run).settle_all()
 
     # Decide
 
@@ -99,12 +99,12 @@ class Worker:
         journal.claim(node, lease)
         self._listener(node, None)
         try:
-            self._owed(journal).settle_before(node)
+            self._in_doubt(journal).settle_before(node)
             renew = partial(journal.claim, node, lease, "renewed")
             outcome = self._attempts.run(journal.run, node, self.programs.get(node.object), renew, state.now)
         except DatabaseError as error:
             conflict = is_conflict(error)
-            if (conflict or error.passing) and state.retries_left(node, conflict=conflict) > 0:
+            if (conflict or error.transient) and state.retries_left(node, conflict=conflict) > 0:
                 self._retry(
                     journal, node, state, "conflict" if conflict else "retry", Outcome("", str(error))
                 )
@@ -130,7 +130,9 @@ class Worker:
             if node.is_load and not node.fault:
                 outcome = seal(self.runs.catalogue.server, journal.run.workflow, node, outcome)
         except DatabaseError as error:
-            if (error.passing or is_conflict(error)) and state.failing_for(node) < self.runs.timing.patience:
+            if (error.transient or is_conflict(error)) and state.failing_for(
+                node
+            ) < self.runs.timing.patience:
                 self._retry(journal, node, state, "failing", outcome)
             else:
                 message = f"{outcome.message or error} {UNKNOWN}"

@@ -1,0 +1,216 @@
+"""All T-SQL that is generated for Fabric, held against its grammar and its documented limits."""
+
+import re
+from datetime import datetime
+from types import SimpleNamespace
+
+import pytest
+
+import weaver
+from tests.support.datasets import ORDERS, WINDOWED, dataset, source
+from tests.support.estate import on
+from tests.support.fabric_rules import refused_features, syntax_errors
+from tests.support.load_steps import WINDOW, table
+from weaver.basics.identity import ObjectId
+from weaver.catalogue import tables, views
+from weaver.catalogue.database import Database, Sql
+from weaver.engines.executor import Executor
+from weaver.engines.registry import dialect_named
+from weaver.engines.tsql.entry_procedures import entry_procedures
+from weaver.program.ledger import FENCE, Ledger
+from weaver.program.steps import Assign, Run, walk
+from weaver.program.target import Target
+from weaver.project.reader import read_project
+from weaver.sql.types import Column, TableName, parse_type
+
+FABRIC = dialect_named("fabric")
+WORKSPACE = SimpleNamespace(dialect=FABRIC, reads_across_databases=True)
+CATALOGUE, MILL = Database(WORKSPACE, "Catalogue"), Database(WORKSPACE, "Mill")
+SACK = ObjectId("Mill", "Grain", "Sack")
+TYPES = (
+    "int char(3) varchar(9) varchar(max) bit decimal(9,2) float real date time(6) datetime2(3) varbinary(8)"
+)
+TYPES = [*TYPES.split(), "uniqueidentifier"]
+
+
+def assert_accepted(scripts):
+    assert syntax_errors(scripts) == []
+    assert {script: faults for script in scripts if (faults := refused_features(script))} == {}
+
+
+def every_kind_of_load(estate):
+    columns = [f"C{n} {type}" for n, type in enumerate(TYPES)]
+    estate.feed("Sack", ", ".join([*columns, "Changed datetime2(6)"]))
+    schema = [column.replace(" ", ": ") for column in columns]
+    rows = f"select {', '.join(f'C{n}' for n in range(len(TYPES)))} from Feed.Sack"
+    rules = {"Not_null": "[C2]", "Unique_keys": '[C3, "C4, C5"]', "Identity": "Line"}
+    merged = {"Primary_key": "C0", "Incremental": True}
+    table(estate, "Grain.Replaced", rows, schema, Static=True, **rules)
+    table(estate, "Grain.Appended", f"{rows} where {WINDOW}", schema, Incremental=True, **rules)
+    table(
+        estate, "Grain.Whole", rows, schema, Primary_key="C1, C8, C9, C10, C12", Surrogate_key="Key", **rules
+    )
+    table(estate, "Grain.Follows", rows, schema, Handle_deletes="Grain.Whole", **merged)
+    body = f"with a as ({rows} where {WINDOW}) select * from a order by C0; select C0 from Feed.Sack -- gone"
+    table(estate, "Grain.Sack", body, schema, Lookback="5 minutes", **merged, **rules)
+    return ["Grain.Replaced", "Grain.Appended", "Grain.Whole", "Grain.Follows", "Grain.Sack"]
+
+
+@on("duckdb")
+def test_procedures_of_every_kind_are_accepted(estate):
+    names = every_kind_of_load(estate)
+    estate.feed("Orders", ORDERS)
+    source(estate, "Shop.Order", "Feed.Orders", WINDOWED, "Lookback: 1 day", "Time zone: Europe/Oslo")
+    source(estate, "Web.Order", "Feed.Orders", WINDOWED, "Raw table: false")
+    merge = "Incremental strategy: merge\nHandle deletes: true\nSurrogate key: Order key"
+    dataset(estate, "Core.Order", "Shop.Order", merge, "Delete scope: all keys")
+    dataset(estate, "Core.Any", "Shop.Order, Web.Order", merge, "Combine: union")
+    header, pair = "Dependencies: []", "select * from Feed.Sack; select * from Feed.Sack"
+    estate.document("Test", "Check.Plain", header, pair)
+    estate.document("Test", "Check.Keyed", f"{header}\nPrimary key: C0, C1", pair)
+    estate.document("Test", "Check.Uneven", header, "select 1; select 1, 2")
+    estate.document("Assumption", "Check.Holds", header, "select N'x', getdate(), cast(1 as money)")
+    names += ["Core.Order", "Core.Any", "Check.Plain", "Check.Keyed", "Check.Uneven", "Check.Holds"]
+
+    results = [estate.cli("sql", name, "--dialect", "fabric") for name in names]
+    assert [result.output for result in results if result.exit_code] == []
+    scripts = [result.stdout for result in results]
+    assert all("create or alter procedure" in script for script in scripts)
+    assert not any("shown as written" in script for script in scripts)
+    assert_accepted(scripts)
+
+    # Any two updates of a table conflict, so a load updates none that another load does.
+    written = re.findall(r"(?m)^\s*(?:update|merge|delete from) (\[.*?\]\.\[.*?\])", scripts[4])
+    assert set(written) == {"[Grain].[Sack]", "[_].[Fence Grain.Sack]"}
+
+
+@on("duckdb")
+def test_the_statements_of_a_build_are_accepted(estate):
+    every_kind_of_load(estate)
+    declared = read_project(estate.folder, "tsql").objects[SACK]
+    columns = tuple(Column(name, parse_type(type), name != "C0") for name, type in declared.schema.items())
+    target = Target(declared, TableName("Mill", "Grain", "Sack"), columns)
+    wider = columns[0]._replace(type=parse_type("bigint"))
+    scripts = [
+        *FABRIC.create_schema("Mill", "Grain's"),
+        *FABRIC.create_target(target),
+        FABRIC.add_column(target.name, Column("Added", parse_type("date"), nullable=False)),
+        FABRIC.rename_column(target.name, "C1", "It's"),
+        *FABRIC.widen(target, [(columns[0], wider)], target.stored(signed=True)),
+        *(FABRIC.drop(target.name, kind) for kind in ("table", "view", "procedure")),
+        FABRIC.drop_schema("Mill", "Grain"),
+        *(
+            FABRIC.columns_query.format(only=only)
+            for only in ("", FABRIC.only_table.format(schema="'a'", name="'b'"))
+        ),
+        FABRIC.schemas_query,
+        FABRIC.routines_query,
+        FABRIC.foreign_keys_query,
+        *tables.create_table(MILL, FABRIC.fence(target.name).name, FENCE),
+    ]
+    for name, columns in tables.TABLES.items():
+        scripts += tables.create_table(CATALOGUE, name, columns)
+    for name, query in [
+        *views.catalogue_views(CATALOGUE).items(),
+        *views.target_views(MILL, CATALOGUE).items(),
+    ]:
+        scripts.append(FABRIC.create_view(MILL.table(name), query))
+    for name, text in entry_procedures(MILL, CATALOGUE, "Mill").items():
+        scripts += FABRIC.install_procedure(MILL.table(name), text)
+        assert "insert into [Catalogue].[_].[WorkflowEvent]" in text  # an insert through a view is refused
+
+    ledger, executor = Ledger(FABRIC, SACK, "Mill"), Executor(WORKSPACE, {"fence": 1, "workflow": "w"})
+    scripts.append(ledger.open_fence())
+    for step in walk(ledger.seal("Reset", bookmark=datetime(1900, 1, 1))):
+        if isinstance(step, Run | Assign):
+            sql = step.sql if isinstance(step, Run) else f"select {', '.join(step.values)}\n{step.rest}"
+            scripts.append(executor.bind(sql)[0])
+    assert_accepted(scripts)
+
+
+@on("duckdb")
+def test_the_catalogues_own_queries_are_accepted(estate, monkeypatch):
+    """Each statement that the commands write for DuckDB is written for Fabric too, from the same template."""
+    twins = {estate.server.dialect.now: FABRIC.now}
+    fill, inserts, dialect = Database.sql, Database.inserts, estate.server.dialect
+
+    def twin(value):
+        if isinstance(value, list):
+            return [*map(twin, value)]
+        return Sql(twins.get(value, value)) if isinstance(value, Sql) else value
+
+    def write_both(name):
+        own = getattr(dialect, name)
+
+        def both(_, *arguments):
+            twins[own(*arguments)] = getattr(FABRIC, name)(*(twins.get(each, each) for each in arguments))
+            return own(*arguments)
+
+        monkeypatch.setattr(type(dialect), name, both)
+
+    def fill_both(database, template, **values):
+        text = fill(database, template, **values)
+        twins[text] = fill(
+            CATALOGUE, twins.pop(template, template), **{n: twin(v) for n, v in values.items()}
+        )
+        return text
+
+    def insert_both(database, name, rows):
+        rows = list(rows)
+        texts = inserts(database, name, rows)
+        copies = [{column: twin(value) for column, value in row.items()} for row in rows]
+        twins.update(zip(texts, inserts(CATALOGUE, name, copies), strict=True))
+        return texts
+
+    estate.table("Grain.Sack", "Primary key: No", "select 1 as No")
+    estate.build()
+    write_both("earlier")
+    write_both("first")
+    monkeypatch.setattr(Database, "sql", fill_both)
+    monkeypatch.setattr(Database, "inserts", insert_both)
+    estate.table("Grain.Child", "", "select No from Grain.Sack")
+    estate.document("Assumption", "Check.Holds", "", "select No from Grain.Sack where No < 0")
+    estate.build()
+    run = weaver.load().workflow_id
+    for command in (
+        "test",
+        "health",
+        "load --stale",
+        "runs list",
+        f"runs show {run}",
+        "bookmark list",
+        "bookmark set Grain.Sack --to 2020-01-01T00:00:00Z",
+    ):
+        result = estate.cli(*command.split())
+        assert result.exit_code == 0, result.output
+    weaver.wipe("Warehouse/Mill")
+
+    statements = [
+        text for text in twins.values() if re.match(r"\s*(select|insert|update|delete|with)\b", text)
+    ]
+    assert {text.split()[0] for text in statements} >= {"select", "insert", "update", "delete"}
+    assert_accepted(statements)
+
+
+def test_a_procedure_is_replaced_in_place_whatever_its_comments_say():
+    text = "-- We create procedures here.\nCREATE PROC Grain.Weigh as select 1"
+    (statement,) = FABRIC.install_procedure(MILL.table("Weigh"), text)
+    assert statement == text.replace("CREATE", "CREATE or alter")
+
+
+@pytest.mark.parametrize(
+    ("declared", "instead"),
+    [
+        ("nvarchar(9)", "varchar(9)"),
+        ("datetime", "datetime2(6)"),
+        ("datetime2", "datetime2(6)"),
+        ("time(7)", "time(6)"),
+        ("tinyint", "smallint"),
+        ("money", "decimal(19,4)"),
+        ("binary(4)", "varbinary(4)"),
+        ("xml", "varchar(max)"),
+    ],
+)
+def test_a_type_that_fabric_cannot_store_is_refused_with_the_one_to_use(declared, instead):
+    assert FABRIC.refuses("Crop", parse_type(declared)).endswith(f"Use {instead}.")
+    assert FABRIC.refuses("Crop", parse_type(instead)) is None

@@ -1,0 +1,38 @@
+"""A value written into SQL comes back as that value."""
+
+from datetime import UTC, date, datetime, time, timedelta, timezone
+from decimal import Decimal
+from uuid import UUID
+
+from weaver.engines.registry import dialect_named
+
+VALUES = [
+    None,
+    "it's ]\"[ {d '1'} ? $1 %s -- /* é 名",
+    "ends in a backslash \\",
+    "a backslash \\\nand a line break",
+    True,
+    -7,
+    2**62,
+    Decimal("-0.000000001"),
+    0.1,
+    b"\x00\xff",
+    date(2031, 2, 3),
+    time(4, 5, 6, 7),
+    datetime(2031, 2, 3, 4, 5, 6, 7),
+    UUID(int=7),
+]
+
+
+def test_literals_round_trip(estate):
+    sql = estate.server.dialect
+    zoned = datetime(2031, 2, 3, tzinfo=timezone(timedelta(hours=10)))
+    estate.query("select 1")
+    with estate.server.session(estate.target) as session:
+        (row,) = session.rows(f"select {', '.join(map(sql.literal, [*VALUES, zoned]))}, 1 -{sql.literal(-1)}")
+    assert row == (*VALUES, zoned.astimezone(UTC).replace(tzinfo=None), 2)
+
+
+def test_a_backslash_does_not_continue_a_line_of_tsql():
+    # SQL Server would drop both. Babelfish does not, so the round trip alone would not show it.
+    assert "\\\n" not in dialect_named("sqlserver").literal("a\\\nb")

@@ -1,0 +1,110 @@
+"""The difference between the columns that a table has and those that it should have."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from weaver.building.definition import Rules
+from weaver.engines.dialect import Dialect
+from weaver.program.target import AUDIT, ROW_SIGNATURE, Target
+from weaver.sql.types import Column, Relation, names, widens
+
+
+@dataclass
+class Difference:
+    renamed: dict[str, str] = field(default_factory=dict)  # new -> old
+    added: list[Column] = field(default_factory=list)
+    widened: list[tuple[Column, Column]] = field(default_factory=list)
+    unsigned: bool = False  # it has a Row signature that no load will keep up
+    breaking: list[str] = field(default_factory=list)  # why it cannot be altered in place
+
+    def __bool__(self) -> bool:
+        return bool(self.renamed or self.added or self.widened or self.unsigned or self.breaking)
+
+    @property
+    def reasons(self) -> list[str]:
+        return self.breaking or [
+            *(f'"{old}" is renamed "{new}"' for new, old in self.renamed.items()),
+            *(f'"{column.name}" is added' for column in self.added),
+            *(_widening(old, new) for old, new in self.widened),
+            *([f'"{ROW_SIGNATURE.name}" is not needed'] if self.unsigned else []),
+        ]
+
+
+def _widening(old: Column, new: Column) -> str:
+    return (
+        f'"{new.name}" may be null'
+        if old.type == new.type
+        else f'"{new.name}" widens from {old.type} to {new.type}'
+    )
+
+
+def difference(
+    have: Sequence[Column], want: Sequence[Column], renames: Mapping[str, str], fixed: Sequence[str] = ()
+) -> Difference:
+    """`fixed` columns cannot be added to a table that exists. The order of columns does not count."""
+    found, left = Difference(), {column.name: column for column in have}
+    by_case, wanted = {name.lower(): name for name in left}, set(names(want))
+    # A column's former name may have passed to a new column.
+    moved = {new: old for new, old in renames.items() if new in wanted and new not in left and old in left}
+    for new in sorted(want, key=lambda column: (column.name not in moved, column.name not in left)):
+        old = left.pop(moved.get(new.name, new.name), None) or left.pop(
+            by_case.get(new.name.lower(), ""), None
+        )
+        if not old:
+            found.added.append(new)
+            found.breaking += [f'"{new.name}" is added'] if new.name in fixed else []
+            continue
+        if old.name != new.name:
+            found.renamed[new.name] = old.name
+        if old.type != new.type and not widens(old.type, new.type):
+            found.breaking.append(f'"{new.name}" changes from {old.type} to {new.type}')
+        elif old.type != new.type or (new.nullable and not old.nullable):
+            # Loads enforce Not null themselves, so a column that may be null can stay so.
+            found.widened.append(
+                (old._replace(name=new.name), new._replace(nullable=new.nullable or old.nullable))
+            )
+    found.breaking += [f'"{name}" is removed' for name in left]
+    return found
+
+
+def table_difference(
+    live: Relation, target: Target, renames: Mapping[str, str], dialect: Dialect
+) -> Difference:
+    if live.is_view:
+        return Difference(breaking=["a view becomes a table"])
+    if live.name.name != target.name.name:
+        return Difference(breaking=[f'it is stored as "{live.name.name}", in another case'])
+    have, want = live.columns, target.stored(signed=dialect.signs_rows)
+    if ROW_SIGNATURE not in want:
+        have = tuple(column for column in have if column.name != ROW_SIGNATURE.name)
+    found = difference(have, want, renames, [*names([*AUDIT, *target.identity]), *target.table.primary_key])
+    found.unsigned = have != live.columns
+    return found
+
+
+def rekeyed(was: Rules, now: Rules, renames: Mapping[str, str]) -> list[str]:
+    """The changes to a table's keys, which its columns alone may not show."""
+    renamed = was.under(renames)
+    keys = {
+        "Primary key": now.key in (was.key, renamed.key),
+        "Identity": now.identity in (was.identity, renamed.identity),
+    }
+    return [f"its {name} changed" for name, is_same in keys.items() if not is_same]
+
+
+def alterations(live: Relation, target: Target, change: Difference, dialect: Dialect) -> list[str]:
+    now = {old: new for new, old in change.renamed.items()}
+    statements = [dialect.rename_column(target.name, old, new) for old, new in now.items()]
+    statements += [dialect.add_column(target.name, column) for column in change.added]
+    if change.unsigned:
+        statements.append(
+            f"alter table {dialect.table(target.name)} drop column {dialect.column(ROW_SIGNATURE)}"
+        )
+    if change.widened:
+        kept = [
+            column for column in live.columns if not (change.unsigned and column.name == ROW_SIGNATURE.name)
+        ]
+        stored = [column._replace(name=now.get(column.name, column.name)) for column in kept]
+        stored += [column._replace(nullable=True) for column in change.added]
+        statements += dialect.widen(target, change.widened, stored)
+    return [*statements, *dialect.remember_types(target.name, target.columns)]

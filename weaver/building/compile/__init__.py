@@ -1,0 +1,1 @@
+"""From a declared object to its columns and its SQL."""

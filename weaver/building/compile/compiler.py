@@ -1,0 +1,323 @@
+"""From one declared object to its columns and the SQL that will run. Build and `weaver sql` both use it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from weaver.building.compile import contract
+from weaver.building.compile.shapes import NotYet, Refused, Shapes, describe
+from weaver.engines.bodies import Bodies, Given, Into, bodies_for
+from weaver.engines.dialect import Dialect
+from weaver.engines.inventory import Inventory
+from weaver.engines.servers import open_source
+from weaver.engines.tsql.dialect import TSql
+from weaver.engines.tsql.procedure import batch, procedure
+from weaver.errors import MetadataError, Problem, SqlError, did_you_mean
+from weaver.program import rejects, validation, windows
+from weaver.program.ledger import START_OF_TIME, Ledger
+from weaver.program.load import load_program
+from weaver.program.signature import LOAD, VALIDATIONS, Signature
+from weaver.program.steps import Assign, Set, Step, substitute, variable
+from weaver.program.target import Target
+from weaver.project.expansion import expand
+from weaver.project.model import (
+    Declared,
+    Document,
+    Extract,
+    Generated,
+    Project,
+    Shortcut,
+    Table,
+    Validation,
+    View,
+)
+from weaver.run.calls import Extraction, Program
+from weaver.sql.types import (
+    BIT,
+    DATETIME,
+    TYPE_NAMES,
+    Column,
+    Relation,
+    SqlType,
+    TableName,
+    names,
+    parse_type,
+    storable,
+)
+
+_FLAGS = {name: type for name, (type, _) in LOAD.inputs.items() if type == BIT}
+
+
+class Installable(NamedTuple):
+    """A program, and the statements that install it on an engine that has procedures."""
+
+    program: Program
+    statements: Sequence[str] = ()
+
+
+class Compiler:
+    def __init__(
+        self, project: Project, shapes: Shapes, dialect: Dialect, lakehouses: Mapping[str, str] = {}
+    ) -> None:
+        self.project, self.shapes, self.dialect = project, shapes, dialect
+        self._lakehouses = lakehouses
+
+    def concrete(self, declared: Declared) -> Declared:
+        """Sources and Datasets become ordinary Tables and Views once their sources' columns are known."""
+        return (
+            expand(self.project, declared, self.shapes.source_columns)
+            if isinstance(declared, Generated)
+            else declared
+        )
+
+    def reads(self, declared: Declared) -> list[TableName]:
+        if isinstance(declared, Shortcut):
+            return [self.source_of(declared)]
+        database = self.shapes.targets[declared.id.item]
+        written = declared.body.reads if isinstance(declared, Document) else ()
+        return list(dict.fromkeys(self.shapes.named(parts, database) for parts in written if len(parts) <= 3))
+
+    def visible_columns(self, reader: Declared, name: TableName) -> object:
+        """The columns of something that an object reads, as far as they are known."""
+        # A procedure may name a database that this connection cannot open. The engine will judge that.
+        is_outside = name.database not in self.shapes.targets.values()
+        if is_outside and self.dialect.has_procedures and not isinstance(reader, Shortcut):
+            return None
+        with suppress(NotYet):
+            found = self.shapes.find(name, self.shapes.targets[reader.id.item])
+            return found and (found.name, [column[:2] for column in found.columns])
+        return "not yet known"
+
+    def source_engines(self, declared: Declared) -> list[str]:
+        extracts = declared.extracts if isinstance(declared, Table) else ()
+        return [open_source(each.connection, each.query.reads[0])[0].dialect.name for each in extracts]
+
+    def _bodies(self, document: Document) -> Bodies:
+        database, own = self.shapes.targets[document.id.item], self.shapes.physical(document.id)
+
+        def probe(script: Sequence[str]) -> list[list[Column]]:
+            if any(self.shapes.is_pending(name) for name in self.reads(document) if name != own):
+                raise NotYet
+            return self.shapes.describe(database, script)
+
+        return bodies_for(
+            self.dialect, self.project.dialect, database, partial(self.shapes.find, reader=database), probe
+        )
+
+    def _given(self, document: Document) -> Given:
+        if not isinstance(document, Table | View):
+            return Given()
+        cutoffs = {window.variable: DATETIME for window in document.windows}
+        if isinstance(document, View):
+            return Given(cutoffs)
+        return Given(_FLAGS | cutoffs, {extract.into: extract.columns for extract in document.extracts})
+
+    # Tables
+
+    def declared_target(self, table: Table) -> Target | None:
+        if table.schema is None:
+            return None
+        return self._target(
+            table, [Column(name, self._read_type(table, type)) for name, type in table.schema.items()]
+        )
+
+    def _read_type(self, table: Table, written: str) -> SqlType:
+        if self.project.dialect != "tsql":
+            return self.dialect.read_type(written)
+        found = parse_type(written)
+        # A T-SQL engine judges the text itself. Another might take it for a type of its own.
+        if not self.dialect.has_procedures and found.name not in TYPE_NAMES:
+            hint = did_you_mean(found.name, TYPE_NAMES) or " Use one that Fabric can store."
+            raise SqlError(
+                f'"{written}" is not a T-SQL type that can be stored here.{hint}',
+                table.lines.get("Schema", 1),
+            )
+        return found
+
+    def checked_target(self, table: Table, live: Relation | None = None) -> Target:
+        """The table's columns, once its body's results have been held against its header."""
+        declared, body = self.declared_target(table), table.body
+        if table.second_result == "keys in window":  # that query is ours, and reads the table itself
+            body = replace(body, text=body.text[: body.statements[0].end], statements=body.statements[:1])
+        try:
+            found = self._bodies(table).shapes(body, self._given(table))
+        except Refused:
+            # The engine cannot try a body that reads its own table until that has its declared columns.
+            stored = set(names(live.columns)) if live else set()
+            if declared and declared.name in self.reads(table) and not stored >= set(names(declared.columns)):
+                return declared
+            raise
+        if 0 in found:
+            contract.check_rows(table, found[0])
+        elif not declared:
+            raise SqlError(
+                "No result query was reached at Build, so its columns are unknown. Declare Schema.",
+                table.body.line,
+            )
+        if 1 in found:
+            contract.check_keys(table, found[1])
+        if declared:
+            return declared
+        known = {name: self._read_type(table, type) for name, type in table.known_types.items()}
+        return self._target(
+            table, [Column(name, known.get(name) or storable(type)) for name, type, _ in found[0]]
+        )
+
+    def _target(self, table: Table, columns: Sequence[Column]) -> Target:
+        required = {*table.primary_key, *table.not_null}
+        supplied = tuple(Column(column.name, column.type, column.name not in required) for column in columns)
+        target = Target(table, self.shapes.physical(table.id), supplied)
+        contract.check_storable(target, self.dialect)
+        return target
+
+    def relation(self, target: Target) -> Relation:
+        return Relation(target.name, target.stored(signed=self.dialect.signs_rows))
+
+    def body_steps(self, target: Target) -> list[Step]:
+        table, staging = target.table, rejects.staging_columns(target, self.dialect)
+        into = [Into("staging", staging, staging[len(target.hashed) : -1])]
+        if table.second_result:
+            key = [column for column in staging if column.name in table.primary_key]
+            into.append(Into("keys", key, key))
+        return self._bodies(table).steps(table.body, self._given(table), into)
+
+    def load(self, target: Target, body: Sequence[Step]) -> Installable:
+        table = target.table
+        signature = LOAD._replace(
+            locals={**LOAD.locals, **{window.variable: DATETIME for window in table.windows}}
+        )
+        return self._installable(table, "Load", signature, load_program(target, self.dialect, body))
+
+    def installed_load(self, target: Target) -> Installable:
+        program, statements = self.load(target, self.body_steps(target))
+        extractions = [self.extraction(extract, target.table) for extract in target.table.extracts]
+        before = self.before_extracting(target)
+        program = program._replace(
+            extractions=extractions, before_extracting=before, frugal=target.table.streams
+        )
+        return Installable(program, statements)
+
+    def before_extracting(self, target: Target) -> list[Step]:
+        """The window is worked out first, since the rows are fetched before the program starts."""
+        table, sql = target.table, self.dialect
+        if not table.extracts:
+            return []
+        before: list[Step] = [Assign(["begun"], [sql.now])]
+        if table.datasets is not None:
+            ledger = Ledger(sql, table.id, target.name.database)
+            before += [
+                *windows.raw_window(table, sql, ledger),
+                Set("extract_window", variable("next_window")),
+            ]
+        return before
+
+    def extraction(self, extract: Extract, table: Table) -> Extraction:
+        parts = extract.query.reads[0]
+        server, database = open_source(extract.connection, parts)
+        find = Inventory(server).find
+        bodies = bodies_for(
+            server.dialect, self.project.dialect, database, find, partial(describe, server, database)
+        )
+        query = bodies.query(extract.query, Given({window.variable: DATETIME for window in table.windows}))
+        work = extract.into.removeprefix("weaver_")
+        columns = [column._replace(type=self.dialect.staged_type(column.type)) for column in extract.columns]
+        return Extraction(extract.connection, parts, server.dialect.name, query, work, columns)
+
+    # Views and shortcuts
+
+    def view_columns(self, view: View) -> tuple[Column, ...]:
+        found = self._bodies(view).shapes(view.body, self._given(view))[0]
+        contract.check_named(view, found)
+        contract.check_lengths((column.name for column in found), self.dialect)
+        return tuple(Column(column.name, column.type) for column in found)
+
+    def view_query(self, view: View) -> str:
+        sql, cutoffs = self.dialect, {}
+        if view.windows_of:
+            latest = Ledger(sql, view.windows_of, self.shapes.targets[view.id.item]).latest(
+                view.windows_of, "bookmark"
+            )
+            bookmark = f"(select coalesce({latest}, {sql.literal(START_OF_TIME)}) as bookmark) as b"
+            cutoffs = {
+                w.variable: f"(select {windows.cutoff(w, 'bookmark', sql)} from {bookmark})"
+                for w in view.windows
+            }
+        return substitute(self._bodies(view).query(view.body, self._given(view)), cutoffs.__getitem__)
+
+    def source_of(self, shortcut: Shortcut) -> TableName:
+        if not shortcut.logical:
+            return shortcut.source
+        item = shortcut.source.database
+        known = self.shapes.targets if shortcut.source_type == "Warehouse" else self._lakehouses
+        if item not in known:
+            raise SqlError(
+                f"The shortcut {shortcut.id.local} reads {shortcut.source_type}/{item}, which has no target. "
+                "Give it one under targets in the configuration, and build it."
+            )
+        return shortcut.source._replace(database=known[item])
+
+    def shortcut(self, shortcut: Shortcut) -> tuple[tuple[Column, ...], str]:
+        """Its columns and its query. They are listed, since SQL Server lets `*` go stale without a word."""
+        sql, database = self.dialect, self.shapes.targets[shortcut.id.item]
+        source = self.shapes.require(self.source_of(shortcut), database)
+        name = sql.table(source.name) if source.name.database == database else sql.foreign(source.name)
+        return tuple(
+            Column(c.name, c.type) for c in source.columns
+        ), f"select {sql.listed(source.columns)}\nfrom {name}"
+
+    # Validations
+
+    def result_columns(self, document: Validation) -> list[Sequence[Column]]:
+        found = self._bodies(document).shapes(document.body, Given())
+        if len(found) != len(validation.WORK[document.kind]):
+            raise SqlError(
+                "A query was not reached at Build, so its columns are unknown. Take it out of its IF.",
+                document.body.line,
+            )
+        contract.check_present(document, "Primary key", document.primary_key, names(found[0]))
+        return [found[n] for n in sorted(found)]
+
+    def _validation(
+        self, document: Validation, results: list[Sequence[Column]]
+    ) -> tuple[Signature, list[Step]]:
+        sql, works = self.dialect, validation.WORK[document.kind]
+        staged = validation.staged_shapes(results, sql)
+        staged = [[column._replace(type=sql.own_type(column.type)) for column in shape] for shape in staged]
+        into = [Into(work, shape, shape, by_position=True) for work, shape in zip(works, staged, strict=True)]
+        is_comparable = len(set(map(len, staged))) == 1
+        body = self._bodies(document).steps(document.body, Given(), into) if is_comparable else []
+        return VALIDATIONS[document.kind], validation.validation_program(document, staged, sql, body)
+
+    def installed_validation(self, document: Validation, results: list[Sequence[Column]]) -> Installable:
+        return self._installable(document, document.kind, *self._validation(document, results))
+
+    def uninstalled_validation(self, document: Validation, *, diagnose: bool) -> Program:
+        signature, steps = self._validation(document, self.result_columns(document))
+        if isinstance(self.dialect, TSql):
+            text = batch(self.dialect, signature, [Set("suppress_result_set", int(not diagnose)), *steps])
+            steps = [Assign(list(signature.outputs), [], text)]
+        return Program(document.kind, steps=steps)
+
+    def _installable(
+        self, document: Document, kind: str, signature: Signature, steps: list[Step]
+    ) -> Installable:
+        if not isinstance(self.dialect, TSql):
+            return Installable(Program(kind, steps=steps))
+        name = TableName(self.shapes.targets[document.id.item], "_", f"{kind} {document.id.local}")
+        contract.check_lengths([f"Fence {document.id.local}", name.name], self.dialect)
+        text = procedure(self.dialect, name, signature, steps)
+        return Installable(Program(kind, name.name), self.dialect.install_procedure(name, text))
+
+
+@contextmanager
+def located(declared: Declared) -> Iterator[None]:
+    """Give a fault in SQL its file and line."""
+    try:
+        yield
+    except SqlError as error:
+        line = error.line or (declared.body.line if isinstance(declared, Document) else 1)
+        if isinstance(declared, Shortcut | Generated):  # its SQL is ours, and has no lines in the file
+            line = next(iter(declared.lines.values()), 1)
+        raise MetadataError([Problem(declared.path, line, str(error))]) from None

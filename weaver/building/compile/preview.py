@@ -1,0 +1,162 @@
+"""The SQL that a Build would install for an object, worked out with little or no help from a server."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import TypeVar
+
+from weaver.building.compile.compiler import Compiler, Installable
+from weaver.building.compile.shapes import NotYet, Shapes, catalogue_view
+from weaver.engines.dialect import Dialect
+from weaver.engines.inventory import Inventory, folded
+from weaver.engines.listing import commented, listing
+from weaver.engines.registry import dialect_named
+from weaver.engines.server import Server
+from weaver.errors import ConfigError, DatabaseError, SqlError
+from weaver.program.steps import Comment, Step, substitute
+from weaver.program.target import Target
+from weaver.project.model import Body, Declared, Project, Shortcut, Table, Validation, View
+from weaver.sql.types import Column, Relation, TableName
+
+T = TypeVar("T")
+_UNKNOWN = (SqlError, DatabaseError, ConfigError)
+
+
+class _DeclaredShapes(Shapes):
+    """The project's own objects come from its files. Only for the rest is the server asked."""
+
+    def __init__(
+        self,
+        targets: Mapping[str, str],
+        declared: Callable[[TableName], Relation | None],
+        server: Callable[[], Server],
+        connect: Callable[[], object],
+    ) -> None:
+        self.targets, self._declared, self._server, self._connect = targets, declared, server, connect
+        self._pending = set()
+
+    @cached_property
+    def server(self) -> Server:  # type: ignore[override]
+        return self._server()
+
+    @cached_property
+    def live(self) -> Inventory:  # type: ignore[override]
+        return Inventory(self.server)
+
+    def _reach(self, database: str) -> bool:
+        """A Warehouse that is yet to be made is not worth a connection."""
+        if self.server.exists(database):
+            self._connect()
+            return True
+        return False
+
+    def reaches(self, database: str, reader: str) -> bool:
+        return True
+
+    def find(self, name: TableName, reader: str) -> Relation | None:
+        known = catalogue_view(name) or self._declared(name)
+        return known or (self.live.find(name) if self._reach(name.database) else None)
+
+    def describe(self, database: str, script: Sequence[str]) -> list[list[Column]]:
+        if not self._reach(database):
+            raise SqlError(f"Warehouse/{database} does not exist yet. Run weaver build.", 0)
+        return super().describe(database, script)
+
+
+class Preview:
+    def __init__(
+        self,
+        project: Project,
+        dialect: Dialect,
+        targets: Mapping[str, str],
+        lakehouses: Mapping[str, str],
+        server: Callable[[], Server],
+        connect: Callable[[], object],
+    ) -> None:
+        """`connect` is called before each use of the `server`."""
+        self._project, self._sql = project, dialect
+        self._shapes = _DeclaredShapes(targets, self._relation, server, connect)
+        self._compiler = Compiler(project, self._shapes, dialect, lakehouses)
+        self._at = {folded(self._shapes.physical(id)): each for id, each in project.objects.items()}
+        self._relations: dict[TableName, Relation | None] = {}
+
+    def of(self, declared: Declared) -> str:
+        declared = self._compiler.concrete(declared)
+        if isinstance(declared, Table):
+            return "\n\n".join(self._table(declared))
+        if isinstance(declared, Validation):
+            shapes = self._inferring(lambda compiler: compiler.result_columns(declared))
+            return self._program(self._compiler.installed_validation(declared, shapes))
+        assert isinstance(declared, View | Shortcut)
+        return f"{self._sql.create_view(self._shapes.physical(declared.id), self._query(declared))};"
+
+    def _table(self, table: Table) -> Iterator[str]:
+        compiler, target = self._compiler, self._target(table)
+        if not table.has_load_procedure:
+            yield from (f"{statement};" for statement in self._sql.create_target(target))
+            return
+        if before := compiler.before_extracting(target):
+            yield f"-- First, the window to extract.\n{listing(self._sql, before)}"
+        for extract in table.extracts:
+            try:
+                query = substitute(compiler.extraction(extract, table).query, "${}".format) + ";"
+            except _UNKNOWN as error:
+                query = commented(_untranslated(extract.query, error))
+            yield f"-- From WEAVER_SOURCE_{extract.connection.upper()}, into {extract.into}:\n{query}"
+        self._relations[folded(target.name)] = compiler.relation(target)
+        body: Sequence[Step]
+        try:
+            body = compiler.body_steps(target)
+        except _UNKNOWN as error:
+            body = [Comment(_untranslated(table.body, error))]
+        yield self._program(compiler.load(target, body))
+
+    def _program(self, installable: Installable) -> str:
+        program, statements = installable
+        return statements[-1] if statements else listing(self._sql, program.steps)
+
+    def _query(self, view: View | Shortcut) -> str:
+        compiler = self._compiler
+        try:
+            return compiler.view_query(view) if isinstance(view, View) else compiler.shortcut(view)[1]
+        except _UNKNOWN as error:
+            if isinstance(view, View):
+                return commented(_untranslated(view.body, error)) + "\n"
+            why = commented(f"Build lists the columns by name. They are not known here: {error}")
+            return f"{why}\nselect *\nfrom {self._sql.foreign(compiler.source_of(view))}"
+
+    # Shapes
+
+    def _target(self, table: Table) -> Target:
+        declared = self._compiler.declared_target(table)
+        return declared or self._inferring(lambda compiler: compiler.checked_target(table))
+
+    def _relation(self, name: TableName) -> Relation | None:
+        name = folded(name)
+        if name not in self._relations and name in self._at:
+            self._relations[name] = None  # for a body that reads its own table
+            declared = self._compiler.concrete(self._at[name])
+            physical = self._shapes.physical(declared.id)
+            if isinstance(declared, Table):
+                self._relations[name] = self._compiler.relation(self._target(declared))
+            elif isinstance(declared, Shortcut):
+                self._relations[name] = Relation(physical, self._compiler.shortcut(declared)[0], is_view=True)
+            elif isinstance(declared, View):
+                columns = self._inferring(lambda compiler: compiler.view_columns(declared))
+                self._relations[name] = Relation(physical, columns, is_view=True)
+        return self._relations.get(name)
+
+    def _inferring(self, infer: Callable[[Compiler], T]) -> T:
+        """As Build would on this connection. Failing that, by the translator, which needs no T-SQL engine."""
+        project, shapes = self._project, self._shapes
+        if project.dialect != "tsql" or not self._sql.has_procedures:
+            return infer(self._compiler)
+        with suppress(*_UNKNOWN, NotYet):
+            if shapes.server.dialect.has_procedures:
+                return infer(self._compiler)
+        return infer(Compiler(project, shapes, dialect_named("duckdb")))
+
+
+def _untranslated(body: Body, error: Exception) -> str:
+    text = body.text.strip("\n")
+    return f"This is shown as written, since it cannot be translated here: {error}\n\n{text}"

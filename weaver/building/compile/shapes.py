@@ -1,0 +1,120 @@
+"""The columns of everything that a body may read: as this Build will leave them, or else as they are."""
+
+from collections.abc import Mapping, Sequence
+
+from weaver.basics.identity import ObjectId
+from weaver.catalogue.views import EXPOSED
+from weaver.engines.inventory import Inventory, folded, read_relations
+from weaver.engines.server import Server
+from weaver.engines.servers import open_source
+from weaver.errors import DatabaseError, SqlError, did_you_mean
+from weaver.sql.types import Column, Relation, TableName, storable
+
+
+class NotYet(Exception):
+    """Only the engine can tell a shape, and what it would have to read is not built yet."""
+
+
+class Refused(SqlError):
+    """The engine would not run a body."""
+
+
+class Shapes:
+    def __init__(self, server: Server, catalogue: str, targets: Mapping[str, str]) -> None:
+        self.server, self.targets = server, targets
+        self.live = Inventory(server)
+        self._catalogue = catalogue
+        self._planned: dict[TableName, Relation | None] = {}
+        self._pending: set[TableName] = set()
+
+    def physical(self, id: ObjectId) -> TableName:
+        return TableName(self.targets[id.item], id.schema, id.name)
+
+    def named(self, parts: Sequence[str], database: str) -> TableName:
+        """What a name of two or three parts means in a database."""
+        return TableName(parts[-3] if len(parts) > 2 else database, parts[-2] or "dbo", parts[-1])
+
+    def plan(self, name: TableName, relation: Relation | None, *, pending: bool) -> None:
+        """`pending` says that the database does not look like this yet. None is a shape not yet known."""
+        self._planned[folded(name)] = relation
+        (self._pending.add if pending else self._pending.discard)(folded(name))
+
+    def expect(self, name: TableName) -> None:
+        """One of our own tables or views, which a target does not have yet."""
+        self._pending.add(folded(name))
+
+    def prepared(self) -> None:
+        self._pending = {name for name in self._pending if name.schema != "_"}
+
+    def applied(self, name: TableName) -> None:
+        self._pending.discard(folded(name))
+
+    def is_pending(self, name: TableName) -> bool:
+        return folded(name) in self._pending
+
+    def reaches(self, database: str, reader: str) -> bool:
+        return database == reader or self.server.reads_across_databases
+
+    def find(self, name: TableName, reader: str) -> Relation | None:
+        """What a session in the database `reader` will see."""
+        if not self.reaches(name.database, reader):
+            return None
+        if folded(name) in self._planned:
+            if planned := self._planned[folded(name)]:
+                return planned
+            raise NotYet
+        view = catalogue_view(name)
+        if view and name.database in (self._catalogue, *self.targets.values()):
+            return view if self.reaches(self._catalogue, reader) or view.name.name == "Bookmark" else None
+        return self.live.find(name)
+
+    def require(self, name: TableName, reader: str) -> Relation:
+        if not self.reaches(name.database, reader):
+            raise SqlError(
+                f"{self.server} cannot read Warehouse/{name.database} from Warehouse/{reader}. "
+                "Bring the rows over with a Source that has a Connection."
+            )
+        found = self.find(name, reader)
+        if not found:
+            known = [f"{each.name.schema}.{each.name.name}" for each in self.live.relations(name.database)]
+            hint = did_you_mean(f"{name.schema}.{name.name}", known) or " Create it, or correct the name."
+            raise SqlError(f"{name} does not exist, or cannot be read.{hint}")
+        return found
+
+    def describe(self, database: str, script: Sequence[str]) -> list[list[Column]]:
+        return describe(self.server, database, script)
+
+    def source_columns(self, item: str, connection: str | None, parts: tuple[str, ...]) -> tuple[Column, ...]:
+        if not connection:
+            return self.require(self.named(parts, self.targets[item]), self.targets[item]).columns
+        server, database = open_source(connection, parts)
+        with server.session(database) as session:
+            found = read_relations(session, self.named(parts, database))
+        if not found:
+            raise SqlError(f"{'.'.join(parts)} does not exist in {database} on {server}. Correct From.")
+        return found[0].columns
+
+
+def catalogue_view(name: TableName) -> Relation | None:
+    """One of the views that every target has in schema `_`."""
+    for view, columns in EXPOSED.items() if name.schema == "_" else ():
+        if view.lower() == name.name.lower():
+            stored = tuple(column._replace(type=storable(column.type)) for column in columns)
+            return Relation(name._replace(name=view), stored, is_view=True)
+    return None
+
+
+def describe(server: Server, database: str, script: Sequence[str]) -> list[list[Column]]:
+    """Run a body for the shapes of its results, and undo whatever else it does."""
+    if not server.exists(database):
+        raise NotYet
+    with server.session(database, scratch=not server.dialect.has_procedures) as session:
+        session.run(server.dialect.begin)
+        try:
+            return [columns for statement in script for columns in session.describe(statement)]
+        except DatabaseError as error:
+            if error.transient:
+                raise
+            raise Refused(f"{server.dialect.title} refused this SQL: {error}", 0) from None
+        finally:
+            session.abandon()

@@ -1,0 +1,1 @@
+"""The configuration, its schedules, and a run's options."""

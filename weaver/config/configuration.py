@@ -1,0 +1,149 @@
+"""Reading `workspace-config.yml`."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from weaver.basics.identity import is_name, warehouse_name
+from weaver.config.schedules import ScheduleKeys, ScheduleName
+from weaver.config.settings import BodyDialect, Configuration, Schedule
+from weaver.errors import IdentityError
+from weaver.reading.files import read_or_report
+from weaver.reading.keys import Integer, Keys, check, parse_mapping
+from weaver.reading.problems import Problems
+
+_ITEM_TYPES = ("Warehouse", "Lakehouse", "SemanticModel", "Report", "PowerBI")
+
+_Count = Annotated[Integer, Field(ge=1)]
+
+
+def _physical(text: str) -> str:
+    try:
+        return warehouse_name(f"Warehouse/{text}")
+    except IdentityError:
+        raise ValueError('must be a bare name, with none of / \\ : * ? " < > |.') from None
+
+
+def _catalogue(text: str) -> str:
+    try:
+        return warehouse_name(text.strip())
+    except IdentityError:
+        raise ValueError("must be written as Warehouse/Name.") from None
+
+
+def _item(text: str) -> str:
+    kind, _, name = text.partition("/")
+    if kind not in _ITEM_TYPES or (kind == "Warehouse" and not is_name(name)):
+        raise ValueError("is not an item. Write it as Warehouse/Name.")
+    return text
+
+
+def _target(value: object) -> object:
+    if isinstance(value, dict) and list(value) != ["name"]:
+        raise ValueError('takes a name, or a mapping whose one key is "name".')
+    return value["name"] if isinstance(value, dict) else value
+
+
+def _environment(text: str) -> str:
+    return "/".join(map(_physical, text.split("/", 1)))
+
+
+def _mirror(text: str) -> str:
+    _catalogue("/".join(text.split("/")[-2:]) if text.count("/") == 2 else text)
+    return text
+
+
+_Physical = Annotated[str, AfterValidator(_physical)]
+
+
+class BuildExecution(Keys):
+    warehouse_concurrency: _Count = 2
+    spark_concurrency: _Count = 4
+    onelake_concurrency: _Count = 8
+    shortcut_concurrency: _Count = 2
+
+
+class RunExecution(Keys):
+    warehouse_concurrency: _Count = 4
+    spark_concurrency: _Count = 4
+
+
+class Execution(Keys):
+    build: BuildExecution = Field(default_factory=BuildExecution)
+    run: RunExecution = Field(default_factory=RunExecution)
+
+
+class _File(Keys):
+    refused: ClassVar[Mapping[str, str]] = dict.fromkeys(
+        ("lakehouses", "warehouses"), 'is retired. List each item under "targets".'
+    )
+
+    workspace: _Physical
+    catalogue: Annotated[str, AfterValidator(_catalogue)] | None = None
+    targets: dict[Annotated[str, AfterValidator(_item)], Annotated[_Physical, BeforeValidator(_target)]] = (
+        Field({})
+    )
+    execution: Execution = Field(default_factory=Execution)
+    connection: Annotated[str, Field(min_length=1)] | None = None
+    dialect: BodyDialect = "tsql"
+    retention_days: Annotated[_Count, Field(le=36_500)] = 30
+    schedules: dict[ScheduleName, ScheduleKeys] = Field({})
+    # Weaver's keys for Spark, mirroring and Power BI, which have no effect here.
+    environment: Annotated[str, AfterValidator(_environment)] | None = None
+    mirror: Annotated[str, AfterValidator(_mirror)] | None = None
+    data_sources: dict[str, Any] = Field({})
+    catalogue_dashboard: str | None = None
+
+
+def read_configuration(path: Path) -> Configuration:
+    problems = Problems()
+    text = read_or_report(path, str(path), problems)
+    parsed = None if text is None else parse_mapping(text, str(path), problems)
+    checked = parsed and check(_File, parsed, str(path), problems)
+    if parsed and checked:
+        for name, message in _schedule_faults(checked.keys.schedules):
+            problems.add(str(path), parsed.line("schedules", name), f"schedules > {name} {message}")
+    problems.raise_as_configuration()
+    assert checked
+    file = checked.keys
+    return Configuration(
+        file.workspace,
+        file.catalogue,
+        _of_type("Warehouse", file),
+        _of_type("Lakehouse", file),
+        file.execution.run.warehouse_concurrency,
+        file.connection,
+        file.dialect,
+        file.retention_days,
+        {
+            name: Schedule(each.cron, each.model_dump(mode="json", exclude={"cron"}))
+            for name, each in file.schedules.items()
+        },
+    )
+
+
+def _of_type(kind: str, file: _File) -> dict[str, str]:
+    prefix = f"{kind}/"
+    return {item.removeprefix(prefix): name for item, name in file.targets.items() if item.startswith(prefix)}
+
+
+def _schedule_faults(schedules: Mapping[str, ScheduleKeys]) -> list[tuple[str, str]]:
+    """What would otherwise come to light only when the timer fires."""
+    faults = []
+    seen: dict[str, str] = {}
+    for name, schedule in schedules.items():
+        if seen.setdefault(name.lower(), name) != name:
+            faults.append((name, f'differs from "{seen[name.lower()]}" only by case. Rename one.'))
+        for pattern in schedule.names:
+            try:
+                re.compile(pattern)
+            except (re.error, RecursionError, OverflowError) as error:
+                faults.append((name, f"has a name that is not a regular expression: {error}. Correct it."))
+        if schedule.reload and schedule.stale:
+            faults.append((name, "has both reload and stale. Keep one."))
+        if schedule.as_of and not schedule.stale:
+            faults.append((name, "has as_of without stale. Add stale: true, or remove as_of."))
+    return faults

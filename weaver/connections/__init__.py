@@ -1,1 +1,0 @@
-"""Drivers, sign-in, and running a program."""

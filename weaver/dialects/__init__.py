@@ -1,1 +1,0 @@
-"""Steps to SQL text. The only place that knows how engines differ."""

@@ -1,1 +1,0 @@
-"""The SQL in which DuckDB and PostgreSQL differ."""

@@ -1,0 +1,105 @@
+"""DuckDB: one attached file for each Warehouse."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+from weaver.engines.dialect import Dialect, acts
+from weaver.program.steps import Run, Step, variable, when
+from weaver.sql.types import SqlType, TableName
+
+if TYPE_CHECKING:
+    from weaver.program.target import Target
+
+
+class DuckDB(Dialect):
+    name, title = "duckdb", "DuckDB"
+    reads = ("tsql", "duckdb")
+    now = "make_timestamp(epoch_us(now()))"
+    # An update in place makes the next checkpoint rewrite every row group that it touched.
+    rewrites_rows = True
+    longest_name = 512
+    reserved_databases = frozenset({"main", "memory", "system", "temp"})
+    system_schemas = frozenset({"main", "dbo"})
+    storage: ClassVar[Mapping[str, str]] = {
+        **dict.fromkeys(["char", "varchar", "nchar", "nvarchar", "text", "ntext", "xml"], "varchar"),
+        **dict.fromkeys(["binary", "varbinary", "image"], "blob"),
+        **dict.fromkeys(["datetime", "datetime2", "smalldatetime"], "timestamp"),
+        "bit": "boolean",
+        "tinyint": "smallint",
+        "float": "double",
+        "money": "decimal(19,4)",
+        "smallmoney": "decimal(10,4)",
+        "datetimeoffset": "timestamptz",
+        "time": "time",
+        "uniqueidentifier": "uuid",
+    }
+    columns_query = """
+        select c.schema_name, c.table_name, v.view_oid is not null, c.column_name,
+            case c.data_type when 'FLOAT' then 'real' else c.data_type end, c.is_nullable, c.comment
+        from duckdb_columns() as c
+        left join duckdb_views() as v on v.view_oid = c.table_oid and v.database_name = c.database_name
+        where c.database_name = current_database() and not c.internal {only}
+        order by c.column_index"""
+    only_table = "and lower(c.schema_name) = lower({schema}) and lower(c.table_name) = lower({name})"
+    schemas_query = "select schema_name from duckdb_schemas() where database_name = current_database()"
+
+    def table(self, name: TableName) -> str:
+        # Two parts are ambiguous once a schema is named like a Warehouse.
+        return self.foreign(name)
+
+    def schema(self, database: str, schema: str) -> str:
+        return f"{self.quote(database)}.{self.quote(schema)}"
+
+    def _bytes(self, value: bytes) -> str:
+        return f"from_hex('{value.hex()}')"
+
+    def byte_length(self, text: str) -> str:
+        return f"strlen({text})"
+
+    def key_text(self, value: str, type: SqlType) -> str:
+        if type.name == "time":
+            return f"strftime(date '1900-01-01' + {value}, '%H:%M:%S.%f')"
+        if "datetime" in type.name:
+            return f"strftime({value}, '%Y-%m-%d %H:%M:%S.%f')"
+        return super().key_text(value, type)
+
+    def hashed(self, texts: Sequence[str], pepper: str) -> str:
+        return f"sha256({self._salted(texts, pepper)})"
+
+    def apply_changes(self, target: Target, changes: str) -> list[Step]:
+        match = f"{self.same(target.key, 's', 't')} and not {acts('insert')}"
+        remove = [Run(self._delete(self.table(target.name), changes, match))]
+        values = self.written(target)
+        inserted = list(values)[len(target.columns)]
+        values[inserted] = f"coalesce({inserted}, {variable('started')})"
+        for column in map(self.column, target.identity):
+            values[column] = f"coalesce({column}, {self._next_identity(target.name)})"
+        return [
+            when("rows_updated", then=remove, otherwise=[when("rows_deleted", then=remove)]),
+            Run(self._insert(target, values, f"{changes} as s\nwhere not {acts('delete')}")),
+        ]
+
+    def create_target(self, target: Target) -> list[str]:
+        sequence = f"create sequence if not exists {self.table(self._sequence(target.name))}"
+        return [*([sequence] if target.identity else []), *super().create_target(target)]
+
+    def create_view(self, name: TableName, query: str) -> str:
+        # A view drops its own Warehouse from the names that it reads, which are then ambiguous if a schema
+        # is named like a Warehouse. A query held as text keeps them.
+        text = self.literal(query) if "$view$" in query else f"$view$\n{query}\n$view$"
+        return super().create_view(name, query if name.schema == "_" else f"from query({text})")
+
+    def _sequence(self, name: TableName) -> TableName:
+        # `nextval` reads its argument as SQL, so the name is kept plain.
+        return TableName(
+            name.database, "_", f"identity_{zlib.crc32(f'{name.schema}.{name.name}'.encode()):x}"
+        )
+
+    def _next_identity(self, name: TableName) -> str:
+        return f"nextval('_.{self._sequence(name).name}')"
+
+    def _identity(self, name: TableName) -> str:
+        return f"default {self._next_identity(name)}"

@@ -1,0 +1,73 @@
+"""Running a program's steps from here, a statement at a time."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from weaver.engines.server import Rows, Session
+from weaver.errors import DatabaseError
+from weaver.program import steps as step
+
+
+class Executor:
+    """Keeps its variables, and the results handed to it, from one `run` to the next."""
+
+    def __init__(self, session: Session, variables: dict[str, Any] | None = None) -> None:
+        self._session = session
+        self.variables = variables or {}
+        self.results: list[Rows] = []
+        self.cancelled = False
+
+    def run(self, steps: Sequence[step.Step]) -> bool:
+        """False if the steps ended by returning."""
+        return self._steps(steps) != "return"
+
+    def _steps(self, steps: Sequence[step.Step]) -> str | None:
+        for each in steps:
+            if self.cancelled:
+                raise DatabaseError("The statement was cancelled.")
+            if jump := self._step(each):
+                return jump
+        return None
+
+    def _step(self, each: step.Step) -> str | None:
+        session, variables = self._session, self.variables
+        match each:
+            case step.Branch(when, unless, then, otherwise):
+                holds = all(map(variables.get, when)) and not any(map(variables.get, unless))
+                return self._steps(then if holds else otherwise)
+            case step.Set(name, value):
+                variables[name] = variables.get(str(value)[1:-1]) if step.is_variable(value) else value
+            case step.Assign(names, values, rest):
+                query = f"select {', '.join(values)}\n{rest}" if values else rest
+                *earlier, last = session.results(*self.bind(query))
+                self.results += earlier
+                if last.rows:
+                    variables.update(zip(names, last.rows[-1], strict=True))
+            case step.Run(sql, None):
+                session.results(*self.bind(sql))
+            case step.Run(sql, str(count)):
+                variables[count] = session.write(*self.bind(sql))
+            case step.Result(sql, columns):
+                found = session.results(*self.bind(sql))[-1]
+                self.results.append(found._replace(columns=columns or found.columns))
+            case step.Transaction(action):
+                session.run(getattr(session.dialect, action))
+            case step.Loop(steps):
+                while (jump := self._steps(steps)) not in ("break", "return"):
+                    pass
+                return jump if jump == "return" else None
+            case step.Jump(to):
+                return to
+            case step.Throw(number, message):
+                raise DatabaseError(str(variables.get(message)), number=number)
+        return None
+
+    def bind(self, sql: str) -> tuple[str, str | None]:
+        """Values become literals, which the planner can use. The pepper is bound, to stay out of logs."""
+        dialect, variables = self._session.dialect, self.variables
+        pepper = variables.get("pepper") if step.variable("pepper") in sql else None
+
+        def value_of(name: str) -> str:
+            return dialect.pepper if name == "pepper" and pepper else dialect.literal(variables.get(name))
+
+        return step.substitute(sql, value_of), pepper

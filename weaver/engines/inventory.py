@@ -1,0 +1,59 @@
+"""What tables and views a server holds, and their columns."""
+
+from collections import defaultdict
+
+from weaver.engines.dialect import TYPE_NOTE
+from weaver.engines.server import Server, Session
+from weaver.sql.types import Column, Relation, TableName, parse_type
+
+
+def read_relations(session: Session, only: TableName | None = None) -> list[Relation]:
+    dialect = session.dialect
+    narrowed = only and dialect.only_table.format(
+        schema=dialect.literal(only.schema), name=dialect.literal(only.name)
+    )
+    found: dict[tuple[str, str, bool], list[Column]] = defaultdict(list)
+    for schema, name, is_view, column, spelled, nullable, note in session.rows(
+        dialect.columns_query.replace("{only}", narrowed or "")
+    ):
+        type = dialect.read_type(spelled)
+        if note and note.startswith(TYPE_NOTE):
+            noted = parse_type(note.removeprefix(TYPE_NOTE))
+            # A note outlives an ALTER made by hand.
+            type = noted if dialect.read_type(dialect.type_name(noted)).name == type.name else type
+        found[schema, name, bool(is_view)].append(Column(column, type, bool(nullable)))
+    return [
+        Relation(TableName(session.database, schema, name), tuple(columns), is_view)
+        for (schema, name, is_view), columns in found.items()
+    ]
+
+
+def folded(name: TableName) -> TableName:
+    return TableName(name.database, name.schema.lower(), name.name.lower())
+
+
+class Inventory:
+    """Each database is read once, when it is first asked about."""
+
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._databases: dict[str, dict[TableName, Relation]] = {}
+
+    def _of(self, database: str) -> dict[TableName, Relation]:
+        if database not in self._databases:
+            relations = []
+            if self._server.exists(database):
+                with self._server.session(database) as session:
+                    relations = read_relations(session)
+            # An exact spelling wins where two names differ only by case.
+            self._databases[database] = {folded(r.name): r for r in relations} | {
+                r.name: r for r in relations
+            }
+        return self._databases[database]
+
+    def relations(self, database: str) -> list[Relation]:
+        return sorted(set(self._of(database).values()), key=lambda relation: relation.name)
+
+    def find(self, name: TableName) -> Relation | None:
+        known = self._of(name.database)
+        return known.get(name) or known.get(folded(name))

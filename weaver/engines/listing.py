@@ -1,0 +1,56 @@
+"""A program's steps as SQL for people to read: variables are `$name`, and control flow is in comments."""
+
+from collections.abc import Iterator, Sequence
+from textwrap import indent
+
+from weaver.engines.dialect import Dialect
+from weaver.program import steps as step
+from weaver.program.steps import Step
+
+_INDENT = "    "
+
+
+def listing(dialect: Dialect, steps: Sequence[Step]) -> str:
+    return "\n".join(_lines(dialect, steps)).strip("\n")
+
+
+def commented(text: str) -> str:
+    return "\n".join(f"-- {line}".rstrip() for line in text.splitlines())
+
+
+def _lines(dialect: Dialect, steps: Sequence[Step]) -> Iterator[str]:
+    for each in steps:
+        match each:
+            case step.Comment(text):
+                yield f"\n{commented(text)}"
+            case step.Branch(when, unless, then, otherwise):
+                tests = [*(f"${name}" for name in when), *(f"not ${name}" for name in unless)]
+                yield f"-- if {' and '.join(tests)}"
+                yield indent(listing(dialect, then), _INDENT)
+                if otherwise:
+                    yield f"-- else\n{indent(listing(dialect, otherwise), _INDENT)}"
+                yield "-- end if"
+            case step.Loop(repeated):
+                yield f"-- loop\n{indent(listing(dialect, repeated), _INDENT)}\n-- end loop"
+            case _:
+                yield step.substitute(_statement(dialect, each), "${}".format)
+
+
+def _statement(dialect: Dialect, each: Step) -> str:
+    match each:
+        case step.Run(sql, count):
+            return f"{sql};" + (f" -- ${count} := the number of rows" if count else "")
+        case step.Assign(names, values, rest):
+            query = "select " + f",\n{_INDENT}".join(values) + (rest and f"\n{rest}") if values else rest
+            return f"-- {', '.join(f'${name}' for name in names)} :=\n{query};"
+        case step.Set(name, value):
+            return commented(f"${name} := {value if step.is_variable(value) else dialect.literal(value)}")
+        case step.Result(sql):
+            return f"-- Returned to the caller:\n{sql};"
+        case step.Transaction(action):
+            return f"{getattr(dialect, action)};"
+        case step.Throw(number, message):
+            return f"-- fail with error {number}: ${message}"
+        case step.Jump(to):
+            return f"-- {to}"
+    raise AssertionError(f"{each} belongs in a procedure")

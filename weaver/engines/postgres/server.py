@@ -1,0 +1,141 @@
+"""PostgreSQL, through psycopg."""
+
+import logging
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import psycopg
+
+from weaver.basics.redaction import redact
+from weaver.engines.address import Address
+from weaver.engines.postgres.dialect import CONFLICTS, TRANSIENT
+from weaver.engines.registry import dialect_named
+from weaver.engines.server import BATCH_ROWS, Row, Rows, Server, Session
+from weaver.errors import DatabaseError
+from weaver.sql.types import Column
+
+logging.getLogger("psycopg").setLevel(logging.WARNING)  # at debug level it quotes connection details
+
+_SETTINGS = {
+    "TimeZone": "UTC",
+    "DateStyle": "ISO, MDY",
+    "standard_conforming_strings": "on",
+    "jit": "off",
+    # A worker that stalls in mid-transaction must not hold the fence for ever.
+    "lock_timeout": "60s",
+    "idle_in_transaction_session_timeout": "120s",
+}
+
+
+class PostgresServer(Server):
+    dialect = dialect_named("postgres")
+    reads_across_databases = False
+
+    def __init__(self, address: Address) -> None:
+        super().__init__()
+        self.place = repr(address) or "the default host"
+        self.default_database = address.database
+        self._address = address
+
+    def connect(self, database: str) -> Session:
+        address = self._address
+        given = {
+            "user": address.user,
+            "password": address.password,
+            "host": address.host.strip("[]"),
+            "port": address.port,
+        }
+        options: dict[str, Any] = {
+            "connect_timeout": 15,
+            "application_name": "weaver",
+            "client_encoding": "utf8",
+        }
+        options |= (
+            {name: value for name, value in given.items() if value} | address.options | {"dbname": database}
+        )
+        try:
+            connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
+        except psycopg.Error as error:
+            raise self._refused(database, redact(str(error))) from None
+        session = _Session(database, connection)
+        session.run("; ".join(f"set {name} = '{value}'" for name, value in _SETTINGS.items()))
+        return session
+
+    def _refused(self, database: str, reason: str) -> DatabaseError:
+        if "password" in reason or "role " in reason or "pg_hba" in reason:
+            return DatabaseError(
+                f"{self} refused the sign-in. Check the user and password in the connection."
+            )
+        if "database " in reason and "does not exist" in reason:
+            create = f"create database {self.dialect.quote(database)}"
+            return DatabaseError(f"{self} has no Warehouse/{database}. Correct the name, or run: {create}")
+        reason = reason.splitlines()[0]
+        transient = "invalid connection option" not in reason
+        return DatabaseError(
+            f"{self} cannot be reached: {reason}. Check the connection.", transient=transient
+        )
+
+
+class _Session(Session):
+    def __init__(self, database: str, connection: psycopg.Connection[Row]) -> None:
+        super().__init__(PostgresServer.dialect, database)
+        self._connection = connection
+
+    @contextmanager
+    def _cursor(self) -> Iterator[psycopg.RawCursor[Row]]:
+        try:
+            with psycopg.RawCursor(self._connection) as cursor:
+                yield cursor
+        except psycopg.Error as error:
+            state = error.sqlstate or ("08" if isinstance(error, psycopg.OperationalError) else "")
+            message = ": ".join(
+                filter(None, [error.diag.message_primary or str(error), error.diag.message_detail])
+            )
+            raise DatabaseError(
+                redact(message), transient=state.startswith(TRANSIENT), conflict=state in CONFLICTS
+            ) from None
+
+    def results(self, sql: str, pepper: str | None = None) -> list[Rows]:
+        with self._cursor() as cursor:
+            cursor.execute(sql.encode(), None if pepper is None else [pepper])
+            return (
+                [Rows([c.name for c in cursor.description], cursor.fetchall())] if cursor.description else []
+            )
+
+    def write(self, sql: str, pepper: str | None = None) -> int:
+        with self._cursor() as cursor:
+            return cursor.execute(sql.encode(), None if pepper is None else [pepper]).rowcount
+
+    def describe(self, sql: str) -> list[list[Column]]:
+        with self._cursor() as cursor:
+            columns = cursor.execute(sql.encode()).description or ()
+            return [[Column(column.name, self.dialect.read_type(column.type_display)) for column in columns]]
+
+    def stream(self, query: str) -> Generator[Sequence[Row], None, None]:
+        with self.transaction():
+            self.run(
+                "set local idle_in_transaction_session_timeout = 0", f"declare extract cursor for {query}"
+            )
+            while batch := self.rows(f"fetch {BATCH_ROWS} from extract"):
+                yield batch
+
+    def fill(self, table: str, columns: Sequence[Column], batches: Iterable[Sequence[Row]]) -> None:
+        statement = f"copy {table} ({self.dialect.listed(columns)}) from stdin".encode()
+        with self._cursor() as cursor, cursor.copy(statement) as copy:
+            for batch in batches:
+                for row in batch:
+                    copy.write_row(row)
+
+    def forget(self) -> bool:
+        with suppress(DatabaseError):
+            self.run("discard temp")
+            return True
+        return False
+
+    def cancel(self) -> None:
+        with suppress(psycopg.Error):
+            self._connection.cancel_safe()
+
+    def close(self) -> None:
+        self._connection.close()

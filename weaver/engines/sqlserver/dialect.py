@@ -1,0 +1,51 @@
+"""SQL Server and Azure SQL Database."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from weaver.engines.tsql.dialect import TSql
+from weaver.sql.types import Column, SqlType, TableName
+
+
+class SqlServer(TSql):
+    name, title = "sqlserver", "SQL Server"
+    session_options = (*TSql.session_options, "set xact_abort on", "set lock_timeout 60000")
+    signature_styles: ClassVar[Mapping[str, tuple[int, int]]] = {
+        **TSql.signature_styles,
+        **dict.fromkeys(["time", "datetime", "datetime2", "datetimeoffset", "smalldatetime"], (34, 121)),
+        **dict.fromkeys(["money", "smallmoney"], (32, 2)),
+    }
+
+    def _work_type(self, type: SqlType) -> str:
+        # A temporary table would otherwise take the server's collation.
+        return f"{type} collate database_default" if type.is_text else str(type)
+
+    def _hex(self, digest: str) -> str:
+        # A GUID is the one hex form that every server of this protocol prints alike. It swaps some bytes.
+        halves = " + ".join(
+            f"cast(cast(substring(h, {at}, 16) as uniqueidentifier) as char(36))" for at in (1, 17)
+        )
+        runs = [(7, 2), (5, 2), (3, 2), (1, 2), (12, 2), (10, 2), (17, 2), (15, 2), (20, 4), (25, 12)]
+        digits = " + ".join(f"substring(g, {half + at}, {size})" for half in (0, 36) for at, size in runs)
+        guids = f"select {halves} as g\n        from (select {digest} as h) as x"
+        return f"(\n    select lower({digits})\n    from ({guids}) as y)"
+
+    def _binary_text(self, value: str) -> str:
+        digest = f"cast(hashbytes('SHA2_256', {value}) as varbinary(32))"
+        halves = (
+            f"cast(cast(substring({digest}, {at}, 16) as uniqueidentifier) as char(36))" for at in (1, 17)
+        )
+        return " + ".join(halves)
+
+    def _identity(self, name: TableName) -> str:
+        return "identity(1, 1)"
+
+    def primary_key(self, name: TableName, key: Sequence[Column]) -> list[str]:
+        indexable = all(not column.nullable and "max" not in str(column.type) for column in key)
+        return [self._constraint(name, key)] if key and indexable else []
+
+    def index(self, name: TableName, columns: Sequence[str]) -> list[str]:
+        # A small heap is scanned, and an update that scans waits on the fence of every other load.
+        kind = "clustered index" if name == self.fence(name) else "index"
+        index = self.quote(f"By {columns[0]}")
+        return [f"create {kind} {index} on {self.table(name)} ({', '.join(map(self.quote, columns))})"]

@@ -1,0 +1,1 @@
+"""What SQL Server and Fabric share."""

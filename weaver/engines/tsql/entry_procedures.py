@@ -1,0 +1,163 @@
+"""`[_].[Load]` and `[_].[Test]`: one object from plain SQL, recorded in the catalogue as a run would."""
+
+from collections.abc import Mapping
+from textwrap import indent
+
+from weaver.catalogue.database import Database
+from weaver.program.changes import UNIQUE_CONFLICT
+from weaver.program.ledger import NOT_BUILT
+from weaver.program.signature import COUNTS, LOAD, VALIDATIONS, Signature, parameter
+from weaver.program.vocabulary import wrapped
+
+ENGINE_ERROR, REFUSED = 51031, 51032
+_INDENT = "    "
+_ITEM = "@item_name nvarchar(128) = null"
+_GUID = "lower(cast(newid() as varchar(36)))"
+_CATCH = """\
+begin catch
+    select @error = error_number(), @message = error_message();
+    -- A missing table ends a procedure without running its own CATCH.
+    if @@trancount > 0 rollback;
+end catch;"""
+_THROW_AGAIN = f"""\
+if @error is not null
+begin
+    -- THROW takes none of the engine's own numbers, and reads a lone percent sign as a format.
+    if @error not between 50000 and 999999 set @error = {ENGINE_ERROR};
+    set @message = replace(left(@message, 1000), '%', '%%');
+    throw @error, @message, 1;
+end;"""
+
+
+def entry_procedures(target: Database, catalogue: Database, item: str) -> dict[str, str]:
+    """Where the target cannot reach the catalogue, they do their work and record nothing there."""
+    writer = _Writer(target, catalogue, item)
+    return {"Load": writer.load(), "Test": writer.test()}
+
+
+def _call(signature: Signature, arguments: Mapping[str, str]) -> str:
+    """Run the procedure that `@procedure` names. Only its quoted name is spliced into the text."""
+    declared, passed, values = [], [], []
+    for name, value in arguments.items():
+        output = " output" if name in signature.outputs else ""
+        declared.append(f"@{name} {signature.outputs.get(name) or signature.inputs[name][0]}{output}")
+        passed.append(f"{parameter(name)} = @{name}{output}")
+        values.append(f"@{name} = {value}{output}")
+    return f"""\
+set @call = N'exec ' + @procedure + N'
+    {wrapped(passed)}';
+exec sp_executesql @call,
+    N'{wrapped(declared)}',
+    {wrapped(values)};"""
+
+
+class _Writer:
+    def __init__(self, target: Database, catalogue: Database, item: str) -> None:
+        self._target, self._catalogue, self._item, self._sql = target, catalogue, item, target.dialect
+        self._is_recorded = target.name == catalogue.name or target.server.reads_across_databases
+
+    def load(self) -> str:
+        flags = ("fault_tolerant", "ignore_stability_threshold", "reload")
+        given = {name: f"@{name}" for name in (*flags, "workflow", "pepper")} | {"return_refusal": "1"}
+        taken = {"outcome": "@result", "error_message": "@message"}
+        kept = ("fence", "bookmark", "refusal", *COUNTS)
+        run = f"""\
+begin try
+{indent(_call(LOAD, given | taken | {name: f"@{name}" for name in kept}), _INDENT)}
+end try
+{_CATCH}
+if @error is not null
+    select @result = case when @error between 51000 and 51999 then 'Failed' else 'Error' end, @fence = null;
+else if @refusal is not null
+    set @error = case when @refusal = {UNIQUE_CONFLICT} then @refusal else {REFUSED} end;"""
+        counts = {count.replace("_", " ").capitalize(): f"@{count}" for count in COUNTS}
+        copy = self._insert("BookmarkHistory", {"Fence number": "@fence", "Bookmark datetime": "@bookmark"})
+        return self._procedure(
+            "Load",
+            [*(f"@{flag} bit = 0" for flag in flags), _ITEM, "@pepper nvarchar(4000) = null"],
+            [f"@{name} {LOAD.outputs[name]}" for name in kept],
+            self._find("Load"),
+            run,
+            self._record({"Task type": "'load'", "Is reload": "@reload", **counts}),
+            f"if @fence is not null\n{indent(copy, _INDENT)}" if self._is_recorded else "",
+        )
+
+    def test(self) -> str:
+        test = _call(VALIDATIONS["Test"], {"missing_count": "@failures", "unexpected_count": "@unexpected"})
+        assumption = _call(VALIDATIONS["Assumption"], {"violation_count": "@failures"})
+        run = f"""\
+begin try
+    if @task = 'Test'
+    begin
+{indent(test, _INDENT * 2)}
+        set @failures = @failures + @unexpected;
+    end
+    else
+    begin
+{indent(assumption, _INDENT * 2)}
+    end;
+    set @result = case when @failures = 0 then 'Succeeded' else 'Failed' end;
+end try
+{_CATCH}
+if @error is not null
+    select @result = 'Error', @failures = null;"""
+        return self._procedure(
+            "Test",
+            [_ITEM],
+            ["@failures bigint", "@unexpected bigint"],
+            self._find("Test", "Assumption"),
+            run,
+            self._record({"Task type": "@task", "Failure count": "@failures"}),
+        )
+
+    def _procedure(self, name: str, parameters: list[str], variables: list[str], *phases: str) -> str:
+        opening = f"""\
+set nocount on;
+declare @item nvarchar(128) = {self._sql.literal(self._item)};
+declare @schema nvarchar(128) = left(@object_name, abs(charindex('.', @object_name) - 1));
+declare @object nvarchar(128) = substring(@object_name, charindex('.', @object_name) + 1, 128);
+declare @workflow varchar(36) = {_GUID};
+declare @started datetime2(6) = {self._sql.now};
+declare @number bigint, @task varchar(16), @procedure nvarchar(600), @call nvarchar(4000);
+declare @result varchar(16), @message nvarchar(4000), @error int;
+declare {wrapped(variables)};"""
+        heading = indent(",\n".join(["@object_name nvarchar(261)", *parameters]), _INDENT)
+        body = indent("\n\n".join(filter(None, [opening, *phases, _THROW_AGAIN])), _INDENT)
+        return f"create procedure [_].[{name}]\n{heading}\nas\nbegin\n{body}\nend"
+
+    def _find(self, *tasks: str) -> str:
+        tries = "".join(
+            f"if object_id('[_].' + quotename('{task} ' + @object_name)) is not null set @task = '{task}';\n"
+            for task in tasks
+        )
+        return f"""\
+{tries}if @task is null or isnull(@item_name, @item) <> @item
+    throw {NOT_BUILT}, 'No such object is installed here. Give its name as Schema.Object.', 1;
+set @procedure = '[_].' + quotename(@task + ' ' + @object_name);"""
+
+    def _record(self, particulars: Mapping[str, str]) -> str:
+        if not self._is_recorded:
+            return ""
+        event = {
+            "Workflow number": "@number",
+            "Event ID": _GUID,
+            "Event": "'called'",
+            "Event datetime": self._sql.now,
+            "Target name": self._sql.literal(self._target.name),
+            "Result": "@result",
+            "Message": "@message",
+        }
+        return f"""\
+-- Record the call, whatever came of it.
+select @number = [Workflow number] from {self._table("Gate")};
+{self._insert("WorkflowEvent", {**event, **particulars})}"""
+
+    def _insert(self, table: str, values: Mapping[str, str]) -> str:
+        row = {"Item name": "@item", "Schema name": "@schema", "Object name": "@object"}
+        row |= {"Workflow ID": "@workflow", "Started datetime": "@started", **values}
+        columns = wrapped(map(self._sql.quote, row))
+        return f"insert into {self._table(table)} (\n    {columns})\nvalues (\n    {wrapped(row.values())});"
+
+    def _table(self, name: str) -> str:
+        spell = self._sql.table if self._target.name == self._catalogue.name else self._sql.foreign
+        return spell(self._catalogue.table(name))

@@ -1,0 +1,150 @@
+"""Connecting to SQL Server and to Fabric: the driver, the sign-in, and what to do when either is refused."""
+
+import re
+from functools import cached_property
+
+import pyodbc
+
+from weaver.engines.address import Address
+from weaver.engines.registry import dialect_named
+from weaver.engines.server import Server, Session
+from weaver.engines.tsql import sign_in
+from weaver.engines.tsql.dialect import TSql
+from weaver.engines.tsql.session import CAPACITY, OdbcSession, translated
+from weaver.errors import ConfigError, DatabaseError, did_you_mean
+
+LOGIN_SECONDS = 30
+_LOGIN_FAILED, _NO_DATABASE = 18456, (911, 4060)
+# On Linux only the first of a refusal's messages has its number.
+_NO_DATABASE_TEXT = re.compile(r"Cannot open database|database .* does not exist")
+# Azure SQL Database, and a SQL database in Fabric. A managed instance has one more part in its name.
+_SINGLE_DATABASE_HOST = re.compile(r"[^.]+\.database\.windows\.net|.+\.database\.fabric\.microsoft\.com")
+_INSTALL = "Install Microsoft ODBC Driver 18 for SQL Server, or name another with ?Driver= in the connection."
+# These come with the state of a network fault, but no retry will cure them.
+_LASTING = {
+    "certificate": "Trust the server's certificate on this machine, or add ?TrustServerCertificate=yes.",
+    "Encryption not supported": "Turn encryption on at the server, or add ?Encrypt=no.",
+    "Invalid value specified": "Correct the connection's options, which are written ?Name=value&Name=value.",
+}
+
+
+class SqlServer(Server):
+    dialect = dialect_named("sqlserver")
+    _access = "Check the user and password in the connection, and that the user may open that database."
+
+    def __init__(self, address: Address) -> None:
+        super().__init__()
+        self._address = address
+        self._options = {name.lower(): value for name, value in address.options.items()}
+        if not all(re.fullmatch(r"[\w ]+", name) for name in self._options):
+            raise ConfigError(
+                "The connection has an ODBC option with no proper name. Write ?Name=value&Name=value."
+            )
+        self.place = repr(address)
+        self.default_database = address.database or self._options.get("database")
+        self.reads_across_databases = not _SINGLE_DATABASE_HOST.fullmatch(address.host.lower())
+
+    def _host(self) -> str:
+        if not self._address.host:
+            raise ConfigError("The connection names no server. Write sqlserver://USER:PASSWORD@HOST:PORT.")
+        return ",".join(filter(None, [self._address.host.strip("[]"), self._address.port]))
+
+    def connect(self, database: str) -> Session:
+        address = self._address
+        driver = self._options.get("driver", "").strip("{}") or _driver()
+        options = {"driver": driver, "server": self._host()}
+        options |= self._options | {"driver": driver, "database": database, "app": "weaver"}
+        if address.user:
+            options |= {"uid": address.user, "pwd": address.password or ""}
+        signed_in = options.keys() & {"uid", "authentication", "trusted_connection"}
+        if re.search("(?i)freetds|tdsodbc", driver):
+            if not signed_in:
+                raise DatabaseError(f"FreeTDS cannot sign in with Microsoft Entra. {_INSTALL}")
+            options["server"], _, port = options["server"].partition(",")  # it does not read HOST,PORT
+            options |= {"port": port} if port else {}
+        token = {} if signed_in else sign_in.token_attributes(sign_in.default_credential())
+        text = ";".join(f"{name}={_braced(value)}" for name, value in options.items())
+        try:
+            connection = pyodbc.connect(text, autocommit=True, timeout=LOGIN_SECONDS, attrs_before=token)
+        except pyodbc.Error as error:
+            raise self._refused(database, driver, error) from None
+        session = OdbcSession(self.dialect, database, connection)
+        assert isinstance(self.dialect, TSql)
+        session.run("; ".join(self.dialect.session_options))
+        return session
+
+    def _refused(self, database: str, driver: str, error: pyodbc.Error) -> DatabaseError:
+        found, state = translated(error), error.args[0]
+        if state in ("IM002", "01000") and "Driver Manager" in str(error):
+            return DatabaseError(f'The ODBC driver "{driver}" cannot be loaded. {_INSTALL}')
+        if found.number in CAPACITY:
+            return found
+        if found.number in _NO_DATABASE or _NO_DATABASE_TEXT.search(str(error)):
+            remedy = "Correct the name, create that database, or grant access to it."
+            # Azure SQL also says this while a database is failing over.
+            transient = found.number == 4060 and not self.reads_across_databases
+            return DatabaseError(f"{self} cannot open Warehouse/{database}. {remedy}", transient=transient)
+        if found.number == _LOGIN_FAILED or state == "28000":
+            return DatabaseError(f"{self} refused the sign-in to Warehouse/{database}. {self._access}")
+        unreached = f"{self} cannot be reached: {str(found).rstrip('.')}."
+        for cause, remedy in _LASTING.items():
+            if cause in str(error):
+                return DatabaseError(f"{unreached} {remedy}")
+        remedy = " Check the host, the port and the firewall." if found.transient else ""
+        return DatabaseError(unreached + remedy, number=found.number, transient=found.transient)
+
+    def cautions(self, database: str) -> list[str]:
+        with self.session(database) as session:
+            found = session.rows(
+                "select is_read_committed_snapshot_on from sys.databases where name = db_name()"
+            )
+        alter = f"alter database {self.dialect.quote(database)} set read_committed_snapshot on"
+        return [
+            f"In Warehouse/{database}, loads will block readers. Run: {alter}" for (on,) in found if not on
+        ]
+
+
+class FabricWorkspace(SqlServer):
+    dialect = dialect_named("fabric")
+    _access = "Check the Warehouse's name, and that this identity is a Contributor in the workspace."
+
+    def __init__(self, address: Address, workspace: str | None) -> None:
+        super().__init__(address)
+        self._workspace = workspace
+        self._options.setdefault("encrypt", "yes")
+        self.place = self.place or f'the workspace "{workspace}"'
+        self.reads_across_databases = True
+
+    @cached_property
+    def _endpoint(self) -> sign_in.Endpoint:
+        if not self._workspace:
+            raise ConfigError(
+                "fabric:// needs a workspace. Name one in the configuration, or write fabric://HOST."
+            )
+        return sign_in.sql_endpoint(self._workspace, sign_in.default_credential(), sign_in.FABRIC_API)
+
+    def _host(self) -> str:
+        return super()._host() if self._address.host else self._endpoint.host
+
+    def _refused(self, database: str, driver: str, error: pyodbc.Error) -> DatabaseError:
+        # A wrong name and a missing grant give the same error, but the API has listed the names.
+        known = () if self._address.host else self._endpoint.warehouses
+        if known and database not in known and translated(error).number in (_LOGIN_FAILED, *_NO_DATABASE):
+            hint = did_you_mean(database, known) or " Create it in the Fabric portal, or correct the name."
+            return DatabaseError(f"There is no Warehouse/{database} in {self.place}.{hint}")
+        return super()._refused(database, driver, error)
+
+    def cautions(self, database: str) -> list[str]:
+        return []
+
+
+def _driver() -> str:
+    installed = pyodbc.drivers()
+    microsoft = [name for name in installed if re.fullmatch(r"ODBC Driver \d\d for SQL Server", name)]
+    if not microsoft and "FreeTDS" not in installed:
+        raise DatabaseError(f"No ODBC driver for SQL Server is installed. {_INSTALL}")
+    return max(microsoft, default="FreeTDS")
+
+
+def _braced(value: str) -> str:
+    return value if re.fullmatch(r"[\w.,/\\:-]+", value) else "{" + value.replace("}", "}}") + "}"

@@ -1,1 +1,0 @@
-"""Build: compare, plan, apply."""

@@ -1,0 +1,1 @@
+"""Reading Sources and Datasets, which describe a table with no SQL."""

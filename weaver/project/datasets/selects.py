@@ -1,0 +1,188 @@
+"""Writing the queries of Raw tables, Stage views and Datasets, in the project's dialect."""
+
+from collections.abc import Mapping, Sequence
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from weaver.project.datasets.declarations import Dataset, Source
+from weaver.project.datasets.shapes import SOURCE_ID_TYPE, Carried, Shape, Staged
+from weaver.project.documents.bodies import CUTOFF
+from weaver.sql.names import quoted
+from weaver.sql.types import parse_type
+
+_PLAIN_TYPES = {"bit": "boolean", "float": "double precision", "real": "real", "tinyint": "smallint"}
+
+
+def cutoffs(dataset: Dataset) -> dict[str, str]:
+    """The variable of each windowed Source. A full Dataset reads all history, and so has none."""
+    windowed = [source.name for source in dataset.sources if source.is_windowed and dataset.merges]
+    return {name: f"{CUTOFF}_{number}" if number > 1 else CUTOFF for number, name in enumerate(windowed, 1)}
+
+
+class Selects:
+    def __init__(self, dialect: str) -> None:
+        self.dialect = dialect
+
+    def name(self, *parts: str) -> str:
+        return quoted(*parts, dialect=self.dialect)
+
+    def at_source(self, column: Carried) -> str:
+        """A time that is stored without its offset is stored in UTC, or it would fall in the wrong window."""
+        has_offset = column.found and column.found.name == "datetimeoffset"
+        loses_it = has_offset and parse_type(column.type or "").name != "datetimeoffset"
+        name = self.name(column.at_source)
+        return self._cast(f"{name} at time zone 'UTC'", column.type) if loses_it else name
+
+    def extracted(self, into: str) -> str:
+        return f"#{into}" if self.dialect == "tsql" else into
+
+    def select(self, outputs: Mapping[str, str], table: str, conditions: Sequence[str] = ()) -> str:
+        """`outputs` maps each column's name to its value."""
+        items = [
+            sql if sql == self.name(name) else f"{sql} as {self.name(name)}" for name, sql in outputs.items()
+        ]
+        where = "\nwhere " + "\n  and ".join(conditions) if conditions else ""
+        return "select\n    " + ",\n    ".join(items) + f"\nfrom {table}{where}"
+
+    def filters(self, source: Source, spellings: Sequence[str], cutoff: str | None) -> list[str]:
+        """The conditions of an extraction. With no `cutoff`, the Increment filter is left out."""
+        names = {name.casefold(): self.name(name) for name in spellings}
+        written = [source.static.written(names)] if source.static else []
+        written += [source.increment.written(names, cutoff)] if source.increment and cutoff else []
+        return [f"({each})" for each in written]
+
+    def stage(self, dataset: Dataset, shape: Shape, spellings: Mapping[str, Sequence[str]]) -> str:
+        arms = {
+            each.name: self._input(dataset, each, shape, spellings[each.name]) for each in dataset.sources
+        }
+        ctes: dict[str, str] = {}
+        names = [each.name for each in shape.columns]
+        if dataset.keys.combine == "ranked" and len(arms) > 1:
+            ctes = {f"rank_{number}": arm for number, arm in enumerate(arms.values(), 1)}
+            query = self._ranked(list(ctes), names, shape.key)
+        else:
+            query = "\nunion all\n".join(arms.values())
+        for number, level in enumerate(_levels(dataset), 1):
+            ctes[f"step_{number}"] = query
+            known = {name.casefold(): self.name(name) for name in names}
+            derived = {name: dataset.derived[name].written(known) for name in level}
+            query = self.select(self.columns(names) | derived, f"step_{number}")
+            names += level
+        defined = ",\n".join(f"{name} as (\n{sql}\n)" for name, sql in ctes.items())
+        return f"with {defined}\n{query}" if ctes else query
+
+    def columns(self, names: Sequence[str]) -> dict[str, str]:
+        return {name: self.name(name) for name in names}
+
+    def keys_in_window(self, dataset: Dataset, shape: Shape) -> str:
+        scopes = []
+        for source in dataset.sources:
+            tests = []
+            if dataset.keys.combine == "union":
+                tests.append(f"{self.name(shape.key[-1])} = {self._text(source.name)}")
+            variable = cutoffs(dataset).get(source.name)
+            if source.increment:
+                stored = {own: self.name(name) for own, name in shape.staged_as(source).items()}
+                tests.append(
+                    f"({source.increment.written(stored, self._surely_read(source, shape, variable))})"
+                )
+            if variable:  # a first or reset load keeps the rows that it did not read
+                tests.append(f"@{variable} > {self._time('1900-01-02')}")
+            scopes += [" and ".join(tests)] if tests else []
+        where = ["\n   or ".join(f"({each})" for each in scopes)] if len(scopes) > 1 else scopes
+        return self.select(self.columns(shape.key), self.name(*dataset.keys.id), where)
+
+    def _surely_read(self, source: Source, shape: Shape, variable: str | None) -> str:
+        """A stamp that is stored less finely may round up into the window, though its row was not read."""
+        stamps = {name.casefold() for name in source.increment.columns} if source.increment else set()
+        carried = [(each.inputs[source.name], each) for each in shape.columns if source.name in each.inputs]
+        types = [
+            (c.found, parse_type(each.type or "")) for c, each in carried if c.at_source.casefold() in stamps
+        ]
+        if not any(
+            found != kept and "datetime" in kept.name and (kept.size or 0) < 6 for found, kept in types
+        ):
+            return f"@{variable}"
+        margin = 30 if any(kept.name == "smalldatetime" for _, kept in types) else 1
+        if self.dialect == "tsql":
+            return f"dateadd(second, {margin}, @{variable})"
+        return f"(@{variable} + interval '{margin} seconds')"
+
+    def outputs(self, source: Source, columns: Sequence[Staged], is_stored: bool) -> dict[str, str]:
+        """Stage's columns, from a table with Raw's names and types if `is_stored`, else from the source."""
+        outputs = {}
+        for column in columns:
+            carried = column.inputs.get(source.name)
+            if not column.inputs:
+                outputs[column.name] = self._cast(self._text(source.name), SOURCE_ID_TYPE)
+            elif not carried:
+                outputs[column.name] = self._cast("null", column.type)
+            else:
+                value = self.name(carried.raw) if is_stored else self.at_source(carried)
+                outputs[column.name] = (
+                    self._cast(value, column.type) if _converts(carried, column, is_stored) else value
+                )
+        return outputs
+
+    def _input(self, dataset: Dataset, source: Source, shape: Shape, spellings: Sequence[str]) -> str:
+        outputs = self.outputs(source, shape.columns, source.keys.raw_table)
+        if source.keys.raw_table:
+            return self.select(outputs, self.name(source.raw.schema, source.raw.name))
+        variable = cutoffs(dataset).get(source.name)
+        conditions = self.filters(source, spellings, f"@{variable}" if variable else self._time("1900-01-01"))
+        return self.select(outputs, self.name(*source.keys.table), conditions)
+
+    def _ranked(self, tables: Sequence[str], names: Sequence[str], key: Sequence[str]) -> str:
+        """An anti-join, not a row number, which would hide a key that one Source has twice."""
+        arms = []
+        for rank, table in enumerate(tables):
+            outranked = []
+            for higher in tables[:rank]:
+                same = " and ".join(f"{higher}.{self.name(name)} = {table}.{self.name(name)}" for name in key)
+                outranked.append(f"not exists (select 1 from {higher} where {same})")
+            arms.append(self.select(self.columns(names), table, outranked))
+        return "\nunion all\n".join(arms)
+
+    def _text(self, value: str) -> str:
+        prefix = "N" if self.dialect == "tsql" and not value.isascii() else ""
+        return prefix + "'" + value.replace("'", "''") + "'"
+
+    def _time(self, day: str) -> str:
+        return self._cast(f"'{day}'", "datetime2(6)")
+
+    def _cast(self, value: str, written: str | None) -> str:
+        return f"cast({value} as {written if self.dialect == 'tsql' else self._native(written or '')})"
+
+    def _native(self, written: str) -> str:
+        """A T-SQL type as a cast in the project's dialect spells it."""
+        kind = parse_type(written)
+        if kind.is_text or kind.is_binary:
+            return "varchar" if kind.is_text else "bytea"
+        if kind.name in ("datetime", "datetime2", "smalldatetime"):
+            return "timestamp"
+        try:
+            return (
+                _PLAIN_TYPES.get(kind.name) or exp.DataType.build(str(kind), "tsql").sql(self.dialect).lower()
+            )
+        except SqlglotError:
+            return written
+
+
+def _converts(carried: Carried, column: Staged, is_stored: bool) -> bool:
+    wanted = parse_type(column.type or "")
+    if is_stored:
+        return parse_type(carried.type or "") != wanted
+    # A cast to text would cut a long value silently, where the load refuses it and names the column.
+    return carried.found != wanted and not (wanted.is_text or wanted.is_binary)
+
+
+def _levels(dataset: Dataset) -> list[list[str]]:
+    """The derived columns in groups, where each may use only those of earlier groups."""
+    levels: list[list[str]] = []
+    for name, expression in dataset.derived.items():
+        used = set(map(str.casefold, expression.columns))
+        if not levels or used & set(map(str.casefold, levels[-1])):
+            levels.append([])
+        levels[-1].append(name)
+    return levels

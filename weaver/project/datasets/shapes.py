@@ -1,0 +1,233 @@
+"""The columns that travel from a Source through Raw and Stage, and the faults that they can show."""
+
+from collections.abc import Collection, Iterator, Sequence
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from weaver.errors import did_you_mean
+from weaver.project.datasets.declarations import SOURCE_ID, Dataset, Declaration, Source, SourceColumn
+from weaver.project.documents import columns as rules
+from weaver.project.header.fields import MANAGED
+from weaver.project.model import MAX_COLUMNS
+from weaver.reading.yaml_text import fold
+from weaver.sql.types import BIGINT, DATETIME, MAX, Column, SqlType, parse_type, storable, widens
+
+SOURCE_ID_TYPE = "varchar(128)"
+
+_DIGITS = {"tinyint": 3, "smallint": 5, "int": 10, "bigint": 19}
+_MOMENTS = ("date", "smalldatetime", "datetime", "datetime2")
+
+
+class Fault(NamedTuple):
+    owner: Declaration
+    key: str
+    message: str  # the rest of a sentence that starts with the key
+
+
+class Carried(NamedTuple):
+    """One column of a Source, under each of its names."""
+
+    at_source: str
+    raw: str
+    name: str
+    type: str | None  # None if it is not declared and the source has not been asked
+    found: SqlType | None
+
+
+class Staged(NamedTuple):
+    name: str
+    type: str | None
+    inputs: dict[str, Carried]  # by Source ID
+
+
+class Shape(NamedTuple):
+    """A Dataset's columns, less the derived and hashed ones."""
+
+    columns: list[Staged]
+    key: tuple[str, ...]
+
+    def staged_as(self, source: Source) -> dict[str, str]:
+        """Stage's name for each of a Source's own, case-folded."""
+        fed = ((each.inputs.get(source.name), each.name) for each in self.columns)
+        return {carried.at_source.casefold(): name for carried, name in fed if carried}
+
+
+def carried(source: Source, found: Sequence[Column] = ()) -> list[Carried]:
+    """`found` are the source's real columns, if it has been asked."""
+    listed = source.keys.columns
+    if listed is None:
+        # The columns that our own loads add are left behind, unless the window is made of one.
+        stamps = {name.casefold() for name in source.increment.columns} if source.increment else set()
+        names = [
+            each.name for each in found if fold(each.name) not in MANAGED or each.name.casefold() in stamps
+        ]
+        listed = dict.fromkeys(names, SourceColumn.model_construct())
+    real = {each.name.casefold(): each for each in found} | {each.name: each for each in found}
+    result = []
+    for name, entry in listed.items():
+        column = real.get(name) or real.get(name.casefold())
+        raw = (entry.name or f"Source {fold(name)}") if fold(name) in MANAGED else name
+        kind = entry.type or (str(storable(column.type)) if column else None)
+        result.append(
+            Carried(column.name if column else name, raw, entry.name or raw, kind, column and column.type)
+        )
+    return result
+
+
+def named(columns: Sequence[Carried], name: str) -> Carried | None:
+    """The column that the source, or else its `As`, calls this."""
+    folded = name.casefold()
+    by_source = (each for each in columns if each.at_source.casefold() == folded)
+    return next(by_source, None) or next((each for each in columns if each.name.casefold() == folded), None)
+
+
+def natural_key(source: Source, columns: Sequence[Carried]) -> tuple[str, ...]:
+    return tuple(each.name if (each := named(columns, name)) else name for name in source.keys.natural_key)
+
+
+def combined(dataset: Dataset, inputs: Sequence[Sequence[Carried]]) -> Shape:
+    """`inputs` are the columns of each of its Sources."""
+    by_fold: dict[str, dict[str, Carried]] = {}
+    for source, columns in zip(dataset.sources, inputs, strict=True):
+        for column in columns:
+            by_fold.setdefault(column.name.casefold(), {})[source.name] = column
+    staged = [Staged(next(iter(fed.values())).name, _common(fed.values()), fed) for fed in by_fold.values()]
+    key = natural_key(dataset.sources[0], inputs[0])
+    if dataset.keys.combine == "union":
+        return Shape([*staged, Staged(SOURCE_ID, SOURCE_ID_TYPE, {})], (*key, SOURCE_ID) if key else ())
+    return Shape(staged, key)
+
+
+def _common(columns: Collection[Carried]) -> str | None:
+    written = [each.type for each in columns if each.type]
+    if len(written) < len(columns):
+        return None
+    common: SqlType | None = parse_type(written[0])
+    for other in written[1:]:
+        common = common and _wider(common, parse_type(other))
+    return common and (written[0] if common == parse_type(written[0]) else str(common))
+
+
+def _wider(one: SqlType, other: SqlType) -> SqlType | None:
+    """A type that holds every value of both."""
+    if one == other or widens(other, one):
+        return one
+    if widens(one, other):
+        return other
+    both, kinds = (one, other), {one.name, other.name}
+    if all(each.is_text for each in both) or all(each.is_binary for each in both):
+        name = "varbinary" if one.is_binary else "nvarchar" if kinds & {"nchar", "nvarchar"} else "varchar"
+        return SqlType(name, MAX if MAX in (one.size, other.size) else max(one.size or 1, other.size or 1))
+    if kinds <= {*_DIGITS, "decimal"}:
+        scale = max(each.scale or 0 for each in both)
+        whole = max(_DIGITS.get(each.name) or (each.size or 0) - (each.scale or 0) for each in both)
+        return SqlType("decimal", whole + scale, scale) if whole + scale <= 38 else None
+    if kinds <= {*_DIGITS, "decimal", "real", "float"}:
+        return SqlType("float")
+    if kinds <= {*_DIGITS, "bit"}:
+        return next((each for each in both if each.is_integer), BIGINT)
+    return DATETIME if kinds <= set(_MOMENTS) else None
+
+
+def source_faults(source: Source, columns: Sequence[Carried], real: Collection[str] = ()) -> Iterator[Fault]:
+    """`real` are the names of all the source's columns, where they are known."""
+    keys, table = source.keys, ".".join(source.keys.table)
+    own = [each.at_source for each in columns]
+    if real:
+        used = {"Columns": own}
+        used["Static filter"] = source.static.columns if source.static else []
+        used["Increment filter"] = source.increment.columns if source.increment else []
+        for key, names in used.items():
+            for name in _not_among(names, real):
+                yield Fault(
+                    source, key, f'names "{name}", which is not in {table}.{did_you_mean(name, real)}'
+                )
+    elif source.increment:
+        # A filter may use a column that is not loaded, so only a likely slip can be told before Build.
+        for name in _not_among(source.increment.columns, own):
+            renamed = named(columns, name)
+            if near := [renamed.at_source] if renamed else get_close_matches(name, own, n=1, cutoff=0.85):
+                remedy = f'Did you mean "{near[0]}"? If the source has both, list both.'
+                yield Fault(source, "Increment filter", f'names "{name}", which is not in Columns. {remedy}')
+    where = "Columns" if keys.columns else table
+    for key, wanted in (("Natural key", keys.natural_key), ("Former names", tuple(keys.former_names))):
+        for name in wanted:
+            if not named(columns, name):
+                yield Fault(source, key, f'names "{name}", which is not in {where}.{did_you_mean(name, own)}')
+    for names in ([each.name for each in columns], [each.raw for each in columns]):
+        for name in _repeated(names):
+            yield Fault(
+                source, "Columns", f'would hold two columns called "{name}". List them, and rename one.'
+            )
+    if len(columns) + len(MANAGED) > MAX_COLUMNS:
+        yield Fault(
+            source, "Columns", f"would be more than {MAX_COLUMNS:,} with the managed ones. List fewer."
+        )
+
+
+def key_faults(dataset: Dataset, inputs: Sequence[Sequence[Carried]]) -> Iterator[Fault]:
+    keys = [natural_key(*pair) for pair in zip(dataset.sources, inputs, strict=True)]
+    for source, key in zip(dataset.sources, keys, strict=True):
+        if set(map(str.casefold, key)) != set(map(str.casefold, keys[0])):
+            first = f"{dataset.sources[0].name} has ({', '.join(keys[0])})"
+            message = f"disagree on the Natural key: {first} and {source.name} has ({', '.join(key)})."
+            yield Fault(dataset, "Sources", f'{message} Give them the same names, with "As" if need be.')
+
+
+def dataset_faults(dataset: Dataset, shape: Shape) -> Iterator[Fault]:
+    names = [each.name for each in shape.columns]
+    for column in shape.columns:
+        if not column.type and all(each.type for each in column.inputs.values()):
+            types = ", ".join(f"{each.type} in {name}" for name, each in column.inputs.items())
+            what = "the key column" if column.name in shape.key else "the column"
+            yield Fault(dataset, "Sources", f'disagree on {what} "{column.name}": {types}. Declare one Type.')
+    if _repeated(names):
+        yield Fault(
+            dataset, "Combine", f'adds the column "{SOURCE_ID}", which a Source has. Rename it with As.'
+        )
+    for name, expression in dataset.derived.items():
+        for unknown in _not_among(expression.columns, names):
+            hint = did_you_mean(unknown, names) or " For a text constant, quote it twice: \"'text'\"."
+            yield Fault(
+                dataset, "Derive", f'> {name} names "{unknown}", which is not an earlier column.{hint}'
+            )
+        if not _not_among([name], names):
+            yield Fault(dataset, "Derive", f'adds the column "{name}", which a Source has. Rename one.')
+        names.append(name)
+    for name, (_, children) in dataset.keys.references.items():
+        for unknown in _not_among(children, names):
+            hint = did_you_mean(unknown, names)
+            yield Fault(
+                dataset, "References", f'> {name} names "{unknown}", which is not in the Dataset.{hint}'
+            )
+    for key, message in rules.shape_faults(
+        dataset.keys, shape.key, names, "Sources", dataset.keys.references
+    ):
+        yield Fault(dataset, key, message)
+    for key, message in rules.key_faults(dataset.keys, shape.key, "Natural key"):
+        yield Fault(dataset, key, message)
+    if dataset.delete_scope == "window":
+        yield from _scope_faults(dataset, shape)
+
+
+def _scope_faults(dataset: Dataset, shape: Shape) -> Iterator[Fault]:
+    for source in dataset.sources:
+        stored = shape.staged_as(source)
+        for name in _not_among(source.increment.columns if source.increment else [], stored):
+            yield Fault(
+                dataset,
+                "Handle deletes",
+                f"cannot tell which stored rows are in the window: the Increment filter of {source.name}"
+                f' uses "{name}", which is not among its Columns. List it there, or use'
+                ' "Delete scope: all keys".',
+            )
+
+
+def _not_among(names: Collection[str], known: Collection[str]) -> list[str]:
+    folded = set(map(str.casefold, known))
+    return [name for name in names if name.casefold() not in folded]
+
+
+def _repeated(names: Sequence[str]) -> list[str]:
+    first: dict[str, int] = {}
+    return [name for index, name in enumerate(names) if first.setdefault(name.casefold(), index) != index]

@@ -1,0 +1,1 @@
+"""Reading the files that hold SQL: Tables, Views, Tests and Assumptions."""

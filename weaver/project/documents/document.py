@@ -1,0 +1,177 @@
+"""Reading one Table, View, Test or Assumption, without regard to the rest of the project."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from weaver.basics.identity import ObjectId
+from weaver.errors import SqlError
+from weaver.project.documents import bodies, columns
+from weaver.project.header.documents import HEADERS, DocumentHeader, TableHeader, ViewHeader
+from weaver.project.model import Body, Document, HashedKey, Table, Validation, View, Window
+from weaver.reading.files import file_hash
+from weaver.reading.keys import check, parse_mapping
+from weaver.reading.problems import Problems
+from weaver.reading.yaml_text import Yaml, fold
+from weaver.sql.names import Read, quoted, relations
+
+_OPENING = re.compile(r"\s*/\*[ \t]*")
+
+
+class Draft(NamedTuple):
+    """A document whose references are not yet resolved. It may have faults, which have been reported."""
+
+    document: Document
+    kind: str
+    reads: list[Read]  # what it depends on, as declared or as found in its body
+
+
+def read_document(text: str, path: str, item: str, dialect: str, problems: Problems) -> Draft | None:
+    opening = _OPENING.match(text)
+    closing = text.find("*/", opening.end()) if opening else -1
+    if not opening or closing < 0:
+        cause = 'has no closing "*/"' if opening else "must be the first thing in the file"
+        problems.add(path, 1, f"The header {cause}. Start with /* Table ID: Schema.Object ... */.")
+        return None
+    parsed = parse_mapping(text[opening.end() : closing], path, problems, opening[0].count("\n") + 1)
+    kind = parsed and _kind(parsed, path, problems)
+    if not parsed or not kind:
+        return None
+    stand_ins = {"Description": "?"} | ({"Lineage": "?"} if kind in ("Table", "View") else {})
+    checked = check(HEADERS[kind], parsed, path, problems, stand_ins)
+    body, cutoff_line = _body(text, closing + 2, kind, path, dialect, problems)
+    if not checked:
+        return None
+    header: Any = checked.keys
+    lines = key_lines(header, parsed)
+    common: dict[str, Any] = {
+        "id": ObjectId(item, *header.id),
+        "path": path,
+        "file_hash": file_hash(text),
+        "lines": lines,
+        "body": body,
+        "primary_key": getattr(header, "primary_key", ()),
+    }
+    reads = [] if "Dependencies" in checked.doubtful else _reads(header, parsed, body, dialect)
+    document: Document
+    if isinstance(header, TableHeader):
+        faults = list(_table_faults(header, body, cutoff_line, checked.doubtful))
+        document = _table(header, common, cutoff_line is not None, dialect)
+        reads += [Read(header.handle_deletes, lines["Handle deletes"])] if header.handle_deletes else []
+    elif isinstance(header, ViewHeader):
+        faults = list(columns.key_faults(header, header.primary_key, "Primary key"))
+        document = View(**common, **header.stored(item), lineage=header.lineage)
+    else:
+        faults = []
+        document = Validation(
+            **common, description=header.description, kind="Test" if kind == "Test" else "Assumption"
+        )
+    if header.id in (header.dependencies or ()):
+        faults.append(("Dependencies", "lists the document itself. Remove that entry."))
+    for key, message in faults:
+        if key:
+            problems.add(path, lines.get(key, 1), f"{key} {message}")
+        else:
+            problems.add(path, body.line, message)
+    return Draft(document, kind, reads)
+
+
+def key_lines(header: Any, parsed: Yaml) -> dict[str, int]:
+    """The line of each key that was written, under its proper spelling."""
+    keys = {fold(field.alias): field.alias for field in type(header).model_fields.values()} | dict(
+        header.synonyms
+    )
+    return {keys[fold(key)]: parsed.line(key) for key in parsed.value if fold(key) in keys}
+
+
+def _kind(parsed: Yaml, path: str, problems: Problems) -> str | None:
+    written = set(map(fold, parsed.value))
+    kinds = [kind for kind in HEADERS if fold(f"{kind} ID") in written]
+    if len(kinds) == 1:
+        return kinds[0]
+    message = 'The header needs exactly one of "Table ID", "View ID", "Test ID" and "Assumption ID".'
+    problems.add(path, parsed.line(f"{kinds[-1]} ID") if kinds else parsed.line(), message)
+    return None
+
+
+def _body(
+    text: str, start: int, kind: str, path: str, dialect: str, problems: Problems
+) -> tuple[Body, int | None]:
+    line = text.count("\n", 0, start) + 1
+    try:
+        sql, line = bodies.one_batch(text[start:], dialect, line)
+        sql, cutoff_line = bodies.with_cutoff(sql, dialect, line)
+        body = bodies.body_of(sql, dialect, line)
+    except SqlError as error:
+        problems.add(path, error.line, str(error))
+        return Body("", (), (), line), None
+    for line, message in bodies.faults(body, kind, dialect):
+        problems.add(path, line, message)
+    if cutoff_line and kind != "Table":
+        problems.add(
+            path, cutoff_line, f"{{{{DELTA_CUTOFF}}}} needs a bookmark, and this {kind} has none. Remove it."
+        )
+    if kind == "View" and len(body.statements) == 1:
+        body = bodies.body_of(body.statements[0].text, dialect, body.statements[0].line)
+    return body, cutoff_line
+
+
+def _reads(header: DocumentHeader, parsed: Yaml, body: Body, dialect: str) -> list[Read]:
+    if header.dependencies is None:
+        return relations(body.text, dialect, body.line)
+    return [Read(name, parsed.line("Dependencies", at)) for at, name in enumerate(header.dependencies)]
+
+
+def _table_faults(
+    header: TableHeader, body: Body, cutoff_line: int | None, doubtful: frozenset[str]
+) -> Iterator[columns.Fault]:
+    key = header.primary_key
+    yield from columns.key_faults(header, key, "Primary key")
+    if header.columns and not doubtful & {"Identity", "Surrogate key"}:
+        yield from columns.shape_faults(header, key, header.columns, "Schema")
+    if header.lookback is not None and body.text and cutoff_line is None:
+        yield "Lookback", "has no effect, since the body has no {{DELTA_CUTOFF}}. Use it, or remove Lookback."
+    if header.handle_deletes == header.id:
+        yield "Handle deletes", "names the Table itself. Name the object that holds every current key."
+    if doubtful & {"Primary key", "Incremental"}:
+        return
+    for name, value in (
+        ("Comparison columns", header.comparison_columns),
+        ("Surrogate key", header.surrogate_key),
+    ):
+        if value and not key:
+            yield name, "needs a Primary key. Add one."
+    if header.lookback is not None and header.incremental and not key:
+        yield "Lookback", "would append the same rows again. Add a Primary key, or remove Lookback."
+    has_delete_query = bodies.result_count(body.statements) == 2
+    if header.handle_deletes and has_delete_query:
+        yield "Handle deletes", "cannot be combined with a second query of keys to delete. Keep one."
+    elif header.handle_deletes and not (key and header.incremental):
+        yield "Handle deletes", 'needs a Primary key and "Incremental: true".'
+    elif has_delete_query and not (key and header.incremental):
+        yield "", 'A second result query, of keys to delete, needs a Primary key and "Incremental: true".'
+
+
+def _table(header: TableHeader, common: dict[str, Any], has_cutoff: bool, dialect: str) -> Table:
+    table = Table(
+        **common,
+        **header.stored(common["id"].item),
+        **header.loaded(),
+        lineage=header.lineage,
+        schema=header.columns,
+        incremental=header.incremental,
+        has_load_procedure=header.has_load_procedure,
+        windows=(Window(bodies.CUTOFF, header.lookback or timedelta(0)),) if has_cutoff else (),
+        hashed_keys=(HashedKey(header.surrogate_key, header.primary_key),) if header.surrogate_key else (),
+    )
+    if bodies.result_count(table.body.statements) == 2:
+        return replace(table, second_result="deleted keys")
+    if not (header.handle_deletes and header.primary_key):
+        return table
+    key = ", ".join(quoted(name, dialect=dialect) for name in header.primary_key)
+    surviving = f"select {key} from {quoted(*header.handle_deletes, dialect=dialect)};"
+    is_closed = table.body.statements and table.body.text[table.body.statements[-1].end :].startswith(";")
+    text = table.body.text + ("\n\n" if is_closed else "\n;\n") + surviving
+    return replace(table, body=bodies.body_of(text, dialect, table.body.line), second_result="surviving keys")

@@ -1,0 +1,1 @@
+"""What each object and each column is made from."""

@@ -1,0 +1,165 @@
+"""Following the columns of one body's result back to the tables that it reads."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+from sqlglot.optimizer.scope import Scope, build_scope, walk_in_scope
+
+from weaver.sql.statements import Statement, walk
+
+Sources = frozenset[str]
+
+_FILL_OR_RETURN = ("query", "select into", "insert", "create")
+
+
+class Columns(NamedTuple):
+    named: list[tuple[str, Sources]]
+    starred: tuple[str, ...]  # tables of unknown shape, any column of which may also be here
+
+    def known(self, name: str) -> Sources | None:
+        return next((sources for each, sources in self.named if each.casefold() == name.casefold()), None)
+
+    def sources(self, name: str) -> Sources | None:
+        """None if the column is not here, or could be in any of several tables."""
+        known = self.known(name)
+        if known is None and len(self.starred) == 1:
+            return frozenset({f"{self.starred[0]}[{name}]"})
+        return known
+
+
+def _side_by_side(tables: Sequence[Columns]) -> Columns:
+    starred = dict.fromkeys(label for table in tables for label in table.starred)
+    return Columns([column for table in tables for column in table.named], tuple(starred))
+
+
+def _stacked(first: Columns, second: Columns) -> Columns:
+    """The first's names, with the sources of both by position."""
+    below = [sources for _, sources in second.named] if not second.starred and not first.starred else []
+    below += [frozenset()] * (len(first.named) - len(below))
+    return Columns(
+        [(name, sources | more) for (name, sources), more in zip(first.named, below, strict=False)],
+        first.starred,
+    )
+
+
+def _parsed(text: str, dialect: str) -> exp.Expr | None:
+    try:
+        return sqlglot.parse_one(text, dialect)
+    except Exception:  # on malformed input the parser can raise more than its own errors
+        return None
+
+
+class Tracer:
+    """`table` gives the columns of an object, by the parts of its name."""
+
+    def __init__(self, table: Callable[[tuple[str, ...]], Columns], dialect: str) -> None:
+        self.table, self.dialect = table, dialect
+        self.temporary: dict[str, Columns] = {}
+        self._done: dict[int, tuple[Scope, Columns]] = {}
+
+    def result(self, statements: Sequence[Statement]) -> Columns | None:
+        """The columns of the first result, or None if the body cannot be parsed."""
+        found = None
+        try:
+            for statement in walk(statements):
+                if statement.kind not in _FILL_OR_RETURN or statement.result:
+                    continue
+                tree = _parsed(statement.text, self.dialect)
+                if tree is None:
+                    return None
+                if statement.kind == "query":
+                    columns = self._query(tree)
+                    found = _stacked(found, columns) if found else columns
+                else:
+                    self._fill(tree)
+        except (SqlglotError, RecursionError):
+            return None
+        return found
+
+    def _fill(self, tree: exp.Expr) -> None:
+        into = tree.find(exp.Into) if isinstance(tree, exp.Query) else None
+        target, query = (into.this, tree) if into else (tree.this, tree.args.get("expression"))
+        listed = [each.name for each in target.expressions] if isinstance(target, exp.Schema) else []
+        table = target.this if isinstance(target, exp.Schema) else target
+        if not isinstance(table, exp.Table) or table.db:
+            return
+        if into:
+            into.pop()
+        elif isinstance(query, exp.Query) and (ctes := tree.args.get("with_")):
+            query.set("with_", ctes)
+        rows = self._query(query) if isinstance(query, exp.Query) else Columns([], ())
+        before = self.temporary.get(table.name.lower()) if isinstance(tree, exp.Insert) else None
+        names = listed or [name for name, _ in (before.named if before else ())]
+        if names:
+            rows = _stacked(Columns([(name, frozenset()) for name in names], ()), rows)
+        if before:
+            rows = Columns(
+                [(name, was | (rows.known(name) or was)) for name, was in before.named], before.starred
+            )
+        self.temporary[table.name.lower()] = rows
+
+    def _query(self, tree: exp.Expr) -> Columns:
+        scope = build_scope(tree)
+        return self._scope(scope) if scope else Columns([], ())
+
+    def _scope(self, scope: Scope) -> Columns:
+        if id(scope) not in self._done:
+            self._done[id(scope)] = scope, Columns([], ())  # what a recursive CTE sees of itself
+            found = self._outputs(scope)
+            if scope.outer_columns:
+                found = _stacked(Columns([(name, frozenset()) for name in scope.outer_columns], ()), found)
+            self._done[id(scope)] = scope, found
+        return self._done[id(scope)][1]
+
+    def _outputs(self, scope: Scope) -> Columns:
+        query = scope.expression
+        if scope.set_operation_scopes:
+            first, second = map(self._scope, scope.set_operation_scopes)
+            return first if isinstance(query, exp.Except) else _stacked(first, second)
+        if not isinstance(query, exp.Select):
+            inner = [*scope.subquery_scopes, *scope.derived_table_scopes]
+            return self._scope(inner[0]) if inner else Columns([], ())
+        outputs = []
+        for item in query.selects:
+            if item.is_star and not isinstance(item, exp.Subquery):
+                outputs.append(_side_by_side(self._tables(scope, item.text("table"))))
+            else:
+                outputs.append(Columns([(item.output_name, self._value(scope, item))], ()))
+        return _side_by_side(outputs)
+
+    def _value(self, scope: Scope, item: exp.Expr) -> Sources:
+        sources: set[str] = set()
+        subqueries = {id(each.expression): each for each in scope.subquery_scopes}
+        for node in walk_in_scope(item):
+            if isinstance(node, exp.Column):
+                sources |= self._column(scope, node)
+            elif id(node) in subqueries:
+                sources.update(*(each for _, each in self._scope(subqueries[id(node)]).named))
+        return frozenset(sources)
+
+    def _column(self, innermost: Scope, column: exp.Column) -> Sources:
+        scope: Scope | None = innermost
+        while scope:
+            found = _side_by_side(self._tables(scope, column.table)).sources(column.name)
+            if found is not None:
+                return found
+            scope = scope.parent
+        return frozenset()
+
+    def _tables(self, scope: Scope, only: str) -> list[Columns]:
+        selected = scope.selected_sources.items()
+        return [
+            self._source(scope, each) for alias, (_, each) in selected if only.lower() in ("", alias.lower())
+        ]
+
+    def _source(self, scope: Scope, source: exp.Expr | Scope) -> Columns:
+        if isinstance(source, Scope):
+            return self._scope(source)
+        if isinstance(source, exp.Table) and source.db and isinstance(source.this, exp.Identifier):
+            return self.table(tuple(part.name for part in source.parts))
+        name = source.name.lower()
+        cte = next((each for alias, each in scope.cte_sources.items() if alias.lower() == name), None)
+        return self._scope(cte) if isinstance(cte, Scope) else self.temporary.get(name, Columns([], ()))

@@ -1,0 +1,108 @@
+"""Which objects each Table, View and shortcut reads, and which of their columns feed each of its own."""
+
+import logging
+from collections.abc import Mapping
+from functools import partial
+from typing import NamedTuple
+
+from weaver.basics.identity import ObjectId
+from weaver.project.documents.columns import stored_columns
+from weaver.project.lineage.columns import Columns, Tracer
+from weaver.project.model import Declared, Project, Shortcut, Stored, Table, Validation
+
+# sqlglot warns of each statement that it can only keep as text, which here is no fault of the user's.
+logging.getLogger("sqlglot").setLevel(logging.ERROR)
+
+
+class Lineage(NamedTuple):
+    reads: tuple[str, ...]  # full identities; outside names as written
+    columns: dict[str, tuple[str, ...]]  # each column's direct sources, as "identity[column]"
+
+
+def trace(project: Project, objects: Mapping[ObjectId, Declared]) -> dict[ObjectId, Lineage]:
+    """`objects` are the project's, producers first, with Generated nodes expanded where they could be."""
+    shapes: dict[ObjectId, Columns] = {}
+    traced = {}
+    for identity, declared in objects.items():
+        if isinstance(declared, Validation):
+            continue
+        reader = _Reader(declared, objects, shapes, project.dialect)
+        shapes[identity] = found = reader.columns()
+        shown = {name: tuple(sorted(sources)) for name, sources in found.named if name}
+        traced[identity] = Lineage(reader.reads(), shown)
+        if isinstance(declared, Table):
+            every = stored_columns(declared, declared.schema or shown)
+            is_whole = bool(declared.schema) or bool(shown and not found.starred)
+            shapes[identity] = Columns([(name, frozenset()) for name in every], () if is_whole else ("",))
+    return traced
+
+
+class _Reader:
+    def __init__(
+        self,
+        declared: Declared,
+        objects: Mapping[ObjectId, Declared],
+        shapes: Mapping[ObjectId, Columns],
+        dialect: str,
+    ) -> None:
+        self.declared, self.objects, self.shapes, self.dialect = declared, objects, shapes, dialect
+
+    def reads(self) -> tuple[str, ...]:
+        declared = self.declared
+        names = [str(each) for each in declared.parents]
+        if isinstance(declared, Shortcut):
+            return tuple(names or [declared.written])
+        if isinstance(declared, Stored):
+            names += [self._label(parts) for parts in declared.body.reads]
+        else:
+            names += [each.reference for each in declared.dependencies if not each.on]
+        for extract in declared.extracts if isinstance(declared, Table) else ():
+            names += [_remote(extract.connection, parts) for parts in extract.query.reads]
+        return tuple(name for name in dict.fromkeys(names) if name != str(declared.id))
+
+    def columns(self) -> Columns:
+        declared = self.declared
+        if isinstance(declared, Shortcut):
+            source = declared.parents[0] if declared.parents else None
+            return _through(str(source or declared.written), self.shapes.get(source) if source else None)
+        if not isinstance(declared, Stored):
+            return Columns([], ("",))
+        tracer = Tracer(self._table, self.dialect)
+        for extract in declared.extracts if isinstance(declared, Table) else ():
+            remote = Tracer(partial(_remote_table, extract.connection), self.dialect)
+            tracer.temporary[extract.into] = remote.result(extract.query.statements) or Columns([], ())
+        found = tracer.result(declared.body.statements)
+        if found is None:
+            return Columns([], ("",))
+        if not isinstance(declared, Table):
+            return found
+        names = list(declared.schema or ()) or [name for name, _ in found.named]
+        named = {name: found.sources(name) or frozenset() for name in names}
+        for key in declared.hashed_keys:
+            named[key.name] = frozenset().union(*(found.sources(name) or () for name in key.columns))
+        return Columns(list(named.items()), () if declared.schema else found.starred)
+
+    def _identity(self, parts: tuple[str, ...]) -> ObjectId | None:
+        identity = ObjectId(self.declared.id.item, *parts) if len(parts) == 2 else None
+        return identity if identity in self.objects else None
+
+    def _label(self, parts: tuple[str, ...]) -> str:
+        return str(self._identity(parts) or ".".join(parts))
+
+    def _table(self, parts: tuple[str, ...]) -> Columns:
+        identity = self._identity(parts)
+        return _through(self._label(parts), self.shapes.get(identity) if identity else None)
+
+
+def _remote(connection: str, parts: tuple[str, ...]) -> str:
+    return f"{connection}:{'.'.join(parts)}"
+
+
+def _remote_table(connection: str, parts: tuple[str, ...]) -> Columns:
+    return _through(_remote(connection, parts), None)
+
+
+def _through(label: str, shape: Columns | None) -> Columns:
+    """An object's columns as its readers see them: each comes from the object itself."""
+    named = [(name, frozenset({f"{label}[{name}]"})) for name, _ in shape.named] if shape else []
+    return Columns(named, (label,) if shape is None or shape.starred else ())

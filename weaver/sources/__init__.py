@@ -1,0 +1,1 @@
+"""What a Source with a `Connection` can read."""

@@ -1,0 +1,1 @@
+"""Reading and writing SQL, whatever the engine: tokens, statements, names and types."""

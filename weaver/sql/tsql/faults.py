@@ -1,0 +1,54 @@
+"""Faults found while translating. A rule states the cause; whoever holds the tree adds the line."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlglot import exp
+
+from weaver.basics.limits import SQL_NESTING
+from weaver.errors import SqlError
+
+UNPLACED = 0
+_FRAMES = 80 * SQL_NESTING  # a level of nesting takes the parser up to about half of 80 frames
+_changing_limit = threading.Lock()
+
+
+def fault(message: str, node: exp.Expr | None = None) -> SqlError:
+    """The T-SQL is wrong, and would be on Fabric too."""
+    return SqlError(message, UNPLACED if node is None else line_of(node))
+
+
+def refusal(construct: str, remedy: str = "", node: exp.Expr | None = None) -> SqlError:
+    """The T-SQL may be right, but this engine is not known to give Fabric's answer."""
+    remedy = remedy or "Rewrite it, or run it on Fabric or SQL Server."
+    return fault(f"{construct} cannot be translated faithfully. {remedy}", node)
+
+
+def line_of(node: exp.Expr) -> int:
+    return next((int(each.meta["line"]) for each in node.dfs() if "line" in each.meta), UNPLACED)
+
+
+@contextmanager
+def room_to_nest() -> Iterator[None]:
+    """Enough of Python's stack for the deepest SQL that is allowed, however much the caller has used."""
+    with _changing_limit:
+        sys.setrecursionlimit(sys.getrecursionlimit() + _FRAMES)
+    try:
+        yield
+    finally:
+        with _changing_limit:
+            sys.setrecursionlimit(sys.getrecursionlimit() - _FRAMES)
+
+
+@contextmanager
+def placed(line: int) -> Iterator[None]:
+    """Put `line` on a fault that has none."""
+    try:
+        yield
+    except SqlError as error:
+        error.line = error.line or line
+        raise
+    except RecursionError:
+        raise SqlError("This SQL is nested too deeply. Split it into steps or CTEs.", line) from None

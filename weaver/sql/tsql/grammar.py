@@ -1,0 +1,316 @@
+"""Reading a statement into its form."""
+
+from collections.abc import Callable
+
+from sqlglot import exp
+
+from weaver.sql.tsql import forms
+from weaver.sql.tsql.faults import refusal
+from weaver.sql.tsql.parser import Reader
+from weaver.sql.types import Column, SqlType
+
+# Settings that change no value, and those that are accepted only as Fabric has them.
+HARMLESS_SETTINGS = ("nocount", "xact_abort", "statistics", "transaction isolation", "lock_timeout")
+DEFAULT_SETTINGS = (
+    *(f"{name} on" for name in ("ansi_nulls", "ansi_padding", "ansi_warnings", "arithabort")),
+    *("concat_null_yields_null on", "quoted_identifier on", "numeric_roundabort off"),
+    *("language us_english", "language english", "rowcount 0"),
+)
+DATE_SETTINGS = (*(f"datefirst {day}" for day in range(1, 8)), "dateformat mdy", "dateformat dmy")
+
+
+def read_statement(r: Reader) -> forms.Form:
+    """The whole of the reader's text. A statement that changes nothing here, such as PRINT, is None."""
+    r.accept(";")
+    ctes = r.ctes()
+    if r.sees("select", "("):
+        query = r.query()
+        query.set("with_", ctes)
+        form: forms.Form = forms.Select(query)
+    elif verb := r.accept(*CHANGES):
+        form = CHANGES[verb](r, ctes)
+        r.skip_hints()
+    elif not ctes and (verb := r.accept(*STATEMENTS)):
+        form = STATEMENTS[verb](r)
+    else:
+        words = r.sql.split()[: 2 if r.sees("create", "alter", "drop") else 1]
+        raise refusal(f"The statement {' '.join(words).upper()}")
+    r.finish()
+    return form
+
+
+def _declare(r: Reader) -> forms.Declare:
+    def one() -> tuple[str, SqlType | forms.Layout, exp.Expr | None]:
+        name = r.name().lower()
+        r.accept("as")
+        if not name.startswith("@") or r.sees("cursor"):
+            raise refusal("A cursor", "Use a set-based statement or WHILE.")
+        if r.accept("table"):
+            return name, _layout(r), None
+        return name, r.data_type(), r.scalar() if r.accept("=") else None
+
+    return forms.Declare(r.several(one))
+
+
+def _set(r: Reader) -> forms.SetVariable | forms.Setting | None:
+    if r.word.startswith("@"):
+        return forms.SetVariable(*r.assignment())
+    if setting := r.accept(*DATE_SETTINGS):
+        return forms.Setting(*setting.split())
+    if not r.accept(*HARMLESS_SETTINGS, *DEFAULT_SETTINGS):
+        raise refusal(" ".join(r.sql.upper().rstrip("; ").split()))
+    r.skip_rest()
+    return None
+
+
+def _target(r: Reader) -> exp.Table:
+    table = r.table_name()
+    r.skip_hints()
+    return table
+
+
+def _no_output(r: Reader) -> None:
+    if r.sees("output"):
+        raise refusal("The OUTPUT clause", "Select the rows in a statement of their own.")
+
+
+def _top(r: Reader) -> exp.Expr | None:
+    top = r.bracketed(r.scalar)[0] if r.accept("top") else None
+    if r.sees("percent"):
+        raise refusal("TOP PERCENT in an UPDATE or DELETE")
+    return top
+
+
+def _insert(r: Reader, ctes: exp.Expr | None) -> forms.Insert:
+    if r.sees("top"):
+        raise refusal("INSERT TOP", "Put TOP in the query.")
+    r.accept("into")
+    table = _target(r)
+    columns = r.bracketed(r.name) if r.sees("(") and not r.sees("( select", "( (") else []
+    _no_output(r)
+    if r.sees("exec", "execute"):
+        raise refusal("INSERT … EXEC")
+    if r.accept("default values"):
+        return forms.Insert(ctes, table, columns, [])
+    rows = r.several(lambda: r.bracketed(r.scalar)) if r.accept("values") else r.query()
+    return forms.Insert(ctes, table, columns, rows)
+
+
+def _update(r: Reader, ctes: exp.Expr | None) -> forms.Change:
+    top, table = _top(r), _target(r)
+    r.expect("set")
+    return _change(r, ctes, top, table, r.several(r.assignment))
+
+
+def _delete(r: Reader, ctes: exp.Expr | None) -> forms.Change:
+    top = _top(r)
+    r.accept("from")
+    return _change(r, ctes, top, _target(r), [])
+
+
+def _change(
+    r: Reader, ctes: exp.Expr | None, top: exp.Expr | None, table: exp.Table, sets: forms.Assignments
+) -> forms.Change:
+    _no_output(r)
+    source = r.source() if r.accept("from") else None
+    return forms.Change(ctes, top, table, sets, source, r.scalar() if r.accept("where") else None)
+
+
+def _merge(r: Reader, ctes: exp.Expr | None) -> forms.Merge:
+    r.accept("into")
+    table = _target(r)
+    if r.accept("as") or not r.sees("using"):
+        table.set("alias", exp.TableAlias(this=exp.to_identifier(r.name())))
+    r.expect("using")
+    source = r.source(joins=False)
+    r.expect("on")
+    on, whens = r.scalar(), []
+    while r.accept("when"):
+        whens.append(_when(r))
+    _no_output(r)
+    return forms.Merge(ctes, table, source, on, r.need(whens, "WHEN"))
+
+
+def _when(r: Reader) -> forms.When:
+    case = r.expect("matched", "not matched by source", "not matched by target", "not matched")
+    case = case.removesuffix(" by target")
+    condition = r.scalar() if r.accept("and") else None
+    r.expect("then")
+    action = r.expect("insert") if case == "not matched" else r.expect("update set", "delete")
+    if action == "delete":
+        return forms.When(case, condition, action, [], [])
+    if action == "insert":
+        columns = r.bracketed(r.name) if r.sees("(") else []
+        r.expect("values")
+        return forms.When(case, condition, action, columns, r.bracketed(r.scalar))
+    sets = r.several(r.assignment)
+    return forms.When(
+        case, condition, "update", [column.name for column, _ in sets], [value for _, value in sets]
+    )
+
+
+def _layout(r: Reader) -> forms.Layout:
+    layout = forms.Layout()
+    r.bracketed(lambda: None if r.sees(")") else _element(r, layout))
+    return layout
+
+
+def _element(r: Reader, layout: forms.Layout) -> None:
+    if r.sees("constraint", "primary key", "unique", "foreign key", "check", "index"):
+        _constraint(r, layout, [])
+        return
+    name = r.name()
+    if r.sees("as"):
+        raise refusal("A computed column", "Compute it in a view or query.")
+    kind, nullable, default, identity = r.data_type(), True, None, None
+    while not (r.done or r.sees(",", ")")):
+        if r.accept("constraint"):
+            r.name()
+        elif said := r.accept("not null", "null"):
+            nullable = said == "null"
+        elif r.accept("default"):
+            default = r.operand()
+        elif r.accept("identity"):
+            nullable, identity = False, r.bracketed(r.scalar) if r.sees("(") else []
+        elif r.accept("collate"):
+            r.trees.append(exp.Collate(this=exp.Null(), expression=exp.var(r.name())))
+        else:
+            _constraint(r, layout, [name])
+    layout.columns.append(forms.Definition(Column(name, kind, nullable), default, identity))
+
+
+def _constraint(r: Reader, layout: forms.Layout, columns: list[str]) -> None:
+    if r.accept("constraint"):
+        r.name()
+    kind = r.expect("primary key", "unique", "foreign key", "references", "check", "index")
+    if kind == "check":
+        layout.checks += r.bracketed(r.scalar)
+    elif kind in ("primary key", "unique"):
+        r.accept("clustered", "nonclustered")
+        if r.sees("("):
+            columns = r.bracketed(lambda: _key_column(r))
+        if not r.accept("not enforced"):
+            layout.keys.append((kind, columns))
+    else:
+        while not (r.done or r.sees(",", ")", "not enforced")):
+            r.skip()
+        if not r.accept("not enforced") and kind != "index":
+            raise refusal("An enforced foreign key", "Add NOT ENFORCED, as Fabric requires.")
+
+
+def _create_table(r: Reader) -> forms.CreateTable:
+    table = r.table_name()
+    layout = _layout(r) if r.sees("(") else None
+    r.skip_hints()  # a distribution or clustering
+    if layout:
+        return forms.CreateTable(table, layout)
+    r.expect("as")
+    return forms.CreateTable(table, r.query())
+
+
+def _view(r: Reader, replace: bool) -> forms.CreateView:
+    table = r.table_name()
+    columns = r.bracketed(r.name) if r.sees("(") else []
+    r.accept("with schemabinding")
+    r.expect("as")
+    return forms.CreateView(table, columns, r.query(), replace)
+
+
+def _create_schema(r: Reader) -> forms.CreateSchema:
+    name = r.name()
+    if r.accept("authorization"):
+        r.name()
+    return forms.CreateSchema(name)
+
+
+def _key_column(r: Reader) -> str:
+    name = r.name()
+    r.accept("asc", "desc")
+    return name
+
+
+def _drop(r: Reader, kind: str) -> forms.Drop:
+    if_exists = bool(r.accept("if exists"))
+    return forms.Drop(kind, r.several(r.table_name), if_exists)
+
+
+def _alter_table(r: Reader) -> forms.Form:
+    table = r.table_name()
+    if r.accept("add"):
+        layout = forms.Layout()
+        r.several(lambda: _element(r, layout))
+        return forms.AddColumns(table, layout)
+    if r.accept("alter column"):
+        return forms.AlterColumn(
+            table, Column(r.name(), r.data_type(), r.accept("not null", "null") != "not null")
+        )
+    if r.accept("drop column"):
+        if_exists = bool(r.accept("if exists"))
+        return forms.DropColumns(table, r.several(r.name), if_exists)
+    raise refusal(f"ALTER TABLE … {r.word.upper()}", "Columns can be added, altered and dropped.")
+
+
+def _execute(r: Reader) -> forms.Execute:
+    if r.sees("("):
+        return forms.Execute("", r.bracketed(r.scalar))
+    name = r.table_name().name.lower()
+    if name not in ("sp_executesql", "sp_rename"):
+        raise refusal(f"EXEC {name}")
+    return forms.Execute(name, r.several(r.scalar))
+
+
+def _throw(r: Reader) -> forms.Raise:
+    arguments = r.several(r.scalar)
+    r.need(len(arguments) == 3, "a number, a message and a state")
+    return forms.Raise(arguments[0], arguments[1])
+
+
+def _raiserror(r: Reader) -> forms.Raise:
+    message, *rest = r.bracketed(r.scalar)
+    r.need(len(rest) >= 2, "a message, a severity and a state")
+    r.accept("with nowait", "with log")
+    return forms.Raise(exp.Literal.number(50000), message, rest[0], len(rest) > 2)
+
+
+def _control(action: str) -> Callable[[Reader], forms.Form]:
+    def read(r: Reader) -> forms.Control:
+        r.accept("transaction", "tran", "work")
+        if not r.done:
+            r.scalar()  # a transaction's name, or a return code
+        return forms.Control(action)
+
+    return read
+
+
+CHANGES: dict[str, Callable[[Reader, exp.Expr | None], forms.Form]] = {
+    "insert": _insert,
+    "update": _update,
+    "delete": _delete,
+    "merge": _merge,
+}
+STATEMENTS: dict[str, Callable[[Reader], forms.Form]] = {
+    "declare": _declare,
+    "set": _set,
+    "create table": _create_table,
+    "create view": lambda r: _view(r, False),
+    "create or alter view": lambda r: _view(r, True),
+    "alter view": lambda r: _view(r, True),
+    "create schema": _create_schema,
+    "drop table": lambda r: _drop(r, "table"),
+    "drop view": lambda r: _drop(r, "view"),
+    "drop schema": lambda r: _drop(r, "schema"),
+    "alter table": _alter_table,
+    "truncate table": lambda r: forms.Truncate(r.table_name()),
+    "exec": _execute,
+    "execute": _execute,
+    "throw": _throw,
+    "raiserror": _raiserror,
+    "begin transaction": _control("begin"),
+    "begin tran": _control("begin"),
+    **{word: _control(word) for word in ("commit", "rollback", "break", "continue", "return")},
+    **dict.fromkeys(["print", "create statistics", "drop index"], Reader.skip_rest),
+    **{
+        f"create {kind} index".replace("  ", " "): Reader.skip_rest
+        for kind in ("", "clustered", "nonclustered")
+    },
+}

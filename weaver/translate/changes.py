@@ -1,0 +1,198 @@
+"""INSERT, UPDATE and DELETE.
+
+The engines cannot join in a change as T-SQL does. So a query finds each row to change by its engine's row
+identifier, together with its new values, and the change applies that.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from sqlglot import exp
+
+from weaver.sql.tsql import forms
+from weaver.sql.tsql.faults import fault, refusal
+from weaver.sql.tsql.nodes import Variable, is_bare, is_temporary
+from weaver.sql.types import INT, Column
+from weaver.translate import ctes, queries, sets, sources
+from weaver.translate.engine import Engine
+from weaver.translate.expressions import condition, scalar
+from weaver.translate.rules.conversions import stored
+from weaver.translate.scopes import Origin, Scope, Shape, Source, lines, nested, select
+from weaver.translate.tables import Table
+from weaver.translate.values import Value
+
+
+def written(e: Engine, table: Table, column: Column, value: Value) -> Value:
+    value = stored(e, value, column.type)
+    held_as = table.type_name(e, column.type)
+    return value if held_as == e.type_name(column.type) else replace(value, sql=f"cast({value} as {held_as})")
+
+
+def _is_default(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Column) and not node.this.quoted and node.name.lower() == "default"
+
+
+def _presumed_identity(table: Table, scope: Scope) -> str | None:
+    """The likely identity column of a table from an earlier script. The engine is made to confirm it."""
+    likely = next((c.name for c in table.columns if c.type.is_integer and not c.nullable), None)
+    if table.name and likely:
+        e, wanted = scope.e, zip("dstc", (*table.name, likely), strict=True)
+        tests = " and ".join(f"o.{column} = {scope.e.literal(name)}" for column, name in wanted)
+        missing = f"not exists (select 1 from ({e.identities}) as o(d, s, t, c) where {tests})"
+        message = "Fewer values are given than there are columns. Name the columns to be written."
+        scope.context.checks.append(e.unless(missing, message, 0, INT))
+        return likely
+    return None
+
+
+def _columns(table: Table, names: Sequence[str], given: int, scope: Scope) -> list[Column]:
+    if not names and not table.identity and given == len(table.columns) - 1:
+        table = replace(table, identity=_presumed_identity(table, scope))
+    columns = [table.column(name) for name in names] or [c for c in table.columns if c.name != table.identity]
+    if len(columns) != given:
+        raise fault(f"{given} values are given for {len(columns)} columns. Name the columns to be written.")
+    if len(set(columns)) < len(columns):
+        raise fault("A column is named twice.")
+    if table.identity in [column.name for column in columns]:
+        raise fault(f'"{table.identity}" is an identity column, and cannot be written.')
+    return columns
+
+
+def _writable(table: Table) -> Table:
+    if table.is_view:
+        raise refusal("Changing rows through a view", "Change its table.")
+    return table
+
+
+def _into(e: Engine, columns: Sequence[Column]) -> str:
+    return f"({', '.join(e.quote(column.name) for column in columns)})"
+
+
+def insert(form: forms.Insert, scope: Scope) -> str:
+    e, table = scope.e, _writable(scope.context.tables.get(form.table))
+    prefix, rows = ctes.with_clause(form.ctes, scope), form.rows
+    if not isinstance(rows, list):
+        found = queries.query(rows, scope)
+        return fill(table, form.columns, replace(found, sql=lines(prefix, found.sql)), scope)
+    if not rows:
+        return f"insert into {table.sql} default values"
+    for size in {len(row) for row in rows}:
+        columns = _columns(table, form.columns, size, scope)
+    values: Sequence[Sequence[Value | None]]
+    if len(rows) > 1 and not any(_is_default(node) for row in rows for node in row):
+        values = sources.unified(rows, scope)  # the rows are given a common type before the table's
+    else:
+        values = [[None if _is_default(node) else scalar(node, scope) for node in row] for row in rows]
+    listed = [
+        ", ".join(
+            written(e, table, c, value).sql if value else "default"
+            for c, value in zip(columns, row, strict=True)
+        )
+        for row in values
+    ]
+    return lines(
+        prefix, f"insert into {table.sql} {_into(e, columns)}", "values (" + "),\n    (".join(listed) + ")"
+    )
+
+
+def fill(table: Table, names: Sequence[str], found: Shape, scope: Scope) -> str:
+    columns = _columns(table, names, len(found.columns), scope)
+    rows = sets.converted(
+        scope.context, found, [partial(written, scope.e, table, column) for column in columns]
+    )
+    return lines(f"insert into {table.sql} {_into(scope.e, columns)}", rows.sql)
+
+
+def change(form: forms.Change, scope: Scope) -> str:
+    """UPDATE or DELETE."""
+    e = scope.e
+    _mark_changed(form)
+    prefix = ctes.with_clause(form.ctes, scope)
+    sql, found = sources.read(form.source, scope) if form.source else ("", [])
+    target = _target(form.table, found, scope)
+    if target is None:
+        own, [target] = sources.read(form.table, scope)
+        sql, found = ", ".join(filter(None, [own, sql])), [target, *found]
+    inner, origin = Scope(scope.context, found, scope), origin_of(target)
+    where = f"where {condition(form.where, inner)}" if form.where else ""
+    values = _assigned(origin, form.assignments, inner)
+    if not form.source and not form.top and sql.startswith(origin.table.sql):
+        settings = ", ".join(f"{e.quote(name)} = {value}" for name, value in values.items())
+        return lines(prefix, f"update {sql}\nset {settings}" if values else f"delete from {sql}", where)
+
+    limit = f"limit {queries.rows(scope, scalar(form.top, scope))}" if form.top else ""
+    row, table = row_of(target, e), f"{origin.table.sql} as weaver_target"
+    outputs = [
+        f"distinct on ({row}) {row} as {sources.ROW}",
+        *(f"{v} as {e.quote(n)}" for n, v in values.items()),
+    ]
+    changes = nested(lines(prefix, select(outputs, lines(f"from {sql}", where, limit)))) + " as weaver_change"
+    match = f"where weaver_target.{e.row_id} = weaver_change.{sources.ROW}"
+    if not values:
+        return lines(f"delete from {table}", f"using {changes}", match)
+    settings = ", ".join(f"{e.quote(name)} = weaver_change.{e.quote(name)}" for name in values)
+    return lines(f"update {table}", f"set {settings}", f"from {changes}", match)
+
+
+def _mark_changed(form: forms.Change) -> None:
+    """If the target is a CTE or a subquery, have it carry its table's row identifier."""
+    name = form.table.name.casefold()
+    if not is_bare(form.table):
+        return
+    for node in form.source.find_all(exp.Table, exp.Subquery) if form.source else ():
+        if node.alias.casefold() == name and isinstance(node, exp.Subquery):
+            node.this.meta[queries.CHANGED] = True
+        elif node.alias.casefold() == name and isinstance(node, exp.Table) and is_bare(node):
+            name = node.name.casefold()
+    for cte in form.ctes.expressions if form.ctes else ():
+        if cte.alias.casefold() == name:
+            cte.this.meta[queries.CHANGED] = True
+
+
+def _target(node: exp.Table, found: Sequence[Source], scope: Scope) -> Source | None:
+    """The source that an UPDATE or DELETE names, by its alias or as the one use of its table."""
+    if is_bare(node):
+        for source in found:
+            if source.name.casefold() == node.name.casefold() and not _is_bare_temporary(source):
+                return source
+    table = scope.context.tables.lookup(node)
+    same = [
+        s for s in found if table and s.origin and isinstance(s.node, exp.Table) and s.origin.table == table
+    ]
+    if len(same) > 1:
+        same = [source for source in same if source.node and not source.node.alias]
+        if len(same) != 1:
+            raise fault(
+                f'The table "{node.name}" is in FROM more than once. Name the target by its alias.', node
+            )
+    return same[0] if same else None
+
+
+def _is_bare_temporary(source: Source) -> bool:
+    return isinstance(source.node, exp.Table) and is_temporary(source.node) and not source.node.alias
+
+
+def origin_of(target: Source) -> Origin:
+    if target.origin is None:
+        raise refusal(f'Changing rows through "{target.name}"', "Join the table to that query.")
+    _writable(target.origin.table)
+    return target.origin
+
+
+def row_of(target: Source, e: Engine) -> str:
+    if e.row_id in [column.name.lower() for column in origin_of(target).table.columns]:
+        raise refusal(f'A joined change to a table with a column called "{e.row_id}"', "Rename the column.")
+    return target.row
+
+
+def _assigned(origin: Origin, assignments: forms.Assignments, scope: Scope) -> dict[str, str]:
+    if any(isinstance(target, Variable) or _is_default(value) for target, value in assignments):
+        raise refusal("An UPDATE that sets a variable, or sets a column to DEFAULT,")
+    names = [origin.columns.get(target.name.casefold(), target.name) for target, _ in assignments]
+    return new_values(origin.table, names, [value for _, value in assignments], scope) if assignments else {}
+
+
+def new_values(table: Table, names: Sequence[str], nodes: Sequence[exp.Expr], scope: Scope) -> dict[str, str]:
+    pairs = zip(_columns(table, names, len(nodes), scope), nodes, strict=True)
+    return {column.name: written(scope.e, table, column, scalar(node, scope)).sql for column, node in pairs}

@@ -1,0 +1,206 @@
+"""Making, altering and dropping schemas, tables and views."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from weaver.sql.tsql import forms
+from weaver.sql.tsql.faults import fault, refusal
+from weaver.sql.tsql.nodes import temporary_name
+from weaver.sql.tsql.parser import Reader
+from weaver.sql.types import Column, names
+from weaver.translate import changes, queries, sources
+from weaver.translate.expressions import condition, scalar
+from weaver.translate.rules.registry import literal_int, literal_text
+from weaver.translate.scopes import Field, Scope, Shape, Source, over, shape
+from weaver.translate.tables import Table
+from weaver.translate.values import Value, checked
+
+
+def create_table(form: forms.CreateTable, scope: Scope) -> list[str]:
+    if isinstance(form.contents, forms.Layout):
+        return _create(form.table, form.contents, scope)[1]
+    return select_into(form.table, queries.query(form.contents, scope), scope)
+
+
+def select_into(node: exp.Table, found: Shape, scope: Scope) -> list[str]:
+    layout = forms.Layout([forms.Definition(column) for column in sources.named(found, []).columns])
+    table, statements = _create(node, layout, scope)
+    return [*statements, changes.fill(table, [], found, scope)]
+
+
+def _create(node: exp.Table, layout: forms.Layout, scope: Scope) -> tuple[Table, list[str]]:
+    e, tables = scope.e, scope.context.tables
+    if tables.surely_exists(node):
+        raise fault(f'There is already a table or view called "{node.name}". Drop it first.', node)
+    columns = tuple(each.column for each in layout.columns)
+    sources.named(Shape("", columns, ()), [])
+    identity = next((each.column.name for each in layout.columns if each.identity is not None), None)
+    table = replace(tables.new(node), columns=columns, identity=identity)
+    first = _schema_for(table, scope)
+    if not table.name:  # a body that ran earlier in this session may have left its own
+        first.append(f"drop table if exists {table.sql}")
+    parts = [_definition(table, each, first, scope) for each in layout.columns] + _constraints(
+        table, layout, scope
+    )
+    name = table.sql if table.name else e.quote(temporary_name(node))
+    create = (
+        f"create {'' if table.name else 'temporary '}table {name} (\n    " + ",\n    ".join(parts) + "\n)"
+    )
+    return table, [*first, create, *_recorded(node, table, scope)]
+
+
+def _schema_for(table: Table, scope: Scope) -> list[str]:
+    """On Fabric the schema dbo always exists."""
+    default = table.name and table.name.schema == "dbo"
+    return scope.e.dialect.create_schema(table.name.database, "dbo") if table.name and default else []
+
+
+def _recorded(node: exp.Table, table: Table, scope: Scope) -> list[str]:
+    scope.context.tables.record(node, table)
+    return scope.e.dialect.remember_types(table.name, table.columns) if table.name else []
+
+
+def _column_type(table: Table, column: Column, scope: Scope) -> str:
+    e, type = scope.e, checked(column.type)
+    held_as = table.type_name(e, type)
+    return e.dialect.column_type(type) if held_as == e.dialect.type_name(type) else held_as
+
+
+def _definition(table: Table, definition: forms.Definition, first: list[str], scope: Scope) -> str:
+    """A column's definition. Whatever must exist before it is added to `first`."""
+    e, column = scope.e, definition.column
+    sql = f"{e.quote(column.name)} {_column_type(table, column, scope)}"
+    if definition.identity is not None:
+        seed, step = [literal_int(scalar(each, scope), "IDENTITY") for each in definition.identity] or (1, 1)
+        before, clause = e.identity(
+            table.name.schema if table.name else None, f"{table.sql}.{sql}", seed, step
+        )
+        first += before
+        sql += f" {clause}"
+    if definition.default:
+        sql += f" default ({changes.written(e, table, column, scalar(definition.default, scope))})"
+    return sql if column.nullable else f"{sql} not null"
+
+
+def _constraints(table: Table, layout: forms.Layout, scope: Scope) -> list[str]:
+    e = scope.e
+    row = Source("", [Field(c.name, Value(e.quote(c.name), c.type)) for c in table.columns])
+    keys = [f"{kind} ({', '.join(e.quote(table.column(n).name) for n in key)})" for kind, key in layout.keys]
+    return keys + [f"check ({condition(each, Scope(scope.context, [row]))})" for each in layout.checks]
+
+
+def create_view(form: forms.CreateView, scope: Scope) -> list[str]:
+    tables = scope.context.tables
+    tables.check_settings()
+    found = sources.named(queries.query(form.query, scope), form.columns)
+    if form.columns:
+        found = shape(scope.e, *over(scope.context, found))
+    view = replace(
+        (form.replace and tables.lookup(form.table)) or tables.new(form.table),
+        columns=found.columns,
+        is_view=True,
+    )
+    if view.name is None:
+        raise fault("A view cannot be temporary.")
+    first = _schema_for(view, scope) + [f"drop view if exists {view.sql}"] * form.replace
+    return [*first, scope.e.dialect.create_view(view.name, found.sql), *_recorded(form.table, view, scope)]
+
+
+def create_schema(form: forms.CreateSchema, scope: Scope) -> list[str]:
+    return scope.e.dialect.create_schema(scope.context.tables.database, form.name)
+
+
+def drop(form: forms.Drop, scope: Scope) -> list[str]:
+    tables, statements = scope.context.tables, []
+    for node in form.names:
+        if form.kind == "schema":
+            name = scope.e.dialect.schema(tables.database, node.name)
+        else:
+            name = ((tables.lookup(node) or tables.new(node)) if form.if_exists else tables.get(node)).sql
+            tables.record(node, None)
+        statements.append(f"drop {form.kind} {'if exists ' * form.if_exists}{name}")
+    return statements
+
+
+def truncate(form: forms.Truncate, scope: Scope) -> list[str]:
+    table = scope.context.tables.get(form.table)
+    if table.identity:
+        raise refusal("TRUNCATE of a table with an identity column", "Use DELETE, or make the table again.")
+    return [f"delete from {table.sql}"]
+
+
+def add_columns(form: forms.AddColumns, scope: Scope) -> list[str]:
+    table, statements = scope.context.tables.get(form.table), []
+    if (
+        form.layout.checks
+        or form.layout.keys
+        or any(each.identity is not None for each in form.layout.columns)
+    ):
+        raise refusal("Adding an enforced constraint or an identity to a table", "Put it in CREATE TABLE.")
+    for each in form.layout.columns:
+        alter, name = f"alter table {table.sql}", scope.e.quote(each.column.name)
+        loose = each._replace(column=each.column._replace(nullable=True))
+        statements.append(f"{alter} add column {_definition(table, loose, [], scope)}")
+        if not each.column.nullable:
+            statements.append(f"{alter} alter column {name} set not null")
+        elif each.default:  # the rows already there do not take it
+            statements.append(f"update {table.sql} set {name} = null")
+    added = {each.column.name.casefold(): each.column for each in form.layout.columns}
+    kept = [column for column in table.columns if column.name.casefold() not in added]
+    return statements + _with_columns(form.table, table, [*kept, *added.values()], scope)
+
+
+def alter_column(form: forms.AlterColumn, scope: Scope) -> list[str]:
+    e, table = scope.e, scope.context.tables.get(form.table)
+    old = table.column(form.column.name)
+    new, name = form.column._replace(name=old.name), e.quote(old.name)
+    alter, value = (
+        f"alter table {table.sql} alter column {name}",
+        changes.written(e, table, new, Value(name, old.type)),
+    )
+    statements = []
+    if value.sql != name:
+        statements.append(
+            f"{alter} type {_column_type(table, new, scope)} using {e.in_definition(value.sql)}"
+        )
+    if new.nullable != old.nullable:
+        statements.append(f"{alter} {'drop' if new.nullable else 'set'} not null")
+    return statements + _with_columns(
+        form.table, table, [new if c == old else c for c in table.columns], scope
+    )
+
+
+def drop_columns(form: forms.DropColumns, scope: Scope) -> list[str]:
+    table = scope.context.tables.get(form.table)
+    known = [name.casefold() for name in names(table.columns)]
+    gone = [table.column(name) for name in form.names if name.casefold() in known or not form.if_exists]
+    statements = [f"alter table {table.sql} drop column {scope.e.quote(column.name)}" for column in gone]
+    return statements + _with_columns(form.table, table, [c for c in table.columns if c not in gone], scope)
+
+
+def rename(arguments: Sequence[Value], scope: Scope) -> list[str]:
+    """sp_rename of a column or a table."""
+    e, tables = scope.e, scope.context.tables
+    old, new, kind, *_ = [*(literal_text(each, "An argument of sp_rename") for each in arguments), "", "", ""]
+    *path, last = Reader(old, 0).table_name().parts
+    if kind.lower() == "column" and path:
+        node = exp.Table(**dict(zip(("this", "db", "catalog"), reversed(path), strict=False)))
+        table = tables.get(node)
+        column = table.column(last.name)
+        renamed = [c._replace(name=new) if c == column else c for c in table.columns]
+        alter = f"alter table {table.sql} rename column {e.quote(column.name)} to {e.quote(new)}"
+        return [alter, *_with_columns(node, table, renamed, scope)]
+    node = Reader(old, 0).table_name()
+    table = tables.get(node)
+    tables.record(node, None)
+    node.set("this", exp.to_identifier(new))
+    tables.record(
+        node, replace(tables.new(node), columns=table.columns, is_view=table.is_view, identity=table.identity)
+    )
+    return [f"alter {'view' if table.is_view else 'table'} {table.sql} rename to {e.quote(new)}"]
+
+
+def _with_columns(node: exp.Table, table: Table, columns: Sequence[Column], scope: Scope) -> list[str]:
+    return _recorded(node, replace(table, columns=tuple(columns)), scope)

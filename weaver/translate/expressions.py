@@ -1,0 +1,323 @@
+"""Expressions and conditions: each kind of node handed to its rule."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from sqlglot import exp
+
+from weaver.errors import SqlError
+from weaver.sql.tsql.faults import fault, line_of
+from weaver.sql.tsql.nodes import Call, Cast, Variable
+from weaver.sql.types import INT, SqlType
+from weaver.translate.rules import collations, comparisons, logic, moments, operators, text, zones
+from weaver.translate.rules.aggregates import Rows
+from weaver.translate.rules.conversions import as_text, convert
+from weaver.translate.rules.functions import function_named
+from weaver.translate.rules.registry import literal_int
+from weaver.translate.scopes import Scope, Windowed, nested, over, select
+from weaver.translate.values import NULL, Value, checked
+
+SIGNS: dict[type, str] = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}
+SIGNS |= {exp.BitwiseAnd: "&", exp.BitwiseOr: "|", exp.BitwiseXor: "^"}
+COMPARISONS: dict[type, str] = {
+    exp.EQ: "=",
+    exp.NEQ: "<>",
+    exp.LT: "<",
+    exp.LTE: "<=",
+    exp.GT: ">",
+    exp.GTE: ">=",
+}
+COMPARISONS |= {exp.NullSafeEQ: "is not distinct from", exp.NullSafeNEQ: "is distinct from"}
+
+
+def scalar(node: exp.Expr, scope: Scope) -> Value:
+    try:
+        if held := scope.held(node):
+            return held
+        if type(node) not in _SCALARS:
+            raise fault("A value is expected here. To use a condition as one, put it in CASE or IIF.")
+        return _SCALARS[type(node)](node, scope)
+    except SqlError as error:
+        error.line = error.line or line_of(node)
+        raise
+
+
+def typed(node: exp.Expr, scope: Scope) -> Value:
+    """A value whose place gives NULL no type, so that it is an int."""
+    value = scalar(node, scope)
+    return scope.e.null(INT) if value.type == NULL else value
+
+
+def condition(node: exp.Expr, scope: Scope) -> str:
+    try:
+        if type(node) not in _CONDITIONS:
+            raise fault("A condition is expected here. Compare the value with something, as in `= 1`.")
+        sql = _CONDITIONS[type(node)](node, scope)
+    except SqlError as error:
+        error.line = error.line or line_of(node)
+        raise
+    return f"not ({sql})" if node.args.get("negate") else sql
+
+
+def arguments(call: exp.Expr, scope: Scope) -> list[Value]:
+    function = function_named(call.name)
+    nodes = call.expressions
+    if function.takes[:1] == ["part"] and nodes:
+        values = [text.literal(scope.e, nodes[0].name.lower()), *(scalar(each, scope) for each in nodes[1:])]
+    elif call.name in ("count", "count_big") and len(nodes) == 1 and isinstance(nodes[0], exp.Star):
+        values = []
+    else:
+        values = [scalar(each, scope) for each in nodes]
+    return function.arguments(scope.e, values)
+
+
+def ordering(order: exp.Expr | None, scope: Scope) -> list[tuple[Value, bool]]:
+    return (
+        [(typed(each.this, scope), bool(each.args.get("desc"))) for each in order.expressions]
+        if order
+        else []
+    )
+
+
+# Values
+
+
+def _literal(node: exp.Expr, scope: Scope) -> Value:
+    if node.is_number:
+        return operators.number(scope.e, node.name)
+    return text.literal(scope.e, node.name, isinstance(node, exp.National))
+
+
+def _bytes(node: exp.Expr, scope: Scope) -> Value:
+    found = bytes.fromhex(node.name.zfill(len(node.name) + len(node.name) % 2))
+    return Value(scope.e.literal(found), SqlType("varbinary", len(found) or 1), found)
+
+
+def _arithmetic(node: exp.Expr, scope: Scope) -> Value:
+    rest = [node]
+    while type(node := node.this) in SIGNS and not scope.held(node):
+        rest.append(node)
+    steps = [(SIGNS[type(each)], scalar(each.expression, scope)) for each in reversed(rest)]
+    return operators.chain(scope.e, scalar(node, scope), steps)
+
+
+def _pipes(node: exp.Expr, scope: Scope) -> Value:
+    values = [as_text(scope.e, scalar(each, scope)) for each in (node.this, node.expression)]
+    return operators.concatenate(scope.e, values)
+
+
+def _cast(node: exp.Expr, scope: Scope) -> Value:
+    written = node.args.get("style")
+    style = None if written is None else literal_int(scalar(written, scope), "A CONVERT style")
+    value, target = scalar(node.this, scope), checked(node.args["to"])
+    value = convert(scope.e, value, target, style, bool(node.args.get("safe")))
+    # Unlike a bare literal, this has all the digits of its type in decimal arithmetic.
+    return replace(value, sql=scope.e.cast(value, INT)) if value.sql.strip("(-)").isdigit() else value
+
+
+def _case(node: exp.Expr, scope: Scope) -> Value:
+    arms = node.args["ifs"]
+    results = [arm.args["true"] for arm in arms] + (
+        [node.args["default"]] if node.args.get("default") else []
+    )
+    values = [scalar(each, scope) for each in results]
+    if node.this is None:
+        return logic.case(scope.e, [condition(arm.this, scope) for arm in arms], values)
+    e, operand = scope.e, scalar(node.this, scope)
+    pairs = [
+        [comparisons.key(e, v) for v in comparisons.comparable(e, [operand, scalar(a.this, scope)])]
+        for a in arms
+    ]
+    if len({left for left, _ in pairs}) == 1:
+        return logic.case(e, [right for _, right in pairs], values, pairs[0][0])
+    return logic.case(e, [f"{left} = {right}" for left, right in pairs], values)
+
+
+def _one_column(node: exp.Expr, scope: Scope) -> tuple[str, Value, str]:
+    """A subquery's SQL, its column from outside, and the FROM clause around it."""
+    inner = scope.context.query(node, scope)
+    if len(inner.columns) != 1:
+        raise fault("This subquery must have exactly one column.")
+    [column], rest = over(scope.context, inner)
+    return inner.sql, column.value, rest
+
+
+def _subquery(node: exp.Expr, scope: Scope) -> Value:
+    sql, column, _ = _one_column(node, scope)
+    return replace(column, sql=nested(sql), type=INT if column.type == NULL else column.type)
+
+
+def _call(node: exp.Expr, scope: Scope) -> Value:
+    """A call, with whatever of OVER, WITHIN GROUP and IGNORE NULLS is wrapped around it."""
+    wrappers: dict[type, exp.Expr] = {}
+    while not isinstance(node, Call):
+        wrappers[type(node)], node = node, node.this
+        if not isinstance(node, Call | exp.WithinGroup | exp.IgnoreNulls | exp.RespectNulls):
+            raise fault("OVER must follow an aggregate or a window function.")
+    call, function, e = node, function_named(node.name), scope.e
+    window, within = wrappers.get(exp.Window), wrappers.get(exp.WithinGroup)
+    if function.role == "scalar" and not wrappers and not call.args.get("distinct"):
+        if call.name == "iif" and len(call.expressions) == 3:
+            test, *results = call.expressions
+            return logic.case(e, [condition(test, scope)], [scalar(each, scope) for each in results])
+        return function.rule(e, *arguments(call, scope))  # type: ignore[no-any-return]
+    if function.role != "aggregate" and not (function.role == "window" and window):
+        raise fault(f"{call.name.upper()} is a {function.role} function, and cannot be used this way.")
+
+    def build(inner: Scope) -> Value:
+        rows = Rows(
+            distinct=bool(call.args.get("distinct")),
+            ignore_nulls=exp.IgnoreNulls in wrappers,
+            within=tuple(ordering(within and within.expression, inner)),
+        )
+        if window:
+            rows = _over(window, inner, rows, needs_order=function.role == "window" and not within)
+        return function.rule(e, rows, *arguments(call, inner))  # type: ignore[no-any-return]
+
+    return scope.window(build) if window else scope.aggregate(build)
+
+
+def _over(window: exp.Expr, scope: Scope, rows: Rows, needs_order: bool) -> Rows:
+    e, parts = scope.e, dict(window.args)
+    while name := parts.pop("alias", None):  # a window of the WINDOW clause, which may build on another
+        query = window.find_ancestor(exp.Select)
+        named = [
+            w
+            for w in (query and query.args.get("windows")) or []
+            if w.name.casefold() == name.name.casefold()
+        ]
+        if not named or named[0].args.get("alias") == name:
+            raise fault(f'There is no window "{name.name}".')
+        parts = named[0].args | {key: part for key, part in parts.items() if part}
+    if rows.distinct:
+        raise fault("DISTINCT cannot be used with OVER.")
+    if (needs_order or parts.get("spec")) and not parts.get("order"):
+        raise fault("This window needs an ORDER BY.")
+    keys = [comparisons.key(e, typed(each, scope)) for each in parts.get("partition_by") or []]
+    order = [comparisons.ordered(e, *each) for each in ordering(parts.get("order"), scope)]
+    return replace(
+        rows,
+        windowed=True,
+        partition=f"partition by {', '.join(keys)}" if keys else "",
+        order=f"order by {', '.join(order)}" if order else "",
+        frame=_frame(parts["spec"]) if parts.get("spec") else "",
+        earlier=scope.beside if isinstance(scope, Windowed) else rows.earlier,
+    )
+
+
+def _frame(spec: exp.Expr) -> str:
+    def bound(which: str) -> str:
+        at = spec.args.get(which) or "current row"
+        if isinstance(at, exp.Expr) and not (at.is_int and spec.text("kind").lower() == "rows"):
+            raise fault("A frame counts a literal number of ROWS.")
+        return (
+            f"{at if isinstance(at, str) else at.name} {spec.args.get(f'{which}_side') or ''}".strip().lower()
+        )
+
+    return f"{spec.text('kind').lower()} between {bound('start')} and {bound('end')}"
+
+
+_SCALARS: dict[type, Callable[[Any, Scope], Value]] = {
+    exp.Column: lambda node, scope: scope.column(node),
+    Variable: lambda node, scope: scope.context.variable(node.name),
+    exp.Null: lambda node, scope: Value("null", NULL),
+    exp.Literal: _literal,
+    exp.National: _literal,
+    exp.HexString: _bytes,
+    exp.Paren: lambda node, scope: scalar(node.this, scope),
+    exp.Collate: lambda node, scope: scalar(node.this, scope),
+    exp.Neg: lambda node, scope: operators.negate(scope.e, scalar(node.this, scope)),
+    exp.BitwiseNot: lambda node, scope: operators.invert(scope.e, typed(node.this, scope)),
+    **dict.fromkeys(SIGNS, _arithmetic),
+    exp.DPipe: _pipes,
+    Cast: _cast,
+    exp.Case: _case,
+    exp.Subquery: _subquery,
+    exp.AtTimeZone: lambda node, scope: zones.at_time_zone(
+        scope.e, scalar(node.this, scope), scalar(node.args["zone"], scope)
+    ),
+    **dict.fromkeys([Call, exp.Window, exp.WithinGroup], _call),
+}
+
+
+# Conditions
+
+
+def _connected(node: exp.Expr, scope: Scope) -> str:
+    parts = [condition(each, scope) for each in node.flatten(unnest=False)]
+    return f" {node.key} ".join(parts)
+
+
+def _operands(scope: Scope, *nodes: exp.Expr) -> list[Value]:
+    """The sides of a test, folded if any of them names a collation."""
+    values = [scalar(node, scope) for node in nodes]
+    names = [node.expression.name for node in nodes if isinstance(node, exp.Collate)]
+    if collation := next(filter(collations.LINGUISTIC.fullmatch, names), None):
+        return [collations.folded(scope.e, value, collation) for value in values]
+    return values
+
+
+def _comparison(node: exp.Expr, scope: Scope) -> str:
+    sign, rows = COMPARISONS[type(node)], node.expression
+    if isinstance(rows, exp.Any | exp.All):
+        return _against_rows(scalar(node.this, scope), f"{sign} {rows.key}", rows.this, scope)
+    left, right = _operands(scope, node.this, node.expression)
+    return comparisons.compare(scope.e, left, sign, right)
+
+
+def _against_rows(left: Value, test: str, query: exp.Expr, scope: Scope) -> str:
+    e = scope.e
+    sql, column, rest = _one_column(query, scope)
+    by = comparisons.key if test.split()[0] in ("in", "=", "<>") else comparisons.sort_key
+    mine, theirs = (by(e, each) for each in comparisons.comparable(e, [left, column]))
+    return f"{mine} {test} {nested(sql if theirs == column.sql else select([theirs], rest))}"
+
+
+def _in(node: exp.Expr, scope: Scope) -> str:
+    value, *choices = _operands(scope, node.this, *node.expressions)
+    if node.args.get("query"):
+        return _against_rows(value, "in", node.args["query"], scope)
+    if not choices:
+        raise fault("IN needs at least one value.")
+    return comparisons.among(scope.e, value, choices)
+
+
+def _between(node: exp.Expr, scope: Scope) -> str:
+    value, low, high = (scalar(node.args[part], scope) for part in ("this", "low", "high"))
+    above, below = (
+        comparisons.compare(scope.e, value, ">=", low),
+        comparisons.compare(scope.e, value, "<=", high),
+    )
+    return f"({above} and {below})"
+
+
+def _is(node: exp.Expr, scope: Scope) -> str:
+    if not isinstance(node.expression, exp.Null):
+        raise fault("IS must be followed by NULL or DISTINCT FROM.")
+    return f"{moments.coarse(scalar(node.this, scope))} is null"
+
+
+def _like(node: exp.Expr, scope: Scope, escape: Value | None = None) -> str:
+    value, pattern = _operands(scope, node.this, node.expression)
+    return comparisons.like(scope.e, value, pattern, escape)
+
+
+def _escaped(node: exp.Expr, scope: Scope) -> str:
+    sql = _like(node.this, scope, scalar(node.expression, scope))
+    return f"not ({sql})" if node.this.args.get("negate") else sql
+
+
+_CONDITIONS: dict[type, Callable[[Any, Scope], str]] = {
+    exp.And: _connected,
+    exp.Or: _connected,
+    exp.Not: lambda node, scope: f"not ({condition(node.this.unnest(), scope)})",
+    exp.Paren: lambda node, scope: f"({condition(node.this, scope)})",
+    **dict.fromkeys(COMPARISONS, _comparison),
+    exp.In: _in,
+    exp.Between: _between,
+    exp.Is: _is,
+    exp.Like: _like,
+    exp.Escape: _escaped,
+    exp.Exists: lambda node, scope: f"exists {nested(scope.context.query(node.this, scope).sql)}",
+}

@@ -1,0 +1,89 @@
+"""MERGE. One query decides which WHEN applies to each row, and the engine's own MERGE carries that out."""
+
+from typing import NamedTuple
+
+from weaver.sql.tsql import forms
+from weaver.sql.types import INT
+from weaver.translate import ctes, sources
+from weaver.translate.changes import new_values, origin_of, row_of
+from weaver.translate.engine import Engine
+from weaver.translate.expressions import condition
+from weaver.translate.scopes import Scope, lines, nested, select
+from weaver.translate.sources import ROW
+from weaver.translate.tables import Table
+
+
+class _Arm(NamedTuple):
+    number: int
+    when: forms.When
+    test: str
+    values: dict[str, str]
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {name: f"c{self.number}_{position}" for position, name in enumerate(self.values)}
+
+
+def merge(form: forms.Merge, scope: Scope) -> str:
+    e, context = scope.e, scope.context
+    prefix = ctes.with_clause(form.ctes, scope)
+    (into, [target]), (using, found) = sources.read(form.table, scope), sources.read(form.source, scope)
+    table, row = origin_of(target).table, row_of(target, e)
+    on = condition(form.on, Scope(context, [target, *found]))
+    cases = {  # the sources that each kind of WHEN sees, and its rows
+        "matched": ([target, *found], f"from {into}\ninner join {using} on {on}"),
+        "not matched": (found, f"from {using}\nleft join {into} on {on}\nwhere {row} is null"),
+        "not matched by source": (
+            [target],
+            f"from {into}\nwhere not exists (select 1 from {using} where {on})",
+        ),
+    }
+    arms = []
+    for number, when in enumerate(form.whens):
+        visible = Scope(context, cases[when.case][0])
+        values = new_values(table, when.columns, when.values, visible) if when.values else {}
+        arms.append(
+            _Arm(number, when, condition(when.condition, visible) if when.condition else "true", values)
+        )
+    decided = "\nunion all\n".join(
+        select([f"{row} as {ROW}", *_decision(e, table, case, arms)], rest)
+        for case, (_, rest) in cases.items()
+        if any(when.case == case for when in form.whens)
+    )
+    twice = f"{ROW} is not null and count(*) over (partition by {ROW}) > 1"
+    checked = e.unless(twice, "MERGE matched a target row to more than one source row.", "arm", INT)
+    changes = select(
+        ["*", f"{checked} as weaver_arm"], f"from {nested(decided)} as decided\nwhere arm is not null"
+    )
+    return lines(
+        f"merge into {table.sql} as weaver_target",
+        f"using {nested(lines(prefix, changes))} as weaver_change",
+        f"on weaver_target.{e.row_id} = weaver_change.{ROW}",
+        *(_clause(e, arm) for arm in arms),
+    )
+
+
+def _decision(e: Engine, table: Table, case: str, arms: list[_Arm]) -> list[str]:
+    """The number of the first arm that applies, then a column for each value of every arm."""
+    chosen = (
+        f"case {' '.join(f'when {arm.test} then {arm.number}' for arm in arms if arm.when.case == case)} end"
+    )
+    outputs = [f"{chosen} as arm"]
+    for arm in arms:
+        for name, label in arm.labels.items():
+            if arm.when.case == case:
+                outputs.append(f"case when {chosen} = {arm.number} then {arm.values[name]} end as {label}")
+            else:
+                outputs.append(f"cast(null as {table.type_name(e, table.column(name).type)}) as {label}")
+    return outputs
+
+
+def _clause(e: Engine, arm: _Arm) -> str:
+    values = {e.quote(name): f"weaver_change.{label}" for name, label in arm.labels.items()}
+    action = {
+        "insert": f"insert ({', '.join(values)}) values ({', '.join(values.values())})",
+        "update": "update set " + ", ".join(f"{name} = {value}" for name, value in values.items()),
+        "delete": "delete",
+    }[arm.when.action]
+    case = "not matched" if arm.when.action == "insert" else "matched"
+    return f"when {case} and weaver_change.weaver_arm = {arm.number} then {action}"

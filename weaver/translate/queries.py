@@ -1,0 +1,240 @@
+"""SELECT: its outputs, grouping, order and limits."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from weaver.sql.tsql.faults import fault, line_of, placed, refusal
+from weaver.sql.tsql.nodes import Call
+from weaver.sql.types import BIGINT, INT
+from weaver.translate import sources
+from weaver.translate.ctes import with_clause
+from weaver.translate.expressions import condition, scalar, typed
+from weaver.translate.rules import comparisons, json, xml
+from weaver.translate.rules.conversions import implicit
+from weaver.translate.rules.functions import function_named
+from weaver.translate.scopes import (
+    Field,
+    Grouped,
+    Layer,
+    Origin,
+    Scope,
+    Shape,
+    Source,
+    Windowed,
+    lines,
+    over,
+    shape,
+)
+from weaver.translate.sets import distinct, set_operation
+from weaver.translate.values import FLOAT, NULL, Value
+
+CHANGED = "changed"  # marks a query that an UPDATE or DELETE goes through
+
+
+def query(node: exp.Expr, outer: Scope) -> Shape:
+    with placed(line_of(node)):
+        prefix = with_clause(node.args.get("with_"), outer)
+        if isinstance(node, exp.Select):
+            found = _select(node, outer)
+        elif isinstance(node, exp.SetOperation | exp.Subquery):
+            found = query(node.this, outer) if isinstance(node, exp.Subquery) else set_operation(node, outer)
+            if node.args.get("order"):
+                fields, rest = over(outer.context, found)
+                visible = Scope(outer.context, [Source("", fields)], outer)
+                found = _limited(node, fields, _order(node, fields, visible), rest, outer)
+        else:
+            raise fault("A query is expected here.")
+        if node.args.get("for_"):
+            found = _document(node.args["for_"], found, outer)
+        return replace(found, sql=lines(prefix, found.sql))
+
+
+def _document(clause: exp.Expr, found: Shape, outer: Scope) -> Shape:
+    options = {each.name: each.text("value") for each in clause.expressions}
+    if clause.text("kind") == "XML" and not all(each.args.get("value") for each in clause.expressions):
+        raise xml.beyond_text()
+    fields, rest = over(outer.context, found)
+    written = json if clause.text("kind") == "JSON" else xml
+    document = Field(written.RESULT_NAME, written.document(outer.e, fields, options))
+    return shape(outer.e, [document], lines(rest, "having count(*) > 0"))
+
+
+def _select(node: exp.Select, outer: Scope) -> Shape:
+    context, e = outer.context, outer.e
+    rest, scope = "", Scope(context, (), outer)
+    if node.args.get("from_"):
+        joins = [*(node.args.get("joins") or []), *(node.args.get("laterals") or [])]
+        sql, scope.sources = sources.read(node.args["from_"].this, outer, joins)
+        rest = f"from {sql}"
+    if node.args.get("where"):
+        rest = lines(rest, f"where {condition(node.args['where'].this, scope)}")
+
+    layers: list[tuple[Layer, str, str]] = []  # each with the clause inside it and the one outside
+    calls = list(_calls(node))
+    having = node.args.get("having")
+    if node.args.get("group") or having or any(_is_aggregate(call) for call in calls):
+        scope = grouped = Grouped(scope)
+        group_by = _group_by(node.args.get("group"), grouped)
+        layers.append((grouped, group_by, f"where {condition(having.this, grouped)}" if having else ""))
+    windows = [call.name for call in calls if _has_over(call)]
+    for _ in range(bool(windows) + any(name.startswith("percentile") for name in windows)):
+        layers.append((scope := Windowed(scope), "", ""))
+
+    fields = [each for output in node.expressions for each in _outputs(output, scope)]
+    order = _order(node, fields, scope)
+    hidden, origin = _hidden(node, fields, scope)
+    for layer, inside, outside in layers:
+        rest = lines(layer.enclose(lines(rest, inside)), outside)
+    if node.args.get("distinct"):
+        positions = {each.value.sql: position for position, each in enumerate(fields)}
+        if any(value.sql not in positions for value, _ in order):
+            raise fault("With DISTINCT, ORDER BY may use only what is in the select list.")
+        found = distinct(context, shape(e, fields, rest))
+        if not order and not node.args.get("limit"):
+            return found
+        fields, rest = over(context, found)
+        order = [(fields[positions[value.sql]].value, descending) for value, descending in order]
+    return replace(_limited(node, fields, order, rest, outer, hidden), origin=origin)
+
+
+def _calls(node: exp.Select) -> Iterator[exp.Expr]:
+    """The calls in the select list and ORDER BY that are this query's own."""
+    for part in [*node.expressions, *filter(None, [node.args.get("order")])]:
+        yield from (
+            each for each in part.dfs(prune=lambda n: isinstance(n, exp.Query)) if isinstance(each, Call)
+        )
+
+
+def _has_over(node: exp.Expr) -> bool:
+    while (
+        isinstance(node.parent, exp.WithinGroup | exp.IgnoreNulls | exp.RespectNulls)
+        and node.arg_key == "this"
+    ):
+        node = node.parent
+    return isinstance(node.parent, exp.Window) and node.arg_key == "this"
+
+
+def _is_aggregate(call: exp.Expr) -> bool:
+    return function_named(call.name).role == "aggregate" and not _has_over(call)
+
+
+def _outputs(node: exp.Expr, scope: Scope) -> list[Field]:
+    if isinstance(node, exp.Star) or isinstance(node.this, exp.Star):
+        table = node.text("table")
+        if not scope.named(table):
+            raise fault(
+                f'"{table}" is not a table or alias of this query.' if table else "* needs a FROM clause."
+            )
+        return [Field(each.name, scope.see(each)) for source in scope.named(table) for each in source.fields]
+    if isinstance(node, exp.PropertyEQ):
+        raise fault("A SELECT that assigns variables cannot also return rows.", node)
+    inner = node.this if isinstance(node, exp.Alias) else node
+    name = node.alias or (inner.unnest().name if isinstance(inner.unnest(), exp.Column) else "")
+    value = scalar(inner, scope)
+    return [Field(name, replace(value, sql=scope.e.null(INT).sql) if value.type == NULL else value)]
+
+
+def _hidden(node: exp.Select, fields: Sequence[Field], scope: Scope) -> tuple[list[str], Origin | None]:
+    """Outputs that the author does not see: a recursion's depth, or the row that a change goes to."""
+    if depths := [source.depth for source in scope.sources if source.depth]:
+        if isinstance(scope, Layer) or node.args.get("distinct") or node.args.get("limit"):
+            raise refusal("An aggregate, window, DISTINCT or TOP in the recursive part of a CTE")
+        return [f"{depths[0]} + 1 as {sources.DEPTH}"], None
+    if not node.meta.get(CHANGED):
+        return [], None
+    source = scope.sources[0] if len(scope.sources) == 1 else None
+    if not source or not source.origin or node.args.get("distinct") or node.args.get("group"):
+        raise refusal(
+            "Changing rows through a query that is not of one table", "Join the table to that query."
+        )
+    columns = {scope.see(each).sql: source.origin.columns[each.name.casefold()] for each in source.fields}
+    row = scope.see(Field("", Value(source.row, BIGINT)))
+    origins = {each.name.casefold(): columns.get(each.value.sql, "") for each in fields}
+    return [f"{row} as {sources.ROW}"], Origin(source.origin.table, origins)
+
+
+def _group_by(group: exp.Expr | None, scope: Grouped) -> str:
+    if group is None:
+        return ""
+    e, items = scope.e, group.expressions
+    suffix = next((word for word in ("rollup", "cube") if group.args.get(word)), "")
+    rolled_up = bool(suffix or group.find(exp.Rollup, exp.Cube, exp.GroupingSets))
+
+    def item(node: exp.Expr) -> str:
+        if isinstance(node, exp.Rollup | exp.Cube | exp.GroupingSets | exp.Tuple):
+            word = {"tuple": "", "groupingsets": "grouping sets "}.get(node.key, node.key)
+            return f"{word}({', '.join(map(item, node.expressions))})"
+        if not node.find(exp.Column):
+            raise fault("Each GROUP BY expression must use a column.", node)
+        value = typed(node, scope.inner)
+        key, shown = comparisons.key(e, value), comparisons.representative(e, value)
+        if rolled_up and shown is not value:
+            shown = replace(shown, sql=f"case when grouping({key}) = 0 then {shown} end")
+        scope.keys[scope.signature(node)] = shown
+        return key
+
+    listed = ", ".join(map(item, items))
+    return f"group by {suffix}({listed})" if suffix else f"group by {listed}"
+
+
+def _order(node: exp.Expr, fields: Sequence[Field], scope: Scope) -> list[tuple[Value, bool]]:
+    def key(item: exp.Expr) -> Value:
+        if isinstance(item, exp.Literal):
+            if not item.is_int or not 1 <= int(item.name) <= len(fields):
+                raise fault(f"ORDER BY {item.name} is not the position of a column.", item)
+            return fields[int(item.name) - 1].value
+        if isinstance(item, exp.Column) and (not item.table or not isinstance(node, exp.Select)):
+            found = {each.value for each in fields if each.name.casefold() == item.name.casefold()}
+            if len(found) > 1:
+                raise fault(f'The column name "{item.name}" is ambiguous in ORDER BY.', item)
+            if found:
+                return found.pop()
+        return typed(item, scope)
+
+    order = node.args.get("order")
+    return [(key(each.this), bool(each.args.get("desc"))) for each in order.expressions] if order else []
+
+
+def _limited(
+    node: exp.Expr,
+    fields: list[Field],
+    order: list[tuple[Value, bool]],
+    rest: str,
+    outer: Scope,
+    hidden: Sequence[str] = (),
+) -> Shape:
+    """The select with its ORDER BY, and its TOP or OFFSET and FETCH."""
+    e, limit, offset = outer.e, node.args.get("limit"), node.args.get("offset")
+    keys = [
+        comparisons.ordered(e, *each) for each in order if each[0].constant is None and each[0].type != NULL
+    ]
+    order_by = f"order by {', '.join(keys)}" if keys else ""
+    count = limit and scalar(limit.args.get("count") or limit.expression or exp.Literal.number(1), outer)
+    options = limit.args["limit_options"].args if limit and limit.args.get("limit_options") else {}
+    if (offset or options.get("with_ties")) and not node.args.get("order"):
+        raise fault("OFFSET and WITH TIES need an ORDER BY.")
+    if not count or not (options.get("percent") or options.get("with_ties")):
+        skipped = f"offset {rows(outer, scalar(offset.expression, outer))}" if offset else ""
+        return shape(
+            e, fields, lines(rest, order_by, f"limit {rows(outer, count)}" if count else "", skipped), hidden
+        )
+    if hidden:
+        raise refusal("Changing rows through TOP with PERCENT or TIES")
+    place = Value(f"{'rank' if options.get('with_ties') else 'row_number'}() over ({order_by})", BIGINT)
+    most = (
+        f"ceil(count(*) over () * {implicit(e, count, FLOAT)} / 100)"
+        if options.get("percent")
+        else rows(outer, count)
+    )
+    numbered = shape(e, [*fields, Field("", place), Field("", Value(most, BIGINT))], rest)
+    (*fields, ranked, last), rest = over(outer.context, numbered)
+    return shape(e, fields, lines(rest, f"where {ranked.value} <= {last.value}", f"order by {ranked.value}"))
+
+
+def rows(scope: Scope, count: Value) -> str:
+    """A number of rows. To the engines, null would mean all of them."""
+    if isinstance(count.constant, int) and count.constant >= 0:
+        return str(count.constant)
+    return f"coalesce({implicit(scope.e, count, BIGINT)}, -1)"

@@ -1,0 +1,171 @@
+"""Comparing and ordering. Text ignores trailing spaces and sorts by its bytes; null sorts first."""
+
+import operator
+import re
+from collections.abc import Sequence
+from datetime import timedelta
+
+from weaver.sql.tsql.faults import fault, refusal
+from weaver.sql.types import INT, SqlType
+from weaver.translate.engine import Engine
+from weaver.translate.rules import moments
+from weaver.translate.rules.conversions import as_text, implicit
+from weaver.translate.values import NULL, Moment, Value, common_type, is_national
+
+_FOLDED = {"=": operator.eq, "<>": operator.ne, "<": operator.lt, "<=": operator.le}
+_FOLDED |= {">": operator.gt, ">=": operator.ge}
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_GUID_ORDER = ("^(..)(..)(..)(..)-(..)(..)-(..)(..)-(.{16,17})$", r"\9\8\7\6\5\4\3\2\1")
+
+
+def key(e: Engine, value: Value) -> str:
+    """SQL that is equal for exactly the values that T-SQL calls equal."""
+    if isinstance(value.constant, str):
+        return e.literal(value.constant.rstrip(" "))
+    if value.type.is_text:
+        return f"rtrim({value}, ' ')"
+    if value.type.is_binary:
+        return e.replace(e.hex(value), "(00)+$", "")
+    return moments.instant(e, value) if value.type.name == "datetimeoffset" else value.sql
+
+
+def has_key(type: SqlType) -> bool:
+    """Whether values that differ can be equal."""
+    return type.is_text or type.is_binary or type.name == "datetimeoffset"
+
+
+def sort_key(e: Engine, value: Value) -> str:
+    if value.type.is_text:  # the shorter text is padded, so a tab sorts before the end
+        return e.binary_order(f"({key(e, value)} || ' ')")
+    if value.family == "guid":  # by its last group first
+        groups = e.replace(f"cast({value} as varchar)", "(....)-(.{12})$", r"\2\1")
+        return e.binary_order(e.replace(groups, *_GUID_ORDER))
+    return e.binary_order(key(e, value)) if value.type.is_binary else key(e, value)
+
+
+def ordered(e: Engine, value: Value, descending: bool) -> str:
+    return f"{sort_key(e, value)} {'desc nulls last' if descending else 'nulls first'}"
+
+
+def extreme(e: Engine, which: str, value: Value, over: str = "") -> str:
+    """The aggregate `min` or `max`, for types that an engine does not order itself."""
+    if value.type.is_text or value.type.name == "datetimeoffset":
+        if not value.type.is_text:
+            instant = e.strftime(key(e, value), "%Y%m%d%H%M%S%f")
+            return f"substr({which}({e.binary_order(f'({instant} || {value})')}){over}, 21)"
+        return f"{which}({e.binary_order(value)}){over}"
+    if value.type.is_binary:
+        return e.unhex(f"{which}({e.binary_order(e.hex(value))}){over}")
+    if value.family == "guid":
+        return e.cast(
+            f"right({which}({sort_key(e, value)} || cast({value} as varchar)){over}, 36)", value.type
+        )
+    return f"{which}({value}){over}"
+
+
+def representative(e: Engine, value: Value) -> Value:
+    """What to show for a group of equal values."""
+    return Value(extreme(e, "min", value), value.type) if has_key(value.type) else value
+
+
+def comparable(e: Engine, values: Sequence[Value]) -> list[Value]:
+    """Values converted only as far as the engine needs, so that a filter on a column stays plain."""
+    target = common_type(values)
+    if target == NULL:
+        target = INT
+    elif target.name == "bit" or any(value.family == "bit" for value in values):
+        if all(value.family == "bit" or value.constant in (0, 1) for value in values):
+            target = SqlType("bit")
+    elif target.size is not None and target.name in ("time", "datetime2", "datetimeoffset"):
+        target = target._replace(size=7)
+
+    def plain(value: Value) -> bool:
+        if target.is_text or target.is_binary:
+            return value.type.is_text == target.is_text and value.type != NULL
+        if target.name in ("date", "datetime2"):
+            return value.type.name in ("date", "smalldatetime", "datetime2")
+        return value.family in ("integer", "decimal") and (target.is_integer or target.name == "decimal")
+
+    if target.is_text:
+        target = target._replace(name="nvarchar" if is_national(target) else "varchar")
+    return [value if plain(value) else implicit(e, value, target) for value in values]
+
+
+def compare(e: Engine, left: Value, sign: str, right: Value) -> str:
+    left, right = comparable(e, [left, right])
+    if isinstance(left.constant, Moment) and isinstance(right.constant, Moment):
+        a, b = ((m.local - timedelta(minutes=m.offset), m.seventh) for m in (left.constant, right.constant))
+        if sign in _FOLDED:
+            return e.literal(_FOLDED[sign](a, b))
+    if moments.seventh(left) and sign in _MIRRORED:
+        left, sign, right = right, _MIRRORED[sign], left
+    if moments.seventh(right) and sign in _MIRRORED:  # no stored value lies between it and its microsecond
+        sign, right = "<=" if "<" in sign else ">", moments.coarse(right)
+    by = sort_key if sign in _MIRRORED else key
+    return f"{by(e, left)} {sign} {by(e, right)}"
+
+
+def among(e: Engine, value: Value, choices: Sequence[Value]) -> str:
+    pairs = [[key(e, each) for each in comparable(e, [value, choice])] for choice in choices]
+    by_left: dict[str, list[str]] = {}
+    for left, right in pairs:
+        by_left.setdefault(left, []).append(right)
+    return "(" + " or ".join(f"{left} in ({', '.join(rights)})" for left, rights in by_left.items()) + ")"
+
+
+def like(e: Engine, value: Value, pattern: Value, escape: Value | None) -> str:
+    value, pattern = as_text(e, value), as_text(e, pattern)
+    mark = "" if escape is None else escape.constant
+    if not isinstance(mark, str):
+        raise refusal("ESCAPE with anything but a literal")
+    if escape and len(mark) != 1:
+        raise fault("ESCAPE takes one character.")
+    # The value's trailing spaces need not be matched, unless either side is national text.
+    padding = "" if is_national(value.type) or is_national(pattern.type) else " *"
+    known = pattern.constant
+    if isinstance(known, str) and known.endswith("%") and "[" not in known and not mark:
+        return f"{value} like {pattern} escape ''"
+    if isinstance(known, str):
+        return e.like_pattern(value, f"^{regex_text(known, mark)}{padding}$")
+    if mark:
+        raise refusal("ESCAPE with a pattern that is not a literal")
+    return e.matches(value, f"('^' || {regex(e, pattern)} || '{padding}$')")
+
+
+def regex(e: Engine, pattern: Value) -> str:
+    """SQL for the regular expression that means what a LIKE pattern does."""
+    if isinstance(pattern.constant, str):
+        return e.literal(regex_text(pattern.constant))
+
+    def built(x: str) -> str:
+        quoted = e.replace(x, r"([\\.*+?(){}|$^])", r"\\\1")
+        sql = f"replace(replace(replace({quoted}, '%', '.*'), '_', '.'), '[\\^', '[^')"
+        sql = f"replace(replace(replace({sql}, '[.*]', '%'), '[.]', '_'), '[[]', '\\[')"
+        unknown = e.like_pattern(e.replace(x, r"\[[%_[]\]|\[[^]%_[]+\]", ""), r"\[")
+        message = str(refusal("A computed LIKE pattern with %, _ or [ among other characters in brackets"))
+        return e.unless(unknown, message, sql, pattern.type)
+
+    return e.let(built, pattern)
+
+
+def regex_text(pattern: str, escape: str = "") -> str:
+    def piece(match: re.Match[str]) -> str:
+        found = match[0]
+        if escape and found[0] == escape:
+            return _plain(found[1]) if len(found) == 2 else _NEVER
+        if found[0] != "[":
+            return {"%": ".*", "_": "."}.get(found) or _plain(found)
+        negated = found.startswith("[^") and len(found) > 3
+        spans = re.findall(r"(.)(?:-(.))?", found[1 + negated : -1], re.DOTALL)
+        inside = "".join(_plain(a) + (f"-{_plain(b)}" if b else "") for a, b in spans if not b or a <= b)
+        return f"[{'^' * negated}{inside}]" if inside else "." if negated else _NEVER
+
+    escaped = f"{re.escape(escape)}.?|" if escape else ""
+    return re.sub(rf"{escaped}\[[^\]]*\]|.", piece, pattern, flags=re.DOTALL)
+
+
+_NEVER = "(?:$.)"
+
+
+def _plain(character: str) -> str:
+    return f"\\{character}" if character in r"\.*+?()[]{}|^$-" else character

@@ -1,0 +1,227 @@
+"""The date and time functions. The server's zone is UTC, as on Fabric."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from weaver.sql.tsql.faults import fault, refusal
+from weaver.sql.types import BIGINT, DATETIME, INT, SqlType
+from weaver.translate.engine import Engine
+from weaver.translate.rules import moments
+from weaver.translate.rules.conversions import as_text, convert, implicit
+from weaver.translate.rules.moments import EPOCH, coarse, local, microsecond, part
+from weaver.translate.rules.registry import Topic, literal_text
+from weaver.translate.values import DATE, DATETIME2, DATETIMEOFFSET, OLD_DATETIME, Value, fraction_digits
+
+rule = Topic("Dates and times")
+
+_SPELLINGS = (
+    "year yy yyyy,quarter qq q,month mm m,dayofyear dy y,day dd d,week wk ww,weekday dw w,hour hh,"
+    "minute mi n,second ss s,millisecond ms,microsecond mcs,nanosecond ns,tzoffset tz,iso_week isowk isoww"
+)
+_PARTS = {word: group.split()[0] for group in _SPELLINGS.split(",") for word in group.split()}
+_MONTHS = {"year": 12, "quarter": 3, "month": 1}
+_DAYS = {"week": 7, "day": 1, "dayofyear": 1, "weekday": 1}
+_MICROS = {
+    "hour": 3_600_000_000,
+    "minute": 60_000_000,
+    "second": 1_000_000,
+    "millisecond": 1000,
+    "microsecond": 1,
+}
+
+
+def _part(keyword: Value, value: Value | None = None) -> str:
+    """The full name of a date part, if the value's type has that part."""
+    name = _PARTS.get(word := literal_text(keyword, "A date part"))
+    if name is None:
+        raise fault(f'"{word}" is not a date part, such as year, month, day or hour.')
+    of_time = name in _MICROS or name in ("nanosecond", "tzoffset")
+    if value and value.type.name == ("date" if of_time else "time"):
+        raise fault(f"A {value.type.name} has no part {name}.")
+    return name
+
+
+def _with_local(e: Engine, value: Value, change: Callable[[str], str], known: int = 0) -> Value:
+    """The value with its clock changed, keeping its type and offset."""
+
+    def changed(sql: str) -> str:
+        held = replace(value, sql=sql)
+        at = change(local(e, held))
+        if value.type.name != "time":
+            message = moments.OUT_OF_RANGE.format(value.type.name)
+            at = e.let(lambda t: e.unless(moments.out_of_range(t, value.type), message, t, DATETIME), at)
+        return moments.from_timestamp(e, at, value.type, known, moments.offset_text(held))
+
+    return Value(
+        e.let(changed, value) if value.type.name == "datetimeoffset" else changed(value.sql), value.type
+    )
+
+
+def _now(type: SqlType, e: Engine) -> Value:
+    return Value(moments.from_timestamp(e, e.now, type), type)
+
+
+rule("getdate getutcdate current_timestamp")(partial(_now, OLD_DATETIME))
+rule("sysdatetime sysutcdatetime")(partial(_now, DATETIME2))
+rule("sysdatetimeoffset")(partial(_now, DATETIMEOFFSET))
+rule("current_date")(partial(_now, DATE))
+
+
+@rule("dateadd", "part bigint any")
+def _dateadd(e: Engine, keyword: Value, count: Value, value: Value) -> Value:
+    value = value if value.family == "moment" else implicit(e, value, OLD_DATETIME)
+    name = _part(keyword, value)
+    if name in _MONTHS or name in _DAYS:
+        unit, size = ("month", _MONTHS[name]) if name in _MONTHS else ("day", _DAYS[name])
+        span = e.span(e.cast(count.constant or count if size == 1 else f"{count} * {size}", INT), unit)
+    elif name in _MICROS and not (name == "microsecond" and value.type.name in moments.LIMITS):
+        span = e.span(count, name)
+    else:
+        raise refusal(f"DATEADD of {name} to a {value.type.name}")
+    known = {"millisecond": 3, "microsecond": 6}.get(name, 0)
+    return _with_local(e, value, lambda t: f"({t} + {span})", known)
+
+
+def _days(timestamp: str) -> str:
+    return f"(cast({timestamp} as date) - date '0001-01-01')"
+
+
+def _boundaries(e: Engine, name: str, timestamp: str) -> str:
+    """How many whole units lie between a fixed early time and `timestamp`."""
+    if name in _MONTHS:
+        months = e.let(lambda t: f"({part('year', t)} * 12 + {part('month', t)} - 1)", timestamp)
+        return months if name == "month" else e.quotient(months, _MONTHS[name])
+    if name in _DAYS:
+        return e.quotient(f"({_days(timestamp)} + 1)", 7) if name == "week" else _days(timestamp)
+    if name not in _MICROS:
+        raise fault(f"The date part {name} does not apply here.")
+    micros = f"({e.epoch_micros(timestamp)} + 62135596800000000)"
+    return micros if name == "microsecond" else e.quotient(micros, _MICROS[name])
+
+
+def _datediff(type: SqlType, e: Engine, keyword: Value, *values: Value) -> Value:
+    name = _part(keyword)
+    start, end = (v if v.family == "moment" else implicit(e, v, _read_as(v)) for v in values)
+    if name == "nanosecond":
+        micros = _datediff(BIGINT, e, replace(keyword, constant="microsecond"), start, end)
+        return Value(
+            e.cast(f"{micros} * 1000 + {(moments.seventh(end) - moments.seventh(start)) * 100}", type), type
+        )
+    if name == "microsecond":
+        start, end = (convert(e, v, DATETIME) if v.type == OLD_DATETIME else v for v in (start, end))
+    first, last = (_boundaries(e, name, moments.instant(e, coarse(value))) for value in (start, end))
+    return Value(e.cast(f"{last} - {first}", type), type)
+
+
+def _read_as(value: Value) -> SqlType:
+    return DATETIMEOFFSET if value.type.is_text else OLD_DATETIME
+
+
+rule("datediff", "part any any")(partial(_datediff, INT))
+rule("datediff_big", "part any any")(partial(_datediff, BIGINT))
+
+
+@rule("datepart", "part any")
+def _datepart(e: Engine, keyword: Value, value: Value) -> Value:
+    if value.family != "moment":
+        wanted = DATETIMEOFFSET if _part(keyword) == "tzoffset" else DATETIME2
+        value = implicit(e, value, wanted if value.type.is_text else OLD_DATETIME)
+    name, at = _part(keyword, value), local(e, coarse(value))
+    if name == "tzoffset":
+        return Value(moments.offset_minutes(e, moments.offset_text(coarse(value))), INT)
+
+    def week(t: str) -> str:
+        first_day = _into_week(e, f"date_trunc('year', {t})")
+        return e.quotient(f"({part('doy', t)} + {first_day} + 6)", 7)
+
+    sql = {
+        "week": e.let(week, at),
+        "iso_week": part("week", at),
+        "dayofyear": part("doy", at),
+        "weekday": f"({_into_week(e, at)} + 1)",
+        "second": e.quotient(part("microseconds", at), 1_000_000),
+        "millisecond": e.quotient(microsecond(at), 1000),
+        "microsecond": microsecond(at),
+        "nanosecond": f"({microsecond(at)} * 1000 + {moments.seventh(value) * 100})",
+    }
+    return Value(sql.get(name) or part(name, at), INT)
+
+
+def _named_part(name: str, e: Engine, value: Value) -> Value:
+    return _datepart(e, Value(name, INT, name), value)
+
+
+for _name in ("year", "month", "day"):
+    rule(_name, "any")(partial(_named_part, _name))
+
+
+def _into_week(e: Engine, timestamp: str) -> str:
+    """How many days it is since the week began."""
+    return f"(({part('dow', timestamp)} + {7 - int(e.settings['datefirst'])}) % 7)"
+
+
+@rule("datename", "part any")
+def _datename(e: Engine, keyword: Value, value: Value) -> Value:
+    name, type = _part(keyword), SqlType("nvarchar", 30)
+    if name not in ("month", "weekday", "tzoffset"):
+        return convert(e, _datepart(e, keyword, value), type)
+    value = coarse(value if value.family == "moment" else implicit(e, value, _read_as(value)))
+    _part(keyword, value)
+    named = e.strftime(local(e, value), "%B" if name == "month" else "%A")
+    return Value(moments.offset_text(value) if name == "tzoffset" else named, type, longest=9, ascii=True)
+
+
+@rule("datetrunc", "part moment")
+def _datetrunc(e: Engine, keyword: Value, value: Value) -> Value:
+    name = _part(keyword, value)
+    needs = {"millisecond": 3, "microsecond": 6}.get(name, 0)
+    if name in ("weekday", "nanosecond", "tzoffset") or fraction_digits(value.type) < needs:
+        raise fault(f"DATETRUNC cannot cut a {value.type} to the {name}.")
+    unit = {"dayofyear": "day", "iso_week": "week"}.get(name, name)
+    early = f"interval '{(8 - int(e.settings['datefirst'])) % 7} day'"  # the engines' weeks start on Monday
+    cut = (
+        f"(date_trunc('week', {{}} + {early}) - {early})" if name == "week" else f"date_trunc('{unit}', {{}})"
+    )
+    return _with_local(e, coarse(value), cut.format)
+
+
+@rule("date_bucket", "part int moment moment?")
+def _date_bucket(e: Engine, keyword: Value, width: Value, value: Value, origin: Value | None = None) -> Value:
+    name = _part(keyword, value)
+    if value.type.name == "datetimeoffset" or name not in (*_MONTHS, "week", "day", *list(_MICROS)[:-1]):
+        raise refusal(f"DATE_BUCKET of a {value.type.name} by {name}")
+
+    def bucket(t: str, start: str, n: str) -> str:
+        n = e.unless(f"{n} <= 0", "The width of a DATE_BUCKET must be positive.", e.cast(n, BIGINT), BIGINT)
+        if name in _MONTHS:
+            unit, size = "month", f"({n} * {_MONTHS[name]})"
+            months = f"({_boundaries(e, unit, t)} - {_boundaries(e, unit, start)})"
+            passed = f"({months} - cast({start} + {e.span(months, unit)} > {t} as int))"
+        else:
+            unit, size = "microsecond", f"({n} * {_MICROS.get(name) or _DAYS[name] * 24 * _MICROS['hour']})"
+            passed = f"({e.epoch_micros(t)} - {e.epoch_micros(start)})"
+        whole = e.let(lambda p, s: f"({p} - ({p} % {s} + {s}) % {s})", passed, size)
+        return f"({start} + {e.span(e.cast(whole, INT if name in _MONTHS else BIGINT), unit)})"
+
+    start = local(e, origin) if origin else EPOCH
+    return _with_local(e, value, lambda t: e.let(bucket, t, start, width))
+
+
+@rule("eomonth", "moment int?")
+def _eomonth(e: Engine, value: Value, months: Value | None = None) -> Value:
+    ahead = e.span(f"({months or 0} + 1)", "month")
+    return _with_local(
+        e,
+        convert(e, coarse(value), DATE),
+        lambda t: f"(date_trunc('month', {t}) + {ahead} - interval '1 day')",
+    )
+
+
+@rule("isdate", "any")
+def _isdate(e: Engine, value: Value) -> Value:
+    if value.family == "moment" and value.type.name not in moments.LIMITS:
+        raise fault(f"ISDATE does not take a {value.type.name}.")
+    text = as_text(e, value)
+    valid = f"{convert(e, text, OLD_DATETIME, safe=True)} is not null and trim({text}, ' ') <> ''"
+    return Value(f"case when {valid} then 1 else 0 end", INT)

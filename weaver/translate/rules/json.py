@@ -1,0 +1,204 @@
+"""JSON. T-SQL hands back pieces of a document exactly as written, so every piece is kept as text."""
+
+import re
+from collections.abc import Sequence
+from itertools import groupby
+from json import dumps, loads
+
+from sqlglot import exp
+
+from weaver.sql.tsql.faults import fault, refusal
+from weaver.sql.types import BIT, INT, MAX, TEXT, SqlType
+from weaver.translate.engine import JSON_STRING, Engine
+from weaver.translate.rules import moments, text
+from weaver.translate.rules.conversions import as_text, convert
+from weaver.translate.rules.registry import Rowset, Topic, literal_text
+from weaver.translate.values import NULL, Value, checked
+
+rule = Topic("JSON")
+table = Topic("JSON", "table")
+
+RESULT_NAME = "JSON_F52E2B61-18A1-11d1-B105-00805F49916B"
+_SHORT, _LONG = SqlType("nvarchar", 4000), SqlType("nvarchar", MAX)
+_STEP = rf"\.\s*(\w+)|\.\s*({JSON_STRING})|\[\s*(\d+)\s*\]"
+_CONTAINER = r"^\s*[\[{]"
+_LITERAL_PATH = "with a literal path"
+
+
+def _path(written: str) -> tuple[list[str | int], bool]:
+    """Its keys and positions, and whether it is strict."""
+    match = re.fullmatch(rf"\s*(?:(lax|strict)\s+)?\$((?:{_STEP})*)\s*", written)
+    if not match:
+        raise refusal(f"The JSON path '{written}'", 'Write it as $.key, $."a key" or $[0].')
+    steps = [
+        key or (loads(quoted) if quoted else int(index)) for key, quoted, index in re.findall(_STEP, match[2])
+    ]
+    return steps, match[1] == "strict"
+
+
+def _document(e: Engine, value: Value) -> str:
+    message = "JSON text is not properly formatted: it must be an object or an array."
+    return e.let(lambda x: e.unless(f"not {e.like_pattern(x, _CONTAINER)}", message, x, TEXT), value)
+
+
+def _scalar(e: Engine, raw: str) -> str:
+    return f"""case when left({raw}, 1) = '"' then {e.json_unquote(raw)} else nullif({raw}, 'null') end"""
+
+
+def _read(e: Engine, document: str, path: str, container: bool) -> str:
+    """The scalar at a path, or with `container` the text of the object or array there."""
+    steps, strict = _path(path)
+    missing = e.fail(f"The JSON text has no {'object or array' if container else 'scalar'} at {path}.", TEXT)
+
+    def wanted(raw: str, whole: str = "") -> str:
+        found = f"{'' if container else 'not '}{e.like_pattern(raw, _CONTAINER)}"
+        otherwise = f" when {whole} is not null then {missing}" if strict else ""
+        return f"case when {found} then {raw if container else _scalar(e, raw)}{otherwise} end"
+
+    find = e.json_piece if container else e.json_scalar
+    if strict:
+        return e.let(lambda whole: e.let(lambda raw: wanted(raw, whole), find(whole, steps)), document)
+    return e.let(wanted, find(document, steps))
+
+
+@rule("json_value", "text text", _LITERAL_PATH)
+def _json_value(e: Engine, document: Value, path: Value) -> Value:
+    found = _read(e, _document(e, document), literal_text(path, "A JSON path"), False)
+    return Value(e.let(lambda x: f"case when length({x}) <= 4000 then {x} end", found), _SHORT)
+
+
+@rule("json_query", "text text?", _LITERAL_PATH)
+def _json_query(e: Engine, document: Value, path: Value | None = None) -> Value:
+    found = _read(e, _document(e, document), literal_text(path, "A JSON path") if path else "$", True)
+    return Value(e.replace(found, r"^\s+|\s+$", ""), _LONG, is_json=True)
+
+
+@rule("json_path_exists", "text text", _LITERAL_PATH)
+def _json_path_exists(e: Engine, document: Value, path: Value) -> Value:
+    steps, _ = _path(literal_text(path, "A JSON path"))
+
+    def exists(x: str) -> str:
+        found = e.cast(f"{e.json_scalar(x, steps)} is not null", INT)
+        return f"case {_isjson(e, Value(x, TEXT))} when 1 then {found} when 0 then 0 end"
+
+    return Value(e.let(exists, document), INT)
+
+
+@rule("isjson", "text")
+def _isjson(e: Engine, value: Value) -> Value:
+    def valid(x: str) -> str:
+        # Each string becomes $ and each other scalar %, which leaves only the structure to check.
+        string = r'"(?:[^"\\\x01-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'
+        other = r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null"
+        tokens = e.replace(e.replace(f"translate({x}, '$%', '??')", string, "$"), other, "%")
+        tokens = e.replace(tokens, r"[ \t\r\n]", "")
+        return e.cast(f"({e.like_pattern(x, _CONTAINER)} and {e.json_well_formed(tokens)})", INT)
+
+    return Value(e.let(lambda x: f"case when {x} is not null then {valid(x)} end", value), INT)
+
+
+@rule("string_escape", "text text")
+def _string_escape(e: Engine, value: Value, kind: Value) -> Value:
+    if literal_text(kind, "A kind of escape").lower() != "json":
+        raise fault("STRING_ESCAPE knows only 'json'.")
+    return Value(e.replace(_quoted(e, value), '^"|"$', ""), _LONG)
+
+
+def _quoted(e: Engine, value: Value) -> str:
+    return f"replace(cast(to_json({e.cast(value, TEXT)}) as varchar), '/', '\\/')"
+
+
+def written(e: Engine, value: Value) -> str:
+    """A value as JSON text, or null."""
+    if value.is_json or value.type == NULL:
+        return e.cast(value, TEXT)
+    if value.type == BIT:
+        return f"cast({value} as varchar)"
+    if value.family in ("integer", "decimal", "float"):
+        return convert(e, value, TEXT, 2).sql
+    if value.type.is_binary:
+        raise refusal("Binary data in JSON")
+    return _quoted(
+        e, Value(moments.as_text(e, value, 126), TEXT) if value.family == "moment" else as_text(e, value)
+    )
+
+
+def container(e: Engine, brackets: str, members: Sequence[str]) -> Value:
+    """Members that are null are left out."""
+    listed = f"concat_ws(',', {', '.join(members)})" if members else "''"
+    return Value(f"('{brackets[0]}' || {listed} || '{brackets[1]}')", _LONG, is_json=True)
+
+
+@rule("json_object", "part any*")
+def _json_object(e: Engine, nulls: Value, *pairs: Value) -> Value:
+    values = [written(e, value) for value in pairs[1::2]]
+    values = values if nulls.constant == "absent" else [f"coalesce({value}, 'null')" for value in values]
+    keys = [_quoted(e, as_text(e, key)) for key in pairs[::2]]
+    return container(e, "{}", [f"{key} || ':' || {value}" for key, value in zip(keys, values, strict=True)])
+
+
+@rule("json_array", "part any*")
+def _json_array(e: Engine, nulls: Value, *items: Value) -> Value:
+    values = [written(e, value) for value in items]
+    return container(
+        e, "[]", [f"coalesce({value}, 'null')" for value in values] if nulls.constant == "null" else values
+    )
+
+
+@table("openjson", "text text?", _LITERAL_PATH)
+def _openjson(
+    e: Engine, document: Value, path: Value | None = None, columns: Sequence[exp.Expr] = ()
+) -> Rowset:
+    found = _document(e, document)
+    if path:
+        found = _read(e, found, literal_text(path, "A JSON path"), True)
+    if columns:  # an object is one row, as if it were in an array
+        found = e.let(
+            lambda x: f"case when {e.like_pattern(x, r'^[^[]*[{]')} then '[' || {x} || ']' else {x} end",
+            found,
+        )
+    rest = f"from ({e.json_members(found)}) as member"
+    if columns:
+        return [(column.name, _column(e, column)) for column in columns], rest
+    kinds = {"n": 0, '"': 1, "t": 3, "f": 3, "[": 4, "{": 5}
+    kind = " ".join(f"when '{first}' then {number}" for first, number in kinds.items())
+    return [
+        ("key", Value("member.key", _SHORT)),
+        ("value", Value(_scalar(e, "member.raw"), _LONG)),
+        ("type", Value(f"case left(member.raw, 1) {kind} else 2 end", INT)),
+    ], rest
+
+
+def _column(e: Engine, column: exp.Expr) -> Value:
+    path = column.text("path") or f"$.{dumps(column.name)}"
+    found = _read(e, "member.raw", path, bool(column.args.get("as_json")))
+    return convert(e, Value(found, _LONG), checked(column.args["kind"]))
+
+
+def document(e: Engine, columns: Sequence[tuple[str, Value]], options: dict[str, str]) -> Value:
+    """FOR JSON PATH: an aggregate of the rows, in the order that their query gives them."""
+    if "path" not in options:
+        raise refusal("FOR JSON AUTO", "Use FOR JSON PATH.")
+    if not all(name for name, _ in columns):
+        raise fault("With FOR JSON, every column needs a name.")
+    sql = f"string_agg({_nested(e, columns, 'include_null_values' in options)}, ',')"
+    if "without_array_wrapper" not in options:
+        sql = f"'[' || {sql} || ']'"
+    if "root" in options:
+        sql = f"'{{' || {_quoted(e, text.literal(e, options['root'] or 'root'))} || ':' || {sql} || '}}'"
+    return Value(f"({sql})", _LONG, is_json="without_array_wrapper" not in options)
+
+
+def _nested(e: Engine, columns: Sequence[tuple[str, Value]], nulls: bool) -> str:
+    """One row's object. A dot in a column's name puts it in an inner object."""
+    members = []
+    for key, group in groupby(columns, lambda column: column[0].partition(".")[0]):
+        inner = [(name.partition(".")[2], value) for name, value in group]
+        if all(name for name, _ in inner):
+            sql = f"nullif({_nested(e, inner, nulls)}, '{{}}')"
+        elif len(inner) == 1:
+            sql = f"coalesce({written(e, inner[0][1])}, 'null')" if nulls else written(e, inner[0][1])
+        else:
+            raise fault(f'With FOR JSON, the name "{key}" is used twice.')
+        members.append(f"{_quoted(e, text.literal(e, key))} || ':' || {sql}")
+    return container(e, "{}", members).sql

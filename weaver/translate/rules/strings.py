@@ -1,0 +1,331 @@
+"""The string functions."""
+
+from dataclasses import replace
+from functools import partial
+
+from weaver.sql.tsql.faults import fault, refusal
+from weaver.sql.types import BIGINT, INT, MAX, TEXT, SqlType
+from weaver.translate.engine import Engine
+from weaver.translate.rules import comparisons, conversions, operators, text
+from weaver.translate.rules.conversions import as_text, convert
+from weaver.translate.rules.registry import Rowset, Topic, literal_int, literal_text
+from weaver.translate.values import NUMBERS, Value, common_type, fraction_digits, is_national, varying
+
+rule = Topic("Strings")
+table = Topic("Strings", "table")
+
+_SIZES = {"bit": 1, "tinyint": 1, "smallint": 2, "int": 4, "bigint": 8, "real": 4, "float": 8, "money": 8}
+_SIZES |= {"smallmoney": 4, "date": 3, "smalldatetime": 4, "datetime": 8, "uniqueidentifier": 16}
+_NONCHARACTER = "chr(64976)"  # Unicode keeps it for use inside a program
+_TIME_SIZES = {"time": 3, "datetime2": 6, "datetimeoffset": 8}
+
+
+def _count(e: Engine, sql: str, of: Value) -> Value:
+    type = BIGINT if of.type.size == MAX else INT
+    return Value(e.cast(sql, type), type)
+
+
+def _part_of(value: Value, sql: str, most: Value | None = None) -> Value:
+    """Text that is no longer than `value`, nor than `most` characters."""
+    size, longest = value.type.size or 1, value.bound
+    if most and isinstance(most.constant, int):
+        size = min(size, most.constant * (1 if value.ascii or is_national(value.type) else 4))
+    return Value(sql, varying(value.type, size), longest=longest, ascii=value.ascii)
+
+
+def _not_negative(e: Engine, count: Value, function: str) -> str:
+    if isinstance(count.constant, int) and count.constant >= 0:
+        return count.sql
+    message = f"Invalid length parameter passed to the {function} function."
+    return e.let(lambda n: e.unless(f"{n} < 0", message, n, INT), count)
+
+
+def _grown(e: Engine, sql: str, type: SqlType, longest: int | None) -> Value:
+    """Text that may have outgrown its type, and is cut off if so."""
+    return text.fit(e, Value(sql, type._replace(size=MAX), longest=longest), type)
+
+
+@rule("len", "text")
+def _len(e: Engine, value: Value) -> Value:
+    return _count(e, f"length(rtrim({value}, ' '))", value)
+
+
+@rule("datalength", "typed", "not of a decimal")
+def _datalength(e: Engine, value: Value) -> Value:
+    type = value.type
+    if type.is_text or type.is_binary:
+        return _count(e, text.length(e, value, type) + " * 2" * is_national(type), value)
+    if type.name == "decimal":
+        raise refusal("DATALENGTH of a decimal")
+    size = _SIZES.get(type.name) or _TIME_SIZES[type.name] + (fraction_digits(type) > 2) + (
+        fraction_digits(type) > 4
+    )
+    return Value(f"case when {value} is not null then {size} end", INT)
+
+
+def _end(side: str, e: Engine, value: Value, count: Value) -> Value:
+    return _part_of(value, f"{side}({value}, {_not_negative(e, count, side.upper())})", count)
+
+
+def _trim(side: str, e: Engine, value: Value, characters: Value | None = None) -> Value:
+    return _part_of(value, f"{side}({value}, {characters or e.literal(' ')})")
+
+
+def _case(direction: str, e: Engine, value: Value) -> Value:
+    # T-SQL changes one character into one other. The engines would spell out ß and write a final sigma.
+    if value.ascii:
+        return _part_of(value, e.unicode_case(direction, value))
+    if direction == "lower":
+        return _part_of(value, e.unicode_case("lower", f"replace({value}, 'Σ', chr(963))"))
+    hidden = e.unicode_case("upper", f"replace({value}, 'ß', {_NONCHARACTER})")
+    return _part_of(value, f"replace({hidden}, {_NONCHARACTER}, 'ß')")
+
+
+for _name in ("left", "right"):
+    rule(_name, "text int")(partial(_end, _name))
+for _name in ("trim", "ltrim", "rtrim"):
+    rule(_name, "text text?")(partial(_trim, _name))
+for _name in ("upper", "lower"):
+    rule(_name, "text")(partial(_case, _name))
+
+
+@rule("substring", "any bigint bigint?")
+def _substring(e: Engine, value: Value, start: Value, count: Value | None = None) -> Value:
+    if value.family not in ("text", "binary", "null"):
+        raise fault(f"SUBSTRING does not take a {value.type.name}. Cast it to varchar.")
+    value = value if value.type.is_binary else as_text(e, value)
+    cut = e.slice if value.type.is_binary else "substr({}, {}, {})".format
+    start, count = convert(e, start, INT), convert(e, count, INT) if count else Value(str(2**30), INT, 2**30)
+    length = _not_negative(e, count, "SUBSTRING")
+    if isinstance(start.constant, int) and start.constant > 0:
+        return _part_of(value, cut(value, start.constant, length), count)
+
+    def clamped(x: str, first: str, n: str) -> str:
+        before = cut(x, 1, f"greatest({n} + {first} - 1, 0)")  # the positions before the first still count
+        inside = cut(x, f"greatest({first}, 1)", n)
+        return f"case when {first} > 0 then {inside} when {first} <= 0 and {n} >= 0 then {before} end"
+
+    return _part_of(value, e.let(clamped, value, start, length), count)
+
+
+@rule("charindex", "text text int?")
+def _charindex(e: Engine, wanted: Value, value: Value, start: Value | None = None) -> Value:
+    def position(x: str, sought: str, first: str) -> str:
+        found = f"strpos({x}, {sought})"
+        if start:
+            skipped = f"case when {first} > 1 then {first} - 1 else 0 * {first} end"
+            found = f"strpos(substr({x}, {skipped} + 1), {sought})"
+            found = f"case {found} when 0 then 0 else {found} + {skipped} end"
+        return found if wanted.constant else f"{found} * sign(length({sought}))"  # empty text is never found
+
+    if not start and wanted.constant:
+        return _count(e, position(value.sql, wanted.sql, ""), value)
+    return _count(e, e.let(position, value, wanted, start or 1), value)
+
+
+@rule("patindex", "text text")
+def _patindex(e: Engine, pattern: Value, value: Value) -> Value:
+    padding = "" if is_national(value.type) or is_national(pattern.type) else " *"
+    marked = e.replace(comparisons.regex(e, pattern), r"^(\.\*)+$", "(?:.*)")
+    marked = e.replace(marked, r"^(?:(\.\*)+|())", r"^(\1)", "")
+    regex = f"(replace({marked}, '^(.*)', '^(.*?)') || '{padding}$')"
+
+    def position(x: str, r: str) -> str:
+        return f"case when {x} || {r} is not null then coalesce(length({e.extract(x, r)}) + 1, 0) end"
+
+    if isinstance(pattern.constant, str):
+        rest = pattern.constant.lstrip("%") or pattern.constant
+        lead = ".*?" if rest != pattern.constant else ""
+        regex = e.literal(f"^({lead}){comparisons.regex_text(rest)}{padding}$")
+        return _count(e, e.let(lambda x: position(x, regex), value), value)
+    return _count(e, e.let(position, value, regex), value)
+
+
+@rule("replace", "text text text")
+def _replace(e: Engine, value: Value, old: Value, new: Value) -> Value:
+    type = varying(common_type([value, old, new])._replace(size=value.type.size))
+    sql = f"replace({value}, {old}, {new})"
+    shortest = len(old.constant.encode()) if isinstance(old.constant, str) and old.constant else 1
+    longest = (
+        None if value.bound is None or new.bound is None else value.bound * max(1, -(-new.bound // shortest))
+    )
+    return _grown(e, sql, type, longest)
+
+
+@rule("translate", "text text text")
+def _translate(e: Engine, value: Value, old: Value, new: Value) -> Value:
+    message = "The second and third arguments of TRANSLATE must have the same number of characters."
+    type = varying(common_type([value, old, new])._replace(size=value.type.size))
+    sql = e.let(
+        lambda x, a, b: e.unless(f"length({a}) <> length({b})", message, f"translate({x}, {a}, {b})", type),
+        value,
+        old,
+        new,
+    )
+    return _grown(e, sql, type, value.bound if new.ascii else None)
+
+
+@rule("stuff", "text int int text")
+def _stuff(e: Engine, value: Value, start: Value, count: Value, new: Value) -> Value:
+    def stuffed(x: str, first: str, n: str, y: str) -> str:
+        rest = f"substr({x}, greatest({first} + least({n}, length({x})), 1))"
+        valid = f"{first} between 1 and length({x}) and {n} >= 0"
+        return f"case when {valid} then left({x}, {first} - 1) || coalesce({y}, '') || {rest} end"
+
+    type = varying(common_type([value, new]), (value.type.size or 1) + (new.type.size or 1))
+    return operators.joined(e, e.let(stuffed, value, start, count, new), [value, new], type)
+
+
+@rule("replicate", "text int")
+def _replicate(e: Engine, value: Value, count: Value) -> Value:
+    type = varying(value.type)
+
+    def repeated(x: str, n: str) -> str:
+        most = f"least({n}, {e.quotient(type.limit, f'greatest({text.length(e, x, type)}, 1)')})"
+        return f"case when {n} >= 0 then repeat({x}, cast({most if type.limit else n} as int)) end"
+
+    if (
+        isinstance(count.constant, int)
+        and value.type.limit
+        and 0 <= count.constant * value.type.limit <= 4000
+    ):
+        size = count.constant * value.type.limit
+        return Value(f"repeat({value}, {count})", varying(type, size), ascii=value.ascii)
+    return Value(e.let(repeated, value, count), type, ascii=value.ascii)
+
+
+@rule("space", "int")
+def _space(e: Engine, count: Value) -> Value:
+    return _replicate(e, text.literal(e, " "), count)
+
+
+@rule("reverse", "text")
+def _reverse(e: Engine, value: Value) -> Value:
+    return _part_of(value, e.reverse(value))
+
+
+@rule("concat", "text text text*")
+def _concat(e: Engine, *values: Value) -> Value:
+    type = varying(common_type(values), sum(value.type.size or 1 for value in values))
+    return operators.joined(e, f"concat({', '.join(map(str, values))})", values, type)
+
+
+@rule("concat_ws", "text text text text*")
+def _concat_ws(e: Engine, separator: Value, *values: Value) -> Value:
+    pieces = [*values, *[separator] * (len(values) - 1)]
+    type = varying(common_type(pieces), sum(value.type.size or 1 for value in pieces))
+    return operators.joined(
+        e, f"concat_ws(coalesce({separator}, ''), {', '.join(map(str, values))})", pieces, type
+    )
+
+
+@rule("ascii", "text")
+def _ascii(e: Engine, value: Value) -> Value:
+    first = e.utf8(f"left(nullif({value}, ''), 1)")
+    return Value(e.cast(e.from_hex(f"left({e.hex(first)}, 2)"), INT), INT)
+
+
+@rule("unicode", "text")
+def _unicode(e: Engine, value: Value) -> Value:
+    return Value(e.code_point(f"nullif({value}, '')"), INT)
+
+
+def _character(type: SqlType, highest: int, e: Engine, code: Value) -> Value:
+    if isinstance(code.constant, int) and 0 < code.constant <= min(highest, 0xD7FF):
+        return replace(text.literal(e, chr(code.constant)), type=type)
+    return Value(e.let(lambda n: f"chr(case when {n} between 0 and {highest} then {n} end)", code), type)
+
+
+# In UTF-8 a code above 127 is not a whole character.
+rule("char", "int")(partial(_character, SqlType("char", 1), 127))
+rule("nchar", "int")(partial(_character, SqlType("nvarchar", 2), 0x10FFFF))
+
+
+@rule("quotename", "text text?")
+def _quotename(e: Engine, value: Value, quote: Value | None = None) -> Value:
+    mark, type = literal_text(quote, "A quote character")[:1] if quote else "[", SqlType("nvarchar", 258)
+    pair = next((pair for pair in ("[]", "()", "<>", "{}", "''", '""', "``") if mark and mark in pair), None)
+    if pair is None:
+        return e.null(type)
+    left, right, doubled = e.literal(pair[0]), e.literal(pair[1]), e.literal(pair[1] * 2)
+    return Value(
+        e.let(
+            lambda x: (
+                f"case when length({x}) <= 128 then {left} || replace({x}, {right}, {doubled}) || {right} end"
+            ),
+            value,
+        ),
+        type,
+    )
+
+
+@rule("parsename", "text int", "not of quoted parts")
+def _parsename(e: Engine, value: Value, position: Value) -> Value:
+    type = SqlType("nvarchar", 128)
+
+    def piece(x: str, n: str) -> str:
+        parts = f"(length({x}) - length(replace({x}, '.', '')) + 1)"
+        chosen = f"nullif(split_part({x}, '.', cast(greatest({parts} - {n} + 1, 1) as int)), '')"
+        found = f"case when {parts} <= 4 and {n} between 1 and {parts} then {chosen} end"
+        return e.unless(
+            e.like_pattern(x, r'[\[\]"]'), str(refusal("PARSENAME of a quoted name")), found, type
+        )
+
+    return Value(e.let(piece, value, position), type)
+
+
+@rule("str", "float int? int?", "with a literal length and decimals")
+def _str(e: Engine, value: Value, *sizes: Value) -> Value:
+    width, places = [*(literal_int(each, "A size for STR") for each in sizes), *(10, 0)[len(sizes) :]]
+    if not 0 < width <= 8000 or places < 0:
+        return e.null(SqlType("varchar", 1))
+
+    def fitted(x: str) -> str:  # it gives up decimals to fit
+        texts = [
+            text.decimal_text(e, x, scale) for scale in range(min(places, 16, max(width - 2, 0)), -1, -1)
+        ]
+        arms = " ".join(f"when length({each}) <= {width} then lpad({each}, {width}, ' ')" for each in texts)
+        return f"case {arms} when {x} is not null then repeat('*', {width}) end"
+
+    return Value(e.let(fitted, conversions.exact(e, value)), SqlType("varchar", width), ascii=True)
+
+
+@rule("soundex", "text")
+def _soundex(e: Engine, value: Value) -> Value:
+    letters, codes = "BFPVCGJKQSXZDTLMNRAEIOUYHW", "11112222222233455600000000"
+
+    def coded(word: str) -> str:
+        # Only a capital H or W is passed over; a small one separates, as a vowel does.
+        kept = f"left({word}, 1) || " + e.replace(f"substr({word}, 2)", "[HW]", "")
+        digits = f"translate(upper({kept}), '{letters}', '{codes}')"
+        for digit in "123456":
+            digits = e.replace(digits, f"{digit}+", digit)
+        return f"rpad(upper(left({word}, 1)) || replace(substr({digits}, 2), '0', ''), 4, '0')"
+
+    return Value(e.let(coded, e.extract(value, "'^([A-Za-z]*)'")), SqlType("varchar", 5), ascii=True)
+
+
+@rule("isnumeric", "any")
+def _isnumeric(e: Engine, value: Value) -> Value:
+    if value.type.is_text:
+        pattern = f"{conversions.MONEY}|{conversions.SCIENTIFIC}"
+        test = e.let(lambda x: f"(trim({x}, ' ') <> '' and {e.like_pattern(x, pattern)})", value)
+    else:
+        test = f"{value} is not null" if value.family in (*NUMBERS, "bit") else "false"
+    return Value(f"case when {test} then 1 else 0 end", INT)
+
+
+@table("string_split", "text text int?")
+def _string_split(e: Engine, value: Value, separator: Value, ordinal: Value | None = None) -> Rowset:
+    message = "The separator of STRING_SPLIT must be one character."
+    if isinstance(separator.constant, str) and len(separator.constant) != 1:
+        raise fault(message)
+    by = (
+        separator
+        if separator.constant
+        else e.unless(f"coalesce(length({separator}), 0) <> 1", message, separator, TEXT)
+    )
+    columns = [("value", Value("pieces.value", varying(common_type([value, separator]), value.type.size)))]
+    if ordinal and literal_int(ordinal, "The third argument of STRING_SPLIT"):
+        columns.append(("ordinal", Value("pieces.ordinal", BIGINT)))
+    return columns, f"from ({e.split(value, by)}) as pieces"

@@ -1,0 +1,28 @@
+"""FOR XML PATH(''), as it is used to join the text of rows."""
+
+from collections.abc import Sequence
+
+from weaver.errors import SqlError
+from weaver.sql.tsql.faults import refusal
+from weaver.sql.types import MAX, SqlType
+from weaver.translate.engine import Engine
+from weaver.translate.values import Value
+
+RESULT_NAME = "XML_F52E2B61-18A1-11d1-B105-00805F49916B"
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#x0D;"}
+
+
+def document(e: Engine, columns: Sequence[tuple[str, Value]], options: dict[str, str]) -> Value:
+    """An aggregate of the rows, in the order that their query gives them."""
+    if options != {"path": ""} or any(
+        name not in ("", "text()") or not v.type.is_text for name, v in columns
+    ):
+        raise beyond_text()
+    sql = f"string_agg(concat({', '.join(value.sql for _, value in columns)}), '')"
+    for character, entity in _ENTITIES.items():
+        sql = f"replace({sql}, {e.literal(character)}, '{entity}')"
+    return Value(sql, SqlType("nvarchar", MAX))
+
+
+def beyond_text() -> SqlError:
+    return refusal("FOR XML, other than PATH('') of unnamed text,", "Use STRING_AGG or FOR JSON PATH.")

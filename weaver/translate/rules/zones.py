@@ -1,0 +1,75 @@
+"""Offsets and time zones."""
+
+from tzlocal.windows_tz import win_tz
+
+from weaver.sql.tsql.faults import fault
+from weaver.sql.types import INT, TEXT, SqlType
+from weaver.translate.engine import Engine
+from weaver.translate.rules import moments
+from weaver.translate.rules.conversions import implicit
+from weaver.translate.rules.moments import local
+from weaver.translate.rules.registry import Topic
+from weaver.translate.values import DATETIMEOFFSET, Value, fraction_digits
+
+rule = Topic("Dates and times")
+
+_ZONES = {name.lower(): zone for name, zone in win_tz.items()}
+_A_DAY = "interval '1 day'"
+
+
+def _offset_minutes(e: Engine, offset: Value) -> str:
+    minutes = moments.offset_minutes(e, offset) if offset.type.is_text else implicit(e, offset, INT)
+    return e.let(lambda m: e.unless(f"abs({m}) > 840", "The time zone offset is not valid.", m, INT), minutes)
+
+
+def _at_offset(e: Engine, value: Value, timestamp: str, minutes: str) -> Value:
+    sql = moments.with_offset(e, timestamp, moments.offset_from_minutes(e, minutes))
+    return Value(sql, SqlType("datetimeoffset", fraction_digits(value.type)))
+
+
+@rule("todatetimeoffset", "moment any")
+def to_offset(e: Engine, value: Value, offset: Value) -> Value:
+    return _at_offset(e, value, local(e, value), _offset_minutes(e, offset))
+
+
+@rule("switchoffset", "any any")
+def _switchoffset(e: Engine, value: Value, offset: Value) -> Value:
+    value = value if value.family == "moment" else implicit(e, value, DATETIMEOFFSET)
+    minutes = _offset_minutes(e, offset)
+    return _at_offset(e, value, f"({moments.instant(e, value)} + {e.span(minutes, 'minute')})", minutes)
+
+
+def at_time_zone(e: Engine, value: Value, name: Value) -> Value:
+    if value.family != "moment" or value.type.name in ("date", "time"):
+        raise fault(f"AT TIME ZONE does not take a {value.type.name}. Cast it to datetime2.")
+    unknown = "is not the name of a Windows time zone, such as 'Central European Standard Time'."
+    if isinstance(name.constant, str):
+        if name.constant.lower() not in _ZONES:
+            raise fault(f"'{name.constant}' {unknown}")
+        zone = e.literal(_ZONES[name.constant.lower()])
+    else:
+        choices = " ".join(f"when {e.literal(key)} then {e.literal(zone)}" for key, zone in _ZONES.items())
+        failure = e.fail(f"A value {unknown}", TEXT)
+        zone = f"case coalesce(lower({name}), '') when '' then null {choices} else {failure} end"
+
+    def offset_at(utc: str, z: str) -> str:
+        return f"(({utc} at time zone 'UTC' at time zone {z}) - {utc})"
+
+    def shown(utc: str, z: str) -> str:
+        minutes = e.cast(f"extract(epoch from {offset_at(utc, z)}) / 60", INT)
+        return _at_offset(e, value, f"({utc} + {offset_at(utc, z)})", minutes).sql
+
+    def from_clock(t: str, z: str) -> str:
+        # A time that the clocks repeat is its first occurrence; the engines take the second.
+        guess = f"({t} at time zone {z} at time zone 'UTC')"
+        earlier = f"({t} - {offset_at(f'({t} - {_A_DAY})', z)})"
+        first = e.let(lambda u: f"case when {u} + {offset_at(u, z)} = {t} then {u} else {guess} end", earlier)
+        return e.let(shown, first, z)
+
+    if zone == "'Etc/UTC'":
+        sql = moments.with_offset(e, moments.instant(e, value), "'+00:00'")
+    else:
+        sql = e.let(
+            shown if value.type.name == "datetimeoffset" else from_clock, moments.instant(e, value), zone
+        )
+    return Value(sql, SqlType("datetimeoffset", fraction_digits(value.type)))

@@ -1,0 +1,255 @@
+"""What a name means at each point of a query.
+
+A query with aggregates or windows is written in layers: an inner select works them out, and the outer one
+uses them as plain columns. So a rule may repeat its argument, or put it in a subquery, whatever it is.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from weaver.errors import did_you_mean
+from weaver.sql.tsql.faults import fault
+from weaver.sql.types import Column
+from weaver.translate.engine import Engine
+from weaver.translate.tables import Table, Tables
+from weaver.translate.values import Value
+
+
+class Field(NamedTuple):
+    name: str
+    value: Value
+
+
+class Origin(NamedTuple):
+    """The table that an UPDATE or DELETE of a source would change."""
+
+    table: Table
+    columns: dict[str, str]  # the source's names, folded, to the table's
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A translated query. `labels` are the names that its SQL gives its columns."""
+
+    sql: str
+    columns: tuple[Column, ...]
+    labels: tuple[str, ...]
+    json: frozenset[str] = frozenset()  # the labels of the columns that hold JSON, not plain text
+    origin: Origin | None = None
+    depth: bool = False  # whether this is a recursive CTE as its own definition sees it
+
+    def fields(self, e: Engine, alias: str) -> list[Field]:
+        pairs = zip(self.columns, self.labels, strict=True)
+        return [
+            Field(column.name, Value(f"{alias}.{e.quote(label)}", column.type, is_json=label in self.json))
+            for column, label in pairs
+        ]
+
+
+@dataclass(frozen=True)
+class Source:
+    """One table of a FROM clause. `row` identifies a row of its origin; `depth` counts a CTE's recursions."""
+
+    name: str
+    fields: list[Field]
+    origin: Origin | None = None
+    row: str = ""
+    depth: str = ""
+    node: exp.Expr | None = None
+
+
+@dataclass
+class Context:
+    """What the parts of one statement share."""
+
+    e: Engine
+    tables: Tables
+    variable: Callable[[str], Value]
+    query: Callable[[exp.Expr, Scope], Shape]
+    max_recursion: int
+    ctes: dict[str, Shape] = field(default_factory=dict)
+    aliases: set[str] = field(default_factory=set)
+    checks: list[str] = field(default_factory=list)  # each fails if the translation presumed wrongly
+
+    def alias(self, wanted: str) -> str:
+        """An alias that no other in the statement has, so that no inner query can capture a column."""
+        stem = wanted.lstrip("#@")[:24] or "t"
+        name = next(
+            n for i in range(1, 10**6) if (n := stem + f"_{i}" * (i > 1)).casefold() not in self.aliases
+        )
+        self.aliases.add(name.casefold())
+        return self.e.quote(name)
+
+
+class Scope:
+    def __init__(self, context: Context, sources: Sequence[Source] = (), parent: Scope | None = None) -> None:
+        self.context, self.e, self.sources, self.parent = context, context.e, list(sources), parent
+
+    def column(self, node: exp.Column) -> Value:
+        scope: Scope | None = self
+        known: list[str] = []
+        while scope:
+            fields = [each for source in scope.named(node.table, node.db) for each in source.fields]
+            found = [each for each in fields if each.name.casefold() == node.name.casefold()]
+            if len(found) > 1:
+                raise fault(
+                    f'The column name "{node.name}" is ambiguous. Put its table\'s name before it.', node
+                )
+            if found:
+                return scope.see(found[0])
+            known += [each.name for each in fields]
+            scope = None if fields and node.table else scope.parent
+        if node.table and not known:
+            raise fault(f'"{node.table}" is not a table or alias of this query.', node)
+        raise fault(f'There is no column "{node.name}".{did_you_mean(node.name, known)}', node)
+
+    def named(self, table: str, schema: str = "") -> list[Source]:
+        """The sources that a qualifier means: all of them, if there is none."""
+        found = [s for s in self.sources if not table or s.name.casefold() == table.lstrip("#").casefold()]
+        if schema:
+            return [
+                s for s in found if s.node and (s.node.text("db") or "dbo").casefold() == schema.casefold()
+            ]
+        return found
+
+    def see(self, found: Field) -> Value:
+        """A column of the FROM clause, as it is referred to from here."""
+        return found.value
+
+    def held(self, node: exp.Expr) -> Value | None:
+        """An expression that an inner layer has already worked out."""
+        return None
+
+    def aggregate(self, build: Callable[[Scope], Value]) -> Value:
+        if self.parent and self.parent.is_grouped:
+            return self.parent.aggregate(build)
+        raise fault("An aggregate belongs in the select list, HAVING or ORDER BY, and not inside another.")
+
+    def window(self, build: Callable[[Scope], Value]) -> Value:
+        raise fault("A window function belongs in the select list or ORDER BY, and not inside another.")
+
+    @property
+    def is_grouped(self) -> bool:
+        return False
+
+
+class Layer(Scope):
+    """The scope outside an inner select, whose columns are added as they are asked for."""
+
+    def __init__(self, inner: Scope, name: str) -> None:
+        super().__init__(inner.context, inner.sources, inner.parent)
+        self.inner, self.alias = inner, inner.context.alias(name)
+        self._labels: dict[str, str] = {}
+
+    def lift(self, value: Value) -> Value:
+        label = self._labels.setdefault(value.sql, f"c{len(self._labels) + 1}")
+        return replace(value, sql=f"{self.alias}.{label}", constant=None)
+
+    def enclose(self, rest: str) -> str:
+        """The FROM clause of the outer select, given the inner one's."""
+        outputs = [f"{sql} as {label}" for sql, label in self._labels.items()]
+        inner = select(outputs or ["count(*)" if self.is_grouped else "1"], rest)
+        return f"from {nested(inner)} as {self.alias}"
+
+
+class Grouped(Layer):
+    """`keys` gives, for the signature of each GROUP BY expression, the SQL that shows it."""
+
+    def __init__(self, inner: Scope) -> None:
+        super().__init__(inner, "grouped")
+        self.keys: dict[Hashable, Value] = {}
+
+    def see(self, found: Field) -> Value:
+        if found.value.sql not in self.keys:
+            raise fault(f'The column "{found.name}" is neither in GROUP BY nor inside an aggregate.')
+        return self.lift(self.keys[found.value.sql])
+
+    def held(self, node: exp.Expr) -> Value | None:
+        if not any(isinstance(key, tuple) and key[0] is type(node) for key in self.keys):
+            return None
+        found = self.keys.get(self.signature(node))
+        return found and self.lift(found)
+
+    def signature(self, node: object) -> Hashable:
+        """Equal for expressions that differ only in brackets and in how their columns are spelled."""
+        if isinstance(node, list):
+            return tuple(map(self.signature, node))
+        if not isinstance(node, exp.Expr):
+            return node
+        if isinstance(node, exp.Paren):
+            return self.signature(node.this)
+        if isinstance(node, exp.Column):
+            fields = (each for source in self.named(node.table, node.db) for each in source.fields)
+            name = node.name.casefold()
+            return next((each.value.sql for each in fields if each.name.casefold() == name), name)
+        return type(node), *((key, self.signature(part)) for key, part in node.args.items() if part)
+
+    def aggregate(self, build: Callable[[Scope], Value]) -> Value:
+        return self.lift(build(self.inner))
+
+    @property
+    def is_grouped(self) -> bool:
+        return True
+
+
+class Windowed(Layer):
+    def __init__(self, inner: Scope) -> None:
+        super().__init__(inner, "windowed")
+
+    def see(self, found: Field) -> Value:
+        return self.lift(self.inner.see(found))
+
+    def held(self, node: exp.Expr) -> Value | None:
+        found = self.inner.held(node)
+        return found and self.lift(found)
+
+    def aggregate(self, build: Callable[[Scope], Value]) -> Value:
+        return self.lift(self.inner.aggregate(build))
+
+    def window(self, build: Callable[[Scope], Value]) -> Value:
+        return self.lift(build(self.inner))
+
+    def beside(self, value: Value) -> Value:
+        """A window over this layer's own columns, worked out inside it."""
+        inside = {f"{self.alias}.{label}": sql for sql, label in self._labels.items()}
+        sql = re.sub(rf"{re.escape(self.alias)}\.c\d+", lambda found: inside[found[0]], value.sql)
+        return self.lift(replace(value, sql=sql))
+
+
+def select(outputs: Iterable[str], rest: str = "") -> str:
+    return lines("select " + ",\n    ".join(outputs), rest)
+
+
+def lines(*clauses: str) -> str:
+    return "\n".join(filter(None, clauses))
+
+
+def nested(sql: str) -> str:
+    # A line break may be inside a literal or a name, where indenting would change it.
+    plain = all(line.count("'") % 2 == 0 and line.count('"') % 2 == 0 for line in sql.split("\n"))
+    return "(\n    " + sql.replace("\n", "\n    ") + "\n)" if plain and "\n" in sql else f"({sql})"
+
+
+def shape(e: Engine, fields: Sequence[Field], rest: str = "", hidden: Sequence[str] = ()) -> Shape:
+    """`select fields rest`. A column keeps its name in the SQL if it has one that no other shares."""
+    taken = [each.name.casefold() for each in fields]
+    labels = tuple(
+        each.name if each.name and taken.count(each.name.casefold()) == 1 else f"weaver_column_{position}"
+        for position, each in enumerate(fields, 1)
+    )
+    outputs = [f"{each.value} as {e.quote(label)}" for each, label in zip(fields, labels, strict=True)]
+    columns = tuple(Column(each.name, each.value.type) for each in fields)
+    json = frozenset(label for each, label in zip(fields, labels, strict=True) if each.value.is_json)
+    return Shape(select([*outputs, *hidden], rest), columns, labels, json)
+
+
+def over(context: Context, inner: Shape, name: str = "q") -> tuple[list[Field], str]:
+    """The columns of a query as seen from outside it, and the FROM clause that holds it."""
+    alias = context.alias(name)
+    return inner.fields(context.e, alias), f"from {nested(inner.sql)} as {alias}"

@@ -1,0 +1,115 @@
+"""A script's variables, and @@ROWCOUNT."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+
+from sqlglot import exp
+
+from weaver.errors import did_you_mean
+from weaver.program.steps import Assign, Run, Set, Step, variable
+from weaver.sql.tsql import forms
+from weaver.sql.tsql.faults import fault, refusal
+from weaver.sql.tsql.nodes import Variable
+from weaver.sql.types import INT, SqlType
+from weaver.translate import definitions, queries, sets
+from weaver.translate.engine import Engine
+from weaver.translate.expressions import scalar
+from weaver.translate.rules.conversions import implicit
+from weaver.translate.scopes import Scope, nested
+from weaver.translate.values import Value, checked
+
+ROWCOUNT = "@@rowcount"
+
+
+class Variables:
+    def __init__(self, e: Engine, given: Mapping[str, SqlType]) -> None:
+        self.e = e
+        self._given = {f"@{name.lower()}": (name, type) for name, type in given.items()}
+        self._declared = dict(self._given)  # as written, to the name in the steps and the type
+        self._fresh: list[Step] = []
+        self.has_table = False
+        # A change always counts its rows. Other statements' counts are worked out only if they are read.
+        self._counting: list[Step] | None = [Set(ROWCOUNT, 0)]
+
+    def forget(self) -> None:
+        self._declared, self.has_table = dict(self._given), False
+
+    def fresh(self) -> list[Step]:
+        """Steps that make the newly declared variables empty: once, even if they are declared in a loop."""
+        steps, self._fresh = self._fresh, []
+        return steps
+
+    def value(self, written: str) -> Value:
+        if written == "@@datefirst":
+            return Value(self.e.settings["datefirst"], INT)
+        name, type = (ROWCOUNT, INT) if written == ROWCOUNT else self._lookup(written)
+        return Value(self.e.cast(variable(name), type), type)
+
+    def _lookup(self, written: str) -> tuple[str, SqlType]:
+        if written not in self._declared:
+            raise fault(f"The variable {written} is not declared.{did_you_mean(written, self._declared)}")
+        return self._declared[written]
+
+    def declare(self, form: forms.Declare, scope: Scope) -> list[Step]:
+        steps: list[Step] = []
+        for name, type, initial in form.variables:
+            if name in self._declared:
+                raise fault(f"The variable {name} is declared twice.")
+            if isinstance(type, forms.Layout):
+                table = exp.Table(this=exp.to_identifier(name))
+                scope.context.tables.record(table, None)
+                made = map(Run, definitions.create_table(forms.CreateTable(table, type), scope))
+                (self._fresh if scope.context.tables.conditional else steps).extend(made)
+                self.has_table = True
+                continue
+            self._declared[name] = name, checked(type)
+            if initial is None or scope.context.tables.conditional:
+                self._fresh.append(Set(name, None))
+            if initial is not None:
+                steps += self.set(name, scalar(initial, scope))
+        return steps
+
+    def set(self, written: str, value: Value) -> list[Step]:
+        name, type = self._lookup(written)
+        self.count_rows(1)
+        return [Assign([name], [implicit(self.e, value, type).sql])]
+
+    def select(self, node: exp.Select, scope: Scope) -> list[Step]:
+        """SELECT @a = …, @b = …"""
+        if not all(isinstance(each, exp.PropertyEQ) for each in node.expressions):
+            raise fault("A SELECT that assigns variables cannot also return rows.")
+        written = [each.this.name for each in node.expressions]
+        values = [each.expression for each in node.expressions]
+        if not any(part for key, part in node.args.items() if key != "expressions"):
+            pairs = zip(written, values, strict=True)
+            return [step for name, value in pairs for step in self.set(name, scalar(value, scope))]
+        if any(read.name in written for value in values for read in value.find_all(Variable)):
+            raise refusal("A SELECT that reads a variable while assigning it", "Use SUM or STRING_AGG.")
+        node.set("expressions", values)
+        names, types = zip(*map(self._lookup, written), strict=True)
+        conversions = [partial(implicit, self.e, target=type) for type in types]
+        found = sets.converted(scope.context, queries.query(node, scope), conversions)
+        self.count_rows(None)
+        counted = f"select *, count(*) over () from {nested(found.sql)} as assigned"
+        return [Set(ROWCOUNT, 0), Assign([*names, ROWCOUNT], [], counted)]
+
+    def count_rows(self, rows: int | str | None) -> None:
+        """Say what @@ROWCOUNT now is: a number, the size of a query, or None if a step has set it."""
+        if isinstance(rows, str):
+            self._counting = [Assign([ROWCOUNT], ["count(*)"], f"from {nested(rows)} as counted")]
+        else:
+            self._counting = [] if rows is None else [Set(ROWCOUNT, rows)]
+
+    def lose_count(self) -> None:
+        """@@ROWCOUNT now depends on the path that the script takes."""
+        self._counting = None
+
+    def counting(self, trees: Iterable[exp.Expr]) -> list[Step]:
+        """The steps that must run before `trees`, if they read @@ROWCOUNT."""
+        if not any(each.name == ROWCOUNT for tree in trees for each in tree.find_all(Variable)):
+            return []
+        if self._counting is None:
+            raise refusal(
+                "@@ROWCOUNT after an IF or WHILE", "Save it in a variable straight after the change."
+            )
+        return self._counting

@@ -1,1 +1,0 @@
-"""Reading T-SQL: types, statements, result queries and the names they read."""
