@@ -74,7 +74,7 @@ def test_old_history_goes_but_latest_live_and_unknown_runs_stay(estate, workers,
     workers.drain()
     assert counts(node_of(workers.report(live), "Grain.Oats")) == (1, 1, 0, 0, 0)
     assert [counts(node)[1] for node in workers.run().nodes] == [0, 1, 1]
-    assert workflows.unknown_outcomes() == []
+    assert workflows.in_doubt() == []
 
 
 @on("duckdb")

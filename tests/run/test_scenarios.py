@@ -295,7 +295,7 @@ def test_an_unknown_outcome_is_settled_by_the_next_run(estate):
 
     assert counts(node_of(workers.run(), "Grain.Rye")) == (0, 0, 0, 0, 0)
     assert counts(node_of(workers.report(workflow), "Grain.Rye")) == (2, 2, 0, 0, 0)
-    assert workers.runs.workflows.unknown_outcomes() == []
+    assert workers.runs.workflows.in_doubt() == []
     assert tickets(estate, "Rye") == tickets(estate, "Flour") == [1, 2]
 
 

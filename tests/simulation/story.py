@@ -14,6 +14,7 @@ from tests.simulation import mill
 from tests.simulation.promises import Promises, require
 from tests.simulation.warehouse import Store, Warehouses
 from tests.simulation.world import FAULTS, STORM_SECONDS, Broken, Killed, World
+from weaver.basics.states import WorkflowKind
 from weaver.catalogue import statuses
 from weaver.catalogue.database import Database
 from weaver.catalogue.workflows import copy_bookmark
@@ -24,7 +25,7 @@ from weaver.run import keeper, local, notify, recovery
 from weaver.run.log import logger
 from weaver.run.plan import Options
 from weaver.run.queues import NoQueue
-from weaver.run.runs import RUNS, Runs, Timing
+from weaver.run.runs import Runs, Timing
 from weaver.run.summary import report_of
 from weaver.run.worker import Worker
 
@@ -206,7 +207,7 @@ class Story:
     def _command_run(self):
         self.world.seen["command"] += 1
         queue = CommandQueue(self.world, self.runs)
-        with local.turn(self.runs, "load", self._options(), lambda _: None) as workflow:
+        with local.turn(self.runs, WorkflowKind.LOAD, self._options(), lambda _: None) as workflow:
             while not self.runs.run_events(workflow).run("ended"):
                 queue.worker.advance(workflow)
                 self.world.sleep(10)
@@ -216,7 +217,7 @@ class Story:
     def _build(self):
         """A changed definition resets a table and its descendants, and empties an append-only one."""
         catalogue = self.runs.catalogue
-        with local.exclusive(self.runs, "build", lambda _: None) as (workflow, check):
+        with local.exclusive(self.runs, WorkflowKind.BUILD, lambda _: None) as (workflow, check):
             for id in (mill.SACK, mill.MOVEMENT, mill.STOCK):
                 check()
                 emptying = [] if mill.LOADS[id].key else [f"delete from {mill.quoted(id)}"]
@@ -230,7 +231,7 @@ class Story:
         chance = self.world.random
         self.world.sleep(chance.uniform(0, 30))
         workflow = self.live and self.runs.workflows.find(chance.choice(self.live))
-        if workflow and workflow.kind in RUNS:
+        if workflow and workflow.kind.is_run:
             worker = chance.choice([self.queue.workers[0], Worker(self.runs, NoQueue())])
             recovery.cancel(worker, workflow, "It was cancelled on request.")
 
@@ -253,7 +254,7 @@ class Story:
         start(self.queue.workers[0], Options())
 
     def _read_reports(self):
-        for summary, _ in self.runs.workflows.recent(100, RUNS):
+        for summary, _ in self.runs.workflows.recent_runs(100):
             run, state = self.runs.read(self.runs.workflows.find(summary.id))
             self.reports.append(report_of(run, state))
             self.world.seen.update(f"run {event.kind}" for event in state.all(None, "abandoned", "revived"))

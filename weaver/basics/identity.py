@@ -1,8 +1,9 @@
 """The names of items and objects."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from weaver.errors import IdentityError
+from weaver.errors import CommandError, IdentityError, did_you_mean
 
 
 class ObjectId(NamedTuple):
@@ -46,3 +47,16 @@ def warehouse_name(text: str) -> str:
     if kind != "Warehouse" or not name.strip(".") or not name.isprintable() or set(name) & set('/\\:*?"<>|'):
         raise IdentityError(f'"{text}" is not the name of a Warehouse. Write it as Warehouse/Name.')
     return name
+
+
+def find_object(text: str, known: Iterable[ObjectId]) -> ObjectId:
+    """The object that a user means by `Schema.Object` or by its full name."""
+    known = list(known)
+    found = [id for id in known if text in (str(id), id.local)]
+    found = found or [id for id in known if text.lower() in (str(id).lower(), id.local.lower())]
+    if len(found) > 1:
+        raise CommandError(f'"{text}" could be {" or ".join(map(str, found))}. Give the full name.')
+    if not found:
+        hint = did_you_mean(text, [id.local for id in known]) or " Write it as Schema.Object."
+        raise CommandError(f'There is no object "{text}".{hint}')
+    return found[0]

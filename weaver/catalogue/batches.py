@@ -8,13 +8,14 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
+from weaver.basics.states import EventKind, Task
 from weaver.catalogue.database import Database
-from weaver.catalogue.workflows import Event, Workflow, Workflows
+from weaver.catalogue.workflows import Event, Workflow, Workflows, unsaved_event
 from weaver.engines.server import Row
 from weaver.errors import DatabaseError
 
 T = TypeVar("T")
-Record = Mapping[str, Any]
+NewRow = Mapping[str, Any]
 SYNC_SECONDS = 0.5
 
 
@@ -25,12 +26,12 @@ class BatchedWorkflows(Workflows):
         super().__init__(catalogue)
         self._own = workflow
         self._known: dict[str | None, dict[str, Event]] = defaultdict(dict)  # by node, then by ID
-        self._settled: dict[bool, set[str]] = {True: set(), False: set()}  # of loads, and of validations
-        self._events: list[Record] = []
-        self._bookmarks: list[Record] = []
+        self._settled: dict[bool, set[str]] = {True: set(), False: set()}  # by whether they are loads
+        self._events: list[NewRow] = []
+        self._bookmarks: list[NewRow] = []
         self._lock, self._flushing = threading.Lock(), threading.Lock()
         self._synced = time.monotonic()
-        # The database's clock, carried on from one reading.
+        # The database's clock is read once, and this process's own measures the time since.
         self._clock = catalogue.read("select {now}")[0][0] - timedelta(seconds=time.monotonic())
 
     def _now(self) -> datetime:
@@ -39,19 +40,19 @@ class BatchedWorkflows(Workflows):
     def moment(self, later: timedelta | None = None) -> object:
         return self._now() + (later or timedelta(0))
 
-    def record(self, *events: Record, bookmarks: Sequence[Record] = ()) -> None:
+    def record(self, *events: NewRow, bookmarks: Sequence[NewRow] = ()) -> None:
         if any(row["Workflow number"] != self._own.number for row in events):
             return super().record(*events, bookmarks=bookmarks)
         with self._lock:
             self._events += events
             self._bookmarks += bookmarks
-            self._remember([Event.of(row) for row in events])
+            self._remember([unsaved_event(row) for row in events])
 
     def _remember(self, events: Sequence[Event]) -> None:
         for event in events:
             self._known[event.node][event.id] = event
-            if event.node and event.kind in ("settled", "unknown"):
-                self._settled[event.node.startswith("load:")].add(event.node)
+            if event.node and event.kind in (EventKind.SETTLED, EventKind.IN_DOUBT):
+                self._settled[event.task == Task.LOAD].add(event.node)
 
     def events_of(
         self, workflow: Workflow, nodes: list[str], *, claims: bool = False
@@ -61,7 +62,7 @@ class BatchedWorkflows(Workflows):
         with self._lock:
             return [event for node in {None, *nodes} for event in self._known[node].values()], self._now()
 
-    def count_settled(self, workflow: Workflow, *, loads: bool, once: str) -> int:
+    def count_settled(self, workflow: Workflow, *, loads: bool, last: str) -> int:
         return len(self._settled[loads])
 
     def events(self, workflow: Workflow) -> tuple[list[Event], datetime]:
@@ -72,15 +73,15 @@ class BatchedWorkflows(Workflows):
         return events, now
 
     def sync(self, *, now: bool = False) -> None:
-        """Now and then: show others the progress, and hear of their cancelling the run."""
+        """Write the batch, and read whether someone has cancelled the run. At most twice a second."""
         if now or time.monotonic() - self._synced >= SYNC_SECONDS:
-            with suppress(DatabaseError):  # the batch stays, and the next try may fare better
+            with suppress(DatabaseError):  # the batch is kept for the next try
                 events, _ = super().events_of(self._own, [])
                 with self._lock:
                     self._remember(events)
             self._synced = time.monotonic()
 
-    # Whatever does go to the database finds it up to date.
+    # The batch is written before anything else is read or written.
 
     def read(self, template: str, **values: object) -> Sequence[Row]:
         self.flush()

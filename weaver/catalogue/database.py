@@ -1,13 +1,12 @@
 """Reading and writing the catalogue's Warehouse, with the retries that every caller wants."""
 
-import random
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import UTC, datetime
 from functools import cache
 from typing import TypeVar
 
+from weaver.basics.retries import back_off
 from weaver.engines.dialect import Dialect
 from weaver.engines.server import Row, Server, Session
 from weaver.errors import DatabaseError
@@ -86,11 +85,6 @@ class Database:
                 time.sleep(back_off(tries, first=0.02 if error.conflict else 0.25, longest=3))
 
 
-def back_off(tries: int, *, first: float, longest: float) -> float:
-    """Seconds to wait: doubling, and jittered so that rivals do not meet again."""
-    return min(first * 2.0 ** (min(tries, 20) - 1), longest) * random.uniform(0.5, 1.5)
-
-
 @cache
 def _spelled(dialect: Dialect, database: str, template: str) -> str:
     def spell(match: re.Match[str]) -> str:
@@ -98,14 +92,3 @@ def _spelled(dialect: Dialect, database: str, template: str) -> str:
         return name.replace("{", "{{").replace("}", "}}")
 
     return re.sub(r"\[([\w ]+)\]|\b_\.(\w+)", spell, template)
-
-
-def cut(text: str | None, size: int = 4000) -> str | None:
-    """Fabric counts a column's length in bytes."""
-    return text and text.encode(errors="replace")[:size].decode(errors="ignore")
-
-
-def iso(moment: datetime | str | None) -> str | None:
-    """A time from the catalogue, where all are in UTC, as reports give it."""
-    moment = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
-    return moment.replace(tzinfo=UTC).isoformat(timespec="microseconds") if moment else None

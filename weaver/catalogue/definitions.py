@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
+from weaver.basics.graphs import reach
 from weaver.basics.identity import ObjectId, warehouse_name
 from weaver.catalogue.database import Database
 from weaver.engines.server import Row
@@ -78,29 +79,6 @@ class Estate:
             self.parents(id), lambda each: () if self.objects[each].kind == "Table" else self.parents(each)
         )
         return {each for each in reached if self.objects[each].kind == "Table"}
-
-
-def reach(start: Iterable[ObjectId], step: Callable[[ObjectId], Iterable[ObjectId]]) -> set[ObjectId]:
-    reached, frontier = set(start), list(start)
-    while frontier:
-        for each in step(frontier.pop()):
-            if each not in reached:
-                reached.add(each)
-                frontier.append(each)
-    return reached
-
-
-def find_object(text: str, known: Iterable[ObjectId]) -> ObjectId:
-    """The object that a user means by `Schema.Object` or by its full name."""
-    known = list(known)
-    found = [id for id in known if text in (str(id), id.local)]
-    found = found or [id for id in known if text.lower() in (str(id).lower(), id.local.lower())]
-    if len(found) > 1:
-        raise CommandError(f'"{text}" could be {" or ".join(map(str, found))}. Give the full name.')
-    if not found:
-        hint = did_you_mean(text, [id.local for id in known]) or " Write it as Schema.Object."
-        raise CommandError(f'There is no object "{text}".{hint}')
-    return found[0]
 
 
 def read_programs(catalogue: Database, ids: Sequence[ObjectId]) -> dict[ObjectId, str]:

@@ -8,18 +8,19 @@ from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 from weaver.basics.identity import ObjectId
-from weaver.catalogue.database import iso
+from weaver.basics.states import Result
+from weaver.basics.text import iso
 from weaver.catalogue.definitions import Estate
 from weaver.engines.server import Row
 
 Read = Callable[[str], Sequence[Row]]
 SEVERITIES = ("red", "amber", "green")
 FRESH_FOR = timedelta(hours=24)
-_ESTABLISHED, _FAILED = ("succeeded", "rejected", "skipped"), ("failed", "error", "blocked")
+_FAILED = (Result.FAILED, Result.ERROR, Result.BLOCKED)
 
 
 class Status(NamedTuple):
-    result: str = "pending"
+    result: Result = Result.PENDING
     workflow: str | None = None
     started: datetime | None = None
     completed: datetime | None = None
@@ -54,7 +55,7 @@ class Assessment:
             *read(f"select {columns} from _.LoadStatus"),
             *read(f"select {columns}, [Failure count] from _.TestStatus"),
         ]
-        self._statuses = {ObjectId(*row[:3]): Status(row[3].lower(), *row[4:]) for row in rows}
+        self._statuses = {ObjectId(*row[:3]): Status(Result(row[3]), *row[4:]) for row in rows}
 
         # For each object: an ancestor that is not established, and the one that was established last.
         self._unestablished: dict[ObjectId, ObjectId | None] = {}
@@ -79,15 +80,15 @@ class Assessment:
         return self._statuses.get(id, Status())
 
     def _established(self, id: ObjectId) -> datetime | None:
-        return self.status(id).completed if self.status(id).result in _ESTABLISHED else None
+        return self.status(id).completed if self.status(id).result.is_good else None
 
     def finding(self, area: str, id: ObjectId, code: str, message: str) -> Finding:
-        status = Status("") if area == "build" else self.status(id)
+        status = Status() if area == "build" else self.status(id)
         return Finding(
             area=area,
             code=code,
             severity="red" if area == "build" or code.endswith("_failed") else "amber",
-            status=status.result or None,
+            status=None if area == "build" else status.result.lower(),
             message=message,
             object_id=str(id),
             target=f"Warehouse/{self.estate.targets[id.item]}",
@@ -105,14 +106,14 @@ class Assessment:
 
     def _about_load(self, id: ObjectId) -> Iterator[tuple[str, str]]:
         status, established = self.status(id), self._established(id)
-        if status.result == "pending":
+        if status.result == Result.PENDING:
             yield "load_pending", "It has not been loaded since it was built or last due. Run weaver load."
         if status.result in _FAILED:
             yield (
                 "load_failed",
-                f"Its last load ended {status.result}. See: weaver runs show {status.workflow}",
+                f"Its last load ended {status.result.lower()}. See: weaver runs show {status.workflow}",
             )
-        if status.result == "rejected":
+        if status.result == Result.REJECTED:
             yield "load_rejected", f"Its last load rejected rows. See {id.local}_Reject."
         if not established or self.estate.objects[id].static:
             return
@@ -127,9 +128,9 @@ class Assessment:
     def _about_test(self, id: ObjectId) -> Iterator[tuple[str, str]]:
         status = self.status(id)
         if status.result in _FAILED:
-            how = "failed" if status.result == "failed" else "could not run"
+            how = "failed" if status.result == Result.FAILED else "could not run"
             yield "test_failed", f"It {how}. See: weaver test --name {shlex.quote(id.local)}"
-        elif status.result != "succeeded" or not status.completed:
+        elif status.result != Result.SUCCEEDED or not status.completed:
             yield "test_pending", "It has not run since it was built. Run weaver test."
         elif ancestor := self._changed_since(id, status.completed):
             yield "test_stale_dependency", f"{ancestor} has been loaded or built since it passed."
@@ -143,7 +144,7 @@ class Assessment:
         status = self.status(lacking) if lacking else None
         return (
             lacking
-            if status and status.result == "pending" and (status.completed or moment) > moment
+            if status and status.result == Result.PENDING and (status.completed or moment) > moment
             else None
         )
 

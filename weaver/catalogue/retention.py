@@ -26,7 +26,7 @@ def prune(workflows: Workflows, kept: timedelta) -> None:
     [(now,)] = workflows.read("select {now}")
     # In this order, a run that ends meanwhile with an unknown outcome is in one list or the other.
     live = workflows.live()
-    unknown = map(workflows.find, sorted({id for id, _ in workflows.unknown_outcomes()}))
+    unknown = map(workflows.find, sorted({id for id, _ in workflows.in_doubt()}))
     needed = [*live, *filter(None, unknown)]
     before = min([now - kept, *(workflow.created for workflow in live)])
     workflows.write(

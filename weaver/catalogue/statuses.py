@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 
 from weaver.basics.identity import ObjectId
+from weaver.basics.states import EventKind, Result, Task
 from weaver.catalogue import dictionaries, tables
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Estate, Facts, about, certified_row, for_objects, read_programs
@@ -25,7 +26,7 @@ def seal(
 ) -> Receipt:
     """Commit a receipt in the target, together with `statements`."""
     ledger = Ledger(target.dialect, id, target.name)
-    steps = [Run(ledger.open_fence()), *ledger.seal("Reset", writes=[*map(Run, statements)], **in_force)]
+    steps = [Run(ledger.open_fence()), *ledger.seal(Result.RESET, writes=[*map(Run, statements)], **in_force)]
 
     def commit(session: Session) -> Receipt:
         executor = Executor(session, {"workflow": workflow.id})
@@ -62,8 +63,12 @@ def _event(
     catalogue: Database, workflow: Workflow, id: ObjectId, facts: Facts, result: str | None
 ) -> dict[str, object]:
     """With no result, the object drops out of the status views."""
-    task = facts.kind if facts.is_validation else "load"
-    return {**Workflows(catalogue).event(workflow, "built", result=result), **about(id), "Task type": task}
+    task = facts.kind if facts.is_validation else Task.LOAD
+    return {
+        **Workflows(catalogue).event(workflow, EventKind.BUILT, result=result),
+        **about(id),
+        "Task type": task,
+    }
 
 
 class Record:

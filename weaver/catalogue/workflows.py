@@ -7,7 +7,9 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple, TypeVar
 
 from weaver.basics.identity import ObjectId
-from weaver.catalogue.database import Database, Sql, cut
+from weaver.basics.states import EventKind, WorkflowKind
+from weaver.basics.text import cut
+from weaver.catalogue.database import Database, Sql
 from weaver.catalogue.definitions import about
 from weaver.engines.server import Row, Session
 from weaver.program.ledger import Receipt
@@ -18,7 +20,7 @@ T = TypeVar("T")
 class Workflow(NamedTuple):
     number: int
     id: str
-    kind: str  # "load", "test", "build", "wipe" or "bookmark"
+    kind: WorkflowKind
     schedule: str | None
     owner: str | None  # the command-line process that drives it; none if the Function App does
     token: str
@@ -31,27 +33,32 @@ class Workflow(NamedTuple):
 
 
 class Event(NamedTuple):
-    kind: str
+    kind: EventKind
     node: str | None
     at: datetime
     until: datetime | None
-    result: str | None
+    result: str | None  # a `Result`, or a `RunStatus` where the event ends a workflow
     message: str | None = None
     started: datetime | None = None
     details: Mapping[str, Any] = {}
     id: str = ""
-
-    @classmethod
-    def of(cls, row: Mapping[str, Any]) -> "Event":
-        """In brief, from a row that is yet to be written."""
-        names = ("Event", "Node", "Event datetime", "Until datetime", "Result", "Message", "Started datetime")
-        return _event([*map(row.get, names), row["Event ID"]])
+    task: str | None = None  # of a node's outcome
 
 
 _WORKFLOW = """w.[Workflow number], w.[Workflow ID], w.[Kind], w.[Schedule], w.[Owner], w.[Status token],
     w.[Created datetime], w.[Options], {plan}"""
-_EVENT = """e.[Event], e.[Node], e.[Event datetime], e.[Until datetime], e.[Result], e.[Message],
-    e.[Started datetime], e.[Event ID]"""
+_EVENT_COLUMNS = {
+    "kind": "Event",
+    "node": "Node",
+    "at": "Event datetime",
+    "until": "Until datetime",
+    "result": "Result",
+    "message": "Message",
+    "started": "Started datetime",
+    "id": "Event ID",
+    "task": "Task type",
+}
+_EVENT = ", ".join(f"e.[{column}]" for column in _EVENT_COLUMNS.values())
 _RUNNING = """or e.[Node] in (
     select c.[Node] from _.WorkflowEvent as c
     where c.[Workflow number] = {number} and c.[Until datetime] > {now} and not exists (
@@ -61,7 +68,13 @@ _RUNNING = """or e.[Node] in (
 
 
 def _event(row: Sequence[Any], details: str | None = None) -> Event:
-    return Event._make([*row[:7], json.loads(details) if details else {}, row[7]])
+    fields: dict[str, Any] = dict(zip(_EVENT_COLUMNS, row, strict=False), kind=EventKind(row[0]))
+    return Event(**fields, details=json.loads(details) if details else {})
+
+
+def unsaved_event(row: Mapping[str, Any]) -> Event:
+    """The event that a row will be once it is inserted, without its details."""
+    return _event([row.get(column) for column in _EVENT_COLUMNS.values()])
 
 
 class Workflows:
@@ -93,7 +106,9 @@ class Workflows:
         selection = f"{_WORKFLOW} from _.Workflow as w {rest}"
         query = self.catalogue.dialect.first(most, selection) if most else f"select {selection}"
         return [
-            Workflow._make([*row[:7], json.loads(row[7]), row[8] and json.loads(row[8])])
+            Workflow._make(
+                [*row[:2], WorkflowKind(row[2]), *row[3:7], json.loads(row[7]), row[8] and json.loads(row[8])]
+            )
             for row in self.read(query, plan=plan, **values)
         ]
 
@@ -115,13 +130,13 @@ class Workflows:
             oldest=oldest,
         )
 
-    def recent(self, most: int, kinds: Sequence[str]) -> list[tuple[Workflow, list[Event]]]:
+    def recent_runs(self, most: int) -> list[tuple[Workflow, list[Event]]]:
         """The newest first, each with its start and end."""
         found = self._select(
             "where w.[Kind] in ({kinds}) order by w.[Workflow number] desc",
             planned=False,
             most=most,
-            kinds=list(kinds),
+            kinds=[kind for kind in WorkflowKind if kind.is_run],
         )
         events: dict[int, list[Event]] = {workflow.number: [] for workflow in found}
         for number, *row in self.read(
@@ -160,14 +175,13 @@ class Workflows:
             from _.WorkflowEvent as e where e.[Workflow number] = {{number}}""",
             number=workflow.number,
         )
-        return [_event(row, row[-2]) for row in rows], rows[0][-1] if rows else self.read("select {now}")[0][
-            0
-        ]
+        now = rows[0][-1] if rows else self.read("select {now}")[0][0]
+        return [_event(row, row[-2]) for row in rows], now
 
     def events_of(
         self, workflow: Workflow, nodes: list[str], *, claims: bool = False
     ) -> tuple[list[Event], datetime]:
-        """In brief: the run's own events and some nodes'. With `claims`, those of running nodes too."""
+        """The run's own events and some nodes', without details. With `claims`, running nodes' too."""
         rows = self.read(
             f"""select {_EVENT}, {{now}} from _.WorkflowEvent as e
             where e.[Workflow number] = {{number}} and e.[Event] not in ('heartbeat', 'revived')
@@ -177,19 +191,19 @@ class Workflows:
         )
         return [_event(row) for row in rows], rows[0][-1] if rows else workflow.created
 
-    def count_settled(self, workflow: Workflow, *, loads: bool, once: str) -> int:
-        """How many loads, or validations, have an outcome. It is a cheap 0 until the node `once` has."""
+    def count_settled(self, workflow: Workflow, *, loads: bool, last: str) -> int:
+        """How many loads, or validations, have an outcome. It is 0, with no count, until `last` has one."""
         outcomes = """from _.WorkflowEvent
             where [Workflow number] = {number} and [Event] in ('settled', 'unknown')"""
         [(count,)] = self.read(
             f"""select count(distinct [Node]) {outcomes} and [Task type] {"=" if loads else "<>"} 'load'
-                and exists (select 1 {outcomes} and [Node] = {{once}})""",
+                and exists (select 1 {outcomes} and [Node] = {{last}})""",
             number=workflow.number,
-            once=once,
+            last=last,
         )
         return int(count)
 
-    def unknown_outcomes(self) -> list[tuple[str, str]]:
+    def in_doubt(self) -> list[tuple[str, str]]:
         """The workflow ID and node of each load that ended without a receipt, and might still commit."""
         query = "select e.[Workflow ID], e.[Node] from _.WorkflowEvent as e where e.[Event] = "
         rows = self.read(
@@ -202,7 +216,7 @@ class Workflows:
     def event(
         self,
         workflow: Workflow,
-        kind: str,
+        kind: EventKind,
         node: str | None = None,
         *,
         lasting: timedelta | None = None,

@@ -8,8 +8,7 @@ from typing import Any
 
 import click
 
-from weaver.operations.values import as_json
-from weaver.render.text import plain, shown
+from weaver.render.text import as_json, plain, shown
 
 __all__ = ["emit", "line", "lines", "plain", "table"]
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
+from weaver.basics.text import counted
 from weaver.cli import console
 from weaver.cli.options import Call, command
-from weaver.render.text import counted
 
 _MARKS = {"ok": "✓", "warning": "!", "fault": "✗"}
 _WIDTH = 18

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
+from weaver.basics.text import counted
 from weaver.cli import console, options
 from weaver.cli.options import Call, command
 from weaver.engines.registry import DIALECTS
-from weaver.render.text import counted
 
 
 @command("weaver query Warehouse/Catalogue 'select * from [_].[Bookmark]'")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from weaver.basics.states import Result
 from weaver.cli import console
 from weaver.run.observer import Observer
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 _WIDTH = 72  # with the time after it, a line fits 80 columns
 _COUNTS = "  (read {rows_read:,}, +{rows_inserted:,} ~{rows_updated:,} -{rows_deleted:,} !{rows_rejected:,})"
-_MARKS = {"Succeeded": "✓", "Rejected": "!", "Skipped": "○", "Pending": "○"}
+_MARKS = {Result.SUCCEEDED: "✓", Result.REJECTED: "!", Result.SKIPPED: "○", Result.PENDING: "○"}
 
 
 class Connecting(Observer):

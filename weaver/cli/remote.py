@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import requests
 from pydantic import TypeAdapter
 
-from weaver.catalogue.database import back_off
+from weaver.basics.retries import back_off
 from weaver.cli import console
 from weaver.errors import CommandError, ConfigError
 from weaver.functions.replies import Accepted, Refusal, RunList

@@ -6,9 +6,9 @@ from heapq import nlargest
 from textwrap import indent
 from typing import Any
 
+from weaver.basics.text import counted
 from weaver.cli import console
 from weaver.cli.progress import counts, describe
-from weaver.render.text import counted
 from weaver.run.reports import LIVE
 
 Json = Mapping[str, Any]

@@ -64,13 +64,11 @@ def watch(call: Call, title: str, run: Callable[[], LoadRunReport]) -> bool:
         report = run()
     except LoadError as error:
         report = error.report
-    failed = next((node for node in report.nodes if node.status == "failed"), None)
     if not call.as_json:
         progress.timed(f"{'✓' if report.succeeded else '✗'} {title}", started)
         reports.load_report(report.to_mapping())
-    if failed and not report.fault_tolerant:
-        reason = failed.messages[0].message if failed.messages else "It failed."
-        raise LoadError(f"{failed.logical_id}: {reason}", report, failed.rows)
+    if failure := report.failure():
+        raise failure
     if call.as_json:
         console.emit(report.to_mapping())
     return report.succeeded

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from weaver.basics.text import counted
 from weaver.cli import console, options, reports
 from weaver.cli.options import Call, command
 from weaver.cli.running import watch
-from weaver.render.text import counted
 
 if TYPE_CHECKING:
     from weaver.cli.remote import RemoteApp

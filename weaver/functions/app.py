@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
+from weaver.basics.states import EventKind, RunStatus
 from weaver.catalogue import tables
 from weaver.catalogue.workflows import Workflow
 from weaver.config.configuration import read_configuration
@@ -69,23 +70,21 @@ def start(
     worker: Worker, options: Options, *, schedule: str | None = None, key: str | None = None
 ) -> Workflow:
     """Record a run and queue its first nodes."""
-    workflow, is_new = worker.runs.start(
-        "load" if options.load else "test", options, schedule=schedule, key=key
-    )
+    workflow, is_new = worker.runs.start(options.kind, options, schedule=schedule, key=key)
     try:
         if is_new:
-            _set_going(worker, workflow)
+            _queue_first_nodes(worker, workflow)
     except WeaverError as error:  # the sweeper will run it, so its caller must not be told that it failed
         log("queueing_failed", logging.ERROR, workflow=workflow.id, reason=str(error))
     return workflow
 
 
-def _set_going(worker: Worker, workflow: Workflow) -> None:
+def _queue_first_nodes(worker: Worker, workflow: Workflow) -> None:
     run, state = worker.runs.read(workflow)
-    if ended := state.run("ended"):
-        if ended.result == "skipped":  # any other end was announced by whoever brought it about
+    if ended := state.run(EventKind.ENDED):
+        if ended.result == RunStatus.SKIPPED:  # any other end is announced by the worker that records it
             announce(report_of(run, state))
-    elif state.run("started"):
+    elif state.run(EventKind.STARTED):
         worker.advance(workflow)
     else:
-        worker.wake_waiting()  # what it waits for may have ended before it could be seen waiting
+        worker.wake_waiting()  # the run that it waits for may have ended before this one was recorded

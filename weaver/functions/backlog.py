@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from azure.core.exceptions import AzureError, ResourceNotFoundError
 
+from weaver.basics.text import counted
 from weaver.functions.storage import CONNECTION, POISON_QUEUE, QUEUE, QueueError, queue_client
 from weaver.operations.doctor import Verdict, examine
-from weaver.render.text import counted
 
 
 def examine_queues() -> Iterator[Verdict]:

@@ -3,15 +3,18 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from weaver.basics.identity import ObjectId
+from weaver.basics.graphs import reach
+from weaver.basics.identity import ObjectId, find_object
+from weaver.basics.report import Report
+from weaver.basics.states import WorkflowKind
+from weaver.basics.text import iso
 from weaver.catalogue import statuses
-from weaver.catalogue.database import Database, iso
-from weaver.catalogue.definitions import Estate, find_object, reach
+from weaver.catalogue.database import Database
+from weaver.catalogue.definitions import Estate
 from weaver.errors import CommandError
 from weaver.operations.scope import Scope
 from weaver.program.ledger import START_OF_TIME
 from weaver.run.local import exclusive
-from weaver.run.reports import Report
 from weaver.run.runs import Runs
 
 
@@ -49,14 +52,14 @@ def set_bookmark(scope: Scope, name: str, to: str, *, descendants: bool = False)
     moment = _utc(to)
     with (
         scope.installed() as catalogue,
-        exclusive(Runs(catalogue), "bookmark", scope.observer.say) as (workflow, _),
+        exclusive(Runs(catalogue), WorkflowKind.BOOKMARK, scope.observer.say) as (workflow, _),
     ):
         estate = Estate(catalogue)
         before = _in_force(catalogue, estate)
         first = find_object(name, estate.objects)
         if first not in before:
             raise CommandError(f"{first} has no load, so it has no bookmark. Name a table that has one.")
-        below = reach([first], estate.children.__getitem__) if descendants else set()
+        below = reach([first], estate.children.__getitem__) if descendants else []
         moved = [id for id in before if id == first or (id in below and before[id] > moment)]
         if not START_OF_TIME <= moment <= catalogue.read("select {now}")[0][0]:
             raise CommandError(f"{to} is not between 1900 and now. A bookmark in the future would skip rows.")

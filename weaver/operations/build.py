@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from weaver.basics.identity import warehouse_name
+from weaver.basics.report import Report
+from weaver.basics.states import WorkflowKind
 from weaver.building.actions import Action
 from weaver.building.apply import Applier
 from weaver.building.plan import BuildPlan, Request
@@ -16,7 +18,6 @@ from weaver.project.model import Project
 from weaver.project.reader import read_project
 from weaver.run.local import exclusive
 from weaver.run.observer import Observer
-from weaver.run.reports import Report
 from weaver.run.runs import Runs
 
 
@@ -80,7 +81,7 @@ def build(
             database.server.create(target)
         if not plan.has_catalogue:
             setup.create_catalogue(database)
-        with exclusive(Runs(database), "build", scope.observer.say) as (workflow, check):
+        with exclusive(Runs(database), WorkflowKind.BUILD, scope.observer.say) as (workflow, check):
             # Rows may have arrived, or another Build finished, while this one waited for its turn.
             plan = BuildPlan(database, request) if plan.is_stale() else plan
             if plan.refusals:

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from weaver.basics.report import Report
 from weaver.errors import BuildError, CommandError, ValidationError
 from weaver.operations.build import build
+from weaver.operations.files import writing
 from weaver.operations.init import copy_example, is_unused
 from weaver.operations.load import load
 from weaver.operations.query import query, read_script
@@ -15,9 +17,7 @@ from weaver.operations.scope import CONFIGURATION, find_scope
 from weaver.operations.test import test
 from weaver.project.model import Shortcut, Validation
 from weaver.project.reader import read_project
-from weaver.render.text import writing
 from weaver.run.observer import Observer
-from weaver.run.reports import Report
 
 _MARKER = ".weaver-demo"
 _NOTICE = "weaver demo made this folder. Running it here again restores its files, and empties .weaver.\n"

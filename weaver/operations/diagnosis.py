@@ -9,13 +9,15 @@ from datetime import datetime
 from typing import Any
 
 from weaver.basics.identity import ObjectId, warehouse_name
+from weaver.basics.report import Report
+from weaver.basics.states import NodeStatus, RunStatus
+from weaver.basics.text import counted
 from weaver.catalogue.database import Database
 from weaver.engines.server import Session
 from weaver.errors import DatabaseError
 from weaver.program.rejects import reject_table
 from weaver.program.target import REASON
-from weaver.render.text import counted
-from weaver.run.reports import LIVE, LoadNode, LoadRunReport, Report
+from weaver.run.reports import DONE, LIVE, LoadNode, LoadRunReport
 from weaver.sql.types import TableName
 
 ROWS_SHOWN = 5
@@ -72,17 +74,19 @@ def next_steps(report: LoadRunReport) -> list[str]:
         return [f"The run is still going. To stop it: weaver runs cancel {id}"]
     if any(map(_has_rejects, report.nodes)):
         # A resumed run leaves out a table that tolerated its rejects.
-        again = ", then: weaver load" if "succeeded_with_rejects" in report.counts() else "."
+        again = ", then: weaver load" if NodeStatus.SUCCEEDED_WITH_REJECTS in report.counts() else "."
         steps.append(f"Correct the rejected rows at their source{again}")
-    if any(node.status in ("failed", "invalid") and not _has_rejects(node) for node in report.nodes):
+    if any(
+        node.status in (NodeStatus.FAILED, NodeStatus.INVALID) and not _has_rejects(node)
+        for node in report.nodes
+    ):
         steps.append("Remove the cause of each error. If you edit a file to do so: weaver build")
     for each in report.test.failed_nodes if report.test else ():
         name = each.logical_id.rpartition("/")[2]
         pattern = shlex.quote(".".join(map(re.escape, name.split("."))))
         steps.append(f"See the rows that {name} finds: weaver test --name {pattern}")
-    done = ("succeeded", "succeeded_with_rejects", "skipped", "passed")
-    left = sum(count for status, count in report.counts().items() if status not in done)
-    if not report.succeeded and report.status != "skipped":
+    left = sum(count for status, count in report.counts().items() if status not in DONE)
+    if not report.succeeded and report.status != RunStatus.SKIPPED:
         what = f"the {counted(left, 'node')} that did not succeed" if left else "it"
         steps.append(f"Run {what} again: weaver runs resume {id}")
     return steps

@@ -8,6 +8,8 @@ from functools import partial
 from typing import Literal
 
 from weaver.basics.redaction import redact
+from weaver.basics.report import Report
+from weaver.basics.text import counted
 from weaver.catalogue import tables
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Estate
@@ -17,8 +19,6 @@ from weaver.errors import ConfigError, WeaverError
 from weaver.operations.load import options_for
 from weaver.operations.scope import Scope
 from weaver.project.reader import read_project
-from weaver.render.text import counted
-from weaver.run.reports import Report
 from weaver.run.runs import Runs
 
 

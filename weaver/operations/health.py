@@ -8,14 +8,15 @@ from itertools import chain
 from typing import Any
 
 from weaver.basics.identity import ObjectId
+from weaver.basics.report import Report
+from weaver.basics.text import iso
 from weaver.building.inspection import catalogue_faults, target_faults
-from weaver.catalogue.database import Database, iso
+from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Estate
 from weaver.catalogue.health import SEVERITIES, Assessment, Finding
 from weaver.operations.scope import Names, PathLike, find_scope, listed
 from weaver.program.signature import COUNTS
 from weaver.run.observer import Observer
-from weaver.run.reports import Report
 from weaver.run.selection import read_time
 
 REPORT_FORMAT = 3
@@ -119,7 +120,7 @@ def assess(
         findings.sort(
             key=lambda each: (SEVERITIES.index(each.severity), each.code, each.target, each.object_id)
         )
-        counts = Counter(assessment.status(id).result for id in subjects if counted)
+        counts = Counter(assessment.status(id).result.lower() for id in subjects if counted)
         return Section(findings[0].severity if findings else "green", len(subjects), dict(counts), findings)
 
     faults = catalogue_faults(catalogue, estate, objects)

@@ -11,19 +11,19 @@ from typing import NamedTuple
 import yaml
 
 from weaver.basics.identity import warehouse_name
+from weaver.basics.report import Report
 from weaver.engines.inventory import Inventory, folded
 from weaver.engines.primary_keys import PRIMARY_KEYS
 from weaver.engines.server import Server
 from weaver.engines.servers import open_source
 from weaver.errors import CommandError, ConfigError, ProjectError, did_you_mean
+from weaver.operations.files import writing
 from weaver.operations.scope import Scope
 from weaver.program.rejects import reject_table
 from weaver.project.datasets.declarations import read_dataset, read_source
 from weaver.project.model import Project, Shortcut
 from weaver.project.reader import read_project
 from weaver.reading.problems import Problems
-from weaver.render.text import writing
-from weaver.run.reports import Report
 from weaver.sql.types import Relation, TableName
 
 

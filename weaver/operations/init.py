@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from weaver.errors import CommandError
-from weaver.render.text import writing
+from weaver.operations.files import writing
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 _NOT_FOR_GIT = (".weaver/", "weaver-app.zip", "local.settings.json")

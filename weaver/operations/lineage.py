@@ -5,15 +5,15 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
 
-from weaver.basics.identity import ObjectId
+from weaver.basics.graphs import reach
+from weaver.basics.identity import ObjectId, find_object
+from weaver.basics.report import Report
 from weaver.building.compile.shapes import Shapes
-from weaver.catalogue.definitions import find_object
 from weaver.errors import ConfigError, DatabaseError, SqlError
 from weaver.operations.scope import Scope
 from weaver.project.expansion import expand
 from weaver.project.lineage.objects import Lineage, trace
 from weaver.project.model import Declared, Generated, Project, Shortcut, View
-from weaver.run.reports import Report
 from weaver.sql.types import Column
 
 
@@ -96,24 +96,14 @@ def _expanded(
     return expanded, list(unread)
 
 
-def _reached(start: Iterable[str], step: Callable[[str], Iterable[str]]) -> list[str]:
-    """The nearest first."""
-    reached = list(dict.fromkeys(start))
-    seen = set(reached)
-    for each in reached:
-        reached += (new := [other for other in dict.fromkeys(step(each)) if other not in seen])
-        seen.update(new)
-    return reached
-
-
 def _relatives(subject: str, traced: Mapping[ObjectId, Lineage]) -> tuple[list[str], list[str]]:
     reads = {str(id): each.reads for id, each in traced.items()}
     readers: dict[str, list[str]] = {}
     for reader, names in reads.items():
         for name in names:
             readers.setdefault(name, []).append(reader)
-    upstream = _reached([subject], lambda each: reads.get(each, ()))
-    return upstream[1:], _reached([subject], lambda each: readers.get(each, ()))[1:]
+    upstream = reach([subject], lambda each: reads.get(each, ()))
+    return upstream[1:], reach([subject], lambda each: readers.get(each, ()))[1:]
 
 
 class _Origins:
@@ -133,4 +123,4 @@ class _Origins:
         return self._sources.get(column, ())
 
     def of(self, sources: Iterable[str]) -> list[str]:
-        return sorted(each for each in _reached(sources, self._step) if not self._step(each))
+        return sorted(each for each in reach(sources, self._step) if not self._step(each))

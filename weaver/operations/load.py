@@ -8,7 +8,7 @@ from typing import Any
 
 from weaver.catalogue.database import Database
 from weaver.catalogue.retention import prune_if_due
-from weaver.errors import DatabaseError, LoadError
+from weaver.errors import DatabaseError
 from weaver.operations.scope import Names, PathLike, Scope, find_scope, listed
 from weaver.run.local import drive
 from weaver.run.observer import Observer
@@ -57,9 +57,8 @@ def load(
     )
     with scope.installed() as installed:
         report = run_here(scope, installed, options, dry_run=dry_run)
-    failed = next((node for node in report.nodes if node.status == "failed"), None)
-    if failed and not fault_tolerant:
-        raise LoadError(f"{failed.logical_id}: {failed.messages[0].message}", report, failed.rows)
+    if failure := report.failure():
+        raise failure
     return report
 
 

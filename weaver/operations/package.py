@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
+from weaver.basics.report import Report
 from weaver.config.configuration import read_configuration
 from weaver.engines.address import Address
 from weaver.errors import CommandError, ConfigError
+from weaver.operations.files import writing
 from weaver.operations.scope import CONFIGURATION, PathLike, find_configuration
-from weaver.render.text import writing
-from weaver.run.reports import Report
 
 _PACKAGE = Path(__file__).parent.parent
 _APP_FILES = ("function_app.py", "host.json", "requirements.txt")

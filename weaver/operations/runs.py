@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 
-from weaver.catalogue.database import iso
+from weaver.basics.report import Report
+from weaver.basics.states import EventKind, RunStatus
+from weaver.basics.text import iso
 from weaver.catalogue.workflows import Workflow
 from weaver.errors import CommandError
 from weaver.run import recovery
 from weaver.run.plan import Options
 from weaver.run.queues import WORKFLOW_ID
-from weaver.run.reports import LoadRunReport, Report
-from weaver.run.runs import RUNS, Runs
+from weaver.run.reports import LoadRunReport
+from weaver.run.runs import Runs
 from weaver.run.summary import report_of
 from weaver.run.worker import Worker
 
@@ -38,9 +40,9 @@ class RunSummary(Report):
 def recent(runs: Runs, most: int = 20) -> list[RunSummary]:
     """The newest first."""
     summaries = []
-    for workflow, events in runs.workflows.recent(most, RUNS):
-        ended = next((event for event in events if event.kind == "ended"), None)
-        status = (ended.result or "") if ended else "running" if events else "waiting"
+    for workflow, events in runs.workflows.recent_runs(most):
+        ended = next((event for event in events if event.kind == EventKind.ENDED), None)
+        status = (ended.result or "") if ended else RunStatus.RUNNING if events else RunStatus.WAITING
         driver = "command" if workflow.owner else "app"
         times = iso(workflow.created), iso(ended and ended.at)
         summaries.append(RunSummary(workflow.id, workflow.kind, status, workflow.schedule, driver, *times))
@@ -51,7 +53,7 @@ def find(runs: Runs, id: str | None) -> Workflow:
     """With no ID, the latest run."""
     id = id or next((each.workflow_id for each in recent(runs, 1)), "")
     workflow = runs.workflows.find(id) if WORKFLOW_ID.fullmatch(id) else None
-    if not workflow or workflow.kind not in RUNS:
+    if not workflow or not workflow.kind.is_run:
         raise UnknownRun("There is no such run. weaver runs list shows their IDs.")
     return workflow
 
@@ -70,7 +72,7 @@ def left_to_do(worker: Worker, workflow: Workflow) -> Options:
     """The options for a new run of what did not succeed."""
     recovery.end_if_lapsed(worker, workflow)
     run, state = worker.runs.read(workflow)
-    if not state.run("ended"):
+    if not state.run(EventKind.ENDED):
         raise RunIsLive(f"The run {workflow.id} is still going. Wait for it, or cancel it first.")
     if not run.plan.nodes:  # it ended before it was planned
         return run.options

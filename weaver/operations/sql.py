@@ -3,10 +3,9 @@
 from contextlib import ExitStack
 from functools import cache
 
-from weaver.basics.identity import ObjectId
+from weaver.basics.identity import ObjectId, find_object
 from weaver.building.compile.compiler import located
 from weaver.building.compile.preview import Preview
-from weaver.catalogue.definitions import find_object
 from weaver.engines.listing import commented
 from weaver.engines.registry import DIALECTS, dialect_named
 from weaver.errors import CommandError, MetadataError

@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 
+from weaver.basics.states import NodeStatus, RunStatus
 from weaver.operations.load import options_for, run_here
 from weaver.operations.scope import Names, PathLike, find_scope, listed
 from weaver.run.observer import Observer
@@ -38,7 +39,9 @@ def test(
     with scope.installed() as installed:
         report = run_here(scope, installed, options, dry_run=dry_run)
     assert report.test
-    return replace(report.test, status="invalid") if report.status == "failed" else report.test
+    return (
+        replace(report.test, status=NodeStatus.INVALID) if report.status == RunStatus.FAILED else report.test
+    )
 
 
 test.__test__ = False  # type: ignore[attr-defined]  # or pytest would run it in any module that imports it

@@ -7,9 +7,10 @@ from itertools import pairwise
 from pathlib import Path
 
 from weaver.basics.identity import warehouse_name
+from weaver.basics.states import EventKind, NodeStatus, Result, Task
+from weaver.basics.text import iso
 from weaver.building.compile.compiler import Compiler
 from weaver.building.compile.shapes import NotYet, Shapes
-from weaver.catalogue.database import iso
 from weaver.catalogue.workflows import Event
 from weaver.config.patterns import matching
 from weaver.errors import DatabaseError, SqlError, ValidationError
@@ -53,15 +54,14 @@ def run_from_source(
             target = configuration.targets.get(validation.id.item)
             if not target:
                 raise ValidationError(f"Warehouse/{validation.id.item} has no target. Add it under targets.")
-            node = Node(
-                node_id(validation.kind, target, validation.id), validation.kind, validation.id, target
-            )
+            task = Task(validation.kind)
+            node = Node(node_id(task, target, validation.id), task, validation.id, target)
             if dry_run:
-                nodes.append(validation_node(node, None, "planned"))
+                nodes.append(validation_node(node, None, NodeStatus.PLANNED))
                 continue
             outcome = _evaluate(compiler, validation, node, options)
-            event = Event("settled", node.id, datetime.now(UTC), None, *outcome[:4])
-            nodes.append(validation_node(node, event, "", outcome.diagnostics))
+            event = Event(EventKind.SETTLED, node.id, datetime.now(UTC), None, *outcome[:4])
+            nodes.append(validation_node(node, event, NodeStatus.PENDING, outcome.diagnostics))
     return validation_report(nodes, None, iso(started), iso(datetime.now(UTC)))
 
 
@@ -97,8 +97,10 @@ def _evaluate(compiler: Compiler, validation: Validation, node: Node, options: O
             call.run()
             return outcome_of(call, session, node, started)
     except SqlError as error:
-        return Outcome("Error", f"{validation.path}:{error.line or validation.body.line}: {error}", started)
+        return Outcome(
+            Result.ERROR, f"{validation.path}:{error.line or validation.body.line}: {error}", started
+        )
     except DatabaseError as error:
-        return Outcome("Error", str(error), started)
+        return Outcome(Result.ERROR, str(error), started)
     except NotYet:
-        return Outcome("Error", f"Warehouse/{node.target} does not exist. Run weaver build.", started)
+        return Outcome(Result.ERROR, f"Warehouse/{node.target} does not exist. Run weaver build.", started)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from weaver.basics.identity import warehouse_name
+from weaver.basics.report import Report
+from weaver.basics.states import WorkflowKind
 from weaver.building.wipe import Contents, empty
 from weaver.catalogue import tables
 from weaver.catalogue.database import Database
@@ -16,7 +18,6 @@ from weaver.errors import CommandError, did_you_mean
 from weaver.operations.scope import Names, PathLike, find_scope, listed
 from weaver.run.local import exclusive
 from weaver.run.observer import Observer
-from weaver.run.reports import Report
 from weaver.run.runs import Runs
 
 
@@ -51,7 +52,7 @@ def wipe(
         _check_names(server, named, {database.name, *_bound(database, exists).values()})
         workflow = None
         if exists and not dry_run:
-            workflow, _ = turn.enter_context(exclusive(Runs(database), "wipe", scope.observer.say))
+            workflow, _ = turn.enter_context(exclusive(Runs(database), WorkflowKind.WIPE, scope.observer.say))
         bound = _bound(database, exists)
         chosen = named or sorted(set(bound.values()))
         items = [item for item, target in bound.items() if target in chosen]

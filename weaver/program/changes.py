@@ -1,5 +1,6 @@
 """What the accepted rows change in the target, the guards against too much change, and the writes."""
 
+from weaver.basics.states import ErrorNumber
 from weaver.program.ledger import Ledger
 from weaver.program.rejects import unique_keys
 from weaver.program.steps import Assign, Comment, Run, Set, Step, variable, when
@@ -7,7 +8,6 @@ from weaver.program.target import ACTION, AUDIT, REASON, ROW_SIGNATURE, Target
 from weaver.program.vocabulary import Vocabulary, wrapped
 from weaver.sql.types import Column
 
-UNSTABLE, UNIQUE_CONFLICT, EMPTY = 51021, 51022, 51024
 EMPTY_LIMIT = 100
 
 
@@ -144,7 +144,7 @@ def _guard_empty(target: Target, sql: Vocabulary) -> list[Step]:
         return []
     at_risk = f"{variable('rows_deleted')} + coalesce({variable('cleared')}, 0)"
     steps = _refuse(
-        EMPTY,
+        ErrorNumber.EMPTY,
         f"{at_risk} >= {EMPTY_LIMIT}",
         sql.literal("The load read nothing and would delete "),
         at_risk,
@@ -170,7 +170,7 @@ def _guard_stability(target: Target, sql: Vocabulary) -> list[Step]:
     for verb, limit in (("delete", table.delete_threshold), ("update", table.update_threshold)):
         rows = variable(f"rows_{verb}d")
         guard = _refuse(
-            UNSTABLE,
+            ErrorNumber.UNSTABLE,
             f"{stored} >= {table.stability_rows} and 100.0 * {rows} > {limit}.0 * {stored}",
             sql.literal(f"The load would {verb} "),
             rows,
@@ -201,6 +201,10 @@ where c.{ACTION.name} <> 'delete' and not {_holds("changes", target, sql)}"""
         )
         remedy = "Change or delete one of the two at the source."
         steps += _refuse(
-            UNIQUE_CONFLICT, "count(*) > 0", sql.literal(message), sql.literal(remedy), rest=clashes
+            ErrorNumber.UNIQUE_CONFLICT,
+            "count(*) > 0",
+            sql.literal(message),
+            sql.literal(remedy),
+            rest=clashes,
         )
     return steps if target.table.incremental or not steps else [when("rows_rejected", then=steps)]

@@ -1,13 +1,12 @@
 """Surrogate keys and references, and the pepper that they are hashed with."""
 
+from weaver.basics.states import ErrorNumber
 from weaver.program.ledger import check
 from weaver.program.steps import Assign, Comment, Run, Step, variable
 from weaver.program.target import Target
 from weaver.program.vocabulary import Vocabulary
 from weaver.project.model import HashedKey
 from weaver.sql.types import TEXT
-
-WRONG_PEPPER = 51026
 
 
 def check_pepper(target: Target, sql: Vocabulary) -> list[Step]:
@@ -27,7 +26,7 @@ end"""
     return [
         Comment("Keys hashed with two peppers would never join."),
         Assign(["next_fingerprint"], [sql.hashed([salt], variable("pepper"))]),
-        *check(WRONG_PEPPER, fault),
+        *check(ErrorNumber.WRONG_PEPPER, fault),
     ]
 
 

@@ -9,14 +9,13 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from weaver.basics.identity import ObjectId
+from weaver.basics.states import ErrorNumber
 from weaver.program.signature import COUNTS
 from weaver.program.steps import Assign, Comment, Jump, Run, Set, Step, Throw, Transaction, variable, when
 from weaver.program.vocabulary import Vocabulary, wrapped
 from weaver.sql.types import BIGINT, DATETIME, INT, Column, SqlType, TableName
 
 START_OF_TIME = datetime(1900, 1, 1)
-VOID = 51040  # another attempt moved the fence first, so this one wrote nothing
-NOT_BUILT = 51030
 
 NAME = SqlType("nvarchar", 128)
 FENCE = (Column("Schema name", NAME), Column("Object name", NAME), Column("Fence number", BIGINT))
@@ -94,7 +93,9 @@ class Ledger:
                 [self._number, f"{self._number} + 1", f"coalesce({variable('begun')}, {sql.now})"],
                 f"from {self._fence}\nwhere {self.about()}",
             ),
-            when("not fence", then=fail(NOT_BUILT, f"{self._id} has no fence. Run weaver build.")),
+            when(
+                "not fence", then=fail(ErrorNumber.NOT_BUILT, f"{self._id} has no fence. Run weaver build.")
+            ),
             Set("fence_held", variable("fence_read")),
             Assign(
                 [*_IN_FORCE, "loaded", "done"],
@@ -127,7 +128,12 @@ class Ledger:
         move = f"update {self._fence}\nset {self._number} = {variable('fence')}\nwhere {self.about()}"
         return [
             Run(f"{move} and {self._number} = {variable('fence_held')}", "moved"),
-            when("not moved", then=fail(VOID, f"Another load of {self._id} committed first. Load it again.")),
+            when(
+                "not moved",
+                then=fail(
+                    ErrorNumber.FENCE_MOVED, f"Another load of {self._id} committed first. Load it again."
+                ),
+            ),
         ]
 
     def renumber(self, held: str) -> list[Step]:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from textwrap import indent
 
+from weaver.basics.states import ErrorNumber
 from weaver.program.steps import Assign, Comment, Run, Set, Step, Throw, variable, when
 from weaver.program.target import REASON, Target
 from weaver.program.vocabulary import Vocabulary
 from weaver.sql.types import Column, TableName
 
-REJECTED, DOES_NOT_FIT = 51020, 51023
 KEPT_BY_A_REFUSED_RELOAD = 10_000
 
 
@@ -26,7 +26,7 @@ def judge(target: Target, sql: Vocabulary) -> list[Step]:
     steps: list[Step] = []
     if misfit := _case(_misfits(target, sql)):
         found["fault"] = f"max({misfit})"
-        steps.append(when("fault", then=[Throw(DOES_NOT_FIT, "fault")]))
+        steps.append(when("fault", then=[Throw(ErrorNumber.DOES_NOT_FIT, "fault")]))
     if suspects := _suspects(target, sql):
         found["suspects"] = suspects
         steps.append(when("suspects", then=_reject(target, sql)))
@@ -150,7 +150,7 @@ def _reject(target: Target, sql: Vocabulary) -> list[Step]:
 
     judged = sql.work("judged")
     rejects = f"{target.table.id.schema}.{reject_table(target.name).name}"
-    refuse: list[Step] = [Set("refusal", REJECTED)]
+    refuse: list[Step] = [Set("refusal", ErrorNumber.REJECTED)]
     if target.key:
         remedy = "Correct them at the source, or load the other rows with --fault-tolerant."
         refuse = [_say(f"so nothing was loaded. See {rejects}. {remedy}", sql), *refuse]

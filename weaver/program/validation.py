@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from weaver.basics.states import ComparisonErrorNumber
 from weaver.program.ledger import check, fail
 from weaver.program.rejects import blank
 from weaver.program.steps import Assign, Comment, Result, Step, when
@@ -9,7 +10,6 @@ from weaver.program.vocabulary import Vocabulary, wrapped
 from weaver.project.model import Validation
 from weaver.sql.types import MAX, Column, SqlType, storable
 
-COLUMNS_DIFFER, BLANK_KEY, REPEATED_KEY = 51020, 51021, 51022
 MOST_DIAGNOSTIC_ROWS = 1000
 WORK = {"Test": ("expected", "actual"), "Assumption": ("violations",)}
 
@@ -50,7 +50,7 @@ def validation_program(
         message = (
             f"The first query has {len(expected)} columns and the second {len(actual)}. Make them match."
         )
-        return fail(COLUMNS_DIFFER, message)
+        return fail(ComparisonErrorNumber.COLUMNS_DIFFER, message)
     key = [column for name in validation.primary_key for column in expected if column.name == name]
     values = wrapped(f"{sql.comparable(sql.column(c), c.type)} as {sql.column(c)}" for c in expected)
     wanted, found = (f"select {values} from {sql.work(side)}" for side in WORK["Test"])
@@ -73,8 +73,16 @@ def _check_key(side: str, key: Sequence[Column], sql: Vocabulary) -> list[Step]:
         f"The key is {how} in some {side} rows. {remedy}" for how in ("blank", "repeated")
     )
     return [
-        *check(BLANK_KEY, f"max(case when {blank(key, sql)} then {sql.literal(is_blank)} end)", rows),
-        *check(REPEATED_KEY, f"case when count(*) > 0 then {sql.literal(is_repeated)} end", repeats),
+        *check(
+            ComparisonErrorNumber.BLANK_KEY,
+            f"max(case when {blank(key, sql)} then {sql.literal(is_blank)} end)",
+            rows,
+        ),
+        *check(
+            ComparisonErrorNumber.REPEATED_KEY,
+            f"case when count(*) > 0 then {sql.literal(is_repeated)} end",
+            repeats,
+        ),
     ]
 
 

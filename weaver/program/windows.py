@@ -2,12 +2,12 @@
 
 from datetime import timedelta
 
+from weaver.basics.states import ErrorNumber
 from weaver.program.ledger import START_OF_TIME, Ledger, check
 from weaver.program.steps import Assign, Comment, Set, Step, variable
 from weaver.program.vocabulary import Vocabulary
 from weaver.project.model import Table, Window
 
-STALE_EXTRACT = 51025
 _LONGEST_CLOCK_CHANGE = timedelta(hours=3)
 
 
@@ -77,7 +77,9 @@ def _check_extracts(table: Table, sql: Vocabulary, ledger: Ledger) -> list[Step]
             f"{starts[-1]} > {sql.literal(START_OF_TIME)}\n    and {ledger.latest(raw, 'window')} <= {needed}"
         )
         fault = f"{raw.local} does not hold the window that {table.id.local} needs. Load the two together."
-        steps += check(STALE_EXTRACT, f"case when {covers}\n    then null else {sql.literal(fault)} end")
+        steps += check(
+            ErrorNumber.STALE_EXTRACT, f"case when {covers}\n    then null else {sql.literal(fault)} end"
+        )
     return [*steps, Assign(["next_bookmark"], [_least(starts)])]
 
 

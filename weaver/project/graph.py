@@ -2,8 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeVar
 
+from weaver.basics.graphs import Vertex
 from weaver.basics.identity import ObjectId
 from weaver.errors import GraphError, did_you_mean
 from weaver.project.header.fields import COLUMN_SET_BYTES
@@ -16,8 +16,6 @@ CATALOGUE_VIEWS = words("Installation Log Bookmark LoadStatus LoadStatistic Test
 
 # Finding a near name looks at every name, so a project with thousands of faults gets hints for the first.
 _HINTED_PROBLEMS = 20
-
-Node = TypeVar("Node")
 
 
 class Names:
@@ -126,10 +124,10 @@ def in_order(
     return {each: objects[each] for each in ordered}
 
 
-def _sorted(parents: Mapping[Node, Sequence[Node]]) -> tuple[list[Node], list[list[Node]]]:
+def _sorted(parents: Mapping[Vertex, Sequence[Vertex]]) -> tuple[list[Vertex], list[list[Vertex]]]:
     """The nodes that can be ordered, and the cycles that hold up the rest. graphlib stops at the first."""
     waiting = {node: sum(each in parents for each in parents[node]) for node in parents}
-    children: dict[Node, list[Node]] = {}
+    children: dict[Vertex, list[Vertex]] = {}
     for node in parents:
         for parent in parents[node]:
             children.setdefault(parent, []).append(node)

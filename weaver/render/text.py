@@ -1,14 +1,10 @@
-"""What every command's output shares: users' text stays text, and a file that cannot be written says why."""
+"""Users' text and database values, made safe to print."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from datetime import date, time
 from decimal import Decimal
-from pathlib import Path
 
 from weaver.basics.redaction import redact
-from weaver.errors import CommandError
-from weaver.operations.values import as_json
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -25,15 +21,10 @@ def shown(value: object) -> str:
     return as_json(value) if isinstance(value, bytes | Decimal) else str(value)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise CommandError(
-            f"{path} cannot be written: {error.strerror or error}. Check the path and its permissions."
-        ) from None
+def as_json(value: object) -> str:
+    """For `json.dumps(default=…)`: times in ISO 8601, decimals as strings, bytes in hex."""
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, bytes | bytearray):
+        return f"0x{value.hex().upper()}"
+    return format(value, "f") if isinstance(value, Decimal) else str(value)

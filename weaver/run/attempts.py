@@ -6,13 +6,15 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from weaver.basics.redaction import redact
-from weaver.catalogue.database import Database, cut
+from weaver.basics.states import ErrorNumber, Result
+from weaver.basics.text import cut
+from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import read_programs
 from weaver.catalogue.workflows import Workflow
 from weaver.engines.executor import Executor
 from weaver.engines.server import Rows, Server, Session
 from weaver.errors import DatabaseError, WeaverError
-from weaver.program.ledger import VOID, Ledger, Receipt
+from weaver.program.ledger import Ledger, Receipt
 from weaver.program.signature import COUNTS, FINDINGS
 from weaver.run.calls import Call, Program
 from weaver.run.keeper import keeping
@@ -25,7 +27,7 @@ from weaver.sql.types import Column, TableName
 class Outcome(NamedTuple):
     """How a node ended. A load's comes from its receipt."""
 
-    result: str
+    result: Result
     message: str | None = None
     started: datetime | None = None  # none if it was not executed
     details: Mapping[str, Any] = {}
@@ -34,15 +36,14 @@ class Outcome(NamedTuple):
 
     @classmethod
     def of(cls, receipt: Receipt) -> "Outcome":
-        executed = receipt.outcome not in ("Pending", "Blocked")
+        executed = receipt.outcome not in (Result.PENDING, Result.BLOCKED)
         details = {name: getattr(receipt, name) for name in (*COUNTS, "rows_unread", "refusal", "bookmark")}
-        return cls(
-            receipt.outcome, receipt.error_message, receipt.started if executed else None, details, receipt
-        )
+        started = receipt.started if executed else None
+        return cls(Result(receipt.outcome), receipt.error_message, started, details, receipt)
 
     @property
     def is_failure(self) -> bool:
-        return self.result in ("Failed", "Error")
+        return self.result in (Result.FAILED, Result.ERROR)
 
 
 class Attempts:
@@ -95,7 +96,11 @@ def outcome_of(call: Call, session: Session, node: Node, started: datetime) -> O
     if not node.is_load:
         found = {name: call.variables[name] for name in FINDINGS[node.task]}
         return Outcome(
-            "Failed" if any(found.values()) else "Succeeded", None, started, found, diagnostics=returned
+            Result.FAILED if any(found.values()) else Result.SUCCEEDED,
+            None,
+            started,
+            found,
+            diagnostics=returned,
         )
     receipt = Receipt.of(call.variables)
     if returned and receipt.refusal and receipt.rows_rejected and returned.columns[-1] == "_reject_reason":
@@ -116,14 +121,14 @@ def _keep_rejects(session: Session, node: Node, rejects: Rows) -> None:
 
 def failure(node: Node, error: Exception, started: datetime) -> Outcome:
     """A load that the database refused has failed. Anything else is an error in running the node."""
-    result = "Failed" if node.is_load and isinstance(error, DatabaseError) else "Error"
+    result = Result.FAILED if node.is_load and isinstance(error, DatabaseError) else Result.ERROR
     text = str(error) if isinstance(error, WeaverError) else f"{type(error).__name__}: {error}"
     return Outcome(result, redact(text), started)
 
 
 def is_conflict(error: DatabaseError) -> bool:
     """Whether another writer came first, which is no fault of this one."""
-    return error.conflict or error.number == VOID
+    return error.conflict or error.number == ErrorNumber.FENCE_MOVED
 
 
 def seal(server: Server, workflow: Workflow, node: Node, outcome: Outcome) -> Outcome:

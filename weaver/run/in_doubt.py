@@ -1,67 +1,67 @@
-"""Loads that earlier runs left as "outcome unknown". Until one has its receipt, it might still commit."""
+"""Earlier loads whose outcome is unknown. They are resolved before a later workflow uses their tables."""
 
-from contextlib import suppress
+from datetime import datetime
 from itertools import groupby
-from typing import NamedTuple
 
+from weaver.basics.states import EventKind, Result
+from weaver.catalogue.workflows import Event
 from weaver.errors import DatabaseError
 from weaver.run.attempts import Outcome, is_conflict, seal
 from weaver.run.journal import Journal
 from weaver.run.plan import Node, Plan
 from weaver.run.runs import Run, Runs
 
-UNKNOWN = "Its target could not be reached, so the outcome is unknown. The next run will find it out first."
+_UNKNOWN = "Its target could not be reached, so the outcome is unknown. The next run will find it out first."
 
 
-class Debt(NamedTuple):
-    journal: Journal
-    node: Node
+def in_doubt(cause: str, started: datetime) -> Outcome:
+    """For a load that was given up, but whose target could not be reached to write the receipt."""
+    return Outcome(Result.ERROR, f"{cause} {_UNKNOWN}", started, {"cause": cause})
 
 
 class InDoubtLoads:
-    """What was owed when one workflow's turn came."""
+    """Those that were in doubt when a workflow started. Until one has a receipt, it might still commit."""
 
     def __init__(self, runs: Runs, run: Run) -> None:
         self._server = runs.catalogue.server
-        self._debts: list[Debt] = []
-        self._paid: set[int] = set()
-        for id, entries in groupby(run.owed, key=lambda entry: entry[0]):
-            if workflow := runs.workflows.find(id):  # otherwise it has since been settled, and pruned
-                earlier = runs.read(workflow)[0]
+        self._loads: list[tuple[Journal, Node, Event]] = []
+        self._resolved: set[str] = set()
+        for id, entries in groupby(run.in_doubt, key=lambda entry: entry[0]):
+            if workflow := runs.workflows.find(id):  # otherwise it has since been resolved, and pruned
+                earlier, state = runs.read(workflow)
                 nodes = [earlier.plan.nodes[node] for _, node in entries]
-                journal = Journal(runs.workflows, earlier._replace(plan=Plan(nodes, ()), owed=()))
-                self._debts += [Debt(journal, node) for node in nodes]
+                journal = Journal(runs.workflows, earlier._replace(plan=Plan(nodes, ()), in_doubt=()))
+                events = [(node, state.first(node.id, EventKind.IN_DOUBT)) for node in nodes]
+                self._loads += [(journal, node, event) for node, event in events if event]
 
-    def settle_before(self, node: Node) -> None:
-        """Close each load that writes what this node reads or writes, or reads what it writes."""
-        own = str(node.object)
-        for place, (_, owed) in enumerate(self._debts):
-            if owed.object == node.object or str(owed.object) in node.reads:
-                self._settle(place)
-            elif own in owed.reads:
-                # Left open, it could move its bookmark past the rows that this node is about to stamp.
+    def resolve_before(self, node: Node) -> None:
+        """Resolve the loads of this node's table, of the tables that it reads, and of those that read it."""
+        for journal, load, event in self._loads:
+            if load.object == node.object or str(load.object) in node.reads:
+                self._resolve(journal, load, event)
+            elif str(node.object) in load.reads:
+                # That reader might move its bookmark past the rows that this node is about to write.
                 try:
-                    self._settle(place)
+                    self._resolve(journal, load, event)
                 except DatabaseError as error:
                     if error.transient or is_conflict(error):
-                        raise  # any other says that its target is gone, where nothing can commit
+                        raise  # any other error means that its target is gone, so it cannot commit
 
-    def settle_all(self) -> None:
-        unreached = set()
-        for place, (_, node) in enumerate(self._debts):
-            if node.target not in unreached:
-                unreached.add(node.target)
-                with suppress(DatabaseError):  # the first load that needs it closed will insist
-                    self._settle(place)
-                    unreached.remove(node.target)
+    def resolve_all(self) -> None:
+        unreachable = set()
+        for journal, load, event in self._loads:
+            try:
+                if load.target not in unreachable:
+                    self._resolve(journal, load, event)
+            except DatabaseError:  # a later load that needs it resolved will try again
+                unreachable.add(load.target)
 
-    def _settle(self, place: int) -> None:
-        if place in self._paid:
+    def _resolve(self, journal: Journal, load: Node, event: Event) -> None:
+        if event.id in self._resolved:
             return
-        journal, node = self._debts[place]
-        known = journal.read([node.id]).outcome(node.id)
-        if known and known.kind == "unknown":
-            message = (known.message or "").replace(UNKNOWN, "It did not commit.")
-            outcome = Outcome(known.result or "", message, known.started)
-            journal.settle(node, seal(self._server, journal.run.workflow, node, outcome))
-        self._paid.add(place)
+        if not journal.read([load.id]).first(load.id, EventKind.SETTLED):
+            cause = event.details.get("cause")
+            message = f"{cause} It did not commit." if cause else event.message
+            outcome = Outcome(Result(event.result or ""), message, event.started)
+            journal.settle(load, seal(self._server, journal.run.workflow, load, outcome))
+        self._resolved.add(event.id)

@@ -6,6 +6,7 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
+from weaver.basics.states import EventKind, Result
 from weaver.catalogue.definitions import about
 from weaver.catalogue.workflows import Event, Workflows, bookmark_row
 from weaver.program.signature import COUNTS
@@ -29,13 +30,13 @@ class Journal:
         return State(self.run.plan, *events)
 
     def loads_below(self, id: str) -> list[str]:
-        """A node's dependents, but for the validations, which wait for all the loads as one."""
+        """The loads that depend on a node. Validations are left out, since they wait for every load."""
         return [each for each in self.run.plan.dependents[id] if self._nodes[each].is_load]
 
     def has_settled_all(self, *, loads: bool) -> bool:
         """Whether every load, or else every validation, has its outcome."""
         ids = self._by_urgency[loads]
-        return self._workflows.count_settled(self.run.workflow, loads=loads, once=ids[-1]) == len(ids)
+        return self._workflows.count_settled(self.run.workflow, loads=loads, last=ids[-1]) == len(ids)
 
     @cached_property
     def _by_urgency(self) -> dict[bool, list[str]]:
@@ -44,10 +45,10 @@ class Journal:
 
     # Writing
 
-    def claim(self, node: Node, lease: timedelta, kind: str = "claimed") -> None:
+    def claim(self, node: Node, lease: timedelta, kind: EventKind = EventKind.CLAIMED) -> None:
         self._workflows.record(self._event(kind, node.id, lasting=lease))
 
-    def pause(self, node: Node, kind: str, seconds: float, why: Outcome, attempt: int) -> None:
+    def pause(self, node: Node, kind: EventKind, seconds: float, why: Outcome, attempt: int) -> None:
         """Keep every worker from a node until it is to be tried again."""
         lasting = timedelta(seconds=seconds)
         self._workflows.record(
@@ -55,40 +56,42 @@ class Journal:
         )
         self._log("node_retry", logging.WARNING, node, reason=why.message, attempt=attempt)
 
-    def settle(self, node: Node, outcome: Outcome, kind: str = "settled") -> None:
+    def settle(self, node: Node, outcome: Outcome, kind: EventKind = EventKind.SETTLED) -> None:
         """One transaction: the outcome, the bookmark, and the stop that a failure may bring."""
         receipt, failed = outcome.receipt, outcome.is_failure
         events = [self._outcome(node, outcome, kind)]
         if failed and node.is_load and not self.run.options.fault_tolerant:
-            events.append(self._event("stopped", message=f"The run stopped when {node.object} failed."))
+            events.append(
+                self._event(EventKind.STOPPED, message=f"The run stopped when {node.object} failed.")
+            )
         bookmarks = [bookmark_row(self.run.workflow, node.object, receipt)] if receipt else []
         self._workflows.record(*events, bookmarks=bookmarks)
         level, counts = logging.ERROR if failed else logging.INFO, {n: outcome.details.get(n) for n in COUNTS}
         self._log("node_settled", level, node, result=outcome.result, reason=outcome.message, **counts)
 
     def block_below(self, node: Node) -> None:
-        """Block the loads that a node has let down. Below one that is blocked already, so is the rest."""
-        doomed: dict[str, Event] = {}
+        """Block every load below a failed node. The walk stops at loads that have an outcome already."""
+        causes: dict[str, Event] = {}
         level = self.loads_below(node.id)
         while level:
             state = self.read([node.id, *level])
             cause = state.outcome(node.id)
             if not cause or state.succeeded(node.id):
-                return  # its outcome was unknown, and the load has turned up after all
+                return  # it was in doubt, and has turned out to have committed
             fresh = [id for id in level if not state.outcome(id)]
-            doomed |= dict.fromkeys(fresh, cause)
-            level = sorted({each for id in fresh for each in self.loads_below(id) if each not in doomed})
-        self.block(doomed)
+            causes |= dict.fromkeys(fresh, cause)
+            level = sorted({each for id in fresh for each in self.loads_below(id) if each not in causes})
+        self.block(causes)
 
     def block(self, causes: Mapping[str, Event]) -> None:
-        """What an unknown outcome blocks is unknown too: its parent may have loaded, and queued it."""
+        """A load below one that is in doubt is in doubt too: its parent may have loaded, and queued it."""
         rows = []
         for id, cause in causes.items():
             message = f"It depends on {self._nodes[cause.node or ''].object}, which did not load."
-            rows.append(self._outcome(self._nodes[id], Outcome("Blocked", message), cause.kind))
+            rows.append(self._outcome(self._nodes[id], Outcome(Result.BLOCKED, message), cause.kind))
         self._workflows.record(*rows)
 
-    def _outcome(self, node: Node, outcome: Outcome, kind: str) -> dict[str, object]:
+    def _outcome(self, node: Node, outcome: Outcome, kind: EventKind) -> dict[str, object]:
         result, message, started, details = outcome[:4]
         return {
             **self._event(kind, node.id, result=result, message=message, details=details or None),
@@ -101,7 +104,7 @@ class Journal:
             "Failure count": sum(details.values()) if details and not node.is_load else None,
         }
 
-    def _event(self, kind: str, node: str | None = None, **more: Any) -> dict[str, object]:
+    def _event(self, kind: EventKind, node: str | None = None, **more: Any) -> dict[str, object]:
         return self._workflows.event(self.run.workflow, kind, node, **more)
 
     def _log(self, event: str, level: int, node: Node, **fields: object) -> None:

@@ -16,7 +16,7 @@ def keeping(
     limit: float | None = None,
     stop: Callable[[], None] = lambda: None,
 ) -> Iterator[threading.Event]:
-    """Calls `renew` well before the lease ends, and `stop` after `limit` seconds. Yields "time is up"."""
+    """Calls `renew` well before the lease ends, and `stop` after `limit` seconds. The event is set then."""
     done, late = threading.Event(), threading.Event()
     deadline = time.monotonic() + limit if limit else float("inf")
 
@@ -25,7 +25,7 @@ def keeping(
         while not done.wait(max(min(renewal, deadline) - time.monotonic(), 0.05)):
             if time.monotonic() >= deadline:
                 late.set()
-                stop()  # again and again: it may fall between two statements
+                stop()  # repeated, since a cancel between two statements stops nothing
             if time.monotonic() >= renewal:
                 renewal = time.monotonic() + lease.total_seconds() / 3
                 with suppress(WeaverError):  # a lapsed lease only costs duplicate work

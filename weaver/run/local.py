@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from copy import copy
 
+from weaver.basics.states import EventKind, RunStatus, WorkflowKind
 from weaver.catalogue.batches import BatchedWorkflows
 from weaver.catalogue.definitions import read_programs
 from weaver.catalogue.workflows import Workflow
@@ -28,26 +29,28 @@ Say = Callable[[str], None]
 
 
 @contextmanager
-def turn(runs: Runs, kind: str, options: Options, say: Say) -> Iterator[Workflow]:
+def turn(runs: Runs, kind: WorkflowKind, options: Options, say: Say) -> Iterator[Workflow]:
     """Enter the gate, wait for conflicting workflows to end, and keep a heartbeat while the caller works."""
     worker, workflows, lease = Worker(runs, NoQueue()), runs.workflows, runs.timing.lease
-    for earlier in workflows.live():  # first, so that this one plans from all that they committed
+    for earlier in workflows.live():  # first, so that this plan sees everything that dead commands committed
         end_if_lapsed(worker, earlier)
     workflow, _ = runs.start(kind, options, owner=PROCESS)
-    with keeping(lambda: workflows.record(workflows.event(workflow, "heartbeat", lasting=lease)), lease):
+    with keeping(
+        lambda: workflows.record(workflows.event(workflow, EventKind.HEARTBEAT, lasting=lease)), lease
+    ):
         try:
             _wait(worker, workflow, say)
             yield workflow
         except BaseException as error:
-            with suppress(WeaverError):  # otherwise the next command finds it lapsed
+            with suppress(WeaverError):  # if this fails, the next command ends the workflow
                 reason = str(error) if isinstance(error, WeaverError) else "The command was interrupted."
-                cancel(worker, workflow, reason, "abandoned")
+                cancel(worker, workflow, reason, EventKind.ABANDONED)
             raise
 
 
 def _wait(worker: Worker, workflow: Workflow, say: Say) -> None:
     runs, pause, told = worker.runs, 0.05, None
-    while not runs.run_events(workflow).run("started", "ended"):
+    while not runs.run_events(workflow).run(EventKind.STARTED, EventKind.ENDED):
         blockers = runs.blockers(workflow, runs.workflows.live())
         if not blockers:
             runs.begin(workflow)
@@ -61,15 +64,18 @@ def _wait(worker: Worker, workflow: Workflow, say: Say) -> None:
 
 
 @contextmanager
-def exclusive(runs: Runs, kind: str, say: Say) -> Iterator[tuple[Workflow, Callable[[], None]]]:
-    """Have the estate to oneself. The function yielded raises if that may no longer be so."""
+def exclusive(runs: Runs, kind: WorkflowKind, say: Say) -> Iterator[tuple[Workflow, Callable[[], None]]]:
+    """Wait until no other run or Build is active, and block new ones.
+
+    The function that it yields raises an error if this workflow has since been ended by another process.
+    """
     with turn(runs, kind, Options(), say) as workflow:
         checked = float("-inf")
 
         def check() -> None:
             nonlocal checked
             if time.time() - checked > 1:  # the wall clock, which goes on while a laptop sleeps
-                if runs.run_events(workflow).run("ended"):
+                if runs.run_events(workflow).run(EventKind.ENDED):
                     raise CatalogueStateError(
                         f"This {kind} was cancelled, or lost its heartbeat. Run it again."
                     )
@@ -78,7 +84,7 @@ def exclusive(runs: Runs, kind: str, say: Say) -> Iterator[tuple[Workflow, Calla
         check()
         Worker(runs, NoQueue()).resolve_in_doubt(runs.read(workflow)[0])
         yield workflow, check
-        runs.end(workflow, "succeeded")
+        runs.end(workflow, RunStatus.SUCCEEDED)
 
 
 def drive(runs: Runs, options: Options, observer: Observer) -> LoadRunReport:
@@ -92,9 +98,7 @@ def drive(runs: Runs, options: Options, observer: Observer) -> LoadRunReport:
 
     with ExitStack() as stack:
         with observer.step("Build run graph"):
-            workflow = stack.enter_context(
-                turn(runs, "load" if options.load else "test", options, observer.say)
-            )
+            workflow = stack.enter_context(turn(runs, options.kind, options, observer.say))
             run, state = runs.read(workflow)
             observer.planned(runs.catalogue.name, options, run.plan)
         runs, queue = copy(runs), LocalQueue(run)
@@ -103,11 +107,11 @@ def drive(runs: Runs, options: Options, observer: Observer) -> LoadRunReport:
         worker = Worker(runs, queue, listen)
         worker.programs = read_programs(runs.catalogue, [node.object for node in run.plan.nodes.values()])
         with observer.step("Execute"):
-            while not state.run("ended"):  # more than once only if a node failed to settle
+            while not state.run(EventKind.ENDED):  # more than once only if a node failed to settle
                 worker.advance(workflow)
                 _serve(run, queue, worker, batches, observer.say)
                 run, state = runs.read(workflow)
-                time.sleep(0 if state.run("ended") else 0.2)
+                time.sleep(0 if state.run(EventKind.ENDED) else 0.2)
         return report_of(run, state, diagnostics=diagnostics)
 
 
@@ -122,11 +126,11 @@ def _serve(run: Run, queue: LocalQueue, worker: Worker, batches: BatchedWorkflow
                 cancelled = True
                 say("Cancelling: running loads will finish. Press Ctrl-C again to stop them too")
                 batches.record(
-                    batches.event(run.workflow, "cancelled", message="It was cancelled with Ctrl-C.")
+                    batches.event(run.workflow, EventKind.CANCELLED, message="It was cancelled with Ctrl-C.")
                 )
             if len(presses) > 1:
                 queue.fault = KeyboardInterrupt()
-                worker.stop_attempts()  # again and again: it may fall between two statements
+                worker.stop_attempts()  # repeated, since a cancel between two statements stops nothing
             if len(presses) > 2:
                 break
     if queue.fault:

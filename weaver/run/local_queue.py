@@ -5,7 +5,7 @@ import threading
 import time
 from collections import Counter
 
-from weaver.catalogue.database import back_off
+from weaver.basics.retries import back_off
 from weaver.errors import DatabaseError
 from weaver.run.queues import Message
 from weaver.run.runs import Run

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from weaver.basics.redaction import redact
+from weaver.basics.states import RunStatus
 from weaver.run.log import log
 from weaver.run.reports import LoadRunReport
 
@@ -14,15 +15,15 @@ _MOST_PROBLEMS, _LONGEST_MESSAGE = 10, 1000  # chat tools refuse a large post
 
 
 def announce(report: LoadRunReport) -> None:
-    event = "tick_skipped" if report.status == "skipped" else "run_ended"
+    event = "tick_skipped" if report.status == RunStatus.SKIPPED else "run_ended"
     run = {"workflow": report.workflow_id, "status": report.status, "schedule": report.schedule}
     log(
         event,
-        logging.INFO if report.status == "succeeded" else logging.WARNING,
+        logging.INFO if report.status == RunStatus.SUCCEEDED else logging.WARNING,
         succeeded=report.succeeded,
         **run,
     )
-    if report.status != "succeeded":
+    if report.status != RunStatus.SUCCEEDED:
         _notify(
             report.workflow_id,
             report.status,
@@ -40,11 +41,11 @@ def announce_unstarted(schedule: str, workspace: str, reason: str) -> None:
         logging.ERROR,
         succeeded=False,
         workflow=None,
-        status="failed",
+        status=RunStatus.FAILED,
         schedule=schedule,
         reason=reason,
     )
-    _notify(None, "failed", schedule, workspace, {}, [{"node": "run", "message": reason}])
+    _notify(None, RunStatus.FAILED, schedule, workspace, {}, [{"node": "run", "message": reason}])
 
 
 def _notify(

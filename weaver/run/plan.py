@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from weaver.basics.identity import ObjectId
+from weaver.basics.states import Task, WorkflowKind
 
 
 class Options(NamedTuple):
@@ -27,10 +28,14 @@ class Options(NamedTuple):
     only: Sequence[str] | None = None  # the objects that a resumed run has left to do
     workspace: str | None = None
 
+    @property
+    def kind(self) -> WorkflowKind:
+        return WorkflowKind.LOAD if self.load else WorkflowKind.TEST
+
 
 class Node(NamedTuple):
     id: str
-    task: str  # "load", "Test" or "Assumption"
+    task: Task
     object: ObjectId
     target: str
     parents: Sequence[str] = ()
@@ -41,11 +46,11 @@ class Node(NamedTuple):
 
     @property
     def is_load(self) -> bool:
-        return self.task == "load"
+        return self.task == Task.LOAD
 
 
-def node_id(task: str, target: str, id: ObjectId) -> str:
-    return f"{'load' if task == 'load' else 'test'}:Warehouse/{target}/{id.local}"
+def node_id(task: Task, target: str, id: ObjectId) -> str:
+    return f"{'load' if task == Task.LOAD else 'test'}:Warehouse/{target}/{id.local}"
 
 
 class Plan:
@@ -61,7 +66,9 @@ class Plan:
 
     @classmethod
     def of(cls, mapping: dict[str, Any]) -> "Plan":
-        nodes = (Node(id, task, ObjectId(*object), *rest) for id, task, object, *rest in mapping["nodes"])
+        nodes = (
+            Node(id, Task(task), ObjectId(*object), *rest) for id, task, object, *rest in mapping["nodes"]
+        )
         return cls(nodes, mapping["items"], mapping["outside"])
 
     @cached_property

@@ -5,18 +5,18 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from weaver.basics.states import EventKind, RunStatus
 from weaver.catalogue.workflows import Workflow
 from weaver.errors import WeaverError
 from weaver.run.log import log
 from weaver.run.queues import Message
-from weaver.run.runs import RUNS
 from weaver.run.state import LEASES, State
 from weaver.run.worker import Worker
 
 MOST_REVIVALS = 30
 
 
-class _Once:
+class _DirectQueue:
     """A queue that takes one message for each node, and none that would have to wait."""
 
     is_shared = False
@@ -31,21 +31,21 @@ class _Once:
             self.waiting.append(message)
 
 
-def cancel(worker: Worker, workflow: Workflow, reason: str, kind: str = "cancelled") -> None:
+def cancel(worker: Worker, workflow: Workflow, reason: str, kind: EventKind = EventKind.CANCELLED) -> None:
     """Running loads finish. Nothing else starts."""
     runs = worker.runs
     state = runs.run_events(workflow)
-    if state.run("ended"):
+    if state.run(EventKind.ENDED):
         return
     if not state.run(kind):
         runs.workflows.record(runs.workflows.event(workflow, kind, message=reason))
-    worker.end(workflow, "cancelled", unless_started=workflow.kind in RUNS)
-    _wind_up(worker, workflow)
+    worker.end(workflow, RunStatus.CANCELLED, unless_started=workflow.kind.is_run)
+    _settle_remaining(worker, workflow)
 
 
-def _wind_up(worker: Worker, workflow: Workflow) -> None:
-    """Settle what a stopped run has left, here and now: its own queue may be out of reach."""
-    queue = _Once()
+def _settle_remaining(worker: Worker, workflow: Workflow) -> None:
+    """Settle a stopped run's remaining nodes in this process, since its own queue may be out of reach."""
+    queue = _DirectQueue()
     here = Worker(worker.runs, queue)
     here.advance(workflow)
     while queue.waiting:
@@ -55,12 +55,12 @@ def _wind_up(worker: Worker, workflow: Workflow) -> None:
 
 
 def end_if_lapsed(worker: Worker, workflow: Workflow) -> bool:
-    """End a workflow whose command is gone, and say if it is over. Its loads are found by their receipts."""
+    """End a workflow whose command has died, and say whether it has ended. Receipts tell what it loaded."""
     runs = worker.runs
     if not workflow.owner or not runs.has_lapsed(workflow, runs.read(workflow)[1]):
         return False
-    cancel(worker, workflow, "The command that ran it stopped before it was done.", "abandoned")
-    return bool(runs.run_events(workflow).run("ended"))
+    cancel(worker, workflow, "The command that ran it stopped before it was done.", EventKind.ABANDONED)
+    return bool(runs.run_events(workflow).run(EventKind.ENDED))
 
 
 def sweep(worker: Worker) -> None:
@@ -86,20 +86,20 @@ def _logging_failure(workflow: Workflow) -> Iterator[None]:
 def _revive(worker: Worker, workflow: Workflow) -> None:
     runs = worker.runs
     _, state = runs.read(workflow)
-    if stop := state.run("cancelled", "abandoned"):
+    if stop := state.run(EventKind.CANCELLED, EventKind.ABANDONED):
         return cancel(worker, workflow, stop.message or "", stop.kind)
-    if not state.run("started"):
+    if not state.run(EventKind.STARTED):
         return None
     active = state.last_activity() or workflow.created
-    # While anything moves, a ready node's message is probably waiting its turn, and a copy would pile up.
+    # While the run makes progress, a ready node's message is probably still queued, so none is added.
     stalled = state.now - active > runs.timing.lease
     if stalled:
-        if sum(event.at > active for event in state.all(None, "revived")) >= MOST_REVIVALS:
+        if sum(event.at > active for event in state.all(None, EventKind.REVIVED)) >= MOST_REVIVALS:
             reason = (
                 "No worker took its messages. Check that the queue function is enabled: run weaver doctor."
             )
-            return cancel(worker, workflow, reason, "abandoned")
-        runs.workflows.record(runs.workflows.event(workflow, "revived"))
+            return cancel(worker, workflow, reason, EventKind.ABANDONED)
+        runs.workflows.record(runs.workflows.event(workflow, EventKind.REVIVED))
         log("run_revived", workflow=workflow.id)
     return worker.advance(workflow, send=lambda id: stalled or _has_died(state, id))
 

@@ -4,18 +4,15 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from weaver.errors import ValidationError
+from weaver.basics.report import Report
+from weaver.basics.states import NodeStatus, RunStatus
+from weaver.errors import LoadError, ValidationError
 from weaver.program.signature import FINDINGS
 
-LIVE = ("waiting", "running")
-
-
-class Report:
-    def to_mapping(self) -> dict[str, Any]:
-        return asdict(self)  # type: ignore[call-overload,no-any-return]
-
-    def report(self) -> dict[str, Any]:
-        return self.to_mapping()
+LIVE = (RunStatus.WAITING, RunStatus.RUNNING)
+SUCCESSFUL = (RunStatus.SUCCEEDED, RunStatus.SUCCEEDED_WITH_REJECTS)
+# The nodes that need not be run again.
+DONE = {NodeStatus.SUCCEEDED, NodeStatus.SUCCEEDED_WITH_REJECTS, NodeStatus.SKIPPED, NodeStatus.PASSED}
 
 
 @dataclass(frozen=True)
@@ -83,7 +80,7 @@ class ValidationNode(Report):
     def to_mapping(self) -> dict[str, Any]:
         other = ["violation_count"] if self.kind == "test" else [*FINDINGS["Test"], "failure_count"]
         absent = {*other, *(["diagnostics"] if self.diagnostics is None else [])}
-        if self.status == "planned":
+        if self.status == NodeStatus.PLANNED:
             absent |= {*FINDINGS["Test"], *FINDINGS["Assumption"], "failure_count", "error_message"}
         return {name: value for name, value in asdict(self).items() if name not in absent}
 
@@ -98,15 +95,15 @@ class ValidationRunReport(Report):
 
     @property
     def succeeded(self) -> bool:
-        return self.status in ("passed", "planned")
+        return self.status in (NodeStatus.PASSED, NodeStatus.PLANNED)
 
     @property
     def failed_nodes(self) -> list[ValidationNode]:
-        return [node for node in self.nodes if node.status == "failed"]
+        return [node for node in self.nodes if node.status == NodeStatus.FAILED]
 
     @property
     def invalid_nodes(self) -> list[ValidationNode]:
-        return [node for node in self.nodes if node.status == "invalid"]
+        return [node for node in self.nodes if node.status == NodeStatus.INVALID]
 
     def node(self, name: str) -> ValidationNode:
         for node in self.nodes:
@@ -155,11 +152,19 @@ class LoadRunReport(Report):
 
     @property
     def succeeded(self) -> bool:
-        return self.status in ("succeeded", "succeeded_with_rejects")
+        return self.status in SUCCESSFUL
 
     @property
     def by_node(self) -> dict[str, LoadNode]:
         return {node.node_id: node for node in self.nodes}
+
+    def failure(self) -> LoadError | None:
+        """The error for its first failed node, unless the run tolerates failures."""
+        node = next((node for node in self.nodes if node.status == NodeStatus.FAILED), None)
+        if not node or self.fault_tolerant:
+            return None
+        reason = node.messages[0].message if node.messages else "It failed."
+        return LoadError(f"{node.logical_id}: {reason}", self, node.rows)
 
     def counts(self) -> dict[str, int]:
         """How many nodes have each status, validations included."""
@@ -169,13 +174,13 @@ class LoadRunReport(Report):
         return dict(Counter(statuses))
 
     def troubles(self) -> list[dict[str, str]]:
-        """What went wrong, without what only followed from it."""
+        """What went wrong. Nodes that were only blocked or stopped by it are left out."""
         found = [("run", note.message) for note in self.messages if note.severity != "info"]
         for node in self.nodes:
-            if node.status not in ("blocked", "pending"):
+            if node.status not in (NodeStatus.BLOCKED, NodeStatus.PENDING):
                 found += [(node.logical_id, note.message) for note in node.messages]
         for each in self.test.nodes if self.test else ():
-            if each.status in ("failed", "invalid"):
+            if each.status in (NodeStatus.FAILED, NodeStatus.INVALID):
                 found += [(each.logical_id, message) for message in each.messages]
         return [{"node": node, "message": message} for node, message in found]
 

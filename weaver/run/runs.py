@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from weaver.basics.identity import ObjectId
+from weaver.basics.states import EventKind, RunStatus, WorkflowKind
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Estate
 from weaver.catalogue.workflows import Workflow, Workflows
@@ -17,7 +18,6 @@ from weaver.run.plan import Options, Plan
 from weaver.run.selection import check_options, make_plan, read_time
 from weaver.run.state import State
 
-RUNS = ("load", "test")  # the kinds of workflow that have nodes; any other has the estate to itself
 PROCESS = uuid.uuid4().hex
 _NO_PLAN = Plan((), ())
 
@@ -41,8 +41,7 @@ class Run(NamedTuple):
     workflow: Workflow
     options: Options
     plan: Plan
-    # Loads of earlier runs that ended "outcome unknown", as workflow ID and node.
-    owed: Sequence[Sequence[str]] = ()
+    in_doubt: Sequence[Sequence[str]] = ()  # loads of earlier runs, as workflow ID and node
 
 
 class Runs:
@@ -52,7 +51,7 @@ class Runs:
 
     def start(
         self,
-        kind: str,
+        kind: WorkflowKind,
         options: Options,
         *,
         owner: str | None = None,
@@ -75,20 +74,20 @@ class Runs:
             tried = True
             live = gate.live()
             overlap = next((each for each in live if schedule and each.schedule == schedule), None)
-            plannable = kind in RUNS and not overlap and all(each.kind in RUNS for each in live)
+            plannable = kind.is_run and not overlap and all(each.kind.is_run for each in live)
             workflow = fresh._replace(plan=self.plan(options, gate).to_mapping() if plannable else None)
             workflow = gate.insert(workflow, key_hash, live[0].number if live else None)
-            events = [gate.event(workflow, "heartbeat", lasting=self.timing.lease)] if owner else []
+            events = [gate.event(workflow, EventKind.HEARTBEAT, lasting=self.timing.lease)] if owner else []
             if overlap:
                 reason = f"The schedule's last run, {overlap.id}, was still going."
-                events.append(gate.event(workflow, "ended", result="skipped", message=reason))
+                events.append(gate.event(workflow, EventKind.ENDED, result=RunStatus.SKIPPED, message=reason))
             elif not self.blockers(workflow, live):
-                events.append(gate.event(workflow, "started", details={"owed": gate.unknown_outcomes()}))
+                events.append(gate.event(workflow, EventKind.STARTED, details={"owed": gate.in_doubt()}))
             gate.record(*events)
             return workflow
 
         workflow = self.workflows.in_gate(enter)
-        if workflow.id == id and kind in RUNS:
+        if workflow.id == id and kind.is_run:
             log("run_started", workflow=id, schedule=schedule)
         return workflow, workflow.id == id
 
@@ -117,7 +116,7 @@ class Runs:
         for workflow in live:
             if (
                 not workflow.owner
-                and not self.run_events(workflow).run("started")
+                and not self.run_events(workflow).run(EventKind.STARTED)
                 and not self.blockers(workflow, live)
             ):
                 yield workflow
@@ -126,18 +125,18 @@ class Runs:
         """Start a workflow whose turn has come. One that waited for a Build is planned now."""
 
         def enter(gate: Workflows) -> None:
-            if self.run_events(workflow, gate).run("started", "ended"):
+            if self.run_events(workflow, gate).run(EventKind.STARTED, EventKind.ENDED):
                 return
-            details: dict[str, object] = {"owed": gate.unknown_outcomes()}
+            details: dict[str, object] = {"owed": gate.in_doubt()}
             fault = []
             try:
-                if workflow.kind in RUNS and not workflow.plan:
+                if workflow.kind.is_run and not workflow.plan:
                     details["plan"] = self.plan(Options(**workflow.options), gate).to_mapping()
             except DatabaseError:
                 raise
             except WeaverError as error:
-                fault = [gate.event(workflow, "refused", message=str(error))]
-            gate.record(gate.event(workflow, "started", details=details), *fault)
+                fault = [gate.event(workflow, EventKind.REFUSED, message=str(error))]
+            gate.record(gate.event(workflow, EventKind.STARTED, details=details), *fault)
 
         self.workflows.in_gate(enter)
 
@@ -149,7 +148,7 @@ class Runs:
         """A workflow with all its events."""
         events, now = self.workflows.events(workflow)
         started: Mapping[str, object] = next(
-            (event.details for event in events if event.kind == "started"), {}
+            (event.details for event in events if event.kind == EventKind.STARTED), {}
         )
         mapping = workflow.plan or started.get("plan")
         plan = Plan.of(mapping) if isinstance(mapping, dict) else _NO_PLAN
@@ -157,15 +156,15 @@ class Runs:
         run = Run(workflow, Options(**workflow.options), plan, owed if isinstance(owed, list) else ())
         return run, State(plan, events, now)
 
-    def end(self, workflow: Workflow, status: str, *, unless_started: bool = False) -> bool:
+    def end(self, workflow: Workflow, status: RunStatus, *, unless_started: bool = False) -> bool:
         """True for the caller that ended it."""
-        ending = self.workflows.event(workflow, "ended", result=status)
+        ending = self.workflows.event(workflow, EventKind.ENDED, result=status)
 
         def enter(gate: Workflows) -> bool:
             state = self.run_events(workflow, gate)
-            if ended := state.run("ended"):
-                return ended.id == ending["Event ID"]  # by a commit of ours whose reply was lost
-            if unless_started and state.run("started"):
+            if ended := state.run(EventKind.ENDED):
+                return ended.id == ending["Event ID"]  # this call committed, but its reply was lost
+            if unless_started and state.run(EventKind.STARTED):
                 return False
             gate.record(ending)
             return True
@@ -178,4 +177,4 @@ class Runs:
             return False
         if self.catalogue.server.is_private and workflow.owner != PROCESS:
             return True
-        return all(beat.until and beat.until < state.now for beat in state.all(None, "heartbeat"))
+        return all(beat.until and beat.until < state.now for beat in state.all(None, EventKind.HEARTBEAT))

@@ -7,8 +7,10 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from graphlib import TopologicalSorter
 
+from weaver.basics.graphs import reach
 from weaver.basics.identity import ObjectId
-from weaver.catalogue.definitions import Estate, reach
+from weaver.basics.states import Task
+from weaver.catalogue.definitions import Estate
 from weaver.config.patterns import compile_names, matching
 from weaver.errors import CatalogueStateError, CommandError, ConfigError
 from weaver.run.plan import Node, Options, Plan, node_id
@@ -31,7 +33,7 @@ def make_plan(estate: Estate, options: Options, find_stale: Callable[[], Collect
         _check_reload(estate, tables)
 
     upstream = _nearest_upstream(estate, tables, inside)
-    ids = {id: node_id("load", estate.targets[id.item], id) for id in tables}
+    ids = {id: node_id(Task.LOAD, estate.targets[id.item], id) for id in tables}
     nodes = [
         _node(estate, id, sorted(ids[each] for each in upstream[id])) for id in _in_order(estate, upstream)
     ]
@@ -74,9 +76,9 @@ def _select_tables(
             seeds &= set(find_stale())
         selected = set(seeds)
         if options.ancestors:
-            selected |= loaded & reach(seeds, lambda id: inside.intersection(estate.parents(id)))
+            selected |= loaded.intersection(reach(seeds, lambda id: inside.intersection(estate.parents(id))))
         if options.descendants:
-            selected |= loaded & reach(seeds, lambda id: inside.intersection(estate.children[id]))
+            selected |= loaded.intersection(reach(seeds, lambda id: inside.intersection(estate.children[id])))
     return selected | {raw for id in selected for raw in estate.objects[id].raw_tables if raw in loaded}
 
 
@@ -144,7 +146,7 @@ def _in_order(estate: Estate, upstream: Mapping[ObjectId, Iterable[ObjectId]]) -
 
 def _node(estate: Estate, id: ObjectId, parents: Sequence[str]) -> Node:
     facts, target = estate.objects[id], estate.targets[id.item]
-    task = facts.kind if facts.is_validation else "load"
+    task = Task(facts.kind) if facts.is_validation else Task.LOAD
     fault = None if facts.certified else f"The last Build did not finish {id}. Run weaver build."
     reads = sorted(map(str, estate.tables_read(id)))
     return Node(

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
+from weaver.basics.states import EventKind, Result
 from weaver.catalogue.workflows import Event
 from weaver.run.plan import Node, Options, Plan
 
-GOOD = frozenset({"Succeeded", "Rejected", "Skipped"})  # the results after which dependents run
-LEASES = ("claimed", "renewed")
+LEASES = (EventKind.CLAIMED, EventKind.RENEWED)
 DEFAULT_RETRIES = 3
 DEFAULT_TIMEOUT_SECONDS = 2 * 3600
 MOST_CONFLICTS = 10  # on Fabric even a lone writer meets them, whatever `Retries` says
@@ -28,13 +28,13 @@ def timed_out(node: Node) -> str:
 
 class Decision(NamedTuple):
     do: Literal["nothing", "advance", "wait", "attempt", "give up"]
-    seconds: float = 0
-    result: str = ""
+    seconds: float = 0  # to wait
+    result: Result = Result.ERROR  # to give up with
     message: str | None = None
 
 
 class State:
-    """Events arrive in any order, and some arrive twice."""
+    """What a run's events say so far. They may arrive in any order, and twice."""
 
     def __init__(self, plan: Plan, events: Iterable[Event], now: datetime) -> None:
         self.plan, self.now = plan, now
@@ -46,22 +46,22 @@ class State:
                 self._events[event.node].append(event)
         self._loaded: bool | None = None
 
-    def all(self, node: str | None, *kinds: str) -> list[Event]:
+    def all(self, node: str | None, *kinds: EventKind) -> list[Event]:
         return [event for event in self._events.get(node, ()) if event.kind in kinds]
 
-    def first(self, node: str | None, *kinds: str) -> Event | None:
+    def first(self, node: str | None, *kinds: EventKind) -> Event | None:
         return next(iter(self.all(node, *kinds)), None)
 
-    def run(self, *kinds: str) -> Event | None:
-        """The first event of the run itself that is of one of these kinds."""
+    def run(self, *kinds: EventKind) -> Event | None:
+        """The first event of these kinds that is about the whole run."""
         return self.first(None, *kinds)
 
     def outcome(self, node: str) -> Event | None:
-        return self.first(node, "settled") or self.first(node, "unknown")
+        return self.first(node, EventKind.SETTLED) or self.first(node, EventKind.IN_DOUBT)
 
     def succeeded(self, node: str) -> bool:
         outcome = self.outcome(node)
-        return outcome is not None and outcome.result in GOOD
+        return outcome is not None and Result(outcome.result or "").is_good
 
     def is_ready(self, node: str) -> bool:
         """A load waits for its parents, and a validation for every load."""
@@ -74,26 +74,28 @@ class State:
         return self._loaded
 
     def is_due(self, node: str) -> bool:
-        """Ready, and not in a worker's hands: one that is has its message already."""
+        """Whether to queue it. A node that a worker holds has a message already."""
         return self.is_ready(node) and not self.held_until(node)
 
     def is_finished(self) -> bool:
         return all(map(self.outcome, self.plan.nodes))
 
     def last_activity(self) -> datetime | None:
-        times = (e.until or e.at for events in self._events.values() for e in events if e.kind != "revived")
+        times = (
+            e.until or e.at for events in self._events.values() for e in events if e.kind != EventKind.REVIVED
+        )
         return max(times, default=None)
 
     def last_claimed(self, node: str) -> datetime | None:
-        return max((claim.at for claim in self.all(node, "claimed")), default=None)
+        return max((claim.at for claim in self.all(node, EventKind.CLAIMED)), default=None)
 
     def failing_for(self, node: Node) -> timedelta:
-        """How long a node has been given up without its target taking the receipt."""
-        failing = self.first(node.id, "failing")
+        """How long a failed node has been trying to write its receipt."""
+        failing = self.first(node.id, EventKind.FAILING)
         return self.now - failing.at if failing else timedelta(0)
 
     def holds(self, node: str) -> list[Event]:
-        return self.all(node, *LEASES, "retry", "conflict", "failing")
+        return self.all(node, *LEASES, EventKind.RETRY, EventKind.CONFLICT, EventKind.FAILING)
 
     def held_until(self, node: str) -> Event | None:
         """The lease, or the pause before a retry, that keeps others from a node just now."""
@@ -101,20 +103,20 @@ class State:
         if not latest or not latest.until or latest.until <= self.now or self.outcome(node):
             return None
         if latest.kind in LEASES:
-            return None if self.run("abandoned") or self._is_overdue(node) else latest
-        # A stopped run will not try again, but a target that is out of reach still needs time.
-        return None if latest.kind != "failing" and self.stop() else latest
+            return None if self.run(EventKind.ABANDONED) or self._is_overdue(node) else latest
+        # A stopped run does not retry loads, so it ignores their pauses. It does still retry a receipt.
+        return None if latest.kind != EventKind.FAILING and self.stop() else latest
 
     def _is_overdue(self, node: str) -> bool:
-        """Whether a worker is still renewing, a whole lease past its Timeout: its cancel went unheard."""
+        """Whether its worker is busy a whole lease after the Timeout, so the engine ignored the cancel."""
         claimed, latest = self.last_claimed(node), next(reversed(self.holds(node)), None)
-        if not claimed or not latest or latest.kind != "renewed" or not latest.until:
+        if not claimed or not latest or latest.kind != EventKind.RENEWED or not latest.until:
             return False
         overrun = latest.at - claimed - timedelta(seconds=time_limit(self.plan.nodes[node]))
         return bool(overrun > latest.until - latest.at)
 
     def stop(self) -> Event | None:
-        return self.run("cancelled", "abandoned", "stopped")
+        return self.run(EventKind.CANCELLED, EventKind.ABANDONED, EventKind.STOPPED)
 
     def running(self) -> list[Node]:
         holds = (self.held_until(node) for node in self._events if node)
@@ -122,7 +124,7 @@ class State:
 
     def decide(self, node: Node, options: Options, *, capped: bool) -> Decision:
         """What a worker does with a message for this node."""
-        if not self.run("started") or self.run("ended"):
+        if not self.run(EventKind.STARTED) or self.run(EventKind.ENDED):
             return Decision("nothing")
         if self.outcome(node.id):
             return Decision("advance")
@@ -131,19 +133,25 @@ class State:
             return Decision("nothing")
         if (hold := self.held_until(node.id)) and hold.until:
             return Decision("wait", (hold.until - self.now).total_seconds())
-        if failing := self.first(node.id, "failing"):
-            return Decision("give up", result=failing.result or "Failed", message=failing.message)
+        if failing := self.first(node.id, EventKind.FAILING):
+            return Decision(
+                "give up", result=Result(failing.result or Result.FAILED), message=failing.message
+            )
         if self._is_overdue(node.id):
-            return Decision("give up", result="Failed" if node.is_load else "Error", message=timed_out(node))
+            return Decision(
+                "give up", result=Result.FAILED if node.is_load else Result.ERROR, message=timed_out(node)
+            )
         if stop := self.stop():
-            return Decision("give up", result="Pending", message=stop.message)
+            return Decision("give up", result=Result.PENDING, message=stop.message)
         if node.fault:
-            return Decision("give up", result="Error", message=node.fault)
-        deaths = len(self.all(node.id, "claimed")) - len(self.all(node.id, "retry", "conflict"))
+            return Decision("give up", result=Result.ERROR, message=node.fault)
+        deaths = len(self.all(node.id, EventKind.CLAIMED)) - len(
+            self.all(node.id, EventKind.RETRY, EventKind.CONFLICT)
+        )
         if deaths >= MOST_DEATHS + (node.retries or 0):
             remedy = "Look for memory or time limits in the app's logs."
             message = f"Its worker stopped {deaths} times in mid-load. {remedy}"
-            return Decision("give up", result="Error", message=message)
+            return Decision("give up", result=Result.ERROR, message=message)
         return Decision("wait") if capped and self._is_at_cap(node, options) else Decision("attempt")
 
     def _is_at_cap(self, node: Node, options: Options) -> bool:
@@ -153,8 +161,10 @@ class State:
 
     def retries_left(self, node: Node, *, conflict: bool) -> int:
         if conflict:
-            return MOST_CONFLICTS - len(self.all(node.id, "conflict"))
-        return (DEFAULT_RETRIES if node.retries is None else node.retries) - len(self.all(node.id, "retry"))
+            return MOST_CONFLICTS - len(self.all(node.id, EventKind.CONFLICT))
+        return (DEFAULT_RETRIES if node.retries is None else node.retries) - len(
+            self.all(node.id, EventKind.RETRY)
+        )
 
     def blocked(self) -> dict[str, Event]:
         """Each unsettled node that can never run, with the outcome upstream that is the cause."""
@@ -162,8 +172,8 @@ class State:
 
         def cause_among(ids: Iterable[str]) -> Event | None:
             found = (causes.get(id) or self.outcome(id) for id in ids if not self.succeeded(id))
-            # A certain cause comes before an unknown one, which may yet turn out to have committed.
-            return min(filter(None, found), key=lambda event: event.kind, default=None)
+            # A settled cause is preferred, since a load that is in doubt may turn out to have committed.
+            return min(filter(None, found), key=lambda event: event.kind == EventKind.IN_DOUBT, default=None)
 
         of_any_load = cause_among(node.id for node in self.plan.nodes.values() if node.is_load)
         for node in self.plan.nodes.values():

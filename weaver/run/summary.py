@@ -3,38 +3,53 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from weaver.catalogue.database import iso
+from weaver.basics.states import EventKind, NodeStatus, Result, RunStatus, Task
+from weaver.basics.text import iso
 from weaver.catalogue.workflows import Event
 from weaver.engines.server import Rows
 from weaver.program.signature import COUNTS, FINDINGS
 from weaver.run.plan import Node, Options, Plan
-from weaver.run.reports import LoadNode, LoadResult, LoadRunReport, Note, ValidationNode, ValidationRunReport
+from weaver.run.reports import (
+    DONE,
+    SUCCESSFUL,
+    LoadNode,
+    LoadResult,
+    LoadRunReport,
+    Note,
+    ValidationNode,
+    ValidationRunReport,
+)
 from weaver.run.runs import Run
 from weaver.run.state import State
 
 _LOAD_STATUS = {
-    "Succeeded": ("succeeded", ""),
-    "Rejected": ("succeeded_with_rejects", "primitive_rejects"),
-    "Skipped": ("skipped", ""),
-    "Failed": ("failed", "primitive_failure"),
-    "Error": ("failed", "dispatch_exception"),
-    "Blocked": ("blocked", "dependency_blocked"),
-    "Pending": ("pending", "run_stopped"),
+    Result.SUCCEEDED: (NodeStatus.SUCCEEDED, ""),
+    Result.REJECTED: (NodeStatus.SUCCEEDED_WITH_REJECTS, "primitive_rejects"),
+    Result.SKIPPED: (NodeStatus.SKIPPED, ""),
+    Result.FAILED: (NodeStatus.FAILED, "primitive_failure"),
+    Result.ERROR: (NodeStatus.FAILED, "dispatch_exception"),
+    Result.BLOCKED: (NodeStatus.BLOCKED, "dependency_blocked"),
+    Result.PENDING: (NodeStatus.PENDING, "run_stopped"),
 }
 _TEST_STATUS = {
-    "Succeeded": "passed",
-    "Failed": "failed",
-    "Error": "invalid",
-    "Blocked": "blocked",
-    "Pending": "pending",
+    Result.SUCCEEDED: NodeStatus.PASSED,
+    Result.FAILED: NodeStatus.FAILED,
+    Result.ERROR: NodeStatus.INVALID,
+    Result.BLOCKED: NodeStatus.BLOCKED,
+    Result.PENDING: NodeStatus.PENDING,
 }
+# A run of validations takes the first of these that any of its nodes has.
+_MOST_TELLING = (
+    NodeStatus.RUNNING, NodeStatus.WAITING, NodeStatus.INVALID, NodeStatus.FAILED,
+    NodeStatus.BLOCKED, NodeStatus.PENDING, NodeStatus.PLANNED,
+)  # fmt: skip
 
 
 def report_of(
     run: Run, state: State, *, ending: bool = False, diagnostics: Mapping[str, Rows] = {}
 ) -> LoadRunReport:
     """`ending` gives the status that a finished run is about to be ended with."""
-    workflow, ended = run.workflow, state.run("ended")
+    workflow, ended = run.workflow, state.run(EventKind.ENDED)
     nodes = [_load_node(node, state) for node in run.plan.nodes.values() if node.is_load]
     checks = [
         validation_node(n, state.outcome(n.id), _unsettled(n, state), diagnostics.get(n.id))
@@ -44,18 +59,18 @@ def report_of(
     times = iso(workflow.created), iso(ended and ended.at)
     test = validation_report(checks, workflow.id, *times) if run.options.test else None
     if ended:
-        status = ended.result or ""
+        status = RunStatus(ended.result or "")
     elif not ending:
-        status = "running" if state.run("started") else "waiting"
-    elif state.run("cancelled", "abandoned"):
-        status = "cancelled"
-    elif state.run("refused"):
-        status = "failed"
+        status = RunStatus.RUNNING if state.run(EventKind.STARTED) else RunStatus.WAITING
+    elif state.run(EventKind.CANCELLED, EventKind.ABANDONED):
+        status = RunStatus.CANCELLED
+    elif state.run(EventKind.REFUSED):
+        status = RunStatus.FAILED
     else:
         status = _load_status(nodes)
-        if test and not test.succeeded and status.startswith("succeeded"):
-            status = "tests_failed"
-    said = state.all(None, "refused", "cancelled", "abandoned", "ended")
+        if test and not test.succeeded and status in SUCCESSFUL:
+            status = RunStatus.TESTS_FAILED
+    said = state.all(None, EventKind.REFUSED, EventKind.CANCELLED, EventKind.ABANDONED, EventKind.ENDED)
     notes = dict.fromkeys(Note("error", f"run_{e.result or e.kind}", e.message) for e in said if e.message)
     return _report(
         run.options, run.plan, status, workflow.id, times, nodes, list(notes), workflow.schedule, test
@@ -66,21 +81,24 @@ def preview(options: Options, plan: Plan) -> LoadRunReport:
     """The report of a dry run."""
     nodes: dict[str, LoadNode] = {}
     for node in (each for each in plan.nodes.values() if each.is_load):
-        blocked = any(nodes[parent].status != "validated" for parent in node.parents)
-        status = "invalid" if node.fault else "blocked" if blocked else "validated"
+        blocked = any(nodes[parent].status != NodeStatus.VALIDATED for parent in node.parents)
+        status = NodeStatus.INVALID if node.fault else NodeStatus.BLOCKED if blocked else NodeStatus.VALIDATED
         notes = [Note("error", "catalogue_binding_invalid", node.fault)] if node.fault else []
         nodes[node.id] = LoadNode(node.id, *_identity(node), status, messages=notes)
     now = iso(datetime.now(UTC))
-    checks = [validation_node(node, None, "planned") for node in plan.nodes.values() if not node.is_load]
+    checks = [
+        validation_node(node, None, NodeStatus.PLANNED) for node in plan.nodes.values() if not node.is_load
+    ]
     test = validation_report(checks, None, now, now) if options.test else None
-    status = "succeeded" if all(node.status == "validated" for node in nodes.values()) else "invalid"
-    return _report(options, plan, status, None, (now, now), list(nodes.values()), [], None, test)
+    is_valid = all(node.status == NodeStatus.VALIDATED for node in nodes.values())
+    overall = RunStatus.SUCCEEDED if is_valid else RunStatus.INVALID
+    return _report(options, plan, overall, None, (now, now), list(nodes.values()), [], None, test)
 
 
 def _report(
     options: Options,
     plan: Plan,
-    status: str,
+    status: RunStatus,
     workflow: str | None,
     times: tuple[str | None, str | None],
     nodes: list[LoadNode],
@@ -114,19 +132,16 @@ def _report(
     )
 
 
-def _load_status(nodes: list[LoadNode]) -> str:
+def _load_status(nodes: list[LoadNode]) -> RunStatus:
     statuses = {node.status for node in nodes}
-    if statuses & {"failed", "blocked", "invalid", "pending"}:
-        return (
-            "partially_succeeded"
-            if statuses & {"succeeded", "succeeded_with_rejects", "skipped"}
-            else "failed"
-        )
-    return "succeeded_with_rejects" if "succeeded_with_rejects" in statuses else "succeeded"
+    if not statuses <= DONE:
+        return RunStatus.PARTIALLY_SUCCEEDED if statuses & DONE else RunStatus.FAILED
+    has_rejects = NodeStatus.SUCCEEDED_WITH_REJECTS in statuses
+    return RunStatus.SUCCEEDED_WITH_REJECTS if has_rejects else RunStatus.SUCCEEDED
 
 
 def _identity(node: Node) -> tuple[str, str, str, str]:
-    procedure = f"[_].[{node.task.capitalize()} {node.object.local}]"
+    procedure = f"[_].[{node.task.procedure(node.object.local)}]"
     return (
         str(node.object),
         f"Warehouse/{node.target}",
@@ -135,13 +150,19 @@ def _identity(node: Node) -> tuple[str, str, str, str]:
     )
 
 
-def _unsettled(node: Node, state: State) -> str:
-    return "pending" if state.run("ended") else "running" if state.holds(node.id) else "waiting"
+def _unsettled(node: Node, state: State) -> NodeStatus:
+    return (
+        NodeStatus.PENDING
+        if state.run(EventKind.ENDED)
+        else NodeStatus.RUNNING
+        if state.holds(node.id)
+        else NodeStatus.WAITING
+    )
 
 
 def _load_node(node: Node, state: State) -> LoadNode:
     logical, target, kind, location = _identity(node)
-    outcome, claims = state.outcome(node.id), state.all(node.id, "claimed")
+    outcome, claims = state.outcome(node.id), state.all(node.id, EventKind.CLAIMED)
     if not outcome:
         retries = [Note("warning", "retrying", e.message) for e in state.holds(node.id)[-1:] if e.message]
         started = iso(claims[0].at) if claims else None
@@ -149,12 +170,12 @@ def _load_node(node: Node, state: State) -> LoadNode:
         return LoadNode(
             node.id, logical, target, kind, location, status, False, started, None, None, retries, len(claims)
         )
-    status, code = _LOAD_STATUS[outcome.result or ""]
-    if node.fault and status == "failed":
-        status, code = "invalid", "catalogue_binding_invalid"
-    elif outcome.kind == "unknown" and status == "failed":
+    status, code = _LOAD_STATUS[Result(outcome.result or "")]
+    if node.fault and status == NodeStatus.FAILED:
+        status, code = NodeStatus.INVALID, "catalogue_binding_invalid"
+    elif outcome.kind == EventKind.IN_DOUBT and status == NodeStatus.FAILED:
         code = "outcome_unknown"
-    severity = {"succeeded_with_rejects": "warning", "pending": "info"}.get(status, "error")
+    severity = {NodeStatus.SUCCEEDED_WITH_REJECTS: "warning", NodeStatus.PENDING: "info"}.get(status, "error")
     notes = [Note(severity, code, outcome.message, source=node.id)] if outcome.message and code else []
     if unread := outcome.details.get("rows_unread"):
         message = (
@@ -163,7 +184,7 @@ def _load_node(node: Node, state: State) -> LoadNode:
         )
         notes.append(Note("warning", "rows_not_read", message, source=node.id))
     if not outcome.started:
-        where = None if status in ("blocked", "pending") else location
+        where = None if status in (NodeStatus.BLOCKED, NodeStatus.PENDING) else location
         return LoadNode(node.id, logical, target, kind, where, status, messages=notes, attempts=len(claims))
     times = iso(outcome.started), iso(outcome.at)
     return LoadNode(
@@ -174,37 +195,37 @@ def _load_node(node: Node, state: State) -> LoadNode:
 def _rows(outcome: Event) -> LoadResult:
     details = outcome.details
     return LoadResult(
-        succeeded=outcome.result in ("Succeeded", "Skipped"),
+        succeeded=outcome.result in (Result.SUCCEEDED, Result.SKIPPED),
         **{name: details.get(name) for name in COUNTS},
         error_message=outcome.message,
-        bookmark_datetime=iso(details["bookmark"]) if outcome.result == "Succeeded" else None,
-        is_static_skip=outcome.result == "Skipped",
+        bookmark_datetime=iso(details["bookmark"]) if outcome.result == Result.SUCCEEDED else None,
+        is_static_skip=outcome.result == Result.SKIPPED,
         is_refusal=bool(details.get("refusal")),
     )
 
 
 def validation_node(
-    node: Node, outcome: Event | None, otherwise: str, rows: Rows | None = None
+    node: Node, outcome: Event | None, otherwise: NodeStatus, rows: Rows | None = None
 ) -> ValidationNode:
-    logical, *place = _identity(node)
+    logical, target, kind, location = _identity(node)
     if not outcome:
-        return ValidationNode(logical, node.task.lower(), place[0], place[1], place[2], otherwise)
+        return ValidationNode(logical, node.task.lower(), target, kind, location, otherwise)
     counts = {name: outcome.details.get(name) for name in FINDINGS[node.task]}
     found = ", ".join(
         f"{count:,} {name.removesuffix('_count')}" for name, count in counts.items() if count is not None
     )
-    if node.task == "Test":
+    if node.task == Task.TEST:
         counts["failure_count"] = sum(outcome.details.values()) if outcome.details else None
     elif counts["violation_count"] != 1:
         found += "s"
-    message = found if outcome.result == "Failed" else outcome.message
+    message = found if outcome.result == Result.FAILED else outcome.message
     return ValidationNode(
         logical,
         node.task.lower(),
-        place[0],
-        place[1],
-        place[2],
-        _TEST_STATUS[outcome.result or ""],
+        target,
+        kind,
+        location,
+        _TEST_STATUS[Result(outcome.result or "")],
         executed=outcome.started is not None,
         messages=[message] if message else [],
         started_at=iso(outcome.started),
@@ -219,7 +240,5 @@ def validation_report(
     nodes: list[ValidationNode], workflow: str | None, started: str | None, finished: str | None
 ) -> ValidationRunReport:
     statuses = {node.status for node in nodes}
-    ranked = ("running", "waiting", "invalid", "failed", "blocked", "pending", "planned")
-    return ValidationRunReport(
-        next((s for s in ranked if s in statuses), "passed"), nodes, workflow, started, finished
-    )
+    status = next((each for each in _MOST_TELLING if each in statuses), NodeStatus.PASSED)
+    return ValidationRunReport(status, nodes, workflow, started, finished)

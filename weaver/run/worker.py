@@ -17,17 +17,18 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 
 from weaver.basics.identity import ObjectId
-from weaver.catalogue.database import back_off
+from weaver.basics.retries import back_off
+from weaver.basics.states import EventKind, Result, RunStatus
 from weaver.catalogue.workflows import Workflow
 from weaver.errors import CommandError, DatabaseError
 from weaver.run.attempts import Attempts, Outcome, failure, is_conflict, seal
-from weaver.run.in_doubt import UNKNOWN, InDoubtLoads
+from weaver.run.in_doubt import InDoubtLoads, in_doubt
 from weaver.run.journal import Journal
 from weaver.run.notify import announce
 from weaver.run.plan import Node
 from weaver.run.queues import Message, Queue
-from weaver.run.runs import RUNS, Run, Runs
-from weaver.run.state import GOOD, State
+from weaver.run.runs import Run, Runs
+from weaver.run.state import State
 from weaver.run.summary import report_of
 
 # Told when a node starts (with no outcome) and when it is settled.
@@ -37,7 +38,9 @@ Listener = Callable[[Node, Outcome | None], None]
 class Worker:
     def __init__(self, runs: Runs, queue: Queue, listener: Listener = lambda node, outcome: None) -> None:
         self.runs, self.queue, self._listener = runs, queue, listener
-        self.programs: dict[ObjectId, str] = {}  # a process that does a whole run reads them all at once
+        self.programs: dict[
+            ObjectId, str
+        ] = {}  # filled in advance by a command, to save a read for each node
         self._attempts = Attempts(runs.catalogue, runs.timing.lease)
         self._journal = lru_cache(maxsize=16)(self._open)  # a plan never changes once its run has started
         self._in_doubt = lru_cache(maxsize=16)(lambda journal: InDoubtLoads(runs, journal.run))
@@ -46,10 +49,10 @@ class Worker:
         self._act(*self._look_up(message))
 
     def poisoned(self, message: Message, reason: str) -> None:
-        """The queue has given up on a message, so its node fails, unless a copy has fared better."""
+        """The queue has given up on a message. Its node fails, unless another worker has taken it."""
         journal, node, state = self._look_up(message)
         if state.decide(node, journal.run.options, capped=False).do == "attempt":
-            self._give_up(journal, node, state, Outcome("Error", reason, state.now))
+            self._give_up(journal, node, state, Outcome(Result.ERROR, reason, state.now))
         else:
             self._act(journal, node, state)
 
@@ -57,15 +60,15 @@ class Worker:
         self._attempts.stop()
 
     def resolve_in_doubt(self, run: Run) -> None:
-        """Close each load that was left "outcome unknown" before this workflow, where that can be done."""
-        InDoubtLoads(self.runs, run).settle_all()
+        """Find out what became of the earlier loads that are in doubt, where their targets can be reached."""
+        InDoubtLoads(self.runs, run).resolve_all()
 
     # Decide
 
     def _open(self, id: str) -> Journal:
         workflow = self.runs.workflows.find(id)
         run, state = self.runs.read(workflow) if workflow else (None, None)
-        if not run or not state or not state.run("started"):
+        if not run or not state or not state.run(EventKind.STARTED):
             raise CommandError(f"A queue message names the workflow {id}, which this catalogue never began.")
         return Journal(self.runs.workflows, run)
 
@@ -87,7 +90,7 @@ class Worker:
             case "advance":
                 self._advance(journal, node, succeeded=state.succeeded(node.id))
             case "wait":
-                # At the cap, spread the returns: the more nodes there are, the more may be waiting.
+                # Nodes that wait for a free slot come back at random times, further apart in a large run.
                 spread = min(2 + len(run.plan.nodes) / run.options.warehouse_concurrency / 20, 30)
                 delay = decision.seconds or random.uniform(0.5, spread)
                 self.queue.send(Message(run.workflow.id, node.id), delay)
@@ -99,15 +102,14 @@ class Worker:
         journal.claim(node, lease)
         self._listener(node, None)
         try:
-            self._in_doubt(journal).settle_before(node)
-            renew = partial(journal.claim, node, lease, "renewed")
+            self._in_doubt(journal).resolve_before(node)
+            renew = partial(journal.claim, node, lease, EventKind.RENEWED)
             outcome = self._attempts.run(journal.run, node, self.programs.get(node.object), renew, state.now)
         except DatabaseError as error:
             conflict = is_conflict(error)
             if (conflict or error.transient) and state.retries_left(node, conflict=conflict) > 0:
-                self._retry(
-                    journal, node, state, "conflict" if conflict else "retry", Outcome("", str(error))
-                )
+                kind = EventKind.CONFLICT if conflict else EventKind.RETRY
+                self._retry(journal, node, state, kind, Outcome(Result.ERROR, str(error)))
             else:
                 self._give_up(journal, node, state, failure(node, error, state.now))
         except Exception as error:
@@ -115,16 +117,16 @@ class Worker:
         else:
             self._settle(journal, node, outcome)
 
-    def _retry(self, journal: Journal, node: Node, state: State, kind: str, why: Outcome) -> None:
+    def _retry(self, journal: Journal, node: Node, state: State, kind: EventKind, why: Outcome) -> None:
         tries = len(state.all(node.id, kind)) + 1
-        first = self.runs.timing.first_retry / (4 if kind == "conflict" else 1)
+        first = self.runs.timing.first_retry / (4 if kind == EventKind.CONFLICT else 1)
         delay = back_off(tries, first=first, longest=60)
         journal.pause(node, kind, delay, why, tries)
         self.queue.send(Message(journal.run.workflow.id, node.id), delay)
 
     def _give_up(self, journal: Journal, node: Node, state: State, outcome: Outcome) -> None:
-        """A load that does not succeed gets its receipt too, so that it cannot commit after all."""
-        if outcome.result != "Pending" and not outcome.started:
+        """Write a receipt for the failure, so that an attempt that is still running cannot commit."""
+        if outcome.result != Result.PENDING and not outcome.started:
             outcome = outcome._replace(started=state.last_claimed(node.id))
         try:
             if node.is_load and not node.fault:
@@ -133,31 +135,31 @@ class Worker:
             if (error.transient or is_conflict(error)) and state.failing_for(
                 node
             ) < self.runs.timing.patience:
-                self._retry(journal, node, state, "failing", outcome)
+                self._retry(journal, node, state, EventKind.FAILING, outcome)
             else:
-                message = f"{outcome.message or error} {UNKNOWN}"
-                self._settle(
-                    journal, node, Outcome("Error", message, outcome.started or state.now), "unknown"
-                )
+                doubt = in_doubt(outcome.message or str(error), outcome.started or state.now)
+                self._settle(journal, node, doubt, EventKind.IN_DOUBT)
         else:
             self._settle(journal, node, outcome)
 
-    def _settle(self, journal: Journal, node: Node, outcome: Outcome, kind: str = "settled") -> None:
+    def _settle(
+        self, journal: Journal, node: Node, outcome: Outcome, kind: EventKind = EventKind.SETTLED
+    ) -> None:
         journal.settle(node, outcome, kind)
         self._listener(node, outcome)
         # Settle before reading the siblings: two parents that read first can each miss the other.
-        self._advance(journal, node, succeeded=outcome.result in GOOD)
+        self._advance(journal, node, succeeded=outcome.result.is_good)
 
     # Advance
 
     def _advance(self, journal: Journal, node: Node, *, succeeded: bool) -> None:
-        """Go on from one settled node, reading only what lies next to it."""
+        """Queue or block the dependents of a settled node. Only their events and their parents' are read."""
         below = journal.loads_below(node.id)
         if below and succeeded:
             state = journal.read(below, parents=True)
             self._send(journal.run, filter(state.is_due, below))
             if not all(map(state.outcome, below)):
-                return  # those go on from here
+                return  # the run cannot end before those dependents have settled
         elif below:
             journal.block_below(node)
         if journal.has_settled_all(loads=node.is_load):
@@ -166,21 +168,21 @@ class Worker:
     def advance(self, workflow: Workflow, send: Callable[[str], bool] = lambda id: True) -> None:
         """Look at a whole run: block what cannot run, queue what is ready, or end it."""
         run, state = self.runs.read(workflow)
-        if not state.run("started") or state.run("ended"):
+        if not state.run(EventKind.STARTED) or state.run(EventKind.ENDED):
             return
         if blocked := state.blocked():
             Journal(self.runs.workflows, run).block(blocked)
             run, state = self.runs.read(workflow)
         self._send(run, (id for id in run.plan.nodes if state.is_due(id) and send(id)))
         if state.is_finished():
-            self.end(workflow, report_of(run, state, ending=True).status)
+            self.end(workflow, RunStatus(report_of(run, state, ending=True).status))
 
     def _send(self, run: Run, nodes: Iterable[str]) -> None:
         for id in sorted(nodes, key=run.plan.priority.__getitem__):
             self.queue.send(Message(run.workflow.id, id))
 
-    def end(self, workflow: Workflow, status: str, *, unless_started: bool = False) -> None:
-        if self.runs.end(workflow, status, unless_started=unless_started) and workflow.kind in RUNS:
+    def end(self, workflow: Workflow, status: RunStatus, *, unless_started: bool = False) -> None:
+        if self.runs.end(workflow, status, unless_started=unless_started) and workflow.kind.is_run:
             announce(report_of(*self.runs.read(workflow)))
         if self.queue.is_shared:
             self.wake_waiting()

@@ -9,9 +9,9 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, ClassVar
 
+from weaver.basics.states import ErrorNumber
 from weaver.engines.dialect import Dialect
 from weaver.errors import SqlError
-from weaver.program.changes import UNSTABLE
 from weaver.program.steps import Comment, Run, Set, Stage, Step, variable, when
 from weaver.sql.types import MAX, Column, SqlType, TableName, parse_type
 
@@ -202,7 +202,7 @@ class TSql(Dialect):
 
     def throw_refusal(self) -> list[Step]:
         refusal = variable("refusal")
-        waived = f"if {refusal} = {UNSTABLE} and {variable('fault_tolerant')} = 1 return"
+        waived = f"if {refusal} = {ErrorNumber.UNSTABLE} and {variable('fault_tolerant')} = 1 return"
         throw: list[Step] = [
             Run(waived),
             Set("fault", variable("error_message")),

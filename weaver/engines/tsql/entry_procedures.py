@@ -3,13 +3,11 @@
 from collections.abc import Mapping
 from textwrap import indent
 
+from weaver.basics.states import ErrorNumber
 from weaver.catalogue.database import Database
-from weaver.program.changes import UNIQUE_CONFLICT
-from weaver.program.ledger import NOT_BUILT
 from weaver.program.signature import COUNTS, LOAD, VALIDATIONS, Signature, parameter
 from weaver.program.vocabulary import wrapped
 
-ENGINE_ERROR, REFUSED = 51031, 51032
 _INDENT = "    "
 _ITEM = "@item_name nvarchar(128) = null"
 _GUID = "lower(cast(newid() as varchar(36)))"
@@ -23,7 +21,7 @@ _THROW_AGAIN = f"""\
 if @error is not null
 begin
     -- THROW takes none of the engine's own numbers, and reads a lone percent sign as a format.
-    if @error not between 50000 and 999999 set @error = {ENGINE_ERROR};
+    if @error not between 50000 and 999999 set @error = {ErrorNumber.ENGINE_ERROR};
     set @message = replace(left(@message, 1000), '%', '%%');
     throw @error, @message, 1;
 end;"""
@@ -60,6 +58,7 @@ class _Writer:
         flags = ("fault_tolerant", "ignore_stability_threshold", "reload")
         given = {name: f"@{name}" for name in (*flags, "workflow", "pepper")} | {"return_refusal": "1"}
         taken = {"outcome": "@result", "error_message": "@message"}
+        conflict, refused = ErrorNumber.UNIQUE_CONFLICT, ErrorNumber.REFUSED
         kept = ("fence", "bookmark", "refusal", *COUNTS)
         run = f"""\
 begin try
@@ -69,7 +68,7 @@ end try
 if @error is not null
     select @result = case when @error between 51000 and 51999 then 'Failed' else 'Error' end, @fence = null;
 else if @refusal is not null
-    set @error = case when @refusal = {UNIQUE_CONFLICT} then @refusal else {REFUSED} end;"""
+    set @error = case when @refusal = {conflict} then @refusal else {refused} end;"""
         counts = {count.replace("_", " ").capitalize(): f"@{count}" for count in COUNTS}
         copy = self._insert("BookmarkHistory", {"Fence number": "@fence", "Bookmark datetime": "@bookmark"})
         return self._procedure(
@@ -132,7 +131,7 @@ declare {wrapped(variables)};"""
         )
         return f"""\
 {tries}if @task is null or isnull(@item_name, @item) <> @item
-    throw {NOT_BUILT}, 'No such object is installed here. Give its name as Schema.Object.', 1;
+    throw {ErrorNumber.NOT_BUILT}, 'No such object is installed here. Give its name as Schema.Object.', 1;
 set @procedure = '[_].' + quotename(@task + ' ' + @object_name);"""
 
     def _record(self, particulars: Mapping[str, str]) -> str:

@@ -1,0 +1,143 @@
+"""The words that the catalogue stores and reports show. Being stored, a value never changes."""
+
+from enum import IntEnum, StrEnum
+
+
+class Kind(StrEnum):
+    """What an object is."""
+
+    TABLE = "Table"
+    VIEW = "View"
+    SHORTCUT = "Shortcut"
+    TEST = "Test"
+    ASSUMPTION = "Assumption"
+
+
+class LoadKind(StrEnum):
+    """How a Table is loaded. Each has a class in `program/strategies`."""
+
+    REPLACE = "replace"
+    APPEND = "append-only"
+    FULL_MERGE = "keyed full"
+    INCREMENTAL_MERGE = "keyed incremental"
+
+
+class Task(StrEnum):
+    """What a program does."""
+
+    LOAD = "load"
+    TEST = "Test"
+    ASSUMPTION = "Assumption"
+
+    def procedure(self, local: str) -> str:
+        """The name in schema `_` under which the program for `Schema.Object` is known."""
+        return f"{self.capitalize()} {local}"
+
+
+class WorkflowKind(StrEnum):
+    LOAD = "load"
+    TEST = "test"
+    BUILD = "build"
+    WIPE = "wipe"
+    BOOKMARK = "bookmark"
+
+    @property
+    def is_run(self) -> bool:
+        """A run has nodes, and shares the estate with other runs. Any other workflow is exclusive."""
+        return self in (WorkflowKind.LOAD, WorkflowKind.TEST)
+
+
+class EventKind(StrEnum):
+    # About a whole workflow
+    STARTED = "started"  # its turn came
+    HEARTBEAT = "heartbeat"  # the command that drives it is alive
+    REVIVED = "revived"  # the sweeper queued its ready nodes again
+    REFUSED = "refused"  # it could not be planned
+    STOPPED = "stopped"  # a load failed, so no other starts
+    CANCELLED = "cancelled"  # a user stopped it
+    ABANDONED = "abandoned"  # its command died, or no worker takes its messages
+    ENDED = "ended"  # it has its final status
+    # About one node
+    CLAIMED = "claimed"  # a worker took a lease on it
+    RENEWED = "renewed"  # that worker is still busy with it
+    RETRY = "retry"  # it met a transient fault, and waits to be tried again
+    CONFLICT = "conflict"  # another writer came first, and it waits to be tried again
+    FAILING = "failing"  # it was given up, but its target has not taken the receipt yet
+    SETTLED = "settled"  # its outcome is final
+    IN_DOUBT = "unknown"  # its target stayed out of reach, so it may or may not have committed
+    # About one object, outside any run
+    CALLED = "called"  # someone ran its program from SQL
+    BUILT = "built"  # a Build or a wipe changed its status
+
+
+class Result(StrEnum):
+    """How a node ended, or what else a receipt records."""
+
+    SUCCEEDED = "Succeeded"
+    REJECTED = "Rejected"  # the good rows loaded, and the bookmark stayed
+    SKIPPED = "Skipped"  # a static table was loaded already
+    FAILED = "Failed"  # the database or a guard refused the load, or a validation found rows
+    ERROR = "Error"  # the program could not be run
+    BLOCKED = "Blocked"  # something that it depends on did not load
+    PENDING = "Pending"  # it has not run since it was built, or its run stopped first
+    RESET = "Reset"  # receipts only: a Build or `bookmark set` moved the bookmark
+    RELOADING = "Reloading"  # receipts only: a reload emptied the table
+
+    @property
+    def is_good(self) -> bool:
+        """Whether dependents may run after it."""
+        return self in (Result.SUCCEEDED, Result.REJECTED, Result.SKIPPED)
+
+
+class NodeStatus(StrEnum):
+    """A node, as a report shows it."""
+
+    VALIDATED = "validated"  # a load that a dry run would start
+    PLANNED = "planned"  # a validation that a dry run would start
+    WAITING = "waiting"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    SUCCEEDED_WITH_REJECTS = "succeeded_with_rejects"
+    PASSED = "passed"  # a validation found nothing
+    SKIPPED = "skipped"
+    FAILED = "failed"
+    INVALID = "invalid"  # it could not be run
+    BLOCKED = "blocked"
+    PENDING = "pending"
+
+
+class RunStatus(StrEnum):
+    WAITING = "waiting"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    SUCCEEDED_WITH_REJECTS = "succeeded_with_rejects"
+    PARTIALLY_SUCCEEDED = "partially_succeeded"
+    TESTS_FAILED = "tests_failed"  # every load succeeded, but a validation did not pass
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    SKIPPED = "skipped"  # its schedule's last run was still going
+    INVALID = "invalid"  # a dry run found a node that cannot start
+
+
+class ErrorNumber(IntEnum):
+    """What a load throws."""
+
+    REJECTED = 51020  # some rows were rejected
+    UNSTABLE = 51021  # too many rows would change
+    UNIQUE_CONFLICT = 51022  # a row would take another's unique value
+    DOES_NOT_FIT = 51023  # a value is too long, or null where it may not be
+    EMPTY = 51024  # an empty source would empty the table
+    STALE_EXTRACT = 51025  # a Raw table does not hold its Dataset's window
+    WRONG_PEPPER = 51026
+    NOT_BUILT = 51030
+    ENGINE_ERROR = 51031  # `[_].[Load]` passes on an error of the engine's own
+    REFUSED = 51032  # `[_].[Load]` passes on a refusal
+    FENCE_MOVED = 51040  # another attempt committed first, so this one wrote nothing
+
+
+class ComparisonErrorNumber(IntEnum):
+    """What a Test throws. The numbers overlap a load's because Weaver's do."""
+
+    COLUMNS_DIFFER = 51020
+    BLANK_KEY = 51021
+    REPEATED_KEY = 51022

@@ -1,0 +1,18 @@
+"""Values as text."""
+
+from datetime import UTC, datetime
+
+
+def cut(text: str | None, size: int = 4000) -> str | None:
+    """Fabric counts a column's length in bytes."""
+    return text and text.encode(errors="replace")[:size].decode(errors="ignore")
+
+
+def iso(moment: datetime | str | None) -> str | None:
+    """A time from the catalogue, where all are in UTC, as reports give it."""
+    moment = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
+    return moment.replace(tzinfo=UTC).isoformat(timespec="microseconds") if moment else None
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
