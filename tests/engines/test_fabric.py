@@ -88,7 +88,9 @@ def test_procedures_of_every_kind_are_accepted(estate):
 def test_the_statements_of_a_build_are_accepted(estate):
     every_kind_of_load(estate)
     declared = read_project(estate.folder, "tsql").objects[SACK]
-    columns = tuple(Column(name, parse_type(type), name != "C0") for name, type in declared.schema.items())
+    columns = tuple(
+        Column(name, parse_type(type), name != "C0") for name, type in declared.header.columns.items()
+    )
     target = Target(declared, TableName("Mill", "Grain", "Sack"), columns)
     wider = columns[0]._replace(type=parse_type("bigint"))
     scripts = [

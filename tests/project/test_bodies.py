@@ -83,12 +83,12 @@ def test_handle_deletes_adds_a_query_of_surviving_keys(folder, dialect, expected
     folder.table(keys=KEYED + "\nHandle deletes: Book.All\nDependencies: []", body="select 1 Id" + ending)
     table = folder.get(dialect=dialect)
     assert [(each.result, each.text) for each in table.body.statements] == [(0, "select 1 Id"), (1, expected)]
-    assert (table.second_result, table.parents[0].local) == ("surviving keys", "Book.All")
+    assert (table.deletes, table.parents[0].local) == ("surviving keys", "Book.All")
 
 
 def test_a_second_query_holds_deleted_keys_and_excludes_handle_deletes(folder):
     folder.table(keys=KEYED, body=TWO)
-    assert folder.get().second_result == "deleted keys"
+    assert folder.get().deletes == "deleted keys"
     folder.table(keys=KEYED + "\nHandle deletes: _.Log", body=TWO)
     assert "Keep one" in folder.problem().message
 

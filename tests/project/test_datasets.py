@@ -95,22 +95,26 @@ def test_a_source_and_a_dataset_become_three_ordinary_objects(folder):
     objects = expanded(folder)
     assert list(objects) == ["Raw.Desk_North", "Stage.Core_Member", "Core.Member"]
     raw, stage, member = objects.values()
-    assert (raw.kind, raw.datasets, raw.allow_empty) == ("replace", (MEMBER,), True)
-    assert raw.schema == {"No": "int", "Town": "varchar(20)", "Seen": "datetime2(6)"}
+    assert (raw.load, raw.datasets, raw.header.allow_empty) == ("replace", (MEMBER,), True)
+    assert raw.header.columns == {"No": "int", "Town": "varchar(20)", "Seen": "datetime2(6)"}
     assert raw.windows == (Window("weaver_cutoff", timedelta(days=3), "Europe/Lisbon"),)
     assert raw.body.text.endswith("where (Live = 1)\n  and (([Seen] >= @weaver_cutoff) or ([Seen] IS NULL))")
     assert (type(stage), stage.parents, stage.windows) == (View, (RAW,), ())
-    assert (member.kind, member.primary_key) == ("keyed incremental", ("Member no",))
-    assert (member.second_result, member.raw_tables) == ("keys in window", (RAW,))
+    assert (member.load, member.primary_key) == ("keyed incremental", ("Member no",))
+    assert (member.deletes, member.raw_tables) == ("keys in window", (RAW,))
     assert member.windows == (raw.windows[0]._replace(raw=RAW),)
     assert member.hashed_keys == (HashedKey("Member key", ("Member no",)),)
-    assert (member.not_null, member.retries, member.origins["Changed"]) == (("Town",), 2, "Desk.North[Seen]")
+    assert (member.header.not_null, member.header.retries, member.origins["Changed"]) == (
+        ("Town",),
+        2,
+        "Desk.North[Seen]",
+    )
 
 
 def test_keys_may_be_spelled_in_elevatas_way(folder):
     source(folder, WHOLE + "\nincrement_filter: Seen > {{ DELTA_CUTOFF }}\nstatic_filter: Live = 1")
     dataset(folder, "incremental_strategy: MERGE\nhandle_deletes: True\ndelete_scope: all_keys")
-    assert expanded(folder)["Core.Member"].second_result == "surviving keys"
+    assert expanded(folder)["Core.Member"].deletes == "surviving keys"
 
 
 def test_documents_read_datasets_and_sources_read_documents(folder):
@@ -120,7 +124,7 @@ def test_documents_read_datasets_and_sources_read_documents(folder):
     folder.document("View", "Book.Active", "Lineage: $Core.Member", "select * from Core.Member")
     order = [each.local for each in folder.read().objects]
     assert order == ["Book.Card", "Raw.Desk_North", "Stage.Core_Member", "Core.Member", "Book.Active"]
-    assert folder.get("Book.Active").lineage.text == "Library cards."
+    assert folder.get("Book.Active").header.lineage.text == "Library cards."
     assert set(folder.read().items["Library"].schemas) == {"Book", "Core", "Raw", "Stage"}
 
 
@@ -208,8 +212,8 @@ def test_ranked_takes_whole_rows_and_hides_no_duplicate(folder, desk):
     desk.add("South", (1, "s", None), (2, "s", None), (2, "t", None))
     assert desk.results({}) == [[(1, None, None), (2, "s", 1), (2, "t", 1)]]
     objects = expanded(folder)
-    assert objects["Core.Member"].schema == {"No": "bigint", "Town": "varchar(9)", "Live": "int"}
-    assert not objects["Raw.Desk_North"].allow_empty
+    assert objects["Core.Member"].header.columns == {"No": "bigint", "Town": "varchar(9)", "Live": "int"}
+    assert not objects["Raw.Desk_North"].header.allow_empty
 
 
 def test_a_derived_column_may_use_an_earlier_one(folder, desk):
@@ -217,7 +221,7 @@ def test_a_derived_column_may_use_an_earlier_one(folder, desk):
     dataset(folder, "Derive:\n  Twice: 2 * \"member NO\"\n  Label: town || 'Twice'\n  More: twice + 1")
     desk.add("North", (4, "a", None))
     assert desk.results({}) == [[(4, "a", None, 8, "aTwice", 9)]]
-    assert expanded(folder, dialect="duckdb")["Core.Member"].schema is None
+    assert expanded(folder, dialect="duckdb")["Core.Member"].header.columns is None
 
 
 def test_keywords_in_an_expression_are_not_taken_for_columns(folder):
@@ -247,7 +251,7 @@ def test_a_full_dataset_reads_all_history(folder, desk):
     dataset(folder, "Incremental strategy: full", name="Core.Copy")
     dataset(folder, "Materialization: view", "Desk.South", "Core.Live")
     objects = expanded(folder)
-    assert (objects["Raw.Desk_North"].datasets, objects["Core.Copy"].kind) == ((), "keyed full")
+    assert (objects["Raw.Desk_North"].datasets, objects["Core.Copy"].load) == ((), "keyed full")
     assert (type(objects["Core.Live"]), objects["Stage.Core_Live"].windows) == (View, ())
     desk.add("South", (1, "a", "1990-01-01"))
     assert len(desk.results(name="Core.Live")[0]) == 1
@@ -274,7 +278,7 @@ def test_undeclared_columns_and_types_come_from_the_source(folder):
     )
     raw, _, member = expanded(folder, real).values()
     schema = {"No": "smallint", "Town": "varchar(9)", "Source row update datetime": "datetime2(6)"}
-    assert raw.schema == member.schema == schema
+    assert raw.header.columns == member.header.columns == schema
     assert member.primary_key == ("No",)
     assert "[Source row update datetime] > @weaver_cutoff" in member.body.text
 
@@ -283,8 +287,8 @@ def test_a_rename_at_the_source_reaches_the_dataset_unless_as_keeps_the_name(fol
     source(folder, WHOLE + "\nFormer names: {Town: City, No: Number}")
     dataset(folder, "Former names: {Changed: Stamp}")
     raw, _, member = expanded(folder).values()
-    assert raw.former_names == {"Town": "City", "No": "Number"}
-    assert member.former_names == {"Town": "City", "Changed": "Stamp"}
+    assert raw.header.former_names == {"Town": "City", "No": "Number"}
+    assert member.header.former_names == {"Town": "City", "Changed": "Stamp"}
 
 
 def test_a_reference_takes_its_parents_key_types_and_adds_no_edge(folder):
@@ -314,7 +318,7 @@ def test_sources_meet_in_a_type_that_holds_both(folder, north, south, common):
     source(folder, f"Columns:\n  A: {south}", "South")
     dataset(folder, "Combine: union", "Desk.North, Desk.South")
     member = expanded(folder)["Core.Member"]
-    assert (member.kind, member.schema["A"]) == ("replace", common)
+    assert (member.load, member.header.columns["A"]) == ("replace", common)
 
 
 @pytest.mark.parametrize("dialect", ["tsql", "postgres"])

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from weaver.config.configuration import read_configuration
 from weaver.config.workflow_file import read_workflows
-from weaver.project.datasets.declarations import DatasetKeys, SourceKeys
 from weaver.project.expansion import expand
+from weaver.project.header.datasets import DatasetKeys, SourceKeys
 from weaver.project.header.documents import HEADERS
 from weaver.project.model import Generated
 

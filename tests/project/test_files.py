@@ -24,7 +24,14 @@ select 1 as [No], 'é' as [On]
 
 
 def meaning(table):
-    return table.id, table.description, table.primary_key, table.not_null, table.schema, table.body.text
+    return (
+        table.id,
+        table.header.description,
+        table.primary_key,
+        table.header.not_null,
+        table.header.columns,
+        table.body.text,
+    )
 
 
 @pytest.mark.parametrize(

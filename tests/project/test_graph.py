@@ -2,7 +2,8 @@ import pytest
 
 from weaver.basics.identity import ObjectId
 from weaver.errors import GraphError
-from weaver.project.model import Dependency, Prose
+from weaver.project.header.fields import Prose
+from weaver.project.model import Dependency
 
 HERE, STORE = "Warehouse/Library", "Warehouse/Store"
 TITLE = ObjectId("Library", "Book", "Title")
@@ -73,8 +74,11 @@ def test_a_logical_shortcut_carries_order_descriptions_and_foreign_keys(folder):
     folder.table(keys=keys, body="select Id from Feed.Title")
     source, shortcut, loan = folder.read().objects.values()
     assert (shortcut.parents, loan.parents) == ((source.id,), (shortcut.id,))
-    assert (loan.description, loan.lineage.text) == (Prose("Titles.", "$Feed.Title[Id]"), "Titles.")
-    assert loan.foreign_keys[0].parent == source.id
+    assert (loan.header.description, loan.header.lineage.text) == (
+        Prose("Titles.", "$Feed.Title[Id]"),
+        "Titles.",
+    )
+    assert loan.header.foreign_keys[0].parent == source.id
 
 
 @pytest.mark.parametrize(
@@ -140,4 +144,4 @@ def test_a_chain_longer_than_the_stack_is_read(folder):
     for number in range(1, 1100):
         folder.table(f"S.T{number}", f"Description: $S.T{number - 1}", f"select a from S.T{number - 1}")
     *_, last = folder.read().objects.values()
-    assert (last.id.name, last.description.text) == ("T1099", "First.")
+    assert (last.id.name, last.header.description.text) == ("T1099", "First.")

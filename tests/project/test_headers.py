@@ -3,7 +3,8 @@ from datetime import timedelta
 import pytest
 
 from weaver.basics.identity import ObjectId
-from weaver.project.model import ForeignKey, HashedKey, Prose, Window
+from weaver.project.header.fields import ForeignKey, Prose
+from weaver.project.model import HashedKey, Window
 
 SCHEMA = "\nSchema: {Id: int, Title: varchar(9)}"
 CUTOFF = "select Id from Db.dbo.Loan where Stamp > {{DELTA_CUTOFF}}"
@@ -42,17 +43,27 @@ Notes: Costs $5.
 Revision notes: [2030-1-31 First., 2030-02-01 Second.]"""
     folder.table(keys=keys, body=CUTOFF)
     table = folder.get()
-    assert (table.kind, table.primary_key) == ("keyed incremental", ("Branch", "Loan no"))
-    assert table.unique_keys == (("Barcode", "Due"), ("Due",))
-    assert table.foreign_keys == (ForeignKey(("Renews",), ObjectId("Library", "Book", "Loan"), ("Loan no",)),)
-    assert table.column_notes == {"Due": Prose("Costs $1 a day after this.")}
-    assert list(table.schema.items())[-2:] == [("Due", "date"), ("Renews", "decimal(9, 0)")]
-    assert (table.not_null, table.comparison_columns) == (("Due",), ("Due", "Barcode"))
-    assert (table.identity, table.former_names) == ("Loan row", {"Due": "Return by"})
+    assert (table.load, table.primary_key) == ("keyed incremental", ("Branch", "Loan no"))
+    assert table.header.unique_keys == (("Barcode", "Due"), ("Due",))
+    assert table.header.foreign_keys == (
+        ForeignKey(("Renews",), ObjectId("Library", "Book", "Loan"), ("Loan no",)),
+    )
+    assert table.header.column_notes == {"Due": Prose("Costs $1 a day after this.")}
+    assert list(table.header.columns.items())[-2:] == [("Due", "date"), ("Renews", "decimal(9, 0)")]
+    assert (table.header.not_null, table.header.comparison_columns) == (("Due",), ("Due", "Barcode"))
+    assert (table.header.identity, table.header.former_names) == ("Loan row", {"Due": "Return by"})
     assert table.hashed_keys == (HashedKey("Loan key", ("Branch", "Loan no")),)
-    assert (table.static, table.prohibit_rebuild, table.allow_empty) == (True, True, True)
-    assert (table.delete_threshold, table.update_threshold, table.stability_rows) == (0, 100, 1000)
-    assert (table.retries, table.timeout) == (3, timedelta(minutes=90))
+    assert (table.header.static, table.header.prohibit_rebuild, table.header.allow_empty) == (
+        True,
+        True,
+        True,
+    )
+    assert (table.header.delete_threshold, table.header.update_threshold, table.header.stability_rows) == (
+        0,
+        100,
+        1000,
+    )
+    assert (table.header.retries, table.header.timeout) == (3, timedelta(minutes=90))
     assert table.windows == (Window("weaver_cutoff", timedelta(minutes=15)),)
     assert table.lines["Primary key"] == 3
 
@@ -60,13 +71,22 @@ Revision notes: [2030-1-31 First., 2030-02-01 Second.]"""
 def test_a_table_has_defaults(folder):
     folder.table()
     table = folder.get()
-    assert (table.kind, table.schema, table.has_load_procedure, table.windows) == ("replace", None, True, ())
-    assert (table.delete_threshold, table.update_threshold, table.stability_rows) == (5, 20, 1_000_000)
+    assert (table.load, table.header.columns, table.header.has_load_procedure, table.windows) == (
+        "replace",
+        None,
+        True,
+        (),
+    )
+    assert (table.header.delete_threshold, table.header.update_threshold, table.header.stability_rows) == (
+        5,
+        20,
+        1_000_000,
+    )
 
 
 def test_a_boolean_with_no_value_is_false(folder):
     folder.table(keys="Has load procedure:")
-    assert folder.get().has_load_procedure is False
+    assert folder.get().header.has_load_procedure is False
 
 
 @pytest.mark.parametrize(

@@ -14,13 +14,14 @@ from weaver.basics.identity import ObjectId
 from weaver.catalogue import definitions, tables
 from weaver.catalogue.database import Database
 from weaver.program import rejects
-from weaver.program.ledger import FENCE, RECEIPT, START_OF_TIME, Ledger
+from weaver.program.ledger import FENCE, RECEIPT, Ledger
 from weaver.program.load import load_program
 from weaver.program.steps import Assign, substitute, variable
 from weaver.program.target import Target
-from weaver.project.model import Body, Prose, Table
+from weaver.project.header.documents import TableHeader
+from weaver.project.model import Body, Deletes, Table
 from weaver.run.calls import Program
-from weaver.sql.types import INT, Column, TableName
+from weaver.sql.types import INT, START_OF_TIME, Column, TableName
 
 SACK, DELIVERY = ObjectId("Mill", "Grain", "Sack"), ObjectId("Mill", "Grain", "Delivery")
 MOVEMENT, STOCK = ObjectId("Shop", "Sales", "Movement"), ObjectId("Shop", "Sales", "Stock")
@@ -79,11 +80,8 @@ def _target(id, load):
         path="",
         file_hash="",
         body=Body("", (), ()),
-        description=Prose(""),
-        lineage=Prose(""),
-        primary_key=load.key,
-        incremental=True,
-        second_result="deleted keys" if load.deleted_keys else None,
+        header=TableHeader.model_construct(primary_key=load.key, incremental=True),
+        deletes=Deletes.DELETED_KEYS if load.deleted_keys else None,
     )
     return Target(table, TableName(*id), tuple(Column(name, INT) for name in load.columns.split()))
 
@@ -117,7 +115,7 @@ def install():
         local += [*DIALECT.create_target(target), DIALECT.create_table(DIALECT.fence(target.name), FENCE)]
         local += [ledger.open_fence(), substitute(reset.sql, lambda _: "null")]
         facts = definitions.Facts(
-            "Table", load.parents, target.table.kind, retries=load.retries, timeout=load.timeout
+            "Table", load.parents, target.table.load, retries=load.retries, timeout=load.timeout
         )
         defined.append(definitions.certified_row(id, facts, "{}", _program(target, load).to_json()))
     count = Assign(["violation_count"], ["count(*)"], f"from {quoted(STOCK)} where Weight < 0")

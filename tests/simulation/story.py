@@ -20,7 +20,6 @@ from weaver.catalogue.database import Database
 from weaver.catalogue.workflows import copy_bookmark
 from weaver.errors import WeaverError
 from weaver.functions.app import start
-from weaver.program.ledger import START_OF_TIME
 from weaver.run import keeper, local, notify, recovery
 from weaver.run.log import logger
 from weaver.run.plan import Options
@@ -28,6 +27,7 @@ from weaver.run.queues import NoQueue
 from weaver.run.runs import Runs, Timing
 from weaver.run.summary import report_of
 from weaver.run.worker import Worker
+from weaver.sql.types import START_OF_TIME
 
 TIMING = Timing(patience=timedelta(minutes=2))
 ENDED_BY = STORM_SECONDS + 3600

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from weaver.project.model import Declared, Document, Shortcut, Table, Validation
+from weaver.project.model import Declared, Document, Shortcut, Table
 from weaver.sql.names import normal_form
 from weaver.sql.types import Column, TableName, parse_type
 
@@ -79,21 +79,17 @@ class Definition:
         return cls(**stored)
 
 
-def kind_of(declared: Declared) -> str:
-    return declared.kind if isinstance(declared, Validation) else type(declared).__name__
-
-
 def rules_of(declared: Declared) -> Rules:
     if not isinstance(declared, Table):
-        return Rules(kind_of(declared)).under({})
+        return Rules(declared.kind).under({})
     return Rules(
-        declared.kind if declared.has_load_procedure else NOT_LOADED,
-        declared.second_result,
+        declared.load if declared.header.has_load_procedure else NOT_LOADED,
+        declared.deletes,
         declared.primary_key,
-        [declared.identity] if declared.identity else [],
-        declared.not_null,
-        declared.comparison_columns,
-        declared.unique_keys,
+        [declared.header.identity] if declared.header.identity else [],
+        declared.header.not_null,
+        declared.header.comparison_columns,
+        declared.header.unique_keys,
         [[key.name, *key.columns, *(str(each.type) for each in key.types)] for key in declared.hashed_keys],
     ).under({})
 
@@ -113,10 +109,24 @@ def settings_of(declared: Declared) -> object:
     if not isinstance(declared, Table):
         return [getattr(declared, name, None) for name in ("primary_key", "windows")]
     return [
-        [declared.delete_threshold, declared.update_threshold, declared.stability_rows, declared.allow_empty],
-        [declared.datasets, declared.raw_tables, declared.reads_source_directly, declared.known_types],
-        [declared.windows, declared.static, declared.primary_key, declared.not_null, declared.hashed_keys],
-        [declared.schema and list(declared.schema.items()), [each.columns for each in declared.extracts]],
+        [
+            declared.header.delete_threshold,
+            declared.header.update_threshold,
+            declared.header.stability_rows,
+            declared.header.allow_empty,
+        ],
+        [getattr(declared, name, None) for name in ("datasets", "raw_tables", "known_types")],
+        [
+            declared.windows,
+            declared.header.static,
+            declared.primary_key,
+            declared.header.not_null,
+            declared.hashed_keys,
+        ],
+        [
+            declared.header.columns and list(declared.header.columns.items()),
+            [each.columns for each in declared.extracts],
+        ],
     ]
 
 

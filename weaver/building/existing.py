@@ -8,9 +8,9 @@ from weaver.catalogue.database import Database
 from weaver.engines.inventory import folded
 from weaver.engines.server import Row
 from weaver.engines.tsql.dialect import TSql
-from weaver.program.rejects import reject_table
 from weaver.program.target import REASON
-from weaver.project.model import INSERTED
+from weaver.project.companions import REJECTS
+from weaver.project.header.fields import INSERTED
 from weaver.sql.types import Relation, TableName, names
 
 
@@ -59,7 +59,7 @@ class Existing:
 
     def rejects_of(self, name: TableName) -> Relation | None:
         """A table's rejects, and not another table that happens to have their name."""
-        found = self._shapes.live.find(reject_table(name))
+        found = self._shapes.live.find(REJECTS.of(name))
         return found if found and not found.is_view and REASON.name in names(found.columns) else None
 
     def is_stale(self) -> bool:

@@ -25,7 +25,8 @@ from weaver.engines.inventory import Inventory, folded
 from weaver.engines.tsql.dialect import TSql
 from weaver.engines.tsql.entry_procedures import entry_procedures
 from weaver.errors import BuildError, ConfigError, MetadataError, Problem, ProjectError, SqlError
-from weaver.project.model import Declared, Project
+from weaver.project.model import Declared
+from weaver.project.project import Project
 from weaver.sql.splitter import batches
 from weaver.sql.types import TEXT, TableName
 

@@ -12,14 +12,14 @@ from weaver.building.compile import contract
 from weaver.building.compile.compiler import Compiler
 from weaver.building.compile.shapes import NotYet
 from weaver.building.consent import Consent
-from weaver.building.definition import Definition, kind_of
+from weaver.building.definition import Definition
 from weaver.building.existing import Existing
 from weaver.building.prune import retire
 from weaver.building.tables import TablePlan
 from weaver.building.verdict import Verdict, Verdicts
 from weaver.building.views import ViewPlan
 from weaver.catalogue.definitions import Facts
-from weaver.project.model import Declared, Shortcut, Table, Validation, View
+from weaver.project.model import DatasetTable, Declared, Shortcut, Table, Validation, View
 
 
 class Planner:
@@ -111,16 +111,16 @@ def _facts(declared: Declared) -> Facts:
         each.reference for each in declared.dependencies if not each.on and each.reference.count(".") > 1
     ]
     if not isinstance(declared, Table):
-        return Facts(kind_of(declared), parents, raw_tables=[], outside=outside)
+        return Facts(declared.kind, parents, raw_tables=[], outside=outside)
     return Facts(
         "Table",
         parents,
-        load=declared.kind if declared.has_load_procedure else None,
-        static=declared.static,
-        identity=bool(declared.identity),
+        load=declared.load if declared.header.has_load_procedure else None,
+        static=declared.header.static,
+        identity=bool(declared.header.identity),
         peppered=bool(declared.hashed_keys),
-        retries=declared.retries,
-        timeout=declared.timeout.total_seconds() if declared.timeout else None,
-        raw_tables=list(declared.raw_tables),
+        retries=declared.header.retries,
+        timeout=declared.header.timeout.total_seconds() if declared.header.timeout else None,
+        raw_tables=list(declared.raw_tables) if isinstance(declared, DatasetTable) else [],
         outside=outside,
     )

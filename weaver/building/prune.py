@@ -10,7 +10,8 @@ from weaver.building.consent import Consent, option, rows
 from weaver.building.existing import Existing
 from weaver.catalogue.definitions import Facts
 from weaver.engines.inventory import folded
-from weaver.project.model import Project, Validation
+from weaver.project.model import Validation
+from weaver.project.project import Project
 from weaver.sql.types import Relation, TableName
 
 

@@ -10,10 +10,9 @@ from weaver.building.compile.shapes import NotYet
 from weaver.building.consent import Consent, option, rows
 from weaver.building.existing import Existing
 from weaver.building.verdict import Verdict
-from weaver.program.ledger import START_OF_TIME
 from weaver.program.target import ROW_SIGNATURE, Target
-from weaver.project.model import Table
-from weaver.sql.types import Relation
+from weaver.project.model import RawTable, Table
+from weaver.sql.types import START_OF_TIME, Relation
 
 _TWICE = "an append-only table cannot read its history twice"
 
@@ -37,9 +36,9 @@ class TablePlan:
         else:
             action.will("create", "it is new")
             self._create(target)
-        if table.has_load_procedure:
+        if table.header.has_load_procedure:
             self._load(target)
-        keeps_one_window = table.windows and not table.incremental and table.datasets is None
+        keeps_one_window = table.windows and not table.header.incremental and not isinstance(table, RawTable)
         if action.verbs and keeps_one_window and "Incremental" not in table.lines:
             action.warning = (
                 f"{action.id} reads from {{{{DELTA_CUTOFF}}}} but is not Incremental, so each load will "
@@ -69,7 +68,7 @@ class TablePlan:
     def _create(self, target: Target) -> None:
         sql, action = self.compiler.dialect, self.action
         action.statements += [*sql.create_target(target), *sql.remember_types(target.name, target.columns)]
-        if self.table.has_load_procedure:
+        if self.table.header.has_load_procedure:
             action.in_force = {"bookmark": START_OF_TIME, "window": None, "fingerprint": None}
         action.reshapes = True
 
@@ -87,7 +86,7 @@ class TablePlan:
         if resets or change.breaking:
             verdict.impact_readers()
 
-        if table.prohibit_rebuild and change.breaking:
+        if table.header.prohibit_rebuild and change.breaking:
             action.prohibit(change.breaking[0])
         elif change.breaking or self._must_start_again(resets=resets):
             self._recreate(target, live, change.breaking or [_TWICE])
@@ -96,7 +95,9 @@ class TablePlan:
             self._keep_rows(live, resets=resets)
 
     def _must_start_again(self, *, resets: bool) -> bool:
-        return resets and self.verdict.now.rules.kind == "append-only" and not self.table.prohibit_rebuild
+        return (
+            resets and self.verdict.now.rules.kind == "append-only" and not self.table.header.prohibit_rebuild
+        )
 
     def _recreate(self, target: Target, live: Relation, reasons: list[str]) -> None:
         action, sql = self.action, self.compiler.dialect
@@ -129,10 +130,10 @@ class TablePlan:
         action, (was, now) = self.action, self.verdict[:2]
         if not was:
             action.will("adopt", "it exists, but the catalogue does not know it")
-        elif resets and self.table.prohibit_rebuild:
+        elif resets and self.table.header.prohibit_rebuild:
             action.classification = "prohibited"
             action.will("install", "Prohibit rebuild keeps its rows and bookmark")
-        elif resets and self.table.has_load_procedure:
+        elif resets and self.table.header.has_load_procedure:
             action.will("reset")
             action.in_force = {"bookmark": START_OF_TIME}
         becomes_full = was and now.rules.is_rebuildable and not was.rules.is_rebuildable
@@ -144,7 +145,7 @@ class TablePlan:
 
     def _safe_bookmark(self, live: Relation) -> datetime:
         """For rows of unknown history. An append-only table was last stamped by the load that set its own."""
-        return (self.table.kind == "append-only" and self.existing.last_insert(live.name)) or START_OF_TIME
+        return (self.table.load == "append-only" and self.existing.last_insert(live.name)) or START_OF_TIME
 
     def _load(self, target: Target) -> None:
         action, existing, was = self.action, self.existing, self.verdict.was

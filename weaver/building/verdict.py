@@ -82,7 +82,7 @@ def _renames(declared: Declared, was: Definition | None, parents: list[Definitio
         # A name that the object has already is no rename: two columns that swap names change their meaning.
         taken = names(was.columns) if was else ()
         renames |= {
-            new: old for new, old in (own | declared.former_names).items() if new not in (old, *taken)
+            new: old for new, old in (own | declared.header.former_names).items() if new not in (old, *taken)
         }
     return renames
 

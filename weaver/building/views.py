@@ -24,7 +24,7 @@ class ViewPlan:
     def decide(self) -> None:
         action, view, verdict, (was, now) = self.action, self.view, self.verdict, self.verdict[:2]
         built = was if was and was.query and self.live and self.live.is_view else None
-        is_protected = isinstance(view, View) and view.prohibit_rebuild
+        is_protected = isinstance(view, View) and view.header.prohibit_rebuild
         if built and is_protected and verdict.change:
             action.classification = "prohibited"
         is_frozen = is_protected and verdict.change == "changed"

@@ -10,8 +10,10 @@ from weaver import __version__
 from weaver.basics.identity import ObjectId
 from weaver.catalogue import tables
 from weaver.catalogue.database import Database
-from weaver.engines.dialect import END_OF_TIME
-from weaver.project.model import Declared, Item, Prose, Shortcut, Stored, Table, Validation
+from weaver.project.header.fields import Prose
+from weaver.project.model import Declared, Shortcut, Stored, Table, Validation
+from weaver.project.project import Item
+from weaver.sql.types import END_OF_TIME
 
 Rows = dict[str, list[tuple[Any, ...]]]  # by table; each row lacks its item and its times
 _VERSION, _LOAD_VERSION = 1, 23
@@ -58,7 +60,7 @@ def item_rows(item: Item, objects: Iterable[Declared], everything: Mapping[Objec
         if isinstance(declared, Validation):
             key = _listed(declared.primary_key)
             rows["TestDictionary"].append(
-                (*at, declared.kind, *declared.description, key, declared.file_hash)
+                (*at, declared.kind, *declared.header.description, key, declared.file_hash)
             )
             rows["Registry"].append(
                 ("_", f"{declared.kind} {declared.id.local}", "Stored procedure", declared.kind, signed)
@@ -79,26 +81,31 @@ def _listed(columns: Iterable[str] | None) -> str | None:
 
 def _add_stored(rows: Rows, stored: Stored, signed: str) -> None:
     at, table = stored.id[1:], stored if isinstance(stored, Table) else None
-    kind, identity = "Table" if table else "View", table and table.identity
+    kind, identity = "Table" if table else "View", table and table.header.identity
     rows["Registry"].append((*at, kind, "Data", signed))
-    if table and table.has_load_procedure:
+    if table and table.header.has_load_procedure:
         load = signature(stored.file_hash, _LOAD_VERSION)
         rows["Registry"].append(("_", f"Load {stored.id.local}", "Stored procedure", "Load", load))
     keys = (
         _listed(stored.primary_key),
-        table and _listed(table.not_null),
+        table and _listed(table.header.not_null),
         identity,
-        table and _listed(table.comparison_columns),
+        table and _listed(table.header.comparison_columns),
     )
-    flags = (bool(table and table.incremental), stored.static, stored.prohibit_rebuild)
-    rows["TableDictionary"].append((*at, kind, *stored.description, *stored.lineage, *keys, *flags, signed))
+    flags = (bool(table and table.header.incremental), stored.header.static, stored.header.prohibit_rebuild)
+    rows["TableDictionary"].append(
+        (*at, kind, *stored.header.description, *stored.header.lineage, *keys, *flags, signed)
+    )
     notes: dict[str, Prose | tuple[None, None]] = {identity: (None, None)} if identity else {}
-    for column, note in (notes | stored.column_notes).items():
+    for column, note in (notes | stored.header.column_notes).items():
         rows["ColumnDictionary"].append((*at, column, *note, column == identity, signed))
-    for type, key in [("Primary key", stored.primary_key), *(("Unique", key) for key in stored.unique_keys)]:
+    for type, key in [
+        ("Primary key", stored.primary_key),
+        *(("Unique", key) for key in stored.header.unique_keys),
+    ]:
         if key:
             rows["KeyDictionary"].append((*at, type, _listed(key), signed))
-    for columns, parent, parent_columns in stored.foreign_keys:
+    for columns, parent, parent_columns in stored.header.foreign_keys:
         rows["ForeignKeyDictionary"].append(
             (*at, _listed(columns), "Warehouse", *parent, _listed(parent_columns), signed)
         )

@@ -12,6 +12,7 @@ from weaver.basics.states import Result
 from weaver.basics.text import iso
 from weaver.catalogue.definitions import Estate
 from weaver.engines.server import Row
+from weaver.project.companions import REJECTS
 
 Read = Callable[[str], Sequence[Row]]
 SEVERITIES = ("red", "amber", "green")
@@ -114,7 +115,7 @@ class Assessment:
                 f"Its last load ended {status.result.lower()}. See: weaver runs show {status.workflow}",
             )
         if status.result == Result.REJECTED:
-            yield "load_rejected", f"Its last load rejected rows. See {id.local}_Reject."
+            yield "load_rejected", f"Its last load rejected rows. See {id.local}{REJECTS.suffix}."
         if not established or self.estate.objects[id].static:
             return
         if established < self.as_of:

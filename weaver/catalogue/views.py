@@ -2,8 +2,7 @@
 
 from weaver.catalogue.database import Database, Sql
 from weaver.catalogue.tables import DICTIONARIES, audited
-from weaver.engines.dialect import END_OF_TIME
-from weaver.sql.types import BIT, SqlType
+from weaver.sql.types import BIT, END_OF_TIME, SqlType
 
 # What an author's SQL may read in any target.
 _IS = "Item type, Item name, Schema name, Object name"

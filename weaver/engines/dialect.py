@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING, ClassVar
 from weaver.program.steps import Run, Step, variable, when
 from weaver.program.vocabulary import Vocabulary, wrapped
 from weaver.sql import native_types
-from weaver.sql.types import MAX, Column, SqlType, TableName, parse_type
+from weaver.sql.types import END_OF_TIME, MAX, Column, SqlType, TableName, parse_type
 
 if TYPE_CHECKING:
     from weaver.program.target import Target
 
-END_OF_TIME = datetime(9999, 12, 31, 23, 59, 59, 999999)
 TYPE_NOTE = "T-SQL type: "
 
 
@@ -231,7 +230,7 @@ class Dialect(Vocabulary):
 
     def create_target(self, target: Target) -> list[str]:
         stored = target.stored(signed=self.signs_rows)
-        create = self.create_table(target.name, stored, target.table.identity)
+        create = self.create_table(target.name, stored, target.table.header.identity)
         return [create, *self.primary_key(target.name, target.key)]
 
     def primary_key(self, name: TableName, key: Sequence[Column]) -> list[str]:

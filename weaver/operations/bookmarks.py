@@ -13,9 +13,9 @@ from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Estate
 from weaver.errors import CommandError
 from weaver.operations.scope import Scope
-from weaver.program.ledger import START_OF_TIME
 from weaver.run.local import exclusive
 from weaver.run.runs import Runs
+from weaver.sql.types import START_OF_TIME
 
 
 @dataclass(frozen=True)

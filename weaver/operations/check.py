@@ -9,7 +9,8 @@ from weaver.engines.dialect import Dialect
 from weaver.engines.registry import dialect_named
 from weaver.errors import CommandError, MetadataError, Problem
 from weaver.operations.scope import PathLike, find_configuration
-from weaver.project.model import Document, Project, Table
+from weaver.project.model import Document, Table
+from weaver.project.project import Project
 from weaver.project.reader import read_project
 from weaver.sql.types import parse_type
 
@@ -58,7 +59,7 @@ def _beyond(project: Project, name: str) -> list[Problem]:
             problems += [
                 Problem(document.path, e.line, str(e)) for e in unsupported(dialect, document.body.statements)
             ]
-        for column, type in (document.schema or {}).items() if isinstance(document, Table) else ():
+        for column, type in (document.header.columns or {}).items() if isinstance(document, Table) else ():
             if refusal := dialect.refuses(column, parse_type(type)):
                 problems.append(Problem(document.path, document.lines.get("Schema", 1), refusal))
     return problems

@@ -15,8 +15,8 @@ from weaver.basics.text import counted
 from weaver.catalogue.database import Database
 from weaver.engines.server import Session
 from weaver.errors import DatabaseError
-from weaver.program.rejects import reject_table
 from weaver.program.target import REASON
+from weaver.project.companions import REJECTS
 from weaver.run.reports import DONE, LIVE, LoadNode, LoadRunReport
 from weaver.sql.types import TableName
 
@@ -40,7 +40,7 @@ def rejected_rows(catalogue: Database, report: LoadRunReport) -> list[Rejects]:
     for node in report.nodes:
         if _has_rejects(node) and not _was_loaded_since(catalogue, node):
             id = ObjectId.parse(node.logical_id)
-            table = reject_table(TableName(warehouse_name(node.physical_target), id.schema, id.name))
+            table = REJECTS.of(TableName(warehouse_name(node.physical_target), id.schema, id.name))
             # The report is most wanted when a target is out of reach.
             with suppress(DatabaseError), catalogue.server.session(table.database) as session:
                 found += _by_reason(session, table, node)

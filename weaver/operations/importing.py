@@ -19,9 +19,10 @@ from weaver.engines.servers import open_source
 from weaver.errors import CommandError, ConfigError, ProjectError, did_you_mean
 from weaver.operations.files import writing
 from weaver.operations.scope import Scope
-from weaver.program.rejects import reject_table
+from weaver.project.companions import COMPANIONS
 from weaver.project.datasets.declarations import read_dataset, read_source
-from weaver.project.model import Project, Shortcut
+from weaver.project.model import Shortcut
+from weaver.project.project import Project
 from weaver.project.reader import read_project
 from weaver.reading.problems import Problems
 from weaver.sql.types import Relation, TableName
@@ -100,15 +101,14 @@ def _in_target(project: Project, item: str, scope: Scope, inventory: Inventory) 
         if id.item != item:
             continue
         name = TableName(targets[item], id.schema, id.name)
-        ours |= {str(name).lower(), str(reject_table(name)).lower()}
+        ours |= {str(each).lower() for each in (name, *(companion.of(name) for companion in COMPANIONS))}
         if isinstance(declared, Shortcut):
             behind = declared.source
             database = targets.get(behind.database) if declared.logical else behind.database
             if relation := inventory.find(behind._replace(database=database) if database else name):
                 yield _Found((id.schema, id.name), relation)
     for relation in inventory.relations(targets[item]):
-        is_systems = relation.name.schema.lower() in ("sys", "queryinsights")
-        if str(relation.name).lower() not in ours and not is_systems:
+        if str(relation.name).lower() not in ours:
             yield _Found(relation.name[1:], relation)
 
 

@@ -8,12 +8,14 @@ from functools import cache
 from weaver.basics.graphs import reach
 from weaver.basics.identity import ObjectId, find_object
 from weaver.basics.report import Report
+from weaver.basics.states import Kind
 from weaver.building.compile.shapes import Shapes
 from weaver.errors import ConfigError, DatabaseError, SqlError
 from weaver.operations.scope import Scope
 from weaver.project.expansion import expand
 from weaver.project.lineage.objects import Lineage, trace
-from weaver.project.model import Declared, Generated, Project, Shortcut, View
+from weaver.project.model import Declared, Generated
+from weaver.project.project import Project
 from weaver.sql.types import Column
 
 
@@ -52,7 +54,7 @@ def lineage(project: Project, name: str | None, scope: Callable[[], Scope]) -> L
     described = [
         Traced(
             str(id),
-            _kind(objects[id]),
+            objects[id].kind.lower(),
             list(traced[id].reads),
             {column: list(sources) for column, sources in traced[id].columns.items()},
             {column: origins.of(sources) for column, sources in traced[id].columns.items()},
@@ -60,11 +62,6 @@ def lineage(project: Project, name: str | None, scope: Callable[[], Scope]) -> L
         for id in shown
     ]
     return LineageReport(subject, upstream, downstream, described, warnings)
-
-
-def _kind(declared: Declared) -> str:
-    is_view = declared.is_view if isinstance(declared, Generated) else isinstance(declared, View)
-    return "shortcut" if isinstance(declared, Shortcut) else "view" if is_view else "table"
 
 
 def _expanded(
@@ -113,7 +110,7 @@ class _Origins:
         }
         # A physical shortcut's columns are not known by name, but each is its source's.
         self._behind = {
-            str(id): each.reads[0] for id, each in traced.items() if _kind(objects[id]) == "shortcut"
+            str(id): each.reads[0] for id, each in traced.items() if objects[id].kind == Kind.SHORTCUT
         }
 
     def _step(self, column: str) -> tuple[str, ...]:

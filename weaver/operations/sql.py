@@ -11,7 +11,8 @@ from weaver.engines.registry import DIALECTS, dialect_named
 from weaver.errors import CommandError, MetadataError
 from weaver.operations.check import project_folder, require_runnable
 from weaver.operations.scope import PathLike, Scope
-from weaver.project.model import Declared, Generated, Project
+from weaver.project.model import Declared, Generated
+from weaver.project.project import Project
 from weaver.project.reader import read_project
 
 

@@ -16,7 +16,8 @@ from weaver.config.patterns import matching
 from weaver.errors import DatabaseError, SqlError, ValidationError
 from weaver.operations.check import project_folder
 from weaver.operations.scope import PathLike, Scope
-from weaver.project.model import Project, Validation
+from weaver.project.model import Validation
+from weaver.project.project import Project
 from weaver.project.reader import read_project, read_validation
 from weaver.run.attempts import Outcome, outcome_of
 from weaver.run.calls import Call

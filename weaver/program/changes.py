@@ -16,7 +16,7 @@ def find(target: Target, sql: Vocabulary, ledger: Ledger) -> list[Step]:
     count_stored = Assign(["stored"], [sql.count_rows], f"from {sql.table(target.name)}")
     if not target.key:
         steps: list[Step] = [Set("rows_inserted", variable("rows_read"))]
-        if not table.incremental:
+        if not table.header.incremental:
             steps.append(count_stored._replace(names=["rows_deleted"]))
         return [*steps, *_guard_empty(target, sql)]
 
@@ -39,7 +39,7 @@ def find(target: Target, sql: Vocabulary, ledger: Ledger) -> list[Step]:
         *sql.stage("changes", _change_columns(target, sql), _changes(target, sql), "changes"),
         when("changes", then=judge),
         *_guard_empty(target, sql),
-        *(_count_unread(target, sql) if table.incremental else []),
+        *(_count_unread(target, sql) if table.header.incremental else []),
     ]
 
 
@@ -50,7 +50,7 @@ def write(target: Target, sql: Vocabulary) -> list[Step]:
     rows = f"(\n    select {fitted}\n    from {sql.work('staging')}\n) as s"
     clear = when("rows_deleted", then=[Run(f"delete from {sql.table(target.name)}")])
     return [
-        *([] if target.table.incremental else [clear]),
+        *([] if target.table.header.incremental else [clear]),
         when("rows_read", then=[Run(sql.insert(target, rows))]),
     ]
 
@@ -76,7 +76,7 @@ def _changes(target: Target, sql: Vocabulary) -> str:
         incoming.append(f"{sql.signature(target)} as {sql.column(ROW_SIGNATURE)}")
     is_new, is_gone = (f"{sql.column(target.key[0], side)} is null" for side in "ts")
     # A full load reads every key, so one join finds its deletes too. A rejected row still counts as read.
-    is_full = not target.table.incremental
+    is_full = not target.table.header.incremental
     gone = f" when {is_gone} then 'delete'" if is_full else ""
     values = [f"case when {is_new} then 'insert'{gone} else 'update' end as {ACTION.name}"]
     deleted = ["'delete'"]
@@ -97,7 +97,7 @@ from (
 ) as s
 {"full" if is_full else "left"} join {table} as t on {sql.same(target.key, "s", "t")}
 where s.{REASON.name} is null and ({differs}{_refilled(target, sql)})"""
-    if is_full or not target.table.second_result:
+    if is_full or not target.table.deletes:
         return upserts
     deletes = f"select {comma.join(deleted)}\nfrom {table} as t\nwhere {_rows_to_delete(target, sql)}"
     return f"{upserts}\nunion all\n{deletes}"
@@ -119,7 +119,7 @@ def _holds(work: str, target: Target, sql: Vocabulary) -> str:
 
 def _rows_to_delete(target: Target, sql: Vocabulary) -> str:
     """The stored rows that the second result deletes. A key that was read stays, even if rejected."""
-    negation = "not " if target.table.second_result == "surviving keys" else ""
+    negation = "not " if target.table.deletes == "surviving keys" else ""
     return f"{negation}{_holds('keys', target, sql)}\n    and not {_holds('staging', target, sql)}"
 
 
@@ -140,7 +140,7 @@ def _refuse(number: int, test: str, *message: str, rest: str = "") -> list[Step]
 
 
 def _guard_empty(target: Target, sql: Vocabulary) -> list[Step]:
-    if target.table.allow_empty:
+    if target.table.header.allow_empty:
         return []
     at_risk = f"{variable('rows_deleted')} + coalesce({variable('cleared')}, 0)"
     steps = _refuse(
@@ -153,7 +153,7 @@ def _guard_empty(target: Target, sql: Vocabulary) -> list[Step]:
             "use --ignore-stability-threshold once, or declare Allow empty: true."
         ),
     )
-    if target.table.second_result in ("deleted keys", "surviving keys"):
+    if target.table.deletes in ("deleted keys", "surviving keys"):
         steps = [
             Assign(["keys_read"], [sql.count_rows], f"from {sql.work('keys')}"),
             when("not keys_read", then=steps),
@@ -167,11 +167,11 @@ def _guard_empty(target: Target, sql: Vocabulary) -> list[Step]:
 def _guard_stability(target: Target, sql: Vocabulary) -> list[Step]:
     table, stored = target.table, variable("stored")
     steps: list[Step] = []
-    for verb, limit in (("delete", table.delete_threshold), ("update", table.update_threshold)):
+    for verb, limit in (("delete", table.header.delete_threshold), ("update", table.header.update_threshold)):
         rows = variable(f"rows_{verb}d")
         guard = _refuse(
             ErrorNumber.UNSTABLE,
-            f"{stored} >= {table.stability_rows} and 100.0 * {rows} > {limit}.0 * {stored}",
+            f"{stored} >= {table.header.stability_rows} and 100.0 * {rows} > {limit}.0 * {stored}",
             sql.literal(f"The load would {verb} "),
             rows,
             "' rows, '",
@@ -207,4 +207,4 @@ where c.{ACTION.name} <> 'delete' and not {_holds("changes", target, sql)}"""
             sql.literal(remedy),
             rest=clashes,
         )
-    return steps if target.table.incremental or not steps else [when("rows_rejected", then=steps)]
+    return steps if target.table.header.incremental or not steps else [when("rows_rejected", then=steps)]

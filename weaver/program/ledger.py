@@ -13,9 +13,7 @@ from weaver.basics.states import ErrorNumber
 from weaver.program.signature import COUNTS
 from weaver.program.steps import Assign, Comment, Jump, Run, Set, Step, Throw, Transaction, variable, when
 from weaver.program.vocabulary import Vocabulary, wrapped
-from weaver.sql.types import BIGINT, DATETIME, INT, Column, SqlType, TableName
-
-START_OF_TIME = datetime(1900, 1, 1)
+from weaver.sql.types import BIGINT, DATETIME, INT, START_OF_TIME, Column, SqlType, TableName
 
 NAME = SqlType("nvarchar", 128)
 FENCE = (Column("Schema name", NAME), Column("Object name", NAME), Column("Fence number", BIGINT))

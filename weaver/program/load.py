@@ -8,11 +8,12 @@ the same road, with no rows written.
 from collections.abc import Sequence
 
 from weaver.program import changes, keys, rejects, windows
-from weaver.program.ledger import START_OF_TIME, Ledger
+from weaver.program.ledger import Ledger
 from weaver.program.signature import COUNTS
 from weaver.program.steps import Assign, Comment, Result, Run, Set, Step, Transaction, variable, when
 from weaver.program.target import Target
 from weaver.program.vocabulary import Vocabulary
+from weaver.sql.types import START_OF_TIME
 
 
 def load_program(target: Target, sql: Vocabulary, body: Sequence[Step]) -> list[Step]:
@@ -28,7 +29,7 @@ def load_program(target: Target, sql: Vocabulary, body: Sequence[Step]) -> list[
         *rejects.judge(target, sql),
         when("not refusal", then=changes.find(target, sql, ledger)),
     ]
-    if target.table.static:
+    if target.table.header.static:
         skip = [Set("outcome", "Skipped"), Set("is_static_skip", 1), Set("succeeded", 1)]
         reading = [when("loaded", "not reload", then=skip, otherwise=reading)]
     return [
@@ -88,7 +89,7 @@ def _commit(target: Target, sql: Vocabulary, ledger: Ledger) -> list[Step]:
         *([Set("fingerprint", variable("next_fingerprint"))] if target.hashed else []),
         when("rows_rejected", then=rejected, otherwise=clean),
     ]
-    if target.table.static:
+    if target.table.header.static:
         accepted = [when("not is_static_skip", then=accepted)]
     return [
         Comment("A refused reload is undone."),

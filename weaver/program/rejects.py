@@ -7,13 +7,10 @@ from weaver.basics.states import ErrorNumber
 from weaver.program.steps import Assign, Comment, Run, Set, Step, Throw, variable, when
 from weaver.program.target import REASON, Target
 from weaver.program.vocabulary import Vocabulary
-from weaver.sql.types import Column, TableName
+from weaver.project.companions import REJECTS
+from weaver.sql.types import Column
 
 KEPT_BY_A_REFUSED_RELOAD = 10_000
-
-
-def reject_table(name: TableName) -> TableName:
-    return name._replace(name=f"{name.name}_Reject")
 
 
 def staging_columns(target: Target, sql: Vocabulary) -> list[Column]:
@@ -45,7 +42,7 @@ def keep(target: Target, sql: Vocabulary) -> list[Step]:
     """Replace the table of rejects. A refused reload's went with its rollback, so its caller fills it."""
     if not _suspects(target, sql):
         return []
-    name = reject_table(target.name)
+    name = REJECTS.of(target.name)
     columns = [*(column._replace(nullable=True) for column in target.supplied), REASON]
     drop = Run(f"drop table if exists {sql.table(name)}")
     fill = Run(f"insert into {sql.table(name)} ({sql.listed(columns)})\nselect {_rejected(target, sql)}")
@@ -83,14 +80,14 @@ def _misfits(target: Target, sql: Vocabulary) -> list[tuple[str, str]]:
         for column in target.supplied
         if column.type.limit
     ]
-    if target.table.kind == "replace":
+    if target.table.load == "replace":
         arms += [
             (
                 f"{sql.column(column)} is null",
                 f'"{column.name}" of {place} is null in some rows, but is Not null. '
                 "Give them a value, or take the column out of Not null.",
             )
-            for column in target.named(target.table.not_null)
+            for column in target.named(target.table.header.not_null)
         ]
     return [(test, sql.literal(message)) for test, message in arms]
 
@@ -104,19 +101,24 @@ def blank(columns: Sequence[Column], sql: Vocabulary) -> str:
 def _row_faults(target: Target, sql: Vocabulary) -> list[tuple[str, str]]:
     arms = [(blank(target.key, sql), "blank_primary_key")] if target.key else []
     arms += [
-        (f"{sql.column(c)} is null", f"null_column: {c.name}") for c in target.named(target.table.not_null)
+        (f"{sql.column(c)} is null", f"null_column: {c.name}")
+        for c in target.named(target.table.header.not_null)
     ]
     return [(test, sql.literal(reason)) for test, reason in arms]
 
 
 def unique_keys(target: Target) -> list[tuple[Column, ...]]:
     """Those that a load can break: one that holds the identity never repeats."""
-    return [target.named(key) for key in target.table.unique_keys if target.table.identity not in key]
+    return [
+        target.named(key)
+        for key in target.table.header.unique_keys
+        if target.table.header.identity not in key
+    ]
 
 
 def _suspects(target: Target, sql: Vocabulary) -> str:
     """Above zero if any row may have to be rejected. Empty where none ever can be."""
-    if target.table.kind == "replace":
+    if target.table.load == "replace":
         return ""
     faults = _case(_row_faults(target, sql))
     terms = [f"count({faults})"] if faults else []
@@ -149,7 +151,7 @@ def _reject(target: Target, sql: Vocabulary) -> list[Step]:
         query = f"select {columns},\n    {verdict} as {reason}\nfrom (\n{indent(query, '    ')}\n) as checked"
 
     judged = sql.work("judged")
-    rejects = f"{target.table.id.schema}.{reject_table(target.name).name}"
+    rejects = f"{target.table.id.schema}.{REJECTS.of(target.name).name}"
     refuse: list[Step] = [Set("refusal", ErrorNumber.REJECTED)]
     if target.key:
         remedy = "Correct them at the source, or load the other rows with --fault-tolerant."

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from weaver.project.model import DELETED, INSERTED, SIGNATURE, UPDATED, Table
+from weaver.project.companions import REJECTS
+from weaver.project.header.fields import DELETED, INSERTED, SIGNATURE, UPDATED
+from weaver.project.model import Table
 from weaver.sql.types import BIGINT, DATETIME, Column, SqlType, TableName
 
 HASH = SqlType("varchar", 64)
-REASON = Column("_reject_reason", SqlType("varchar", 1000))
+REASON = REJECTS.marker
 ACTION = Column("_weaver_action", SqlType("varchar", 6))
 AUDIT = tuple(Column(name, DATETIME, nullable=False) for name in (INSERTED, UPDATED, DELETED))
 ROW_SIGNATURE = Column(SIGNATURE, SqlType("varbinary", 32), nullable=False)
@@ -40,12 +42,16 @@ class Target:
 
     @property
     def compared(self) -> tuple[Column, ...]:
-        chosen = self.table.comparison_columns
+        chosen = self.table.header.comparison_columns
         return tuple(c for c in self.values if chosen is None or c.name in chosen or c in self.hashed)
 
     @property
     def identity(self) -> tuple[Column, ...]:
-        return (Column(self.table.identity, BIGINT, nullable=False),) if self.table.identity else ()
+        return (
+            (Column(self.table.header.identity, BIGINT, nullable=False),)
+            if self.table.header.identity
+            else ()
+        )
 
     def named(self, names: Iterable[str]) -> tuple[Column, ...]:
         """The columns with these names. A header may also name the identity, which no load supplies."""
@@ -54,5 +60,5 @@ class Target:
 
     def stored(self, *, signed: bool) -> tuple[Column, ...]:
         """Every column of the physical table, in order."""
-        keyed = self.table.primary_key and self.table.has_load_procedure
+        keyed = self.table.primary_key and self.table.header.has_load_procedure
         return (*self.identity, *self.columns, *AUDIT, *([ROW_SIGNATURE] if signed and keyed else []))

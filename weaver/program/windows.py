@@ -3,27 +3,28 @@
 from datetime import timedelta
 
 from weaver.basics.states import ErrorNumber
-from weaver.program.ledger import START_OF_TIME, Ledger, check
+from weaver.program.ledger import Ledger, check
 from weaver.program.steps import Assign, Comment, Set, Step, variable
 from weaver.program.vocabulary import Vocabulary
-from weaver.project.model import Table, Window
+from weaver.project.model import DatasetTable, RawTable, Table, Window
+from weaver.sql.types import START_OF_TIME
 
 _LONGEST_CLOCK_CHANGE = timedelta(hours=3)
 
 
 def open_windows(table: Table, sql: Vocabulary, ledger: Ledger) -> list[Step]:
     steps: list[Step] = []
-    if table.datasets is not None:
+    if isinstance(table, RawTable):
         steps += raw_window(table, sql, ledger)
     elif table.windows:
         cutoffs = [cutoff(window, variable("since"), sql) for window in table.windows]
         steps += [Comment("Open the window."), Assign([w.variable for w in table.windows], cutoffs)]
-    if table.raw_tables:
+    if isinstance(table, DatasetTable):
         steps += _check_extracts(table, sql, ledger)
     return steps
 
 
-def raw_window(table: Table, sql: Vocabulary, ledger: Ledger) -> list[Step]:
+def raw_window(table: RawTable, sql: Vocabulary, ledger: Ledger) -> list[Step]:
     """A Raw table holds one window, which has to cover that of each of its Datasets."""
     first = sql.literal(START_OF_TIME)
     bookmarks = [
@@ -58,15 +59,17 @@ def cutoff(window: Window, bookmark: str, sql: Vocabulary) -> str:
 
 def advance(table: Table) -> list[Step]:
     """Move the bookmark after a clean load."""
-    moved: list[Step] = [Set("bookmark", variable("next_bookmark" if table.raw_tables else "started"))]
-    return moved if table.datasets is None else [*moved, Set("window", variable("next_window"))]
+    moved: list[Step] = [
+        Set("bookmark", variable("next_bookmark" if isinstance(table, DatasetTable) else "started"))
+    ]
+    return moved if not isinstance(table, RawTable) else [*moved, Set("window", variable("next_window"))]
 
 
 def _less_lookback(window: Window, bookmark: str, sql: Vocabulary) -> str:
     return cutoff(window._replace(time_zone="UTC"), bookmark, sql)
 
 
-def _check_extracts(table: Table, sql: Vocabulary, ledger: Ledger) -> list[Step]:
+def _check_extracts(table: DatasetTable, sql: Vocabulary, ledger: Ledger) -> list[Step]:
     steps: list[Step] = [Comment("Each extract must cover this Dataset's own window.")]
     starts = [variable("started")] if table.reads_source_directly else []
     for raw in table.raw_tables:

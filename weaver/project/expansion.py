@@ -10,7 +10,21 @@ from weaver.project.datasets.declarations import Dataset, Source
 from weaver.project.datasets.selects import Selects, cutoffs
 from weaver.project.datasets.shapes import Carried, Fault, Shape
 from weaver.project.documents.bodies import CUTOFF, body_of
-from weaver.project.model import Declared, Extract, Generated, HashedKey, Project, Prose, Table, View, Window
+from weaver.project.header.documents import LoadKeys, StoredKeys, TableHeader, ViewHeader
+from weaver.project.header.fields import Prose
+from weaver.project.model import (
+    DatasetTable,
+    Declared,
+    Deletes,
+    Extract,
+    Generated,
+    HashedKey,
+    RawTable,
+    Table,
+    View,
+    Window,
+)
+from weaver.project.project import Project
 from weaver.reading.problems import Problems
 from weaver.sql.native_types import read_type
 from weaver.sql.types import Column, parse_type
@@ -63,7 +77,7 @@ class _Expansion:
             )
         datasets = self.project.items[source.item].datasets.values()
         consumers = [each for each in datasets if any(other.name == source.name for other in each.sources)]
-        # Beside another Source's rows, the Dataset's own guard would not see that this one is empty.
+        # A Dataset of several Sources cannot tell that just one is empty, so Raw has to guard against it.
         is_guarded = not source.increment and any(
             len(each.sources) > 1 and not each.keys.allow_empty for each in consumers
         )
@@ -73,21 +87,24 @@ class _Expansion:
             if each.raw.casefold() == each.at_source.casefold()
         }
         renamed = source.keys.former_names.items()
-        return Table(
-            **self._common(query),
+        header = TableHeader.model_construct(
             description=source.keys.description,
             lineage=Prose(f"Extracted from {'.'.join(source.keys.table)}."),
-            schema={each.raw: each.type or "" for each in columns},
-            windows=(_window(source, CUTOFF, False),) if source.is_windowed else (),
+            columns={each.raw: each.type or "" for each in columns},
             former_names={
                 own_names[new.casefold()]: old for new, old in renamed if new.casefold() in own_names
             },
-            origins={each.raw: f"{source.name}[{each.at_source}]" for each in columns},
             allow_empty=source.keys.allow_empty or not is_guarded,
             retries=source.keys.retries,
             timeout=source.keys.timeout,
+        )
+        return RawTable(
+            **self._common(query),
+            header=header,
+            windows=(_window(source, CUTOFF, False),) if source.is_windowed else (),
+            origins={each.raw: f"{source.name}[{each.at_source}]" for each in columns},
             extracts=extracts,
-            streams=bool(extracts),
+            memory_limited=bool(extracts),
             datasets=tuple(each.id for each in consumers) if all(each.merges for each in consumers) else (),
         )
 
@@ -99,13 +116,16 @@ class _Expansion:
             _window(each, variables[each.name], False) for each in direct if each.name in variables
         )
         spellings = {each.name: self._spellings(each) for each in dataset.sources}
+        header = ViewHeader.model_construct(
+            description=Prose(f"The rows that {dataset.name} takes from its Sources."),
+            lineage=dataset.keys.lineage,
+            former_names=self._former_names(dataset, shape),
+        )
         return View(
             **self._common(self.sql.stage(dataset, shape, spellings)),
-            description=Prose(f"The rows that {dataset.name} takes from its Sources."),
-            lineage=dataset.stored["lineage"],
+            header=header,
             windows=windows,
             windows_of=dataset.id if windows else None,
-            former_names=self._former_names(dataset, shape),
             origins=_origins(shape),
         )
 
@@ -115,37 +135,45 @@ class _Expansion:
         query = self.sql.select(
             self.sql.columns(names), self.sql.name(dataset.stage.schema, dataset.stage.name)
         )
-        stored: dict[str, Any] = dataset.stored | {"primary_key": shape.key, "origins": _origins(shape)}
-        stored["former_names"] = self._former_names(dataset, shape)
+        # Every key that a Dataset shares with a Table is handed on as it is.
+        shared = {
+            name: getattr(keys, name) for name in (StoredKeys if dataset.is_view else LoadKeys).model_fields
+        }
+        shared |= {"primary_key": shape.key, "former_names": self._former_names(dataset, shape)}
         if dataset.is_view:
-            return View(**self._common(query), **stored)
+            return View(
+                **self._common(query), header=ViewHeader.model_construct(**shared), origins=_origins(shape)
+            )
+
         extracts: list[Extract] = []
+        deletes = None
         if dataset.delete_scope == "window":
             query += ";\n\n-- Stored keys that the rows above would hold if they still existed.\n"
             query += self.sql.keys_in_window(dataset, shape)
-            stored["second_result"] = "keys in window"
+            deletes = Deletes.KEYS_IN_WINDOW
         elif dataset.delete_scope:
             arms = [self._surviving_keys(source, shape, extracts) for source in dataset.sources]
             query += ";\n\n-- Every key that still exists.\n" + "\nunion all\n".join(arms)
-            stored["second_result"] = "surviving keys"
+            deletes = Deletes.SURVIVING_KEYS
         variables, types = cutoffs(dataset), {each.name: each.type or "" for each in shape.columns}
-        return Table(
+        shared |= {"columns": None if dataset.derived else types, "incremental": dataset.merges}
+        windowed = [each for each in dataset.sources if each.name in variables]
+        table = Table(
             **self._common(query),
-            **stored,
-            **keys.loaded(),
-            schema=None if dataset.derived else types,
+            header=TableHeader.model_construct(**shared),
+            origins=_origins(shape),
             known_types=types,
-            incremental=dataset.merges,
-            windows=tuple(
-                _window(each, variables[each.name], True)
-                for each in dataset.sources
-                if each.name in variables
-            ),
+            windows=tuple(_window(each, variables[each.name], True) for each in windowed),
             hashed_keys=self._hashed_keys(dataset, shape, names),
+            deletes=deletes,
             extracts=tuple(extracts),
-            streams=any(each.keys.connection for each in dataset.sources),
-            raw_tables=tuple(each.raw for each in dataset.sources if each.keys.raw_table),
-            reads_source_directly=not all(each.keys.raw_table for each in dataset.sources),
+            memory_limited=any(each.keys.connection for each in dataset.sources),
+        )
+        raw = tuple(each.raw for each in dataset.sources if each.keys.raw_table)
+        if not raw:
+            return table
+        return DatasetTable(
+            **vars(table), raw_tables=raw, reads_source_directly=len(raw) < len(dataset.sources)
         )
 
     def _common(self, query: str) -> dict[str, Any]:
@@ -161,15 +189,8 @@ class _Expansion:
                 source.item, keys.connection, keys.table
             )
             if not found:
-                _refuse(
-                    [
-                        Fault(
-                            source,
-                            "From",
-                            f"names {'.'.join(keys.table)}, which was not found. Check its name.",
-                        )
-                    ]
-                )
+                message = f"names {'.'.join(keys.table)}, which was not found. Check its name."
+                _refuse([Fault(source, "From", message)])
         return self._found[source.item, source.name]
 
     def _carried(self, source: Source) -> list[Carried]:
@@ -210,7 +231,7 @@ class _Expansion:
         return self.sql.select(outputs, self.sql.extracted(extracts[-1].into))
 
     def _former_names(self, dataset: Dataset, shape: Shape) -> dict[str, str]:
-        """A Source's rename reaches Stage, unless `As` keeps the name or the old one is still in use."""
+        """Stage inherits a Source's rename, unless `As` keeps the name or the old one is still in use."""
         names = {each.name.casefold(): each for each in shape.columns}
         inherited = {
             column.name: old
@@ -236,7 +257,7 @@ class _Expansion:
         """A parent's key columns; none for a SQL Table whose shape is inferred."""
         parent = self.project.objects[identity]
         if isinstance(parent, Table):
-            key, types = parent.primary_key, parent.schema or {}
+            key, types = parent.primary_key, parent.header.columns or {}
         else:
             shape = self._shape(self.project.items[identity.item].datasets[identity.local])
             key, types = shape.key, {each.name: each.type or "" for each in shape.columns}

@@ -1,38 +1,23 @@
-"""A project once it has been read and checked."""
-
-from __future__ import annotations
+"""The objects that a project declares."""
 
 from dataclasses import dataclass, field
 from datetime import timedelta
-from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from enum import StrEnum
+from typing import Literal, NamedTuple
 
 from weaver.basics.identity import ObjectId
-from weaver.config.settings import BodyDialect as BodyDialect
+from weaver.basics.states import Kind, LoadKind
+from weaver.project.header.documents import DocumentHeader, TableHeader, ViewHeader
+from weaver.sql.statements import Statement
 from weaver.sql.types import Column, TableName
 
-if TYPE_CHECKING:
-    from weaver.project.datasets.declarations import Dataset, Source
-    from weaver.sql.statements import Statement
 
-LoadKind = Literal["replace", "append-only", "keyed full", "keyed incremental"]
+class Deletes(StrEnum):
+    """What the second result of a body holds, from which a load works out the rows to delete."""
 
-INSERTED, UPDATED, DELETED = "Row insert datetime", "Row update datetime", "Row delete datetime"
-SIGNATURE = "Row signature"
-MAX_COLUMNS = 1024
-
-
-class Prose(NamedTuple):
-    """A description, and the `$Schema.Object` reference that it came through, if any."""
-
-    text: str
-    reference: str | None = None
-
-
-class ForeignKey(NamedTuple):
-    columns: tuple[str, ...]
-    parent: ObjectId
-    parent_columns: tuple[str, ...]
+    DELETED_KEYS = "deleted keys"
+    SURVIVING_KEYS = "surviving keys"  # every key that still exists
+    KEYS_IN_WINDOW = "keys in window"  # stored keys that the first result would hold if they still existed
 
 
 class Dependency(NamedTuple):
@@ -58,7 +43,7 @@ class Window(NamedTuple):
     variable: str  # "weaver_cutoff", or "weaver_cutoff_2" and so on
     lookback: timedelta = timedelta(0)
     time_zone: str = "UTC"
-    raw: ObjectId | None = None  # a Dataset's extract, which must start no later than this
+    raw: ObjectId | None = None  # the Raw table that has to hold this window
 
 
 class Extract(NamedTuple):
@@ -83,6 +68,7 @@ class Declared:
     """Anything that a file declares."""
 
     id: ObjectId
+    kind: Kind
     path: str  # from the project's root, with forward slashes
     file_hash: str
     dependencies: tuple[Dependency, ...] = ()
@@ -95,73 +81,70 @@ class Declared:
 
 @dataclass(frozen=True, kw_only=True)
 class Document(Declared):
+    header: DocumentHeader
     body: Body
-    description: Prose
-    primary_key: tuple[str, ...] = ()
+
+    @property
+    def primary_key(self) -> tuple[str, ...]:
+        return getattr(self.header, "primary_key", ())  # an Assumption has none
 
 
 @dataclass(frozen=True, kw_only=True)
 class Stored(Document):
     """What Tables and Views share."""
 
-    lineage: Prose
-    unique_keys: tuple[tuple[str, ...], ...] = ()
-    foreign_keys: tuple[ForeignKey, ...] = ()
-    column_notes: dict[str, Prose] = field(default_factory=dict)
-    static: bool = False
-    prohibit_rebuild: bool = False
+    header: TableHeader | ViewHeader
     windows: tuple[Window, ...] = ()
-    former_names: dict[str, str] = field(default_factory=dict)  # new -> old
     origins: dict[str, str] = field(default_factory=dict)  # generated column -> "Source ID[column]"
 
 
 @dataclass(frozen=True, kw_only=True)
 class View(Stored):
+    kind: Kind = Kind.VIEW
     windows_of: ObjectId | None = None  # a Stage view takes its cutoffs from this Dataset's bookmark
 
 
 @dataclass(frozen=True, kw_only=True)
 class Table(Stored):
-    schema: dict[str, str] | None = None  # column -> type as written; None when the shape is inferred
-    known_types: dict[str, str] = field(default_factory=dict)  # of some columns of an inferred shape
-    not_null: tuple[str, ...] = ()
-    comparison_columns: tuple[str, ...] | None = None
-    identity: str | None = None
-    incremental: bool = False
-    has_load_procedure: bool = True
-    delete_threshold: int = 5
-    update_threshold: int = 20
-    stability_rows: int = 1_000_000
-    allow_empty: bool = False
-    retries: int | None = None
-    timeout: timedelta | None = None
+    kind: Kind = Kind.TABLE
+    header: TableHeader
+    known_types: dict[str, str] = field(default_factory=dict)  # of some columns, where the rest are inferred
     hashed_keys: tuple[HashedKey, ...] = ()
-    # What the body's second result holds: keys to delete, every key that still exists, or the stored keys
-    # that the first result would hold if they still existed.
-    second_result: Literal["deleted keys", "surviving keys", "keys in window"] | None = None
+    deletes: Deletes | None = None
     extracts: tuple[Extract, ...] = ()
-    streams: bool = False  # its rows come from another server, in memory that must stay bounded
-    raw_tables: tuple[ObjectId, ...] = ()  # a Dataset's: they run with it, and their start is its bookmark
-    reads_source_directly: bool = False  # a Dataset with a Source that has no Raw table
-    # A Raw table's window opens at the oldest bookmark of these Datasets; at 1900 if there are none.
-    datasets: tuple[ObjectId, ...] | None = None
+    memory_limited: bool = False  # its rows come from another server, and may be more than fit in memory
 
     @property
-    def kind(self) -> LoadKind:
+    def load(self) -> LoadKind:
         if self.primary_key:
-            return "keyed incremental" if self.incremental else "keyed full"
-        return "append-only" if self.incremental else "replace"
+            return LoadKind.INCREMENTAL_MERGE if self.header.incremental else LoadKind.FULL_MERGE
+        return LoadKind.APPEND if self.header.incremental else LoadKind.REPLACE
 
 
 @dataclass(frozen=True, kw_only=True)
+class RawTable(Table):
+    """A Source's latest extract."""
+
+    datasets: tuple[ObjectId, ...]  # its window opens at their oldest bookmark, or at 1900 if there are none
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatasetTable(Table):
+    """A Dataset that reads at least one Raw table."""
+
+    raw_tables: tuple[ObjectId, ...]  # they load with it, and their oldest start becomes its bookmark
+    reads_source_directly: bool  # it also has a Source with no Raw table
+
+
 class Validation(Document):
-    kind: Literal["Test", "Assumption"]
+    """A Test or an Assumption."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Shortcut(Declared):
     """A logical shortcut to a Warehouse item has its source as its one dependency."""
 
+    kind: Kind = Kind.SHORTCUT
     logical: bool
     source_type: Literal["Warehouse", "Lakehouse"]
     source: TableName  # its database is an item's name if `logical`, otherwise a physical name
@@ -173,7 +156,6 @@ class Generated(Declared):
     """A Raw table, Stage view or Dataset, whose SQL can be written once its Sources' columns are known."""
 
     layer: Literal["raw", "stage", "dataset"]
-    is_view: bool
     declaration: str  # the Source ID or Dataset ID
 
 
@@ -188,21 +170,3 @@ class Schema(NamedTuple):
     name: str
     description: str | None
     file_hash: str
-
-
-@dataclass(frozen=True)
-class Item:
-    name: str
-    schemas: dict[str, Schema]  # those in use, with or without a file
-    programmables: tuple[Programmable, ...]
-    sources: dict[str, Source] = field(default_factory=dict)  # by ID
-    datasets: dict[str, Dataset] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Project:
-    folder: Path
-    dialect: BodyDialect
-    items: dict[str, Item]
-    objects: dict[ObjectId, Declared]  # producers before their consumers
-    not_built: tuple[str, ...] = ()  # Lakehouse and Power BI folders

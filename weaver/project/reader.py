@@ -6,34 +6,24 @@ from pathlib import Path
 from unicodedata import normalize
 
 from weaver.basics.identity import ObjectId
+from weaver.basics.states import Kind
 from weaver.config.settings import BodyDialect
 from weaver.errors import DiscoveryError, GraphError
+from weaver.project.companions import COMPANIONS
 from weaver.project.datasets.declarations import read_dataset, read_source
-from weaver.project.datasets.nodes import Metadata
+from weaver.project.datasets.nodes import DatasetNodes
 from weaver.project.documents.document import read_document
 from weaver.project.documents.item_files import read_programmable, read_schema, read_shortcuts
 from weaver.project.graph import Names, first_line, in_order
 from weaver.project.layout import discover
-from weaver.project.model import (
-    Declared,
-    Dependency,
-    Document,
-    Generated,
-    Item,
-    Programmable,
-    Project,
-    Schema,
-    Shortcut,
-    Stored,
-    Table,
-    Validation,
-)
+from weaver.project.model import Declared, Dependency, Document, Programmable, Schema, Shortcut, Validation
+from weaver.project.project import Item, Project
 from weaver.project.references import References
 from weaver.reading.files import file_hash, read_or_report
 from weaver.reading.problems import Problems
 from weaver.sql.names import Read
 
-_FOLDER_OF = {"Table": "documents", "View": "documents", "Test": "tests", "Assumption": "assumptions"}
+_FOLDER_OF = {Kind.TEST: "tests", Kind.ASSUMPTION: "assumptions"}
 
 
 def read_project(folder: Path, dialect: BodyDialect = "tsql") -> Project:
@@ -47,17 +37,13 @@ def read_validation(path: Path, item: str, dialect: BodyDialect = "tsql") -> Val
     text = read_or_report(path, str(path), problems)
     draft = None if text is None else read_document(text, str(path), item, dialect, problems)
     if draft and not isinstance(draft.document, Validation):
-        message = f"This is a {draft.kind}. Give a file with a Test ID or an Assumption ID."
+        message = f"This is a {draft.document.kind}. Give a file with a Test ID or an Assumption ID."
         problems.add(str(path), first_line(draft.document), message)
     problems.raise_any()
     assert draft
     assert isinstance(draft.document, Validation)
-    description = draft.document.description
-    return replace(
-        draft.document,
-        description=description._replace(text=description.text or description.reference or ""),
-        dependencies=tuple(dict.fromkeys(Dependency(".".join(read.parts), None) for read in draft.reads)),
-    )
+    reads = dict.fromkeys(Dependency(".".join(read.parts), None) for read in draft.reads)
+    return replace(draft.document, dependencies=tuple(reads))
 
 
 class _Reader:
@@ -66,22 +52,22 @@ class _Reader:
         self.problems = Problems()
         self.layout = discover(folder, self.problems)
         self.names = Names(self.problems)
-        self.metadata = Metadata(self.names)
+        self.nodes = DatasetNodes(self.names)
         self.reads: dict[ObjectId, list[Read]] = {}
 
     def project(self) -> Project:
         items = {name: self._item(name) for name in sorted(self.layout.items)}
         objects = self.names.objects
-        documents = {each.id: each for each in objects.values() if isinstance(each, Document)}
-        references = References(self.names, documents | self.metadata.described())
-        generated = self.metadata.link(references)
+        documents = {each.id: each.header for each in objects.values() if isinstance(each, Document)}
+        references = References(self.names, {**documents, **self.nodes.described()})
+        generated = self.nodes.link(references)
         linked = {
             each.id: self._linked(generated.get(each.id, each), references) for each in objects.values()
         }
-        ordered = in_order(linked, self.metadata.shaped_after(), self.problems)
-        for source in self.metadata.sources.values():
+        ordered = in_order(linked, self.nodes.built_after(), self.problems)
+        for source in self.nodes.sources.values():
             items[source.item].sources[source.name] = source
-        for dataset in self.metadata.datasets.values():
+        for dataset in self.nodes.datasets.values():
             items[dataset.item].datasets[dataset.name] = dataset
         self.problems.raise_any()
         return Project(self.folder, self.dialect, items, ordered, tuple(sorted(self.layout.not_built)))
@@ -126,11 +112,11 @@ class _Reader:
         if not draft:
             self._mark_broken(item, stem)
             return
-        document, home = draft.document, _FOLDER_OF[draft.kind]
+        document, home = draft.document, _FOLDER_OF.get(draft.document.kind, "documents")
         self._check_stem(item, path, stem, document.id.local, first_line(document))
         if home != role:
             place = f"Warehouse/{item}/" + ("" if home == "documents" else f"{home}/")
-            message = f"This {draft.kind} belongs in {place}. Move it there."
+            message = f"This {draft.document.kind} belongs in {place}. Move it there."
             self.problems.add(path, first_line(document), message, DiscoveryError)
         if self.names.add(document):
             self.reads[document.id] = draft.reads
@@ -140,14 +126,14 @@ class _Reader:
         for text, path, stem in self._files(item, "sources"):
             if source := read_source(text, path, item, self.dialect, self.problems):
                 self._check_stem(item, path, stem, source.name, source.line("Source ID"))
-                self.metadata.add_source(source)
-        for _, stem in unread - self.metadata.sources.keys():
-            self.metadata.broken_sources.add((item, stem))
+                self.nodes.add_source(source)
+        for _, stem in unread - self.nodes.sources.keys():
+            self.nodes.broken_sources.add((item, stem))
             self._mark_broken(item, f"Raw.{stem.replace('.', '_')}")
         for text, path, stem in self._files(item, "datasets"):
             if dataset := read_dataset(text, path, item, self.dialect, self.problems):
                 self._check_stem(item, path, stem, dataset.name, dataset.line("Dataset ID"))
-                self.metadata.add_dataset(dataset)
+                self.nodes.add_dataset(dataset)
             else:
                 self._mark_broken(item, stem)
                 self._mark_broken(item, f"Stage.{stem.replace('.', '_')}")
@@ -181,24 +167,24 @@ class _Reader:
         return {name: files.get(name) or Schema(name, None, file_hash(name)) for name in used}
 
     def _linked(self, declared: Declared, references: References) -> Declared:
-        self._check_reject_name(declared)
+        self._check_companion_name(declared)
         if isinstance(declared, Shortcut):
             self._check_source(declared)
         if not isinstance(declared, Document):
             return declared
-        changes = references.resolved(declared, declared)
-        if isinstance(declared, Stored):
-            changes["foreign_keys"] = references.foreign_keys(declared, declared.foreign_keys)
         dependencies = self.names.dependencies(declared, self.reads[declared.id])
-        return replace(declared, dependencies=dependencies, **changes)
+        return replace(
+            declared, dependencies=dependencies, header=references.resolved(declared, declared.header)
+        )
 
-    def _check_reject_name(self, declared: Declared) -> None:
+    def _check_companion_name(self, declared: Declared) -> None:
         local = declared.id.local
-        if local.lower().endswith("_reject") and not isinstance(declared, Validation):
-            table = self.names.ignoring_case(declared.id.item, local[: -len("_reject")])
-            if isinstance(table, Table) or (isinstance(table, Generated) and not table.is_view):
-                message = f'"{local}" is where loads put the rejected rows of {table.id.local}. Rename it.'
-                self.problems.add(declared.path, first_line(declared), message)
+        for suffix, holds, _ in COMPANIONS:
+            if local.lower().endswith(suffix.lower()) and not isinstance(declared, Validation):
+                table = self.names.ignoring_case(declared.id.item, local[: -len(suffix)])
+                if table and table.kind == Kind.TABLE:
+                    message = f'"{local}" is where loads put {holds} of {table.id.local}. Rename it.'
+                    self.problems.add(declared.path, first_line(declared), message)
 
     def _check_source(self, shortcut: Shortcut) -> None:
         source, hint = ObjectId(*shortcut.source), ""

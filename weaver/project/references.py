@@ -1,41 +1,43 @@
 """Resolving what a header says about other objects: `$Schema.Object` descriptions and foreign keys."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from weaver.basics.identity import ObjectId
 from weaver.project.graph import Names, first_line
 from weaver.project.header import fields
-from weaver.project.model import Declared, ForeignKey, Prose, Shortcut, Validation
+from weaver.project.header.documents import DescribedHeader, StoredKeys
+from weaver.project.header.fields import ForeignKey, Prose
+from weaver.project.model import Declared, Shortcut, Validation
+
+AnyHeader = TypeVar("AnyHeader", bound=DescribedHeader)
 
 
 class References:
-    """`described` holds whatever has a `description`, and perhaps `column_notes`, by identity."""
+    """`described` holds the header of every object that has one."""
 
-    def __init__(self, names: Names, described: Mapping[ObjectId, Any]) -> None:
+    def __init__(self, names: Names, described: Mapping[ObjectId, DescribedHeader]) -> None:
         self.names, self.described = names, described
         self._texts: dict[tuple[ObjectId, str | None], str] = {}
 
-    def resolved(self, owner: Declared, holder: Any) -> dict[str, Any]:
-        """New values for the fields of `holder` that can hold a reference."""
-        changes: dict[str, Any] = {}
-        for key in ("Description", "Lineage"):
-            if prose := getattr(holder, key.lower(), None):
-                changes[key.lower()] = self._prose(owner, key, prose)
-        if notes := getattr(holder, "column_notes", None):
+    def resolved(self, owner: Declared, header: AnyHeader) -> AnyHeader:
+        """The header with the text of each reference filled in, and each foreign key's parent in full."""
+        changes: dict[str, Any] = {"description": self._prose(owner, "Description", header.description)}
+        if isinstance(header, StoredKeys):
+            notes = header.column_notes
+            changes["lineage"] = self._prose(owner, "Lineage", header.lineage)
             changes["column_notes"] = {
                 name: self._prose(owner, "Column notes", notes[name]) for name in notes
             }
-        return changes
+            changes["foreign_keys"] = tuple(self._foreign_key(owner, key) for key in header.foreign_keys)
+        return header.model_copy(update=changes)
 
-    def foreign_keys(self, owner: Declared, keys: tuple[ForeignKey, ...]) -> tuple[ForeignKey, ...]:
-        found = tuple(key._replace(parent=self.behind(key.parent)) for key in keys)
-        for key in found:
-            parent = self.names.objects.get(key.parent)
-            is_data = key.parent in self.described and not isinstance(parent, Validation)
-            if not is_data and not self._is_unread(key.parent):
-                self.report(owner, "Foreign keys", f"names {self.unknown(key.parent)}")
-        return found
+    def _foreign_key(self, owner: Declared, key: ForeignKey) -> ForeignKey:
+        parent = self.behind(key.parent._replace(item=key.parent.item or owner.id.item))
+        has_rows = parent in self.described and not isinstance(self.names.objects.get(parent), Validation)
+        if not has_rows and not self._is_unread(parent):
+            self.report(owner, "Foreign keys", f"names {self.unknown(parent)}")
+        return key._replace(parent=parent)
 
     def behind(self, identity: ObjectId) -> ObjectId:
         """The object itself, or the one that its logical shortcuts lead to."""

@@ -16,6 +16,7 @@ from weaver.engines.server import Rows, Server, Session
 from weaver.errors import DatabaseError, WeaverError
 from weaver.program.ledger import Ledger, Receipt
 from weaver.program.signature import COUNTS, FINDINGS
+from weaver.project.companions import REJECTS
 from weaver.run.calls import Call, Program
 from weaver.run.keeper import keeping
 from weaver.run.plan import Node
@@ -111,9 +112,10 @@ def outcome_of(call: Call, session: Session, node: Node, started: datetime) -> O
 def _keep_rejects(session: Session, node: Node, rejects: Rows) -> None:
     """A refused reload was rolled back, rejects and all, so it hands them over."""
     from weaver.engines.inventory import read_relations
-    from weaver.program.rejects import reject_table
 
-    name = reject_table(TableName(node.target, node.object.schema, node.object.name))
+    pass
+
+    name = REJECTS.of(TableName(node.target, node.object.schema, node.object.name))
     for table in read_relations(session, name):
         columns: list[Column] = list(table.columns)
         session.fill(session.dialect.table(name), columns, [rejects.rows])

@@ -2,26 +2,22 @@
 
 import re
 from collections.abc import Iterable
+from datetime import datetime
 from typing import NamedTuple
 
 MAX = -1
+MAX_COLUMNS = 1024
+START_OF_TIME = datetime(1900, 1, 1)  # the bookmark of a table that has yet to read all history
+END_OF_TIME = datetime(9999, 12, 31, 23, 59, 59, 999999)
 
-_INTEGER_DIGITS = {"tinyint": 3, "smallint": 5, "int": 10, "bigint": 19}
+INTEGER_DIGITS = {"tinyint": 3, "smallint": 5, "int": 10, "bigint": 19}
 _TEXT = {"char", "varchar", "nchar", "nvarchar"}
 _BINARY = {"binary", "varbinary"}
 _FRACTIONAL = {"datetime2", "datetimeoffset", "time"}
-TYPE_NAMES = {*_INTEGER_DIGITS, *_TEXT, *_BINARY, *_FRACTIONAL, "bit", "decimal", "float", "real", "date"}
-TYPE_NAMES |= {
-    "datetime",
-    "smalldatetime",
-    "money",
-    "smallmoney",
-    "uniqueidentifier",
-    "text",
-    "ntext",
-    "image",
-    "xml",
-}
+TYPE_NAMES = {*INTEGER_DIGITS, *_TEXT, *_BINARY, *_FRACTIONAL, "bit", "decimal", "float", "real", "date"}
+TYPE_NAMES |= {"datetime", "smalldatetime", "money", "smallmoney", "uniqueidentifier"}
+TYPE_NAMES |= {"text", "ntext", "image", "xml"}
+_STORED_AS_IS = {"bigint", "int", "smallint", "bit", "float", "real", "date", "uniqueidentifier", "decimal"}
 _SYNONYMS = {"integer": "int", "numeric": "decimal", "dec": "decimal", "double precision": "float"}
 _SYNONYMS |= {"character": "char", "character varying": "varchar", "rowversion": "timestamp"}
 _SPELLING = re.compile(r"\[?([a-z][a-z0-9_ ]*?)\]?\s*(?:\(\s*(\d{1,9}|max)\s*(?:,\s*(\d{1,9})\s*)?\))?")
@@ -50,7 +46,7 @@ class SqlType(NamedTuple):
 
     @property
     def is_integer(self) -> bool:
-        return self.name in _INTEGER_DIGITS
+        return self.name in INTEGER_DIGITS
 
     @property
     def limit(self) -> int | None:
@@ -113,17 +109,7 @@ def storable(found: SqlType) -> SqlType:
     if found.name in _FRACTIONAL:
         digits = 6 if found.size is None else min(found.size, 6)
         return SqlType("time" if found.name == "time" else "datetime2", digits)
-    if found.name in {
-        "bigint",
-        "int",
-        "smallint",
-        "bit",
-        "float",
-        "real",
-        "date",
-        "uniqueidentifier",
-        "decimal",
-    }:
+    if found.name in _STORED_AS_IS:
         return found
     return {
         "tinyint": SqlType("smallint"),
@@ -139,9 +125,9 @@ def storable(found: SqlType) -> SqlType:
 def widens(old: SqlType, new: SqlType) -> bool:
     """Whether every value of `old` survives unchanged in `new`."""
     if old.is_integer and new.is_integer:
-        return _INTEGER_DIGITS[new.name] >= _INTEGER_DIGITS[old.name]
+        return INTEGER_DIGITS[new.name] >= INTEGER_DIGITS[old.name]
     if new.name == "decimal" and (old.is_integer or old.name == "decimal"):
-        whole = _INTEGER_DIGITS.get(old.name) or (old.size or 0) - (old.scale or 0)
+        whole = INTEGER_DIGITS.get(old.name) or (old.size or 0) - (old.scale or 0)
         return (new.scale or 0) >= (old.scale or 0) and (new.size or 0) - (new.scale or 0) >= whole
     if old.name == new.name or (old.name, new.name) in {("char", "varchar"), ("varchar", "nvarchar")}:
         return new.size == MAX or (old.size != MAX and (new.size or 0) >= (old.size or 0))

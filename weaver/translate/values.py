@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from weaver.sql.tsql.faults import fault, refusal
-from weaver.sql.types import INT, MAX, SqlType
+from weaver.sql.types import INT, INTEGER_DIGITS, MAX, SqlType
 
 NULL = SqlType("null")  # of the literal NULL, which takes whatever type its place asks for
 FLOAT, MONEY, DATE = SqlType("float"), SqlType("money"), SqlType("date")
@@ -34,8 +34,8 @@ FAMILIES = {
 }
 NUMBERS = ("integer", "decimal", "float")
 _PRECEDENCE = {name: rank for rank, name in enumerate(FAMILIES)}
-_DIGITS = {"bit": (1, 0), "tinyint": (3, 0), "smallint": (5, 0), "int": (10, 0), "bigint": (19, 0)}
-_DIGITS |= {"smallmoney": (10, 4), "money": (19, 4)}
+_DIGITS = {name: (digits, 0) for name, digits in INTEGER_DIGITS.items()}
+_DIGITS |= {"bit": (1, 0), "smallmoney": (10, 4), "money": (19, 4)}
 
 # Ends the SQL of a constant that has a seventh fractional digit, which the engines cannot hold. A rule that
 # can do without the digit removes the mark, and a statement that still has it is refused.

@@ -16,7 +16,7 @@ from weaver.engines.tsql.dialect import TSql
 from weaver.engines.tsql.procedure import batch, procedure
 from weaver.errors import MetadataError, Problem, SqlError, did_you_mean
 from weaver.program import rejects, validation, windows
-from weaver.program.ledger import START_OF_TIME, Ledger
+from weaver.program.ledger import Ledger
 from weaver.program.load import load_program
 from weaver.program.signature import LOAD, VALIDATIONS, Signature
 from weaver.program.steps import Assign, Set, Step, substitute, variable
@@ -24,19 +24,22 @@ from weaver.program.target import Target
 from weaver.project.expansion import expand
 from weaver.project.model import (
     Declared,
+    Deletes,
     Document,
     Extract,
     Generated,
-    Project,
+    RawTable,
     Shortcut,
     Table,
     Validation,
     View,
 )
+from weaver.project.project import Project
 from weaver.run.calls import Extraction, Program
 from weaver.sql.types import (
     BIT,
     DATETIME,
+    START_OF_TIME,
     TYPE_NAMES,
     Column,
     Relation,
@@ -117,10 +120,10 @@ class Compiler:
     # Tables
 
     def declared_target(self, table: Table) -> Target | None:
-        if table.schema is None:
+        if table.header.columns is None:
             return None
         return self._target(
-            table, [Column(name, self._read_type(table, type)) for name, type in table.schema.items()]
+            table, [Column(name, self._read_type(table, type)) for name, type in table.header.columns.items()]
         )
 
     def _read_type(self, table: Table, written: str) -> SqlType:
@@ -139,7 +142,7 @@ class Compiler:
     def checked_target(self, table: Table, live: Relation | None = None) -> Target:
         """The table's columns, once its body's results have been held against its header."""
         declared, body = self.declared_target(table), table.body
-        if table.second_result == "keys in window":  # that query is ours, and reads the table itself
+        if table.deletes == Deletes.KEYS_IN_WINDOW:  # that query is ours, and reads the table itself
             body = replace(body, text=body.text[: body.statements[0].end], statements=body.statements[:1])
         try:
             found = self._bodies(table).shapes(body, self._given(table))
@@ -166,7 +169,7 @@ class Compiler:
         )
 
     def _target(self, table: Table, columns: Sequence[Column]) -> Target:
-        required = {*table.primary_key, *table.not_null}
+        required = {*table.primary_key, *table.header.not_null}
         supplied = tuple(Column(column.name, column.type, column.name not in required) for column in columns)
         target = Target(table, self.shapes.physical(table.id), supplied)
         contract.check_storable(target, self.dialect)
@@ -178,7 +181,7 @@ class Compiler:
     def body_steps(self, target: Target) -> list[Step]:
         table, staging = target.table, rejects.staging_columns(target, self.dialect)
         into = [Into("staging", staging, staging[len(target.hashed) : -1])]
-        if table.second_result:
+        if table.deletes:
             key = [column for column in staging if column.name in table.primary_key]
             into.append(Into("keys", key, key))
         return self._bodies(table).steps(table.body, self._given(table), into)
@@ -195,7 +198,7 @@ class Compiler:
         extractions = [self.extraction(extract, target.table) for extract in target.table.extracts]
         before = self.before_extracting(target)
         program = program._replace(
-            extractions=extractions, before_extracting=before, frugal=target.table.streams
+            extractions=extractions, before_extracting=before, frugal=target.table.memory_limited
         )
         return Installable(program, statements)
 
@@ -205,7 +208,7 @@ class Compiler:
         if not table.extracts:
             return []
         before: list[Step] = [Assign(["begun"], [sql.now])]
-        if table.datasets is not None:
+        if isinstance(table, RawTable):
             ledger = Ledger(sql, table.id, target.name.database)
             before += [
                 *windows.raw_window(table, sql, ledger),

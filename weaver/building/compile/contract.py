@@ -6,9 +6,11 @@ from collections.abc import Iterable, Sequence
 from weaver.engines.dialect import Dialect
 from weaver.errors import SqlError, did_you_mean
 from weaver.program.target import AUDIT, REASON, ROW_SIGNATURE, Target
-from weaver.project.model import MAX_COLUMNS, Document, Table
+from weaver.project.companions import COMPANIONS
+from weaver.project.documents.columns import named_columns
+from weaver.project.model import Document, Table
 from weaver.sql.statements import walk
-from weaver.sql.types import Column, names
+from weaver.sql.types import MAX_COLUMNS, Column, names
 
 
 def result_line(document: Document, result: int) -> int:
@@ -28,27 +30,20 @@ def check_named(document: Document, found: Sequence[Column]) -> None:
 def check_rows(table: Table, found: Sequence[Column]) -> None:
     check_named(table, found)
     line, given = result_line(table, 0), names(found)
-    keys = [*filter(None, [table.identity]), *(key.name for key in table.hashed_keys)]
+    keys = [*filter(None, [table.header.identity]), *(key.name for key in table.hashed_keys)]
     managed = {name.lower() for name in (*names([*AUDIT, ROW_SIGNATURE, REASON]), *keys)}
     for name in given:
         if name.lower() in managed:
             raise SqlError(
                 f'The query returns "{name}", which loads fill in. Leave it out, or rename it.', line
             )
-    if table.schema is not None:
-        _check_same(given, list(table.schema), "Schema", line)
+    if table.header.columns is not None:
+        _check_same(given, list(table.header.columns), "Schema", line)
         return
-    header = {
-        "Primary key": table.primary_key,
-        "Unique keys": [name for key in table.unique_keys for name in key],
-        "Foreign keys": [name for key in table.foreign_keys for name in key.columns],
-        "Not null": table.not_null,
-        "Comparison columns": table.comparison_columns or (),
-        "Column notes": table.column_notes,
-        "References": [name for key in table.hashed_keys for name in key.columns],
-    }
-    for key, named in header.items():
-        check_present(table, key, named, [*given, *keys])
+    named = [each for each in named_columns(table.header, table.primary_key) if each[0] != "Former names"]
+    named += [("References", name) for key in table.hashed_keys for name in key.columns]
+    for key, name in named:
+        check_present(table, key, [name], [*given, *keys])
 
 
 def check_present(document: Document, key: str, named: Iterable[str], given: Sequence[str]) -> None:
@@ -80,7 +75,7 @@ def check_storable(target: Target, dialect: Dialect) -> None:
         raise SqlError(
             f"The table would have {len(stored):,} columns; the most is {MAX_COLUMNS:,}. Split it.", line
         )
-    check_lengths([f"{target.name.name}_Reject", *names(stored)], dialect)
+    check_lengths([*(each.of(target.name).name for each in COMPANIONS), *names(stored)], dialect)
     for column in target.supplied:
         if refusal := dialect.refuses(column.name, column.type):
             raise SqlError(refusal, line)

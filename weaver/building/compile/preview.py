@@ -15,7 +15,8 @@ from weaver.engines.server import Server
 from weaver.errors import ConfigError, DatabaseError, SqlError
 from weaver.program.steps import Comment, Step, substitute
 from weaver.program.target import Target
-from weaver.project.model import Body, Declared, Project, Shortcut, Table, Validation, View
+from weaver.project.model import Body, Declared, Shortcut, Table, Validation, View
+from weaver.project.project import Project
 from weaver.sql.types import Column, Relation, TableName
 
 T = TypeVar("T")
@@ -92,7 +93,7 @@ class Preview:
 
     def _table(self, table: Table) -> Iterator[str]:
         compiler, target = self._compiler, self._target(table)
-        if not table.has_load_procedure:
+        if not table.header.has_load_procedure:
             yield from (f"{statement};" for statement in self._sql.create_target(target))
             return
         if before := compiler.before_extracting(target):

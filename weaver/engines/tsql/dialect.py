@@ -257,7 +257,7 @@ class TSql(Dialect):
         if target.identity:
             fill = f"set identity_insert {table} on;\n{fill};\nset identity_insert {table} off"
         return [
-            self.create_table(copy.name, columns, target.table.identity),
+            self.create_table(copy.name, columns, target.table.header.identity),
             fill,
             f"drop table {old}",
             f"exec sp_rename {self.literal(table)}, {self.literal(target.name.name)}, 'OBJECT'",

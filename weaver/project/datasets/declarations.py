@@ -1,128 +1,21 @@
-"""The files that describe a table with no SQL: Sources and Datasets."""
+"""Reading one Source or Dataset file."""
 
-import re
-from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import timedelta
-from typing import Annotated, Any, ClassVar, Literal
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
-
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
+from typing import Any
 
 from weaver.basics.identity import ObjectId
 from weaver.errors import SqlError
 from weaver.project.datasets.expressions import Expression, read_expression, with_null_stamps
 from weaver.project.documents.document import key_lines
-from weaver.project.header import fields
-from weaver.project.header.documents import Header, LoadKeys
-from weaver.project.model import Prose
+from weaver.project.header.datasets import DatasetKeys, SourceKeys
+from weaver.project.header.fields import Prose
 from weaver.reading.files import file_hash
-from weaver.reading.keys import Flag, Integer, check, parse_mapping
+from weaver.reading.keys import check, parse_mapping
 from weaver.reading.problems import Problems
-from weaver.reading.yaml_text import Yaml, fold
+from weaver.reading.yaml_text import Yaml
 from weaver.sql.native_types import read_type
 
 SOURCE_ID = "Source ID"  # the column that keeps a union's keys apart
-
-_PART = re.compile(r'\[((?:[^\]]|\]\])+)\]|"((?:[^"]|"")+)"|([^."\[]+)')
-
-
-def _table_name(value: Any) -> tuple[str, ...]:
-    written = fields.fits(fields.text(value), fields.COLUMN_SET_BYTES)
-    found = list(_PART.finditer(written))
-    if (
-        len(found) not in (2, 3)
-        or ".".join(each[0] for each in found) != written
-        or "/" in (found[0][3] or "")
-    ):
-        raise ValueError("must be Schema.Object or Database.Schema.Object.")
-    parts = (each[3] or (each[1] or "").replace("]]", "]") or each[2].replace('""', '"') for each in found)
-    return tuple(map(fields.column, parts))
-
-
-def _connection(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9_]{1,100}", name):
-        raise ValueError("must be a plain NAME. The address itself goes in the setting WEAVER_SOURCE_<NAME>.")
-    return name.upper()
-
-
-def _time_zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ValueError(f'"{name[:60]}" is not known. Use an IANA name, such as Europe/Lisbon.') from None
-    return name
-
-
-def _column_entry(value: object) -> object:
-    return value if isinstance(value, dict) else {"Type": value}
-
-
-def _column_list(value: object) -> object:
-    if isinstance(value, list):
-        fields.distinct(map(fields.column, value))
-        return dict.fromkeys(value)
-    return value
-
-
-_CHOICE = BeforeValidator(lambda value: fold(value) if isinstance(value, str) else value)
-_ONE_OR_MORE = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
-
-
-class SourceColumn(Header):
-    type: fields.Text | None = None
-    name: fields.NewColumn | None = Field(None, alias="As")
-
-
-_Columns = dict[fields.ColumnName, Annotated[SourceColumn, BeforeValidator(_column_entry)]]
-
-
-class SourceKeys(Header):
-    id: fields.DeclaredName = Field(alias="Source ID")
-    description: fields.Described = Prose("")
-    notes: fields.Text | None = None
-    revision_notes: fields.RevisionNotes = ()
-    table: Annotated[tuple[str, ...], PlainValidator(_table_name)] = Field(alias="From")
-    connection: Annotated[fields.Text, AfterValidator(_connection)] | None = None
-    natural_key: fields.Key = ()
-    columns: Annotated[_Columns, BeforeValidator(_column_list), fields.FILLED, fields.DISTINCT] | None = None
-    static_filter: fields.Text | None = None
-    increment_filter: fields.Text | None = None
-    lookback: fields.Duration = timedelta(0)
-    time_zone: Annotated[fields.Text, AfterValidator(_time_zone)] = "UTC"
-    raw_table: Flag = True
-    former_names: fields.FormerNames = Field({})
-    allow_empty: Flag = False
-    retries: Annotated[Integer, Field(ge=0, le=20)] | None = None
-    timeout: fields.Timeout | None = None
-
-    synonyms: ClassVar[Mapping[str, str]] = {"generate raw table": "Raw table"}
-    refused: ClassVar[Mapping[str, str]] = {"primary key": 'is called "Natural key" in a Source.'}
-
-
-_Reference = Annotated[tuple[fields.Pointer, tuple[str, ...]], PlainValidator(fields.parent)]
-
-
-class DatasetKeys(LoadKeys):
-    id: fields.DeclaredName = Field(alias="Dataset ID")
-    description: fields.Described = Prose("")
-    lineage: fields.Described = Prose("")
-    sources: Annotated[tuple[fields.LocalName, ...], _ONE_OR_MORE, fields.FILLED, fields.NO_REPEATS]
-    combine: Annotated[Literal["union", "ranked"], _CHOICE] | None = None
-    incremental_strategy: Annotated[Literal["merge", "full"], _CHOICE] | None = None
-    materialization: Annotated[Literal["table", "view"], _CHOICE] = "table"
-    handle_deletes: Flag = False
-    delete_scope: Annotated[Literal["window", "all keys"], _CHOICE] = "window"
-    references: Annotated[dict[fields.NewColumn, _Reference], fields.DISTINCT] = Field({})
-    derive: Annotated[dict[fields.NewColumn, fields.Text], fields.DISTINCT] = Field({})
-
-    synonyms: ClassVar[Mapping[str, str]] = {"materialisation": "Materialization"}
-    refused: ClassVar[Mapping[str, str]] = {
-        **dict.fromkeys(("primary key", "natural key"), 'comes from the "Natural key" of the Sources.'),
-        **dict.fromkeys(("schema", "columns"), 'comes from the "Columns" of the Sources.'),
-        **dict.fromkeys(("lookback", "static filter", "increment filter"), "belongs in the Source. Move it."),
-        "incremental": 'is written "Incremental strategy: merge" in a Dataset.',
-    }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,7 +53,6 @@ class Dataset(Declaration):
     keys: DatasetKeys
     sources: tuple[Source, ...]
     derived: dict[str, Expression]
-    stored: dict[str, Any]  # the fields of a `Stored`, with references resolved once the project is read
     parents: dict[str, ObjectId]  # for each of `References`
 
     @property
@@ -210,7 +102,7 @@ def read_source(text: str, path: str, item: str, dialect: str, problems: Problem
 
 
 def read_dataset(text: str, path: str, item: str, dialect: str, problems: Problems) -> Dataset | None:
-    """A Dataset that is not yet tied to its Sources."""
+    """Its `sources` are filled in later, once every Source has been read."""
     known = len(problems)
     parsed = parse_mapping(text, path, problems)
     checked = parsed and check(DatasetKeys, parsed, path, problems)
@@ -231,7 +123,6 @@ def read_dataset(text: str, path: str, item: str, dialect: str, problems: Proble
         keys=keys,
         sources=(),
         derived={name: each for name, each in derived.items() if each},
-        stored=keys.stored(item) | {"lineage": keys.lineage},
         parents={
             name: ObjectId(to.item or item, to.schema, to.name) for name, (to, _) in keys.references.items()
         },

@@ -1,24 +1,26 @@
-"""An item's Sources and Datasets as nodes of the graph, and the health check that needs no database."""
+"""An item's Sources and Datasets as nodes of the graph, and the faults that need no database to find."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
 from weaver.basics.identity import ObjectId
+from weaver.basics.states import Kind
 from weaver.errors import GraphError, did_you_mean
 from weaver.project.datasets import shapes
-from weaver.project.datasets.declarations import Dataset, Declaration, Source
+from weaver.project.datasets.declarations import SOURCE_ID, Dataset, Declaration, Source
 from weaver.project.datasets.shapes import Fault
 from weaver.project.documents.columns import stored_columns
 from weaver.project.graph import Names
 from weaver.project.header import fields
+from weaver.project.header.documents import DescribedHeader, LoadKeys, StoredKeys
 from weaver.project.model import Dependency, Generated, Table
 from weaver.project.references import References
 from weaver.reading.files import file_hash
 from weaver.sql.names import Read
 
 
-class Metadata:
+class DatasetNodes:
     """Every Source and Dataset of a project, by item and ID."""
 
     def __init__(self, names: Names) -> None:
@@ -53,8 +55,10 @@ class Metadata:
             for each in wanted:
                 self._consumers.setdefault(each, []).append(dataset)
 
-    def described(self) -> dict[ObjectId, Any]:
-        raw = {each.raw: each.keys for each in self.sources.values() if each.keys.raw_table}
+    def described(self) -> dict[ObjectId, DescribedHeader]:
+        raw: dict[ObjectId, DescribedHeader] = {
+            each.raw: each.keys for each in self.sources.values() if each.keys.raw_table
+        }
         return raw | {each.id: each.keys for each in self.datasets.values()}
 
     def link(self, references: References) -> dict[ObjectId, Generated]:
@@ -69,15 +73,15 @@ class Metadata:
                 self._report(
                     shapes.source_faults(source, shapes.carried(source), self._declared_columns(source))
                 )
-            keys = source.keys.model_copy(update=references.resolved(node, source.keys))
-            self.sources[key] = replace(source, keys=keys)
-            nodes += [replace(node, dependencies=reads[key])] * source.keys.raw_table
+            self.sources[key] = replace(source, keys=references.resolved(node, source.keys))
+            if source.keys.raw_table:
+                nodes.append(replace(node, dependencies=reads[key]))
         for dataset in list(self.datasets.values()):
             nodes += self._link_dataset(dataset, reads, references)
         return {each.id: each for each in nodes}
 
-    def shaped_after(self) -> dict[ObjectId, list[ObjectId]]:
-        """A hashed reference needs its parent's key types at Build, though no load waits for the parent."""
+    def built_after(self) -> dict[ObjectId, list[ObjectId]]:
+        """The objects to build before each Dataset, since a hashed reference needs its parent's key types."""
         return {
             each.id: [
                 self.datasets[to].stage if to in self.datasets else to
@@ -103,10 +107,9 @@ class Metadata:
             Read(name, dataset.line("Derive")) for each in dataset.derived.values() for name in each.reads
         ]
         staged += self.names.dependencies(stage, derived)
-        stored = dataset.stored | references.resolved(node, dataset.keys)
-        stored["foreign_keys"] = references.foreign_keys(node, stored["foreign_keys"])
+        keys = references.resolved(node, dataset.keys)
         parents = {name: references.behind(parent) for name, parent in dataset.parents.items()}
-        dataset = self.datasets[dataset.id] = replace(dataset, stored=stored, parents=parents)
+        dataset = self.datasets[dataset.id] = replace(dataset, keys=keys, parents=parents)
         self._report(self._reference_faults(dataset, references))
         self._report(_dataset_faults(dataset))
         return [
@@ -129,13 +132,16 @@ class Metadata:
         if source.keys.connection or len(source.keys.table) != 2:
             return []
         table = self.names.objects.get(ObjectId(source.item, *source.keys.table))
-        return stored_columns(table, table.schema) if isinstance(table, Table) and table.schema else []
+        if isinstance(table, Table) and table.header.columns:
+            return stored_columns(table, table.header.columns)
+        return []
 
     def _reference_faults(self, dataset: Dataset, references: References) -> Iterator[Fault]:
         for name, identity in dataset.parents.items():
             parent, key = self.names.objects.get(identity), None
             if (other := self.datasets.get(identity)) and other.keys.surrogate_key:
-                key = other.sources[0].keys.natural_key + ("Source ID",) * (other.keys.combine == "union")
+                key = other.sources[0].keys.natural_key
+                key += (SOURCE_ID,) if other.keys.combine == "union" else ()
             elif isinstance(parent, Table) and parent.hashed_keys:
                 key = parent.primary_key
             if parent is None and identity not in self.names.broken:
@@ -172,7 +178,7 @@ def _node(
         file_hash=file_hash("\0".join(hashes)),
         lines=owner.lines,
         layer=layer,
-        is_view=is_view,
+        kind=Kind.VIEW if is_view else Kind.TABLE,
         declaration=owner.name,
     )
 
@@ -212,7 +218,8 @@ def _dataset_faults(dataset: Dataset) -> Iterator[Fault]:
             dataset, "Materialization", 'cannot be view for a merge. Use "Incremental strategy: full".'
         )
     elif dataset.is_view:
-        for name in sorted(keys.model_fields_set & {*keys.loaded(), "surrogate_key", "references"}):
+        for_tables = {*(LoadKeys.model_fields.keys() - StoredKeys.model_fields.keys()), "references"}
+        for name in sorted(keys.model_fields_set & for_tables):
             key = type(keys).model_fields[name].alias or name
             yield Fault(dataset, key, 'needs a table. Remove it, or remove "Materialization: view".')
     if dataset.merges and "Delete scope" in dataset.lines and "Handle deletes" not in dataset.lines:

@@ -1,6 +1,7 @@
 """Writing the queries of Raw tables, Stage views and Datasets, in the project's dialect."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
@@ -9,7 +10,7 @@ from weaver.project.datasets.declarations import Dataset, Source
 from weaver.project.datasets.shapes import SOURCE_ID_TYPE, Carried, Shape, Staged
 from weaver.project.documents.bodies import CUTOFF
 from weaver.sql.names import quoted
-from weaver.sql.types import parse_type
+from weaver.sql.types import START_OF_TIME, parse_type
 
 _PLAIN_TYPES = {"bit": "boolean", "float": "double precision", "real": "real", "tinyint": "smallint"}
 
@@ -88,7 +89,7 @@ class Selects:
                     f"({source.increment.written(stored, self._surely_read(source, shape, variable))})"
                 )
             if variable:  # a first or reset load keeps the rows that it did not read
-                tests.append(f"@{variable} > {self._time('1900-01-02')}")
+                tests.append(f"@{variable} > {self._time(START_OF_TIME + timedelta(days=1))}")
             scopes += [" and ".join(tests)] if tests else []
         where = ["\n   or ".join(f"({each})" for each in scopes)] if len(scopes) > 1 else scopes
         return self.select(self.columns(shape.key), self.name(*dataset.keys.id), where)
@@ -130,7 +131,9 @@ class Selects:
         if source.keys.raw_table:
             return self.select(outputs, self.name(source.raw.schema, source.raw.name))
         variable = cutoffs(dataset).get(source.name)
-        conditions = self.filters(source, spellings, f"@{variable}" if variable else self._time("1900-01-01"))
+        conditions = self.filters(
+            source, spellings, f"@{variable}" if variable else self._time(START_OF_TIME)
+        )
         return self.select(outputs, self.name(*source.keys.table), conditions)
 
     def _ranked(self, tables: Sequence[str], names: Sequence[str], key: Sequence[str]) -> str:
@@ -148,8 +151,8 @@ class Selects:
         prefix = "N" if self.dialect == "tsql" and not value.isascii() else ""
         return prefix + "'" + value.replace("'", "''") + "'"
 
-    def _time(self, day: str) -> str:
-        return self._cast(f"'{day}'", "datetime2(6)")
+    def _time(self, day: datetime) -> str:
+        return self._cast(f"'{day.date()}'", "datetime2(6)")
 
     def _cast(self, value: str, written: str | None) -> str:
         return f"cast({value} as {written if self.dialect == 'tsql' else self._native(written or '')})"

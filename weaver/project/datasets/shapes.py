@@ -5,16 +5,26 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from weaver.errors import did_you_mean
-from weaver.project.datasets.declarations import SOURCE_ID, Dataset, Declaration, Source, SourceColumn
+from weaver.project.datasets.declarations import SOURCE_ID, Dataset, Declaration, Source
 from weaver.project.documents import columns as rules
+from weaver.project.header.datasets import SourceColumn
 from weaver.project.header.fields import MANAGED
-from weaver.project.model import MAX_COLUMNS
 from weaver.reading.yaml_text import fold
-from weaver.sql.types import BIGINT, DATETIME, MAX, Column, SqlType, parse_type, storable, widens
+from weaver.sql.types import (
+    BIGINT,
+    DATETIME,
+    INTEGER_DIGITS,
+    MAX,
+    MAX_COLUMNS,
+    Column,
+    SqlType,
+    parse_type,
+    storable,
+    widens,
+)
 
 SOURCE_ID_TYPE = "varchar(128)"
 
-_DIGITS = {"tinyint": 3, "smallint": 5, "int": 10, "bigint": 19}
 _MOMENTS = ("date", "smalldatetime", "datetime", "datetime2")
 
 
@@ -118,13 +128,13 @@ def _wider(one: SqlType, other: SqlType) -> SqlType | None:
     if all(each.is_text for each in both) or all(each.is_binary for each in both):
         name = "varbinary" if one.is_binary else "nvarchar" if kinds & {"nchar", "nvarchar"} else "varchar"
         return SqlType(name, MAX if MAX in (one.size, other.size) else max(one.size or 1, other.size or 1))
-    if kinds <= {*_DIGITS, "decimal"}:
+    if kinds <= {*INTEGER_DIGITS, "decimal"}:
         scale = max(each.scale or 0 for each in both)
-        whole = max(_DIGITS.get(each.name) or (each.size or 0) - (each.scale or 0) for each in both)
+        whole = max(INTEGER_DIGITS.get(each.name) or (each.size or 0) - (each.scale or 0) for each in both)
         return SqlType("decimal", whole + scale, scale) if whole + scale <= 38 else None
-    if kinds <= {*_DIGITS, "decimal", "real", "float"}:
+    if kinds <= {*INTEGER_DIGITS, "decimal", "real", "float"}:
         return SqlType("float")
-    if kinds <= {*_DIGITS, "bit"}:
+    if kinds <= {*INTEGER_DIGITS, "bit"}:
         return next((each for each in both if each.is_integer), BIGINT)
     return DATETIME if kinds <= set(_MOMENTS) else None
 

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
+from weaver.basics.states import Kind
 from weaver.errors import SqlError, did_you_mean
 from weaver.project.model import Body
 from weaver.sql.names import relations
@@ -16,16 +17,17 @@ from weaver.sql.words import UNRESERVED_VERBS, VERBS, words
 CUTOFF = "weaver_cutoff"
 
 _PLACEHOLDER = re.compile(r"\{\{\s*DELTA_CUTOFF\s*\}\}", re.IGNORECASE)
+_IN_A_WORD = re.compile(r"[\w@#$]")
 _GO = re.compile(r"\bgo\b", re.IGNORECASE)
 _COMPOUND = words("if while block try")
 _KINDS = VERBS | UNRESERVED_VERBS | _COMPOUND | {"query", "select into", "select assign", "label", "bulk"}
 _PARAMETERS = words("@fault_tolerant @ignore_stability_threshold @reload @return_refusal")
 _NEVER_LAST = words("and by from join on or select union where , = < > + - /")
 _RESULTS = {
-    "Table": ((1, 2), "one, for its rows, and at most one more, for the keys to delete"),
-    "View": ((1,), "exactly one"),
-    "Test": ((2,), "exactly two: the expected rows, then the actual rows"),
-    "Assumption": ((1,), "exactly one, for the rows that break it"),
+    Kind.TABLE: ((1, 2), "one, for its rows, and at most one more, for the keys to delete"),
+    Kind.VIEW: ((1,), "exactly one"),
+    Kind.TEST: ((2,), "exactly two: the expected rows, then the actual rows"),
+    Kind.ASSUMPTION: ((1,), "exactly one, for the rows that break it"),
 }
 
 
@@ -50,7 +52,7 @@ def one_batch(text: str, dialect: str, line: int) -> tuple[str, int]:
     return text.strip(), line + text[: len(text) - len(text.lstrip())].count("\n")
 
 
-def with_cutoff(text: str, dialect: str, line: int, variable: str = CUTOFF) -> tuple[str, int | None]:
+def with_cutoff(text: str, dialect: str, line: int) -> tuple[str, int | None]:
     """The text with a variable for each `{{DELTA_CUTOFF}}`, and the line of the first, if there is one."""
     if "{{" not in text:
         return text, None
@@ -70,10 +72,11 @@ def with_cutoff(text: str, dialect: str, line: int, variable: str = CUTOFF) -> t
             end = match.end()
         else:
             continue
-        gap = "\n" * text.count("\n", start, end) or " " * bool(re.match(r"[\w@#$]", text[end : end + 1]))
-        edits.append(
-            (start, end, " " * bool(re.match(r"[\w@#$]", text[start - 1 : start])) + f"@{variable}{gap}")
-        )
+        # The variable must not run into a neighbouring word, and later lines must keep their numbers.
+        before = " " if _IN_A_WORD.match(text[start - 1 : start]) else ""
+        after = " " if _IN_A_WORD.match(text[end : end + 1]) else ""
+        breaks = "\n" * text.count("\n", start, end)
+        edits.append((start, end, f"{before}@{CUTOFF}{breaks or after}"))
         lines.append(token.line)
     return edited(text, edits), min(lines, default=None)
 
@@ -82,7 +85,7 @@ def result_count(statements: Sequence[Statement]) -> int:
     return len({each.result for each in walk(statements)} - {None})
 
 
-def faults(body: Body, kind: str, dialect: str) -> Iterator[tuple[int, str]]:
+def faults(body: Body, kind: Kind, dialect: str) -> Iterator[tuple[int, str]]:
     """The line and message of each rule that the body of this kind of document breaks."""
     leaves = [each for each in walk(body.statements) if each.kind not in _COMPOUND]
     for statement in leaves:
@@ -96,17 +99,19 @@ def faults(body: Body, kind: str, dialect: str) -> Iterator[tuple[int, str]]:
             line,
             f"The body has {count} result {noun}. This {kind} needs {wanted}.",
         )
-    elif kind == "View" and (extra := [each for each in body.statements if each.kind != "query"]):
+    elif kind == Kind.VIEW and (extra := [each for each in body.statements if each.kind != "query"]):
         yield (
             extra[0].line,
             "A View is one query and nothing else. Remove this statement, or make it a Table.",
         )
-    elif kind in ("Test", "Assumption"):
+    elif kind in (Kind.TEST, Kind.ASSUMPTION):
         for statement in _late_setup(body.statements):
             yield statement.line, f"Setup must come before the first query of this {kind}. Move it up."
 
 
-def _statement_faults(statement: Statement, body: Body, kind: str, dialect: str) -> Iterator[tuple[int, str]]:
+def _statement_faults(
+    statement: Statement, body: Body, kind: Kind, dialect: str
+) -> Iterator[tuple[int, str]]:
     line = statement.line
     if statement.kind == "return":
         yield line, "RETURN would leave the generated procedure half-way. Use IF, or THROW to fail."
@@ -123,7 +128,7 @@ def _statement_faults(statement: Statement, body: Body, kind: str, dialect: str)
             is_last = index + 1 == len(tokens) or tokens.word(index + 1) in ("from", "where")
             if is_last and tokens.keyword(index) in _NEVER_LAST:
                 yield token.line, f'This query is incomplete: something is missing after "{token.text}".'
-    elif statement.kind == "declare" and kind == "Table":
+    elif statement.kind == "declare" and kind == Kind.TABLE:
         tokens = _tokens_of(statement, body)
         for index, token in enumerate(tokens):
             is_taken = token.text.lower() in _PARAMETERS or token.text.lower().startswith("@weaver_")

@@ -4,21 +4,23 @@ from collections.abc import Collection, Iterable, Iterator
 
 from weaver.errors import did_you_mean
 from weaver.project.header.documents import LoadKeys, StoredKeys
-from weaver.project.model import DELETED, INSERTED, MAX_COLUMNS, SIGNATURE, UPDATED, Table
+from weaver.project.header.fields import DELETED, INSERTED, SIGNATURE, UPDATED
+from weaver.project.model import Table
+from weaver.sql.types import MAX_COLUMNS
 
-Fault = tuple[str, str]  # a header key, and the rest of a sentence that starts with it
+KeyFault = tuple[str, str]  # a header key, and the rest of a sentence that starts with it
 
 _AUDIT_COLUMNS = 3
 
 
 def stored_columns(table: Table, own: Iterable[str]) -> list[str]:
     """The names of all of a Table's columns, given those that its query returns."""
-    added = [*filter(None, [table.identity]), *(key.name for key in table.hashed_keys)]
-    signature = [SIGNATURE] if table.primary_key and table.has_load_procedure else []
+    added = [*filter(None, [table.header.identity]), *(key.name for key in table.hashed_keys)]
+    signature = [SIGNATURE] if table.primary_key and table.header.has_load_procedure else []
     return list(dict.fromkeys([*added, *own, INSERTED, UPDATED, DELETED, *signature]))
 
 
-def key_faults(keys: StoredKeys, key: tuple[str, ...], key_name: str) -> Iterator[Fault]:
+def key_faults(keys: StoredKeys, key: tuple[str, ...], key_name: str) -> Iterator[KeyFault]:
     """Faults that do not depend on which columns there are."""
     if key in keys.unique_keys:
         yield "Unique keys", f"repeats the {key_name}. Remove that entry."
@@ -36,7 +38,7 @@ def key_faults(keys: StoredKeys, key: tuple[str, ...], key_name: str) -> Iterato
 
 def shape_faults(
     keys: StoredKeys, key: tuple[str, ...], columns: Collection[str], where: str, hashed: Collection[str] = ()
-) -> Iterator[Fault]:
+) -> Iterator[KeyFault]:
     """Faults against the columns that are declared in `where`. `hashed` are further added columns."""
     added = [*_added(keys), *(("References", name) for name in hashed)]
     taken = {name.casefold() for name in columns}
@@ -44,13 +46,14 @@ def shape_faults(
         if name.casefold() in taken:
             yield header_key, f'adds the column "{name}", which is already in {where}. Rename one.'
     known = {*columns, *(name for _, name in added)}
-    for header_key, name in _mentions(keys, key):
+    for header_key, name in named_columns(keys, key):
         if name not in known:
             yield header_key, f'names "{name}", which is not in {where}.{did_you_mean(name, known)}'
     for new, old in keys.former_names.items():
         if old in known:
             yield "Former names", f'says that "{new}" was "{old}", but "{old}" is still in {where}.'
-    total = len(known) + _AUDIT_COLUMNS + bool(key and getattr(keys, "has_load_procedure", True))
+    is_signed = key and getattr(keys, "has_load_procedure", True)
+    total = len(known) + _AUDIT_COLUMNS + (1 if is_signed else 0)
     if total > MAX_COLUMNS:
         yield where, f"makes {total:,} columns with the managed ones; the limit is {MAX_COLUMNS:,}."
 
@@ -62,7 +65,8 @@ def _added(keys: StoredKeys) -> list[tuple[str, str]]:
     return [(header_key, name) for header_key, name in named if name]
 
 
-def _mentions(keys: StoredKeys, key: tuple[str, ...]) -> list[tuple[str, str]]:
+def named_columns(keys: StoredKeys, key: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Each header key that names a column, with that column."""
     mentions: dict[str, Collection[str]] = {
         "Primary key": key,
         "Unique keys": [name for each in keys.unique_keys for name in each],

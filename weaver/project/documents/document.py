@@ -7,10 +7,11 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 
 from weaver.basics.identity import ObjectId
+from weaver.basics.states import Kind
 from weaver.errors import SqlError
 from weaver.project.documents import bodies, columns
 from weaver.project.header.documents import HEADERS, DocumentHeader, TableHeader, ViewHeader
-from weaver.project.model import Body, Document, HashedKey, Table, Validation, View, Window
+from weaver.project.model import Body, Deletes, Document, HashedKey, Table, Validation, View, Window
 from weaver.reading.files import file_hash
 from weaver.reading.keys import check, parse_mapping
 from weaver.reading.problems import Problems
@@ -24,7 +25,6 @@ class Draft(NamedTuple):
     """A document whose references are not yet resolved. It may have faults, which have been reported."""
 
     document: Document
-    kind: str
     reads: list[Read]  # what it depends on, as declared or as found in its body
 
 
@@ -39,7 +39,7 @@ def read_document(text: str, path: str, item: str, dialect: str, problems: Probl
     kind = parsed and _kind(parsed, path, problems)
     if not parsed or not kind:
         return None
-    stand_ins = {"Description": "?"} | ({"Lineage": "?"} if kind in ("Table", "View") else {})
+    stand_ins = {"Description": "?"} | ({"Lineage": "?"} if kind in (Kind.TABLE, Kind.VIEW) else {})
     checked = check(HEADERS[kind], parsed, path, problems, stand_ins)
     body, cutoff_line = _body(text, closing + 2, kind, path, dialect, problems)
     if not checked:
@@ -52,7 +52,7 @@ def read_document(text: str, path: str, item: str, dialect: str, problems: Probl
         "file_hash": file_hash(text),
         "lines": lines,
         "body": body,
-        "primary_key": getattr(header, "primary_key", ()),
+        "header": header,
     }
     reads = [] if "Dependencies" in checked.doubtful else _reads(header, parsed, body, dialect)
     document: Document
@@ -62,12 +62,10 @@ def read_document(text: str, path: str, item: str, dialect: str, problems: Probl
         reads += [Read(header.handle_deletes, lines["Handle deletes"])] if header.handle_deletes else []
     elif isinstance(header, ViewHeader):
         faults = list(columns.key_faults(header, header.primary_key, "Primary key"))
-        document = View(**common, **header.stored(item), lineage=header.lineage)
+        document = View(**common)
     else:
         faults = []
-        document = Validation(
-            **common, description=header.description, kind="Test" if kind == "Test" else "Assumption"
-        )
+        document = Validation(**common, kind=kind)
     if header.id in (header.dependencies or ()):
         faults.append(("Dependencies", "lists the document itself. Remove that entry."))
     for key, message in faults:
@@ -75,7 +73,7 @@ def read_document(text: str, path: str, item: str, dialect: str, problems: Probl
             problems.add(path, lines.get(key, 1), f"{key} {message}")
         else:
             problems.add(path, body.line, message)
-    return Draft(document, kind, reads)
+    return Draft(document, reads)
 
 
 def key_lines(header: Any, parsed: Yaml) -> dict[str, int]:
@@ -86,7 +84,7 @@ def key_lines(header: Any, parsed: Yaml) -> dict[str, int]:
     return {keys[fold(key)]: parsed.line(key) for key in parsed.value if fold(key) in keys}
 
 
-def _kind(parsed: Yaml, path: str, problems: Problems) -> str | None:
+def _kind(parsed: Yaml, path: str, problems: Problems) -> Kind | None:
     written = set(map(fold, parsed.value))
     kinds = [kind for kind in HEADERS if fold(f"{kind} ID") in written]
     if len(kinds) == 1:
@@ -97,7 +95,7 @@ def _kind(parsed: Yaml, path: str, problems: Problems) -> str | None:
 
 
 def _body(
-    text: str, start: int, kind: str, path: str, dialect: str, problems: Problems
+    text: str, start: int, kind: Kind, path: str, dialect: str, problems: Problems
 ) -> tuple[Body, int | None]:
     line = text.count("\n", 0, start) + 1
     try:
@@ -109,11 +107,11 @@ def _body(
         return Body("", (), (), line), None
     for line, message in bodies.faults(body, kind, dialect):
         problems.add(path, line, message)
-    if cutoff_line and kind != "Table":
+    if cutoff_line and kind != Kind.TABLE:
         problems.add(
             path, cutoff_line, f"{{{{DELTA_CUTOFF}}}} needs a bookmark, and this {kind} has none. Remove it."
         )
-    if kind == "View" and len(body.statements) == 1:
+    if kind == Kind.VIEW and len(body.statements) == 1:
         body = bodies.body_of(body.statements[0].text, dialect, body.statements[0].line)
     return body, cutoff_line
 
@@ -126,7 +124,7 @@ def _reads(header: DocumentHeader, parsed: Yaml, body: Body, dialect: str) -> li
 
 def _table_faults(
     header: TableHeader, body: Body, cutoff_line: int | None, doubtful: frozenset[str]
-) -> Iterator[columns.Fault]:
+) -> Iterator[columns.KeyFault]:
     key = header.primary_key
     yield from columns.key_faults(header, key, "Primary key")
     if header.columns and not doubtful & {"Identity", "Surrogate key"}:
@@ -157,21 +155,15 @@ def _table_faults(
 def _table(header: TableHeader, common: dict[str, Any], has_cutoff: bool, dialect: str) -> Table:
     table = Table(
         **common,
-        **header.stored(common["id"].item),
-        **header.loaded(),
-        lineage=header.lineage,
-        schema=header.columns,
-        incremental=header.incremental,
-        has_load_procedure=header.has_load_procedure,
         windows=(Window(bodies.CUTOFF, header.lookback or timedelta(0)),) if has_cutoff else (),
         hashed_keys=(HashedKey(header.surrogate_key, header.primary_key),) if header.surrogate_key else (),
     )
     if bodies.result_count(table.body.statements) == 2:
-        return replace(table, second_result="deleted keys")
+        return replace(table, deletes=Deletes.DELETED_KEYS)
     if not (header.handle_deletes and header.primary_key):
         return table
     key = ", ".join(quoted(name, dialect=dialect) for name in header.primary_key)
     surviving = f"select {key} from {quoted(*header.handle_deletes, dialect=dialect)};"
     is_closed = table.body.statements and table.body.text[table.body.statements[-1].end :].startswith(";")
     text = table.body.text + ("\n\n" if is_closed else "\n;\n") + surviving
-    return replace(table, body=bodies.body_of(text, dialect, table.body.line), second_result="surviving keys")
+    return replace(table, body=bodies.body_of(text, dialect, table.body.line), deletes=Deletes.SURVIVING_KEYS)

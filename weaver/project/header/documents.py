@@ -1,13 +1,13 @@
 """The keys that each kind of document takes."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from weaver.basics.identity import ObjectId
+from weaver.basics.states import Kind
 from weaver.project.header import fields
-from weaver.project.model import ForeignKey
+from weaver.project.header.effects import Derives, Records, Recreates, Reinstalls, Resets
 from weaver.reading.keys import Flag, Integer, Keys
 from weaver.reading.yaml_text import fold
 
@@ -23,95 +23,77 @@ class Header(Keys):
 
 
 class DescribedHeader(Header):
-    description: fields.Described
-    notes: fields.Text | None = None
-    revision_notes: fields.RevisionNotes = ()
+    description: Records[fields.Described]
+    notes: Records[fields.Text | None] = None
+    revision_notes: Records[fields.RevisionNotes] = ()
 
 
 class StoredKeys(DescribedHeader):
     """What Tables, Views and Datasets share."""
 
-    unique_keys: fields.UniqueKeys = ()
-    foreign_keys: fields.ForeignKeys = ()
-    column_notes: Annotated[dict[fields.ColumnName, fields.Described], fields.FILLED, fields.DISTINCT] = (
-        Field({})
-    )
-    static: Flag = False
-    prohibit_rebuild: Flag = False
-    former_names: fields.FormerNames = Field({})
-
-    def stored(self, item: str) -> dict[str, Any]:
-        """These keys as the fields of a `Stored`."""
-        foreign_keys = tuple(
-            ForeignKey(columns, ObjectId(parent.item or item, parent.schema, parent.name), parent_columns)
-            for columns, parent, parent_columns in self.foreign_keys
-        )
-        names = ("description", "unique_keys", "column_notes", "static", "prohibit_rebuild", "former_names")
-        return {"foreign_keys": foreign_keys} | {name: getattr(self, name) for name in names}
+    lineage: Records[fields.Described]
+    unique_keys: Resets[fields.UniqueKeys] = ()
+    foreign_keys: Records[fields.ForeignKeys] = ()
+    column_notes: Records[fields.ColumnNotes] = Field({})
+    static: Reinstalls[Flag] = False
+    prohibit_rebuild: Records[Flag] = False
+    former_names: Derives[fields.FormerNames] = Field({})  # new -> old
 
 
 class LoadKeys(StoredKeys):
     """What Tables and Datasets share."""
 
-    not_null: fields.NotNull = ()
-    comparison_columns: fields.ColumnSet | None = None
-    identity: fields.NewColumn | None = None
-    surrogate_key: fields.NewColumn | None = None
-    delete_threshold: fields.Percentage = Field(5, alias="Delete percentage threshold")
-    update_threshold: fields.Percentage = Field(20, alias="Update percentage threshold")
-    stability_rows: Annotated[Integer, Field(ge=0)] = Field(1_000_000, alias="Stability row threshold")
-    allow_empty: Flag = False
-    retries: Annotated[Integer, Field(ge=0, le=20)] | None = None
-    timeout: fields.Timeout | None = None
-
-    def loaded(self) -> dict[str, Any]:
-        """These keys as the fields of a `Table`."""
-        names = LoadKeys.model_fields.keys() - StoredKeys.model_fields.keys() - {"surrogate_key"}
-        return {name: getattr(self, name) for name in names}
+    not_null: Resets[fields.NotNull] = ()
+    comparison_columns: Resets[fields.ColumnSet | None] = None
+    identity: Recreates[fields.NewColumn | None] = None
+    surrogate_key: Derives[fields.NewColumn | None] = None
+    delete_threshold: Reinstalls[fields.Percentage] = Field(5, alias="Delete percentage threshold")
+    update_threshold: Reinstalls[fields.Percentage] = Field(20, alias="Update percentage threshold")
+    stability_rows: Reinstalls[Integer] = Field(1_000_000, ge=0, alias="Stability row threshold")
+    allow_empty: Reinstalls[Flag] = False
+    retries: Records[fields.Retries | None] = None
+    timeout: Records[fields.Timeout | None] = None
 
 
 _Dependencies = Annotated[tuple[fields.LocalName, ...], fields.NO_REPEATS]
+_Schema = Annotated[dict[fields.NewColumn, fields.Text], fields.FILLED, fields.DISTINCT]
 
 
 class DocumentHeader(DescribedHeader):
     may_be_empty: ClassVar[frozenset[str]] = frozenset({"Dependencies"})
 
-    dependencies: Annotated[_Dependencies | None, BeforeValidator(lambda value: value or ())] = None
+    dependencies: Records[Annotated[_Dependencies | None, BeforeValidator(lambda value: value or ())]] = None
 
 
 class AssumptionHeader(DocumentHeader):
-    id: fields.DeclaredName = Field(alias="Assumption ID")
+    id: Derives[fields.DeclaredName] = Field(alias="Assumption ID")
 
 
 class TestHeader(DocumentHeader):
-    id: fields.DeclaredName = Field(alias="Test ID")
-    primary_key: fields.Key = ()
+    id: Derives[fields.DeclaredName] = Field(alias="Test ID")
+    primary_key: Reinstalls[fields.Key] = ()
 
 
 class ViewHeader(DocumentHeader, StoredKeys):
-    id: fields.DeclaredName = Field(alias="View ID")
-    lineage: fields.Described
-    primary_key: fields.Key = ()
+    id: Derives[fields.DeclaredName] = Field(alias="View ID")
+    primary_key: Records[fields.Key] = ()
 
 
 class TableHeader(DocumentHeader, LoadKeys):
-    id: fields.DeclaredName = Field(alias="Table ID")
-    lineage: fields.Described
-    primary_key: fields.Key = ()
-    columns: Annotated[dict[fields.NewColumn, fields.Text], fields.FILLED, fields.DISTINCT] | None = Field(
-        None, alias="Schema"
-    )
-    incremental: Flag = False
-    has_load_procedure: Flag = True
-    lookback: fields.Duration | None = None
-    handle_deletes: fields.LocalName | None = None
+    id: Derives[fields.DeclaredName] = Field(alias="Table ID")
+    primary_key: Recreates[fields.Key] = ()
+    columns: Derives[_Schema | None] = Field(None, alias="Schema")  # name -> type; None if they are inferred
+    incremental: Derives[Flag] = False
+    has_load_procedure: Derives[Flag] = True
+    lookback: Reinstalls[fields.Duration | None] = None
+    handle_deletes: Derives[fields.LocalName | None] = None
 
 
-HEADERS: Mapping[str, type[TableHeader | ViewHeader | TestHeader | AssumptionHeader]] = {
-    "Table": TableHeader,
-    "View": ViewHeader,
-    "Test": TestHeader,
-    "Assumption": AssumptionHeader,
+HEADERS: Mapping[Kind, type[TableHeader | ViewHeader | TestHeader | AssumptionHeader]] = {
+    Kind.TABLE: TableHeader,
+    Kind.VIEW: ViewHeader,
+    Kind.TEST: TestHeader,
+    Kind.ASSUMPTION: AssumptionHeader,
 }
 
 _RETIRED = {

@@ -7,20 +7,35 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, Field, PlainValidator
 
-from weaver.basics.identity import is_name
-from weaver.project.model import DELETED, INSERTED, SIGNATURE, UPDATED, Prose
+from weaver.basics.identity import ObjectId, is_name
 from weaver.reading.keys import Integer
 from weaver.reading.yaml_text import fold
 
 # The widths of the catalogue's columns, in bytes.
 NAME_BYTES, COLUMN_SET_BYTES, PROSE_BYTES = 128, 1000, 4000
 
+# The columns that loads add to every table.
+INSERTED, UPDATED, DELETED = "Row insert datetime", "Row update datetime", "Row delete datetime"
+SIGNATURE = "Row signature"
 MANAGED = frozenset(map(fold, (INSERTED, UPDATED, DELETED, SIGNATURE)))
 
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 604800}
 _SECONDS |= {"s": 1, "sec": 1, "min": 60, "h": 3600, "hr": 3600, "d": 86400}
 _AMOUNT = r"([0-9]{1,9}(?:\.[0-9]{1,6})?) ?([a-z]+) ?"
 _DATE = re.compile(r"(?:\d{4}([-/])(\d\d?)\1(\d\d?)|(\d\d?)([-/.])(\d\d?)\5\d{4})\s+\S", re.ASCII)
+
+
+class Prose(NamedTuple):
+    """A description, and the `$Schema.Object` reference that it came through, if any."""
+
+    text: str
+    reference: str | None = None
+
+
+class ForeignKey(NamedTuple):
+    columns: tuple[str, ...]
+    parent: ObjectId  # with no item if none was written, until the whole project has been read
+    parent_columns: tuple[str, ...]
 
 
 class Pointer(NamedTuple):
@@ -182,14 +197,14 @@ def _revision_notes(notes: tuple[str, ...]) -> tuple[str, ...]:
     return notes
 
 
-def _foreign_key(value: Any) -> tuple[tuple[str, ...], Pointer, tuple[str, ...]]:
+def _foreign_key(value: Any) -> ForeignKey:
     if not isinstance(value, dict) or len(value) != 1:
         raise ValueError('must be one pair, as in "- Column: Schema.Object[Column]".')
     ((child, written),) = value.items()
     columns, (table, parent_columns) = _key(child), parent(written)
     if len(columns) != len(parent_columns):
         raise ValueError(f"pairs {len(columns)} column(s) with {len(parent_columns)}. Name as many of each.")
-    return columns, table._replace(columns=None), parent_columns
+    return ForeignKey(columns, ObjectId(table.item or "", table.schema, table.name), parent_columns)
 
 
 def _no_repeats(entries: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -231,9 +246,10 @@ Described = Annotated[Prose, PlainValidator(_prose)]
 Duration = Annotated[timedelta, PlainValidator(_duration)]
 Timeout = Annotated[Duration, AfterValidator(_timeout)]
 Percentage = Annotated[Integer, Field(ge=0, le=100)]
+Retries = Annotated[Integer, Field(ge=0, le=20)]
+ColumnNotes = Annotated[dict[ColumnName, Described], FILLED, DISTINCT]
 RevisionNotes = Annotated[tuple[Text, ...], FILLED, AfterValidator(_revision_notes)]
 UniqueKeys = Annotated[tuple[Key, ...], FILLED, NO_REPEATS]
-ForeignKeyEntry = Annotated[tuple[tuple[str, ...], Pointer, tuple[str, ...]], PlainValidator(_foreign_key)]
-ForeignKeys = Annotated[tuple[ForeignKeyEntry, ...], FILLED, NO_REPEATS]
+ForeignKeys = Annotated[tuple[Annotated[ForeignKey, PlainValidator(_foreign_key)], ...], FILLED, NO_REPEATS]
 NotNull = Annotated[tuple[ColumnName, ...], AfterValidator(_not_null)]
 FormerNames = Annotated[dict[ColumnName, ColumnName], AfterValidator(_former_names)]

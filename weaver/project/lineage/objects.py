@@ -8,7 +8,8 @@ from typing import NamedTuple
 from weaver.basics.identity import ObjectId
 from weaver.project.documents.columns import stored_columns
 from weaver.project.lineage.columns import Columns, Tracer
-from weaver.project.model import Declared, Project, Shortcut, Stored, Table, Validation
+from weaver.project.model import Declared, Shortcut, Stored, Table, Validation
+from weaver.project.project import Project
 
 # sqlglot warns of each statement that it can only keep as text, which here is no fault of the user's.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
@@ -31,8 +32,8 @@ def trace(project: Project, objects: Mapping[ObjectId, Declared]) -> dict[Object
         shown = {name: tuple(sorted(sources)) for name, sources in found.named if name}
         traced[identity] = Lineage(reader.reads(), shown)
         if isinstance(declared, Table):
-            every = stored_columns(declared, declared.schema or shown)
-            is_whole = bool(declared.schema) or bool(shown and not found.starred)
+            every = stored_columns(declared, declared.header.columns or shown)
+            is_whole = bool(declared.header.columns) or bool(shown and not found.starred)
             shapes[identity] = Columns([(name, frozenset()) for name in every], () if is_whole else ("",))
     return traced
 
@@ -76,11 +77,11 @@ class _Reader:
             return Columns([], ("",))
         if not isinstance(declared, Table):
             return found
-        names = list(declared.schema or ()) or [name for name, _ in found.named]
+        names = list(declared.header.columns or ()) or [name for name, _ in found.named]
         named = {name: found.sources(name) or frozenset() for name in names}
         for key in declared.hashed_keys:
             named[key.name] = frozenset().union(*(found.sources(name) or () for name in key.columns))
-        return Columns(list(named.items()), () if declared.schema else found.starred)
+        return Columns(list(named.items()), () if declared.header.columns else found.starred)
 
     def _identity(self, parts: tuple[str, ...]) -> ObjectId | None:
         identity = ObjectId(self.declared.id.item, *parts) if len(parts) == 2 else None

@@ -1,0 +1,115 @@
+"""The keys that Sources and Datasets take."""
+
+import re
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Annotated, Any, ClassVar, Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
+
+from weaver.project.header import fields
+from weaver.project.header.documents import DescribedHeader, Header, LoadKeys
+from weaver.project.header.effects import Derives, Records, Reinstalls
+from weaver.project.header.fields import Prose
+from weaver.reading.keys import Flag
+from weaver.reading.yaml_text import fold
+
+_PART = re.compile(r'\[((?:[^\]]|\]\])+)\]|"((?:[^"]|"")+)"|([^."\[]+)')
+
+
+def _table_name(value: Any) -> tuple[str, ...]:
+    written = fields.fits(fields.text(value), fields.COLUMN_SET_BYTES)
+    found = list(_PART.finditer(written))
+    if (
+        len(found) not in (2, 3)
+        or ".".join(each[0] for each in found) != written
+        or "/" in (found[0][3] or "")
+    ):
+        raise ValueError("must be Schema.Object or Database.Schema.Object.")
+    parts = (each[3] or (each[1] or "").replace("]]", "]") or each[2].replace('""', '"') for each in found)
+    return tuple(map(fields.column, parts))
+
+
+def _connection(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_]{1,100}", name):
+        raise ValueError("must be a plain NAME. The address itself goes in the setting WEAVER_SOURCE_<NAME>.")
+    return name.upper()
+
+
+def _time_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f'"{name[:60]}" is not known. Use an IANA name, such as Europe/Lisbon.') from None
+    return name
+
+
+def _column_entry(value: object) -> object:
+    return value if isinstance(value, dict) else {"Type": value}
+
+
+def _column_list(value: object) -> object:
+    if isinstance(value, list):
+        fields.distinct(map(fields.column, value))
+        return dict.fromkeys(value)
+    return value
+
+
+_CHOICE = BeforeValidator(lambda value: fold(value) if isinstance(value, str) else value)
+_ONE_OR_MORE = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
+
+
+class SourceColumn(Header):
+    type: fields.Text | None = None
+    name: fields.NewColumn | None = Field(None, alias="As")
+
+
+_Columns = dict[fields.ColumnName, Annotated[SourceColumn, BeforeValidator(_column_entry)]]
+_ListedColumns = Annotated[_Columns, BeforeValidator(_column_list), fields.FILLED, fields.DISTINCT]
+
+
+class SourceKeys(DescribedHeader):
+    id: Derives[fields.DeclaredName] = Field(alias="Source ID")
+    description: Records[fields.Described] = Prose("")
+    table: Derives[Annotated[tuple[str, ...], PlainValidator(_table_name)]] = Field(alias="From")
+    connection: Derives[Annotated[fields.Text, AfterValidator(_connection)] | None] = None
+    natural_key: Derives[fields.Key] = ()
+    columns: Derives[_ListedColumns | None] = None
+    static_filter: Derives[fields.Text | None] = None
+    increment_filter: Derives[fields.Text | None] = None
+    lookback: Reinstalls[fields.Duration] = timedelta(0)
+    time_zone: Reinstalls[Annotated[fields.Text, AfterValidator(_time_zone)]] = "UTC"
+    raw_table: Derives[Flag] = True
+    former_names: Derives[fields.FormerNames] = Field({})
+    allow_empty: Reinstalls[Flag] = False
+    retries: Records[fields.Retries | None] = None
+    timeout: Records[fields.Timeout | None] = None
+
+    synonyms: ClassVar[Mapping[str, str]] = {"generate raw table": "Raw table"}
+    refused: ClassVar[Mapping[str, str]] = {"primary key": 'is called "Natural key" in a Source.'}
+
+
+_Reference = Annotated[tuple[fields.Pointer, tuple[str, ...]], PlainValidator(fields.parent)]
+
+
+class DatasetKeys(LoadKeys):
+    id: Derives[fields.DeclaredName] = Field(alias="Dataset ID")
+    description: Records[fields.Described] = Prose("")
+    lineage: Records[fields.Described] = Prose("")
+    sources: Derives[Annotated[tuple[fields.LocalName, ...], _ONE_OR_MORE, fields.FILLED, fields.NO_REPEATS]]
+    combine: Derives[Annotated[Literal["union", "ranked"], _CHOICE] | None] = None
+    incremental_strategy: Derives[Annotated[Literal["merge", "full"], _CHOICE] | None] = None
+    materialization: Derives[Annotated[Literal["table", "view"], _CHOICE]] = "table"
+    handle_deletes: Derives[Flag] = False
+    delete_scope: Derives[Annotated[Literal["window", "all keys"], _CHOICE]] = "window"
+    references: Derives[Annotated[dict[fields.NewColumn, _Reference], fields.DISTINCT]] = Field({})
+    derive: Derives[Annotated[dict[fields.NewColumn, fields.Text], fields.DISTINCT]] = Field({})
+
+    synonyms: ClassVar[Mapping[str, str]] = {"materialisation": "Materialization"}
+    refused: ClassVar[Mapping[str, str]] = {
+        **dict.fromkeys(("primary key", "natural key"), 'comes from the "Natural key" of the Sources.'),
+        **dict.fromkeys(("schema", "columns"), 'comes from the "Columns" of the Sources.'),
+        **dict.fromkeys(("lookback", "static filter", "increment filter"), "belongs in the Source. Move it."),
+        "incremental": 'is written "Incremental strategy: merge" in a Dataset.',
+    }
