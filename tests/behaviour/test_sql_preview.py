@@ -6,11 +6,10 @@ import weaver
 from tests.support.building import SACKS, feed_sacks, files, header
 from tests.support.estate import on
 from weaver.basics.identity import ObjectId
-from weaver.catalogue.definitions import read_programs
+from weaver.catalogue.definitions import PROGRAM, read_programs
 from weaver.engines.listing import listing
 from weaver.operations.scope import find_scope
 from weaver.operations.sql import preview
-from weaver.run.calls import Program
 
 SOURCE = """
     Source ID: Farm.Sack
@@ -50,7 +49,7 @@ def test_it_is_what_build_installs(estate):
         )[0][0]
     else:
         id = ObjectId("Mill", "Grain", "Sack")
-        program = Program.from_json(read_programs(find_scope().catalogue, [id])[id])
+        program = PROGRAM.decode(read_programs(find_scope().catalogue, [id])[id])
         installed = listing(estate.server.dialect, program.steps)
     assert statements(text) == statements(installed)
 

@@ -12,11 +12,13 @@ from tests.support.estate import on
 from tests.support.fabric_rules import refused_features, syntax_errors
 from tests.support.load_steps import WINDOW, table
 from weaver.basics.identity import ObjectId
+from weaver.basics.states import Result
 from weaver.catalogue import tables, views
 from weaver.catalogue.database import Database, Sql
 from weaver.engines.executor import Executor
 from weaver.engines.registry import dialect_named
 from weaver.engines.tsql.entry_procedures import entry_procedures
+from weaver.program import variables as v
 from weaver.program.ledger import FENCE, Ledger
 from weaver.program.steps import Assign, Run, walk
 from weaver.program.target import Target
@@ -121,9 +123,9 @@ def test_the_statements_of_a_build_are_accepted(estate):
         scripts += FABRIC.install_procedure(MILL.table(name), text)
         assert "insert into [Catalogue].[_].[WorkflowEvent]" in text  # an insert through a view is refused
 
-    ledger, executor = Ledger(FABRIC, SACK, "Mill"), Executor(WORKSPACE, {"fence": 1, "workflow": "w"})
-    scripts.append(ledger.open_fence())
-    for step in walk(ledger.seal("Reset", bookmark=datetime(1900, 1, 1))):
+    ledger, executor = Ledger(FABRIC, SACK, "Mill"), Executor(WORKSPACE, {v.FENCE: 1, v.WORKFLOW: "w"})
+    scripts.append(ledger.create_fence())
+    for step in walk(ledger.seal(Result.RESET, {v.BOOKMARK: datetime(1900, 1, 1)})):
         if isinstance(step, Run | Assign):
             sql = step.sql if isinstance(step, Run) else f"select {', '.join(step.values)}\n{step.rest}"
             scripts.append(executor.bind(sql)[0])

@@ -74,7 +74,7 @@ def test_a_password_is_quoted_and_takes_the_place_of_a_token(odbc):
 
 
 @pytest.mark.parametrize(
-    ("error", "words", "passing"),
+    ("error", "words", "transient"),
     [
         (driver_error("28000", 24800), "capacity is paused. Resume it", False),
         (driver_error("42000", 24801), "capacity is throttled", False),
@@ -140,7 +140,7 @@ def test_only_a_single_azure_database_cannot_read_another_and_may_be_failing_ove
 
 
 @pytest.mark.parametrize(
-    ("numbers", "passing", "conflict"),
+    ("numbers", "transient", "conflict"),
     [
         ([24556, 24706, 3960, 3961, 1204, 1205, 1222], True, True),
         (

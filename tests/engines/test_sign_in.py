@@ -53,7 +53,7 @@ def test_one_credential_serves_the_process_as_the_named_identity(monkeypatch, re
 
 
 @pytest.mark.parametrize(
-    ("error", "words", "passing"),
+    ("error", "words", "transient"),
     [
         (ClientAuthenticationError("AADSTS7000215: bad secret"), "(AADSTS7000215). On a laptop, run", False),
         (ClientAuthenticationError("no credential"), "AZURE_CLIENT_ID", False),
@@ -101,7 +101,7 @@ def test_an_outage_is_retried_with_growing_waits(fabric_api, waits):
 
 
 @pytest.mark.parametrize(
-    ("replies", "words", "passing", "requests"),
+    ("replies", "words", "transient", "requests"),
     [
         ([(200, {"value": [{"displayName": "ferries", "id": "w"}]})], 'Did you mean "ferries"?', False, 1),
         ([(200, {"value": []})], "Contributor role", False, 1),

@@ -9,13 +9,15 @@ import pytest
 from tests.support.estate import on
 from tests.support.workers import Workers, intercepted
 from weaver.basics.identity import ObjectId
+from weaver.basics.states import Task
 from weaver.catalogue import definitions, setup
 from weaver.catalogue.database import Database
+from weaver.catalogue.definitions import PROGRAM
 from weaver.engines.registry import dialect_named
 from weaver.engines.server import Rows
-from weaver.program.signature import LOAD, VALIDATIONS
+from weaver.program import variables as v
+from weaver.program.programs import Program
 from weaver.run import recovery, worker
-from weaver.run.calls import Program
 
 BUDGET = {"transactions": 2, "calls": 1, "reads": 3}
 # Some messages also do the run's own work: a process's first, the last load's and the last validation's.
@@ -34,7 +36,9 @@ class Procedures:
         self._cost["calls"] += 1
         now = datetime(2030, 1, 1)
         receipt = {"outcome": self._outcome, "fence": 1, "started": now, "bookmark": now}
-        outputs = (LOAD if "[Load " in sql else VALIDATIONS["Assumption"]).outputs
+        outputs = [
+            each.name for each in v.SIGNATURES[Task.LOAD if "[Load " in sql else Task.ASSUMPTION].outputs
+        ]
         return [Rows((), [tuple(receipt.get(name, 0 if "_count" in name else None) for name in outputs)])]
 
 
@@ -49,9 +53,11 @@ def install(estate, groups):
             joined: definitions.Facts("Table", [left, right], "replace"),
             check: definitions.Facts("Assumption", [joined]),
         }.items():
-            kind = "Load" if facts.load else "Assumption"
+            task = Task.LOAD if facts.load else Task.ASSUMPTION
             rows.append(
-                definitions.certified_row(id, facts, "{}", Program(kind, f"{kind} {id.local}").to_json())
+                definitions.certified_row(
+                    id, facts, "{}", PROGRAM.encode(Program(task, task.procedure(id.local)))
+                )
             )
     catalogue.write(
         catalogue.sql("delete from _.Definition"),

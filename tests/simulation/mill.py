@@ -11,16 +11,19 @@ from typing import NamedTuple
 from tests.simulation.warehouse import DIALECT, Warehouses, image_of
 from tests.simulation.world import EPOCH
 from weaver.basics.identity import ObjectId
+from weaver.basics.states import Result, Task
 from weaver.catalogue import definitions, tables
 from weaver.catalogue.database import Database
+from weaver.catalogue.definitions import PROGRAM
 from weaver.program import rejects
+from weaver.program import variables as v
 from weaver.program.ledger import FENCE, RECEIPT, Ledger
 from weaver.program.load import load_program
-from weaver.program.steps import Assign, substitute, variable
+from weaver.program.programs import Program
+from weaver.program.steps import Assign, substitute
 from weaver.program.target import Target
 from weaver.project.header.documents import TableHeader
 from weaver.project.model import Body, Deletes, Table
-from weaver.run.calls import Program
 from weaver.sql.types import INT, START_OF_TIME, Column, TableName
 
 SACK, DELIVERY = ObjectId("Mill", "Grain", "Sack"), ObjectId("Mill", "Grain", "Delivery")
@@ -43,7 +46,7 @@ class Load(NamedTuple):
     timeout: float | None = None
 
 
-_SINCE, _STAMP = variable("since"), '"Row update datetime"'
+_SINCE, _STAMP = v.SINCE, '"Row update datetime"'
 LOADS = {
     SACK: Load(
         "Sack Weight",
@@ -54,7 +57,7 @@ LOADS = {
     DELIVERY: Load(
         "Ticket Sack",
         f"""select Ticket, Sack from {quoted(FEED_DELIVERY)}
-        where Arrived > {_SINCE} and Arrived <= {variable("started")}""",
+        where Arrived > {_SINCE} and Arrived <= {v.STARTED}""",
         timeout=150,
     ),
     MOVEMENT: Load(
@@ -91,7 +94,7 @@ def _program(target, load):
     body = DIALECT.stage("staging", columns, f"select *, null from ({load.query})")
     if load.deleted_keys:
         body += DIALECT.stage("keys", target.key, load.deleted_keys)
-    return Program("Load", steps=load_program(target, DIALECT, body))
+    return Program(Task.LOAD, steps=load_program(target, DIALECT, body))
 
 
 def install():
@@ -111,16 +114,18 @@ def install():
     defined = []
     for id, load in LOADS.items():
         target, ledger = _target(id, load), Ledger(DIALECT, id, id.item)
-        reset = ledger.append(fence=0, outcome="Reset", bookmark=START_OF_TIME)
+        reset = ledger.append({v.FENCE: 0, v.OUTCOME: Result.RESET, v.BOOKMARK: START_OF_TIME})
         local += [*DIALECT.create_target(target), DIALECT.create_table(DIALECT.fence(target.name), FENCE)]
-        local += [ledger.open_fence(), substitute(reset.sql, lambda _: "null")]
+        local += [ledger.create_fence(), substitute(reset.sql, lambda _: "null")]
         facts = definitions.Facts(
             "Table", load.parents, target.table.load, retries=load.retries, timeout=load.timeout
         )
-        defined.append(definitions.certified_row(id, facts, "{}", _program(target, load).to_json()))
-    count = Assign(["violation_count"], ["count(*)"], f"from {quoted(STOCK)} where Weight < 0")
+        defined.append(definitions.certified_row(id, facts, "{}", PROGRAM.encode(_program(target, load))))
+    count = Assign([v.VIOLATIONS], ["count(*)"], f"from {quoted(STOCK)} where Weight < 0")
     facts = definitions.Facts("Assumption", [STOCK])
     defined.append(
-        definitions.certified_row(ASSUMPTION, facts, "{}", Program("Assumption", steps=[count]).to_json())
+        definitions.certified_row(
+            ASSUMPTION, facts, "{}", PROGRAM.encode(Program(Task.ASSUMPTION, steps=[count]))
+        )
     )
     return image_of([*central, *catalogue.inserts("Definition", defined)]), image_of(local)

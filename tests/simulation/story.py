@@ -20,6 +20,7 @@ from weaver.catalogue.database import Database
 from weaver.catalogue.workflows import copy_bookmark
 from weaver.errors import WeaverError
 from weaver.functions.app import start
+from weaver.program import variables as v
 from weaver.run import keeper, local, notify, recovery
 from weaver.run.log import logger
 from weaver.run.plan import Options
@@ -222,7 +223,7 @@ class Story:
                 check()
                 emptying = [] if mill.LOADS[id].key else [f"delete from {mill.quoted(id)}"]
                 receipt = statuses.seal(
-                    Database(self.server, id.item), workflow, id, {"bookmark": START_OF_TIME}, emptying
+                    Database(self.server, id.item), workflow, id, {v.BOOKMARK: START_OF_TIME}, emptying
                 )
                 catalogue.write(*copy_bookmark(catalogue, workflow, id, receipt))
                 self.world.seen["reset"] += 1

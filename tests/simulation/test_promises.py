@@ -11,8 +11,9 @@ import pytest
 from tests.simulation import mill
 from tests.simulation.story import play
 from tests.simulation.world import FAULTS
+from weaver.program import variables as v
 from weaver.program.ledger import Ledger
-from weaver.program.steps import Run, variable
+from weaver.program.steps import Run
 from weaver.run import recovery, worker
 from weaver.run.runs import Runs
 
@@ -62,7 +63,7 @@ def breaks(promise, images):
 def test_without_the_fence_a_load_commits_twice(monkeypatch):
     def note_number(ledger):
         # The number still goes up, so a lone attempt works. Only the rivalry is gone.
-        return [Run(f"insert into {ledger._fence} select *, {variable('fence')} from ({names(ledger)})")]
+        return [Run(f"insert into {ledger._fence} select *, {v.FENCE} from ({names(ledger)})")]
 
     def names(ledger):
         return f'select distinct "Schema name", "Object name" from {ledger._fence}'

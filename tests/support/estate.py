@@ -14,12 +14,13 @@ import weaver
 from weaver.basics.identity import ObjectId
 from weaver.building.wipe import Contents
 from weaver.catalogue.database import Database
-from weaver.catalogue.definitions import read_programs
+from weaver.catalogue.definitions import PROGRAM, read_programs
 from weaver.cli.main import cli
 from weaver.engines.scripts import run_script
 from weaver.engines.servers import open_server
 from weaver.errors import DatabaseError
-from weaver.run.calls import Call, Program
+from weaver.program import variables as v
+from weaver.run.calls import Call
 
 ENGINES = ("duckdb", "postgres", "sqlserver")
 _SUFFIX, _MADE = uuid.uuid4().hex[:8], []
@@ -154,10 +155,10 @@ class Estate:
     def call(self, name):
         """Run one program with no run around it, as a caller in SQL can. Gives its error, if any."""
         id = ObjectId.parse(name, "Mill")
-        program = Program.from_json(read_programs(Database(self.server, self.catalogue), [id])[id])
+        program = PROGRAM.decode(read_programs(Database(self.server, self.catalogue), [id])[id])
         try:
             with self.server.session(self.target, scratch=True) as session:
-                Call(session, program, {"reload": 0}).run()
+                Call(session, program, {v.RELOAD: 0}).run()
         except DatabaseError as error:
             return str(error)
         return None

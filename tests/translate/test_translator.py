@@ -10,7 +10,7 @@ from weaver.engines.executor import Executor
 from weaver.engines.registry import dialect_named
 from weaver.engines.scripts import run_script
 from weaver.errors import DatabaseError, SqlError
-from weaver.program.steps import Result
+from weaver.program.steps import Output, Variable
 from weaver.sql.splitter import split
 from weaver.sql.types import Column, Relation, TableName, parse_type
 from weaver.translate.translator import Translator, assign, unsupported
@@ -173,14 +173,17 @@ def test_a_later_script_inserts_into_an_identity_table_without_naming_columns(lo
 
 
 def test_steps_use_the_callers_variables_and_tables_and_can_run_twice(local_server):
-    given = {"variables": {"since": parse_type("int")}, "temporary": {"weaver_in": LOANS.columns[:1]}}
+    given = {
+        "variables": [Variable("since", parse_type("int"))],
+        "temporary": {"weaver_in": LOANS.columns[:1]},
+    }
     body = split("select Card into #new from #weaver_in where Card > @since; select sum(Card) from #new")
     steps = translator(local_server.dialect, **given).steps(body)
 
     local_server.create("Translated")
     with local_server.session("Translated") as session:
         session.run('create temporary table weaver_in as select * from (values (1), (2), (4)) as v("Card")')
-        executor = Executor(session, {"since": 1})
+        executor = Executor(session, {Variable("since"): 1})
         executor.run([*steps, *steps])
         session.run("drop table weaver_in")
 
@@ -189,11 +192,11 @@ def test_steps_use_the_callers_variables_and_tables_and_can_run_twice(local_serv
 
 def test_each_result_query_is_handed_to_the_caller_with_its_statement(dialect):
     def deliver(statement, query):
-        return [Result(f"line {statement.line}", [column.name for column in query.columns])]
+        return [Output(f"line {statement.line}", [column.name for column in query.columns])]
 
     steps = translator(dialect).steps(split("select 1 as a\nselect title from Desk.Loan"), deliver)
 
-    assert steps == [Result("line 1", ["a"]), Result("line 2", ["title"])]
+    assert steps == [Output("line 1", ["a"]), Output("line 2", ["title"])]
 
 
 def test_assigning_converts_as_insert_does_and_refuses_text_that_is_too_long(local_server):

@@ -7,7 +7,8 @@ from weaver.basics.identity import ObjectId
 from weaver.building.compile.compiler import Installable
 from weaver.building.definition import Definition
 from weaver.catalogue.definitions import Facts
-from weaver.run.calls import Program
+from weaver.program.programs import Program
+from weaver.program.steps import Variable
 from weaver.sql.types import Relation, TableName
 
 
@@ -29,7 +30,7 @@ class Action:
     statements: list[str] = field(default_factory=list)
     reads: list[TableName] = field(default_factory=list)  # as it stands, before this Build
     reshapes: bool = False  # the views that read it have to make way
-    in_force: dict[str, datetime | None] | None = None  # what a receipt is to change, if one is written
+    in_force: dict[Variable, datetime | None] | None = None  # what a receipt is to change, if one is written
     status: str | None = None  # the Result that the catalogue is to show, if that changes; empty for none
     relation: Relation | None = None
     facts: Facts | None = None

@@ -10,6 +10,7 @@ from weaver.building.consent import Consent, option, rows
 from weaver.building.existing import Existing
 from weaver.catalogue.definitions import Facts
 from weaver.engines.inventory import folded
+from weaver.program import variables as v
 from weaver.project.model import Validation
 from weaver.project.project import Project
 from weaver.sql.types import Relation, TableName
@@ -82,4 +83,4 @@ def retire(action: Action, was: Facts, existing: Existing) -> None:
         procedure = f"{'Load' if was.load else was.kind} {action.id.local}"
         action.statements.append(sql.drop(TableName(action.name.database, "_", procedure), "procedure"))
     if was.load and existing.has_fence(action.name):
-        action.in_force = {"bookmark": None}
+        action.in_force = {v.BOOKMARK: None}

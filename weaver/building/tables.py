@@ -10,6 +10,7 @@ from weaver.building.compile.shapes import NotYet
 from weaver.building.consent import Consent, option, rows
 from weaver.building.existing import Existing
 from weaver.building.verdict import Verdict
+from weaver.program import variables as v
 from weaver.program.target import ROW_SIGNATURE, Target
 from weaver.project.model import RawTable, Table
 from weaver.sql.types import START_OF_TIME, Relation
@@ -69,7 +70,7 @@ class TablePlan:
         sql, action = self.compiler.dialect, self.action
         action.statements += [*sql.create_target(target), *sql.remember_types(target.name, target.columns)]
         if self.table.header.has_load_procedure:
-            action.in_force = {"bookmark": START_OF_TIME, "window": None, "fingerprint": None}
+            action.in_force = {v.BOOKMARK: START_OF_TIME, v.WINDOW: None, v.FINGERPRINT: None}
         action.reshapes = True
 
     def _change(self, target: Target, live: Relation) -> None:
@@ -135,7 +136,7 @@ class TablePlan:
             action.will("install", "Prohibit rebuild keeps its rows and bookmark")
         elif resets and self.table.header.has_load_procedure:
             action.will("reset")
-            action.in_force = {"bookmark": START_OF_TIME}
+            action.in_force = {v.BOOKMARK: START_OF_TIME}
         becomes_full = was and now.rules.is_rebuildable and not was.rules.is_rebuildable
         if becomes_full and not self.consent.allows(action, live):
             action.refusal = (
@@ -153,7 +154,7 @@ class TablePlan:
         if self.live and not (action.in_force or action.refusal or is_recorded):
             if was:
                 action.will("reset", "it has no commit record")
-            action.in_force = {"bookmark": self._safe_bookmark(self.live)}
+            action.in_force = {v.BOOKMARK: self._safe_bookmark(self.live)}
         if action.in_force:
             action.status = "Pending"
         if action.verbs or not self.verdict.is_current or not existing.has_procedure(action.name, "Load"):

@@ -8,12 +8,18 @@ from typing import NamedTuple
 
 from weaver.basics.graphs import reach
 from weaver.basics.identity import ObjectId, warehouse_name
+from weaver.basics.states import LoadKind
 from weaver.catalogue.database import Database
+from weaver.catalogue.records import Codec
 from weaver.engines.server import Row
 from weaver.errors import CommandError, did_you_mean
+from weaver.program.programs import Program
+from weaver.program.strategies import STRATEGIES
+from weaver.program.strategies.base import Strategy
 from weaver.sql.types import TableName
 
 _LISTED = 500
+PROGRAM = Codec("program", Program)
 
 
 class Facts(NamedTuple):
@@ -28,6 +34,11 @@ class Facts(NamedTuple):
     raw_tables: Sequence[ObjectId] = ()
     outside: Sequence[str] = ()  # the three- and four-part names that it reads
     certified: bool = True  # false from when a Build starts on it until that Build has finished it
+
+    @property
+    def strategy(self) -> type[Strategy]:
+        assert self.load
+        return STRATEGIES[LoadKind(self.load)]
 
     @property
     def is_validation(self) -> bool:

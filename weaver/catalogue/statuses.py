@@ -8,28 +8,37 @@ from weaver.basics.identity import ObjectId
 from weaver.basics.states import EventKind, Result, Task
 from weaver.catalogue import dictionaries, tables
 from weaver.catalogue.database import Database
-from weaver.catalogue.definitions import Estate, Facts, about, certified_row, for_objects, read_programs
+from weaver.catalogue.definitions import (
+    PROGRAM,
+    Estate,
+    Facts,
+    about,
+    certified_row,
+    for_objects,
+    read_programs,
+)
 from weaver.catalogue.workflows import Workflow, Workflows, copy_bookmark
 from weaver.engines.executor import Executor
 from weaver.engines.server import Session
+from weaver.program import variables as v
 from weaver.program.ledger import Ledger, Receipt
-from weaver.program.steps import Run
-from weaver.run.calls import Program
+from weaver.program.programs import Program
+from weaver.program.steps import Run, Variable
 
 
 def seal(
     target: Database,
     workflow: Workflow,
     id: ObjectId,
-    in_force: Mapping[str, datetime | None],
+    in_force: Mapping[Variable, datetime | None],
     statements: Sequence[str] = (),
 ) -> Receipt:
     """Commit a receipt in the target, together with `statements`."""
     ledger = Ledger(target.dialect, id, target.name)
-    steps = [Run(ledger.open_fence()), *ledger.seal(Result.RESET, writes=[*map(Run, statements)], **in_force)]
+    steps = [Run(ledger.create_fence()), *ledger.seal(Result.RESET, in_force, [*map(Run, statements)])]
 
     def commit(session: Session) -> Receipt:
-        executor = Executor(session, {"workflow": workflow.id})
+        executor = Executor(session, {v.WORKFLOW: workflow.id})
         executor.run(steps)
         return Receipt.of(executor.variables)
 
@@ -41,7 +50,7 @@ def reset(
     workflow: Workflow,
     id: ObjectId,
     target: str,
-    in_force: Mapping[str, datetime | None],
+    in_force: Mapping[Variable, datetime | None],
 ) -> list[str]:
     """Commit a receipt in the target. Gives the statements that copy it to the catalogue."""
     receipt = seal(Database(catalogue.server, target), workflow, id, in_force)
@@ -90,7 +99,7 @@ class Record:
     def certify(
         self, id: ObjectId, facts: Facts, definition: str, program: Program | None, *, keeps_program: bool
     ) -> None:
-        self._definitions[id] = certified_row(id, facts, definition, program and program.to_json())
+        self._definitions[id] = certified_row(id, facts, definition, program and PROGRAM.encode(program))
         self._same_program += [id] if keeps_program else []
 
     def forget(self, id: ObjectId) -> None:

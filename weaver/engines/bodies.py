@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 from weaver.engines.dialect import Dialect
 from weaver.engines.tsql.dialect import TSql
+from weaver.engines.tsql.procedure import parameter
 from weaver.errors import SqlError
-from weaver.program.signature import LOAD, parameter
-from weaver.program.steps import Run, Stage, Step, Verbatim, variable
+from weaver.program import variables as v
+from weaver.program.steps import Run, Stage, Step, Variable, Verbatim
 from weaver.project.model import Body
 from weaver.sql.names import replace_variables
 from weaver.sql.queries import parts, without_rows
 from weaver.sql.statements import Statement, walk
 from weaver.sql.tokens import edited
-from weaver.sql.types import Column, Relation, SqlType, TableName, names
+from weaver.sql.types import Column, Relation, TableName, names
 from weaver.translate.translator import Query, Translator, assign
 
 Shapes = dict[int, Sequence[Column]]  # by the result's ordinal
@@ -36,7 +37,7 @@ class Into(NamedTuple):
 class Given(NamedTuple):
     """What exists before a body starts."""
 
-    variables: Mapping[str, SqlType] = {}
+    variables: Sequence[Variable] = ()
     temporary: Mapping[str, tuple[Column, ...]] = {}
 
 
@@ -123,7 +124,7 @@ class _InProcedure(Bodies):
             return f"begin select 0 as {_MARKER}{statement.result}; {empty}\nend"
 
         writes = [each for each in walk(body.statements) if each.kind in ("query", "select into", "insert")]
-        script = [f"declare {parameter(name)} {type};" for name, type in given.variables.items()]
+        script = [f"declare {parameter(each)} {each.type};" for each in given.variables]
         script.append(edited(body.text, [(each.start, each.end, probe(each)) for each in writes]))
         tables = [
             self._sql.create_work(name.removeprefix("weaver_"), c) for name, c in given.temporary.items()
@@ -158,7 +159,7 @@ class _InProcedure(Bodies):
         )
 
     def query(self, body: Body, given: Given) -> str:
-        return replace_variables(body.statements[0].text, {name: variable(name) for name in given.variables})
+        return replace_variables(body.statements[0].text, {each.name: str(each) for each in given.variables})
 
 
 class _Native(Bodies):
@@ -166,7 +167,7 @@ class _Native(Bodies):
 
     def shapes(self, body: Body, given: Given) -> Shapes:
         sql = self._sql
-        nulls = {name: sql.null(type) for name, type in given.variables.items()}
+        nulls = {each.name: sql.null(each.type) for each in given.variables}
         script = [sql.create_work(name.removeprefix("weaver_"), c) for name, c in given.temporary.items()]
         for statement in body.statements:
             text = replace_variables(statement.text, nulls, sql.name)
@@ -194,7 +195,7 @@ class _Native(Bodies):
         return self._marked(body.statements[0], given)
 
     def _marked(self, statement: Statement, given: Given) -> str:
-        marks = {name: variable(name) for name in given.variables if name not in LOAD.inputs}
+        marks = {each.name: str(each) for each in given.variables if each not in v.FLAGS}
         return replace_variables(statement.text, marks, self._sql.name)
 
 

@@ -1,20 +1,17 @@
 """Standard SQL, from which each engine's dialect states its differences."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
-from weaver.program.steps import Run, Step, variable, when
+from weaver.program import variables as v
+from weaver.program.steps import Run, Step, Variable, when
+from weaver.program.target import ROW_DELETED, ROW_INSERTED, ROW_UPDATED, Target
 from weaver.program.vocabulary import Vocabulary, wrapped
 from weaver.sql import native_types
 from weaver.sql.types import END_OF_TIME, MAX, Column, SqlType, TableName, parse_type
-
-if TYPE_CHECKING:
-    from weaver.program.target import Target
 
 TYPE_NOTE = "T-SQL type: "
 
@@ -158,7 +155,9 @@ class Dialect(Vocabulary):
     def staged_type(self, type: SqlType) -> SqlType:
         return SqlType("varchar" if type.is_text else "varbinary", MAX) if type.limit else type
 
-    def stage(self, name: str, columns: Sequence[Column], query: str, count: str | None = None) -> list[Step]:
+    def stage(
+        self, name: str, columns: Sequence[Column], query: str, count: Variable | None = None
+    ) -> list[Step]:
         return [Run(f"create temporary table {self.work(name)} as\n{query}", count)]
 
     def create_work(self, name: str, columns: Sequence[Column]) -> str:
@@ -170,15 +169,17 @@ class Dialect(Vocabulary):
 
     def written(self, target: Target, alias: str = "") -> dict[str, str]:
         """Each column that an insert sets, with its value."""
-        stored = target.stored(signed=self.signs_rows)[len(target.identity) :]
-        values = {self.column(column): self.column(column, alias) for column in stored}
-        stamps = (variable("started"), variable("started"), self.literal(END_OF_TIME))
-        return values | dict(zip(list(values)[len(target.columns) :], stamps, strict=False))
+        stamps = {
+            ROW_INSERTED: str(v.STARTED),
+            ROW_UPDATED: str(v.STARTED),
+            ROW_DELETED: self.literal(END_OF_TIME),
+        }
+        stored = [column for column in target.stored(signed=self.signs_rows) if column not in target.identity]
+        return {self.column(column): stamps.get(column) or self.column(column, alias) for column in stored}
 
     def updated(self, target: Target) -> str:
         """The assignments of an update from the row `s`."""
-        inserted, _, deleted = list(self.written(target))[len(target.columns) :][:3]
-        kept = {inserted, deleted, *map(self.column, target.key)}
+        kept = set(map(self.column, [ROW_INSERTED, ROW_DELETED, *target.key]))
         return ",\n    ".join(
             f"{c} = {value}" for c, value in self.written(target, "s").items() if c not in kept
         )
@@ -193,9 +194,9 @@ class Dialect(Vocabulary):
     def apply_changes(self, target: Target, changes: str) -> list[Step]:
         name, match = self.table(target.name), self.same(target.key, "s", "t")
         return [
-            when("rows_deleted", then=[Run(self._delete(name, changes, f"{match} and {acts('delete')}"))]),
-            when("rows_updated", then=[Run(self._update(target, changes, f"{match} and {acts('update')}"))]),
-            when("rows_inserted", then=[Run(self.insert(target, f"{changes} as s\nwhere {acts('insert')}"))]),
+            when(v.ROWS_DELETED, then=[Run(self._delete(name, changes, f"{match} and {acts('delete')}"))]),
+            when(v.ROWS_UPDATED, then=[Run(self._update(target, changes, f"{match} and {acts('update')}"))]),
+            when(v.ROWS_INSERTED, then=[Run(self.insert(target, f"{changes} as s\nwhere {acts('insert')}"))]),
         ]
 
     def _delete(self, table: str, source: str, match: str) -> str:

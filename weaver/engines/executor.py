@@ -6,12 +6,14 @@ from typing import Any
 from weaver.engines.server import Rows, Session
 from weaver.errors import DatabaseError
 from weaver.program import steps as step
+from weaver.program import variables as v
+from weaver.program.steps import Variable
 
 
 class Executor:
-    """Keeps its variables, and the results handed to it, from one `run` to the next."""
+    """Its variables, and the rows that steps have returned, last from one `run` to the next."""
 
-    def __init__(self, session: Session, variables: dict[str, Any] | None = None) -> None:
+    def __init__(self, session: Session, variables: dict[Variable, Any] | None = None) -> None:
         self._session = session
         self.variables = variables or {}
         self.results: list[Rows] = []
@@ -35,8 +37,10 @@ class Executor:
             case step.Branch(when, unless, then, otherwise):
                 holds = all(map(variables.get, when)) and not any(map(variables.get, unless))
                 return self._steps(then if holds else otherwise)
-            case step.Set(name, value):
-                variables[name] = variables.get(str(value)[1:-1]) if step.is_variable(value) else value
+            case step.Set(variable, constant):
+                variables[variable] = constant
+            case step.Copy(variable, source):
+                variables[variable] = variables.get(source)
             case step.Assign(names, values, rest):
                 query = f"select {', '.join(values)}\n{rest}" if values else rest
                 *earlier, last = session.results(*self.bind(query))
@@ -45,9 +49,9 @@ class Executor:
                     variables.update(zip(names, last.rows[-1], strict=True))
             case step.Run(sql, None):
                 session.results(*self.bind(sql))
-            case step.Run(sql, str(count)):
+            case step.Run(sql, Variable() as count):
                 variables[count] = session.write(*self.bind(sql))
-            case step.Result(sql, columns):
+            case step.Output(sql, columns):
                 found = session.results(*self.bind(sql))[-1]
                 self.results.append(found._replace(columns=columns or found.columns))
             case step.Transaction(action):
@@ -65,9 +69,13 @@ class Executor:
     def bind(self, sql: str) -> tuple[str, str | None]:
         """Values become literals, which the planner can use. The pepper is bound, to stay out of logs."""
         dialect, variables = self._session.dialect, self.variables
-        pepper = variables.get("pepper") if step.variable("pepper") in sql else None
+        pepper = variables.get(v.PEPPER) if str(v.PEPPER) in sql else None
 
-        def value_of(name: str) -> str:
-            return dialect.pepper if name == "pepper" and pepper else dialect.literal(variables.get(name))
+        def value_of(variable: Variable) -> str:
+            return (
+                dialect.pepper
+                if variable == v.PEPPER and pepper
+                else dialect.literal(variables.get(variable))
+            )
 
         return step.substitute(sql, value_of), pepper

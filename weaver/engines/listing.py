@@ -5,13 +5,17 @@ from textwrap import indent
 
 from weaver.engines.dialect import Dialect
 from weaver.program import steps as step
-from weaver.program.steps import Step
+from weaver.program.steps import Step, Variable
 
 _INDENT = "    "
 
 
 def listing(dialect: Dialect, steps: Sequence[Step]) -> str:
     return "\n".join(_lines(dialect, steps)).strip("\n")
+
+
+def dollar_name(variable: Variable) -> str:
+    return f"${variable.name}"
 
 
 def commented(text: str) -> str:
@@ -24,7 +28,7 @@ def _lines(dialect: Dialect, steps: Sequence[Step]) -> Iterator[str]:
             case step.Comment(text):
                 yield f"\n{commented(text)}"
             case step.Branch(when, unless, then, otherwise):
-                tests = [*(f"${name}" for name in when), *(f"not ${name}" for name in unless)]
+                tests = [*map(dollar_name, when), *(f"not {dollar_name(name)}" for name in unless)]
                 yield f"-- if {' and '.join(tests)}"
                 yield indent(listing(dialect, then), _INDENT)
                 if otherwise:
@@ -33,24 +37,26 @@ def _lines(dialect: Dialect, steps: Sequence[Step]) -> Iterator[str]:
             case step.Loop(repeated):
                 yield f"-- loop\n{indent(listing(dialect, repeated), _INDENT)}\n-- end loop"
             case _:
-                yield step.substitute(_statement(dialect, each), "${}".format)
+                yield step.substitute(_statement(dialect, each), dollar_name)
 
 
 def _statement(dialect: Dialect, each: Step) -> str:
     match each:
         case step.Run(sql, count):
-            return f"{sql};" + (f" -- ${count} := the number of rows" if count else "")
+            return f"{sql};" + (f" -- {count} := the number of rows" if count else "")
         case step.Assign(names, values, rest):
             query = "select " + f",\n{_INDENT}".join(values) + (rest and f"\n{rest}") if values else rest
-            return f"-- {', '.join(f'${name}' for name in names)} :=\n{query};"
+            return f"-- {', '.join(map(str, names))} :=\n{query};"
         case step.Set(name, value):
-            return commented(f"${name} := {value if step.is_variable(value) else dialect.literal(value)}")
-        case step.Result(sql):
+            return commented(f"{name} := {dialect.literal(value)}")
+        case step.Copy(name, source):
+            return f"-- {name} := {source}"
+        case step.Output(sql):
             return f"-- Returned to the caller:\n{sql};"
         case step.Transaction(action):
             return f"{getattr(dialect, action)};"
         case step.Throw(number, message):
-            return f"-- fail with error {number}: ${message}"
+            return f"-- fail with error {number}: {message}"
         case step.Jump(to):
             return f"-- {to}"
     raise AssertionError(f"{each} belongs in a procedure")

@@ -21,7 +21,7 @@ from weaver.functions.replies import Accepted, Fault, Progress, Refusal, RunList
 from weaver.operations import runs
 from weaver.operations.health import assess
 from weaver.operations.load import options_for
-from weaver.program.signature import COUNTS
+from weaver.program.variables import COUNTS
 from weaver.run.log import log
 from weaver.run.reports import LIVE, LoadRunReport
 from weaver.run.summary import preview

@@ -13,6 +13,7 @@ from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Estate
 from weaver.errors import CommandError
 from weaver.operations.scope import Scope
+from weaver.program import variables as v
 from weaver.run.local import exclusive
 from weaver.run.runs import Runs
 from weaver.sql.types import START_OF_TIME
@@ -64,13 +65,13 @@ def set_bookmark(scope: Scope, name: str, to: str, *, descendants: bool = False)
         if not START_OF_TIME <= moment <= catalogue.read("select {now}")[0][0]:
             raise CommandError(f"{to} is not between 1900 and now. A bookmark in the future would skip rows.")
         for id in moved:
-            if estate.objects[id].load == "append-only" and moment < before[id]:
+            if not estate.objects[id].strategy.can_reread and moment < before[id]:
                 raise CommandError(
                     f"{id} is append-only, so an earlier bookmark would append its rows again. Use --reload."
                 )
         for id in moved:
             catalogue.write(
-                *statuses.reset(catalogue, workflow, id, estate.targets[id.item], {"bookmark": moment})
+                *statuses.reset(catalogue, workflow, id, estate.targets[id.item], {v.BOOKMARK: moment})
             )
     return [Bookmark(str(id), estate.objects[id].load or "", iso(moment), iso(before[id])) for id in moved]
 

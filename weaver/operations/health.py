@@ -15,7 +15,7 @@ from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Estate
 from weaver.catalogue.health import SEVERITIES, Assessment, Finding
 from weaver.operations.scope import Names, PathLike, find_scope, listed
-from weaver.program.signature import COUNTS
+from weaver.program.variables import COUNTS, column_name
 from weaver.run.observer import Observer
 from weaver.run.selection import read_time
 
@@ -157,7 +157,7 @@ def assess(
 
 
 def _activity(catalogue: Database, assessment: Assessment, tables: Sequence[ObjectId]) -> list[Activity]:
-    counts = ", ".join(f"[{count.replace('_', ' ').capitalize()}]" for count in COUNTS)
+    counts = ", ".join(f"[{column_name(count)}]" for count in COUNTS)
     current = {(*id, assessment.status(id).workflow) for id in tables}
     rows = catalogue.read(
         f"""select [Item name], [Schema name], [Object name], [Workflow ID], [Started datetime],

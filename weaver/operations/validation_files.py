@@ -16,6 +16,7 @@ from weaver.config.patterns import matching
 from weaver.errors import DatabaseError, SqlError, ValidationError
 from weaver.operations.check import project_folder
 from weaver.operations.scope import PathLike, Scope
+from weaver.program import variables as v
 from weaver.project.model import Validation
 from weaver.project.project import Project
 from weaver.project.reader import read_project, read_validation
@@ -94,7 +95,7 @@ def _evaluate(compiler: Compiler, validation: Validation, node: Node, options: O
     try:
         program = compiler.uninstalled_validation(validation, diagnose=options.diagnose)
         with compiler.shapes.server.session(node.target, scratch=True) as session:
-            call = Call(session, program, {"suppress_result_set": int(not options.diagnose)})
+            call = Call(session, program, {v.SUPPRESS_ROWS: int(not options.diagnose)})
             call.run()
             return outcome_of(call, session, node, started)
     except SqlError as error:

@@ -1,18 +1,21 @@
 """Surrogate keys and references, and the pepper that they are hashed with."""
 
 from weaver.basics.states import ErrorNumber
-from weaver.program.ledger import check
-from weaver.program.steps import Assign, Comment, Run, Step, variable
+from weaver.program import variables as v
+from weaver.program.steps import Assign, Comment, Copy, Run, Step, Variable
 from weaver.program.target import Target
+from weaver.program.throwing import check
 from weaver.program.vocabulary import Vocabulary
 from weaver.project.model import HashedKey
 from weaver.sql.types import TEXT
+
+_GIVEN = Variable("next_fingerprint", v.FINGERPRINT.type)
 
 
 def check_pepper(target: Target, sql: Vocabulary) -> list[Step]:
     if not target.hashed:
         return []
-    table, given = target.table.id, variable("next_fingerprint")
+    table = target.table.id
     salt = sql.key_text(sql.literal(f"fingerprint of {table.local}"), TEXT)
     missing = f"{table.local} has hashed keys, but no pepper was given. Set WEAVER_PEPPER."
     different = (
@@ -20,14 +23,18 @@ def check_pepper(target: Target, sql: Vocabulary) -> list[Step]:
         "Restore WEAVER_PEPPER, or --reload every table that has a Surrogate key or References."
     )
     fault = f"""case
-    when {given} is null then {sql.literal(missing)}
-    when {variable("fingerprint")} <> {given} and {variable("reload")} = 0 then {sql.literal(different)}
+    when {_GIVEN} is null then {sql.literal(missing)}
+    when {v.FINGERPRINT} <> {_GIVEN} and {v.RELOAD} = 0 then {sql.literal(different)}
 end"""
     return [
         Comment("Keys hashed with two peppers would never join."),
-        Assign(["next_fingerprint"], [sql.hashed([salt], variable("pepper"))]),
+        Assign([_GIVEN], [sql.hashed([salt], str(v.PEPPER))]),
         *check(ErrorNumber.WRONG_PEPPER, fault),
     ]
+
+
+def remember_pepper(target: Target) -> list[Step]:
+    return [Copy(v.FINGERPRINT, _GIVEN)] if target.hashed else []
 
 
 def hash_keys(target: Target, sql: Vocabulary) -> list[Step]:
@@ -41,9 +48,9 @@ def _hash(key: HashedKey, target: Target, sql: Vocabulary) -> str:
     own = target.named(key.columns)
     texts = []
     for column, parent in zip(own, key.types or own, strict=True):
-        # A reference has to read as the parent's key does: 7 as 7.00, if that is a decimal.
+        # A reference must hash as its parent's key does, so 7 becomes 7.00 if that key is a decimal.
         value, wanted = sql.column(column), sql.staged_type(parent.type)
         if not wanted.is_text and wanted != column.type:
             value = f"cast({value} as {sql.type_name(wanted)})"
         texts.append(sql.key_text(value, column.type if wanted.is_text else wanted))
-    return sql.hashed(texts, variable("pepper"))
+    return sql.hashed(texts, str(v.PEPPER))

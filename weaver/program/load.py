@@ -1,45 +1,65 @@
 """The load algorithm, for every kind of Table and every engine.
 
 A load stages and judges its rows before it opens a transaction. The transaction then moves the fence,
-writes the rows and appends the receipt, so the rows and the bookmark commit together. A refusal takes
-the same road, with no rows written.
+writes the rows and appends the receipt, so the rows and the bookmark commit together. A refused load
+writes its receipt in the same way, but no rows.
 """
 
 from collections.abc import Sequence
 
-from weaver.program import changes, keys, rejects, windows
+from weaver.basics.states import Result
+from weaver.program import keys, rejects
+from weaver.program import variables as v
 from weaver.program.ledger import Ledger
-from weaver.program.signature import COUNTS
-from weaver.program.steps import Assign, Comment, Result, Run, Set, Step, Transaction, variable, when
+from weaver.program.positions import Position, position_of
+from weaver.program.steps import (
+    Assign,
+    Comment,
+    Copy,
+    Not,
+    Output,
+    Run,
+    Set,
+    Step,
+    Transaction,
+    Variable,
+    when,
+)
+from weaver.program.strategies import STRATEGIES
+from weaver.program.strategies.base import Strategy
 from weaver.program.target import Target
 from weaver.program.vocabulary import Vocabulary
-from weaver.sql.types import START_OF_TIME
+from weaver.sql.types import INT, START_OF_TIME
+
+_WRITING = Variable("writing", INT)  # whether the transaction is open
 
 
 def load_program(target: Target, sql: Vocabulary, body: Sequence[Step]) -> list[Step]:
     """`body` fills the working table "staging", and "keys" if it has a second result."""
     ledger = Ledger(sql, target.table.id, target.name.database)
+    strategy = STRATEGIES[target.table.load](target, sql, ledger)
+    position = position_of(target.table, sql, ledger)
     reading = [
         *keys.check_pepper(target, sql),
-        when("reload", then=_empty_for_reload(target, sql, ledger)),
-        *windows.open_windows(target.table, sql, ledger),
+        when(v.RELOAD, then=_empty_for_reload(target, sql, ledger)),
+        *position.open(),
         Comment("The body."),
         *body,
         *keys.hash_keys(target, sql),
         *rejects.judge(target, sql),
-        when("not refusal", then=changes.find(target, sql, ledger)),
+        when(Not(v.REFUSAL), then=strategy.find_changes()),
     ]
     if target.table.header.static:
-        skip = [Set("outcome", "Skipped"), Set("is_static_skip", 1), Set("succeeded", 1)]
-        reading = [when("loaded", "not reload", then=skip, otherwise=reading)]
+        skip = [Set(v.OUTCOME, Result.SKIPPED), Set(v.IS_STATIC_SKIP, 1), Set(v.SUCCEEDED, 1)]
+        reading = [when(v.LOADED, Not(v.RELOAD), then=skip, otherwise=reading)]
     return [
         Comment("Read the fence, then the receipts. In the other order, two attempts could both commit."),
         *ledger.read(),
         Comment("Nothing is done yet."),
-        *(Set(name, 0) for name in (*COUNTS, "succeeded", "is_static_skip", "is_refusal")),
-        Set("since", variable("bookmark")),
+        *(Set(name, 0) for name in (*v.ROW_COUNTS, v.SUCCEEDED, v.IS_STATIC_SKIP, v.IS_REFUSAL)),
+        Copy(v.SINCE, v.BOOKMARK),
         *reading,
-        *_commit(target, sql, ledger),
+        *_commit(strategy, position),
         *sql.throw_refusal(),
     ]
 
@@ -48,56 +68,57 @@ def _empty_for_reload(target: Target, sql: Vocabulary, ledger: Ledger) -> list[S
     return [
         Comment("A reload shows the body an empty table and the 1900 bookmark, inside its transaction."),
         Transaction("begin"),
-        Set("writing", 1),
+        Set(_WRITING, 1),
         *ledger.move_fence(),
-        Run(f"delete from {sql.table(target.name)}", "cleared"),
-        ledger.append(workflow=None, outcome="Reloading", bookmark=START_OF_TIME),
-        *ledger.renumber("fence"),
-        Assign(["since"], [sql.literal(START_OF_TIME)]),
-        Set("loaded", 0),
+        Run(f"delete from {sql.table(target.name)}", v.CLEARED),
+        ledger.append({v.WORKFLOW: None, v.OUTCOME: Result.RELOADING, v.BOOKMARK: START_OF_TIME}),
+        *ledger.renumber(rolled_back=False),
+        Assign([v.SINCE], [sql.literal(START_OF_TIME)]),
+        Set(v.LOADED, 0),
     ]
 
 
-def _commit(target: Target, sql: Vocabulary, ledger: Ledger) -> list[Step]:
+def _commit(strategy: Strategy, position: Position) -> list[Step]:
+    target, sql, ledger = strategy.target, strategy.sql, strategy.ledger
     undo_reload: list[Step] = [
         Comment("The rollback takes the rejects with it, so the caller is handed them to keep."),
-        when("rows_rejected", then=[Result(rejects.sample(target, sql))]),
+        when(v.ROWS_REJECTED, then=[Output(rejects.sample(target, sql))]),
         Transaction("rollback"),
-        Set("writing", 0),
-        Set("undone", 1),
-        *ledger.renumber("fence_read"),
+        Set(_WRITING, 0),
+        Set(v.UNDONE, 1),
+        *ledger.renumber(rolled_back=True),
     ]
     refused: list[Step] = [
-        Set("outcome", "Failed"),
-        Set("is_refusal", 1),
-        *(Set(count, 0) for count in ("rows_inserted", "rows_updated", "rows_deleted")),
-        Set("rows_unread", None),
+        Set(v.OUTCOME, Result.FAILED),
+        Set(v.IS_REFUSAL, 1),
+        *(Set(count, 0) for count in (v.ROWS_INSERTED, v.ROWS_UPDATED, v.ROWS_DELETED)),
+        Set(v.ROWS_UNREAD, None),
     ]
     clean: list[Step] = [
-        Set("outcome", "Succeeded"),
-        Set("succeeded", 1),
-        *windows.advance(target.table),
-        Set("bookmark_datetime", variable("bookmark")),
+        Set(v.OUTCOME, Result.SUCCEEDED),
+        Set(v.SUCCEEDED, 1),
+        *position.advance(),
+        Copy(v.MOVED_TO, v.BOOKMARK),
     ]
     rejected: list[Step] = [
-        Set("outcome", "Rejected"),
+        Set(v.OUTCOME, Result.REJECTED),
         Comment("The bookmark stays where this load read from, which after a reload is 1900."),
-        Set("bookmark", variable("since")),
+        Copy(v.BOOKMARK, v.SINCE),
     ]
     accepted: list[Step] = [
-        *changes.write(target, sql),
-        *([Set("fingerprint", variable("next_fingerprint"))] if target.hashed else []),
-        when("rows_rejected", then=rejected, otherwise=clean),
+        *strategy.write(),
+        *keys.remember_pepper(target),
+        when(v.ROWS_REJECTED, then=rejected, otherwise=clean),
     ]
     if target.table.header.static:
-        accepted = [when("not is_static_skip", then=accepted)]
+        accepted = [when(Not(v.IS_STATIC_SKIP), then=accepted)]
     return [
         Comment("A refused reload is undone."),
-        when("refusal", "writing", then=undo_reload),
+        when(v.REFUSAL, _WRITING, then=undo_reload),
         Comment("Commit the rows, the rejects and the receipt together. The fence moves first."),
-        when("not writing", then=[Transaction("begin")]),
+        when(Not(_WRITING), then=[Transaction("begin")]),
         *ledger.move_fence(),
-        when("refusal", then=refused, otherwise=accepted),
+        when(v.REFUSAL, then=refused, otherwise=accepted),
         *rejects.keep(target, sql),
         Comment("The receipt holds the outcome and the bookmark."),
         ledger.append(),

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from textwrap import indent
 
 from weaver.basics.states import ErrorNumber
-from weaver.program.steps import Assign, Comment, Run, Set, Step, Throw, variable, when
+from weaver.program import variables as v
+from weaver.program.steps import Assign, Comment, Not, Run, Set, Step, Throw, Variable, when
+from weaver.program.strategies import STRATEGIES
 from weaver.program.target import REASON, Target
 from weaver.program.vocabulary import Vocabulary
 from weaver.project.companions import REJECTS
-from weaver.sql.types import Column
+from weaver.sql.types import BIGINT, Column
 
 KEPT_BY_A_REFUSED_RELOAD = 10_000
+_SUSPECTS = Variable("suspects", BIGINT)
 
 
 def staging_columns(target: Target, sql: Vocabulary) -> list[Column]:
@@ -19,14 +22,14 @@ def staging_columns(target: Target, sql: Vocabulary) -> list[Column]:
 
 def judge(target: Target, sql: Vocabulary) -> list[Step]:
     """One query counts the rows and looks for trouble. Reasons are only worked out if it finds some."""
-    found = {"rows_read": sql.count_rows}
+    found = {v.ROWS_READ: sql.count_rows}
     steps: list[Step] = []
     if misfit := _case(_misfits(target, sql)):
-        found["fault"] = f"max({misfit})"
-        steps.append(when("fault", then=[Throw(ErrorNumber.DOES_NOT_FIT, "fault")]))
+        found[v.FAULT] = f"max({misfit})"
+        steps.append(when(v.FAULT, then=[Throw(ErrorNumber.DOES_NOT_FIT, v.FAULT)]))
     if suspects := _suspects(target, sql):
-        found["suspects"] = suspects
-        steps.append(when("suspects", then=_reject(target, sql)))
+        found[_SUSPECTS] = suspects
+        steps.append(when(_SUSPECTS, then=_reject(target, sql)))
     return [
         Comment("Count the rows, and look for values that do not fit and rows to reject."),
         Assign(list(found), list(found.values()), f"from {sql.work('staging')}"),
@@ -39,7 +42,7 @@ def sample(target: Target, sql: Vocabulary) -> str:
 
 
 def keep(target: Target, sql: Vocabulary) -> list[Step]:
-    """Replace the table of rejects. A refused reload's went with its rollback, so its caller fills it."""
+    """Replace the table of rejects. After a refused reload it is left empty, for the caller to fill."""
     if not _suspects(target, sql):
         return []
     name = REJECTS.of(target.name)
@@ -49,13 +52,13 @@ def keep(target: Target, sql: Vocabulary) -> list[Step]:
     create: list[Step] = [
         drop,
         Run(sql.create_table(name, columns)),
-        when("not undone", then=[fill]),
-        Set("has_rejects", 1),
+        when(Not(v.UNDONE), then=[fill]),
+        Set(v.HAS_REJECTS, 1),
     ]
-    clear = when("has_rejects", then=[drop, Set("has_rejects", 0)])
+    clear = when(v.HAS_REJECTS, then=[drop, Set(v.HAS_REJECTS, 0)])
     return [
         Comment("The table of rejects lasts until the next load."),
-        when("rows_rejected", then=create, otherwise=[clear]),
+        when(v.ROWS_REJECTED, then=create, otherwise=[clear]),
     ]
 
 
@@ -80,7 +83,7 @@ def _misfits(target: Target, sql: Vocabulary) -> list[tuple[str, str]]:
         for column in target.supplied
         if column.type.limit
     ]
-    if target.table.load == "replace":
+    if not STRATEGIES[target.table.load].rejects_rows:
         arms += [
             (
                 f"{sql.column(column)} is null",
@@ -107,22 +110,13 @@ def _row_faults(target: Target, sql: Vocabulary) -> list[tuple[str, str]]:
     return [(test, sql.literal(reason)) for test, reason in arms]
 
 
-def unique_keys(target: Target) -> list[tuple[Column, ...]]:
-    """Those that a load can break: one that holds the identity never repeats."""
-    return [
-        target.named(key)
-        for key in target.table.header.unique_keys
-        if target.table.header.identity not in key
-    ]
-
-
 def _suspects(target: Target, sql: Vocabulary) -> str:
     """Above zero if any row may have to be rejected. Empty where none ever can be."""
-    if target.table.load == "replace":
+    if not STRATEGIES[target.table.load].rejects_rows:
         return ""
     faults = _case(_row_faults(target, sql))
     terms = [f"count({faults})"] if faults else []
-    for key in filter(None, [target.key, *unique_keys(target)]):
+    for key in filter(None, [target.key, *target.unique_keys]):
         if len(key) == 1:
             terms.append(f"count({sql.column(key[0])}) - count(distinct {sql.grouped(key)})")
         else:
@@ -134,12 +128,12 @@ def _suspects(target: Target, sql: Vocabulary) -> str:
 
 
 def _reject(target: Target, sql: Vocabulary) -> list[Step]:
-    """Each check sees only the survivors of the one before, so a row has one reason."""
+    """Each check sees only the rows that passed the earlier ones, so a row has one reason."""
     staging, reason, columns = sql.work("staging"), REASON.name, sql.listed(target.columns)
     faults = _case(_row_faults(target, sql)) or sql.null(REASON.type)
     query = f"select {columns}, {faults} as {reason}\nfrom {staging}"
     checks = [("duplicate_primary_key", target.key, target.supplied)] if target.key else []
-    for key in unique_keys(target):
+    for key in target.unique_keys:
         checks.append(
             (f"duplicate_unique_key: {', '.join(c.name for c in key)}", key, target.key or target.supplied)
         )
@@ -152,14 +146,14 @@ def _reject(target: Target, sql: Vocabulary) -> list[Step]:
 
     judged = sql.work("judged")
     rejects = f"{target.table.id.schema}.{REJECTS.of(target.name).name}"
-    refuse: list[Step] = [Set("refusal", ErrorNumber.REJECTED)]
-    if target.key:
+    refuse: list[Step] = [Set(v.REFUSAL, ErrorNumber.REJECTED)]
+    if STRATEGIES[target.table.load].can_reread:
         remedy = "Correct them at the source, or load the other rows with --fault-tolerant."
         refuse = [_say(f"so nothing was loaded. See {rejects}. {remedy}", sql), *refuse]
         tolerate = _say(
             f"and the others loaded. See {rejects}. The bookmark stays until they are corrected.", sql
         )
-        gate: list[Step] = [when("fault_tolerant", then=[tolerate], otherwise=refuse)]
+        gate: list[Step] = [when(v.FAULT_TOLERANT, then=[tolerate], otherwise=refuse)]
     else:
         remedy = "Correct them at the source: an append-only table would take the other rows twice."
         gate = [_say(f"so nothing was loaded. See {rejects}. {remedy}", sql), *refuse]
@@ -168,19 +162,17 @@ def _reject(target: Target, sql: Vocabulary) -> list[Step]:
         *sql.stage("judged", staging_columns(target, sql), query),
         Run(f"delete from {staging}"),
         Run(f"insert into {staging} ({columns}, {reason})\nselect {columns}, {reason}\nfrom {judged}"),
-        Assign(["rows_rejected"], [f"count({reason})"], f"from {staging}"),
-        when("rows_rejected", then=gate),
+        Assign([v.ROWS_REJECTED], [f"count({reason})"], f"from {staging}"),
+        when(v.ROWS_REJECTED, then=gate),
     ]
 
 
 def _ordering(columns: Sequence[Column], sql: Vocabulary) -> str:
-    """Trailing spaces settle only what the values leave tied, as they must in T-SQL."""
+    """T-SQL sorts text without its trailing spaces, so their number only breaks a tie."""
     values = (sql.ordered(sql.comparable(sql.column(c), c.type), c.type) for c in columns)
     return ", ".join([*values, *(sql.byte_length(sql.column(c)) for c in columns if c.type.is_text)])
 
 
 def _say(consequence: str, sql: Vocabulary) -> Step:
-    count = f"{variable('rows_rejected')}, ' of ', {variable('rows_read')}"
-    return Assign(
-        ["error_message"], [f"concat({count}, {sql.literal(f' rows were rejected, {consequence}')})"]
-    )
+    count = f"{v.ROWS_REJECTED}, ' of ', {v.ROWS_READ}"
+    return Assign([v.MESSAGE], [f"concat({count}, {sql.literal(f' rows were rejected, {consequence}')})"])

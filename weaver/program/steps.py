@@ -1,121 +1,178 @@
 """The steps that every program is made of.
 
-A step's SQL is already in its engine's dialect. `variable(name)` marks where a variable's value goes:
-a procedure puts `@name` there, and the executor puts the value.
+A step's SQL is already in its engine's dialect. Its last field, `step`, is the tag that it is stored under.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Annotated, Literal, NamedTuple, TypeAlias
+
+from pydantic import Field
+from pydantic_core import CoreSchema, core_schema
+
+from weaver.sql.types import SqlType
 
 # No project file may hold this character, so it cannot be confused with an author's text.
 _MARK = "\0"
 
 
-def variable(name: str) -> str:
-    return f"{_MARK}{name}{_MARK}"
+@dataclass(frozen=True)
+class Variable:
+    """In an f-string it leaves a mark, where a procedure puts `@name` and the executor the value."""
+
+    name: str
+    # Only a procedure has to declare it. A stored step keeps the name alone.
+    type: SqlType = field(default=SqlType("sql_variant"), compare=False)
+
+    def __str__(self) -> str:
+        return f"{_MARK}{self.name}{_MARK}"
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: object) -> CoreSchema:
+        return core_schema.no_info_plain_validator_function(_named)
 
 
-def is_variable(value: object) -> bool:
-    return isinstance(value, str) and value.startswith(_MARK)
+_named = lru_cache(maxsize=1024)(Variable)
 
 
-def substitute(sql: str, value_of: Callable[[str], str]) -> str:
+def substitute(sql: str, text_for: Callable[[Variable], str]) -> str:
     parts = sql.split(_MARK)
-    parts[1::2] = map(value_of, parts[1::2])
+    parts[1::2] = [text_for(_named(name)) for name in parts[1::2]]
     return "".join(parts)
 
 
-class Comment(NamedTuple):
+@dataclass(frozen=True)
+class Comment:
     text: str
+    step: Literal["comment"] = "comment"
 
 
-class Verbatim(NamedTuple):
+@dataclass(frozen=True)
+class Verbatim:
     """An author's T-SQL, which a procedure holds exactly as written."""
 
     text: str
+    step: Literal["verbatim"] = "verbatim"
 
 
-class Stage(NamedTuple):
+@dataclass(frozen=True)
+class Stage:
     """A working table that a procedure creates before it does anything else."""
 
     create: str
+    step: Literal["stage"] = "stage"
 
 
-class Run(NamedTuple):
-    """Run a statement. `written` names a variable that takes the number of rows."""
+@dataclass(frozen=True)
+class Run:
+    """Run a statement. `written` takes the number of rows."""
 
     sql: str
-    written: str | None = None
+    written: Variable | None = None
+    step: Literal["run"] = "run"
 
 
-class Assign(NamedTuple):
+@dataclass(frozen=True)
+class Assign:
     """Set variables from `select <values> <rest>`: from its last row, or not at all if it has none.
 
-    With no `values`, `rest` is a whole query with one column for each name.
+    With no `values`, `rest` is a whole query with one column for each variable.
     """
 
-    names: Sequence[str]
-    values: Sequence[str]
+    variables: Sequence[Variable]
+    values: Sequence[str] = ()
     rest: str = ""
+    step: Literal["assign"] = "assign"
 
 
-class Set(NamedTuple):
-    """Set a variable to a constant, or to another's value if `value` is `variable(other)`."""
+@dataclass(frozen=True)
+class Set:
+    variable: Variable
+    constant: str | int | None = None
+    step: Literal["set"] = "set"
 
-    name: str
-    value: str | int | None
+
+@dataclass(frozen=True)
+class Copy:
+    variable: Variable
+    source: Variable
+    step: Literal["copy"] = "copy"
 
 
-class Result(NamedTuple):
+@dataclass(frozen=True)
+class Output:
     """Hand a query's rows to the caller. `columns` are their names, where the SQL does not give them."""
 
     sql: str
     columns: Sequence[str] = ()
+    step: Literal["output"] = "output"
 
 
-class Branch(NamedTuple):
+@dataclass(frozen=True)
+class Branch:
     """Run `then` if every variable in `when` is set and none in `unless` is. Null and 0 are not set."""
 
-    when: Sequence[str]
-    unless: Sequence[str]
-    then: Sequence["Step"]
+    when: Sequence[Variable] = ()
+    unless: Sequence[Variable] = ()
+    then: Sequence["Step"] = ()
     otherwise: Sequence["Step"] = ()
+    step: Literal["branch"] = "branch"
 
 
-class Loop(NamedTuple):
+@dataclass(frozen=True)
+class Loop:
     """Repeat `steps` until a `Jump("break")`."""
 
     steps: Sequence["Step"]
+    step: Literal["loop"] = "loop"
 
 
-class Jump(NamedTuple):
+@dataclass(frozen=True)
+class Jump:
     to: str  # "break", "continue" or "return"
+    step: Literal["jump"] = "jump"
 
 
-class Transaction(NamedTuple):
+@dataclass(frozen=True)
+class Transaction:
     action: str  # "begin", "commit" or "rollback"
+    step: Literal["transaction"] = "transaction"
 
 
-class Throw(NamedTuple):
-    """Fail with the text held in the variable `message`."""
-
+@dataclass(frozen=True)
+class Throw:
     number: int
-    message: str
+    message: Variable
+    step: Literal["throw"] = "throw"
 
 
-Step: TypeAlias = (
-    Comment | Verbatim | Stage | Run | Assign | Set | Result | Branch | Loop | Jump | Transaction | Throw
-)
+Step: TypeAlias = Annotated[
+    Comment
+    | Verbatim
+    | Stage
+    | Run
+    | Assign
+    | Set
+    | Copy
+    | Output
+    | Branch
+    | Loop
+    | Jump
+    | Transaction
+    | Throw,
+    Field(discriminator="step"),
+]
 
-_BY_NAME: dict[str, Any] = {
-    step.__name__: step for step in (Run, Assign, Set, Result, Branch, Loop, Jump, Transaction, Throw)
-}
+
+class Not(NamedTuple):
+    variable: Variable
 
 
-def when(*names: str, then: Sequence[Step], otherwise: Sequence[Step] = ()) -> Branch:
-    """`when("rejected", "not tolerant", then=…)`."""
-    unless = [name.removeprefix("not ") for name in names if name.startswith("not ")]
-    given = [name for name in names if not name.startswith("not ")]
+def when(*tests: Variable | Not, then: Sequence[Step], otherwise: Sequence[Step] = ()) -> Branch:
+    """`when(REFUSAL, Not(WRITING), then=…)`. A branch that holds only another is merged with it."""
+    given = [each for each in tests if isinstance(each, Variable)]
+    unless = [each.variable for each in tests if isinstance(each, Not)]
     match then:
         case [Branch() as inner] if not otherwise and not inner.otherwise:
             return Branch([*given, *inner.when], [*unless, *inner.unless], inner.then)
@@ -131,25 +188,11 @@ def walk(steps: Sequence[Step]) -> Iterator[Step]:
             yield from walk(step.steps)
 
 
-def pack(steps: Sequence[Step]) -> list[Any]:
-    """The steps as plain lists, for JSON."""
-    packed: list[Any] = []
-    for step in steps:
-        if isinstance(step, Branch):
-            packed.append(["Branch", step.when, step.unless, pack(step.then), pack(step.otherwise)])
-        elif isinstance(step, Loop):
-            packed.append(["Loop", pack(step.steps)])
-        elif not isinstance(step, Comment):
-            packed.append([type(step).__name__, *step])
-    return packed
-
-
-def unpack(packed: list[Any]) -> list[Step]:
-    steps: list[Step] = []
-    for name, *fields in packed:
-        if name == "Branch":
-            fields[2:] = map(unpack, fields[2:])
-        elif name == "Loop":
-            fields = [unpack(fields[0])]
-        steps.append(_BY_NAME[name](*fields))
-    return steps
+def assigned(steps: Sequence[Step]) -> Iterator[Variable]:
+    """Each variable that the steps give a value, in order and with repeats."""
+    for step in walk(steps):
+        match step:
+            case Assign(variables):
+                yield from variables
+            case Set(variable) | Copy(variable) | Run(_, Variable() as variable):
+                yield variable

@@ -1,7 +1,5 @@
 """A Table as it is stored: its physical name and its columns."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -13,7 +11,10 @@ from weaver.sql.types import BIGINT, DATETIME, Column, SqlType, TableName
 HASH = SqlType("varchar", 64)
 REASON = REJECTS.marker
 ACTION = Column("_weaver_action", SqlType("varchar", 6))
-AUDIT = tuple(Column(name, DATETIME, nullable=False) for name in (INSERTED, UPDATED, DELETED))
+ROW_INSERTED, ROW_UPDATED, ROW_DELETED = (
+    Column(name, DATETIME, False) for name in (INSERTED, UPDATED, DELETED)
+)
+AUDIT = (ROW_INSERTED, ROW_UPDATED, ROW_DELETED)
 ROW_SIGNATURE = Column(SIGNATURE, SqlType("varbinary", 32), nullable=False)
 
 
@@ -52,6 +53,12 @@ class Target:
             if self.table.header.identity
             else ()
         )
+
+    @property
+    def unique_keys(self) -> list[tuple[Column, ...]]:
+        """Those that a load can break. One that includes the identity never repeats."""
+        header = self.table.header
+        return [self.named(key) for key in header.unique_keys if header.identity not in key]
 
     def named(self, names: Iterable[str]) -> tuple[Column, ...]:
         """The columns with these names. A header may also name the identity, which no load supplies."""

@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 
-from weaver.basics.states import ComparisonErrorNumber
-from weaver.program.ledger import check, fail
+from weaver.basics.states import ComparisonErrorNumber, Kind
+from weaver.program import variables as v
 from weaver.program.rejects import blank
-from weaver.program.steps import Assign, Comment, Result, Step, when
+from weaver.program.steps import Assign, Comment, Not, Output, Step, when
+from weaver.program.throwing import check, fail
 from weaver.program.vocabulary import Vocabulary, wrapped
 from weaver.project.model import Validation
 from weaver.sql.types import MAX, Column, SqlType, storable
 
 MOST_DIAGNOSTIC_ROWS = 1000
-WORK = {"Test": ("expected", "actual"), "Assumption": ("violations",)}
+WORK = {Kind.TEST: ("expected", "actual"), Kind.ASSUMPTION: ("violations",)}
 
-Shapes = Sequence[Sequence[Column]]
+Results = Sequence[Sequence[Column]]  # the columns of each result
 
 
-def staged_shapes(found: Shapes, sql: Vocabulary) -> list[list[Column]]:
+def staged_shapes(found: Results, sql: Vocabulary) -> list[list[Column]]:
     """The columns in which the queries' rows are staged: the first query's names, and comparable types."""
     if len(set(map(len, found))) > 1:
         return [staged_shapes([shape], sql)[0] for shape in found]
@@ -27,7 +28,7 @@ def staged_shapes(found: Shapes, sql: Vocabulary) -> list[list[Column]]:
             columns[0].name if columns[0].name and columns[0].name.lower() not in taken else f"Column {place}"
         )
         taken.add(name.lower())
-        # Text and bits give way to the other side's type, as they do in a comparison.
+        # Text and bits take the other side's type, as they do in a comparison.
         others = [c.type for c in columns if not c.type.is_text and c.type.name != "bit"]
         others = others or [c.type for c in columns if not c.type.is_text]
         for shape, column in zip(shapes, columns, strict=True):
@@ -37,14 +38,14 @@ def staged_shapes(found: Shapes, sql: Vocabulary) -> list[list[Column]]:
 
 
 def validation_program(
-    validation: Validation, shapes: Shapes, sql: Vocabulary, body: Sequence[Step]
+    validation: Validation, shapes: Results, sql: Vocabulary, body: Sequence[Step]
 ) -> list[Step]:
     """`body` fills the working tables that `WORK` names."""
-    if validation.kind == "Assumption":
+    if validation.kind == Kind.ASSUMPTION:
         rows = f"from {sql.work('violations')}"
-        diagnose = Result(sql.first(MOST_DIAGNOSTIC_ROWS, f"* {rows}"))
-        count = Assign(["violation_count"], [sql.count_rows], rows)
-        return [*body, count, when("not suppress_result_set", then=[diagnose])]
+        diagnose = Output(sql.first(MOST_DIAGNOSTIC_ROWS, f"* {rows}"))
+        count = Assign([v.VIOLATIONS], [sql.count_rows], rows)
+        return [*body, count, when(Not(v.SUPPRESS_ROWS), then=[diagnose])]
     expected, actual = shapes
     if len(expected) != len(actual):
         message = (
@@ -53,14 +54,14 @@ def validation_program(
         return fail(ComparisonErrorNumber.COLUMNS_DIFFER, message)
     key = [column for name in validation.primary_key for column in expected if column.name == name]
     values = wrapped(f"{sql.comparable(sql.column(c), c.type)} as {sql.column(c)}" for c in expected)
-    wanted, found = (f"select {values} from {sql.work(side)}" for side in WORK["Test"])
+    wanted, found = (f"select {values} from {sql.work(side)}" for side in WORK[Kind.TEST])
     return [
         *body,
-        *(step for side in WORK["Test"] for step in _check_key(side, key, sql)),
+        *(step for side in WORK[Kind.TEST] for step in _check_key(side, key, sql)),
         Comment("Find the rows that only one side has."),
-        *sql.stage("missing", expected, f"{wanted}\nexcept\n{found}", "missing_count"),
-        *sql.stage("unexpected", actual, f"{found}\nexcept\n{wanted}", "unexpected_count"),
-        when("not suppress_result_set", then=[_diagnose(expected, key, sql)]),
+        *sql.stage("missing", expected, f"{wanted}\nexcept\n{found}", v.MISSING),
+        *sql.stage("unexpected", actual, f"{found}\nexcept\n{wanted}", v.UNEXPECTED),
+        when(Not(v.SUPPRESS_ROWS), then=[_diagnose(expected, key, sql)]),
     ]
 
 
@@ -101,4 +102,4 @@ from (
     select cast('actual' as varchar(8)), {sql.listed(columns)} from {sql.work("unexpected")}
 ) as differences
 order by _weaver_sk, _weaver_side desc"""
-    return Result(sql.first(MOST_DIAGNOSTIC_ROWS, selection))
+    return Output(sql.first(MOST_DIAGNOSTIC_ROWS, selection))

@@ -1,18 +1,12 @@
 """What the algorithms need to be told about an engine. Each dialect supplies it."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
-from weaver.program.steps import Step
+from weaver.program.steps import Step, Variable
+from weaver.program.target import Target
 from weaver.sql.types import Column, SqlType, TableName
-
-if TYPE_CHECKING:
-    from weaver.program.target import Target
-
 
 _LIST_WIDTH = 80
 
@@ -126,7 +120,9 @@ class Vocabulary(ABC):
         """A type that holds over-long values too, so that the load can name their column."""
 
     @abstractmethod
-    def stage(self, name: str, columns: Sequence[Column], query: str, count: str | None = None) -> list[Step]:
+    def stage(
+        self, name: str, columns: Sequence[Column], query: str, count: Variable | None = None
+    ) -> list[Step]:
         """Fill a new working table from a query whose columns have these names."""
 
     @abstractmethod

@@ -1,7 +1,7 @@
 """What a worker does in a target: run a node's program, or close the node with a receipt."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -9,20 +9,23 @@ from weaver.basics.redaction import redact
 from weaver.basics.states import ErrorNumber, Result
 from weaver.basics.text import cut
 from weaver.catalogue.database import Database
-from weaver.catalogue.definitions import read_programs
+from weaver.catalogue.definitions import PROGRAM, read_programs
 from weaver.catalogue.workflows import Workflow
 from weaver.engines.executor import Executor
+from weaver.engines.inventory import read_relations
 from weaver.engines.server import Rows, Server, Session
 from weaver.errors import DatabaseError, WeaverError
+from weaver.program import variables as v
 from weaver.program.ledger import Ledger, Receipt
-from weaver.program.signature import COUNTS, FINDINGS
-from weaver.project.companions import REJECTS
-from weaver.run.calls import Call, Program
+from weaver.program.programs import Program
+from weaver.program.variables import COUNTS
+from weaver.project.companions import COMPANIONS
+from weaver.run.calls import Call
 from weaver.run.keeper import keeping
 from weaver.run.plan import Node
 from weaver.run.runs import Run
 from weaver.run.state import time_limit, timed_out
-from weaver.sql.types import Column, TableName
+from weaver.sql.types import TableName
 
 
 class Outcome(NamedTuple):
@@ -58,7 +61,7 @@ class Attempts:
         self, run: Run, node: Node, stored: str | None, renew: Callable[[], None], now: datetime
     ) -> Outcome:
         """Run a node's program within its `Timeout`, renewing its lease meanwhile."""
-        program = Program.from_json(stored or read_programs(self._catalogue, [node.object])[node.object])
+        program = PROGRAM.decode(stored or read_programs(self._catalogue, [node.object])[node.object])
         with self._catalogue.server.session(node.target, scratch=program.leaves_tables) as session:
             call = _call_for(session, run, program)
             with keeping(renew, self._lease, time_limit(node), call.cancel) as late:
@@ -81,13 +84,13 @@ class Attempts:
 def _call_for(session: Session, run: Run, program: Program) -> Call:
     options = run.options
     inputs = {
-        "workflow": run.workflow.id,
-        "reload": int(options.reload),
-        "fault_tolerant": int(options.fault_tolerant),
-        "ignore_stability_threshold": int(options.ignore_stability_threshold),
-        "return_refusal": 1,
-        "suppress_result_set": int(not options.diagnose),
-        "pepper": os.environ.get("WEAVER_PEPPER") or None,
+        v.WORKFLOW: run.workflow.id,
+        v.RELOAD: int(options.reload),
+        v.FAULT_TOLERANT: int(options.fault_tolerant),
+        v.IGNORE_THRESHOLDS: int(options.ignore_stability_threshold),
+        v.RETURN_REFUSAL: 1,
+        v.SUPPRESS_ROWS: int(not options.diagnose),
+        v.PEPPER: os.environ.get("WEAVER_PEPPER") or None,
     }
     return Call(session, program, inputs)
 
@@ -95,7 +98,7 @@ def _call_for(session: Session, run: Run, program: Program) -> Call:
 def outcome_of(call: Call, session: Session, node: Node, started: datetime) -> Outcome:
     returned = call.results[-1] if call.results else None
     if not node.is_load:
-        found = {name: call.variables[name] for name in FINDINGS[node.task]}
+        found = {each.name: call.variables[each] for each in v.SIGNATURES[node.task].outputs}
         return Outcome(
             Result.FAILED if any(found.values()) else Result.SUCCEEDED,
             None,
@@ -104,21 +107,19 @@ def outcome_of(call: Call, session: Session, node: Node, started: datetime) -> O
             diagnostics=returned,
         )
     receipt = Receipt.of(call.variables)
-    if returned and receipt.refusal and receipt.rows_rejected and returned.columns[-1] == "_reject_reason":
-        _keep_rejects(session, node, returned)
+    if receipt.refusal:
+        _fill_companions(session, node, call.results)
     return Outcome.of(receipt)
 
 
-def _keep_rejects(session: Session, node: Node, rejects: Rows) -> None:
-    """A refused reload was rolled back, rejects and all, so it hands them over."""
-    from weaver.engines.inventory import read_relations
-
-    pass
-
-    name = REJECTS.of(TableName(node.target, node.object.schema, node.object.name))
-    for table in read_relations(session, name):
-        columns: list[Column] = list(table.columns)
-        session.fill(session.dialect.table(name), columns, [rejects.rows])
+def _fill_companions(session: Session, node: Node, returned: Sequence[Rows]) -> None:
+    """A refused reload is rolled back, so it returns the rows that its companions should keep."""
+    table = TableName(node.target, node.object.schema, node.object.name)
+    by_marker = {each.columns[-1]: each.rows for each in returned}
+    for companion in COMPANIONS:
+        if rows := by_marker.get(companion.marker.name):
+            for found in read_relations(session, companion.of(table)):
+                session.fill(session.dialect.table(found.name), found.columns, [rows])
 
 
 def failure(node: Node, error: Exception, started: datetime) -> Outcome:
@@ -135,7 +136,7 @@ def is_conflict(error: DatabaseError) -> bool:
 
 def seal(server: Server, workflow: Workflow, node: Node, outcome: Outcome) -> Outcome:
     """Write a receipt through the fence, so that no attempt can commit later; or find the one that did."""
-    inputs = {"workflow": workflow.id, "error_message": cut(outcome.message), "begun": outcome.started}
+    inputs = {v.WORKFLOW: workflow.id, v.MESSAGE: cut(outcome.message), v.BEGUN: outcome.started}
     with server.session(node.target) as session:
         executor = Executor(session, inputs)
         executor.run(Ledger(server.dialect, node.object, node.target).seal(outcome.result))

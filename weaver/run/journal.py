@@ -9,7 +9,7 @@ from typing import Any
 from weaver.basics.states import EventKind, Result
 from weaver.catalogue.definitions import about
 from weaver.catalogue.workflows import Event, Workflows, bookmark_row
-from weaver.program.signature import COUNTS
+from weaver.program.variables import COUNTS, column_name
 from weaver.run.attempts import Outcome
 from weaver.run.log import log
 from weaver.run.plan import Node
@@ -96,7 +96,7 @@ class Journal:
         return {
             **self._event(kind, node.id, result=result, message=message, details=details or None),
             **about(node.object),
-            **{name.replace("_", " ").capitalize(): details.get(name) for name in COUNTS},
+            **{column_name(name): details.get(name) for name in COUNTS},
             "Task type": node.task,
             "Target name": node.target,
             "Started datetime": started,

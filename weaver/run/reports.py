@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from weaver.basics.report import Report
-from weaver.basics.states import NodeStatus, RunStatus
+from weaver.basics.states import NodeStatus, RunStatus, Task
 from weaver.errors import LoadError, ValidationError
-from weaver.program.signature import FINDINGS
+from weaver.program.variables import FINDINGS
 
 LIVE = (RunStatus.WAITING, RunStatus.RUNNING)
 SUCCESSFUL = (RunStatus.SUCCEEDED, RunStatus.SUCCEEDED_WITH_REJECTS)
@@ -78,10 +78,10 @@ class ValidationNode(Report):
     diagnostics: list[dict[str, Any]] | None = None
 
     def to_mapping(self) -> dict[str, Any]:
-        other = ["violation_count"] if self.kind == "test" else [*FINDINGS["Test"], "failure_count"]
+        other = ["violation_count"] if self.kind == "test" else [*FINDINGS[Task.TEST], "failure_count"]
         absent = {*other, *(["diagnostics"] if self.diagnostics is None else [])}
         if self.status == NodeStatus.PLANNED:
-            absent |= {*FINDINGS["Test"], *FINDINGS["Assumption"], "failure_count", "error_message"}
+            absent |= {*FINDINGS[Task.TEST], *FINDINGS[Task.ASSUMPTION], "failure_count", "error_message"}
         return {name: value for name, value in asdict(self).items() if name not in absent}
 
 
@@ -113,7 +113,7 @@ class ValidationRunReport(Report):
 
     def totals(self) -> dict[str, int]:
         statuses = Counter(node.status for node in self.nodes)
-        counts = (*FINDINGS["Test"], *FINDINGS["Assumption"])
+        counts = (*FINDINGS[Task.TEST], *FINDINGS[Task.ASSUMPTION])
         return {
             "planned": len(self.nodes),
             "executed": sum(node.executed for node in self.nodes),

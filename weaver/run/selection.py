@@ -108,10 +108,10 @@ def _check_installed(estate: Estate, selected: set[ObjectId]) -> None:
 def _check_reload(estate: Estate, tables: set[ObjectId]) -> None:
     """A reload restamps every row and renumbers identities, which some of its readers cannot follow."""
     for reader, facts in sorted(estate.objects.items()):
-        if reader in tables or facts.load not in ("append-only", "keyed incremental"):
+        if reader in tables or not facts.load or facts.strategy.is_rebuildable:
             continue
         for table in sorted(estate.tables_read(reader) & tables):
-            appends = facts.load == "append-only"
+            appends = not facts.strategy.can_reread
             if appends or estate.objects[table].identity:
                 harm = "would append its rows again" if appends else "would keep its old identities"
                 raise CommandError(

@@ -10,7 +10,19 @@ from weaver.engines.dialect import Dialect
 from weaver.engines.duckdb.functions import DuckDBFunctions
 from weaver.engines.postgres.functions import PostgresFunctions
 from weaver.errors import SqlError
-from weaver.program.steps import Assign, Branch, Jump, Loop, Result, Run, Set, Step, Throw, Transaction
+from weaver.program.steps import (
+    Assign,
+    Branch,
+    Jump,
+    Loop,
+    Output,
+    Run,
+    Set,
+    Step,
+    Throw,
+    Transaction,
+    Variable,
+)
 from weaver.sql.splitter import split
 from weaver.sql.statements import Statement, walk
 from weaver.sql.tsql import forms, grammar
@@ -28,7 +40,7 @@ from weaver.translate.tables import Tables, UnknownTable
 from weaver.translate.values import FAMILIES, NULL, UNHELD, Value
 from weaver.translate.variables import ROWCOUNT, Variables
 
-_TEST, _MESSAGE = "@@test", "@@message"
+_TEST, _MESSAGE = Variable("@@test"), Variable("@@message")
 
 _ENGINES: dict[str, Callable[[Dialect], Engine]] = {"duckdb": DuckDBFunctions, "postgres": PostgresFunctions}
 _CHANGES: dict[type, Callable[[Any, Scope], str]] = {
@@ -63,7 +75,7 @@ Deliver = Callable[[Statement, Query], list[Step]]
 
 
 def _as_result(statement: Statement, query: Query) -> list[Step]:
-    return [Result(query.sql, names(query.columns))]
+    return [Output(query.sql, names(query.columns))]
 
 
 class Translator:
@@ -77,7 +89,7 @@ class Translator:
         dialect: Dialect,
         database: str,
         find: Callable[[TableName], Relation | None],
-        variables: Mapping[str, SqlType] = {},
+        variables: Sequence[Variable] = (),
         temporary: Mapping[str, tuple[Column, ...]] = {},
     ) -> None:
         self._e = _engine(dialect)

@@ -1,16 +1,15 @@
 """A script's variables, and @@ROWCOUNT."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from sqlglot import exp
 
 from weaver.errors import did_you_mean
-from weaver.program.steps import Assign, Run, Set, Step, variable
-from weaver.sql.tsql import forms
+from weaver.program.steps import Assign, Run, Set, Step, Variable
+from weaver.sql.tsql import forms, nodes
 from weaver.sql.tsql.faults import fault, refusal
-from weaver.sql.tsql.nodes import Variable
-from weaver.sql.types import INT, SqlType
+from weaver.sql.types import INT
 from weaver.translate import definitions, queries, sets
 from weaver.translate.engine import Engine
 from weaver.translate.expressions import scalar
@@ -18,14 +17,14 @@ from weaver.translate.rules.conversions import implicit
 from weaver.translate.scopes import Scope, nested
 from weaver.translate.values import Value, checked
 
-ROWCOUNT = "@@rowcount"
+ROWCOUNT = Variable("@@rowcount", INT)
 
 
 class Variables:
-    def __init__(self, e: Engine, given: Mapping[str, SqlType]) -> None:
+    def __init__(self, e: Engine, given: Sequence[Variable]) -> None:
         self.e = e
-        self._given = {f"@{name.lower()}": (name, type) for name, type in given.items()}
-        self._declared = dict(self._given)  # as written, to the name in the steps and the type
+        self._given = {f"@{each.name.lower()}": each for each in given}
+        self._declared = dict(self._given)  # by the name that the script uses
         self._fresh: list[Step] = []
         self.has_table = False
         # A change always counts its rows. Other statements' counts are worked out only if they are read.
@@ -42,10 +41,10 @@ class Variables:
     def value(self, written: str) -> Value:
         if written == "@@datefirst":
             return Value(self.e.settings["datefirst"], INT)
-        name, type = (ROWCOUNT, INT) if written == ROWCOUNT else self._lookup(written)
-        return Value(self.e.cast(variable(name), type), type)
+        variable = ROWCOUNT if written == ROWCOUNT.name else self._lookup(written)
+        return Value(self.e.cast(variable, variable.type), variable.type)
 
-    def _lookup(self, written: str) -> tuple[str, SqlType]:
+    def _lookup(self, written: str) -> Variable:
         if written not in self._declared:
             raise fault(f"The variable {written} is not declared.{did_you_mean(written, self._declared)}")
         return self._declared[written]
@@ -62,17 +61,17 @@ class Variables:
                 (self._fresh if scope.context.tables.conditional else steps).extend(made)
                 self.has_table = True
                 continue
-            self._declared[name] = name, checked(type)
+            self._declared[name] = Variable(name, checked(type))
             if initial is None or scope.context.tables.conditional:
-                self._fresh.append(Set(name, None))
+                self._fresh.append(Set(self._declared[name], None))
             if initial is not None:
                 steps += self.set(name, scalar(initial, scope))
         return steps
 
     def set(self, written: str, value: Value) -> list[Step]:
-        name, type = self._lookup(written)
+        variable = self._lookup(written)
         self.count_rows(1)
-        return [Assign([name], [implicit(self.e, value, type).sql])]
+        return [Assign([variable], [implicit(self.e, value, variable.type).sql])]
 
     def select(self, node: exp.Select, scope: Scope) -> list[Step]:
         """SELECT @a = …, @b = …"""
@@ -83,15 +82,15 @@ class Variables:
         if not any(part for key, part in node.args.items() if key != "expressions"):
             pairs = zip(written, values, strict=True)
             return [step for name, value in pairs for step in self.set(name, scalar(value, scope))]
-        if any(read.name in written for value in values for read in value.find_all(Variable)):
+        if any(read.name in written for value in values for read in value.find_all(nodes.Variable)):
             raise refusal("A SELECT that reads a variable while assigning it", "Use SUM or STRING_AGG.")
         node.set("expressions", values)
-        names, types = zip(*map(self._lookup, written), strict=True)
-        conversions = [partial(implicit, self.e, target=type) for type in types]
+        variables = [self._lookup(name) for name in written]
+        conversions = [partial(implicit, self.e, target=each.type) for each in variables]
         found = sets.converted(scope.context, queries.query(node, scope), conversions)
         self.count_rows(None)
         counted = f"select *, count(*) over () from {nested(found.sql)} as assigned"
-        return [Set(ROWCOUNT, 0), Assign([*names, ROWCOUNT], [], counted)]
+        return [Set(ROWCOUNT, 0), Assign([*variables, ROWCOUNT], [], counted)]
 
     def count_rows(self, rows: int | str | None) -> None:
         """Say what @@ROWCOUNT now is: a number, the size of a query, or None if a step has set it."""
@@ -106,7 +105,7 @@ class Variables:
 
     def counting(self, trees: Iterable[exp.Expr]) -> list[Step]:
         """The steps that must run before `trees`, if they read @@ROWCOUNT."""
-        if not any(each.name == ROWCOUNT for tree in trees for each in tree.find_all(Variable)):
+        if not any(each.name == ROWCOUNT.name for tree in trees for each in tree.find_all(nodes.Variable)):
             return []
         if self._counting is None:
             raise refusal(

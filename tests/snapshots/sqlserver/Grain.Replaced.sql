@@ -31,18 +31,18 @@ begin
     set lock_timeout 60000;
 
     declare @weaver_fence_read bigint;
+    declare @weaver_fault nvarchar(2000);
     declare @weaver_fence_held bigint;
-    declare @weaver_moved bigint;
-    declare @weaver_cleared bigint;
-    declare @weaver_done bigint;
-    declare @weaver_loaded int;
-    declare @weaver_has_rejects int;
-    declare @weaver_writing int;
-    declare @weaver_undone int;
-    declare @weaver_since datetime2(6);
     declare @weaver_window datetime2(6);
     declare @weaver_fingerprint varchar(64);
-    declare @weaver_fault nvarchar(2000);
+    declare @weaver_has_rejects int;
+    declare @weaver_loaded int;
+    declare @weaver_done bigint;
+    declare @weaver_since datetime2(6);
+    declare @weaver_writing int;
+    declare @weaver_moved bigint;
+    declare @weaver_cleared bigint;
+    declare @weaver_undone int;
 
     -- A caller may pass the variables that an earlier call filled.
     select @weaver_succeeded = null, @weaver_rows_read = null, @weaver_rows_inserted = null,

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from weaver.basics.states import Task
 from weaver.building.compile import contract
 from weaver.building.compile.shapes import NotYet, Refused, Shapes, describe
 from weaver.engines.bodies import Bodies, Given, Into, bodies_for
@@ -15,11 +16,13 @@ from weaver.engines.servers import open_source
 from weaver.engines.tsql.dialect import TSql
 from weaver.engines.tsql.procedure import batch, procedure
 from weaver.errors import MetadataError, Problem, SqlError, did_you_mean
-from weaver.program import rejects, validation, windows
+from weaver.program import rejects, validation
+from weaver.program import variables as v
 from weaver.program.ledger import Ledger
 from weaver.program.load import load_program
-from weaver.program.signature import LOAD, VALIDATIONS, Signature
-from weaver.program.steps import Assign, Set, Step, substitute, variable
+from weaver.program.positions import cutoff, cutoff_variables, position_of
+from weaver.program.programs import Extraction, Program
+from weaver.program.steps import Assign, Set, Step, substitute
 from weaver.program.target import Target
 from weaver.project.expansion import expand
 from weaver.project.model import (
@@ -28,17 +31,13 @@ from weaver.project.model import (
     Document,
     Extract,
     Generated,
-    RawTable,
     Shortcut,
     Table,
     Validation,
     View,
 )
 from weaver.project.project import Project
-from weaver.run.calls import Extraction, Program
 from weaver.sql.types import (
-    BIT,
-    DATETIME,
     START_OF_TIME,
     TYPE_NAMES,
     Column,
@@ -49,8 +48,6 @@ from weaver.sql.types import (
     parse_type,
     storable,
 )
-
-_FLAGS = {name: type for name, (type, _) in LOAD.inputs.items() if type == BIT}
 
 
 class Installable(NamedTuple):
@@ -112,10 +109,10 @@ class Compiler:
     def _given(self, document: Document) -> Given:
         if not isinstance(document, Table | View):
             return Given()
-        cutoffs = {window.variable: DATETIME for window in document.windows}
+        cutoffs = cutoff_variables(document)
         if isinstance(document, View):
             return Given(cutoffs)
-        return Given(_FLAGS | cutoffs, {extract.into: extract.columns for extract in document.extracts})
+        return Given([*v.FLAGS, *cutoffs], {extract.into: extract.columns for extract in document.extracts})
 
     # Tables
 
@@ -187,34 +184,22 @@ class Compiler:
         return self._bodies(table).steps(table.body, self._given(table), into)
 
     def load(self, target: Target, body: Sequence[Step]) -> Installable:
-        table = target.table
-        signature = LOAD._replace(
-            locals={**LOAD.locals, **{window.variable: DATETIME for window in table.windows}}
-        )
-        return self._installable(table, "Load", signature, load_program(target, self.dialect, body))
+        return self._installable(target.table, Task.LOAD, load_program(target, self.dialect, body))
 
     def installed_load(self, target: Target) -> Installable:
         program, statements = self.load(target, self.body_steps(target))
         extractions = [self.extraction(extract, target.table) for extract in target.table.extracts]
         before = self.before_extracting(target)
         program = program._replace(
-            extractions=extractions, before_extracting=before, frugal=target.table.memory_limited
+            extractions=extractions, before_extracting=before, memory_limited=target.table.memory_limited
         )
         return Installable(program, statements)
 
     def before_extracting(self, target: Target) -> list[Step]:
         """The window is worked out first, since the rows are fetched before the program starts."""
         table, sql = target.table, self.dialect
-        if not table.extracts:
-            return []
-        before: list[Step] = [Assign(["begun"], [sql.now])]
-        if isinstance(table, RawTable):
-            ledger = Ledger(sql, table.id, target.name.database)
-            before += [
-                *windows.raw_window(table, sql, ledger),
-                Set("extract_window", variable("next_window")),
-            ]
-        return before
+        position = position_of(table, sql, Ledger(sql, table.id, target.name.database))
+        return position.before_extracting() if table.extracts else []
 
     def extraction(self, extract: Extract, table: Table) -> Extraction:
         parts = extract.query.reads[0]
@@ -223,9 +208,9 @@ class Compiler:
         bodies = bodies_for(
             server.dialect, self.project.dialect, database, find, partial(describe, server, database)
         )
-        query = bodies.query(extract.query, Given({window.variable: DATETIME for window in table.windows}))
+        query = bodies.query(extract.query, Given(cutoff_variables(table)))
         work = extract.into.removeprefix("weaver_")
-        columns = [column._replace(type=self.dialect.staged_type(column.type)) for column in extract.columns]
+        columns = tuple(each._replace(type=self.dialect.staged_type(each.type)) for each in extract.columns)
         return Extraction(extract.connection, parts, server.dialect.name, query, work, columns)
 
     # Views and shortcuts
@@ -240,14 +225,15 @@ class Compiler:
         sql, cutoffs = self.dialect, {}
         if view.windows_of:
             latest = Ledger(sql, view.windows_of, self.shapes.targets[view.id.item]).latest(
-                view.windows_of, "bookmark"
+                view.windows_of, v.BOOKMARK
             )
             bookmark = f"(select coalesce({latest}, {sql.literal(START_OF_TIME)}) as bookmark) as b"
             cutoffs = {
-                w.variable: f"(select {windows.cutoff(w, 'bookmark', sql)} from {bookmark})"
-                for w in view.windows
+                w.variable: f"(select {cutoff(w, 'bookmark', sql)} from {bookmark})" for w in view.windows
             }
-        return substitute(self._bodies(view).query(view.body, self._given(view)), cutoffs.__getitem__)
+        return substitute(
+            self._bodies(view).query(view.body, self._given(view)), lambda each: cutoffs[each.name]
+        )
 
     def source_of(self, shortcut: Shortcut) -> TableName:
         if not shortcut.logical:
@@ -282,35 +268,34 @@ class Compiler:
         contract.check_present(document, "Primary key", document.primary_key, names(found[0]))
         return [found[n] for n in sorted(found)]
 
-    def _validation(
-        self, document: Validation, results: list[Sequence[Column]]
-    ) -> tuple[Signature, list[Step]]:
+    def _validation(self, document: Validation, results: list[Sequence[Column]]) -> list[Step]:
         sql, works = self.dialect, validation.WORK[document.kind]
         staged = validation.staged_shapes(results, sql)
         staged = [[column._replace(type=sql.own_type(column.type)) for column in shape] for shape in staged]
         into = [Into(work, shape, shape, by_position=True) for work, shape in zip(works, staged, strict=True)]
         is_comparable = len(set(map(len, staged))) == 1
         body = self._bodies(document).steps(document.body, Given(), into) if is_comparable else []
-        return VALIDATIONS[document.kind], validation.validation_program(document, staged, sql, body)
+        return validation.validation_program(document, staged, sql, body)
 
     def installed_validation(self, document: Validation, results: list[Sequence[Column]]) -> Installable:
-        return self._installable(document, document.kind, *self._validation(document, results))
+        return self._installable(document, Task(document.kind), self._validation(document, results))
 
     def uninstalled_validation(self, document: Validation, *, diagnose: bool) -> Program:
-        signature, steps = self._validation(document, self.result_columns(document))
+        signature, steps = (
+            v.SIGNATURES[Task(document.kind)],
+            self._validation(document, self.result_columns(document)),
+        )
         if isinstance(self.dialect, TSql):
-            text = batch(self.dialect, signature, [Set("suppress_result_set", int(not diagnose)), *steps])
+            text = batch(self.dialect, signature, [Set(v.SUPPRESS_ROWS, int(not diagnose)), *steps])
             steps = [Assign(list(signature.outputs), [], text)]
-        return Program(document.kind, steps=steps)
+        return Program(Task(document.kind), steps=steps)
 
-    def _installable(
-        self, document: Document, kind: str, signature: Signature, steps: list[Step]
-    ) -> Installable:
+    def _installable(self, document: Document, kind: Task, steps: list[Step]) -> Installable:
         if not isinstance(self.dialect, TSql):
             return Installable(Program(kind, steps=steps))
-        name = TableName(self.shapes.targets[document.id.item], "_", f"{kind} {document.id.local}")
+        name = TableName(self.shapes.targets[document.id.item], "_", kind.procedure(document.id.local))
         contract.check_lengths([f"Fence {document.id.local}", name.name], self.dialect)
-        text = procedure(self.dialect, name, signature, steps)
+        text = procedure(self.dialect, name, v.SIGNATURES[kind], steps)
         return Installable(Program(kind, name.name), self.dialect.install_procedure(name, text))
 
 

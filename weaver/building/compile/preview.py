@@ -9,7 +9,7 @@ from weaver.building.compile.compiler import Compiler, Installable
 from weaver.building.compile.shapes import NotYet, Shapes, catalogue_view
 from weaver.engines.dialect import Dialect
 from weaver.engines.inventory import Inventory, folded
-from weaver.engines.listing import commented, listing
+from weaver.engines.listing import commented, dollar_name, listing
 from weaver.engines.registry import dialect_named
 from weaver.engines.server import Server
 from weaver.errors import ConfigError, DatabaseError, SqlError
@@ -100,7 +100,7 @@ class Preview:
             yield f"-- First, the window to extract.\n{listing(self._sql, before)}"
         for extract in table.extracts:
             try:
-                query = substitute(compiler.extraction(extract, table).query, "${}".format) + ";"
+                query = substitute(compiler.extraction(extract, table).query, dollar_name) + ";"
             except _UNKNOWN as error:
                 query = commented(_untranslated(extract.query, error))
             yield f"-- From WEAVER_SOURCE_{extract.connection.upper()}, into {extract.into}:\n{query}"

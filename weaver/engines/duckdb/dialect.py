@@ -1,17 +1,14 @@
 """DuckDB: one attached file for each Warehouse."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from weaver.engines.dialect import Dialect, acts
-from weaver.program.steps import Run, Step, variable, when
+from weaver.program import variables as v
+from weaver.program.steps import Run, Step, when
+from weaver.program.target import ROW_INSERTED, Target
 from weaver.sql.types import SqlType, TableName
-
-if TYPE_CHECKING:
-    from weaver.program.target import Target
 
 
 class DuckDB(Dialect):
@@ -73,12 +70,12 @@ class DuckDB(Dialect):
         match = f"{self.same(target.key, 's', 't')} and not {acts('insert')}"
         remove = [Run(self._delete(self.table(target.name), changes, match))]
         values = self.written(target)
-        inserted = list(values)[len(target.columns)]
-        values[inserted] = f"coalesce({inserted}, {variable('started')})"
+        inserted = self.column(ROW_INSERTED)
+        values[inserted] = f"coalesce({inserted}, {v.STARTED})"
         for column in map(self.column, target.identity):
             values[column] = f"coalesce({column}, {self._next_identity(target.name)})"
         return [
-            when("rows_updated", then=remove, otherwise=[when("rows_deleted", then=remove)]),
+            when(v.ROWS_UPDATED, then=remove, otherwise=[when(v.ROWS_DELETED, then=remove)]),
             Run(self._insert(target, values, f"{changes} as s\nwhere not {acts('delete')}")),
         ]
 

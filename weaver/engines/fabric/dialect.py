@@ -1,20 +1,15 @@
 """The Fabric Warehouse."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from textwrap import indent
-from typing import TYPE_CHECKING
 
 from weaver.engines.dialect import acts
 from weaver.engines.tsql.dialect import TSql
 from weaver.program.steps import Run, Step
+from weaver.program.target import Target
 from weaver.program.vocabulary import wrapped
 from weaver.sql.tokens import tokenize
 from weaver.sql.types import Column, SqlType, TableName, storable
-
-if TYPE_CHECKING:
-    from weaver.program.target import Target
 
 
 class Fabric(TSql):

@@ -1,13 +1,11 @@
 """PostgreSQL: one database for each Warehouse."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from weaver.engines.dialect import Dialect
 from weaver.engines.duckdb.dialect import DuckDB
-from weaver.program.steps import Run, Step
+from weaver.program.steps import Run, Step, Variable
 from weaver.sql.types import Column, SqlType, TableName
 
 # By SQLSTATE, or by its class.
@@ -58,7 +56,9 @@ class Postgres(Dialect):
     def hashed(self, texts: Sequence[str], pepper: str) -> str:
         return f"encode(sha256(convert_to({self._salted(texts, pepper)}, 'UTF8')), 'hex')"
 
-    def stage(self, name: str, columns: Sequence[Column], query: str, count: str | None = None) -> list[Step]:
+    def stage(
+        self, name: str, columns: Sequence[Column], query: str, count: Variable | None = None
+    ) -> list[Step]:
         # Nothing else gathers statistics on a temporary table.
         return [*super().stage(name, columns, query, count), Run(f"analyze {self.work(name)}")]
 

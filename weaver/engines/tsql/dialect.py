@@ -1,22 +1,19 @@
 """What Fabric and SQL Server share."""
 
-from __future__ import annotations
-
 import re
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from weaver.basics.states import ErrorNumber
 from weaver.engines.dialect import Dialect
 from weaver.errors import SqlError
-from weaver.program.steps import Comment, Run, Set, Stage, Step, variable, when
+from weaver.program import variables as v
+from weaver.program.steps import Comment, Copy, Not, Run, Stage, Step, Variable, when
+from weaver.program.target import Target
 from weaver.sql.types import MAX, Column, SqlType, TableName, parse_type
-
-if TYPE_CHECKING:
-    from weaver.program.target import Target
 
 CONFLICTS = {1204, 1205, 1222, 3960, 3961, 24556, 24706}
 TRANSIENT = {233, 997, 4221, 6005, 10053, 10054, 10060, 10928, 10929, 24804}
@@ -185,7 +182,9 @@ class TSql(Dialect):
         most = 4000 if name == "nvarchar" else 8000
         return SqlType(name, most if type.limit < most // 2 else MAX)
 
-    def stage(self, name: str, columns: Sequence[Column], query: str, count: str | None = None) -> list[Step]:
+    def stage(
+        self, name: str, columns: Sequence[Column], query: str, count: Variable | None = None
+    ) -> list[Step]:
         fill = Run(f"insert into {self.work(name)} ({self.listed(columns)})\n{query}", count)
         return [Stage(self.create_work(name, columns)), fill]
 
@@ -196,21 +195,20 @@ class TSql(Dialect):
     def _work_type(self, type: SqlType) -> str:
         return str(type)
 
-    def throw(self, number: str, message: str) -> str:
-        """`message` is a variable. THROW reads a lone percent sign in it as the start of a format."""
+    def throw(self, number: int | Variable, message: Variable) -> str:
+        """THROW reads a lone percent sign in its message as the start of a format."""
         return f"set {message} = replace({message}, '%', '%%');\nthrow {number}, {message}, 1"
 
     def throw_refusal(self) -> list[Step]:
-        refusal = variable("refusal")
-        waived = f"if {refusal} = {ErrorNumber.UNSTABLE} and {variable('fault_tolerant')} = 1 return"
+        waived = f"if {v.REFUSAL} = {ErrorNumber.UNSTABLE} and {v.FAULT_TOLERANT} = 1 return"
         throw: list[Step] = [
             Run(waived),
-            Set("fault", variable("error_message")),
-            Run(self.throw(refusal, variable("fault"))),
+            Copy(v.FAULT, v.MESSAGE),
+            Run(self.throw(v.REFUSAL, v.FAULT)),
         ]
         return [
             Comment("The refusal is on record. A caller who did not ask for it as outputs gets an error."),
-            when("refusal", "not return_refusal", then=throw),
+            when(v.REFUSAL, Not(v.RETURN_REFUSAL), then=throw),
         ]
 
     def _delete(self, table: str, source: str, match: str) -> str:

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from textwrap import indent
 
-from weaver.basics.states import ErrorNumber
+from weaver.basics.states import ErrorNumber, Task
 from weaver.catalogue.database import Database
-from weaver.program.signature import COUNTS, LOAD, VALIDATIONS, Signature, parameter
+from weaver.engines.tsql.procedure import parameter
+from weaver.program import variables as v
+from weaver.program.steps import Variable
 from weaver.program.vocabulary import wrapped
 
 _INDENT = "    "
@@ -33,14 +35,14 @@ def entry_procedures(target: Database, catalogue: Database, item: str) -> dict[s
     return {"Load": writer.load(), "Test": writer.test()}
 
 
-def _call(signature: Signature, arguments: Mapping[str, str]) -> str:
+def _call(task: Task, arguments: Mapping[Variable, str]) -> str:
     """Run the procedure that `@procedure` names. Only its quoted name is spliced into the text."""
     declared, passed, values = [], [], []
-    for name, value in arguments.items():
-        output = " output" if name in signature.outputs else ""
-        declared.append(f"@{name} {signature.outputs.get(name) or signature.inputs[name][0]}{output}")
-        passed.append(f"{parameter(name)} = @{name}{output}")
-        values.append(f"@{name} = {value}{output}")
+    for each, value in arguments.items():
+        output = " output" if each in v.SIGNATURES[task].outputs else ""
+        declared.append(f"@{each.name} {each.type}{output}")
+        passed.append(f"{parameter(each)} = @{each.name}{output}")
+        values.append(f"@{each.name} = {value}{output}")
     return f"""\
 set @call = N'exec ' + @procedure + N'
     {wrapped(passed)}';
@@ -55,26 +57,26 @@ class _Writer:
         self._is_recorded = target.name == catalogue.name or target.server.reads_across_databases
 
     def load(self) -> str:
-        flags = ("fault_tolerant", "ignore_stability_threshold", "reload")
-        given = {name: f"@{name}" for name in (*flags, "workflow", "pepper")} | {"return_refusal": "1"}
-        taken = {"outcome": "@result", "error_message": "@message"}
+        flags = (v.FAULT_TOLERANT, v.IGNORE_THRESHOLDS, v.RELOAD)
+        given = {each: f"@{each.name}" for each in (*flags, v.WORKFLOW, v.PEPPER)} | {v.RETURN_REFUSAL: "1"}
+        taken = {v.OUTCOME: "@result", v.MESSAGE: "@message"}
         conflict, refused = ErrorNumber.UNIQUE_CONFLICT, ErrorNumber.REFUSED
-        kept = ("fence", "bookmark", "refusal", *COUNTS)
+        kept = (v.FENCE, v.BOOKMARK, v.REFUSAL, *v.ROW_COUNTS)
         run = f"""\
 begin try
-{indent(_call(LOAD, given | taken | {name: f"@{name}" for name in kept}), _INDENT)}
+{indent(_call(Task.LOAD, given | taken | {each: f"@{each.name}" for each in kept}), _INDENT)}
 end try
 {_CATCH}
 if @error is not null
     select @result = case when @error between 51000 and 51999 then 'Failed' else 'Error' end, @fence = null;
 else if @refusal is not null
     set @error = case when @refusal = {conflict} then @refusal else {refused} end;"""
-        counts = {count.replace("_", " ").capitalize(): f"@{count}" for count in COUNTS}
+        counts = {v.column_name(count): f"@{count}" for count in v.COUNTS}
         copy = self._insert("BookmarkHistory", {"Fence number": "@fence", "Bookmark datetime": "@bookmark"})
         return self._procedure(
             "Load",
-            [*(f"@{flag} bit = 0" for flag in flags), _ITEM, "@pepper nvarchar(4000) = null"],
-            [f"@{name} {LOAD.outputs[name]}" for name in kept],
+            [*(f"@{flag.name} bit = 0" for flag in flags), _ITEM, "@pepper nvarchar(4000) = null"],
+            [f"@{each.name} {each.type}" for each in kept],
             self._find("Load"),
             run,
             self._record({"Task type": "'load'", "Is reload": "@reload", **counts}),
@@ -82,8 +84,8 @@ else if @refusal is not null
         )
 
     def test(self) -> str:
-        test = _call(VALIDATIONS["Test"], {"missing_count": "@failures", "unexpected_count": "@unexpected"})
-        assumption = _call(VALIDATIONS["Assumption"], {"violation_count": "@failures"})
+        test = _call(Task.TEST, {v.MISSING: "@failures", v.UNEXPECTED: "@unexpected"})
+        assumption = _call(Task.ASSUMPTION, {v.VIOLATIONS: "@failures"})
         run = f"""\
 begin try
     if @task = 'Test'

@@ -1,0 +1,69 @@
+"""What differs between the kinds of load. `program/load.py` has the steps that they share."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from weaver.basics.states import ErrorNumber
+from weaver.program import variables as v
+from weaver.program.ledger import Ledger
+from weaver.program.steps import Assign, Comment, Not, Run, Step, Variable, when
+from weaver.program.target import Target
+from weaver.program.throwing import refuse
+from weaver.program.vocabulary import Vocabulary
+from weaver.project.model import Deletes
+from weaver.sql.types import BIGINT
+
+EMPTY_LIMIT = 100
+_KEYS_READ = Variable("keys_read", BIGINT)
+
+
+class Strategy(ABC):
+    is_rebuildable: ClassVar[bool]  # one load brings back every row, so the table may be dropped
+    can_reread: ClassVar[bool]  # reading the same rows again does no harm, so the bookmark may go back
+    rejects_rows: ClassVar[bool] = True  # otherwise a row that breaks a rule is an error
+
+    def __init__(self, target: Target, sql: Vocabulary, ledger: Ledger) -> None:
+        self.target, self.sql, self.ledger = target, sql, ledger
+        self.table = sql.table(target.name)
+
+    @abstractmethod
+    def find_changes(self) -> list[Step]:
+        """Count what the staged rows will change, and refuse too large a change. Nothing is written yet."""
+
+    @abstractmethod
+    def write(self) -> list[Step]:
+        """Change the target, inside the load's transaction."""
+
+    def fitted(self) -> list[str]:
+        """The staged columns, as the target will hold them."""
+        sql = self.sql
+        values = {sql.column(c): sql.fitted(sql.column(c), c.type) for c in self.target.columns}
+        return [name if value == name else f"{value} as {name}" for name, value in values.items()]
+
+    def insert_staged(self) -> Step:
+        fitted = ",\n        ".join(self.fitted())
+        rows = f"(\n    select {fitted}\n    from {self.sql.work('staging')}\n) as s"
+        return when(v.ROWS_READ, then=[Run(self.sql.insert(self.target, rows))])
+
+    def guard_empty(self) -> list[Step]:
+        sql, table = self.sql, self.target.table
+        if table.header.allow_empty:
+            return []
+        at_risk = f"{v.ROWS_DELETED} + coalesce({v.CLEARED}, 0)"
+        steps = refuse(
+            ErrorNumber.EMPTY,
+            f"{at_risk} >= {EMPTY_LIMIT}",
+            sql.literal("The load read nothing and would delete "),
+            at_risk,
+            sql.literal(
+                f" rows of {table.id.local}. If the source really is empty, "
+                "use --ignore-stability-threshold once, or declare Allow empty: true."
+            ),
+        )
+        if table.deletes in (Deletes.DELETED_KEYS, Deletes.SURVIVING_KEYS):
+            count = Assign([_KEYS_READ], [sql.count_rows], f"from {sql.work('keys')}")
+            steps = [count, when(Not(_KEYS_READ), then=steps)]
+        return [
+            Comment("An empty source must not empty the table."),
+            when(Not(v.ROWS_READ), Not(v.IGNORE_THRESHOLDS), then=steps),
+        ]

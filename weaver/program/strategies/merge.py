@@ -1,0 +1,178 @@
+"""A keyed table: the rows that were read are compared with the stored ones, and only the changes written."""
+
+from abc import abstractmethod
+
+from weaver.basics.states import ErrorNumber
+from weaver.program import variables as v
+from weaver.program.steps import Assign, Comment, Copy, Not, Step, Variable, when
+from weaver.program.strategies.base import Strategy
+from weaver.program.target import ACTION, REASON, ROW_INSERTED, ROW_SIGNATURE
+from weaver.program.throwing import refuse
+from weaver.project.model import Deletes
+from weaver.sql.types import BIGINT, Column, names
+
+_CHANGES, _STORED = Variable("changes", BIGINT), Variable("stored", BIGINT)
+_DISTURBED = Variable("disturbed", BIGINT)  # the stored rows that are updated or deleted
+_GUARDED = Variable("guarded", BIGINT)  # whether the thresholds apply to this load
+
+
+class Merge(Strategy):
+    """In the SQL, `s` is a staged row and `t` a stored one."""
+
+    can_reread = True
+
+    def find_changes(self) -> list[Step]:
+        sql = self.sql
+        tests = {v.ROWS_INSERTED: "= 'insert'", v.ROWS_UPDATED: "= 'update'", v.ROWS_DELETED: "= 'delete'"}
+        tests[_DISTURBED] = "<> 'insert'"
+        tallies = [f"count(case when {ACTION.name} {test} then 1 end)" for test in tests.values()]
+        judge = [
+            Assign(list(tests), tallies, f"from {sql.work('changes')}"),
+            when(_DISTURBED, Not(v.IGNORE_THRESHOLDS), then=self._guard_stability()),
+            *self._guard_unique(),
+        ]
+        return [
+            Comment("Compare the accepted rows with the stored ones."),
+            *sql.stage("changes", [ACTION, *self._columns()], self._changes(), _CHANGES),
+            when(_CHANGES, then=judge),
+            *self.guard_empty(),
+        ]
+
+    def write(self) -> list[Step]:
+        return [when(_CHANGES, then=self.sql.apply_changes(self.target, self.sql.work("changes")))]
+
+    @abstractmethod
+    def _changes(self) -> str:
+        """A query with a row for each insert, update and delete. Unchanged rows are never rewritten."""
+
+    def _kept(self) -> list[Column]:
+        """The stored values that a row needs again, where an update deletes and inserts it."""
+        return [ROW_INSERTED, *self.target.identity] if self.sql.rewrites_rows else []
+
+    def _columns(self) -> list[Column]:
+        return [*self.target.columns, *([ROW_SIGNATURE] if self.sql.signs_rows else []), *self._kept()]
+
+    def _compare(self, *, deletes_unread: bool) -> str:
+        """The inserts and updates; and, if asked, a delete for each stored key that was not read."""
+        sql, target = self.sql, self.target
+        incoming = self.fitted()
+        if sql.signs_rows:
+            incoming.append(f"{sql.signature(target)} as {sql.column(ROW_SIGNATURE)}")
+        is_new, is_gone = (f"{sql.column(target.key[0], side)} is null" for side in "ts")
+        gone = f" when {is_gone} then 'delete'" if deletes_unread else ""
+        values = [f"case when {is_new} then 'insert'{gone} else 'update' end as {ACTION.name}"]
+        for column in self._columns():
+            stored, staged = sql.column(column, "t"), sql.column(column, "s")
+            if column in target.key:
+                values.append(f"coalesce({stored}, {staged}) as {sql.column(column)}")
+            else:
+                values.append(stored if column in self._kept() else staged)
+        comma = ",\n    "
+        differs = " or ".join([is_new, *([is_gone] if deletes_unread else []), sql.changed(target)])
+        return f"""\
+select {comma.join(values)}
+from (
+    select {(comma + "    ").join([*incoming, REASON.name])}
+    from {sql.work("staging")}
+) as s
+{"full" if deletes_unread else "left"} join {self.table} as t on {sql.same(target.key, "s", "t")}
+where s.{REASON.name} is null and ({differs}{self._differs_after_reset()})"""
+
+    def _differs_after_reset(self) -> str:
+        """A reset may have added a column or changed its meaning, so the next load compares every column."""
+        tests = []
+        for column in (each for each in self.target.values if each not in self.target.compared):
+            s, t = self.sql.column(column, "s"), self.sql.column(column, "t")
+            tests.append(
+                f"{s} <> {t} or ({s} is null and {t} is not null) or ({s} is not null and {t} is null)"
+            )
+        differs = "\n        or ".join(tests)
+        return f"\n    or ({v.LOADED} = 0 and (\n        {differs}))" if tests else ""
+
+    def _is_in(self, work: str) -> str:
+        """Whether a working table has the key of the stored row."""
+        sql = self.sql
+        return f"exists (select 1 from {sql.work(work)} as s where {sql.same(self.target.key, 's', 't')})"
+
+    def _guard_stability(self) -> list[Step]:
+        sql, id, header = self.sql, self.target.table.id, self.target.table.header
+        guards: list[Step] = [Assign([_STORED], [sql.count_rows], f"from {self.table}")]
+        for verb, rows, limit in (
+            ("delete", v.ROWS_DELETED, header.delete_threshold),
+            ("update", v.ROWS_UPDATED, header.update_threshold),
+        ):
+            remedy = "If that is right, use --ignore-stability-threshold."
+            guard = refuse(
+                ErrorNumber.UNSTABLE,
+                f"{_STORED} >= {header.stability_rows} and 100.0 * {rows} > {limit}.0 * {_STORED}",
+                sql.literal(f"The load would {verb} "),
+                str(rows),
+                "' rows, '",
+                f"cast(100.0 * {rows} / {_STORED} as decimal(9, 1))",
+                "'% of the '",
+                str(_STORED),
+                sql.literal(f" in {id.local}; the limit is {limit}%. {remedy}"),
+            )
+            guards.append(when(rows, then=guard))
+        return [
+            Comment("The thresholds spare the first load after a reset."),
+            Copy(_GUARDED, v.LOADED),
+            when(Not(_GUARDED), then=[self.ledger.count_partial_loads(_GUARDED)]),
+            when(_GUARDED, then=guards),
+        ]
+
+    def _guard_unique(self) -> list[Step]:
+        """Refuse a row whose unique value is held by a stored row that this load leaves as it is."""
+        sql, steps = self.sql, []
+        for key in self.target.unique_keys:
+            clashes = f"""\
+from {sql.work("changes")} as c
+join {self.table} as t on {sql.same(key, "c", "t")}
+where c.{ACTION.name} <> 'delete' and not {self._is_in("changes")}"""
+            cause = sql.literal(
+                f"A row would take a value of the unique key ({', '.join(names(key))}) "
+                f"that another row of {self.target.table.id.local} holds. "
+            )
+            remedy = sql.literal("Change or delete one of the two at the source.")
+            steps += refuse(ErrorNumber.UNIQUE_CONFLICT, "count(*) > 0", cause, remedy, rest=clashes)
+        return steps
+
+
+class FullMerge(Merge):
+    """The body reads every key, so a stored key that it did not read is deleted. A rejected row was read."""
+
+    is_rebuildable = True
+
+    def _changes(self) -> str:
+        return self._compare(deletes_unread=True)
+
+    def _guard_unique(self) -> list[Step]:
+        # Every stored row was read or is deleted, so only one whose new version was rejected can clash.
+        steps = super()._guard_unique()
+        return [when(v.ROWS_REJECTED, then=steps)] if steps else []
+
+
+class IncrementalMerge(Merge):
+    """The body reads some keys. Only its second result, if it has one, deletes any."""
+
+    is_rebuildable = False
+
+    def find_changes(self) -> list[Step]:
+        unread = f"from {self.table} as t\nwhere not {self._is_in('staging')}"
+        count = Assign([v.ROWS_UNREAD], [f"{self.sql.count_rows} - {v.ROWS_DELETED}"], unread)
+        return [
+            *super().find_changes(),
+            Comment("A load over all history reports the stored rows that it did not see."),
+            when(Not(v.LOADED), Not(v.RELOAD), then=[count]),
+        ]
+
+    def _changes(self) -> str:
+        sql, target, upserts = self.sql, self.target, self._compare(deletes_unread=False)
+        if not target.table.deletes:
+            return upserts
+        values = (sql.column(c, "t") if c in target.key else sql.null(c.type) for c in self._columns())
+        selection = ",\n    ".join(["'delete'", *values])
+        negation = "not " if target.table.deletes == Deletes.SURVIVING_KEYS else ""
+        # A key that was read stays, even if its row was rejected.
+        is_deleted = f"{negation}{self._is_in('keys')}\n    and not {self._is_in('staging')}"
+        return f"{upserts}\nunion all\nselect {selection}\nfrom {self.table} as t\nwhere {is_deleted}"

@@ -1,0 +1,17 @@
+"""A full load with no key: the rows that were read take the place of all the stored ones."""
+
+from weaver.program import variables as v
+from weaver.program.steps import Assign, Copy, Run, Step, when
+from weaver.program.strategies.base import Strategy
+
+
+class Replace(Strategy):
+    is_rebuildable = can_reread = True
+    rejects_rows = False
+
+    def find_changes(self) -> list[Step]:
+        count_stored = Assign([v.ROWS_DELETED], [self.sql.count_rows], f"from {self.table}")
+        return [Copy(v.ROWS_INSERTED, v.ROWS_READ), count_stored, *self.guard_empty()]
+
+    def write(self) -> list[Step]:
+        return [when(v.ROWS_DELETED, then=[Run(f"delete from {self.table}")]), self.insert_staged()]

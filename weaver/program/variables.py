@@ -1,0 +1,81 @@
+"""The variables of the generated programs, and which of them are parameters."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from weaver.basics.states import Task
+from weaver.program.steps import Variable
+from weaver.sql.types import BIGINT, BIT, DATETIME, INT, SqlType
+
+# What the caller gives a load
+FAULT_TOLERANT = Variable("fault_tolerant", BIT)
+IGNORE_THRESHOLDS = Variable("ignore_stability_threshold", BIT)
+RELOAD = Variable("reload", BIT)
+RETURN_REFUSAL = Variable("return_refusal", BIT)  # as outputs, and not as an error
+WORKFLOW = Variable("workflow", SqlType("varchar", 36))
+PEPPER = Variable("pepper", SqlType("nvarchar", 4000))
+BEGUN = Variable("begun", DATETIME)  # when the load started, if it extracted rows before its program ran
+EXTRACT_WINDOW = Variable("extract_window", DATETIME)  # where the window of that extract opened
+
+# What a load gives back
+SUCCEEDED = Variable("succeeded", BIT)
+ROWS_READ = Variable("rows_read", BIGINT)
+ROWS_INSERTED = Variable("rows_inserted", BIGINT)
+ROWS_UPDATED = Variable("rows_updated", BIGINT)
+ROWS_DELETED = Variable("rows_deleted", BIGINT)
+ROWS_REJECTED = Variable("rows_rejected", BIGINT)
+MESSAGE = Variable("error_message", SqlType("nvarchar", 4000))
+MOVED_TO = Variable("bookmark_datetime", DATETIME)  # the bookmark, but only after a clean load
+IS_STATIC_SKIP = Variable("is_static_skip", BIT)
+IS_REFUSAL = Variable("is_refusal", BIT)
+FENCE = Variable("fence", BIGINT)  # the number that this load moves the fence to
+OUTCOME = Variable("outcome", SqlType("varchar", 16))
+STARTED = Variable("started", DATETIME)
+BOOKMARK = Variable("bookmark", DATETIME)
+ROWS_UNREAD = Variable("rows_unread", BIGINT)  # stored rows that a load over all history did not see
+REFUSAL = Variable("refusal", INT)  # the error number, if a guard or a reject has refused the load
+
+# What a load keeps to itself, where several of its parts use it
+LOADED = Variable("loaded", INT)  # whether it has had a clean load since its last reset
+SINCE = Variable("since", DATETIME)  # the bookmark that this load reads from
+WINDOW = Variable("window", DATETIME)  # where a Raw table's extract opened
+FINGERPRINT = Variable("fingerprint", SqlType("varchar", 64))  # of the pepper
+HAS_REJECTS = Variable("has_rejects", INT)  # whether the table of rejects exists
+CLEARED = Variable("cleared", BIGINT)  # the rows that a reload removed
+UNDONE = Variable("undone", INT)  # whether a refused reload was rolled back
+FAULT = Variable("fault", SqlType("nvarchar", 2000))  # the text of an error about to be thrown
+
+# Validations
+SUPPRESS_ROWS = Variable("suppress_result_set", BIT)
+MISSING = Variable("missing_count", BIGINT)
+UNEXPECTED = Variable("unexpected_count", BIGINT)
+VIOLATIONS = Variable("violation_count", BIGINT)
+
+FLAGS = (FAULT_TOLERANT, IGNORE_THRESHOLDS, RELOAD, RETURN_REFUSAL)
+ROW_COUNTS = (ROWS_READ, ROWS_INSERTED, ROWS_UPDATED, ROWS_DELETED, ROWS_REJECTED)
+
+
+class Signature(NamedTuple):
+    inputs: Sequence[Variable]
+    outputs: Sequence[Variable]
+    outputs_first: bool = False  # the order of a procedure's parameters is Weaver's
+
+
+_AS_WEAVER_GIVES = (SUCCEEDED, *ROW_COUNTS, MESSAGE, MOVED_TO, IS_STATIC_SKIP, IS_REFUSAL)
+SIGNATURES = {
+    Task.LOAD: Signature(
+        (*FLAGS, WORKFLOW, PEPPER, BEGUN, EXTRACT_WINDOW),
+        (*_AS_WEAVER_GIVES, FENCE, OUTCOME, STARTED, BOOKMARK, ROWS_UNREAD, REFUSAL),
+    ),
+    Task.TEST: Signature([SUPPRESS_ROWS], [MISSING, UNEXPECTED], outputs_first=True),
+    Task.ASSUMPTION: Signature([SUPPRESS_ROWS], [VIOLATIONS], outputs_first=True),
+}
+
+# The same counts, as reports name them.
+COUNTS = [each.name for each in ROW_COUNTS]
+FINDINGS = {task: [each.name for each in SIGNATURES[task].outputs] for task in (Task.TEST, Task.ASSUMPTION)}
+
+
+def column_name(count: str) -> str:
+    """The catalogue's column for one of the counts."""
+    return count.replace("_", " ").capitalize()
