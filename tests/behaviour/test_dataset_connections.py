@@ -9,7 +9,7 @@ import pytest
 import weaver
 from tests.support.datasets import WINDOWED, ago, dataset, source
 from tests.support.estate import ENGINES, Estate, node_of, on, url_of
-from weaver.engines.servers import open_server
+from weaver.engines.registry import open_server
 
 COLUMNS = """OrderNo int, Note varchar(30), Price decimal(9,2), Weight float, Paid bit, Due date,
     Slot time(6), Tag uniqueidentifier, Photo varbinary(8), Changed datetime2(6)"""

@@ -16,8 +16,7 @@ from weaver.basics.states import Result
 from weaver.catalogue import tables, views
 from weaver.catalogue.database import Database, Sql
 from weaver.engines.executor import Executor
-from weaver.engines.registry import dialect_named
-from weaver.engines.tsql.entry_procedures import entry_procedures
+from weaver.engines.registry import ENGINES
 from weaver.program import variables as v
 from weaver.program.ledger import FENCE, Ledger
 from weaver.program.steps import Assign, Run, walk
@@ -25,7 +24,7 @@ from weaver.program.target import Target
 from weaver.project.reader import read_project
 from weaver.sql.types import Column, TableName, parse_type
 
-FABRIC = dialect_named("fabric")
+FABRIC = ENGINES["fabric"].dialect
 WORKSPACE = SimpleNamespace(dialect=FABRIC, reads_across_databases=True)
 CATALOGUE, MILL = Database(WORKSPACE, "Catalogue"), Database(WORKSPACE, "Mill")
 SACK = ObjectId("Mill", "Grain", "Sack")
@@ -108,6 +107,7 @@ def test_the_statements_of_a_build_are_accepted(estate):
             for only in ("", FABRIC.only_table.format(schema="'a'", name="'b'"))
         ),
         FABRIC.schemas_query,
+        FABRIC.primary_keys_query,
         FABRIC.routines_query,
         FABRIC.foreign_keys_query,
         *tables.create_table(MILL, FABRIC.fence(target.name).name, FENCE),
@@ -119,8 +119,8 @@ def test_the_statements_of_a_build_are_accepted(estate):
         *views.target_views(MILL, CATALOGUE).items(),
     ]:
         scripts.append(FABRIC.create_view(MILL.table(name), query))
-    for name, text in entry_procedures(MILL, CATALOGUE, "Mill").items():
-        scripts += FABRIC.install_procedure(MILL.table(name), text)
+    for (text,) in ENGINES["fabric"].host.entry_points("Mill", "Mill", "Catalogue").values():
+        scripts.append(text)
         assert "insert into [Catalogue].[_].[WorkflowEvent]" in text  # an insert through a view is refused
 
     ledger, executor = Ledger(FABRIC, SACK, "Mill"), Executor(WORKSPACE, {v.FENCE: 1, v.WORKFLOW: "w"})

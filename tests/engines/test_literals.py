@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from uuid import UUID
 
-from weaver.engines.registry import dialect_named
+from weaver.engines.registry import ENGINES
 
 VALUES = [
     None,
@@ -35,4 +35,4 @@ def test_literals_round_trip(estate):
 
 def test_a_backslash_does_not_continue_a_line_of_tsql():
     # SQL Server would drop both. Babelfish does not, so the round trip alone would not show it.
-    assert "\\\n" not in dialect_named("sqlserver").literal("a\\\nb")
+    assert "\\\n" not in ENGINES["sqlserver"].dialect.literal("a\\\nb")

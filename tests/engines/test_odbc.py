@@ -8,8 +8,9 @@ import pytest
 from azure.core.credentials import AccessToken
 
 from weaver.engines.address import Address
+from weaver.engines.fabric.server import FabricWorkspace
+from weaver.engines.sqlserver.server import SqlServer
 from weaver.engines.tsql import sign_in
-from weaver.engines.tsql.server import FabricWorkspace, SqlServer
 from weaver.engines.tsql.session import translated
 from weaver.errors import ConfigError, DatabaseError
 
@@ -113,7 +114,7 @@ def test_a_workspace_is_looked_up_once_and_an_unknown_warehouse_is_named(odbc, f
         (200, {"value": [{"displayName": "Mills", "id": "w"}]}),
         (200, {"value": [warehouse]}),
     ]
-    monkeypatch.setattr(sign_in, "FABRIC_API", fabric_api.api)
+    monkeypatch.setattr("weaver.engines.fabric.workspaces.FABRIC_API", fabric_api.api)
     server = fabric("fabric://")
     server.connect("Mill")
     assert "server=found.example;" in odbc.calls[0][0]

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.estate import on
 from tests.support.servers import free_port
-from weaver.engines.servers import open_server
+from weaver.engines.registry import open_server
 from weaver.errors import DatabaseError
 
 PARTS = ["Zq81", "xv47", "Kj93", "wy26"]

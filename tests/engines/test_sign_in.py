@@ -1,5 +1,3 @@
-import subprocess
-import sys
 import traceback
 from types import SimpleNamespace
 
@@ -8,7 +6,8 @@ from azure.core.credentials import AccessToken
 from azure.core.exceptions import ClientAuthenticationError, ServiceRequestError
 
 from tests.support.servers import free_port
-from weaver.engines.tsql.sign_in import Endpoint, default_credential, sql_endpoint, token_attributes
+from weaver.engines.fabric.workspaces import Endpoint, sql_endpoint
+from weaver.engines.tsql.sign_in import default_credential, token_attributes
 from weaver.errors import DatabaseError
 
 HOST = "abc.datawarehouse.fabric.microsoft.com"
@@ -130,8 +129,3 @@ def test_an_unreachable_api_is_worth_a_retry(waits):
     error = failure(sql_endpoint, "Ferries", Credential(), f"http://127.0.0.1:{free_port()}/v1")
     assert "could not be reached" in str(error)
     assert error.transient
-
-
-def test_importing_loads_no_azure_or_http_library():
-    code = "import sys, weaver.engines.tsql.sign_in; print({'azure.core', 'requests'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -13,8 +13,8 @@ from weaver.basics.states import Task
 from weaver.catalogue import definitions, setup
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import PROGRAM
-from weaver.engines.registry import dialect_named
-from weaver.engines.server import Rows
+from weaver.engines.registry import ENGINES
+from weaver.engines.session import Rows
 from weaver.program import variables as v
 from weaver.program.programs import Program
 from weaver.run import recovery, worker
@@ -25,9 +25,9 @@ OVER_BUDGET = 3
 
 
 class Procedures:
-    """Stands in for a T-SQL target, which CI does not have. It answers a call with a receipt."""
+    """Stands in for a T-SQL target. It answers a call with a receipt."""
 
-    dialect, database = dialect_named("fabric"), "Mill"
+    dialect, database = ENGINES["fabric"].dialect, "Mill"
 
     def __init__(self, cost, outcome):
         self._cost, self._outcome = cost, outcome
@@ -91,6 +91,7 @@ class Meter:
             return found
 
         monkeypatch.setattr(estate.server, "session", session)
+        monkeypatch.setitem(vars(estate.server.engine), "host", ENGINES["fabric"].host)
         monkeypatch.setattr(type(real), "results", counted)
 
     def count(self, sql, rows):

@@ -8,11 +8,14 @@ the second to commit is rolled back; plain inserts never conflict; and compactio
 import re
 import sqlite3
 from datetime import datetime, timedelta
+from types import SimpleNamespace
 
 from tests.simulation.world import Broken
 from weaver.engines.dialect import Dialect
-from weaver.engines.fabric.dialect import Fabric
-from weaver.engines.server import Rows, Server, Session
+from weaver.engines.fabric.dialect import FabricDialect
+from weaver.engines.hosts import StoredSteps
+from weaver.engines.server import Server
+from weaver.engines.session import Rows, Session
 from weaver.errors import DatabaseError
 from weaver.program.steps import Run
 
@@ -23,7 +26,7 @@ class Sqlite(Dialect):
     """Times are ISO text. A table's name holds its Warehouse's, so that one file can hold several."""
 
     name, title, now = "sqlite", "SQLite", "now()"
-    fence = Fabric.fence
+    fence = FabricDialect.fence
 
     def table(self, name):
         return self.quote(".".join(name))
@@ -82,7 +85,7 @@ class Store:
 
 
 class Warehouses(Server):
-    dialect, place = DIALECT, "memory"
+    engine, place = SimpleNamespace(dialect=DIALECT, host=StoredSteps(DIALECT)), "memory"
 
     def __init__(self, world, stores):
         super().__init__()

@@ -16,8 +16,8 @@ from weaver.building.wipe import Contents
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import PROGRAM, read_programs
 from weaver.cli.main import cli
+from weaver.engines.registry import open_server
 from weaver.engines.scripts import run_script
-from weaver.engines.servers import open_server
 from weaver.errors import DatabaseError
 from weaver.program import variables as v
 from weaver.run.calls import Call
@@ -38,7 +38,7 @@ def drop_databases():
     for server, name in _MADE:
         server.close_idle()
         # The server ends a closed session a moment later.
-        for patience in range(30, -1, -1) if server.dialect.has_procedures else ():
+        for patience in range(30, -1, -1) if server.engine.host.runs_procedures else ():
             with suppress(*(DatabaseError,) if patience else ()):
                 _administer(server, f"drop database {server.dialect.quote(name)}")
                 break
@@ -158,7 +158,7 @@ class Estate:
         program = PROGRAM.decode(read_programs(Database(self.server, self.catalogue), [id])[id])
         try:
             with self.server.session(self.target, scratch=True) as session:
-                Call(session, program, {v.RELOAD: 0}).run()
+                Call(self.server.engine.host, session, program, {v.RELOAD: 0}).run()
         except DatabaseError as error:
             return str(error)
         return None

@@ -1,6 +1,6 @@
 import pytest
 
-from weaver.engines.servers import open_server
+from weaver.engines.registry import open_server
 
 
 @pytest.fixture(scope="session")

@@ -7,8 +7,9 @@ import os
 from functools import partial
 
 from tests.translate.answers import answer, same
+from tests.translate.functions import functions_for
 from tests.translate.generator import query
-from weaver.engines.servers import open_server
+from weaver.engines.registry import open_server
 from weaver.translate.translator import Translator
 
 COUNT = int(os.environ.get("WEAVER_TEST_GENERATED", "60"))
@@ -33,7 +34,9 @@ def disagreements(reference, servers):
 def translated(server, sql):
     server.create("Translated")
     with server.session("Translated") as session:
-        return session.rows(Translator(server.dialect, "Translated", lambda name: None).query(sql).sql)
+        return session.rows(
+            Translator(functions_for(server.dialect), "Translated", lambda name: None).query(sql).sql
+        )
 
 
 def test_generated_queries_give_the_rows_that_a_tsql_server_gives(

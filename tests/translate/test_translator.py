@@ -5,9 +5,10 @@ import sys
 
 import pytest
 
+from tests.translate.functions import functions_for
 from weaver.basics.limits import SQL_NESTING
 from weaver.engines.executor import Executor
-from weaver.engines.registry import dialect_named
+from weaver.engines.registry import ENGINES
 from weaver.engines.scripts import run_script
 from weaver.errors import DatabaseError, SqlError
 from weaver.program.steps import Output, Variable
@@ -31,14 +32,14 @@ LOANS = Relation(
 
 @pytest.fixture(params=["duckdb", "postgres"])
 def dialect(request):
-    return dialect_named(request.param)
+    return ENGINES[request.param].dialect
 
 
 def translator(dialect, **given):
     def find(name):
         return LOANS if (name.schema.lower(), name.name.lower()) == ("desk", "loan") else None
 
-    return Translator(dialect, "Library", find, **given)
+    return Translator(functions_for(dialect), "Library", find, **given)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +74,7 @@ def test_a_check_lists_every_refusal_without_knowing_any_table(dialect):
         set ansi_nulls off
     select upper(a) from Any.Thing"""
 
-    found = [(error.line, str(error).split(" cannot")[0]) for error in unsupported(dialect, split(sql))]
+    found = [(error.line, str(error).split(" cannot")[0]) for error in unsupported(split(sql))]
 
     assert found == [
         (1, "The function CHECKSUM"),
@@ -201,12 +202,15 @@ def test_each_result_query_is_handed_to_the_caller_with_its_statement(dialect):
 
 def test_assigning_converts_as_insert_does_and_refuses_text_that_is_too_long(local_server):
     def assigned(sql, source, target):
-        converted = assign(local_server.dialect, sql, parse_type(source), parse_type(target))
+        converted = assign(functions_for(local_server.dialect), sql, parse_type(source), parse_type(target))
         with local_server.session("Translated") as session:
             return session.rows(f"select {converted}")[0][0]
 
     local_server.create("Translated")
-    assert assign(local_server.dialect, "x", parse_type("varchar(3)"), parse_type("varchar(max)")) == "x"
+    assert (
+        assign(functions_for(local_server.dialect), "x", parse_type("varchar(3)"), parse_type("varchar(max)"))
+        == "x"
+    )
     assert assigned("2.9", "decimal(2,1)", "int") == 2
     assert assigned("'ab   '", "varchar(5)", "varchar(3)") == "ab "
     with pytest.raises(DatabaseError, match="too long for varchar"):
@@ -216,4 +220,4 @@ def test_assigning_converts_as_insert_does_and_refuses_text_that_is_too_long(loc
 def test_a_column_of_bare_nulls_can_be_assigned_to_a_date(dialect):
     [column] = translator(dialect).query("select null as Returned").columns
 
-    assert assign(dialect, "x", column.type, parse_type("date")) == "cast(null as date)"
+    assert assign(functions_for(dialect), "x", column.type, parse_type("date")) == "cast(null as date)"

@@ -3,11 +3,11 @@
 from datetime import datetime
 from functools import cache
 
+from weaver.basics.states import Task
 from weaver.building.compile.shapes import Shapes
 from weaver.catalogue.database import Database
 from weaver.engines.inventory import folded
-from weaver.engines.server import Row
-from weaver.engines.tsql.dialect import TSql
+from weaver.engines.session import Row
 from weaver.program.target import REASON
 from weaver.project.companions import REJECTS
 from weaver.project.header.fields import INSERTED
@@ -18,6 +18,7 @@ class Existing:
     def __init__(self, shapes: Shapes) -> None:
         self._shapes = shapes
         self._server, self.dialect = shapes.server, shapes.server.dialect
+        self.host = shapes.server.engine.host
         self._reshaped: set[TableName] = set()
         self._counted: dict[TableName, int] = {}
         self.routines = cache(self._routines)
@@ -30,7 +31,7 @@ class Existing:
 
     def _routines(self, database: str) -> dict[TableName, tuple[TableName, str]]:
         """Procedures and functions with their kinds, by their names in lower case."""
-        rows = self._rows(database, self.dialect.routines_query) if isinstance(self.dialect, TSql) else []
+        rows = self._rows(database, self.dialect.routines_query) if self.dialect.routines_query else []
         return {folded(name): (name, kind) for *at, kind in rows for name in [TableName(database, *at)]}
 
     def _schemas(self, database: str) -> list[str]:
@@ -40,8 +41,8 @@ class Existing:
         return [name for name in self.schemas(database) if name.lower() not in self.dialect.system_schemas]
 
     def has_procedure(self, name: TableName, kind: str) -> bool:
-        procedure = TableName(name.database, "_", f"{kind} {name.schema}.{name.name}")
-        return not self.dialect.has_procedures or folded(procedure) in self.routines(name.database)
+        procedure = self.host.routine(Task.LOAD if kind == "Load" else Task(kind), name)
+        return not procedure or folded(procedure) in self.routines(name.database)
 
     def has_fence(self, name: TableName) -> bool:
         receipts = TableName(name.database, "_", "Receipt")

@@ -1,7 +1,6 @@
 """A Build's plan: every action, in order, worked out before anything changes."""
 
 import hashlib
-import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -22,12 +21,9 @@ from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Estate, Facts, read_definitions
 from weaver.catalogue.views import EXPOSED
 from weaver.engines.inventory import Inventory, folded
-from weaver.engines.tsql.dialect import TSql
-from weaver.engines.tsql.entry_procedures import entry_procedures
 from weaver.errors import BuildError, ConfigError, MetadataError, Problem, ProjectError, SqlError
 from weaver.project.model import Declared
 from weaver.project.project import Project
-from weaver.sql.splitter import batches
 from weaver.sql.types import TEXT, TableName
 
 
@@ -70,7 +66,7 @@ class BuildPlan:
 
         self.shapes = Shapes(catalogue.server, catalogue.name, _targets(installed.targets, request.bindings))
         self.existing = Existing(self.shapes)
-        self.compiler = Compiler(request.project, self.shapes, catalogue.dialect, request.lakehouses)
+        self.compiler = Compiler(request.project, self.shapes, catalogue.server.engine, request.lakehouses)
         consent = Consent(self.existing, request.may_drop)
         self.planner = Planner(self.compiler, self.existing, consent, self.facts, self.definitions)
 
@@ -119,11 +115,13 @@ class BuildPlan:
         for schema in self.request.project.items[item].schemas:
             if schema.lower() not in present:
                 statements += sql.create_schema(target.name, schema)
-        if isinstance(sql, TSql):
-            is_rebound = bool(self.published.changes(item, self._installation(item)))
-            for name, text in entry_procedures(target, self.catalogue, item).items():
-                if is_rebound or folded(target.table(name)) not in self.existing.routines(target.name):
-                    statements += sql.install_procedure(target.table(name), text)
+        is_rebound = bool(self.published.changes(item, self._installation(item)))
+        is_reached = target.name == self.catalogue.name or target.server.reads_across_databases
+        for routine, install in self.existing.host.entry_points(
+            item, target.name, self.catalogue.name if is_reached else None
+        ).items():
+            if is_rebound or folded(routine) not in self.existing.routines(target.name):
+                statements += install
         return statements
 
     def _declared_actions(self) -> list[Action]:
@@ -182,14 +180,14 @@ class BuildPlan:
         sql, items = self.catalogue.dialect, self.request.project.items
         skipped = (
             []
-            if sql.has_procedures
+            if self.existing.host.runs_procedures
             else [p for item in self.request.bindings for p in items[item].programmables]
         )
         return [f"{each.path} is skipped: {sql.title} has no T-SQL procedures." for each in skipped]
 
     def _programmables(self, item: str) -> Iterator[Action]:
         sql, database = self.catalogue.dialect, self.request.bindings[item]
-        if not isinstance(sql, TSql):
+        if not self.existing.host.runs_procedures:
             return
         declared = {each.id: each for each in self.request.project.items[item].programmables}
         rows = self.published.rows("Registry", item)
@@ -204,9 +202,7 @@ class BuildPlan:
             if not is_there or known.get(id) != dictionaries.signature(each.file_hash):
                 action.classification = "changed" if is_there else "new"
                 action.will("install", "its file changed" if is_there else "it is new")
-                for text, _ in batches(each.text):
-                    plain, found = re.subn(r"(?i)\bcreate\s+or\s+alter\s+(?=proc)", "create ", text)
-                    action.statements += sql.install_procedure(action.name, plain) if found else [text]
+                action.statements += self.existing.host.install_script(action.name, each.text)
             yield action
 
     def _check_hashing(self) -> None:
@@ -241,7 +237,7 @@ class BuildPlan:
         project, statements = self.request.project, []
         rebuilt = {action.id for action in self.actions if action.statements or action.program}
         for name in self.request.bindings:
-            item, has_procedures = project.items[name], self.catalogue.dialect.has_procedures
+            item, has_procedures = project.items[name], self.existing.host.runs_procedures
             # One that failed stays listed, with no file's signature, to be tried again or dropped.
             programmables = [
                 each._replace(file_hash="") if each.id in unfinished else each

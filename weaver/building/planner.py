@@ -10,7 +10,6 @@ from weaver.basics.identity import ObjectId
 from weaver.building.actions import Action
 from weaver.building.compile import contract
 from weaver.building.compile.compiler import Compiler
-from weaver.building.compile.shapes import NotYet
 from weaver.building.consent import Consent
 from weaver.building.definition import Definition
 from weaver.building.existing import Existing
@@ -19,6 +18,7 @@ from weaver.building.tables import TablePlan
 from weaver.building.verdict import Verdict, Verdicts
 from weaver.building.views import ViewPlan
 from weaver.catalogue.definitions import Facts
+from weaver.engines.inventory import NotYet
 from weaver.project.model import DatasetTable, Declared, Shortcut, Table, Validation, View
 
 

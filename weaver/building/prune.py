@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from weaver.basics.identity import ObjectId
+from weaver.basics.states import Task
 from weaver.building.actions import Action
 from weaver.building.compile.shapes import Shapes
 from weaver.building.consent import Consent, option, rows
@@ -79,8 +80,8 @@ class Pruner:
 def retire(action: Action, was: Facts, existing: Existing) -> None:
     """Take away the procedure, the status and the bookmark of what an object used to be."""
     sql, action.status = existing.dialect, ""
-    if sql.has_procedures and (was.load or was.is_validation):
-        procedure = f"{'Load' if was.load else was.kind} {action.id.local}"
-        action.statements.append(sql.drop(TableName(action.name.database, "_", procedure), "procedure"))
+    task = Task.LOAD if was.load else Task(was.kind) if was.is_validation else None
+    if task and (routine := existing.host.routine(task, action.name)):
+        action.statements.append(sql.drop(routine, "procedure"))
     if was.load and existing.has_fence(action.name):
         action.in_force = {v.BOOKMARK: None}

@@ -6,10 +6,10 @@ from datetime import datetime
 from weaver.building import compare
 from weaver.building.actions import Action
 from weaver.building.compile.compiler import Compiler
-from weaver.building.compile.shapes import NotYet
 from weaver.building.consent import Consent, option, rows
 from weaver.building.existing import Existing
 from weaver.building.verdict import Verdict
+from weaver.engines.inventory import NotYet
 from weaver.program import variables as v
 from weaver.program.target import ROW_SIGNATURE, Target
 from weaver.project.model import RawTable, Table

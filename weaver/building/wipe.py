@@ -10,7 +10,6 @@ from weaver.catalogue import tables
 from weaver.catalogue.database import Database
 from weaver.catalogue.views import EXPOSED
 from weaver.engines.inventory import folded
-from weaver.engines.tsql.dialect import TSql
 from weaver.errors import DatabaseError
 
 
@@ -29,10 +28,10 @@ class Contents:
         self.target = target
         self.counts = dict(Counter(f"{kind}s" for _, kind in found)) | {"schemas": len(schemas)}
         self.statements: list[str] = []
-        if isinstance(sql, TSql):
+        if query := sql.foreign_keys_query:
             self.statements += [
                 f"alter table {sql.quote(schema)}.{sql.quote(table)} drop constraint {sql.quote(key)}"
-                for schema, table, key in target.attempt(lambda session: session.rows(sql.foreign_keys_query))
+                for schema, table, key in target.attempt(lambda session: session.rows(query))
             ]
         self.statements += [sql.drop(name, kind) for name, kind in found]
         self.statements += [sql.drop_schema(target.name, schema, with_contents=True) for schema in schemas]

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from weaver.basics.states import EventKind, Task
 from weaver.catalogue.database import Database
 from weaver.catalogue.workflows import Event, Workflow, Workflows, unsaved_event
-from weaver.engines.server import Row
+from weaver.engines.session import Row
 from weaver.errors import DatabaseError
 
 T = TypeVar("T")

@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from weaver.basics.retries import back_off
 from weaver.engines.dialect import Dialect
-from weaver.engines.server import Row, Server, Session
+from weaver.engines.server import Server
+from weaver.engines.session import Row, Session
 from weaver.errors import DatabaseError
 from weaver.sql.types import TableName
 

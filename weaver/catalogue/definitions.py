@@ -11,7 +11,7 @@ from weaver.basics.identity import ObjectId, warehouse_name
 from weaver.basics.states import LoadKind
 from weaver.catalogue.database import Database
 from weaver.catalogue.records import Codec
-from weaver.engines.server import Row
+from weaver.engines.session import Row
 from weaver.errors import CommandError, did_you_mean
 from weaver.program.programs import Program
 from weaver.program.strategies import STRATEGIES

@@ -11,7 +11,7 @@ from weaver.basics.identity import ObjectId
 from weaver.basics.states import Result
 from weaver.basics.text import iso
 from weaver.catalogue.definitions import Estate
-from weaver.engines.server import Row
+from weaver.engines.session import Row
 from weaver.project.companions import REJECTS
 
 Read = Callable[[str], Sequence[Row]]

@@ -19,7 +19,7 @@ from weaver.catalogue.definitions import (
 )
 from weaver.catalogue.workflows import Workflow, Workflows, copy_bookmark
 from weaver.engines.executor import Executor
-from weaver.engines.server import Session
+from weaver.engines.session import Session
 from weaver.program import variables as v
 from weaver.program.ledger import Ledger, Receipt
 from weaver.program.programs import Program

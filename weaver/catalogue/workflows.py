@@ -11,7 +11,7 @@ from weaver.basics.states import EventKind, WorkflowKind
 from weaver.basics.text import cut
 from weaver.catalogue.database import Database, Sql
 from weaver.catalogue.definitions import about
-from weaver.engines.server import Row, Session
+from weaver.engines.session import Row, Session
 from weaver.program.ledger import Receipt
 
 T = TypeVar("T")

@@ -5,12 +5,12 @@ import click
 import weaver
 from weaver.cli import console, options, reports
 from weaver.cli.options import Call, command
-from weaver.engines.registry import DIALECTS
+from weaver.engines.registry import ENGINES
 
 
 @command("weaver check --dialect duckdb", connects=False)
 @click.argument("folder", required=False)
-@click.option("--dialect", type=click.Choice(list(DIALECTS)), help="Also find what this engine cannot run.")
+@click.option("--dialect", type=click.Choice(list(ENGINES)), help="Also find what this engine cannot run.")
 def check(call: Call, folder: str | None, dialect: str | None) -> None:
     """Find every fault in a project, without connecting."""
     result = weaver.check(folder, dialect=dialect)

@@ -7,7 +7,7 @@ import click
 from weaver.basics.text import counted
 from weaver.cli import console, options
 from weaver.cli.options import Call, command
-from weaver.engines.registry import DIALECTS
+from weaver.engines.registry import ENGINES
 
 
 @command("weaver query Warehouse/Catalogue 'select * from [_].[Bookmark]'")
@@ -31,7 +31,7 @@ def query(call: Call, warehouse: str, script: str | None, file: Path | None) -> 
 
 @command("weaver sql Sales.Booking --dialect fabric")
 @click.argument("name", metavar="OBJECT")
-@click.option("--dialect", type=click.Choice(list(DIALECTS)), help="The engine. [default: the connection's]")
+@click.option("--dialect", type=click.Choice(list(ENGINES)), help="The engine. [default: the connection's]")
 @options.source
 def sql(call: Call, name: str, dialect: str | None, source: str | None) -> None:
     """Print the SQL that really runs for an object."""

@@ -14,7 +14,6 @@ from weaver.cli import console
 from weaver.run.observer import Observer
 
 if TYPE_CHECKING:
-    from weaver.engines.server import Server
     from weaver.run.attempts import Outcome
     from weaver.run.plan import Node, Options, Plan
 
@@ -28,12 +27,12 @@ class Connecting(Observer):
 
     def __init__(self, *, interactive: bool = False) -> None:
         self.interactive = interactive
-        self._named: Server | None = None
+        self._named: object = None
 
-    def connected(self, server: Server) -> None:
-        if server is not self._named:
-            console.line(f"Using {server}", err=True)
-        self._named = server
+    def connected(self, place: object) -> None:
+        if place is not self._named:
+            console.line(f"Using {place}", err=True)
+        self._named = place
 
     def say(self, text: str) -> None:
         console.line(text, err=True)

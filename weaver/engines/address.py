@@ -24,6 +24,9 @@ class Address(NamedTuple):
     database: str | None
     options: dict[str, str]
 
+    def __hash__(self) -> int:
+        return hash((self.host, self.port))
+
     def __repr__(self) -> str:
         return f"{self.host}:{self.port}" if self.port else self.host
 

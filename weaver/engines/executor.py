@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from weaver.engines.server import Rows, Session
+from weaver.engines.session import Rows, Session
 from weaver.errors import DatabaseError
 from weaver.program import steps as step
 from weaver.program import variables as v
@@ -14,7 +14,7 @@ class Executor:
     """Its variables, and the rows that steps have returned, last from one `run` to the next."""
 
     def __init__(self, session: Session, variables: dict[Variable, Any] | None = None) -> None:
-        self._session = session
+        self.session = session
         self.variables = variables or {}
         self.results: list[Rows] = []
         self.cancelled = False
@@ -32,7 +32,7 @@ class Executor:
         return None
 
     def _step(self, each: step.Step) -> str | None:
-        session, variables = self._session, self.variables
+        session, variables = self.session, self.variables
         match each:
             case step.Branch(when, unless, then, otherwise):
                 holds = all(map(variables.get, when)) and not any(map(variables.get, unless))
@@ -68,7 +68,7 @@ class Executor:
 
     def bind(self, sql: str) -> tuple[str, str | None]:
         """Values become literals, which the planner can use. The pepper is bound, to stay out of logs."""
-        dialect, variables = self._session.dialect, self.variables
+        dialect, variables = self.session.dialect, self.variables
         pepper = variables.get(v.PEPPER) if str(v.PEPPER) in sql else None
 
         def value_of(variable: Variable) -> str:

@@ -1,9 +1,12 @@
 """What tables and views a server holds, and their columns."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
-from weaver.engines.dialect import TYPE_NOTE
-from weaver.engines.server import Server, Session
+from weaver.engines.server import Server
+from weaver.engines.session import Session
+from weaver.errors import DatabaseError, SqlError
+from weaver.sql.standard import TYPE_NOTE
 from weaver.sql.types import Column, Relation, TableName, parse_type
 
 
@@ -19,13 +22,19 @@ def read_relations(session: Session, only: TableName | None = None) -> list[Rela
         type = dialect.read_type(spelled)
         if note and note.startswith(TYPE_NOTE):
             noted = parse_type(note.removeprefix(TYPE_NOTE))
-            # A note outlives an ALTER made by hand.
+            # The note is out of date if someone has altered the column by hand.
             type = noted if dialect.read_type(dialect.type_name(noted)).name == type.name else type
         found[schema, name, bool(is_view)].append(Column(column, type, bool(nullable)))
     return [
         Relation(TableName(session.database, schema, name), tuple(columns), is_view)
         for (schema, name, is_view), columns in found.items()
     ]
+
+
+def read_relation(session: Session, name: TableName) -> Relation | None:
+    """Whatever its case. An exact spelling wins."""
+    found = read_relations(session, name)
+    return next((each for each in found if each.name == name), found[0] if found else None)
 
 
 def folded(name: TableName) -> TableName:
@@ -57,3 +66,27 @@ class Inventory:
     def find(self, name: TableName) -> Relation | None:
         known = self._of(name.database)
         return known.get(name) or known.get(folded(name))
+
+
+class NotYet(Exception):
+    """Only the engine can tell a shape, and what it would have to read is not built yet."""
+
+
+class Refused(SqlError):
+    """The engine would not run a body."""
+
+
+def describe(server: Server, database: str, script: Sequence[str]) -> list[list[Column]]:
+    """Run a body for the shapes of its results, and undo whatever else it does."""
+    if not server.exists(database):
+        raise NotYet
+    with server.session(database, scratch=not server.dialect.scopes_temporary_tables) as session:
+        session.run(server.dialect.begin)
+        try:
+            return [columns for statement in script for columns in session.describe(statement)]
+        except DatabaseError as error:
+            if error.transient:
+                raise
+            raise Refused(f"{server.dialect.title} refused this SQL: {error}", 0) from None
+        finally:
+            session.abandon()

@@ -1,96 +1,27 @@
-"""A server and its sessions, whatever the driver."""
+"""Where the Warehouses are, and a pool of sessions on them."""
 
 import threading
 import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
 
+from weaver.engines.address import Address
 from weaver.engines.dialect import Dialect
+from weaver.engines.engine import Engine
+from weaver.engines.session import Session
 from weaver.errors import DatabaseError
-from weaver.sql.types import Column
 
-Row = tuple[Any, ...]
-BATCH_ROWS = 20_000
 _IDLE_SECONDS = 120  # well within the life of a token, and of a gateway's idle connection
-
-
-class Rows(NamedTuple):
-    columns: Sequence[str]
-    rows: Sequence[Row]
-
-
-class Session(ABC):
-    """One connection to one database, for one thread. Every driver error is raised as `DatabaseError`."""
-
-    def __init__(self, dialect: Dialect, database: str) -> None:
-        self.dialect = dialect
-        self.database = database
-
-    @abstractmethod
-    def results(self, sql: str, pepper: str | None = None) -> list[Rows]:
-        """Run SQL to its end, and give every set of rows that it returned. The pepper is bound."""
-
-    @abstractmethod
-    def write(self, sql: str, pepper: str | None = None) -> int:
-        """Run a statement, and give the number of rows that it wrote."""
-
-    @abstractmethod
-    def describe(self, sql: str) -> list[list[Column]]:
-        """Run SQL, and give the columns of each result."""
-
-    @abstractmethod
-    def stream(self, query: str) -> Generator[Sequence[Row], None, None]:
-        """A query's rows, a batch at a time."""
-
-    @abstractmethod
-    def fill(self, table: str, columns: Sequence[Column], batches: Iterable[Sequence[Row]]) -> None:
-        """Insert rows by the engine's bulk path."""
-
-    @abstractmethod
-    def cancel(self) -> None:
-        """Stop the running statement. The one method that another thread may call."""
-
-    @abstractmethod
-    def close(self) -> None: ...
-
-    def forget(self) -> bool:
-        """Drop the temporary tables, if that is cheaper than connecting again."""
-        return False
-
-    def limit_memory(self) -> AbstractContextManager[None]:
-        """Keep the engine's memory small, where it is this process's memory."""
-        return nullcontext()
-
-    def rows(self, sql: str) -> Sequence[Row]:
-        return self.results(sql)[-1].rows
-
-    def run(self, *statements: str) -> None:
-        for statement in statements:
-            self.results(statement)
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        self.run(self.dialect.begin)
-        try:
-            yield
-        except BaseException:
-            self.abandon()
-            raise
-        self.run(self.dialect.commit)
-
-    def abandon(self) -> None:
-        """Roll back, if the error that led here has left anything to roll back."""
-        with suppress(DatabaseError):
-            self.run(self.dialect.rollback)
 
 
 class Server(ABC):
     """Where the physical Warehouses are. It lends sessions to any number of threads."""
 
-    dialect: Dialect
+    engine: Engine
     place: str
     default_database: str | None = None  # what a Source's connection reads
     reads_across_databases = True
@@ -99,6 +30,20 @@ class Server(ABC):
     def __init__(self) -> None:
         self._idle: dict[str, list[tuple[float, Session]]] = defaultdict(list)
         self._lock = threading.RLock()
+
+    @classmethod
+    def locate(cls, url: str, folder: Path, workspace: str | None) -> tuple[Any, ...]:
+        """The arguments that make the server for a URL. URLs that give the same ones share one server."""
+        return (Address.parse(url),)
+
+    @classmethod
+    def split_source(cls, url: str) -> tuple[str, str | None]:
+        """A Source's URL as its server's, and the database if only a Source's URL can name one."""
+        return url, None
+
+    @property
+    def dialect(self) -> Dialect:
+        return self.engine.dialect
 
     def __str__(self) -> str:
         return f"{self.dialect.title} at {self.place}"
@@ -122,7 +67,7 @@ class Server(ABC):
         return nullcontext()
 
     def rest(self, seconds: float) -> None:
-        """Wait for another process, without being in its way."""
+        """Wait for another process, letting go of anything that it needs."""
         time.sleep(seconds)
 
     @contextmanager

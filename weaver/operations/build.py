@@ -63,7 +63,7 @@ def build(
     configuration = scope.configuration
     project = read_project(project_folder(source), configuration.dialect)
     bindings, database = _bindings(project, scope, listed(items)), scope.catalogue
-    require_runnable(project, database.dialect)
+    require_runnable(database.server.engine, project.dialect)
     request = Request(
         project, configuration.workspace, bindings, configuration.lakehouse_targets, listed(allow_drop)
     )

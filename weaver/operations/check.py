@@ -5,9 +5,9 @@ from pathlib import Path
 
 from weaver.building.plan import not_built
 from weaver.config.configuration import read_configuration
-from weaver.engines.dialect import Dialect
-from weaver.engines.registry import dialect_named
-from weaver.errors import CommandError, MetadataError, Problem
+from weaver.engines.engine import Engine
+from weaver.engines.registry import ENGINES
+from weaver.errors import CommandError, MetadataError, Problem, SqlError
 from weaver.operations.scope import PathLike, find_configuration
 from weaver.project.model import Document, Table
 from weaver.project.project import Project
@@ -24,7 +24,7 @@ class CheckResult:
 def check(project_folder: PathLike | None = None, *, dialect: str | None = None) -> CheckResult:
     """Raise an error that lists every fault. With `dialect`, what that engine cannot run is a fault too."""
     project = open_project(project_folder)
-    if dialect and (problems := _beyond(project, dialect)):
+    if dialect and (problems := _unsupported(project, dialect)):
         raise MetadataError(problems)
     return CheckResult(str(project.folder), tuple(not_built(project)))
 
@@ -41,24 +41,22 @@ def project_folder(folder: PathLike | None) -> Path:
     return Path(folder or ".").resolve()
 
 
-def require_runnable(project: Project, dialect: Dialect) -> None:
-    if project.dialect not in dialect.reads:
-        raise CommandError(
-            f'The configuration says "dialect: {project.dialect}", which {dialect.title} cannot run. '
-            "Use that engine, or write the bodies in tsql."
-        )
+def require_runnable(engine: Engine, language: str) -> None:
+    try:
+        engine.bodies(language)
+    except SqlError as error:
+        raise CommandError(str(error)) from None
 
 
-def _beyond(project: Project, name: str) -> list[Problem]:
-    from weaver.translate.translator import unsupported
-
-    dialect, problems = dialect_named(name), []
-    require_runnable(project, dialect)
+def _unsupported(project: Project, name: str) -> list[Problem]:
+    if name not in ENGINES:
+        raise CommandError(f'There is no dialect "{name}". Choose from {", ".join(ENGINES)}.')
+    require_runnable(ENGINES[name], project.dialect)
+    dialect, bodies, problems = ENGINES[name].dialect, ENGINES[name].bodies(project.dialect), []
     for document in (each for each in project.objects.values() if isinstance(each, Document)):
-        if project.dialect == "tsql" and not dialect.has_procedures:
-            problems += [
-                Problem(document.path, e.line, str(e)) for e in unsupported(dialect, document.body.statements)
-            ]
+        problems += [
+            Problem(document.path, e.line, str(e)) for e in bodies.unsupported(document.body.statements)
+        ]
         for column, type in (document.header.columns or {}).items() if isinstance(document, Table) else ():
             if refusal := dialect.refuses(column, parse_type(type)):
                 problems.append(Problem(document.path, document.lines.get("Schema", 1), refusal))

@@ -13,7 +13,7 @@ from weaver.basics.report import Report
 from weaver.basics.states import NodeStatus, RunStatus
 from weaver.basics.text import counted
 from weaver.catalogue.database import Database
-from weaver.engines.server import Session
+from weaver.engines.session import Session
 from weaver.errors import DatabaseError
 from weaver.program.target import REASON
 from weaver.project.companions import REJECTS

@@ -14,12 +14,12 @@ from weaver.catalogue import tables
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Estate
 from weaver.engines.server import Server
-from weaver.engines.servers import open_source
 from weaver.errors import ConfigError, WeaverError
 from weaver.operations.load import options_for
 from weaver.operations.scope import Scope
 from weaver.project.reader import read_project
 from weaver.run.runs import Runs
+from weaver.sources.registry import open_source
 
 
 @dataclass(frozen=True)
@@ -77,9 +77,9 @@ def _project(scope: Scope) -> Iterator[Verdict]:
 
 
 def _source(name: str, table: tuple[str, ...]) -> str:
-    server, database = open_source(name, table)
-    with server.session(database):
-        return f"Signed in to {database} on {server}."
+    source = open_source(name, table)
+    source.columns(table)
+    return f"Signed in to {source}."
 
 
 def _connect(scope: Scope, stack: ExitStack) -> str:

@@ -1,7 +1,7 @@
 """`weaver import`: a Source and a Dataset for each table that matches a pattern."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -12,10 +12,7 @@ import yaml
 
 from weaver.basics.identity import warehouse_name
 from weaver.basics.report import Report
-from weaver.engines.inventory import Inventory, folded
-from weaver.engines.primary_keys import PRIMARY_KEYS
-from weaver.engines.server import Server
-from weaver.engines.servers import open_source
+from weaver.engines.inventory import Inventory
 from weaver.errors import CommandError, ConfigError, ProjectError, did_you_mean
 from weaver.operations.files import writing
 from weaver.operations.scope import Scope
@@ -25,6 +22,9 @@ from weaver.project.model import Shortcut
 from weaver.project.project import Project
 from weaver.project.reader import read_project
 from weaver.reading.problems import Problems
+from weaver.sources.base import SourceReader
+from weaver.sources.database import DatabaseReader
+from weaver.sources.registry import open_source
 from weaver.sql.types import Relation, TableName
 
 
@@ -52,36 +52,34 @@ def import_tables(
     project = read_project(scope.folder, scope.configuration.dialect)
     item = _item(project, item)
     other = pattern.split(".", 2)[:-2]  # the Warehouse, if one is named
-    if source:
-        server, database = open_source(source, tuple(pattern.split(".", 2)))
-    elif item in scope.configuration.targets:
-        server, database = scope.server, other[0] if other else scope.configuration.targets[item]
-    else:
-        raise ConfigError(f"Warehouse/{item} has no target. Add it under targets in the configuration.")
-    if other and not source and not server.reads_across_databases:
-        raise CommandError(
-            f"{server} cannot read one database from another. "
-            "Put that database's URL in WEAVER_SOURCE_NAME, and add --source NAME."
-        )
-    scope.observer.connected(server)
-    with server.held(scope.observer.say):
-        inventory = Inventory(server)
+    reader = open_source(source, tuple(pattern.split(".", 2))) if source else _own_server(scope, item, other)
+    scope.observer.connected(reader)
+    with reader.held(scope.observer.say):
         if source or other:
-            readable = [_Found((*other, *each.name[1:]), each) for each in inventory.relations(database)]
+            readable = [_Found((*other, *each.name[1:]), each) for each in reader.columns()]
         else:
-            readable = list(_in_target(project, item, scope, inventory))
+            readable = list(_in_target(project, item, scope, Inventory(scope.server)))
         readable = [each for each in readable if each.parts[-2] != "_"]
         matches = [each for each in readable if fnmatchcase(each.name.lower(), pattern.lower())]
         if not matches:
             hint = did_you_mean(pattern, [each.name for each in readable]) or (
                 " Write a glob such as 'Sales.*', or 'Crm.Sales.*' for another Warehouse's tables."
             )
-            raise CommandError(f'No table to import in Warehouse/{database} matches "{pattern}".{hint}')
-        keys: dict[TableName, list[str]] = {}
-        for name in {each.relation.name.database for each in matches}:
-            keys |= _primary_keys(server, name)
+            raise CommandError(f'No table to import in {reader} matches "{pattern}".{hint}')
+        keys = [reader.key(each.relation) for each in matches]
     writer = _Writer(project, item, source and source.upper(), schema, matches)
-    return [writer.write(each, _key_of(each.relation, keys)) for each in matches]
+    return [writer.write(each, key) for each, key in zip(matches, keys, strict=True)]
+
+
+def _own_server(scope: Scope, item: str, other: Sequence[str]) -> SourceReader:
+    if item not in scope.configuration.targets:
+        raise ConfigError(f"Warehouse/{item} has no target. Add it under targets in the configuration.")
+    if other and not scope.server.reads_across_databases:
+        raise CommandError(
+            f"{scope.server} cannot read one database from another. "
+            "Put that database's URL in WEAVER_SOURCE_NAME, and add --source NAME."
+        )
+    return DatabaseReader(scope.server, other[0] if other else scope.configuration.targets[item])
 
 
 def _item(project: Project, named: str | None) -> str:
@@ -196,20 +194,3 @@ def _create(file: Path, text: str) -> None:
         file.parent.mkdir(exist_ok=True)
         with file.open("x", encoding="utf-8") as opened:
             opened.write(text)
-
-
-def _primary_keys(server: Server, database: str) -> dict[TableName, list[str]]:
-    keys = defaultdict(list)
-    with server.session(database) as session:
-        for schema, table, column in session.rows(PRIMARY_KEYS[server.dialect.name]):
-            keys[TableName(database, schema, table)].append(column)
-    return keys
-
-
-def _key_of(relation: Relation, keys: Mapping[TableName, list[str]]) -> list[str]:
-    """A server that ignores case may spell a constraint's names otherwise than the table's own."""
-    name, columns = relation.name, [column.name for column in relation.columns]
-    key = keys.get(name) or next((keys[each] for each in keys if folded(each) == folded(name)), [])
-    spelled = {each.lower(): each for each in columns} | {each: each for each in columns}
-    found = [spelled.get(each) or spelled.get(each.lower(), "") for each in key]
-    return found if all(found) else []

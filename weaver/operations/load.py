@@ -88,6 +88,4 @@ def run_here(scope: Scope, catalogue: Database, options: Options, *, dry_run: bo
     report = drive(runs, options, observer)
     with observer.step("Record what the run did"), suppress(DatabaseError):  # the next run will prune instead
         prune_if_due(runs.workflows, timedelta(days=scope.configuration.retention_days))
-    if scope.checked:
-        scope.checked.save()
     return report

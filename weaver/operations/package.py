@@ -9,6 +9,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 from weaver.basics.report import Report
 from weaver.config.configuration import read_configuration
 from weaver.engines.address import Address
+from weaver.engines.registry import ENGINES
 from weaver.errors import CommandError, ConfigError
 from weaver.operations.files import writing
 from weaver.operations.scope import CONFIGURATION, PathLike, find_configuration
@@ -51,8 +52,10 @@ def package(output: Path, workspace_config: PathLike | None = None) -> Package:
     with writing(output):
         output.parent.mkdir(parents=True, exist_ok=True)
         output.write_bytes(content.getvalue())
-    is_local = connection.startswith("duckdb:")
-    warnings = ["The connection is a folder on this machine. Set WEAVER_CONNECTION on the app."] * is_local
+    is_local = any(each.is_local and connection.startswith(each.urls) for each in ENGINES.values())
+    warnings = (
+        ["The connection is a folder on this machine. Set WEAVER_CONNECTION on the app."] if is_local else []
+    )
     return Package(str(output), len(files), list(configuration.schedules), warnings)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from weaver.basics import limits
 from weaver.basics.identity import warehouse_name
 from weaver.engines.scripts import run_script
-from weaver.engines.server import Rows
+from weaver.engines.session import Rows
 from weaver.errors import CommandError, SqlError
 from weaver.operations.scope import Scope
 from weaver.reading.files import read_or_report
@@ -21,7 +21,7 @@ def query(scope: Scope, warehouse: str, script: str, place: str = "The script") 
             "Split it, or save it as UTF-8."
         )
     with scope.connected() as server:
-        if scope.configuration.dialect not in server.dialect.reads:
+        if scope.configuration.dialect not in server.engine.bodies_classes:
             raise CommandError(
                 f"The project is written in {scope.configuration.dialect}, which {server} cannot run."
             )

@@ -1,7 +1,5 @@
 """Where an operation works: its configuration, its server and its catalogue."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,11 +9,11 @@ from pathlib import Path
 from weaver.basics.identity import warehouse_name
 from weaver.catalogue import tables
 from weaver.catalogue.database import Database
+from weaver.config.configuration import read_configuration
 from weaver.config.settings import Configuration
+from weaver.engines.registry import open_server
 from weaver.engines.server import Server
-from weaver.engines.servers import open_server
 from weaver.errors import ConfigError
-from weaver.operations.checked import CheckedCopy
 from weaver.run.observer import Observer
 
 CONFIGURATION = "workspace-config.yml"
@@ -33,7 +31,6 @@ class Scope:
     folder: Path  # the configuration's
     connection: str | None
     observer: Observer
-    checked: CheckedCopy | None = None
 
     @property
     def server(self) -> Server:
@@ -96,11 +93,10 @@ def find_scope(
             f"There is no {CONFIGURATION} here. Go to the project's folder, name the file with "
             "--workspace-config, or start a project with weaver init."
         )
-    checked = CheckedCopy(path) if path else None
-    configuration = checked.read() if checked else Configuration(workspace or "")
+    configuration = read_configuration(path) if path else Configuration(workspace or "")
     configuration = configuration._replace(
         workspace=workspace or configuration.workspace,
         catalogue=warehouse_name(catalogue) if catalogue else configuration.catalogue,
     )
     folder = path.resolve().parent if path else Path.cwd()
-    return Scope(configuration, folder, connection, session or Observer(), checked)
+    return Scope(configuration, folder, connection, session or Observer())

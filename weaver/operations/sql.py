@@ -7,7 +7,7 @@ from weaver.basics.identity import ObjectId, find_object
 from weaver.building.compile.compiler import located
 from weaver.building.compile.preview import Preview
 from weaver.engines.listing import commented
-from weaver.engines.registry import DIALECTS, dialect_named
+from weaver.engines.registry import ENGINES
 from weaver.errors import CommandError, MetadataError
 from weaver.operations.check import project_folder, require_runnable
 from weaver.operations.scope import PathLike, Scope
@@ -20,17 +20,19 @@ def preview(
     scope: Scope, object_name: str, dialect: str | None = None, source: PathLike | None = None
 ) -> str:
     """It connects only for columns that the project's files do not give."""
-    if dialect and dialect not in DIALECTS:
-        raise CommandError(f'There is no dialect "{dialect}". Choose from {", ".join(DIALECTS)}.')
+    if dialect and dialect not in ENGINES:
+        raise CommandError(f'There is no dialect "{dialect}". Choose from {", ".join(ENGINES)}.')
     configuration = scope.configuration
     project = read_project(project_folder(source), configuration.dialect)
-    sql = dialect_named(dialect) if dialect else scope.server.dialect
-    require_runnable(project, sql)
+    engine = ENGINES[dialect] if dialect else scope.server.engine
+    require_runnable(engine, project.dialect)
     targets = {item: item for item in project.items} | dict(configuration.targets)
     sections = []
     with ExitStack() as stack:
         connect = cache(lambda: stack.enter_context(scope.connected()))
-        shown = Preview(project, sql, targets, configuration.lakehouse_targets, lambda: scope.server, connect)
+        shown = Preview(
+            project, engine, targets, configuration.lakehouse_targets, lambda: scope.server, connect
+        )
         path = _shown_for(project, object_name)
         for declared in path:
             try:
@@ -40,8 +42,8 @@ def preview(
                 if declared is path[0]:
                     raise
                 text = commented(f"Not shown: {error}")  # the steps before it are still worth seeing
-            sections.append(f"{commented(f'{declared.id}, for {sql.title}')}\n{text}\n")
-    return ("go\n\n" if sql.has_procedures else "\n").join(sections)
+            sections.append(f"{commented(f'{declared.id}, for {engine.dialect.title}')}\n{text}\n")
+    return engine.host.separator.join(sections)
 
 
 def _shown_for(project: Project, name: str) -> list[Declared]:

@@ -10,9 +10,10 @@ from weaver.basics.identity import warehouse_name
 from weaver.basics.states import EventKind, NodeStatus, Result, Task
 from weaver.basics.text import iso
 from weaver.building.compile.compiler import Compiler
-from weaver.building.compile.shapes import NotYet, Shapes
+from weaver.building.compile.shapes import Shapes
 from weaver.catalogue.workflows import Event
 from weaver.config.patterns import matching
+from weaver.engines.inventory import NotYet
 from weaver.errors import DatabaseError, SqlError, ValidationError
 from weaver.operations.check import project_folder
 from weaver.operations.scope import PathLike, Scope
@@ -48,7 +49,7 @@ def run_from_source(
     nodes = []
     with scope.connected() as server:
         compiler = Compiler(
-            project, Shapes(server, configuration.catalogue or "", configuration.targets), server.dialect
+            project, Shapes(server, configuration.catalogue or "", configuration.targets), server.engine
         )
         for validation in sorted(
             (each for each in found if each.id in chosen), key=lambda each: str(each.id)
@@ -95,7 +96,7 @@ def _evaluate(compiler: Compiler, validation: Validation, node: Node, options: O
     try:
         program = compiler.uninstalled_validation(validation, diagnose=options.diagnose)
         with compiler.shapes.server.session(node.target, scratch=True) as session:
-            call = Call(session, program, {v.SUPPRESS_ROWS: int(not options.diagnose)})
+            call = Call(compiler.engine.host, session, program, {v.SUPPRESS_ROWS: int(not options.diagnose)})
             call.run()
             return outcome_of(call, session, node, started)
     except SqlError as error:

@@ -13,7 +13,8 @@ from weaver.basics.states import ErrorNumber, Result
 from weaver.program import variables as v
 from weaver.program.steps import Assign, Comment, Copy, Jump, Not, Run, Set, Step, Transaction, Variable, when
 from weaver.program.throwing import fail
-from weaver.program.vocabulary import Vocabulary, wrapped
+from weaver.program.vocabulary import Vocabulary
+from weaver.sql.standard import wrapped
 from weaver.sql.types import BIGINT, DATETIME, INT, START_OF_TIME, Column, SqlType, TableName
 
 NAME = SqlType("nvarchar", 128)

@@ -3,7 +3,7 @@
 from weaver.basics.states import ErrorNumber
 from weaver.program import variables as v
 from weaver.program.steps import Assign, Not, Set, Step, Throw, when
-from weaver.program.vocabulary import wrapped
+from weaver.sql.standard import wrapped
 
 
 def fail(number: int, message: str) -> list[Step]:

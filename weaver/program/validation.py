@@ -7,8 +7,9 @@ from weaver.program import variables as v
 from weaver.program.rejects import blank
 from weaver.program.steps import Assign, Comment, Not, Output, Step, when
 from weaver.program.throwing import check, fail
-from weaver.program.vocabulary import Vocabulary, wrapped
+from weaver.program.vocabulary import Vocabulary
 from weaver.project.model import Validation
+from weaver.sql.standard import wrapped
 from weaver.sql.types import MAX, Column, SqlType, storable
 
 MOST_DIAGNOSTIC_ROWS = 1000

@@ -1,145 +1,95 @@
-"""What the algorithms need to be told about an engine. Each dialect supplies it."""
+"""The statements of a load in standard SQL. An engine's dialect may override any of them."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from datetime import timedelta
+from collections.abc import Mapping, Sequence
 
-from weaver.program.steps import Step, Variable
-from weaver.program.target import Target
-from weaver.sql.types import Column, SqlType, TableName
-
-_LIST_WIDTH = 80
+from weaver.program import variables as v
+from weaver.program.steps import Run, Step, Variable, when
+from weaver.program.target import ROW_DELETED, ROW_INSERTED, ROW_UPDATED, Target
+from weaver.sql.standard import StandardSql, wrapped
+from weaver.sql.types import END_OF_TIME, MAX, Column, SqlType, TableName
 
 
-def wrapped(items: Iterable[str]) -> str:
-    """A list with commas, broken between items so that generated SQL fits a screen."""
-    lines: list[str] = []
-    for item in items:
-        if lines and len(lines[-1]) + len(item) < _LIST_WIDTH:
-            lines[-1] += f", {item}"
-        else:
-            lines.append(item)
-    return ",\n    ".join(lines)
-
-
-class Vocabulary(ABC):
-    now: str  # the database's clock, in UTC
-    count_rows = "count(*)"
+class Vocabulary(StandardSql):
     signs_rows = False  # whether a keyed table stores `Row signature`
     rewrites_rows = False  # whether a changed row is deleted and inserted again
 
-    # Names and values
-
-    @abstractmethod
-    def quote(self, name: str) -> str: ...
-
-    @abstractmethod
-    def table(self, name: TableName) -> str:
-        """A table's name, for a session in its own database."""
-
-    @abstractmethod
-    def literal(self, value: object) -> str: ...
-
-    @abstractmethod
-    def type_name(self, type: SqlType) -> str: ...
-
-    def listed(self, columns: Iterable[Column], alias: str = "") -> str:
-        return wrapped(self.column(column, alias) for column in columns)
-
-    def column(self, column: Column, alias: str = "") -> str:
-        return f"{alias}.{self.quote(column.name)}" if alias else self.quote(column.name)
-
-    def null(self, type: SqlType) -> str:
-        return f"cast(null as {self.type_name(type)})"
-
-    # Expressions
-
-    @abstractmethod
-    def comparable(self, value: str, type: SqlType) -> str:
-        """The form in which values are matched and grouped: trailing spaces do not count."""
-
-    def same(self, columns: Iterable[Column], left: str, right: str) -> str:
-        return " and ".join(
-            " = ".join(self.comparable(self.column(column, side), column.type) for side in (left, right))
-            for column in columns
-        )
-
-    def grouped(self, columns: Iterable[Column]) -> str:
-        return ", ".join(self.comparable(self.column(column), column.type) for column in columns)
-
-    @abstractmethod
-    def ordered(self, value: str, type: SqlType) -> str:
-        """A term of ORDER BY, with nulls first."""
-
-    @abstractmethod
-    def byte_length(self, text: str) -> str:
-        """The bytes of a text, trailing spaces included."""
-
-    @abstractmethod
-    def length(self, value: str, type: SqlType) -> str:
-        """The length that counts against the type's limit."""
-
-    @abstractmethod
-    def fitted(self, value: str, type: SqlType) -> str:
-        """A staged value as its column will hold it."""
-
-    @abstractmethod
-    def earlier(self, moment: str, by: timedelta) -> str: ...
-
-    @abstractmethod
-    def in_zone(self, moment: str, zone: str) -> str:
-        """A UTC time as a wall clock in an IANA zone shows it."""
-
-    @abstractmethod
-    def key_text(self, value: str, type: SqlType) -> str:
-        """A value's text in a surrogate key, which is the same on every engine."""
-
-    @abstractmethod
-    def hashed(self, texts: Sequence[str], pepper: str) -> str:
-        """The hex SHA-256 of each text after its byte length and a colon, then the pepper. Null if any is."""
-
-    @abstractmethod
-    def changed(self, target: Target) -> str:
-        """True where the incoming row `s` differs from the stored row `t`."""
-
     def signature(self, target: Target) -> str:
+        """A row's `Row signature`, on an engine that signs rows."""
         raise NotImplementedError
 
-    # Statements
+    def changed(self, target: Target) -> str:
+        """True where the incoming row `s` differs from the stored row `t`."""
+        differences = (
+            f"{self.column(c, 's')} is distinct from {self.column(c, 't')}" for c in target.compared
+        )
+        return " or ".join(differences) or "1 = 0"
 
-    @abstractmethod
-    def first(self, rows: int, selection: str) -> str:
-        """`select <selection>`, cut to so many rows."""
-
-    @abstractmethod
     def work(self, name: str) -> str:
         """The name of a working table, which is private to one attempt."""
+        return f"weaver_{name}"
 
-    @abstractmethod
     def staged_type(self, type: SqlType) -> SqlType:
         """A type that holds over-long values too, so that the load can name their column."""
+        return SqlType("varchar" if type.is_text else "varbinary", MAX) if type.limit else type
 
-    @abstractmethod
     def stage(
         self, name: str, columns: Sequence[Column], query: str, count: Variable | None = None
     ) -> list[Step]:
-        """Fill a new working table from a query whose columns have these names."""
+        return [Run(f"create temporary table {self.work(name)} as\n{query}", count)]
 
-    @abstractmethod
-    def create_table(self, name: TableName, columns: Sequence[Column]) -> str: ...
+    def create_work(self, name: str, columns: Sequence[Column]) -> str:
+        types = ", ".join(f"{self.column(column)} {self.column_type(column.type)}" for column in columns)
+        return f"create temporary table {self.work(name)} ({types})"
 
-    @abstractmethod
     def fence(self, name: TableName) -> TableName:
         """The table that holds a table's fence."""
+        return TableName(name.database, "_", "Fence")
 
-    @abstractmethod
+    def written(self, target: Target, alias: str = "") -> dict[str, str]:
+        """Each column that an insert sets, with its value."""
+        stamps = {
+            ROW_INSERTED: str(v.STARTED),
+            ROW_UPDATED: str(v.STARTED),
+            ROW_DELETED: self.literal(END_OF_TIME),
+        }
+        stored = [column for column in target.stored(signed=self.signs_rows) if column not in target.identity]
+        return {self.column(column): stamps.get(column) or self.column(column, alias) for column in stored}
+
+    def updated(self, target: Target) -> str:
+        """The assignments of an update from the row `s`."""
+        kept = set(map(self.column, [ROW_INSERTED, ROW_DELETED, *target.key]))
+        return ",\n    ".join(
+            f"{c} = {value}" for c, value in self.written(target, "s").items() if c not in kept
+        )
+
     def insert(self, target: Target, source: str) -> str:
         """Insert the rows of `from <source>`, stamped with the load's start."""
+        return self._insert(target, self.written(target), source)
 
-    @abstractmethod
+    def _insert(self, target: Target, values: Mapping[str, str], source: str) -> str:
+        into = f"insert into {self.table(target.name)} ({wrapped(values)})"
+        return f"{into}\nselect {wrapped(values.values())}\nfrom {source}"
+
     def apply_changes(self, target: Target, changes: str) -> list[Step]:
         """Delete, update and insert, as each row of the working table says."""
+        name, match = self.table(target.name), self.same(target.key, "s", "t")
+        return [
+            when(v.ROWS_DELETED, then=[Run(self._delete(name, changes, f"{match} and {acts('delete')}"))]),
+            when(v.ROWS_UPDATED, then=[Run(self._update(target, changes, f"{match} and {acts('update')}"))]),
+            when(v.ROWS_INSERTED, then=[Run(self.insert(target, f"{changes} as s\nwhere {acts('insert')}"))]),
+        ]
+
+    def _delete(self, table: str, source: str, match: str) -> str:
+        return f"delete from {table} as t\nusing {source} as s\nwhere {match}"
+
+    def _update(self, target: Target, source: str, match: str) -> str:
+        update = f"update {self.table(target.name)} as t\nset {self.updated(target)}"
+        return f"{update}\nfrom {source} as s\nwhere {match}"
 
     def throw_refusal(self) -> list[Step]:
         """How a load ends for a caller who does not read its outputs. Only a procedure has such callers."""
         return []
+
+
+def acts(action: str) -> str:
+    return f"s._weaver_action = '{action}'"

@@ -13,11 +13,12 @@ from weaver.catalogue.definitions import PROGRAM, read_programs
 from weaver.catalogue.workflows import Workflow
 from weaver.engines.executor import Executor
 from weaver.engines.inventory import read_relations
-from weaver.engines.server import Rows, Server, Session
+from weaver.engines.server import Server
+from weaver.engines.session import Rows, Session
 from weaver.errors import DatabaseError, WeaverError
 from weaver.program import variables as v
 from weaver.program.ledger import Ledger, Receipt
-from weaver.program.programs import Program
+from weaver.program.steps import Variable
 from weaver.program.variables import COUNTS
 from weaver.project.companions import COMPANIONS
 from weaver.run.calls import Call
@@ -63,7 +64,7 @@ class Attempts:
         """Run a node's program within its `Timeout`, renewing its lease meanwhile."""
         program = PROGRAM.decode(stored or read_programs(self._catalogue, [node.object])[node.object])
         with self._catalogue.server.session(node.target, scratch=program.leaves_tables) as session:
-            call = _call_for(session, run, program)
+            call = Call(self._catalogue.server.engine.host, session, program, _inputs(run))
             with keeping(renew, self._lease, time_limit(node), call.cancel) as late:
                 try:
                     self._calls.add(call)
@@ -81,9 +82,9 @@ class Attempts:
             call.cancel()
 
 
-def _call_for(session: Session, run: Run, program: Program) -> Call:
+def _inputs(run: Run) -> dict[Variable, object]:
     options = run.options
-    inputs = {
+    return {
         v.WORKFLOW: run.workflow.id,
         v.RELOAD: int(options.reload),
         v.FAULT_TOLERANT: int(options.fault_tolerant),
@@ -92,7 +93,6 @@ def _call_for(session: Session, run: Run, program: Program) -> Call:
         v.SUPPRESS_ROWS: int(not options.diagnose),
         v.PEPPER: os.environ.get("WEAVER_PEPPER") or None,
     }
-    return Call(session, program, inputs)
 
 
 def outcome_of(call: Call, session: Session, node: Node, started: datetime) -> Outcome:

@@ -11,7 +11,7 @@ from weaver.basics.states import EventKind, RunStatus, WorkflowKind
 from weaver.catalogue.batches import BatchedWorkflows
 from weaver.catalogue.definitions import read_programs
 from weaver.catalogue.workflows import Workflow
-from weaver.engines.server import Rows
+from weaver.engines.session import Rows
 from weaver.errors import CatalogueStateError, WeaverError
 from weaver.run.attempts import Outcome
 from weaver.run.keeper import keeping

@@ -7,14 +7,13 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from weaver.engines.server import Server
     from weaver.run.attempts import Outcome
     from weaver.run.plan import Node, Options, Plan
 
 
 class Observer:
-    def connected(self, server: Server) -> None:
-        """Before the first use of a server."""
+    def connected(self, place: object) -> None:
+        """Before the first use of a server or a source."""
 
     def say(self, text: str) -> None:
         """Why the operation is waiting."""

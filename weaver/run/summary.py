@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from weaver.basics.states import EventKind, NodeStatus, Result, RunStatus, Task
 from weaver.basics.text import iso
 from weaver.catalogue.workflows import Event
-from weaver.engines.server import Rows
+from weaver.engines.session import Rows
 from weaver.program.variables import COUNTS, FINDINGS
 from weaver.run.plan import Node, Options, Plan
 from weaver.run.reports import (

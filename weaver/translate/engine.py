@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import ClassVar
 
-from weaver.engines.dialect import Dialect
+from weaver.sql.standard import StandardSql
 from weaver.sql.types import SqlType
 from weaver.translate.values import Value, type_digits
 
@@ -29,22 +29,20 @@ class Engine(ABC):
     raised: Sql  # (message, engine type): fails only if it is reached
     # Numbers
     quotient: Sql  # of two integers, toward zero
-    xor: Sql
+    xor: Sql  # of two integers, bit by bit
     scientific: Sql  # (float, decimals) -> 1.25e+03
-    try_number: (
-        Sql  # (valid number or its text, engine type, lowest, highest, scale): null if it does not fit
-    )
+    try_number: Sql  # (number or its text, engine type, lowest, highest, scale): null if it does not fit
     from_hex: Sql  # up to 8 hex digits -> bigint
     silent_floats: bool  # whether float arithmetic gives infinity where T-SQL fails
     wide_decimal: Sql  # (scale): room for the product of two decimals
     # Text and bytes
-    binary_order: Sql
+    binary_order: Sql  # text that sorts by code point
     unicode_case: Sql  # (upper or lower, text)
     matches: Sql  # (text, pattern)
     extract: Sql  # (text, pattern): the first group, or null where there is no match
     code_point: Sql
     reverse: Sql  # by code points
-    utf8: Sql
+    utf8: Sql  # text -> its bytes
     from_utf8: Sql
     hex: Sql  # in lower case
     unhex: Sql
@@ -60,8 +58,8 @@ class Engine(ABC):
     json_unquote: Sql
     # Windows and tables
     ignoring_nulls: ClassVar[dict[str, Sql]]  # first_value or last_value: (value, OVER clause)
-    temporary: Sql
-    row_id: str
+    temporary: Sql  # a temporary table's full name
+    row_id: str  # the hidden column that identifies a stored row
     joined_alike: Sql  # two values that are equal or both null, as a FULL JOIN accepts it
     split: Sql  # (text, separator) -> rows of value, ordinal
     series: Sql  # (start, stop, step) -> rows of value
@@ -69,7 +67,7 @@ class Engine(ABC):
     schemas: str  # rows of name
     identities: str  # rows of database, schema, table, column
 
-    def __init__(self, dialect: Dialect) -> None:
+    def __init__(self, dialect: StandardSql) -> None:
         self.dialect = dialect
         self.settings = dict(USUAL_SETTINGS)  # as the script has SET them so far
         self.quote, self.literal, self.octets = dialect.quote, dialect.literal, dialect.byte_length
@@ -91,7 +89,7 @@ class Engine(ABC):
         return f"case when {wrong} then {self.fail(message, type)} else {sql} end"
 
     def let(self, body: Callable[..., str], *values: object) -> str:
-        """`body(*values)`, for a body that repeats a value. Nesting then adds length, not multiplies it."""
+        """`body(*values)`, with each long value named once, so that nested calls do not multiply its text."""
         parts = [str(value) for value in values]
         names = {
             sql: f"v{zlib.crc32(sql.encode()):x}"

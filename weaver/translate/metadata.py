@@ -5,7 +5,7 @@ from functools import partial
 
 from sqlglot import exp
 
-from weaver.engines.dialect import TYPE_NOTE
+from weaver.sql.standard import TYPE_NOTE
 from weaver.sql.tsql.faults import refusal
 from weaver.sql.types import INT, SqlType
 from weaver.translate.engine import Engine

@@ -6,9 +6,6 @@ from typing import Any, NamedTuple
 
 from sqlglot import exp
 
-from weaver.engines.dialect import Dialect
-from weaver.engines.duckdb.functions import DuckDBFunctions
-from weaver.engines.postgres.functions import PostgresFunctions
 from weaver.errors import SqlError
 from weaver.program.steps import (
     Assign,
@@ -42,7 +39,6 @@ from weaver.translate.variables import ROWCOUNT, Variables
 
 _TEST, _MESSAGE = Variable("@@test"), Variable("@@message")
 
-_ENGINES: dict[str, Callable[[Dialect], Engine]] = {"duckdb": DuckDBFunctions, "postgres": PostgresFunctions}
 _CHANGES: dict[type, Callable[[Any, Scope], str]] = {
     forms.Insert: changes.insert,
     forms.Change: changes.change,
@@ -86,13 +82,13 @@ class Translator:
 
     def __init__(
         self,
-        dialect: Dialect,
+        e: Engine,
         database: str,
         find: Callable[[TableName], Relation | None],
         variables: Sequence[Variable] = (),
         temporary: Mapping[str, tuple[Column, ...]] = {},
     ) -> None:
-        self._e = _engine(dialect)
+        self._e = e
         self._tables = Tables(self._e, database, find, temporary)
         self._variables = Variables(self._e, variables)
         self._in_transaction = False
@@ -258,28 +254,24 @@ class Translator:
         return steps
 
 
-def assign(dialect: Dialect, sql: str, source: SqlType, target: SqlType) -> str:
+def assign(e: Engine, sql: str, source: SqlType, target: SqlType) -> str:
     """The conversion that INSERT makes of the engine expression `sql`. Text that is too long is an error."""
     if source == target or source.name not in FAMILIES or target.name not in FAMILIES:
         return sql
-    e = _engine(dialect)
     value = Value(moments.from_stored(e, sql, source), NULL if isinstance(source, _OnlyNull) else source)
     with placed(1):
         converted = conversions.stored(e, value, target).sql
-    return (
-        converted
-        if e.type_name(target) == dialect.type_name(target)
-        else f"cast({converted} as {dialect.type_name(target)})"
-    )
+    stored_as = e.dialect.type_name(target)
+    return converted if e.type_name(target) == stored_as else f"cast({converted} as {stored_as})"
 
 
 @room_to_nest()
-def unsupported(dialect: Dialect, statements: Sequence[Statement]) -> list[SqlError]:
+def unsupported(statements: Sequence[Statement]) -> list[SqlError]:
     """Syntax errors and constructs off the allow-list, as far as they show without any table's shape."""
     found = [
         SqlError(str(error), error.line or statement.line)
         for statement in walk(statements)
-        if statement.kind != "block" and dialect.name in _ENGINES
+        if statement.kind != "block"
         for error in _faults(statement)
     ]
     return sorted(found, key=lambda error: error.line)
@@ -296,10 +288,6 @@ def _faults(statement: Statement) -> list[SqlError]:
             return list(allowed.faults(reader.trees))
     except SqlError as error:
         return [error]
-
-
-def _engine(dialect: Dialect) -> Engine:
-    return _ENGINES[dialect.name](dialect)
 
 
 def _check_kind(statement: Statement) -> None:

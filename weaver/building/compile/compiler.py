@@ -8,21 +8,18 @@ from typing import NamedTuple
 
 from weaver.basics.states import Task
 from weaver.building.compile import contract
-from weaver.building.compile.shapes import NotYet, Refused, Shapes, describe
-from weaver.engines.bodies import Bodies, Given, Into, bodies_for
-from weaver.engines.dialect import Dialect
-from weaver.engines.inventory import Inventory
-from weaver.engines.servers import open_source
-from weaver.engines.tsql.dialect import TSql
-from weaver.engines.tsql.procedure import batch, procedure
-from weaver.errors import MetadataError, Problem, SqlError, did_you_mean
+from weaver.building.compile.shapes import Shapes
+from weaver.engines.bodies.base import Bodies, Given, Into
+from weaver.engines.engine import Engine
+from weaver.engines.inventory import NotYet, Refused
+from weaver.errors import MetadataError, Problem, SqlError
 from weaver.program import rejects, validation
 from weaver.program import variables as v
 from weaver.program.ledger import Ledger
 from weaver.program.load import load_program
 from weaver.program.positions import cutoff, cutoff_variables, position_of
 from weaver.program.programs import Extraction, Program
-from weaver.program.steps import Assign, Set, Step, substitute
+from weaver.program.steps import Set, Step, substitute
 from weaver.program.target import Target
 from weaver.project.expansion import expand
 from weaver.project.model import (
@@ -37,17 +34,8 @@ from weaver.project.model import (
     View,
 )
 from weaver.project.project import Project
-from weaver.sql.types import (
-    START_OF_TIME,
-    TYPE_NAMES,
-    Column,
-    Relation,
-    SqlType,
-    TableName,
-    names,
-    parse_type,
-    storable,
-)
+from weaver.sources.registry import open_source
+from weaver.sql.types import START_OF_TIME, Column, Relation, SqlType, TableName, names, storable
 
 
 class Installable(NamedTuple):
@@ -59,9 +47,10 @@ class Installable(NamedTuple):
 
 class Compiler:
     def __init__(
-        self, project: Project, shapes: Shapes, dialect: Dialect, lakehouses: Mapping[str, str] = {}
+        self, project: Project, shapes: Shapes, engine: Engine, lakehouses: Mapping[str, str] = {}
     ) -> None:
-        self.project, self.shapes, self.dialect = project, shapes, dialect
+        self.project, self.shapes, self.engine, self.dialect = project, shapes, engine, engine.dialect
+        self._language = engine.bodies(project.dialect)
         self._lakehouses = lakehouses
 
     def concrete(self, declared: Declared) -> Declared:
@@ -83,7 +72,7 @@ class Compiler:
         """The columns of something that an object reads, as far as they are known."""
         # A procedure may name a database that this connection cannot open. The engine will judge that.
         is_outside = name.database not in self.shapes.targets.values()
-        if is_outside and self.dialect.has_procedures and not isinstance(reader, Shortcut):
+        if is_outside and not self._language.sees_all_inputs and not isinstance(reader, Shortcut):
             return None
         with suppress(NotYet):
             found = self.shapes.find(name, self.shapes.targets[reader.id.item])
@@ -92,7 +81,7 @@ class Compiler:
 
     def source_engines(self, declared: Declared) -> list[str]:
         extracts = declared.extracts if isinstance(declared, Table) else ()
-        return [open_source(each.connection, each.query.reads[0])[0].dialect.name for each in extracts]
+        return [open_source(each.connection, each.query.reads[0]).kind for each in extracts]
 
     def _bodies(self, document: Document) -> Bodies:
         database, own = self.shapes.targets[document.id.item], self.shapes.physical(document.id)
@@ -102,9 +91,7 @@ class Compiler:
                 raise NotYet
             return self.shapes.describe(database, script)
 
-        return bodies_for(
-            self.dialect, self.project.dialect, database, partial(self.shapes.find, reader=database), probe
-        )
+        return self._language(self.dialect, database, partial(self.shapes.find, reader=database), probe)
 
     def _given(self, document: Document) -> Given:
         if not isinstance(document, Table | View):
@@ -124,17 +111,10 @@ class Compiler:
         )
 
     def _read_type(self, table: Table, written: str) -> SqlType:
-        if self.project.dialect != "tsql":
-            return self.dialect.read_type(written)
-        found = parse_type(written)
-        # A T-SQL engine judges the text itself. Another might take it for a type of its own.
-        if not self.dialect.has_procedures and found.name not in TYPE_NAMES:
-            hint = did_you_mean(found.name, TYPE_NAMES) or " Use one that Fabric can store."
-            raise SqlError(
-                f'"{written}" is not a T-SQL type that can be stored here.{hint}',
-                table.lines.get("Schema", 1),
-            )
-        return found
+        try:
+            return self._bodies(table).read_type(written)
+        except SqlError as error:
+            raise SqlError(str(error), table.lines.get("Schema", 1)) from None
 
     def checked_target(self, table: Table, live: Relation | None = None) -> Target:
         """The table's columns, once its body's results have been held against its header."""
@@ -203,15 +183,11 @@ class Compiler:
 
     def extraction(self, extract: Extract, table: Table) -> Extraction:
         parts = extract.query.reads[0]
-        server, database = open_source(extract.connection, parts)
-        find = Inventory(server).find
-        bodies = bodies_for(
-            server.dialect, self.project.dialect, database, find, partial(describe, server, database)
-        )
-        query = bodies.query(extract.query, Given(cutoff_variables(table)))
+        source = open_source(extract.connection, parts)
+        query = source.query(extract.query, self.project.dialect, cutoff_variables(table))
         work = extract.into.removeprefix("weaver_")
         columns = tuple(each._replace(type=self.dialect.staged_type(each.type)) for each in extract.columns)
-        return Extraction(extract.connection, parts, server.dialect.name, query, work, columns)
+        return Extraction(extract.connection, parts, source.kind, query, work, columns)
 
     # Views and shortcuts
 
@@ -281,22 +257,16 @@ class Compiler:
         return self._installable(document, Task(document.kind), self._validation(document, results))
 
     def uninstalled_validation(self, document: Validation, *, diagnose: bool) -> Program:
-        signature, steps = (
-            v.SIGNATURES[Task(document.kind)],
-            self._validation(document, self.result_columns(document)),
+        steps = self._validation(document, self.result_columns(document))
+        return self.engine.host.standalone(
+            Task(document.kind), [Set(v.SUPPRESS_ROWS, int(not diagnose)), *steps]
         )
-        if isinstance(self.dialect, TSql):
-            text = batch(self.dialect, signature, [Set(v.SUPPRESS_ROWS, int(not diagnose)), *steps])
-            steps = [Assign(list(signature.outputs), [], text)]
-        return Program(Task(document.kind), steps=steps)
 
     def _installable(self, document: Document, kind: Task, steps: list[Step]) -> Installable:
-        if not isinstance(self.dialect, TSql):
-            return Installable(Program(kind, steps=steps))
-        name = TableName(self.shapes.targets[document.id.item], "_", kind.procedure(document.id.local))
-        contract.check_lengths([f"Fence {document.id.local}", name.name], self.dialect)
-        text = procedure(self.dialect, name, v.SIGNATURES[kind], steps)
-        return Installable(Program(kind, name.name), self.dialect.install_procedure(name, text))
+        name, host = self.shapes.physical(document.id), self.engine.host
+        if routine := host.routine(kind, name):
+            contract.check_lengths([f"Fence {document.id.local}", routine.name], self.dialect)
+        return Installable(*host.package(kind, name, steps))
 
 
 @contextmanager

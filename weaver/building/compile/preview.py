@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import TypeVar
 
 from weaver.building.compile.compiler import Compiler, Installable
-from weaver.building.compile.shapes import NotYet, Shapes, catalogue_view
-from weaver.engines.dialect import Dialect
-from weaver.engines.inventory import Inventory, folded
+from weaver.building.compile.shapes import Shapes, catalogue_view
+from weaver.engines.engine import Engine
+from weaver.engines.inventory import Inventory, NotYet, folded
 from weaver.engines.listing import commented, dollar_name, listing
-from weaver.engines.registry import dialect_named
+from weaver.engines.registry import DEFAULT_URL, engine_at
 from weaver.engines.server import Server
 from weaver.errors import ConfigError, DatabaseError, SqlError
 from weaver.program.steps import Comment, Step, substitute
@@ -68,16 +68,16 @@ class Preview:
     def __init__(
         self,
         project: Project,
-        dialect: Dialect,
+        engine: Engine,
         targets: Mapping[str, str],
         lakehouses: Mapping[str, str],
         server: Callable[[], Server],
         connect: Callable[[], object],
     ) -> None:
         """`connect` is called before each use of the `server`."""
-        self._project, self._sql = project, dialect
+        self._project, self._sql = project, engine.dialect
         self._shapes = _DeclaredShapes(targets, self._relation, server, connect)
-        self._compiler = Compiler(project, self._shapes, dialect, lakehouses)
+        self._compiler = Compiler(project, self._shapes, engine, lakehouses)
         self._at = {folded(self._shapes.physical(id)): each for id, each in project.objects.items()}
         self._relations: dict[TableName, Relation | None] = {}
 
@@ -150,12 +150,13 @@ class Preview:
     def _inferring(self, infer: Callable[[Compiler], T]) -> T:
         """As Build would on this connection. Failing that, by the translator, which needs no T-SQL engine."""
         project, shapes = self._project, self._shapes
-        if project.dialect != "tsql" or not self._sql.has_procedures:
+        bodies = self._compiler.engine.bodies(project.dialect)
+        if project.dialect != "tsql" or not bodies.asks_engine:
             return infer(self._compiler)
         with suppress(*_UNKNOWN, NotYet):
-            if shapes.server.dialect.has_procedures:
+            if shapes.server.engine.bodies(project.dialect) is bodies:
                 return infer(self._compiler)
-        return infer(Compiler(project, shapes, dialect_named("duckdb")))
+        return infer(Compiler(project, shapes, engine_at(DEFAULT_URL)))
 
 
 def _untranslated(body: Body, error: Exception) -> str:

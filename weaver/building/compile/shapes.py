@@ -4,19 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from weaver.basics.identity import ObjectId
 from weaver.catalogue.views import EXPOSED
-from weaver.engines.inventory import Inventory, folded, read_relations
+from weaver.engines.inventory import Inventory, NotYet, describe, folded
 from weaver.engines.server import Server
-from weaver.engines.servers import open_source
-from weaver.errors import DatabaseError, SqlError, did_you_mean
+from weaver.errors import SqlError, did_you_mean
+from weaver.sources.registry import open_source
 from weaver.sql.types import Column, Relation, TableName, storable
-
-
-class NotYet(Exception):
-    """Only the engine can tell a shape, and what it would have to read is not built yet."""
-
-
-class Refused(SqlError):
-    """The engine would not run a body."""
 
 
 class Shapes:
@@ -87,11 +79,9 @@ class Shapes:
     def source_columns(self, item: str, connection: str | None, parts: tuple[str, ...]) -> tuple[Column, ...]:
         if not connection:
             return self.require(self.named(parts, self.targets[item]), self.targets[item]).columns
-        server, database = open_source(connection, parts)
-        with server.session(database) as session:
-            found = read_relations(session, self.named(parts, database))
-        if not found:
-            raise SqlError(f"{'.'.join(parts)} does not exist in {database} on {server}. Correct From.")
+        source = open_source(connection, parts)
+        if not (found := source.columns(parts)):
+            raise SqlError(f"{'.'.join(parts)} does not exist in {source}. Correct From.")
         return found[0].columns
 
 
@@ -102,19 +92,3 @@ def catalogue_view(name: TableName) -> Relation | None:
             stored = tuple(column._replace(type=storable(column.type)) for column in columns)
             return Relation(name._replace(name=view), stored, is_view=True)
     return None
-
-
-def describe(server: Server, database: str, script: Sequence[str]) -> list[list[Column]]:
-    """Run a body for the shapes of its results, and undo whatever else it does."""
-    if not server.exists(database):
-        raise NotYet
-    with server.session(database, scratch=not server.dialect.has_procedures) as session:
-        session.run(server.dialect.begin)
-        try:
-            return [columns for statement in script for columns in session.describe(statement)]
-        except DatabaseError as error:
-            if error.transient:
-                raise
-            raise Refused(f"{server.dialect.title} refused this SQL: {error}", 0) from None
-        finally:
-            session.abandon()

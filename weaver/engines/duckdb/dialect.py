@@ -4,21 +4,20 @@ import zlib
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from weaver.engines.dialect import Dialect, acts
+from weaver.engines.dialect import Dialect
 from weaver.program import variables as v
 from weaver.program.steps import Run, Step, when
 from weaver.program.target import ROW_INSERTED, Target
+from weaver.program.vocabulary import acts
 from weaver.sql.types import SqlType, TableName
 
 
-class DuckDB(Dialect):
+class DuckDBDialect(Dialect):
     name, title = "duckdb", "DuckDB"
-    reads = ("tsql", "duckdb")
     now = "make_timestamp(epoch_us(now()))"
     # An update in place makes the next checkpoint rewrite every row group that it touched.
     rewrites_rows = True
     longest_name = 512
-    reserved_databases = frozenset({"main", "memory", "system", "temp"})
     system_schemas = frozenset({"main", "dbo"})
     storage: ClassVar[Mapping[str, str]] = {
         **dict.fromkeys(["char", "varchar", "nchar", "nvarchar", "text", "ntext", "xml"], "varchar"),
@@ -41,6 +40,11 @@ class DuckDB(Dialect):
         where c.database_name = current_database() and not c.internal {only}
         order by c.column_index"""
     only_table = "and lower(c.schema_name) = lower({schema}) and lower(c.table_name) = lower({name})"
+    primary_keys_query = """
+        select schema_name, table_name, key.name
+        from duckdb_constraints(), unnest(constraint_column_names) with ordinality as key (name, place)
+        where database_name = current_database() and constraint_type = 'PRIMARY KEY'
+        order by key.place"""
     schemas_query = "select schema_name from duckdb_schemas() where database_name = current_database()"
 
     def table(self, name: TableName) -> str:

@@ -1,4 +1,4 @@
-"""DuckDB's SQL."""
+"""The SQL that the translator writes for DuckDB."""
 
 import re
 import zlib
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from json import dumps
 from typing import ClassVar
 
+from weaver.engines.bodies.translated import TranslatedBodies
 from weaver.sql.types import TEXT
 from weaver.translate.engine import JSON_STRING, Engine, Sql
 from weaver.translate.values import Value, type_digits
@@ -175,3 +176,7 @@ class DuckDBFunctions(Engine):
 
     def _raw(self, member: str) -> str:
         return self.replace(member, f"^{_JSON_KEY}", "")
+
+
+class DuckDBBodies(TranslatedBodies):
+    functions = DuckDBFunctions

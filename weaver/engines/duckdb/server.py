@@ -11,11 +11,13 @@ from typing import Any
 import duckdb
 
 from weaver.basics.redaction import redact
-from weaver.engines.registry import dialect_named
-from weaver.engines.server import BATCH_ROWS, Row, Rows, Server, Session
+from weaver.engines.registry import ENGINES
+from weaver.engines.server import Server
+from weaver.engines.session import BATCH_ROWS, Row, Rows, Session
 from weaver.errors import ConfigError, DatabaseError, did_you_mean
 from weaver.sql.types import Column
 
+_RESERVED = ("main", "memory", "system", "temp")
 LONGEST_WAIT_SECONDS = 600
 MEMORY_LIMIT = "200MB"
 _SETTINGS: dict[str, Any] = {
@@ -26,7 +28,7 @@ _SETTINGS: dict[str, Any] = {
 
 
 class DuckDBFolder(Server):
-    dialect = dialect_named("duckdb")
+    engine = ENGINES["duckdb"]
     is_private = True
 
     def __init__(self, folder: Path) -> None:
@@ -37,6 +39,15 @@ class DuckDBFolder(Server):
         self._attached: set[str] = set()
         self._holders = self._limited = 0
         self._needs_room = False
+
+    @classmethod
+    def locate(cls, url: str, folder: Path, workspace: str | None) -> tuple[Any, ...]:
+        return ((folder / Path(url.partition(":")[2]).expanduser()).resolve(),)
+
+    @classmethod
+    def split_source(cls, url: str) -> tuple[str, str | None]:
+        file = Path(url.partition(":")[2])
+        return (f"duckdb:{file.parent}", file.stem) if file.suffix == ".duckdb" else (url, None)
 
     @property
     def default_database(self) -> str | None:  # type: ignore[override]
@@ -49,7 +60,7 @@ class DuckDBFolder(Server):
         return (self._folder / f"{database}.duckdb").is_file()
 
     def create(self, database: str) -> None:
-        if database.lower() in self.dialect.reserved_databases:
+        if database.lower() in _RESERVED:
             raise ConfigError(f'DuckDB keeps the name "{database}" for itself. Give the Warehouse another.')
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -106,7 +117,7 @@ class DuckDBFolder(Server):
         try:
             self._engine.execute("set global TimeZone = 'UTC'")
             for database in self._files():  # a view may read any of them
-                if database.lower() not in self.dialect.reserved_databases:
+                if database.lower() not in _RESERVED:
                     self._attach(database)
         except BaseException:
             self._close()
@@ -148,7 +159,7 @@ class DuckDBFolder(Server):
                     self._engine.execute("reset memory_limit")
 
     def make_room(self) -> bool:
-        """Lift the limit for good, since a statement cannot spill within it. False if there was none."""
+        """Lift the memory limit for good, after a statement has run out. False if there was no limit."""
         with self._lock:
             if self._limited and self._engine:
                 self._engine.execute("reset memory_limit")

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from textwrap import indent
 
-from weaver.engines.dialect import acts
-from weaver.engines.tsql.dialect import TSql
+from weaver.engines.tsql.dialect import TSqlDialect
 from weaver.program.steps import Run, Step
 from weaver.program.target import Target
-from weaver.program.vocabulary import wrapped
+from weaver.program.vocabulary import acts
+from weaver.sql.standard import wrapped
 from weaver.sql.tokens import tokenize
 from weaver.sql.types import Column, SqlType, TableName, storable
 
 
-class Fabric(TSql):
+class FabricDialect(TSqlDialect):
     name, title = "fabric", "Fabric Warehouse"
     # Only this kind of temporary table accepts INSERT ... SELECT.
     work_options = " with (distribution = round_robin)"

@@ -4,23 +4,18 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from weaver.engines.dialect import Dialect
-from weaver.engines.duckdb.dialect import DuckDB
+from weaver.engines.duckdb.dialect import DuckDBDialect
 from weaver.program.steps import Run, Step, Variable
 from weaver.sql.types import Column, SqlType, TableName
 
-# By SQLSTATE, or by its class.
-CONFLICTS = ("40001", "40P01", "55P03")
-TRANSIENT = ("08", "53", "57P01", "57P02", "57P03", "25P03")
 
-
-class Postgres(Dialect):
+class PostgresDialect(Dialect):
     name, title = "postgres", "PostgreSQL"
-    reads = ("tsql", "postgres")
     now = "(clock_timestamp() at time zone 'UTC')"
     longest_name = 63
     system_schemas = frozenset({"public", "dbo"})
     storage: ClassVar[Mapping[str, str]] = {
-        **DuckDB.storage,
+        **DuckDBDialect.storage,
         **dict.fromkeys(["binary", "varbinary", "image"], "bytea"),
         "float": "double precision",
     }
@@ -34,6 +29,15 @@ class Postgres(Dialect):
         where c.relkind in ('r', 'p', 'v', 'm', 'f') and n.nspname !~ '^(pg_|information_schema$)' {only}
         order by a.attnum"""
     only_table = "and lower(n.nspname) = lower({schema}) and lower(c.relname) = lower({name})"
+    # Not information_schema, which hides the keys of a table that the role may only read.
+    primary_keys_query = """
+        select n.nspname, t.relname, a.attname
+        from pg_constraint as c
+        join pg_class as t on t.oid = c.conrelid
+        join pg_namespace as n on n.oid = t.relnamespace
+        join pg_attribute as a on a.attrelid = t.oid and a.attnum = any (c.conkey)
+        where c.contype = 'p'
+        order by array_position(c.conkey, a.attnum)"""
     schemas_query = "select nspname from pg_namespace where nspname !~ '^(pg_|information_schema$)'"
 
     def _bytes(self, value: bytes) -> str:

@@ -1,9 +1,10 @@
-"""PostgreSQL's SQL."""
+"""The SQL that the translator writes for PostgreSQL."""
 
 import re
 from collections.abc import Sequence
 from typing import ClassVar
 
+from weaver.engines.bodies.translated import TranslatedBodies
 from weaver.translate.engine import Engine, Sql
 from weaver.translate.values import Value
 
@@ -127,3 +128,7 @@ class PostgresFunctions(Engine):
         start = self.binary_order(f"cast({tokens} as text)")
         folds = f"select {start} union all select {fold} from folded where {foldable}"
         return f"exists (with recursive folded(t) as ({folds}) select from folded where t = '%')"
+
+
+class PostgresBodies(TranslatedBodies):
+    functions = PostgresFunctions

@@ -9,14 +9,18 @@ import psycopg
 
 from weaver.basics.redaction import redact
 from weaver.engines.address import Address
-from weaver.engines.postgres.dialect import CONFLICTS, TRANSIENT
-from weaver.engines.registry import dialect_named
-from weaver.engines.server import BATCH_ROWS, Row, Rows, Server, Session
+from weaver.engines.dialect import Dialect
+from weaver.engines.registry import ENGINES
+from weaver.engines.server import Server
+from weaver.engines.session import BATCH_ROWS, Row, Rows, Session
 from weaver.errors import DatabaseError
 from weaver.sql.types import Column
 
 logging.getLogger("psycopg").setLevel(logging.WARNING)  # at debug level it quotes connection details
 
+# By SQLSTATE, or by its class.
+CONFLICTS = ("40001", "40P01", "55P03")
+TRANSIENT = ("08", "53", "57P01", "57P02", "57P03", "25P03")
 _SETTINGS = {
     "TimeZone": "UTC",
     "DateStyle": "ISO, MDY",
@@ -29,7 +33,7 @@ _SETTINGS = {
 
 
 class PostgresServer(Server):
-    dialect = dialect_named("postgres")
+    engine = ENGINES["postgres"]
     reads_across_databases = False
 
     def __init__(self, address: Address) -> None:
@@ -58,7 +62,7 @@ class PostgresServer(Server):
             connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
         except psycopg.Error as error:
             raise self._refused(database, redact(str(error))) from None
-        session = _Session(database, connection)
+        session = _Session(self.dialect, database, connection)
         session.run("; ".join(f"set {name} = '{value}'" for name, value in _SETTINGS.items()))
         return session
 
@@ -78,8 +82,8 @@ class PostgresServer(Server):
 
 
 class _Session(Session):
-    def __init__(self, database: str, connection: psycopg.Connection[Row]) -> None:
-        super().__init__(PostgresServer.dialect, database)
+    def __init__(self, dialect: Dialect, database: str, connection: psycopg.Connection[Row]) -> None:
+        super().__init__(dialect, database)
         self._connection = connection
 
     @contextmanager

@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from weaver.engines.tsql.dialect import TSql
+from weaver.engines.tsql.dialect import TSqlDialect
 from weaver.sql.types import Column, SqlType, TableName
 
 
-class SqlServer(TSql):
+class SqlServerDialect(TSqlDialect):
     name, title = "sqlserver", "SQL Server"
-    session_options = (*TSql.session_options, "set xact_abort on", "set lock_timeout 60000")
+    session_options = (*TSqlDialect.session_options, "set xact_abort on", "set lock_timeout 60000")
     signature_styles: ClassVar[Mapping[str, tuple[int, int]]] = {
-        **TSql.signature_styles,
+        **TSqlDialect.signature_styles,
         **dict.fromkeys(["time", "datetime", "datetime2", "datetimeoffset", "smalldatetime"], (34, 121)),
         **dict.fromkeys(["money", "smallmoney"], (32, 2)),
     }

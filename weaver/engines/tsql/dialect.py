@@ -15,15 +15,9 @@ from weaver.program.steps import Comment, Copy, Not, Run, Stage, Step, Variable,
 from weaver.program.target import Target
 from weaver.sql.types import MAX, Column, SqlType, TableName, parse_type
 
-CONFLICTS = {1204, 1205, 1222, 3960, 3961, 24556, 24706}
-TRANSIENT = {233, 997, 4221, 6005, 10053, 10054, 10060, 10928, 10929, 24804}
-TRANSIENT |= {40143, 40197, 40501, 40540, 40613, 49918, 49919, 49920}
-TRANSIENT_STATES = {"08001", "08007", "08S01", "HYT00", "HYT01"}
 
-
-class TSql(Dialect):
-    reads = ("tsql",)
-    has_procedures = True
+class TSqlDialect(Dialect):
+    scopes_temporary_tables = True
     signs_rows = True
     now = "cast(sysutcdatetime() as datetime2(6))"
     count_rows = "count_big(*)"
@@ -65,6 +59,15 @@ class TSql(Dialect):
         from sys.objects as o
         join sys.schemas as s on s.schema_id = o.schema_id
         where o.type in ('P', 'FN', 'IF', 'TF') and s.name not in ('sys', 'queryinsights')"""
+    primary_keys_query = """
+        select cast(k.TABLE_SCHEMA as nvarchar(128)), cast(k.TABLE_NAME as nvarchar(128)),
+            cast(k.COLUMN_NAME as nvarchar(128))
+        from INFORMATION_SCHEMA.TABLE_CONSTRAINTS as c
+        join INFORMATION_SCHEMA.KEY_COLUMN_USAGE as k
+            on k.CONSTRAINT_NAME = c.CONSTRAINT_NAME
+            and k.TABLE_SCHEMA = c.TABLE_SCHEMA and k.TABLE_NAME = c.TABLE_NAME
+        where c.CONSTRAINT_TYPE = 'PRIMARY KEY'
+        order by k.ORDINAL_POSITION"""
     foreign_keys_query = """
         select TABLE_SCHEMA, TABLE_NAME, CONSTRAINT_NAME
         from INFORMATION_SCHEMA.TABLE_CONSTRAINTS where CONSTRAINT_TYPE = 'FOREIGN KEY'"""
@@ -229,7 +232,7 @@ class TSql(Dialect):
         return [f"if schema_id({self.literal(schema)}) is null {create}"]
 
     def install_procedure(self, name: TableName, create: str) -> list[str]:
-        """`create` starts "create procedure"."""
+        """`create` is the whole CREATE PROCEDURE statement."""
         return [self.drop(name, "procedure"), create]
 
     def drop_schema(self, database: str, schema: str, *, with_contents: bool = False) -> str:

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from textwrap import indent
 
-from weaver.basics.states import ErrorNumber, Task
-from weaver.catalogue.database import Database
+from weaver.basics.states import ErrorNumber, EventKind, Task
+from weaver.engines.tsql.dialect import TSqlDialect
 from weaver.engines.tsql.procedure import parameter
 from weaver.program import variables as v
 from weaver.program.steps import Variable
-from weaver.program.vocabulary import wrapped
+from weaver.sql.standard import wrapped
+from weaver.sql.types import TableName
 
 _INDENT = "    "
 _ITEM = "@item_name nvarchar(128) = null"
@@ -29,9 +30,9 @@ begin
 end;"""
 
 
-def entry_procedures(target: Database, catalogue: Database, item: str) -> dict[str, str]:
-    """Where the target cannot reach the catalogue, they do their work and record nothing there."""
-    writer = _Writer(target, catalogue, item)
+def entry_procedures(sql: TSqlDialect, item: str, target: str, catalogue: str | None) -> dict[str, str]:
+    """`catalogue` is None where the target cannot reach it. They then do their work and record nothing."""
+    writer = _Writer(sql, item, target, catalogue)
     return {"Load": writer.load(), "Test": writer.test()}
 
 
@@ -52,9 +53,8 @@ exec sp_executesql @call,
 
 
 class _Writer:
-    def __init__(self, target: Database, catalogue: Database, item: str) -> None:
-        self._target, self._catalogue, self._item, self._sql = target, catalogue, item, target.dialect
-        self._is_recorded = target.name == catalogue.name or target.server.reads_across_databases
+    def __init__(self, sql: TSqlDialect, item: str, target: str, catalogue: str | None) -> None:
+        self._sql, self._item, self._target, self._catalogue = sql, item, target, catalogue
 
     def load(self) -> str:
         flags = (v.FAULT_TOLERANT, v.IGNORE_THRESHOLDS, v.RELOAD)
@@ -80,7 +80,7 @@ else if @refusal is not null
             self._find("Load"),
             run,
             self._record({"Task type": "'load'", "Is reload": "@reload", **counts}),
-            f"if @fence is not null\n{indent(copy, _INDENT)}" if self._is_recorded else "",
+            f"if @fence is not null\n{indent(copy, _INDENT)}" if self._catalogue else "",
         )
 
     def test(self) -> str:
@@ -137,14 +137,14 @@ declare {wrapped(variables)};"""
 set @procedure = '[_].' + quotename(@task + ' ' + @object_name);"""
 
     def _record(self, particulars: Mapping[str, str]) -> str:
-        if not self._is_recorded:
+        if not self._catalogue:
             return ""
         event = {
             "Workflow number": "@number",
             "Event ID": _GUID,
-            "Event": "'called'",
+            "Event": f"'{EventKind.CALLED}'",
             "Event datetime": self._sql.now,
-            "Target name": self._sql.literal(self._target.name),
+            "Target name": self._sql.literal(self._target),
             "Result": "@result",
             "Message": "@message",
         }
@@ -160,5 +160,5 @@ select @number = [Workflow number] from {self._table("Gate")};
         return f"insert into {self._table(table)} (\n    {columns})\nvalues (\n    {wrapped(row.values())});"
 
     def _table(self, name: str) -> str:
-        spell = self._sql.table if self._target.name == self._catalogue.name else self._sql.foreign
-        return spell(self._catalogue.table(name))
+        spell = self._sql.table if self._target == self._catalogue else self._sql.foreign
+        return spell(TableName(self._catalogue or "", "_", name))

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from textwrap import indent
 
-from weaver.engines.tsql.dialect import TSql
+from weaver.engines.tsql.dialect import TSqlDialect
 from weaver.program import steps as step
 from weaver.program import variables as v
 from weaver.program.steps import Step, Variable
 from weaver.program.variables import Signature
-from weaver.program.vocabulary import wrapped
+from weaver.sql.standard import wrapped
 from weaver.sql.types import BIT, TableName
 
 _INDENT = "    "
@@ -23,7 +23,7 @@ def parameter(variable: Variable) -> str:
     return f"@{variable.name}" if is_final else f"@weaver_{variable.name}"
 
 
-def procedure(dialect: TSql, name: TableName, signature: Signature, steps: Sequence[Step]) -> str:
+def procedure(dialect: TSqlDialect, name: TableName, signature: Signature, steps: Sequence[Step]) -> str:
     inputs = [
         f"{parameter(each)} {each.type} = {0 if each.type == BIT else 'null'}" for each in signature.inputs
     ]
@@ -33,14 +33,14 @@ def procedure(dialect: TSql, name: TableName, signature: Signature, steps: Seque
     return "\n".join([*heading, _block(dialect, signature, steps)])
 
 
-def batch(dialect: TSql, signature: Signature, steps: Sequence[Step]) -> str:
+def batch(dialect: TSqlDialect, signature: Signature, steps: Sequence[Step]) -> str:
     """The same steps with nothing installed. Its last result holds the outputs."""
     declared = ", ".join(f"{parameter(each)} {each.type}" for each in (*signature.inputs, *signature.outputs))
     outputs = ", ".join(map(parameter, signature.outputs))
     return f"declare {declared};\n{_block(dialect, signature, steps)};\nselect {outputs};"
 
 
-def _block(dialect: TSql, signature: Signature, steps: Sequence[Step]) -> str:
+def _block(dialect: TSqlDialect, signature: Signature, steps: Sequence[Step]) -> str:
     parameters = {*signature.inputs, *signature.outputs}
     declared = [each for each in dict.fromkeys(step.assigned(steps)) if each not in parameters]
     opening = [
@@ -69,7 +69,7 @@ def _is_plain(each: Step) -> bool:
 
 
 class _Renderer:
-    def __init__(self, dialect: TSql) -> None:
+    def __init__(self, dialect: TSqlDialect) -> None:
         self._dialect = dialect
 
     def lines(self, steps: Sequence[Step], margin: str) -> Iterator[str]:

@@ -1,24 +1,21 @@
 """Connecting to SQL Server and to Fabric: the driver, the sign-in, and what to do when either is refused."""
 
 import re
-from functools import cached_property
 
 import pyodbc
 
 from weaver.engines.address import Address
-from weaver.engines.registry import dialect_named
-from weaver.engines.server import Server, Session
+from weaver.engines.server import Server
+from weaver.engines.session import Session
 from weaver.engines.tsql import sign_in
-from weaver.engines.tsql.dialect import TSql
+from weaver.engines.tsql.dialect import TSqlDialect
 from weaver.engines.tsql.session import CAPACITY, OdbcSession, translated
-from weaver.errors import ConfigError, DatabaseError, did_you_mean
+from weaver.errors import ConfigError, DatabaseError
 
 LOGIN_SECONDS = 30
-_LOGIN_FAILED, _NO_DATABASE = 18456, (911, 4060)
+LOGIN_FAILED, NO_DATABASE = 18456, (911, 4060)
 # On Linux only the first of a refusal's messages has its number.
 _NO_DATABASE_TEXT = re.compile(r"Cannot open database|database .* does not exist")
-# Azure SQL Database, and a SQL database in Fabric. A managed instance has one more part in its name.
-_SINGLE_DATABASE_HOST = re.compile(r"[^.]+\.database\.windows\.net|.+\.database\.fabric\.microsoft\.com")
 _INSTALL = "Install Microsoft ODBC Driver 18 for SQL Server, or name another with ?Driver= in the connection."
 # These come with the state of a network fault, but no retry will cure them.
 _LASTING = {
@@ -28,9 +25,8 @@ _LASTING = {
 }
 
 
-class SqlServer(Server):
-    dialect = dialect_named("sqlserver")
-    _access = "Check the user and password in the connection, and that the user may open that database."
+class OdbcServer(Server):
+    _access: str  # the remedy for a refused sign-in
 
     def __init__(self, address: Address) -> None:
         super().__init__()
@@ -42,7 +38,6 @@ class SqlServer(Server):
             )
         self.place = repr(address)
         self.default_database = address.database or self._options.get("database")
-        self.reads_across_databases = not _SINGLE_DATABASE_HOST.fullmatch(address.host.lower())
 
     def _host(self) -> str:
         if not self._address.host:
@@ -69,7 +64,7 @@ class SqlServer(Server):
         except pyodbc.Error as error:
             raise self._refused(database, driver, error) from None
         session = OdbcSession(self.dialect, database, connection)
-        assert isinstance(self.dialect, TSql)
+        assert isinstance(self.dialect, TSqlDialect)
         session.run("; ".join(self.dialect.session_options))
         return session
 
@@ -79,12 +74,12 @@ class SqlServer(Server):
             return DatabaseError(f'The ODBC driver "{driver}" cannot be loaded. {_INSTALL}')
         if found.number in CAPACITY:
             return found
-        if found.number in _NO_DATABASE or _NO_DATABASE_TEXT.search(str(error)):
+        if found.number in NO_DATABASE or _NO_DATABASE_TEXT.search(str(error)):
             remedy = "Correct the name, create that database, or grant access to it."
             # Azure SQL also says this while a database is failing over.
             transient = found.number == 4060 and not self.reads_across_databases
             return DatabaseError(f"{self} cannot open Warehouse/{database}. {remedy}", transient=transient)
-        if found.number == _LOGIN_FAILED or state == "28000":
+        if found.number == LOGIN_FAILED or state == "28000":
             return DatabaseError(f"{self} refused the sign-in to Warehouse/{database}. {self._access}")
         unreached = f"{self} cannot be reached: {str(found).rstrip('.')}."
         for cause, remedy in _LASTING.items():
@@ -92,50 +87,6 @@ class SqlServer(Server):
                 return DatabaseError(f"{unreached} {remedy}")
         remedy = " Check the host, the port and the firewall." if found.transient else ""
         return DatabaseError(unreached + remedy, number=found.number, transient=found.transient)
-
-    def cautions(self, database: str) -> list[str]:
-        with self.session(database) as session:
-            found = session.rows(
-                "select is_read_committed_snapshot_on from sys.databases where name = db_name()"
-            )
-        alter = f"alter database {self.dialect.quote(database)} set read_committed_snapshot on"
-        return [
-            f"In Warehouse/{database}, loads will block readers. Run: {alter}" for (on,) in found if not on
-        ]
-
-
-class FabricWorkspace(SqlServer):
-    dialect = dialect_named("fabric")
-    _access = "Check the Warehouse's name, and that this identity is a Contributor in the workspace."
-
-    def __init__(self, address: Address, workspace: str | None) -> None:
-        super().__init__(address)
-        self._workspace = workspace
-        self._options.setdefault("encrypt", "yes")
-        self.place = self.place or f'the workspace "{workspace}"'
-        self.reads_across_databases = True
-
-    @cached_property
-    def _endpoint(self) -> sign_in.Endpoint:
-        if not self._workspace:
-            raise ConfigError(
-                "fabric:// needs a workspace. Name one in the configuration, or write fabric://HOST."
-            )
-        return sign_in.sql_endpoint(self._workspace, sign_in.default_credential(), sign_in.FABRIC_API)
-
-    def _host(self) -> str:
-        return super()._host() if self._address.host else self._endpoint.host
-
-    def _refused(self, database: str, driver: str, error: pyodbc.Error) -> DatabaseError:
-        # A wrong name and a missing grant give the same error, but the API has listed the names.
-        known = () if self._address.host else self._endpoint.warehouses
-        if known and database not in known and translated(error).number in (_LOGIN_FAILED, *_NO_DATABASE):
-            hint = did_you_mean(database, known) or " Create it in the Fabric portal, or correct the name."
-            return DatabaseError(f"There is no Warehouse/{database} in {self.place}.{hint}")
-        return super()._refused(database, driver, error)
-
-    def cautions(self, database: str) -> list[str]:
-        return []
 
 
 def _driver() -> str:

@@ -13,17 +13,20 @@ import pyodbc
 
 from weaver.basics.redaction import redact
 from weaver.engines.dialect import Dialect
-from weaver.engines.server import BATCH_ROWS, Row, Rows, Session
-from weaver.engines.tsql.dialect import CONFLICTS, TRANSIENT, TRANSIENT_STATES
+from weaver.engines.session import BATCH_ROWS, Row, Rows, Session
 from weaver.errors import DatabaseError
 from weaver.sql.types import MAX, Column, SqlType
 
 pyodbc.pooling = False  # the driver's pool keeps temporary tables, and may not tell tokens apart
 pyodbc.native_uuid = True
 
+CONFLICTS = {1204, 1205, 1222, 3960, 3961, 24556, 24706}
+TRANSIENT = {233, 997, 4221, 6005, 10053, 10054, 10060, 10928, 10929, 24804}
+TRANSIENT_STATES = {"08001", "08007", "08S01", "HYT00", "HYT01"}
+TRANSIENT |= {40143, 40197, 40501, 40540, 40613, 49918, 49919, 49920}
 _DATETIMEOFFSET = -155
 _MOST_VALUES_ROWS = 1000
-# The state, then whoever passed the message on. Any further brackets are the message's own.
+# The prefix that drivers add to a message: its state, and the name of each layer that passed it on.
 _ROUTE = re.compile(r"^(\[\w{5}\] )?(\[(Microsoft|FreeTDS|unixODBC|Driver Manager|[^]]*SQL Server)\])*")
 CAPACITY = {
     24800: "The Fabric capacity is paused. Resume it in the Azure portal, then try again.",

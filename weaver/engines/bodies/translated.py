@@ -1,0 +1,85 @@
+"""T-SQL bodies on an engine that does not speak T-SQL."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from weaver.engines.bodies.base import Bodies, Given, Into, Results, at_line
+from weaver.engines.executor import Executor
+from weaver.errors import SqlError, did_you_mean
+from weaver.program.steps import Step
+from weaver.project.model import Body
+from weaver.sql.splitter import batches, split
+from weaver.sql.statements import Statement
+from weaver.sql.types import TYPE_NAMES, SqlType, names, parse_type
+from weaver.translate.engine import Engine as Functions
+from weaver.translate.translator import Query, Translator, assign, unsupported
+
+
+class TranslatedBodies(Bodies):
+    functions: ClassVar[type[Functions]]
+    asks_engine = False
+
+    def _translator(self, given: Given) -> Translator:
+        return Translator(self.functions(self._sql), self._database, self._find, *given)
+
+    def shapes(self, body: Body, given: Given) -> Results:
+        shapes: Results = {}
+
+        def note(statement: Statement, query: Query) -> list[Step]:
+            shapes.setdefault(statement.result or 0, query.columns)
+            return []
+
+        self._translator(given).steps(body.statements, note)
+        return shapes
+
+    def steps(self, body: Body, given: Given, into: Sequence[Into]) -> list[Step]:
+        first, fill = self._filling(body, into)
+
+        def deliver(statement: Statement, query: Query) -> list[Step]:
+            if statement.result is None:  # from EXEC, whose rows no one reads
+                return []
+            work, found = into[statement.result], names(query.columns)
+            values = {}
+            for position, column in enumerate(work.supplied):
+                if not work.by_position and column.name not in found:
+                    raise SqlError(f'This query has no column "{column.name}". Add it.', statement.line)
+                place = position if work.by_position else found.index(column.name)
+                try:
+                    value = assign(
+                        self.functions(self._sql), f"q.c{place}", query.columns[place].type, column.type
+                    )
+                except SqlError as error:
+                    remedy = "Cast it in the query, or declare another type."
+                    raise SqlError(f'"{column.name}": {error} {remedy}', statement.line) from None
+                values[column.name] = f"cast({value} as {self._sql.type_name(column.type)})"
+            numbered = ", ".join(f"c{place}" for place in range(len(found)))
+            return fill(
+                statement, f"select {self._selection(work, values)}\nfrom (\n{query.sql}\n) as q ({numbered})"
+            )
+
+        return [*first, *self._translator(given).steps(body.statements, deliver)]
+
+    def query(self, body: Body, given: Given) -> str:
+        return self._translator(given).query(body.statements[0].text, body.statements[0].line).sql
+
+    def run_script(self, executor: Executor, text: str) -> None:
+        translator = self._translator(Given())
+        for batch in [split(batch, "tsql", line) for batch, line in batches(text)]:
+            for statement in batch:  # one at a time, since each may make what the next reads
+                with at_line(statement.line):
+                    if not executor.run(translator.steps([statement])):
+                        break
+            translator.next_batch()
+            executor.variables.clear()
+
+    @classmethod
+    def unsupported(cls, statements: Sequence[Statement]) -> list[SqlError]:
+        return unsupported(statements)
+
+    def read_type(self, written: str) -> SqlType:
+        # An unknown name is refused, since the engine might take it for a type of its own.
+        found = parse_type(written)
+        if found.name not in TYPE_NAMES:
+            hint = did_you_mean(found.name, TYPE_NAMES) or " Use one that Fabric can store."
+            raise SqlError(f'"{written}" is not a T-SQL type that can be stored here.{hint}')
+        return found

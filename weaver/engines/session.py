@@ -1,0 +1,83 @@
+"""One connection to a database, whatever the driver."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from typing import Any, NamedTuple
+
+from weaver.engines.dialect import Dialect
+from weaver.errors import DatabaseError
+from weaver.sql.types import Column
+
+Row = tuple[Any, ...]
+BATCH_ROWS = 20_000
+
+
+class Rows(NamedTuple):
+    columns: Sequence[str]
+    rows: Sequence[Row]
+
+
+class Session(ABC):
+    """One connection to one database, for one thread. Every driver error is raised as `DatabaseError`."""
+
+    def __init__(self, dialect: Dialect, database: str) -> None:
+        self.dialect = dialect
+        self.database = database
+
+    @abstractmethod
+    def results(self, sql: str, pepper: str | None = None) -> list[Rows]:
+        """Run SQL to its end, and give every set of rows that it returned. The pepper is bound."""
+
+    @abstractmethod
+    def write(self, sql: str, pepper: str | None = None) -> int:
+        """Run a statement, and give the number of rows that it wrote."""
+
+    @abstractmethod
+    def describe(self, sql: str) -> list[list[Column]]:
+        """Run SQL, and give the columns of each result."""
+
+    @abstractmethod
+    def stream(self, query: str) -> Generator[Sequence[Row], None, None]:
+        """A query's rows, a batch at a time."""
+
+    @abstractmethod
+    def fill(self, table: str, columns: Sequence[Column], batches: Iterable[Sequence[Row]]) -> None:
+        """Insert rows by the engine's bulk path."""
+
+    @abstractmethod
+    def cancel(self) -> None:
+        """Stop the running statement. The one method that another thread may call."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def forget(self) -> bool:
+        """Drop the temporary tables, if that is cheaper than connecting again."""
+        return False
+
+    def limit_memory(self) -> AbstractContextManager[None]:
+        """Keep the engine's memory small, where it is this process's memory."""
+        return nullcontext()
+
+    def rows(self, sql: str) -> Sequence[Row]:
+        return self.results(sql)[-1].rows
+
+    def run(self, *statements: str) -> None:
+        for statement in statements:
+            self.results(statement)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self.run(self.dialect.begin)
+        try:
+            yield
+        except BaseException:
+            self.abandon()
+            raise
+        self.run(self.dialect.commit)
+
+    def abandon(self) -> None:
+        """Roll back, if the error that led here has left anything to roll back."""
+        with suppress(DatabaseError):
+            self.run(self.dialect.rollback)

@@ -1,0 +1,70 @@
+"""The author's T-SQL, verbatim but for what sends its results to staging."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from weaver.engines.bodies.base import MARKER, Bodies, Given, Into, Results, at_line
+from weaver.engines.executor import Executor
+from weaver.engines.tsql.dialect import TSqlDialect
+from weaver.engines.tsql.procedure import parameter
+from weaver.program.steps import Stage, Step, Verbatim
+from weaver.project.model import Body
+from weaver.sql.names import replace_variables
+from weaver.sql.queries import parts, without_rows
+from weaver.sql.splitter import batches
+from weaver.sql.statements import Statement, walk
+from weaver.sql.tokens import edited
+
+
+class VerbatimBodies(Bodies):
+    _sql: TSqlDialect
+    sees_all_inputs = False
+
+    def shapes(self, body: Body, given: Given) -> Results:
+        def probe(statement: Statement) -> str:
+            if statement.result is None:
+                return without_rows(statement)
+            empty = without_rows(replace(statement, kind="select into"))
+            return f"begin select 0 as {MARKER}{statement.result}; {empty}\nend"
+
+        writes = [each for each in walk(body.statements) if each.kind in ("query", "select into", "insert")]
+        script = [f"declare {parameter(each)} {each.type};" for each in given.variables]
+        script.append(edited(body.text, [(each.start, each.end, probe(each)) for each in writes]))
+        tables = [
+            self._sql.create_work(name.removeprefix("weaver_"), c) for name, c in given.temporary.items()
+        ]
+        whole = ";\n".join([*tables, "\n".join(script)])
+        # Within EXEC, so that what the body sets does not outlast it.
+        return self._marked_results([self._sql.alone(whole)])
+
+    def steps(self, body: Body, given: Given, into: Sequence[Into]) -> list[Step]:
+        results = [each for each in walk(body.statements) if each.result is not None]
+        text = edited(
+            body.text,
+            [(each.start, each.end, self._insert(each, into[each.result or 0])) for each in results],
+        )
+        return [
+            *(Stage(self._sql.create_work(each.work, each.columns)) for each in into),
+            Verbatim(text.strip("\n")),
+        ]
+
+    def _insert(self, statement: Statement, into: Into) -> str:
+        ctes, select, options = parts(statement.text)
+        columns = self._sql.listed(into.supplied)
+        lines = [
+            ctes,
+            f"insert into {self._sql.work(into.work)} ({columns})",
+            f"select {columns} from (",
+            select,
+        ]
+        return "\n".join(
+            filter(None, [*lines, f") as q ({columns})" if into.by_position else ") as q", options])
+        )
+
+    def query(self, body: Body, given: Given) -> str:
+        return replace_variables(body.statements[0].text, {each.name: str(each) for each in given.variables})
+
+    def run_script(self, executor: Executor, text: str) -> None:
+        for batch, line in batches(text):
+            with at_line(line):
+                executor.results += executor.session.results(batch)

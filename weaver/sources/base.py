@@ -1,0 +1,47 @@
+"""What a source has to offer: columns, a key and a read."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from weaver.engines.session import Row
+from weaver.program.programs import Extraction
+from weaver.program.steps import Variable
+from weaver.project.model import Body
+from weaver.sql.types import Relation
+
+Batches = Generator[Sequence[Row], None, None]
+
+
+class SourceReader(ABC):
+    """One for each use, so that `cancel` stops only that use's read."""
+
+    kind: str  # recorded at Build, so that a load notices a connection that now leads to another kind
+    place: str  # for messages, and so with no secret in it
+
+    @abstractmethod
+    def columns(self, table: tuple[str, ...] = ()) -> list[Relation]:
+        """The named table with its columns, if it exists. With no name, every table."""
+
+    @abstractmethod
+    def key(self, table: Relation) -> list[str]:
+        """The columns of a table's primary key, if it has one."""
+
+    @abstractmethod
+    def read(self, extraction: Extraction, window: Mapping[Variable, Any]) -> Batches:
+        """The rows in a window, a batch at a time. `window` holds the value of each cutoff."""
+
+    def query(self, body: Body, language: str, cutoffs: Sequence[Variable]) -> str:
+        """What Build stores for `read`, given the SELECT that it wrote for the Source."""
+        return body.text
+
+    def held(self, say: Callable[[str], None]) -> AbstractContextManager[None]:
+        """Keep it open across several calls. `say` is told if that means waiting."""
+        return nullcontext()
+
+    def cancel(self) -> None:  # noqa: B027
+        """Stop a read. The one method that another thread may call."""
+
+    def __str__(self) -> str:
+        return self.place
