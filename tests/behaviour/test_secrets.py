@@ -28,7 +28,7 @@ def leaks(*texts, more=()):
 @pytest.fixture(autouse=True)
 def _debug_level(caplog, monkeypatch):
     caplog.set_level(logging.DEBUG)
-    monkeypatch.setattr("weaver.catalogue.database.MOST_FAULTS", 0)  # a closed port stays closed
+    monkeypatch.setattr("weaver.engines.server.MOST_FAULTS", 0)  # a closed port stays closed
 
 
 def test_a_run_that_fails_writes_no_secret_anywhere(estate, azurite, monkeypatch, caplog):

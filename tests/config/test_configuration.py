@@ -45,7 +45,7 @@ schedules:
     assert (configuration.connection, configuration.dialect) == ("duckdb:data", "duckdb")
     assert configuration.retention_days == 7
     expected = RunRequest(names=["Book[.].*"], ancestors=True, concurrency=2, test=True)
-    assert RunRequest(**configuration.schedules["nightly"].options) == expected
+    assert RunRequest(**configuration.schedules["nightly"].run_options()) == expected
 
 
 def test_a_configuration_has_defaults(configured):
@@ -79,7 +79,7 @@ def test_a_configuration_has_defaults(configured):
         ("schedules: {a: {cron: '* * * * *'}, A: {cron: '* * * * *'}}", "only by case"),
         ("schedules: {a: {cron: '* * * * *', dry_run: true}}", "not a known key"),
         ("schedules: {a: {cron: '* * * * *', reload: true, stale: true}}", "Keep one"),
-        ("schedules: {a: {cron: '* * * * *', as_of: 2030-01-01T00:00Z}}", "without stale"),
+        ("schedules: {a: {cron: '* * * * *', as_of: 2030-01-01T00:00Z}}", "only has a meaning with stale"),
     ],
 )
 def test_a_wrong_setting_is_refused_at_its_line(configured, text, message):

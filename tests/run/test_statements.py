@@ -9,10 +9,10 @@ import pytest
 from tests.support.estate import on
 from tests.support.workers import Workers, intercepted
 from weaver.basics.identity import ObjectId
-from weaver.basics.states import Task
+from weaver.basics.states import Kind, LoadKind, Task
 from weaver.catalogue import definitions, setup
 from weaver.catalogue.database import Database
-from weaver.catalogue.definitions import PROGRAM
+from weaver.catalogue.definitions import Definition, Rules
 from weaver.engines.registry import ENGINES
 from weaver.engines.session import Rows
 from weaver.program import variables as v
@@ -22,6 +22,7 @@ from weaver.run import recovery, worker
 BUDGET = {"transactions": 2, "calls": 1, "reads": 3}
 # Some messages also do the run's own work: a process's first, the last load's and the last validation's.
 OVER_BUDGET = 3
+UNUSED = Definition(Rules(Kind.TABLE), [])  # only a Build reads a definition
 
 
 class Procedures:
@@ -48,16 +49,14 @@ def install(estate, groups):
     for group in range(groups):
         left, right, joined, check = (ObjectId("Mill", "Grain", f"{name}{group:03}") for name in "ABCD")
         for id, facts in {
-            left: definitions.Facts("Table", load="replace"),
-            right: definitions.Facts("Table", load="replace"),
-            joined: definitions.Facts("Table", [left, right], "replace"),
-            check: definitions.Facts("Assumption", [joined]),
+            left: definitions.Facts(Kind.TABLE, load=LoadKind.REPLACE),
+            right: definitions.Facts(Kind.TABLE, load=LoadKind.REPLACE),
+            joined: definitions.Facts(Kind.TABLE, [left, right], LoadKind.REPLACE),
+            check: definitions.Facts(Kind.ASSUMPTION, [joined]),
         }.items():
             task = Task.LOAD if facts.load else Task.ASSUMPTION
             rows.append(
-                definitions.certified_row(
-                    id, facts, "{}", PROGRAM.encode(Program(task, task.procedure(id.local)))
-                )
+                definitions.certified_row(id, facts, UNUSED, (Program(task, task.procedure(id.local))))
             )
     catalogue.write(
         catalogue.sql("delete from _.Definition"),

@@ -11,10 +11,11 @@ from typing import NamedTuple
 from tests.simulation.warehouse import DIALECT, Warehouses, image_of
 from tests.simulation.world import EPOCH
 from weaver.basics.identity import ObjectId
-from weaver.basics.states import Result, Task
+from weaver.basics.states import Kind, Result, Task
 from weaver.catalogue import definitions, tables
 from weaver.catalogue.database import Database
-from weaver.catalogue.definitions import PROGRAM
+from weaver.catalogue.definitions import Definition, Rules
+from weaver.catalogue.migrations import latest_format
 from weaver.program import rejects
 from weaver.program import variables as v
 from weaver.program.ledger import FENCE, RECEIPT, Ledger
@@ -30,6 +31,9 @@ SACK, DELIVERY = ObjectId("Mill", "Grain", "Sack"), ObjectId("Mill", "Grain", "D
 MOVEMENT, STOCK = ObjectId("Shop", "Sales", "Movement"), ObjectId("Shop", "Sales", "Stock")
 ASSUMPTION = ObjectId("Shop", "Sales", "Stocked")
 FEED_SACK, FEED_DELIVERY = ObjectId("Mill", "Feed", "Sack"), ObjectId("Mill", "Feed", "Delivery")
+
+
+UNUSED = Definition(Rules(Kind.TABLE), [])  # only a Build reads a definition
 
 
 def quoted(id):
@@ -101,7 +105,12 @@ def install():
     """The images of the catalogue and of the two targets, as a Build would leave them."""
     server = Warehouses(None, {})
     catalogue = Database(server, "Catalogue")
-    gate = {"Workflow number": 0, "Oldest live number": 0, "Pruned datetime": EPOCH}
+    gate = {
+        "Format version": latest_format(),
+        "Workflow number": 0,
+        "Oldest live number": 0,
+        "Pruned datetime": EPOCH,
+    }
     bound = [{"Item name": name, "Target name": name} for name in ("Mill", "Shop")]
     own = ("Installation", "Definition", "Workflow", "WorkflowEvent", "BookmarkHistory", "Gate")
     central = [each for name in own for each in tables.create_table(catalogue, name, tables.TABLES[name])]
@@ -118,14 +127,12 @@ def install():
         local += [*DIALECT.create_target(target), DIALECT.create_table(DIALECT.fence(target.name), FENCE)]
         local += [ledger.create_fence(), substitute(reset.sql, lambda _: "null")]
         facts = definitions.Facts(
-            "Table", load.parents, target.table.load, retries=load.retries, timeout=load.timeout
+            Kind.TABLE, load.parents, target.table.load, retries=load.retries, timeout=load.timeout
         )
-        defined.append(definitions.certified_row(id, facts, "{}", PROGRAM.encode(_program(target, load))))
+        defined.append(definitions.certified_row(id, facts, UNUSED, (_program(target, load))))
     count = Assign([v.VIOLATIONS], ["count(*)"], f"from {quoted(STOCK)} where Weight < 0")
-    facts = definitions.Facts("Assumption", [STOCK])
+    facts = definitions.Facts(Kind.ASSUMPTION, [STOCK])
     defined.append(
-        definitions.certified_row(
-            ASSUMPTION, facts, "{}", PROGRAM.encode(Program(Task.ASSUMPTION, steps=[count]))
-        )
+        definitions.certified_row(ASSUMPTION, facts, UNUSED, (Program(Task.ASSUMPTION, steps=[count])))
     )
     return image_of([*central, *catalogue.inserts("Definition", defined)]), image_of(local)

@@ -222,7 +222,7 @@ class Story:
             for id in (mill.SACK, mill.MOVEMENT, mill.STOCK):
                 check()
                 emptying = [] if mill.LOADS[id].key else [f"delete from {mill.quoted(id)}"]
-                receipt = statuses.seal(
+                receipt = statuses.write_reset(
                     Database(self.server, id.item), workflow, id, {v.BOOKMARK: START_OF_TIME}, emptying
                 )
                 catalogue.write(*copy_bookmark(catalogue, workflow, id, receipt))

@@ -119,6 +119,23 @@ class RunStatus(StrEnum):
     INVALID = "invalid"  # a dry run found a node that cannot start
 
 
+class Verb(StrEnum):
+    """What a Build does to an object."""
+
+    CREATE = "create"
+    RECREATE = "recreate"  # drop a table with its rows, and create it again
+    RENAME = "rename"  # a column
+    ALTER = "alter"  # add or widen a column
+    REPLACE = "replace"  # a view
+    RESET = "reset"  # move the bookmark back
+    INSTALL = "install"  # its program
+    RECORD = "record"  # only its entry in the catalogue
+    ADOPT = "adopt"  # take over a table that the catalogue does not know
+    DROP = "drop"
+    FORGET = "forget"  # take it out of the catalogue
+    KEEP = "keep"  # leave an undeclared table, since it has rows
+
+
 class ErrorNumber(IntEnum):
     """What a load throws."""
 

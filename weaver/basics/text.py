@@ -1,5 +1,7 @@
 """Values as text."""
 
+import hashlib
+import json
 from datetime import UTC, datetime
 
 
@@ -16,3 +18,7 @@ def iso(moment: datetime | str | None) -> str | None:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, default=str).encode()).hexdigest()

@@ -2,40 +2,44 @@
 
 import shlex
 from collections.abc import Collection
+from dataclasses import replace
 
 from weaver.basics.identity import ObjectId
-from weaver.building.actions import Action
-from weaver.building.definition import Definition
-from weaver.building.existing import Existing
+from weaver.basics.states import Verb
+from weaver.basics.text import counted
+from weaver.building.change import Change
+from weaver.building.snapshot import Snapshot
 from weaver.errors import CommandError
-from weaver.sql.types import Relation
 
 
 class Consent:
-    def __init__(self, existing: Existing, named: Collection[str]) -> None:
+    def __init__(self, snapshot: Snapshot, named: Collection[str]) -> None:
         """`named` are the values of --allow-drop."""
-        self._existing, self._named = existing, named
+        self._snapshot, self._named = snapshot, named
         self._used: dict[str, ObjectId] = {}
 
-    def ask(self, action: Action, live: Relation, was: Definition | None, why: str) -> None:
-        """Refuse an action that drops a declared table, unless a load can refill it or it may go."""
-        if not (was and was.rules.is_rebuildable) and not self.allows(action, live):
-            action.refusal = (
-                f"{action.id} would be dropped, since {why}, and no load can be sure to bring back its "
-                f"{rows(action)}. To go on, add: {option(action)}"
-            )
+    def ask(self, change: Change) -> Change:
+        """The change as it is, or else refused. An undeclared table is kept instead."""
+        at_risk = self._snapshot.count_rows(change.loss.table) if change.loss else 0
+        if not change.loss or not at_risk or self._is_given(change.id):
+            return change
+        rows, option = counted(at_risk, "row"), f"--allow-drop {shlex.quote(change.id.local)}"
+        if not change.does(Verb.DROP):
+            refusal = f"{change.loss.before} {rows}{change.loss.after}. To go on, add: {option}"
+            return replace(change, refusal=change.refusal or refusal)
+        warning = (
+            f"{change.loss.table} is not declared, and is kept since it has {rows}. To drop it, add: {option}"
+        )
+        undone = replace(change, verbs=change.verbs[:-1], reasons=change.reasons[:-1])
+        return undone.plus(
+            Verb.KEEP, "it is not declared, but it has rows", warning=warning, rows_at_risk=at_risk
+        )
 
-    def allows(self, action: Action, live: Relation) -> bool:
-        action.rows_at_risk = 0 if live.is_view else self._existing.count_rows(live.name)
-        if not action.rows_at_risk:
-            return True
-        spellings = (str(action.id).casefold(), action.id.local.casefold())
-        given = [name for name in self._named if name.casefold() in spellings]
+    def _is_given(self, id: ObjectId) -> bool:
+        given = [name for name in self._named if name.casefold() in (str(id).casefold(), id.local.casefold())]
         for name in given:
-            if (other := self._used.setdefault(name, action.id)) != action.id:
-                raise CommandError(
-                    f'--allow-drop "{name}" could be {other} or {action.id}. Give the full name.'
-                )
+            if (other := self._used.setdefault(name, id)) != id:
+                raise CommandError(f'--allow-drop "{name}" could be {other} or {id}. Give the full name.')
         return bool(given)
 
     def unused(self) -> list[str]:
@@ -44,11 +48,3 @@ class Consent:
             for name in self._named
             if name not in self._used
         ]
-
-
-def rows(action: Action) -> str:
-    return f"{action.rows_at_risk:,} row{'' if action.rows_at_risk == 1 else 's'}"
-
-
-def option(action: Action) -> str:
-    return f"--allow-drop {shlex.quote(action.id.local)}"

@@ -1,29 +1,32 @@
-"""A Build's plan: every action, in order, worked out before anything changes."""
+"""A Build's whole plan, worked out from a snapshot before anything changes."""
 
 import hashlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from weaver.basics.identity import ObjectId
-from weaver.building.actions import Action
+from weaver.basics.text import digest
+from weaver.building.change import Change
 from weaver.building.compile.compiler import Compiler, located
 from weaver.building.compile.shapes import Shapes
 from weaver.building.consent import Consent
-from weaver.building.definition import Definition
-from weaver.building.existing import Existing
+from weaver.building.diff.procedures import procedure_changes
+from weaver.building.diff.removals import removals
 from weaver.building.planner import Planner
-from weaver.building.prune import Pruner
+from weaver.building.render import Action, render, render_procedure
+from weaver.building.snapshot import Snapshot
 from weaver.catalogue import dictionaries, setup, tables
 from weaver.catalogue.database import Database
-from weaver.catalogue.definitions import Estate, Facts, read_definitions
+from weaver.catalogue.definitions import Locations
+from weaver.catalogue.migrations import latest_format
 from weaver.catalogue.views import EXPOSED
 from weaver.engines.inventory import Inventory, folded
 from weaver.errors import BuildError, ConfigError, MetadataError, Problem, ProjectError, SqlError
 from weaver.project.model import Declared
-from weaver.project.project import Project
+from weaver.project.project import Item, Project
 from weaver.sql.types import TEXT, TableName
 
 
@@ -35,226 +38,217 @@ class Request(NamedTuple):
     may_drop: Collection[str] = ()  # as the user names them
 
 
-class Installed(NamedTuple):
-    """What the catalogue says. It is all empty before the first Build."""
+class Preparation(NamedTuple):
+    """What a target needs before the project's own objects."""
 
-    targets: dict[str, str]
-    facts: dict[ObjectId, Facts]
-    definitions: dict[ObjectId, str]
-
-    @classmethod
-    def read(cls, catalogue: Database) -> "Installed":
-        estate = Estate(catalogue)
-        targets = {item: target for item, target in estate.targets.items() if item != tables.OWN_ITEM}
-        return cls(targets, estate.objects, read_definitions(catalogue))
+    target: Database
+    format: int  # that it has to be migrated from
+    statements: list[str]
 
 
+@dataclass(frozen=True)
 class BuildPlan:
-    def __init__(self, catalogue: Database, request: Request) -> None:
-        self.catalogue, self.request = catalogue, request
-        self.has_catalogue = tables.is_installed(catalogue)
-        self._installed = installed = (
-            Installed.read(catalogue) if self.has_catalogue else Installed({}, {}, {})
-        )
-        self.published = dictionaries.Published(catalogue, exists=self.has_catalogue)
-        # What was built in another target says nothing of the tables in this one.
-        self.moved = [item for item, at in request.bindings.items() if installed.targets.get(item, at) != at]
-        for item in self.moved:
-            self.published.forget(item)
-        self.facts = {id: facts for id, facts in installed.facts.items() if id.item not in self.moved}
-        self.definitions = {id: Definition.from_json(installed.definitions[id]) for id in self.facts}
-
-        self.shapes = Shapes(catalogue.server, catalogue.name, _targets(installed.targets, request.bindings))
-        self.existing = Existing(self.shapes)
-        self.compiler = Compiler(request.project, self.shapes, catalogue.server.engine, request.lakehouses)
-        consent = Consent(self.existing, request.may_drop)
-        self.planner = Planner(self.compiler, self.existing, consent, self.facts, self.definitions)
-
-        self.preparations = {item: self._preparation(item) for item in request.bindings}
-        self.actions = self._declared_actions()
-        pruner = Pruner(request.project, self.shapes, self.existing, consent, self._everything_read())
-        self.removals = [action for item in request.bindings for action in pruner.removals(item, self.facts)]
-        self.procedures = [action for item in request.bindings for action in self._programmables(item)]
-        self.notices = [*not_built(request.project), *self._skipped_programmables()]
-        if not any(action.is_deferred for action in self.actions):
-            self.notices += consent.unused()
-        self._check_hashing()
+    request: Request
+    snapshot: Snapshot
+    planner: Planner  # for the actions that are deferred
+    preparations: list[Preparation]
+    removals: list[Action]
+    objects: list[Action]
+    procedures: list[Action]
+    notices: list[str]
 
     @property
-    def everything(self) -> list[Action]:
-        return [*self.removals, *self.actions, *self.procedures]
+    def changes(self) -> list[Change]:
+        return [action.change for action in (*self.removals, *self.objects, *self.procedures)]
 
     @property
-    def refusals(self) -> list[Action]:
-        return [action for action in self.actions if action.refusal]
+    def refusals(self) -> list[Change]:
+        return [change for change in self.changes if change.refusal]
 
     @property
     def is_empty(self) -> bool:
-        work = any(action.is_work for action in self.everything) or any(self.preparations.values())
-        return self.has_catalogue and not (work or self.bindings() or self.publication())
-
-    def is_stale(self) -> bool:
-        """Whether anything that it rests on has changed since, as it may while a Build waits for its turn."""
-        live = Inventory(self.catalogue.server)
-        return (
-            Installed.read(self.catalogue) != self._installed
-            or any(
-                live.relations(at) != self.shapes.live.relations(at) for at in self.request.bindings.values()
-            )
-            or self.existing.is_stale()
+        prepares = any(each.statements or each.format < latest_format() for each in self.preparations)
+        has_work = prepares or any(change.is_work for change in self.changes)
+        return self.snapshot.format == latest_format() and not (
+            has_work or self.bindings() or self.publication()
         )
-
-    def _preparation(self, item: str) -> list[str]:
-        """The schemas, receipts, catalogue views and entry procedures that an item's target lacks."""
-        sql, target = self.catalogue.dialect, Database(self.catalogue.server, self.request.bindings[item])
-        is_new = self._installed.targets.get(item) != target.name
-        statements = setup.prepare_target(target, self.catalogue, self.shapes.live, new=is_new)
-        for name in (*EXPOSED, "Receipt") if statements else ():
-            self.shapes.expect(target.table(name))
-        present = {*map(str.lower, self.existing.schemas(target.name))}
-        for schema in self.request.project.items[item].schemas:
-            if schema.lower() not in present:
-                statements += sql.create_schema(target.name, schema)
-        is_rebound = bool(self.published.changes(item, self._installation(item)))
-        is_reached = target.name == self.catalogue.name or target.server.reads_across_databases
-        for routine, install in self.existing.host.entry_points(
-            item, target.name, self.catalogue.name if is_reached else None
-        ).items():
-            if is_rebound or folded(routine) not in self.existing.routines(target.name):
-                statements += install
-        return statements
-
-    def _declared_actions(self) -> list[Action]:
-        actions: list[Action] = []
-        problems: list[Problem] = []
-        broken: set[ObjectId] = set()
-        for declared, upstream in self._in_order():
-            if broken.isdisjoint(upstream):  # otherwise its faults would only be echoes
-                try:
-                    with located(declared):
-                        actions.append(self.planner.decide(declared))
-                    continue
-                except ProjectError as error:
-                    problems += error.problems
-            broken.add(declared.id)
-        if problems:
-            raise MetadataError(problems)
-        return actions
-
-    def _in_order(self) -> list[tuple[Declared, Collection[ObjectId]]]:
-        """Producers first, by what is really read: `Dependencies: []` may hide a shortcut."""
-        objects = {
-            id: each for id, each in self.request.project.objects.items() if id.item in self.request.bindings
-        }
-        at = {folded(self.shapes.physical(id)): id for id in objects}
-        declared = {
-            id: [parent for parent in each.parents if parent in objects] for id, each in objects.items()
-        }
-        read = {
-            id: [at[name] for name in self._reads(each) if at.get(name, id) != id]
-            for id, each in objects.items()
-        }
-        upstream = {id: [*declared[id], *read[id]] for id in objects}
-        with suppress(CycleError):
-            return [(objects[id], upstream[id]) for id in TopologicalSorter(upstream).static_order()]
-        return [(each, declared[id]) for id, each in objects.items()]
-
-    def _reads(self, declared: Declared) -> list[TableName]:
-        with suppress(SqlError, KeyError):  # an item with no target is reported where that matters
-            return [*map(folded, self.compiler.reads(declared))]
-        return []
-
-    def _everything_read(self) -> set[TableName]:
-        """By the project's files, and by the items that this Build leaves as they are."""
-        project, bindings = self.request.project, self.request.bindings
-        read = [name for each in project.objects.values() for name in self._reads(each)]
-        read += [
-            name for id, each in self.definitions.items() if id.item not in bindings for name in each.reads
-        ]
-        for item in project.items.values():
-            named = [each.keys.table for each in item.sources.values() if not each.keys.connection]
-            read += [self.shapes.named(parts, self.shapes.targets.get(item.name, "")) for parts in named]
-        return {*map(folded, read)}
-
-    def _skipped_programmables(self) -> list[str]:
-        sql, items = self.catalogue.dialect, self.request.project.items
-        skipped = (
-            []
-            if self.existing.host.runs_procedures
-            else [p for item in self.request.bindings for p in items[item].programmables]
-        )
-        return [f"{each.path} is skipped: {sql.title} has no T-SQL procedures." for each in skipped]
-
-    def _programmables(self, item: str) -> Iterator[Action]:
-        sql, database = self.catalogue.dialect, self.request.bindings[item]
-        if not self.existing.host.runs_procedures:
-            return
-        declared = {each.id: each for each in self.request.project.items[item].programmables}
-        rows = self.published.rows("Registry", item)
-        known = {ObjectId(item, *row[:2]): row[4] for row in rows if row[3] == "Programmable"}
-        for id in (id for id in known if id not in declared):
-            action = Action(id, self.shapes.physical(id), None, "removed", ["drop"], ["its file is gone"])
-            action.statements.append(sql.drop(action.name, "procedure"))
-            yield action
-        for id, each in declared.items():
-            action = Action(id, self.shapes.physical(id), each.path)
-            is_there = folded(action.name) in self.existing.routines(database)
-            if not is_there or known.get(id) != dictionaries.signature(each.file_hash):
-                action.classification = "changed" if is_there else "new"
-                action.will("install", "its file changed" if is_there else "it is new")
-                action.statements += self.existing.host.install_script(action.name, each.text)
-            yield action
-
-    def _check_hashing(self) -> None:
-        """A database that does not hold text as UTF-8 would give other keys than every other engine."""
-        sql, sample = self.catalogue.dialect, "Zoë 蜂"
-        hashing = {a.name.database for a in self.actions if a.is_work and a.facts and a.facts.peppered}
-        query = f"select {sql.hashed([sql.key_text(sql.literal(sample), TEXT)], sql.literal(''))}"
-        for database in filter(self.catalogue.server.exists, hashing):
-            with self.catalogue.server.session(database) as session:
-                if session.rows(query)[0][0] != hashlib.sha256(f"8:{sample}".encode()).hexdigest():
-                    raise BuildError(
-                        f"Warehouse/{database} does not hash text as UTF-8, so its surrogate keys would "
-                        "differ from other engines'. Give it a UTF-8 collation, such as "
-                        "Latin1_General_100_BIN2_UTF8."
-                    )
-
-    def _installation(self, item: str) -> dictionaries.Rows:
-        return dictionaries.installation(self.request.workspace, self.request.bindings[item])
 
     def bindings(self) -> list[str]:
         """The statements that record where each item is built."""
-        own = dictionaries.own_rows(self.request.workspace, self.catalogue.name)
-        changes = [self.published.changes(item, self._installation(item)) for item in self.request.bindings]
-        return [
-            statement
-            for each in (self.published.changes(tables.OWN_ITEM, own), *changes)
-            for statement in each
-        ]
+        workspace = self.request.workspace
+        rows = {tables.OWN_ITEM: dictionaries.own_rows(workspace, self.snapshot.catalogue.name)}
+        rows |= {item: dictionaries.installation(workspace, at) for item, at in self.request.bindings.items()}
+        return [statement for pair in rows.items() for statement in self.snapshot.published.changes(*pair)]
 
     def publication(self, unfinished: Collection[ObjectId] = ()) -> list[str]:
         """The statements that bring the dictionaries up to date."""
         project, statements = self.request.project, []
-        rebuilt = {action.id for action in self.actions if action.statements or action.program}
+        rebuilt = [action.change.id for action in self.objects if action.statements or action.change.installs]
         for name in self.request.bindings:
-            item, has_procedures = project.items[name], self.existing.host.runs_procedures
-            # One that failed stays listed, with no file's signature, to be tried again or dropped.
-            programmables = [
+            item = project.items[name]
+            # A procedure that failed stays listed, with no signature, so that it is tried again or dropped.
+            programmables = tuple(
                 each._replace(file_hash="") if each.id in unfinished else each
-                for each in (item.programmables if has_procedures else ())
-            ]
+                for each in (item.programmables if self.planner.compiler.engine.host.runs_procedures else ())
+            )
             built = [
                 each for id, each in self.planner.concrete.items() if id.item == name and id not in unfinished
             ]
-            rows = dictionaries.item_rows(
-                replace(item, programmables=tuple(programmables)), built, project.objects
+            rows = dictionaries.item_rows(replace(item, programmables=programmables), built, project.objects)
+            statements += self.snapshot.published.changes(
+                name, rows, [id for id in rebuilt if id.item == name]
             )
-            statements += self.published.changes(name, rows, [id for id in rebuilt if id.item == name])
         return statements
 
 
-def not_built(project: Project) -> list[str]:
-    return [f"{folder} is not built: only Warehouse items are." for folder in project.not_built]
+def plan_build(catalogue: Database, request: Request) -> BuildPlan:
+    project, engine = request.project, catalogue.server.engine
+    snapshot = Snapshot(catalogue, request.bindings)
+    shapes = Shapes(lambda: snapshot.held, catalogue.name, _targets(snapshot.targets, request.bindings))
+    compiler, consent = (
+        Compiler(project, shapes, engine, request.lakehouses),
+        Consent(snapshot, request.may_drop),
+    )
+    planner = Planner(compiler, snapshot, consent)
+    preparations = [_preparation(project.items[item], snapshot, shapes) for item in request.bindings]
+    objects = _objects(request, planner)
+    read, removed, procedures = _everything_read(request, snapshot, compiler), [], []
+    notices = project.notices()
+    for item, target in request.bindings.items():
+        gone = [
+            Change(id, shapes.targets.of(id), found=snapshot.found(id, shapes.targets.of(id), facts.kind))
+            for id, facts in snapshot.facts.items()
+            if id.item == item and id not in project.objects
+        ]
+        declared = [action.change for action in objects if action.change.id.item == item]
+        held = snapshot.held.relations(target)
+        for change in removals(gone, declared, held, read, item, engine.dialect.system_schemas):
+            removed.append(render(consent.ask(change), snapshot))
+        if engine.host.runs_procedures:
+            procedures += _procedures(project.items[item], snapshot, shapes.targets)
+        else:
+            skipped = project.items[item].programmables
+            notices += [
+                f"{each.path} is skipped: {engine.dialect.title} has no T-SQL procedures." for each in skipped
+            ]
+    if not any(action.change.is_deferred for action in objects):
+        notices += consent.unused()
+    if snapshot.format and snapshot.format < latest_format():
+        notices.append(
+            f"Build migrates the catalogue from format {snapshot.format} to {latest_format()}, which earlier "
+            "releases cannot read. The Function App must have been upgraded first."
+        )
+    _check_hashing(objects, snapshot.held)
+    return BuildPlan(request, snapshot, planner, preparations, removed, objects, procedures, notices)
+
+
+def _preparation(item: Item, snapshot: Snapshot, shapes: Shapes) -> Preparation:
+    """The schemas, receipts, catalogue views and entry procedures that an item's target lacks."""
+    catalogue, held = snapshot.catalogue, snapshot.held
+    target = Database(catalogue.server, shapes.targets[item.name])
+    format, signature = setup.target_state(target, held) or (latest_format(), None)
+    statements = setup.prepare_target(
+        target, catalogue, held, new=snapshot.targets.get(item.name) != target.name
+    )
+    for name in (*EXPOSED, "Receipt") if statements else ():
+        shapes.expect(target.table(name))
+    present = {*map(str.lower, held.schemas(target.name))}
+    for schema in (each for each in item.schemas if each.lower() not in present):
+        statements += target.dialect.create_schema(target.name, schema)
+    reached = catalogue.name if shapes.reaches(catalogue.name, target.name) else None
+    entries = catalogue.server.engine.host.entry_points(item.name, target.name, reached)
+    install = [statement for each in entries.values() for statement in each]
+    if install and (
+        signature != digest(install) or not held.routines(target.name).keys() >= {*map(folded, entries)}
+    ):
+        statements += [*install, target.sql("update _.Target set [Signature] = {new}", new=digest(install))]
+    return Preparation(target, format, statements)
+
+
+def _objects(request: Request, planner: Planner) -> list[Action]:
+    actions: list[Action] = []
+    problems: list[Problem] = []
+    broken: set[ObjectId] = set()
+    for declared, upstream in _in_order(request, planner.compiler):
+        if broken.isdisjoint(upstream):  # below a faulty object, faults would only repeat its own
+            try:
+                with located(declared):
+                    actions.append(planner.plan(declared))
+                continue
+            except ProjectError as error:
+                problems += error.problems
+        broken.add(declared.id)
+    if problems:
+        raise MetadataError(problems)
+    return actions
+
+
+def _in_order(request: Request, compiler: Compiler) -> list[tuple[Declared, Collection[ObjectId]]]:
+    """Producers first, by what is really read: `Dependencies: []` may hide a shortcut."""
+    objects = {id: each for id, each in request.project.objects.items() if id.item in request.bindings}
+    at = {folded(compiler.shapes.targets.of(id)): id for id in objects}
+    declared = {id: [parent for parent in each.parents if parent in objects] for id, each in objects.items()}
+    upstream = {
+        id: [*declared[id], *(at[name] for name in _reads(each, compiler) if at.get(name, id) != id)]
+        for id, each in objects.items()
+    }
+    with suppress(CycleError):
+        return [(objects[id], upstream[id]) for id in TopologicalSorter(upstream).static_order()]
+    return [(each, declared[id]) for id, each in objects.items()]
+
+
+def _reads(declared: Declared, compiler: Compiler) -> list[TableName]:
+    with suppress(SqlError, KeyError):  # an item with no target is reported where that matters
+        return [*map(folded, compiler.reads(declared))]
+    return []
+
+
+def _everything_read(request: Request, snapshot: Snapshot, compiler: Compiler) -> set[TableName]:
+    """By the project's files, and by the items that this Build leaves as they are."""
+    project, shapes = request.project, compiler.shapes
+    read = [name for each in project.objects.values() for name in _reads(each, compiler)]
+    read += [
+        name
+        for id, each in snapshot.definitions.items()
+        if id.item not in request.bindings
+        for name in each.reads
+    ]
+    for item in project.items.values():
+        named = [each.keys.table for each in item.sources.values() if not each.keys.connection]
+        read += [shapes.named(parts, shapes.targets.get(item.name, "")) for parts in named]
+    return {*map(folded, read)}
+
+
+def _procedures(item: Item, snapshot: Snapshot, at: Locations) -> list[Action]:
+    rows = snapshot.published.rows("Registry", item.name)
+    known = {
+        ObjectId(item.name, schema, name): signed
+        for schema, name, _, role, signed in rows
+        if role == "Programmable"
+    }
+    changes = procedure_changes(item.programmables, known, snapshot.held.routines(at[item.name]), at)
+    scripts = {each.id: each.text for each in item.programmables}
+    return [
+        render_procedure(each, scripts.get(each.id), snapshot.held.server.engine.host) for each in changes
+    ]
+
+
+def _check_hashing(objects: Sequence[Action], held: Inventory) -> None:
+    """A database that does not hold text as UTF-8 would give other keys than every other engine."""
+    sql, sample = held.server.dialect, "Zoë 蜂"
+    hashing = {
+        change.name.database
+        for change in (each.change for each in objects)
+        if change.is_work and change.facts and change.facts.peppered
+    }
+    query = f"select {sql.hashed([sql.key_text(sql.literal(sample), TEXT)], sql.literal(''))}"
+    for database in hashing:
+        for (found,) in held.rows(database, query):
+            if found != hashlib.sha256(f"8:{sample}".encode()).hexdigest():
+                raise BuildError(
+                    f"Warehouse/{database} does not hash text as UTF-8, so its surrogate keys would differ "
+                    "from other engines'. Give it a UTF-8 collation, such as Latin1_General_100_BIN2_UTF8."
+                )
 
 
 def _targets(installed: Mapping[str, str], bindings: Mapping[str, str]) -> dict[str, str]:

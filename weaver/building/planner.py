@@ -1,126 +1,102 @@
-"""Deciding what a Build does to each declared object, and why.
+"""Planning the declared objects one at a time, producers first: compile, diff, ask for consent, render."""
 
-For each object, producers first: `verdict` says whether its definition has changed, and then `tables`,
-`views` or the few lines here for validations turn that into statements.
-"""
-
-from collections.abc import Mapping
+from dataclasses import replace
 
 from weaver.basics.identity import ObjectId
-from weaver.building.actions import Action
+from weaver.basics.states import Verb
+from weaver.basics.text import digest
+from weaver.building.change import Change
 from weaver.building.compile import contract
-from weaver.building.compile.compiler import Compiler
+from weaver.building.compile.compiler import Compiled, Compiler
 from weaver.building.consent import Consent
-from weaver.building.definition import Definition
-from weaver.building.existing import Existing
-from weaver.building.prune import retire
-from weaver.building.tables import TablePlan
-from weaver.building.verdict import Verdict, Verdicts
-from weaver.building.views import ViewPlan
-from weaver.catalogue.definitions import Facts
-from weaver.engines.inventory import NotYet
-from weaver.project.model import DatasetTable, Declared, Shortcut, Table, Validation, View
+from weaver.building.diff.definitions import rules_of, tokens_of
+from weaver.building.diff.objects import diff, postpone
+from weaver.building.diff.verdict import Verdict, judge
+from weaver.building.render import Action, render
+from weaver.building.snapshot import Found, Snapshot
+from weaver.catalogue import dictionaries
+from weaver.catalogue.definitions import Definition
+from weaver.engines.inventory import NotYet, folded
+from weaver.project.model import Declared, Stored, Validation
+from weaver.sql.types import TableName
 
 
 class Planner:
-    def __init__(
-        self,
-        compiler: Compiler,
-        existing: Existing,
-        consent: Consent,
-        facts: Mapping[ObjectId, Facts],
-        installed: Mapping[ObjectId, Definition],
-    ) -> None:
-        self._compiler, self._existing, self._consent = compiler, existing, consent
-        self._facts, self._installed = facts, installed
-        self._verdicts = Verdicts(compiler, installed)
+    """It remembers what it has planned, since an object's change depends on those of its parents."""
+
+    def __init__(self, compiler: Compiler, snapshot: Snapshot, consent: Consent) -> None:
+        self.compiler, self._snapshot, self._consent = compiler, snapshot, consent
+        self._latest = dict(snapshot.definitions)
+        self._generation = 1 + max((each.generation for each in self._latest.values()), default=0)
         self._deferred: set[ObjectId] = set()
+        self._reshaped: set[TableName] = set()
         self.concrete: dict[ObjectId, Declared] = {}
 
-    def decide(self, declared: Declared) -> Action:
-        """A deferred object is decided again while the plan is applied, once what it reads is there."""
-        shapes, id = self._compiler.shapes, declared.id
-        action = Action(id, shapes.physical(id), declared.path)
-        contract.check_lengths(action.name[1:], self._compiler.dialect)
-        self._deferred.discard(id)
+    def plan(self, declared: Declared) -> Action:
+        """A deferred object is planned again during the Build, once what it reads is there."""
+        compiler, id = self.compiler, declared.id
+        name, verdict = compiler.shapes.targets.of(id), None
+        contract.check_lengths(name[1:], compiler.dialect)
+        blank = Change(id, name, declared.path, declared.kind, self._snapshot.found(id, name, declared.kind))
         try:
-            self.concrete[id] = declared = self._compiler.concrete(declared)
-            self._decide(action, declared)
+            self.concrete[id] = declared = compiler.concrete(declared)
+            verdict = self._judge(declared, blank.found)
+            reads = (verdict.was if verdict.was and verdict.is_frozen else verdict.now).reads
+            reshaped = not self._reshaped.isdisjoint(map(folded, reads))
+            compiled = self._compile(declared, blank.found, verdict)
+            change = diff(blank, declared, verdict, compiled, inputs_reshaped=reshaped)
         except NotYet:
-            action = self._postponed(action)
-        if action.is_deferred or self._deferred.intersection(declared.parents):
-            action.is_deferred = True
-            action.verbs = action.verbs or ["install"]
-            self._deferred.add(id)
+            change = postpone(blank, declared, verdict)
+        if self._deferred.intersection(declared.parents) or change.is_deferred:
+            change = replace(change, is_deferred=True, verbs=change.verbs or (Verb.INSTALL,))
+        self._remember(change, declared, change.definition or (verdict and verdict.now))
+        return render(self._consent.ask(change), self._snapshot)
+
+    def _remember(self, change: Change, declared: Declared, definition: Definition | None) -> None:
+        if definition:
+            self._latest[change.id] = definition
+        if change.is_deferred:
+            self._deferred.add(change.id)
+        else:
+            self._deferred.discard(change.id)
+        if change.reshapes:
+            self._reshaped.add(folded(change.name))
         if not isinstance(declared, Validation):
-            shapes.plan(action.name, action.relation, pending=action.reshapes or not action.relation)
-        return action
+            relation = change.compiled.relation if change.compiled else None
+            self.compiler.shapes.plan(change.name, relation, pending=change.reshapes or not relation)
 
-    def _decide(self, action: Action, declared: Declared) -> None:
-        compiler, existing = self._compiler, self._existing
-        live = None if isinstance(declared, Validation) else compiler.shapes.live.find(action.name)
-        verdict, known = self._verdicts.judge(declared), self._facts.get(declared.id)
-        action.facts, action.definition = _facts(declared), verdict.now
-        action.reads = (verdict.was or verdict.now).reads
-        if not (verdict.was if isinstance(declared, Validation) else live):
-            action.classification = "new"
-        elif verdict.change or not verdict.was:
-            action.classification, action.reasons = verdict.change or "changed", verdict.reasons
-        if known and not known.certified:
-            verdict = verdict._replace(is_current=False)
-        if known and (known.kind, bool(known.load)) != (action.facts.kind, bool(action.facts.load)):
-            retire(action, known, existing)
+    def _judge(self, declared: Declared, found: Found) -> Verdict:
+        compiler, was = self.compiler, found.definition
+        rules, body = rules_of(declared), tokens_of(declared, compiler.project.dialect)
+        reads = tuple(
+            each for each in compiler.reads(declared) if each != compiler.shapes.targets.of(declared.id)
+        )
+        inputs = digest([rules, body, compiler.inferred_from(declared, reads)])
+        now = Definition(rules, body, reads, inputs, declared.origins if isinstance(declared, Stored) else {})
+        # Format 1 spelled generated queries otherwise, which is no change if the files are the same.
+        if (
+            was
+            and not was.inputs
+            and now.origins
+            and was.origins == now.origins
+            and self._has_same_files(declared)
+        ):
+            found = found._replace(definition=was._replace(body=body))
+        parents = [self._latest[each] for each in declared.parents if each in self._latest]
+        return judge(declared, found, now, parents, self._generation)
 
-        self._verdicts.settle(declared.id, verdict)  # all that its readers will know, if it is deferred
-        if isinstance(declared, Table):
-            TablePlan(compiler, existing, self._consent, action, declared, verdict, live).decide()
-        elif isinstance(declared, View | Shortcut):
-            ViewPlan(compiler, existing, self._consent, action, declared, verdict, live).decide()
-        elif isinstance(declared, Validation):
-            self._validation(action, declared, verdict)
+    def _has_same_files(self, declared: Declared) -> bool:
+        row = (*declared.id[1:], declared.kind, "Data", dictionaries.signature(declared.file_hash))
+        return row in self._snapshot.published.rows("Registry", declared.id.item)
 
-        self._verdicts.settle(declared.id, verdict)
-        if not action.verbs and (known != action.facts or verdict.was != verdict.now):
-            action.will("record", "its entry in the catalogue changed")
-        if action.verbs and action.classification == "unchanged":
-            action.classification = "changed"
-        if action.reshapes:
-            existing.reshape(action.name)
-
-    def _validation(self, action: Action, validation: Validation, verdict: Verdict) -> None:
-        if not verdict.is_current or not self._existing.has_procedure(action.name, validation.kind):
-            action.reasons += [] if verdict.was else ["it is new"]
-            results = self._compiler.result_columns(validation)
-            action.install(self._compiler.installed_validation(validation, results))
-            action.status = "Pending"
-
-    def _postponed(self, begun: Action) -> Action:
-        """All that can be said of an object whose columns only the engine can tell."""
-        action = Action(begun.id, begun.name, begun.path, refusal=begun.refusal, is_deferred=True)
-        was = self._installed.get(action.id)
-        action.reads, is_new = was.reads if was else begun.reads, not was
-        action.classification = "new" if is_new else begun.classification
-        action.will("create" if is_new else "install", *begun.reasons)
-        action.reasons.append("its columns are known once what it reads is built")
-        return action
-
-
-def _facts(declared: Declared) -> Facts:
-    parents = list(declared.parents)
-    outside = [
-        each.reference for each in declared.dependencies if not each.on and each.reference.count(".") > 1
-    ]
-    if not isinstance(declared, Table):
-        return Facts(declared.kind, parents, raw_tables=[], outside=outside)
-    return Facts(
-        "Table",
-        parents,
-        load=declared.load if declared.header.has_load_procedure else None,
-        static=declared.header.static,
-        identity=bool(declared.header.identity),
-        peppered=bool(declared.hashed_keys),
-        retries=declared.header.retries,
-        timeout=declared.header.timeout.total_seconds() if declared.header.timeout else None,
-        raw_tables=list(declared.raw_tables) if isinstance(declared, DatasetTable) else [],
-        outside=outside,
-    )
+    def _compile(self, declared: Declared, found: Found, verdict: Verdict) -> Compiled:
+        """Inferring columns may run the body, so it is skipped while the recorded ones give the same text."""
+        compiler, was = self.compiler, verdict.was
+        if was and verdict.is_frozen:
+            return compiler.view(declared, was.columns, was.queries[0])
+        is_there = found.relation or isinstance(declared, Validation)
+        if was and is_there and was.inputs == verdict.now.inputs and not verdict.change:
+            again = compiler.compile(declared, was.results, was.queries)
+            if (again.queries, again.digest) == (was.queries, was.program):
+                return again
+        return compiler.compile_anew(declared, found.relation)

@@ -1,20 +1,16 @@
 """Reading and writing the catalogue's Warehouse, with the retries that every caller wants."""
 
 import re
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import TypeVar
 
-from weaver.basics.retries import back_off
 from weaver.engines.dialect import Dialect
 from weaver.engines.server import Server
 from weaver.engines.session import Row, Session
-from weaver.errors import DatabaseError
 from weaver.sql.types import TableName
 
 T = TypeVar("T")
-MOST_FAULTS, MOST_CONFLICTS = 3, 15
 _ROWS_PER_INSERT = 500
 
 
@@ -66,24 +62,15 @@ class Database:
         elif statements:
             self.atomically(lambda session: session.run(*statements))
 
+    def attempt(self, work: Callable[[Session], T]) -> T:
+        return self.server.attempt(self.name, work)
+
     def atomically(self, work: Callable[[Session], T]) -> T:
         def in_transaction(session: Session) -> T:
             with session.transaction():
                 return work(session)
 
         return self.attempt(in_transaction)
-
-    def attempt(self, work: Callable[[Session], T]) -> T:
-        tries = 0
-        while True:
-            try:
-                with self.server.session(self.name) as session:
-                    return work(session)
-            except DatabaseError as error:
-                tries += 1
-                if not error.transient or tries > (MOST_CONFLICTS if error.conflict else MOST_FAULTS):
-                    raise
-                time.sleep(back_off(tries, first=0.02 if error.conflict else 0.25, longest=3))
 
 
 @cache

@@ -1,14 +1,13 @@
 """What is installed: for each object, the facts that runs plan with, its definition and its program."""
 
-import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from weaver.basics.graphs import reach
 from weaver.basics.identity import ObjectId, warehouse_name
-from weaver.basics.states import LoadKind
+from weaver.basics.states import Kind, LoadKind, Task
 from weaver.catalogue.database import Database
 from weaver.catalogue.records import Codec
 from weaver.engines.session import Row
@@ -16,33 +15,83 @@ from weaver.errors import CommandError, did_you_mean
 from weaver.program.programs import Program
 from weaver.program.strategies import STRATEGIES
 from weaver.program.strategies.base import Strategy
-from weaver.sql.types import TableName
+from weaver.project.model import Deletes
+from weaver.sql.types import Column, TableName
 
 _LISTED = 500
-PROGRAM = Codec("program", Program)
 
 
 class Facts(NamedTuple):
-    kind: str  # "Table", "View", "Shortcut", "Test" or "Assumption"
-    parents: Sequence[ObjectId] = ()
-    load: str | None = None  # the kind of load, for a Table that has one
+    """What runs plan with."""
+
+    kind: Kind
+    parents: tuple[ObjectId, ...] = ()
+    load: LoadKind | None = None  # for a Table that has one
     static: bool = False
     identity: bool = False
     peppered: bool = False
     retries: int | None = None
     timeout: float | None = None
-    raw_tables: Sequence[ObjectId] = ()
-    outside: Sequence[str] = ()  # the three- and four-part names that it reads
+    raw_tables: tuple[ObjectId, ...] = ()
+    outside: tuple[str, ...] = ()  # the three- and four-part names that it reads
     certified: bool = True  # false from when a Build starts on it until that Build has finished it
 
     @property
     def strategy(self) -> type[Strategy]:
         assert self.load
-        return STRATEGIES[LoadKind(self.load)]
+        return STRATEGIES[self.load]
 
     @property
     def is_validation(self) -> bool:
-        return self.kind in ("Test", "Assumption")
+        return self.kind in (Kind.TEST, Kind.ASSUMPTION)
+
+    @property
+    def task(self) -> Task | None:
+        return Task(self.kind) if self.is_validation else Task.LOAD if self.load else None
+
+
+class Rules(NamedTuple):
+    """What decides which rows a table holds, besides its body."""
+
+    kind: Kind
+    load: LoadKind | None = None
+    deletes: Deletes | None = None
+    hashed: tuple[tuple[str, ...], ...] = ()  # each key's name, its columns, and its parent's types
+    keys: Mapping[str, Any] = {}  # the header keys that reset or recreate it, unless they have their default
+
+    @property
+    def is_rebuildable(self) -> bool:
+        return self.load is not None and STRATEGIES[self.load].is_rebuildable
+
+
+class Definition(NamedTuple):
+    """What a Build records about an object, so that the next can tell what has changed."""
+
+    rules: Rules
+    body: list[list[str]]  # the tokens of its SQL, less comments and layout
+    reads: tuple[TableName, ...] = ()
+    inputs: str = ""  # a digest of all that its columns are inferred from; empty if it was built in format 1
+    origins: Mapping[str, str] = {}  # of a generated object's columns
+    # It rises when the definition changes. An object that is behind one of its parents is impacted.
+    generation: int = 0
+    renamed: Mapping[str, str] = {}  # new -> old, for readers that are built later
+    results: tuple[tuple[Column, ...], ...] = ()  # the columns of each of its queries
+    queries: tuple[str, ...] = ()  # a view's SQL, or that of a table's extractions
+    program: str = ""  # a digest of its program's text
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return self.results[0] if self.results else ()
+
+
+FACTS, DEFINITION, PROGRAM = Codec("facts", Facts), Codec("definition", Definition), Codec("program", Program)
+
+
+class Locations(dict[str, str]):
+    """The physical Warehouse of each item."""
+
+    def of(self, id: ObjectId) -> TableName:
+        return TableName(self[id.item], id.schema, id.name)
 
 
 class Estate:
@@ -52,14 +101,14 @@ class Estate:
         """`read` is for a caller that is inside a transaction."""
         read = read or catalogue.read
         bound = read("select [Item name], [Target name] from _.Installation")
-        self.targets: dict[str, str] = dict(sorted(bound))
+        self.targets = Locations(sorted(bound))
         self.objects: dict[ObjectId, Facts] = {}
         for item, schema, name, certified, text in read(
             "select [Item name], [Schema name], [Object name], [Is certified], [Facts] from _.Definition"
         ):
-            facts = json.loads(text)
-            facts |= {each: [ObjectId(*id) for id in facts[each]] for each in ("parents", "raw_tables")}
-            self.objects[ObjectId(item, schema, name)] = Facts(**facts | {"certified": bool(certified)})
+            self.objects[ObjectId(item, schema, name)] = FACTS.decode(text)._replace(
+                certified=bool(certified)
+            )
 
     def items(self, requested: Iterable[str] | None) -> list[str]:
         """The names of the requested items, or of all."""
@@ -70,14 +119,11 @@ class Estate:
                 raise CommandError(f"Warehouse/{item} is not installed.{hint}", "items")
         return list(dict.fromkeys(items)) or list(self.targets)
 
-    def physical(self, id: ObjectId) -> TableName:
-        return TableName(self.targets[id.item], id.schema, id.name)
-
     @cached_property
     def children(self) -> Mapping[ObjectId, list[ObjectId]]:
         children: dict[ObjectId, list[ObjectId]] = {id: [] for id in self.objects}
-        for id, facts in self.objects.items():
-            for parent in self.parents(id) if facts.parents else ():
+        for id in self.objects:
+            for parent in self.parents(id):
                 children[parent].append(id)
         return children
 
@@ -122,9 +168,11 @@ def uncertify(catalogue: Database, ids: Iterable[ObjectId]) -> list[str]:
     return for_objects(catalogue, "update _.Definition set [Is certified] = 0", ids)
 
 
-def certified_row(id: ObjectId, facts: Facts, definition: str, program: str | None) -> dict[str, object]:
-    stored = json.dumps({name: value for name, value in facts._asdict().items() if name != "certified"})
-    return {**about(id), "Is certified": 1, "Facts": stored, "Definition": definition, "Program": program}
+def certified_row(
+    id: ObjectId, facts: Facts, definition: Definition, program: Program | None
+) -> dict[str, object]:
+    records = {"Facts": FACTS.encode(facts), "Definition": DEFINITION.encode(definition)}
+    return {**about(id), "Is certified": 1, **records, "Program": program and PROGRAM.encode(program)}
 
 
 def about(id: ObjectId) -> dict[str, object]:

@@ -8,14 +8,16 @@ from typing import Any
 
 from weaver import __version__
 from weaver.basics.identity import ObjectId
+from weaver.basics.states import Task
 from weaver.catalogue import tables
 from weaver.catalogue.database import Database
+from weaver.catalogue.migrations import latest_format
 from weaver.project.header.fields import Prose
 from weaver.project.model import Declared, Shortcut, Stored, Table, Validation
 from weaver.project.project import Item
 from weaver.sql.types import END_OF_TIME
 
-Rows = dict[str, list[tuple[Any, ...]]]  # by table; each row lacks its item and its times
+DictionaryRows = dict[str, list[tuple[Any, ...]]]  # by table; each row lacks its item and its times
 _VERSION, _LOAD_VERSION = 1, 23
 
 
@@ -23,19 +25,21 @@ def signature(file_hash: str, version: int = _VERSION) -> str:
     return hashlib.sha256(f"{file_hash}\0{version}".encode()).hexdigest()
 
 
-def installation(workspace: str, target: str) -> Rows:
+def installation(workspace: str, target: str) -> DictionaryRows:
     # The GUIDs are Fabric's, which a SQL connection does not reveal.
     return {"Installation": [(workspace, "", target, "", __version__, signature(f"{workspace}\0{target}"))]}
 
 
-def own_rows(workspace: str, catalogue: str) -> Rows:
-    registry = [("_", name, "Table", "Data", signature(name, tables.FORMAT)) for name in tables.TABLES]
+def own_rows(workspace: str, catalogue: str) -> DictionaryRows:
+    registry = [("_", name, "Table", "Data", signature(name, latest_format())) for name in tables.TABLES]
     return installation(workspace, catalogue) | {"Registry": registry}
 
 
-def item_rows(item: Item, objects: Iterable[Declared], everything: Mapping[ObjectId, Declared]) -> Rows:
+def item_rows(
+    item: Item, objects: Iterable[Declared], everything: Mapping[ObjectId, Declared]
+) -> DictionaryRows:
     """`objects` are those of the item that are installed."""
-    rows: Rows = {name: [] for name in tables.DICTIONARIES if name != "Installation"}
+    rows: DictionaryRows = {name: [] for name in tables.DICTIONARIES if name != "Installation"}
     for schema in item.schemas.values():
         rows["SchemaDictionary"].append((schema.name, schema.description, None, signature(schema.file_hash)))
     for each in item.programmables:
@@ -63,7 +67,13 @@ def item_rows(item: Item, objects: Iterable[Declared], everything: Mapping[Objec
                 (*at, declared.kind, *declared.header.description, key, declared.file_hash)
             )
             rows["Registry"].append(
-                ("_", f"{declared.kind} {declared.id.local}", "Stored procedure", declared.kind, signed)
+                (
+                    "_",
+                    Task(declared.kind).procedure(declared.id.local),
+                    "Stored procedure",
+                    declared.kind,
+                    signed,
+                )
             )
         elif isinstance(declared, Stored):
             _add_stored(rows, declared, signed)
@@ -79,13 +89,13 @@ def _listed(columns: Iterable[str] | None) -> str | None:
     return ", ".join(columns or ()) or None
 
 
-def _add_stored(rows: Rows, stored: Stored, signed: str) -> None:
+def _add_stored(rows: DictionaryRows, stored: Stored, signed: str) -> None:
     at, table = stored.id[1:], stored if isinstance(stored, Table) else None
-    kind, identity = "Table" if table else "View", table and table.header.identity
+    kind, identity = stored.kind, table and table.header.identity
     rows["Registry"].append((*at, kind, "Data", signed))
     if table and table.header.has_load_procedure:
         load = signature(stored.file_hash, _LOAD_VERSION)
-        rows["Registry"].append(("_", f"Load {stored.id.local}", "Stored procedure", "Load", load))
+        rows["Registry"].append(("_", Task.LOAD.procedure(stored.id.local), "Stored procedure", "Load", load))
     keys = (
         _listed(stored.primary_key),
         table and _listed(table.header.not_null),
@@ -114,7 +124,7 @@ def _add_stored(rows: Rows, stored: Stored, signed: str) -> None:
 class Published:
     """What the dictionaries hold, so that only what differs is written."""
 
-    def __init__(self, catalogue: Database, *, exists: bool) -> None:
+    def __init__(self, catalogue: Database, *, exists: bool, without: Collection[str] = ()) -> None:
         self._catalogue = catalogue
         self._rows: dict[tuple[str, str], dict[tuple[Any, ...], datetime]] = defaultdict(dict)
         for table in tables.DICTIONARIES if exists else ():
@@ -122,16 +132,13 @@ class Published:
             for item, *row, written in catalogue.read(
                 f"select [Item name], {listed}, [Row insert datetime] from _.{table}"
             ):
-                self._rows[table, item][tuple(row)] = written
+                if item not in without:
+                    self._rows[table, item][tuple(row)] = written
 
-    def forget(self, item: str) -> None:
-        for table in tables.DICTIONARIES:
-            self._rows[table, item].clear()
+    def rows(self, table: str, item: str) -> Collection[tuple[Any, ...]]:
+        return self._rows[table, item].keys()
 
-    def rows(self, table: str, item: str) -> list[tuple[Any, ...]]:
-        return list(self._rows[table, item])
-
-    def changes(self, item: str, wanted: Rows, rebuilt: Collection[ObjectId] = ()) -> list[str]:
+    def changes(self, item: str, wanted: DictionaryRows, rebuilt: Collection[ObjectId] = ()) -> list[str]:
         """A row keeps its times, unless it differs or is the Registry's for something `rebuilt`."""
         catalogue, statements = self._catalogue, []
         for table, rows in wanted.items():
@@ -155,7 +162,7 @@ class Published:
 
 
 def _registered(id: ObjectId) -> list[tuple[str, str]]:
-    return [id[1:], *(("_", f"{kind} {id.local}") for kind in ("Load", "Test", "Assumption"))]
+    return [id[1:], *(("_", task.procedure(id.local)) for task in Task)]
 
 
 def forget_item(catalogue: Database, table: str, item: str) -> str:

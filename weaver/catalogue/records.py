@@ -27,6 +27,10 @@ class NewerFormat(CatalogueStateError):
     """A later release wrote the record, and only such a release can use it."""
 
 
+class Damaged(CatalogueStateError):
+    """No release would have written the record."""
+
+
 class Codec(Generic[T]):
     def __init__(self, name: str, record: type[T]) -> None:
         """Migrations know the record by its `name`."""
@@ -42,7 +46,7 @@ class Codec(Generic[T]):
                 stored = migration.downgrades[self._name](stored)
         return stored
 
-    def load(self, stored: Json) -> T:
+    def load(self, stored: Mapping[str, Any]) -> T:
         stored = dict(stored)
         format = stored.pop("format", 1)
         if format > self._format:
@@ -53,11 +57,12 @@ class Codec(Generic[T]):
         try:
             return self._adapter.validate_python([stored])[0]
         except ValidationError as error:
-            fault = error.errors()[0]
+            faults = error.errors()
+        fault = next((each for each in faults if "missing" in each["type"]), faults[0])
         key = ".".join(map(str, fault["loc"][1:]))[:200]
         if fault["type"] in _UNKNOWN:
             raise self._newer(f'has "{key}" in a form that this release does not know')
-        raise CatalogueStateError(f'A stored {self._name} is damaged at "{key}". Restore the catalogue.')
+        raise Damaged(f'A stored {self._name} is damaged at "{key}". Restore the catalogue.')
 
     def encode(self, record: T, format: int | None = None) -> str:
         return json.dumps(self.dump(record, format), separators=(",", ":"))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from weaver.catalogue import tables, views
 from weaver.catalogue.database import Database
+from weaver.catalogue.migrations import check_format, latest_format
 from weaver.engines.inventory import Inventory
 from weaver.errors import DatabaseError
 from weaver.sql.types import Column
@@ -15,7 +16,7 @@ def create_catalogue(catalogue: Database) -> None:
     inventory = Inventory(catalogue.server)
     statements = _missing(catalogue, inventory, tables.TABLES, views.catalogue_views(catalogue), replace=True)
     gate = {
-        "Format version": tables.FORMAT,
+        "Format version": latest_format(),
         "Workflow number": 0,
         "Oldest live number": 0,
         "Pruned datetime": catalogue.now,
@@ -23,15 +24,30 @@ def create_catalogue(catalogue: Database) -> None:
     try:
         catalogue.write(*statements, *catalogue.inserts("Gate", [gate]))
     except DatabaseError:
-        if not tables.is_installed(catalogue):  # else another Build came first
+        if not tables.format_of(catalogue):  # else another Build came first
             raise
 
 
 def prepare_target(target: Database, catalogue: Database, inventory: Inventory, *, new: bool) -> list[str]:
     """The statements that a target lacks. The views of a `new` one may be another catalogue's."""
-    return _missing(
-        target, inventory, tables.TARGET_TABLES, views.target_views(target, catalogue), replace=new
-    )
+    wanted, first_row = dict(tables.TARGET_TABLES), []
+    if target_state(target, inventory):
+        del wanted["Target"]  # it is there, or a migration makes it
+    else:
+        first_row = target.inserts("Target", [{"Format version": latest_format()}])
+    return [
+        *_missing(target, inventory, wanted, views.target_views(target, catalogue), replace=new),
+        *first_row,
+    ]
+
+
+def target_state(target: Database, inventory: Inventory) -> tuple[int, str | None] | None:
+    """A target's format and the signature of its entry procedures. None if no Build has prepared it."""
+    if inventory.find(target.table("Target")):
+        for format, signature in target.read("select [Format version], [Signature] from _.Target"):
+            return check_format(target, format), signature
+        return None
+    return (1, None) if inventory.find(target.table("Fence")) else None
 
 
 def _missing(

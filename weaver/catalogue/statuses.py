@@ -8,15 +8,7 @@ from weaver.basics.identity import ObjectId
 from weaver.basics.states import EventKind, Result, Task
 from weaver.catalogue import dictionaries, tables
 from weaver.catalogue.database import Database
-from weaver.catalogue.definitions import (
-    PROGRAM,
-    Estate,
-    Facts,
-    about,
-    certified_row,
-    for_objects,
-    read_programs,
-)
+from weaver.catalogue.definitions import Definition, Estate, Facts, about, certified_row, for_objects
 from weaver.catalogue.workflows import Workflow, Workflows, copy_bookmark
 from weaver.engines.executor import Executor
 from weaver.engines.session import Session
@@ -26,16 +18,16 @@ from weaver.program.programs import Program
 from weaver.program.steps import Run, Variable
 
 
-def seal(
+def write_reset(
     target: Database,
     workflow: Workflow,
     id: ObjectId,
-    in_force: Mapping[Variable, datetime | None],
+    changed: Mapping[Variable, datetime | None],
     statements: Sequence[str] = (),
 ) -> Receipt:
     """Commit a receipt in the target, together with `statements`."""
     ledger = Ledger(target.dialect, id, target.name)
-    steps = [Run(ledger.create_fence()), *ledger.seal(Result.RESET, in_force, [*map(Run, statements)])]
+    steps = [Run(ledger.create_fence()), *ledger.seal(Result.RESET, changed, [*map(Run, statements)])]
 
     def commit(session: Session) -> Receipt:
         executor = Executor(session, {v.WORKFLOW: workflow.id})
@@ -43,18 +35,6 @@ def seal(
         return Receipt.of(executor.variables)
 
     return target.attempt(commit)
-
-
-def reset(
-    catalogue: Database,
-    workflow: Workflow,
-    id: ObjectId,
-    target: str,
-    in_force: Mapping[Variable, datetime | None],
-) -> list[str]:
-    """Commit a receipt in the target. Gives the statements that copy it to the catalogue."""
-    receipt = seal(Database(catalogue.server, target), workflow, id, in_force)
-    return copy_bookmark(catalogue, workflow, id, receipt)
 
 
 def forgetting(catalogue: Database, workflow: Workflow, items: Collection[str]) -> list[str]:
@@ -69,10 +49,10 @@ def forgetting(catalogue: Database, workflow: Workflow, items: Collection[str]) 
 
 
 def _event(
-    catalogue: Database, workflow: Workflow, id: ObjectId, facts: Facts, result: str | None
+    catalogue: Database, workflow: Workflow, id: ObjectId, facts: Facts, result: Result | None
 ) -> dict[str, object]:
     """With no result, the object drops out of the status views."""
-    task = facts.kind if facts.is_validation else Task.LOAD
+    task = facts.task or Task.LOAD
     return {
         **Workflows(catalogue).event(workflow, EventKind.BUILT, result=result),
         **about(id),
@@ -80,7 +60,7 @@ def _event(
     }
 
 
-class Record:
+class BuildJournal:
     """What a Build has done in its targets and has yet to tell the catalogue, which it does in batches."""
 
     def __init__(self, catalogue: Database, workflow: Workflow) -> None:
@@ -88,19 +68,15 @@ class Record:
         self._receipts: dict[ObjectId, Receipt] = {}
         self._events: dict[ObjectId, dict[str, object]] = {}
         self._definitions: dict[ObjectId, dict[str, object] | None] = {}
-        self._same_program: list[ObjectId] = []
 
     def bookmark(self, id: ObjectId, receipt: Receipt) -> None:
         self._receipts[id] = receipt
 
-    def status(self, id: ObjectId, facts: Facts, result: str | None) -> None:
+    def status(self, id: ObjectId, facts: Facts, result: Result | None) -> None:
         self._events[id] = _event(self._catalogue, self._workflow, id, facts, result)
 
-    def certify(
-        self, id: ObjectId, facts: Facts, definition: str, program: Program | None, *, keeps_program: bool
-    ) -> None:
-        self._definitions[id] = certified_row(id, facts, definition, program and PROGRAM.encode(program))
-        self._same_program += [id] if keeps_program else []
+    def certify(self, id: ObjectId, facts: Facts, definition: Definition, program: Program | None) -> None:
+        self._definitions[id] = certified_row(id, facts, definition, program)
 
     def forget(self, id: ObjectId) -> None:
         self._definitions[id] = None
@@ -109,20 +85,17 @@ class Record:
         if len(self._definitions) < at_least:
             return
         catalogue, rows = self._catalogue, {id: row for id, row in self._definitions.items() if row}
-        programs = read_programs(catalogue, self._same_program) if self._same_program else {}
-        for id in self._same_program:
-            rows[id]["Program"] = programs[id]
         catalogue.write(
             *self._bookmarks(),
             *catalogue.inserts("WorkflowEvent", self._events.values()),
             *for_objects(catalogue, "delete from _.Definition", self._definitions),
             *(statement for row in rows.values() for statement in catalogue.inserts("Definition", [row])),
         )
-        for written in (self._receipts, self._events, self._definitions, self._same_program):
+        for written in (self._receipts, self._events, self._definitions):
             written.clear()
 
     def _bookmarks(self) -> list[str]:
-        """A fence starts again in a new target, and its old numbers must not outrank the new."""
+        """A fence starts again from 0 in a new target, so higher numbers from the old one are deleted."""
         catalogue, statements = self._catalogue, []
         by_fence: dict[int, list[ObjectId]] = defaultdict(list)
         for id, receipt in self._receipts.items():

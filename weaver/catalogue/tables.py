@@ -1,12 +1,12 @@
 """The catalogue's tables. Their format has a version, which `_.Gate` holds."""
 
 from weaver.catalogue.database import Database
+from weaver.catalogue.migrations import check_format
 from weaver.engines.inventory import read_relations
 from weaver.errors import CatalogueStateError, DatabaseError
 from weaver.program.ledger import FENCE, RECEIPT
 from weaver.sql.types import Column, parse_type
 
-FORMAT = 1
 OWN_ITEM = "_weaver"
 
 _ITEM = "Item type, Item name"
@@ -76,13 +76,18 @@ TABLES = DICTIONARIES | {
         Started datetime: datetime2(6), Bookmark datetime: datetime2(6)"""
     ),
     "Receipt": RECEIPT,
-    # Last, so that its row says that the rest is there.
+    # One row, which is written last and so shows that the rest exists.
     "Gate": _columns(
         """Format version: int, Workflow number: bigint, Oldest live number: bigint,
         Pruned datetime: datetime2(6)"""
     ),
 }
-TARGET_TABLES = {"Receipt": RECEIPT, "Fence": FENCE}
+TARGET_TABLES = {
+    "Receipt": RECEIPT,
+    "Fence": FENCE,
+    # One row. The signature is that of the entry procedures.
+    "Target": _columns("Format version: int, Signature: varchar(64)"),
+}
 
 _INDEXES: dict[str, list[tuple[str, ...]]] = {
     "Definition": [("Item name", "Schema name", "Object name")],
@@ -100,10 +105,10 @@ def create_table(database: Database, name: str, columns: tuple[Column, ...]) -> 
     return [dialect.create_table(table, columns), *indexes, *dialect.remember_types(table, columns)]
 
 
-def is_installed(catalogue: Database) -> bool:
-    """Whether there is a catalogue yet. One that this release cannot use is refused."""
+def format_of(catalogue: Database) -> int | None:
+    """None if there is no catalogue yet. One that this release cannot use is refused."""
     if not catalogue.server.exists(catalogue.name):
-        return False
+        return None
     try:
         found = catalogue.read("select [Format version] from _.Gate")
     except DatabaseError as error:
@@ -117,17 +122,13 @@ def is_installed(catalogue: Database) -> bool:
                 f"Warehouse/{catalogue.name} holds a catalogue that Weaver itself made. "
                 "Name an empty Warehouse as the catalogue; Build will adopt the tables in your targets."
             ) from None
-        return False
-    if found[0][0] > FORMAT:
-        raise CatalogueStateError(
-            f"The catalogue Warehouse/{catalogue.name} is in format {found[0][0]}, "
-            f"and this release reads up to {FORMAT}. Upgrade weaver-functions."
-        )
-    return True
+        return None
+    return check_format(catalogue, found[0][0])
 
 
-def require(catalogue: Database) -> None:
-    if not is_installed(catalogue):
+def require(catalogue: Database) -> int:
+    if not (format := format_of(catalogue)):
         raise CatalogueStateError(
             f"Warehouse/{catalogue.name} holds no catalogue yet. Run weaver build first."
         )
+    return format

@@ -25,8 +25,8 @@ class Workflow(NamedTuple):
     owner: str | None  # the command-line process that drives it; none if the Function App does
     token: str
     created: datetime
-    options: dict[str, Any]
-    plan: dict[str, Any] | None  # none until its turn, for a run behind a Build
+    options: str  # encoded, as the plan is
+    plan: str | None  # none for a run that has to wait for a Build
 
     def __repr__(self) -> str:
         return f"<workflow {self.id}>"  # not its token
@@ -99,6 +99,9 @@ class Workflows:
 
         return self.catalogue.atomically(gated)
 
+    def format(self) -> int:
+        return int(self.read("select [Format version] from _.Gate")[0][0])
+
     # Workflows
 
     def _select(self, rest: str, *, planned: bool = True, most: int = 0, **values: object) -> list[Workflow]:
@@ -106,10 +109,8 @@ class Workflows:
         selection = f"{_WORKFLOW} from _.Workflow as w {rest}"
         query = self.catalogue.dialect.first(most, selection) if most else f"select {selection}"
         return [
-            Workflow._make(
-                [*row[:2], WorkflowKind(row[2]), *row[3:7], json.loads(row[7]), row[8] and json.loads(row[8])]
-            )
-            for row in self.read(query, plan=plan, **values)
+            Workflow(number, id, WorkflowKind(kind), *more)
+            for number, id, kind, *more in self.read(query, plan=plan, **values)
         ]
 
     def find(self, id: str) -> Workflow | None:
@@ -159,8 +160,8 @@ class Workflows:
             "Status token": workflow.token,
             "Idempotency hash": key_hash,
             "Created datetime": now,
-            "Options": json.dumps(workflow.options),
-            "Plan": workflow.plan and json.dumps(workflow.plan, separators=(",", ":")),
+            "Options": workflow.options,
+            "Plan": workflow.plan,
         }
         mark = self.catalogue.sql("update _.Gate set [Oldest live number] = {n}", n=oldest_live or number)
         self.write(*self.catalogue.inserts("Workflow", [row]), mark)

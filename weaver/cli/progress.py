@@ -60,7 +60,7 @@ class Progress(Connecting):
         console.lines(
             [f"  Workspace  {options.workspace}", f"  Catalogue  Warehouse/{catalogue}", "  Targets"]
         )
-        for item, target in sorted({(node.object.item, node.target) for node in plan.nodes.values()}):
+        for item, target in sorted({(node.object.item, node.target) for node in plan.order}):
             console.line(f"    Warehouse/{item}" + ("" if item == target else f" → Warehouse/{target}"))
 
     def node(self, node: Node, outcome: Outcome | None) -> None:

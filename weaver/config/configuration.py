@@ -1,22 +1,21 @@
 """Reading `workspace-config.yml`."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from weaver.basics.identity import is_name, warehouse_name
-from weaver.config.schedules import ScheduleKeys, ScheduleName
-from weaver.config.settings import BodyDialect, Configuration, Schedule
-from weaver.errors import IdentityError
+from weaver.config.schedules import Schedule, ScheduleName
+from weaver.errors import CommandError, IdentityError
 from weaver.reading.files import read_or_report
 from weaver.reading.keys import Integer, Keys, check, parse_mapping
 from weaver.reading.problems import Problems
 
 _ITEM_TYPES = ("Warehouse", "Lakehouse", "SemanticModel", "Report", "PowerBI")
 
+BodyDialect = Literal["tsql", "duckdb", "postgres"]
 _Count = Annotated[Integer, Field(ge=1)]
 
 
@@ -90,12 +89,29 @@ class _File(Keys):
     connection: Annotated[str, Field(min_length=1)] | None = None
     dialect: BodyDialect = "tsql"
     retention_days: Annotated[_Count, Field(le=36_500)] = 30
-    schedules: dict[ScheduleName, ScheduleKeys] = Field({})
+    schedules: dict[ScheduleName, Schedule] = Field({})
     # Weaver's keys for Spark, mirroring and Power BI, which have no effect here.
     environment: Annotated[str, AfterValidator(_environment)] | None = None
     mirror: Annotated[str, AfterValidator(_mirror)] | None = None
     data_sources: dict[str, Any] = Field({})
     catalogue_dashboard: str | None = None
+
+
+class Configuration(NamedTuple):
+    """`catalogue` and `targets` hold bare names, with no "Warehouse/"."""
+
+    workspace: str
+    catalogue: str | None = None
+    targets: Mapping[str, str] = {}
+    lakehouse_targets: Mapping[str, str] = {}  # for logical shortcuts into a Lakehouse
+    warehouse_concurrency: int = 4
+    connection: str | None = None
+    dialect: BodyDialect = "tsql"
+    retention_days: int = 30
+    schedules: Mapping[str, Schedule] = {}
+
+    def __repr__(self) -> str:
+        return f"<configuration of {self.workspace}>"  # not its connection, which may hold a password
 
 
 def read_configuration(path: Path) -> Configuration:
@@ -118,10 +134,7 @@ def read_configuration(path: Path) -> Configuration:
         file.connection,
         file.dialect,
         file.retention_days,
-        {
-            name: Schedule(each.cron, each.model_dump(mode="json", exclude={"cron"}))
-            for name, each in file.schedules.items()
-        },
+        file.schedules,
     )
 
 
@@ -130,20 +143,15 @@ def _of_type(kind: str, file: _File) -> dict[str, str]:
     return {item.removeprefix(prefix): name for item, name in file.targets.items() if item.startswith(prefix)}
 
 
-def _schedule_faults(schedules: Mapping[str, ScheduleKeys]) -> list[tuple[str, str]]:
+def _schedule_faults(schedules: Mapping[str, Schedule]) -> list[tuple[str, str]]:
     """What would otherwise come to light only when the timer fires."""
     faults = []
     seen: dict[str, str] = {}
     for name, schedule in schedules.items():
         if seen.setdefault(name.lower(), name) != name:
             faults.append((name, f'differs from "{seen[name.lower()]}" only by case. Rename one.'))
-        for pattern in schedule.names:
-            try:
-                re.compile(pattern)
-            except (re.error, RecursionError, OverflowError) as error:
-                faults.append((name, f"has a name that is not a regular expression: {error}. Correct it."))
-        if schedule.reload and schedule.stale:
-            faults.append((name, "has both reload and stale. Keep one."))
-        if schedule.as_of and not schedule.stale:
-            faults.append((name, "has as_of without stale. Add stale: true, or remove as_of."))
+        try:
+            schedule.check(spell=str)
+        except CommandError as error:
+            faults.append((name, f"cannot run. {error}"))
     return faults

@@ -1,11 +1,16 @@
-"""What a caller may ask of a run, over HTTP or in a schedule."""
+"""A run's options, whoever gives them."""
 
 import re
-from typing import Annotated
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field
 
 from weaver.basics import limits
+from weaver.config.patterns import compile_names
+from weaver.errors import CommandError
 from weaver.reading.keys import Flag, Integer
 
 
@@ -34,34 +39,69 @@ _Names = Annotated[
 _Key = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_printable)]
 
 
+def flag(option: str) -> str:
+    return "--" + option.replace("_", "-")
+
+
 class RunOptions(BaseModel):
-    """What to load, and how."""
+    """What to load, and how. Each is a flag of `weaver load`, and a key of a request and of a schedule."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     items: _Names = Field(
-        [], description="Items to load, as Warehouse/Name. Default: all that are installed."
+        default=[], description="Items to load, as Warehouse/Name. Default: all that are installed."
     )
     names: _Names = Field(
-        [], description="Regular expressions, each matching a whole Schema.Object in any case."
+        default=[], description="Regular expressions, each matching a whole Schema.Object in any case."
     )
-    ancestors: Flag = Field(False, description="Also load what the named tables read.")
-    descendants: Flag = Field(False, description="Also load what reads the named tables.")
-    stale: Flag = Field(False, description="Load only the tables whose health is not green.")
+    ancestors: Flag = Field(default=False, description="Also load what the named tables read.")
+    descendants: Flag = Field(default=False, description="Also load what reads the named tables.")
+    stale: Flag = Field(default=False, description="Load only the tables whose health is not green.")
     as_of: Annotated[AwareDatetime | None, BeforeValidator(_not_a_number)] = Field(
-        None, description="With stale: a table last loaded before this time is stale. It needs a time zone."
+        default=None,
+        description="With stale: what was loaded before this zoned time is stale. Default: 24 hours ago.",
     )
-    reload: Flag = Field(False, description="Empty each table and load all of its history again.")
-    fault_tolerant: Flag = Field(False, description="Set bad rows aside, and go on past a failed table.")
-    ignore_stability_threshold: Flag = Field(False, description="Allow a load to change most of a table.")
+    reload: Flag = Field(default=False, description="Empty each table and load all of its history again.")
+    fault_tolerant: Flag = Field(
+        default=False, description="Set bad rows aside, and go on past a failed table."
+    )
+    ignore_stability_threshold: Flag = Field(
+        default=False, description="Allow a load to change most of a table."
+    )
     concurrency: Annotated[Integer, Field(ge=1)] | None = Field(
-        None, description="The most nodes to run at once, over all Warehouses."
+        default=None, description="The most nodes to run at once, over all Warehouses."
     )
-    test: Flag = Field(False, description="Run the validations after the loads.")
+    test: Flag = Field(default=False, description="Run the validations after the loads.")
+
+    def check(self, spell: Callable[[str], str] = flag) -> None:
+        """The rules that span options. `spell` names an option as the user wrote it."""
+        reload, stale, as_of = map(spell, ("reload", "stale", "as_of"))
+        if self.reload and self.stale:
+            raise CommandError(f"{reload} cannot be combined with {stale}. Keep one.", "reload")
+        if self.as_of and not self.stale:
+            raise CommandError(
+                f"{as_of} only has a meaning with {stale}. Add that, or leave it out.", "as_of"
+            )
+        if self.concurrency is not None and self.concurrency < 1:
+            raise CommandError(f"{spell('concurrency')} must be 1 or more.", "concurrency")
+        compile_names(self.names)
+
+    def run_options(self) -> dict[str, Any]:
+        """Without the keys that a request or a schedule adds."""
+        return {name: getattr(self, name) for name in RunOptions.model_fields}
 
 
 class RunRequest(RunOptions):
     """A request to start a run."""
 
-    dry_run: Flag = Field(False, description="Return the plan and load nothing.")
-    idempotency_key: _Key | None = Field(None, description="A repeat of a key gives the same run.")
+    dry_run: Flag = Field(default=False, description="Return the plan and load nothing.")
+    idempotency_key: _Key | None = Field(default=None, description="A repeat of a key gives the same run.")
+
+
+def read_time(value: str | datetime, field: str) -> datetime:
+    """In UTC."""
+    with suppress(ValueError, OverflowError):
+        moment = value if isinstance(value, datetime) else datetime.fromisoformat(value.strip())
+        if moment.tzinfo:
+            return moment.astimezone(UTC)
+    raise CommandError(f'"{value}" is not a time with a zone. Write it like 2026-03-01T09:30:00Z.', field)

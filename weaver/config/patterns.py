@@ -4,20 +4,18 @@ import math
 import re
 import time
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING
+
+import regex  # unlike `re`, it can be given a time limit
 
 from weaver.basics import limits
 from weaver.basics.identity import ObjectId
 from weaver.errors import CommandError, did_you_mean
 
-if TYPE_CHECKING:
-    from regex import Pattern
-
 MOST_REPEATS = 10_000  # compiling unrolls them, and has no time limit
 MATCH_SECONDS = 0.5
 
 
-def compile_names(names: Sequence[str]) -> "list[Pattern[str]]":
+def compile_names(names: Sequence[str]) -> list[regex.Pattern[str]]:
     if len(names) > limits.NAME_PATTERNS:
         raise _refusal(f"At most {limits.NAME_PATTERNS} names may be given. One pattern can match many.")
     return [_compile(name) for name in names]
@@ -47,9 +45,7 @@ def matching(names: Sequence[str], ids: Collection[ObjectId], noun: str) -> set[
     return found if names else set(ids)
 
 
-def _compile(name: str) -> "Pattern[str]":
-    import regex  # unlike `re`, it can be given a time limit
-
+def _compile(name: str) -> regex.Pattern[str]:
     if not name.strip() or len(name) > limits.NAME_PATTERN_CHARACTERS:
         raise _refusal(
             f"A name must be a regular expression of 1 to {limits.NAME_PATTERN_CHARACTERS:,} characters, "

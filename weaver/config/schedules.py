@@ -50,5 +50,5 @@ def _name(text: str) -> str:
 ScheduleName = Annotated[str, AfterValidator(_name)]
 
 
-class ScheduleKeys(Keys, RunOptions):
+class Schedule(Keys, RunOptions):
     cron: Annotated[str, AfterValidator(_cron)]

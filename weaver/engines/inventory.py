@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 
+from weaver.basics.states import Task
 from weaver.engines.server import Server
-from weaver.engines.session import Session
+from weaver.engines.session import Row, Session
 from weaver.errors import DatabaseError, SqlError
 from weaver.sql.standard import TYPE_NOTE
 from weaver.sql.types import Column, Relation, TableName, parse_type
@@ -45,20 +47,44 @@ class Inventory:
     """Each database is read once, when it is first asked about."""
 
     def __init__(self, server: Server) -> None:
-        self._server = server
+        self.server = server
+        self.routines, self.schemas = cache(self._routines), cache(self._schemas)
         self._databases: dict[str, dict[TableName, Relation]] = {}
 
     def _of(self, database: str) -> dict[TableName, Relation]:
         if database not in self._databases:
             relations = []
-            if self._server.exists(database):
-                with self._server.session(database) as session:
+            if self.server.exists(database):
+                with self.server.session(database) as session:
                     relations = read_relations(session)
             # An exact spelling wins where two names differ only by case.
             self._databases[database] = {folded(r.name): r for r in relations} | {
                 r.name: r for r in relations
             }
         return self._databases[database]
+
+    def rows(self, database: str, query: str | None) -> Sequence[Row]:
+        if not query or not self.server.exists(database):
+            return []
+        return self.server.attempt(database, lambda session: session.rows(query))
+
+    def _routines(self, database: str) -> dict[TableName, tuple[TableName, str]]:
+        """Procedures and functions with their kinds, by their names in lower case."""
+        rows = self.rows(database, self.server.dialect.routines_query)
+        named = [(TableName(database, schema, name), kind) for schema, name, kind in rows]
+        return {folded(name): (name, kind) for name, kind in named}
+
+    def has_program(self, task: Task, name: TableName) -> bool:
+        routine = self.server.engine.host.routine(task, name)
+        return not routine or folded(routine) in self.routines(name.database)
+
+    def _schemas(self, database: str) -> list[str]:
+        return [name for (name,) in self.rows(database, self.server.dialect.schemas_query)]
+
+    def user_schemas(self, database: str) -> list[str]:
+        return [
+            name for name in self.schemas(database) if name.lower() not in self.server.dialect.system_schemas
+        ]
 
     def relations(self, database: str) -> list[Relation]:
         return sorted(set(self._of(database).values()), key=lambda relation: relation.name)

@@ -7,14 +7,17 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from weaver.basics.retries import back_off
 from weaver.engines.address import Address
 from weaver.engines.dialect import Dialect
 from weaver.engines.engine import Engine
 from weaver.engines.session import Session
 from weaver.errors import DatabaseError
 
+T = TypeVar("T")
+MOST_FAULTS, MOST_CONFLICTS = 3, 15
 _IDLE_SECONDS = 120  # well within the life of a token, and of a gateway's idle connection
 
 
@@ -87,6 +90,19 @@ class Server(ABC):
             else:
                 with self._lock:
                     self._idle[database].append((time.monotonic(), session))
+
+    def attempt(self, database: str, work: Callable[[Session], T]) -> T:
+        """Do some work in a session, and again after a transient error."""
+        tries = 0
+        while True:
+            try:
+                with self.session(database) as session:
+                    return work(session)
+            except DatabaseError as error:
+                tries += 1
+                if not error.transient or tries > (MOST_CONFLICTS if error.conflict else MOST_FAULTS):
+                    raise
+                time.sleep(back_off(tries, first=0.02 if error.conflict else 0.25, longest=3))
 
     def _borrow(self, database: str) -> Session:
         with self._lock:

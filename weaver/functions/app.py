@@ -10,8 +10,7 @@ from pathlib import Path
 from weaver.basics.states import EventKind, RunStatus
 from weaver.catalogue import tables
 from weaver.catalogue.workflows import Workflow
-from weaver.config.configuration import read_configuration
-from weaver.config.settings import Configuration
+from weaver.config.configuration import Configuration, read_configuration
 from weaver.errors import ConfigError, WeaverError
 from weaver.functions.storage import StorageQueue
 from weaver.operations.scope import CONFIGURATION, Scope

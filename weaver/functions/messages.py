@@ -4,10 +4,11 @@ import logging
 
 import azure.functions as func
 
-from weaver.errors import CommandError
+from weaver.catalogue.records import NewerFormat
+from weaver.errors import CommandError, WeaverError
 from weaver.functions.app import App
 from weaver.run.log import log
-from weaver.run.queues import Message, NewerMessage
+from weaver.run.queues import Message
 
 _POISONED = (
     "Its message was delivered as often as host.json allows, and no worker finished with it. "
@@ -21,7 +22,7 @@ def execute_node(app: App, message: func.QueueMessage) -> None:
         named = Message.from_json(message.get_body())
         with app.worker(recheck=False) as worker:
             worker.handle(named)
-    except NewerMessage as error:  # in a rolling update, another delivery may reach the newer code
+    except NewerFormat as error:  # in a rolling update, another delivery may reach the newer code
         log("message_deferred", logging.WARNING, message_id=message.id, reason=str(error))
         raise
     except CommandError as error:
@@ -33,10 +34,10 @@ def fail_node(app: App, message: func.QueueMessage) -> None:
         named = Message.from_json(message.get_body())
         with app.worker(recheck=False) as worker:
             worker.poisoned(named, _POISONED)
-    except CommandError as error:
+    except (CommandError, NewerFormat) as error:
         _drop(message, error)
 
 
-def _drop(message: func.QueueMessage, error: CommandError) -> None:
+def _drop(message: func.QueueMessage, error: WeaverError) -> None:
     """Another delivery would not make more sense of it."""
     log("message_refused", logging.ERROR, message_id=message.id, reason=str(error))

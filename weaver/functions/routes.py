@@ -107,7 +107,7 @@ def _code(report: LoadRunReport) -> int:
 @_route
 def start_run(app: App, request: HttpRequest) -> HttpResponse:
     asked = _request(request)
-    options = options_for(app.scope, **asked.model_dump(exclude={"dry_run", "idempotency_key"}))
+    options = options_for(app.scope, **asked.run_options())
     with app.worker() as worker:
         if asked.dry_run:
             return _reply(200, preview(options, worker.runs.plan(options)).to_mapping())

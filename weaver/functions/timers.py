@@ -31,7 +31,7 @@ def add_schedules(functions: func.FunctionApp, app: App) -> None:
 def _tick(app: App, name: str) -> Callable[[func.TimerRequest], None]:
     def tick(timer: func.TimerRequest) -> None:
         try:
-            request = app.configuration.schedules[name].options
+            request = app.configuration.schedules[name].run_options()
             with app.worker() as worker:
                 start(worker, options_for(app.scope, **request), schedule=name)
         except WeaverError as error:

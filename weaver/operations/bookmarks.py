@@ -11,6 +11,7 @@ from weaver.basics.text import iso
 from weaver.catalogue import statuses
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Estate
+from weaver.catalogue.workflows import copy_bookmark
 from weaver.errors import CommandError
 from weaver.operations.scope import Scope
 from weaver.program import variables as v
@@ -27,7 +28,7 @@ class Bookmark(Report):
     previous_datetime: str | None = None
 
 
-def _in_force(catalogue: Database, estate: Estate) -> dict[ObjectId, datetime]:
+def _current(catalogue: Database, estate: Estate) -> dict[ObjectId, datetime]:
     """From each target's receipts, which are the truth."""
     query = "select [Item name], [Schema name], [Object name], [Bookmark datetime] from _.Bookmark"
     loaded = {id: START_OF_TIME for id, facts in sorted(estate.objects.items()) if facts.load}
@@ -44,7 +45,7 @@ def list_bookmarks(scope: Scope) -> list[Bookmark]:
         estate = Estate(catalogue)
         return [
             Bookmark(str(id), estate.objects[id].load or "", iso(at))
-            for id, at in _in_force(catalogue, estate).items()
+            for id, at in _current(catalogue, estate).items()
         ]
 
 
@@ -56,7 +57,7 @@ def set_bookmark(scope: Scope, name: str, to: str, *, descendants: bool = False)
         exclusive(Runs(catalogue), WorkflowKind.BOOKMARK, scope.observer.say) as (workflow, _),
     ):
         estate = Estate(catalogue)
-        before = _in_force(catalogue, estate)
+        before = _current(catalogue, estate)
         first = find_object(name, estate.objects)
         if first not in before:
             raise CommandError(f"{first} has no load, so it has no bookmark. Name a table that has one.")
@@ -70,9 +71,10 @@ def set_bookmark(scope: Scope, name: str, to: str, *, descendants: bool = False)
                     f"{id} is append-only, so an earlier bookmark would append its rows again. Use --reload."
                 )
         for id in moved:
-            catalogue.write(
-                *statuses.reset(catalogue, workflow, id, estate.targets[id.item], {v.BOOKMARK: moment})
-            )
+            target = Database(catalogue.server, estate.targets[id.item])
+            receipt = statuses.write_reset(target, workflow, id, {v.BOOKMARK: moment})
+            catalogue.write(*copy_bookmark(catalogue, workflow, id, receipt))
+
     return [Bookmark(str(id), estate.objects[id].load or "", iso(moment), iso(before[id])) for id in moved]
 
 

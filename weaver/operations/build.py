@@ -6,10 +6,10 @@ from typing import Any
 
 from weaver.basics.identity import warehouse_name
 from weaver.basics.report import Report
-from weaver.basics.states import WorkflowKind
-from weaver.building.actions import Action
+from weaver.basics.states import Verb, WorkflowKind
 from weaver.building.apply import Applier
-from weaver.building.plan import BuildPlan, Request
+from weaver.building.change import Change
+from weaver.building.plan import BuildPlan, Request, plan_build
 from weaver.catalogue import setup
 from weaver.errors import BuildError, CommandError, ConfigError, did_you_mean
 from weaver.operations.check import project_folder, require_runnable
@@ -67,26 +67,30 @@ def build(
     request = Request(
         project, configuration.workspace, bindings, configuration.lakehouse_targets, listed(allow_drop)
     )
+
+    def tell(change: Change) -> None:
+        scope.observer.built(str(change.id), change.verbs, "; ".join(change.reasons))
+
     with scope.connected():
-        plan = BuildPlan(database, request)
+        plan = plan_build(database, request)
         if dry_run or plan.refusals:
             return _result(plan, dry_run=dry_run)
-        kept = [action for action in plan.removals if "keep" in action.verbs]
-        if kept and scope.observer.may_drop({str(action.name): action.rows_at_risk for action in kept}):
-            request = request._replace(may_drop=[*request.may_drop, *(str(action.id) for action in kept)])
-            plan = BuildPlan(database, request)
+        kept = [change for change in plan.changes if change.does(Verb.KEEP)]
+        if kept and scope.observer.may_drop({str(change.name): change.rows_at_risk for change in kept}):
+            request = request._replace(may_drop=[*request.may_drop, *(str(change.id) for change in kept)])
+            plan = plan_build(database, request)
         if plan.is_empty:
             return _result(plan)
         for target in bindings.values():
             database.server.create(target)
-        if not plan.has_catalogue:
+        if not plan.snapshot.format:
             setup.create_catalogue(database)
         with exclusive(Runs(database), WorkflowKind.BUILD, scope.observer.say) as (workflow, check):
             # Rows may have arrived, or another Build finished, while this one waited for its turn.
-            plan = BuildPlan(database, request) if plan.is_stale() else plan
+            plan = plan_build(database, request) if plan.snapshot.is_stale() else plan
             if plan.refusals:
                 return _result(plan)
-            applier = Applier(plan, workflow, check, scope.observer)
+            applier = Applier(plan, workflow, check, tell)
             applier.apply()
         return _result(plan, workflow=workflow.id, applier=applier)
 
@@ -113,15 +117,15 @@ def _bindings(project: Project, scope: Scope, requested: Sequence[str]) -> dict[
 def _result(
     plan: BuildPlan, *, dry_run: bool = False, workflow: str | None = None, applier: Applier | None = None
 ) -> BuildResult:
-    everything = plan.everything
+    everything = plan.changes
     if applier:
-        errors = [_error(action, type(error).__name__, str(error)) for action, error in applier.failures]
+        errors = [_error(change, type(error).__name__, str(error)) for change, error in applier.failures]
     else:
-        errors = [_error(action, "BuildError", action.refusal or "") for action in plan.refusals]
+        errors = [_error(change, "BuildError", change.refusal or "") for change in plan.refusals]
     # Publishing the dictionaries counts where there is nothing else to do.
     publishes = bool(applier) or (dry_run and not plan.is_empty)
-    total = sum(action.is_work or bool(action.refusal) for action in everything) or int(publishes)
-    skipped = len(applier.skipped) if applier else total - len(errors)
+    total = sum(change.is_work or bool(change.refusal) for change in everything) or int(publishes)
+    skipped = applier.skipped if applier else total - len(errors)
     return BuildResult(
         source=str(plan.request.project.folder),
         items=[f"Warehouse/{item}" for item in plan.request.bindings],
@@ -138,26 +142,26 @@ def _result(
         },
         report_path=None,
         dry_run=dry_run,
-        preview={"objects": [_previewed(action) for action in everything]},
-        warnings=[*plan.notices, *(action.warning for action in everything if action.warning)],
+        preview={"objects": [_previewed(change) for change in everything]},
+        warnings=[*plan.notices, *(change.warning for change in everything if change.warning)],
     )
 
 
-def _error(action: Action, kind: str, message: str) -> dict[str, Any]:
+def _error(change: Change, kind: str, message: str) -> dict[str, Any]:
     return {
-        "id": str(action.id),
+        "id": str(change.id),
         "type": kind,
         "message": message,
-        "artefact": str(action.name),
-        "source": action.path,
+        "artefact": str(change.name),
+        "source": change.path,
     }
 
 
-def _previewed(action: Action) -> dict[str, Any]:
+def _previewed(change: Change) -> dict[str, Any]:
     return {
-        "identity": str(action.id),
-        "classification": action.classification,
-        "reason": "; ".join(action.reasons),
-        "actions": action.verbs,
-        "refusal": action.refusal,
+        "identity": str(change.id),
+        "classification": change.classification.value,
+        "reason": "; ".join(change.reasons),
+        "actions": [verb.value for verb in change.verbs],
+        "refusal": change.refusal,
     }

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from weaver.building.plan import not_built
 from weaver.config.configuration import read_configuration
 from weaver.engines.engine import Engine
 from weaver.engines.registry import ENGINES
@@ -26,7 +25,7 @@ def check(project_folder: PathLike | None = None, *, dialect: str | None = None)
     project = open_project(project_folder)
     if dialect and (problems := _unsupported(project, dialect)):
         raise MetadataError(problems)
-    return CheckResult(str(project.folder), tuple(not_built(project)))
+    return CheckResult(str(project.folder), tuple(project.notices()))
 
 
 def open_project(folder: PathLike | None, configuration: PathLike | None = None) -> Project:

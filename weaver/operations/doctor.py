@@ -92,8 +92,7 @@ def _connect(scope: Scope, stack: ExitStack) -> str:
 
 
 def _catalogue(catalogue: Database) -> str:
-    tables.require(catalogue)
-    ((format,),) = catalogue.read("select [Format version] from _.Gate")
+    format = tables.require(catalogue)
     return f"Warehouse/{catalogue.name} is in format {format}, which this release reads."
 
 
@@ -117,5 +116,5 @@ def _pepper(estate: Estate) -> str:
 
 def _schedule(scope: Scope, catalogue: Database, name: str) -> str:
     schedule = scope.configuration.schedules[name]
-    plan = Runs(catalogue).plan(options_for(scope, **schedule.options))
+    plan = Runs(catalogue).plan(options_for(scope, **schedule.run_options()))
     return f'At "{schedule.cron}" it would run {counted(len(plan.nodes), "node")}.'

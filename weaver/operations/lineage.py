@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from weaver.basics.graphs import reach
 from weaver.basics.identity import ObjectId, find_object
 from weaver.basics.report import Report
 from weaver.basics.states import Kind
 from weaver.building.compile.shapes import Shapes
+from weaver.engines.inventory import Inventory
 from weaver.errors import ConfigError, DatabaseError, SqlError
 from weaver.operations.scope import Scope
 from weaver.project.expansion import expand
@@ -76,7 +77,9 @@ def _expanded(
         def shapes() -> Shapes:
             found = scope()
             server = stack.enter_context(found.connected())
-            return Shapes(server, found.configuration.catalogue or "", found.configuration.targets)
+            return Shapes(
+                partial(Inventory, server), found.configuration.catalogue or "", found.configuration.targets
+            )
 
         @cache
         def columns_of(item: str, connection: str | None, parts: tuple[str, ...]) -> tuple[Column, ...]:

@@ -1,13 +1,12 @@
 """`weaver load`: run the installed loads in this process."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
 from weaver.catalogue.database import Database
 from weaver.catalogue.retention import prune_if_due
+from weaver.config.options import RunOptions, read_time
 from weaver.errors import DatabaseError
 from weaver.operations.scope import Names, PathLike, Scope, find_scope, listed
 from weaver.run.local import drive
@@ -15,7 +14,6 @@ from weaver.run.observer import Observer
 from weaver.run.plan import Options
 from weaver.run.reports import LoadRunReport
 from weaver.run.runs import Runs
-from weaver.run.selection import check_options, read_time
 from weaver.run.summary import preview
 
 
@@ -41,20 +39,9 @@ def load(
     session: Observer | None = None,
 ) -> LoadRunReport:
     """Raises `LoadError`, which holds the report, if a node fails and the run is not `fault_tolerant`."""
+    given = locals()
     scope = find_scope(workspace, catalogue, workspace_config, connection, session, source)
-    options = options_for(
-        scope,
-        items=items,
-        names=names,
-        ancestors=ancestors,
-        descendants=descendants,
-        stale=stale,
-        as_of=as_of,
-        reload=reload,
-        fault_tolerant=fault_tolerant,
-        ignore_stability_threshold=ignore_stability_threshold,
-        concurrency=concurrency,
-    )
+    options = options_for(scope, **{name: given[name] for name in RunOptions.model_fields if name in given})
     with scope.installed() as installed:
         report = run_here(scope, installed, options, dry_run=dry_run)
     if failure := report.failure():
@@ -65,16 +52,19 @@ def load(
 def options_for(
     scope: Scope, items: Names = None, names: Names = None, as_of: datetime | str | None = None, **rest: Any
 ) -> Options:
-    configuration = scope.configuration
-    options = Options(
+    """From the Python API's arguments, where anything may stand for true or false."""
+    rest |= {
+        name: bool(value) for name, value in rest.items() if Options.model_fields[name].annotation is bool
+    }
+    options = Options.model_construct(
         items=listed(items),
         names=listed(names),
-        as_of=read_time(as_of, "as_of").isoformat() if as_of else None,
-        warehouse_concurrency=configuration.warehouse_concurrency,
-        workspace=configuration.workspace,
+        as_of=read_time(as_of, "as_of") if as_of else None,
+        warehouse_concurrency=scope.configuration.warehouse_concurrency,
+        workspace=scope.configuration.workspace,
         **rest,
     )
-    check_options(options)
+    options.check()
     return options
 
 

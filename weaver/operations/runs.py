@@ -76,5 +76,5 @@ def left_to_do(worker: Worker, workflow: Workflow) -> Options:
         raise RunIsLive(f"The run {workflow.id} is still going. Wait for it, or cancel it first.")
     if not run.plan.nodes:  # it ended before it was planned
         return run.options
-    left = [str(node.object) for node in run.plan.nodes.values() if not state.succeeded(node.id)]
-    return run.options._replace(only=left, stale=False, as_of=None)
+    left = [str(node.object) for node in run.plan.order if not state.succeeded(node.id)]
+    return run.options.model_copy(update={"only": left, "stale": False, "as_of": None})

@@ -9,8 +9,7 @@ from pathlib import Path
 from weaver.basics.identity import warehouse_name
 from weaver.catalogue import tables
 from weaver.catalogue.database import Database
-from weaver.config.configuration import read_configuration
-from weaver.config.settings import Configuration
+from weaver.config.configuration import Configuration, read_configuration
 from weaver.engines.registry import open_server
 from weaver.engines.server import Server
 from weaver.errors import ConfigError

@@ -3,6 +3,7 @@
 import glob
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from weaver.building.compile.compiler import Compiler
 from weaver.building.compile.shapes import Shapes
 from weaver.catalogue.workflows import Event
 from weaver.config.patterns import matching
-from weaver.engines.inventory import NotYet
+from weaver.engines.inventory import Inventory, NotYet
 from weaver.errors import DatabaseError, SqlError, ValidationError
 from weaver.operations.check import project_folder
 from weaver.operations.scope import PathLike, Scope
@@ -49,7 +50,9 @@ def run_from_source(
     nodes = []
     with scope.connected() as server:
         compiler = Compiler(
-            project, Shapes(server, configuration.catalogue or "", configuration.targets), server.engine
+            project,
+            Shapes(partial(Inventory, server), configuration.catalogue or "", configuration.targets),
+            server.engine,
         )
         for validation in sorted(
             (each for each in found if each.id in chosen), key=lambda each: str(each.id)

@@ -48,7 +48,7 @@ def wipe(
     if unbind and not named:
         raise CommandError("--unbind needs the targets to be named. Name them as Warehouse/Name.")
     with scope.connected() as server, ExitStack() as turn:
-        exists = tables.is_installed(database)
+        exists = tables.format_of(database) is not None
         _check_names(server, named, {database.name, *_bound(database, exists).values()})
         workflow = None
         if exists and not dry_run:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from weaver.basics.identity import ObjectId
-from weaver.config.settings import BodyDialect
+from weaver.config.configuration import BodyDialect
 from weaver.project.datasets.declarations import Dataset, Source
 from weaver.project.model import Declared, Programmable, Schema
 
@@ -25,3 +25,6 @@ class Project:
     items: dict[str, Item]
     objects: dict[ObjectId, Declared]  # producers before their consumers
     not_built: tuple[str, ...] = ()  # Lakehouse and Power BI folders
+
+    def notices(self) -> list[str]:
+        return [f"{folder} is not built: only Warehouse items are." for folder in self.not_built]

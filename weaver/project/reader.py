@@ -7,7 +7,7 @@ from unicodedata import normalize
 
 from weaver.basics.identity import ObjectId
 from weaver.basics.states import Kind
-from weaver.config.settings import BodyDialect
+from weaver.config.configuration import BodyDialect
 from weaver.errors import DiscoveryError, GraphError
 from weaver.project.companions import COMPANIONS
 from weaver.project.datasets.declarations import read_dataset, read_source

@@ -26,7 +26,7 @@ class InDoubtLoads:
         self._server = runs.catalogue.server
         self._loads: list[tuple[Journal, Node, Event]] = []
         self._resolved: set[str] = set()
-        for id, entries in groupby(run.in_doubt, key=lambda entry: entry[0]):
+        for id, entries in groupby(run.in_doubt, key=lambda entry: entry.workflow):
             if workflow := runs.workflows.find(id):  # otherwise it has since been resolved, and pruned
                 earlier, state = runs.read(workflow)
                 nodes = [earlier.plan.nodes[node] for _, node in entries]

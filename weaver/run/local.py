@@ -105,7 +105,7 @@ def drive(runs: Runs, options: Options, observer: Observer) -> LoadRunReport:
         runs.workflows = batches = BatchedWorkflows(runs.catalogue, workflow)
         stack.callback(batches.sync, now=True)
         worker = Worker(runs, queue, listen)
-        worker.programs = read_programs(runs.catalogue, [node.object for node in run.plan.nodes.values()])
+        worker.programs = read_programs(runs.catalogue, [node.object for node in run.plan.order])
         with observer.step("Execute"):
             while not state.run(EventKind.ENDED):  # more than once only if a node failed to settle
                 worker.advance(workflow)

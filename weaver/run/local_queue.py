@@ -37,7 +37,7 @@ class LocalQueue:
 
     def start(self, worker: Worker) -> list[threading.Thread]:
         """The threads end when nothing is waiting or running, or at a fault."""
-        targets = Counter(node.target for node in self._plan.nodes.values())
+        targets = Counter(node.target for node in self._plan.order)
         slots = sum(min(nodes, self._options.warehouse_concurrency) for nodes in targets.values())
         threads = [
             threading.Thread(target=self._serve, args=[worker], daemon=True)

@@ -1,31 +1,26 @@
 """A run's options and its frozen plan."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from pydantic import Field
 
 from weaver.basics.identity import ObjectId
 from weaver.basics.states import Task, WorkflowKind
+from weaver.catalogue.records import Codec
+from weaver.config.options import RunOptions
 
 
-class Options(NamedTuple):
-    """What was asked for. It is stored with the workflow as JSON."""
+class Options(RunOptions):
+    """A workflow's options: the user's, and those that the command or the configuration adds."""
 
-    items: Sequence[str] = ()
-    names: Sequence[str] = ()
-    ancestors: bool = False
-    descendants: bool = False
-    stale: bool = False
-    as_of: str | None = None
-    reload: bool = False
-    fault_tolerant: bool = False
-    ignore_stability_threshold: bool = False
-    concurrency: int | None = None
+    items: list[str] = Field(default=[])  # the limit on their number is only for requests
     warehouse_concurrency: int = 4
     load: bool = True
-    test: bool = False
     diagnose: bool = False  # fetch the rows that validations find
-    only: Sequence[str] | None = None  # the objects that a resumed run has left to do
+    only: list[str] | None = None  # the objects that a resumed run has left to do
     workspace: str | None = None
 
     @property
@@ -53,28 +48,25 @@ def node_id(task: Task, target: str, id: ObjectId) -> str:
     return f"{'load' if task == Task.LOAD else 'test'}:Warehouse/{target}/{id.local}"
 
 
+class OutsideRead(NamedTuple):
+    node: str
+    name: str  # of a table that the project does not manage
+
+
+@dataclass(frozen=True)
 class Plan:
-    def __init__(
-        self, nodes: Iterable[Node], items: Sequence[str], outside: Sequence[Sequence[str]] = ()
-    ) -> None:
-        """`nodes` come in order, parents first. `outside` pairs a node with a name that it reads."""
-        self.nodes = {node.id: node for node in nodes}
-        self.items, self.outside = items, outside
+    order: Sequence[Node] = ()  # parents first
+    items: Sequence[str] = ()
+    outside: Sequence[OutsideRead] = ()
 
-    def to_mapping(self) -> dict[str, Any]:
-        return {"nodes": list(self.nodes.values()), "items": self.items, "outside": self.outside}
-
-    @classmethod
-    def of(cls, mapping: dict[str, Any]) -> "Plan":
-        nodes = (
-            Node(id, Task(task), ObjectId(*object), *rest) for id, task, object, *rest in mapping["nodes"]
-        )
-        return cls(nodes, mapping["items"], mapping["outside"])
+    @cached_property
+    def nodes(self) -> dict[str, Node]:
+        return {node.id: node for node in self.order}
 
     @cached_property
     def dependents(self) -> dict[str, list[str]]:
         dependents: dict[str, list[str]] = {id: [] for id in self.nodes}
-        for node in self.nodes.values():
+        for node in self.order:
             for parent in node.parents:
                 dependents[parent].append(node.id)
         return dependents
@@ -89,11 +81,26 @@ class Plan:
 
     @cached_property
     def writes(self) -> set[str]:
-        return {str(node.object) for node in self.nodes.values() if node.is_load}
+        return {str(node.object) for node in self.order if node.is_load}
 
     @cached_property
     def reads(self) -> set[str]:
-        return {table for node in self.nodes.values() for table in node.reads}
+        return {table for node in self.order for table in node.reads}
 
     def conflicts_with(self, other: "Plan") -> bool:
         return bool(self.writes & (other.writes | other.reads) or self.reads & other.writes)
+
+
+class LoadInDoubt(NamedTuple):
+    workflow: str
+    node: str
+
+
+class Start(NamedTuple):
+    """The details of the event that starts a workflow."""
+
+    in_doubt: Sequence[LoadInDoubt] = ()
+    plan: str | None = None  # encoded, for a run that waited for a Build and so was planned only now
+
+
+OPTIONS, PLAN, START = Codec("options", Options), Codec("plan", Plan), Codec("start", Start)

@@ -2,16 +2,13 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import NamedTuple, Protocol
 
+from weaver.catalogue.records import Codec, Damaged
 from weaver.errors import CommandError
 
-FORMAT = 1
 WORKFLOW_ID = re.compile(r"[0-9a-f]{32}")
-
-
-class NewerMessage(CommandError):
-    """A later release sent it, and only such a release can handle it."""
 
 
 class Message(NamedTuple):
@@ -19,27 +16,23 @@ class Message(NamedTuple):
     node: str
 
     def to_json(self) -> str:
-        return json.dumps({"format": FORMAT, "workflow": self.workflow, "node": self.node})
+        return _MESSAGE.encode(self)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Message":
-        try:
-            fields = json.loads(text)
-        except (ValueError, RecursionError):
-            fields = None
-        match fields:
-            case {"format": int(version)} if version > FORMAT:
-                raise NewerMessage(
-                    f"A queue message is in format {version}, and this release reads up to {FORMAT}. "
-                    "Deploy the newer weaver-functions."
-                )
-            case {"format": int(), "workflow": str(workflow), "node": str(node)} if WORKFLOW_ID.fullmatch(
-                workflow
-            ):
-                return cls(workflow, node)
+        """Raises `NewerFormat` for one that a later release sent."""
+        with suppress(ValueError, RecursionError, Damaged):
+            stored = json.loads(text)
+            if isinstance(stored, dict) and isinstance(stored.get("format"), int):
+                message = _MESSAGE.load(stored)
+                if WORKFLOW_ID.fullmatch(message.workflow):
+                    return message
         raise CommandError(
             "A queue message does not name a workflow and a node. Start runs with POST /api/runs."
         )
+
+
+_MESSAGE = Codec("queue message", Message)
 
 
 class Queue(Protocol):

@@ -3,23 +3,24 @@
 import hashlib
 import os
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from weaver.basics.identity import ObjectId
 from weaver.basics.states import EventKind, RunStatus, WorkflowKind
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Estate
+from weaver.catalogue.health import stale_tables
+from weaver.catalogue.records import NewerFormat
 from weaver.catalogue.workflows import Workflow, Workflows
 from weaver.errors import ConfigError, DatabaseError, WeaverError
 from weaver.run.log import log
-from weaver.run.plan import Options, Plan
-from weaver.run.selection import check_options, make_plan, read_time
+from weaver.run.plan import OPTIONS, PLAN, START, LoadInDoubt, Options, Plan, Start
+from weaver.run.selection import make_plan
 from weaver.run.state import State
 
 PROCESS = uuid.uuid4().hex
-_NO_PLAN = Plan((), ())
+_NO_PLAN = Plan()
 
 
 class Timing(NamedTuple):
@@ -41,7 +42,7 @@ class Run(NamedTuple):
     workflow: Workflow
     options: Options
     plan: Plan
-    in_doubt: Sequence[Sequence[str]] = ()  # loads of earlier runs, as workflow ID and node
+    in_doubt: Sequence[LoadInDoubt] = ()  # from earlier runs
 
 
 class Runs:
@@ -59,11 +60,9 @@ class Runs:
         key: str | None = None,
     ) -> tuple[Workflow, bool]:
         """Record a workflow, and say whether it is new. `owner` is the command that drives it."""
-        check_options(options)
+        options.check()
         id, key_hash = uuid.uuid4().hex, key and hashlib.sha256(key.encode()).hexdigest()
-        fresh = Workflow(
-            0, id, kind, schedule, owner, os.urandom(24).hex(), datetime.min, options._asdict(), None
-        )
+        token = os.urandom(24).hex()
         tried = False
 
         def enter(gate: Workflows) -> Workflow:
@@ -75,14 +74,18 @@ class Runs:
             live = gate.live()
             overlap = next((each for each in live if schedule and each.schedule == schedule), None)
             plannable = kind.is_run and not overlap and all(each.kind.is_run for each in live)
-            workflow = fresh._replace(plan=self.plan(options, gate).to_mapping() if plannable else None)
+            format = gate.format()
+            plan = PLAN.encode(self.plan(options, gate), format) if plannable else None
+            workflow = Workflow(
+                0, id, kind, schedule, owner, token, datetime.min, OPTIONS.encode(options, format), plan
+            )
             workflow = gate.insert(workflow, key_hash, live[0].number if live else None)
             events = [gate.event(workflow, EventKind.HEARTBEAT, lasting=self.timing.lease)] if owner else []
             if overlap:
                 reason = f"The schedule's last run, {overlap.id}, was still going."
                 events.append(gate.event(workflow, EventKind.ENDED, result=RunStatus.SKIPPED, message=reason))
             elif not self.blockers(workflow, live):
-                events.append(gate.event(workflow, EventKind.STARTED, details={"owed": gate.in_doubt()}))
+                events.append(_started(gate, workflow, format))
             gate.record(*events)
             return workflow
 
@@ -95,20 +98,15 @@ class Runs:
         read = (gate or self.workflows).read
         estate = Estate(self.catalogue, read)
 
-        def find_stale() -> set[ObjectId]:
-            from weaver.catalogue.health import stale_tables
-
-            return stale_tables(estate, read, read_time(options.as_of, "as_of") if options.as_of else None)
-
-        return make_plan(estate, options, find_stale)
+        return make_plan(estate, options, lambda: stale_tables(estate, read, options.as_of))
 
     def blockers(self, workflow: Workflow, live: Sequence[Workflow]) -> list[Workflow]:
         """The earlier workflows that write what this one reads or writes, or read what it writes."""
         earlier = [each for each in live if each.number < workflow.number]
         if not workflow.plan or not earlier:
             return earlier
-        plan = Plan.of(workflow.plan)
-        return [each for each in earlier if not each.plan or plan.conflicts_with(Plan.of(each.plan))]
+        plan = PLAN.decode(workflow.plan)
+        return [each for each in earlier if not each.plan or plan.conflicts_with(PLAN.decode(each.plan))]
 
     def next_in_turn(self) -> Iterator[Workflow]:
         """The Function App's runs that are waiting, and have nothing left to wait for."""
@@ -127,16 +125,15 @@ class Runs:
         def enter(gate: Workflows) -> None:
             if self.run_events(workflow, gate).run(EventKind.STARTED, EventKind.ENDED):
                 return
-            details: dict[str, object] = {"owed": gate.in_doubt()}
-            fault = []
+            format, plan, fault = gate.format(), None, []
             try:
                 if workflow.kind.is_run and not workflow.plan:
-                    details["plan"] = self.plan(Options(**workflow.options), gate).to_mapping()
-            except DatabaseError:
+                    plan = PLAN.encode(self.plan(OPTIONS.decode(workflow.options), gate), format)
+            except (DatabaseError, NewerFormat):
                 raise
             except WeaverError as error:
                 fault = [gate.event(workflow, EventKind.REFUSED, message=str(error))]
-            gate.record(gate.event(workflow, EventKind.STARTED, details=details), *fault)
+            gate.record(_started(gate, workflow, format, plan), *fault)
 
         self.workflows.in_gate(enter)
 
@@ -147,13 +144,10 @@ class Runs:
     def read(self, workflow: Workflow) -> tuple[Run, State]:
         """A workflow with all its events."""
         events, now = self.workflows.events(workflow)
-        started: Mapping[str, object] = next(
-            (event.details for event in events if event.kind == EventKind.STARTED), {}
-        )
-        mapping = workflow.plan or started.get("plan")
-        plan = Plan.of(mapping) if isinstance(mapping, dict) else _NO_PLAN
-        owed = started.get("owed")
-        run = Run(workflow, Options(**workflow.options), plan, owed if isinstance(owed, list) else ())
+        start = START.load(next((event.details for event in events if event.kind == EventKind.STARTED), {}))
+        stored = workflow.plan or start.plan
+        plan = PLAN.decode(stored) if stored else _NO_PLAN
+        run = Run(workflow, OPTIONS.decode(workflow.options), plan, start.in_doubt)
         return run, State(plan, events, now)
 
     def end(self, workflow: Workflow, status: RunStatus, *, unless_started: bool = False) -> bool:
@@ -178,3 +172,8 @@ class Runs:
         if self.catalogue.server.is_private and workflow.owner != PROCESS:
             return True
         return all(beat.until and beat.until < state.now for beat in state.all(None, EventKind.HEARTBEAT))
+
+
+def _started(gate: Workflows, workflow: Workflow, format: int, plan: str | None = None) -> dict[str, object]:
+    start = Start([LoadInDoubt(*each) for each in gate.in_doubt()], plan)
+    return gate.event(workflow, EventKind.STARTED, details=START.dump(start, format))

@@ -3,23 +3,20 @@
 import heapq
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
-from datetime import UTC, datetime
 from graphlib import TopologicalSorter
 
 from weaver.basics.graphs import reach
 from weaver.basics.identity import ObjectId
 from weaver.basics.states import Task
 from weaver.catalogue.definitions import Estate
-from weaver.config.patterns import compile_names, matching
+from weaver.config.patterns import matching
 from weaver.errors import CatalogueStateError, CommandError, ConfigError
-from weaver.run.plan import Node, Options, Plan, node_id
+from weaver.run.plan import Node, Options, OutsideRead, Plan, node_id
 
 MOST_NODES = 20_000
 
 
 def make_plan(estate: Estate, options: Options, find_stale: Callable[[], Collection[ObjectId]]) -> Plan:
-    check_options(options)
     items = estate.items(options.items)
     inside = {id for id in estate.objects if id.item in items}
     tables = _select_tables(estate, options, inside, find_stale) if options.load else set()
@@ -39,28 +36,12 @@ def make_plan(estate: Estate, options: Options, find_stale: Callable[[], Collect
     ]
     nodes += [_node(estate, id, ()) for id in sorted(validations, key=str)]  # each waits for every load
     outside = [
-        (node.id, name) for node in nodes if node.is_load for name in estate.objects[node.object].outside
+        OutsideRead(node.id, name)
+        for node in nodes
+        if node.is_load
+        for name in estate.objects[node.object].outside
     ]
     return Plan(nodes, items, outside)
-
-
-def check_options(options: Options) -> None:
-    if options.reload and options.stale:
-        raise CommandError("--reload cannot be combined with --stale. Name what to reload.", "reload")
-    if options.as_of and not options.stale:
-        raise CommandError("--as-of only has a meaning with --stale. Add that, or leave it out.", "as_of")
-    if options.concurrency is not None and options.concurrency < 1:
-        raise CommandError("--concurrency must be 1 or more.", "concurrency")
-    compile_names(options.names)
-
-
-def read_time(value: str | datetime, field: str) -> datetime:
-    """In UTC."""
-    with suppress(ValueError, OverflowError):
-        moment = value if isinstance(value, datetime) else datetime.fromisoformat(value.strip())
-        if moment.tzinfo:
-            return moment.astimezone(UTC)
-    raise CommandError(f'"{value}" is not a time with a zone. Write it like 2026-03-01T09:30:00Z.', field)
 
 
 def _select_tables(
@@ -146,7 +127,7 @@ def _in_order(estate: Estate, upstream: Mapping[ObjectId, Iterable[ObjectId]]) -
 
 def _node(estate: Estate, id: ObjectId, parents: Sequence[str]) -> Node:
     facts, target = estate.objects[id], estate.targets[id.item]
-    task = Task(facts.kind) if facts.is_validation else Task.LOAD
+    task = facts.task or Task.LOAD
     fault = None if facts.certified else f"The last Build did not finish {id}. Run weaver build."
     reads = sorted(map(str, estate.tables_read(id)))
     return Node(

@@ -70,7 +70,7 @@ class State:
         if self.plan.nodes[node].is_load:
             return all(map(self.succeeded, self.plan.nodes[node].parents))
         if self._loaded is None:
-            self._loaded = all(self.succeeded(each.id) for each in self.plan.nodes.values() if each.is_load)
+            self._loaded = all(self.succeeded(each.id) for each in self.plan.order if each.is_load)
         return self._loaded
 
     def is_due(self, node: str) -> bool:
@@ -175,8 +175,8 @@ class State:
             # A settled cause is preferred, since a load that is in doubt may turn out to have committed.
             return min(filter(None, found), key=lambda event: event.kind == EventKind.IN_DOUBT, default=None)
 
-        of_any_load = cause_among(node.id for node in self.plan.nodes.values() if node.is_load)
-        for node in self.plan.nodes.values():
+        of_any_load = cause_among(node.id for node in self.plan.order if node.is_load)
+        for node in self.plan.order:
             cause = cause_among(node.parents) if node.is_load else of_any_load
             if cause and not self.outcome(node.id):
                 causes[node.id] = cause

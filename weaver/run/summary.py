@@ -50,10 +50,10 @@ def report_of(
 ) -> LoadRunReport:
     """`ending` gives the status that a finished run is about to be ended with."""
     workflow, ended = run.workflow, state.run(EventKind.ENDED)
-    nodes = [_load_node(node, state) for node in run.plan.nodes.values() if node.is_load]
+    nodes = [_load_node(node, state) for node in run.plan.order if node.is_load]
     checks = [
         validation_node(n, state.outcome(n.id), _unsettled(n, state), diagnostics.get(n.id))
-        for n in run.plan.nodes.values()
+        for n in run.plan.order
         if not n.is_load
     ]
     times = iso(workflow.created), iso(ended and ended.at)
@@ -80,15 +80,13 @@ def report_of(
 def preview(options: Options, plan: Plan) -> LoadRunReport:
     """The report of a dry run."""
     nodes: dict[str, LoadNode] = {}
-    for node in (each for each in plan.nodes.values() if each.is_load):
+    for node in (each for each in plan.order if each.is_load):
         blocked = any(nodes[parent].status != NodeStatus.VALIDATED for parent in node.parents)
         status = NodeStatus.INVALID if node.fault else NodeStatus.BLOCKED if blocked else NodeStatus.VALIDATED
         notes = [Note("error", "catalogue_binding_invalid", node.fault)] if node.fault else []
         nodes[node.id] = LoadNode(node.id, *_identity(node), status, messages=notes)
     now = iso(datetime.now(UTC))
-    checks = [
-        validation_node(node, None, NodeStatus.PLANNED) for node in plan.nodes.values() if not node.is_load
-    ]
+    checks = [validation_node(node, None, NodeStatus.PLANNED) for node in plan.order if not node.is_load]
     test = validation_report(checks, None, now, now) if options.test else None
     is_valid = all(node.status == NodeStatus.VALIDATED for node in nodes.values())
     overall = RunStatus.SUCCEEDED if is_valid else RunStatus.INVALID

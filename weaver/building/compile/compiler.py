@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from weaver.basics.states import Task
+from weaver.basics.text import digest
 from weaver.building.compile import contract
 from weaver.building.compile.shapes import Shapes
 from weaver.engines.bodies.base import Bodies, Given, Into
 from weaver.engines.engine import Engine
-from weaver.engines.inventory import NotYet, Refused
-from weaver.errors import MetadataError, Problem, SqlError
+from weaver.engines.inventory import NotYet, Refused, folded
+from weaver.errors import DatabaseError, MetadataError, Problem, SqlError
 from weaver.program import rejects, validation
 from weaver.program import variables as v
 from weaver.program.ledger import Ledger
@@ -35,14 +35,19 @@ from weaver.project.model import (
 )
 from weaver.project.project import Project
 from weaver.sources.registry import open_source
+from weaver.sql.names import normal_form
 from weaver.sql.types import START_OF_TIME, Column, Relation, SqlType, TableName, names, storable
 
 
-class Installable(NamedTuple):
-    """A program, and the statements that install it on an engine that has procedures."""
-
-    program: Program
-    statements: Sequence[str] = ()
+class Compiled(NamedTuple):
+    results: tuple[tuple[Column, ...], ...]  # the columns of each of its queries
+    relation: Relation | None = None  # as it will be in the database
+    target: Target | None = None
+    queries: tuple[str, ...] = ()  # a view's SQL, or that of a table's extractions
+    program: Program | None = None
+    statements: Sequence[str] = ()  # they install the program
+    digest: str = ""  # of the program's text
+    is_unchecked: bool = False  # its declared columns cannot be held against its body yet
 
 
 class Compiler:
@@ -68,9 +73,19 @@ class Compiler:
         written = declared.body.reads if isinstance(declared, Document) else ()
         return list(dict.fromkeys(self.shapes.named(parts, database) for parts in written if len(parts) <= 3))
 
-    def visible_columns(self, reader: Declared, name: TableName) -> object:
-        """The columns of something that an object reads, as far as they are known."""
-        # A procedure may name a database that this connection cannot open. The engine will judge that.
+    def inferred_from(self, declared: Declared, reads: Sequence[TableName]) -> object:
+        """All that an object's columns depend on, besides its body and its rules."""
+        seen = [self._visible_columns(declared, each) for each in reads]
+        inputs: list[object] = [self.dialect.name, self.shapes.targets.of(declared.id), seen]
+        if isinstance(declared, Table):
+            inputs += [
+                declared.header.columns,
+                declared.known_types,
+                [each.columns for each in declared.extracts],
+            ]
+        return [*inputs, declared.primary_key if isinstance(declared, Document) else ()]
+
+    def _visible_columns(self, reader: Declared, name: TableName) -> object:
         is_outside = name.database not in self.shapes.targets.values()
         if is_outside and not self._language.sees_all_inputs and not isinstance(reader, Shortcut):
             return None
@@ -79,19 +94,70 @@ class Compiler:
             return found and (found.name, [column[:2] for column in found.columns])
         return "not yet known"
 
-    def source_engines(self, declared: Declared) -> list[str]:
-        extracts = declared.extracts if isinstance(declared, Table) else ()
-        return [open_source(each.connection, each.query.reads[0]).kind for each in extracts]
+    def compile_anew(self, declared: Declared, live: Relation | None) -> Compiled:
+        """Infer or check its columns, and write its SQL. Raises `NotYet`."""
+        if isinstance(declared, Validation):
+            return self.compile(declared, self.result_columns(declared))
+        if isinstance(declared, View | Shortcut):
+            return self.compile(declared, [self.view_columns(declared)])
+        assert isinstance(declared, Table)
+        try:
+            return self.compile(declared, [self.checked_target(declared, live).supplied])
+        except NotYet:
+            if not (target := self.declared_target(declared)):
+                raise
+            return self.compile(declared, [target.supplied])._replace(is_unchecked=True)
 
-    def _bodies(self, document: Document) -> Bodies:
-        database, own = self.shapes.targets[document.id.item], self.shapes.physical(document.id)
+    def compile(
+        self, declared: Declared, results: Sequence[tuple[Column, ...]], recorded: Sequence[str] = ()
+    ) -> Compiled:
+        """Write its SQL for known columns. `recorded` are the queries that the last Build wrote for them."""
+        if isinstance(declared, Validation):
+            steps = self._validation(declared, results)
+            return self._packaged(Compiled(tuple(results)), declared, Task(declared.kind), steps)
+        if isinstance(declared, View | Shortcut):
+            query = self.view_query(declared)
+            if recorded and self._language.as_written and query != recorded[0]:
+                new, old = (normal_form(each, self.project.dialect) for each in (query, recorded[0]))
+                query = recorded[0] if new == old else query  # a new comment is no reason to replace a view
+            return self.view(declared, results[0], query)
+        assert isinstance(declared, Table)
+        target = Target(declared, self.shapes.targets.of(declared.id), results[0])
+        if not declared.header.has_load_procedure:
+            return Compiled((target.supplied,), self.relation(target), target)
+        fallbacks = recorded or [""] * len(declared.extracts)
+        extractions = [
+            self.extraction(declared, *pair) for pair in zip(declared.extracts, fallbacks, strict=True)
+        ]
+        return self.load(target, self.body_steps(target), extractions)
+
+    def _packaged(
+        self, compiled: Compiled, document: Document, task: Task, steps: list[Step], **more: Any
+    ) -> Compiled:
+        name, host = self.shapes.targets.of(document.id), self.engine.host
+        if routine := host.routine(task, name):
+            contract.check_lengths([f"Fence {document.id.local}", routine.name], self.dialect)
+        program, statements = host.package(task, name, steps)
+        program = program._replace(**more)
+        return compiled._replace(
+            program=program, statements=statements, digest=digest([repr(program), statements])
+        )
+
+    def _bodies(self, document: Document, own: Target | None = None) -> Bodies:
+        """`own` is for a body that reads its own table."""
+        shapes, name = self.shapes, self.shapes.targets.of(document.id)
+
+        def find(wanted: TableName) -> Relation | None:
+            if own and folded(wanted) == folded(name):
+                return self.relation(own)
+            return shapes.find(wanted, name.database)
 
         def probe(script: Sequence[str]) -> list[list[Column]]:
-            if any(self.shapes.is_pending(name) for name in self.reads(document) if name != own):
+            if any(shapes.is_pending(each) for each in self.reads(document) if each != name):
                 raise NotYet
-            return self.shapes.describe(database, script)
+            return shapes.describe(name.database, script)
 
-        return self._language(self.dialect, database, partial(self.shapes.find, reader=database), probe)
+        return self._language(self.dialect, name.database, find, probe)
 
     def _given(self, document: Document) -> Given:
         if not isinstance(document, Table | View):
@@ -119,10 +185,10 @@ class Compiler:
     def checked_target(self, table: Table, live: Relation | None = None) -> Target:
         """The table's columns, once its body's results have been held against its header."""
         declared, body = self.declared_target(table), table.body
-        if table.deletes == Deletes.KEYS_IN_WINDOW:  # that query is ours, and reads the table itself
+        if table.deletes == Deletes.KEYS_IN_WINDOW:  # the second query is generated, and reads the table
             body = replace(body, text=body.text[: body.statements[0].end], statements=body.statements[:1])
         try:
-            found = self._bodies(table).shapes(body, self._given(table))
+            found = self._bodies(table, declared).shapes(body, self._given(table))
         except Refused:
             # The engine cannot try a body that reads its own table until that has its declared columns.
             stored = set(names(live.columns)) if live else set()
@@ -148,7 +214,7 @@ class Compiler:
     def _target(self, table: Table, columns: Sequence[Column]) -> Target:
         required = {*table.primary_key, *table.header.not_null}
         supplied = tuple(Column(column.name, column.type, column.name not in required) for column in columns)
-        target = Target(table, self.shapes.physical(table.id), supplied)
+        target = Target(table, self.shapes.targets.of(table.id), supplied)
         contract.check_storable(target, self.dialect)
         return target
 
@@ -161,44 +227,58 @@ class Compiler:
         if table.deletes:
             key = [column for column in staging if column.name in table.primary_key]
             into.append(Into("keys", key, key))
-        return self._bodies(table).steps(table.body, self._given(table), into)
+        return self._bodies(table, target).steps(table.body, self._given(table), into)
 
-    def load(self, target: Target, body: Sequence[Step]) -> Installable:
-        return self._installable(target.table, Task.LOAD, load_program(target, self.dialect, body))
-
-    def installed_load(self, target: Target) -> Installable:
-        program, statements = self.load(target, self.body_steps(target))
-        extractions = [self.extraction(extract, target.table) for extract in target.table.extracts]
-        before = self.before_extracting(target)
-        program = program._replace(
-            extractions=extractions, before_extracting=before, memory_limited=target.table.memory_limited
-        )
-        return Installable(program, statements)
-
-    def before_extracting(self, target: Target) -> list[Step]:
-        """The window is worked out first, since the rows are fetched before the program starts."""
+    def load(self, target: Target, body: Sequence[Step], extractions: Sequence[Extraction] = ()) -> Compiled:
         table, sql = target.table, self.dialect
         position = position_of(table, sql, Ledger(sql, table.id, target.name.database))
-        return position.before_extracting() if table.extracts else []
+        return self._packaged(
+            Compiled(
+                (target.supplied,), self.relation(target), target, tuple(each.query for each in extractions)
+            ),
+            table,
+            Task.LOAD,
+            load_program(target, sql, body),
+            extractions=extractions,
+            before_extracting=position.before_extracting() if table.extracts else (),
+            memory_limited=table.memory_limited,
+        )
 
-    def extraction(self, extract: Extract, table: Table) -> Extraction:
+    def extraction(self, table: Table, extract: Extract, recorded: str = "") -> Extraction:
         parts = extract.query.reads[0]
         source = open_source(extract.connection, parts)
-        query = source.query(extract.query, self.project.dialect, cutoff_variables(table))
-        work = extract.into.removeprefix("weaver_")
+        try:
+            query = source.query(extract.query, self.project.dialect, cutoff_variables(table))
+        except DatabaseError:
+            if not recorded:
+                raise
+            query = recorded  # an unchanged Source can be built while its server is out of reach
         columns = tuple(each._replace(type=self.dialect.staged_type(each.type)) for each in extract.columns)
-        return Extraction(extract.connection, parts, source.kind, query, work, columns)
+        return Extraction(
+            extract.connection, parts, source.kind, query, extract.into.removeprefix("weaver_"), columns
+        )
 
     # Views and shortcuts
 
-    def view_columns(self, view: View) -> tuple[Column, ...]:
+    def view(self, declared: Declared, columns: tuple[Column, ...], query: str) -> Compiled:
+        relation = Relation(self.shapes.targets.of(declared.id), columns, is_view=True)
+        return Compiled((columns,), relation, queries=(query,))
+
+    def view_columns(self, view: View | Shortcut) -> tuple[Column, ...]:
+        if isinstance(view, Shortcut):
+            return tuple(Column(each.name, each.type) for each in self._behind(view).columns)
         found = self._bodies(view).shapes(view.body, self._given(view))[0]
         contract.check_named(view, found)
         contract.check_lengths((column.name for column in found), self.dialect)
         return tuple(Column(column.name, column.type) for column in found)
 
-    def view_query(self, view: View) -> str:
+    def view_query(self, view: View | Shortcut) -> str:
         sql, cutoffs = self.dialect, {}
+        if isinstance(view, Shortcut):
+            # The columns are listed, since SQL Server lets `*` go stale without a word.
+            name, columns, _ = self._behind(view)
+            spell = sql.table if name.database == self.shapes.targets[view.id.item] else sql.foreign
+            return f"select {sql.listed(columns)}\nfrom {spell(name)}"
         if view.windows_of:
             latest = Ledger(sql, view.windows_of, self.shapes.targets[view.id.item]).latest(
                 view.windows_of, v.BOOKMARK
@@ -223,18 +303,12 @@ class Compiler:
             )
         return shortcut.source._replace(database=known[item])
 
-    def shortcut(self, shortcut: Shortcut) -> tuple[tuple[Column, ...], str]:
-        """Its columns and its query. They are listed, since SQL Server lets `*` go stale without a word."""
-        sql, database = self.dialect, self.shapes.targets[shortcut.id.item]
-        source = self.shapes.require(self.source_of(shortcut), database)
-        name = sql.table(source.name) if source.name.database == database else sql.foreign(source.name)
-        return tuple(
-            Column(c.name, c.type) for c in source.columns
-        ), f"select {sql.listed(source.columns)}\nfrom {name}"
+    def _behind(self, shortcut: Shortcut) -> Relation:
+        return self.shapes.require(self.source_of(shortcut), self.shapes.targets[shortcut.id.item])
 
     # Validations
 
-    def result_columns(self, document: Validation) -> list[Sequence[Column]]:
+    def result_columns(self, document: Validation) -> list[tuple[Column, ...]]:
         found = self._bodies(document).shapes(document.body, Given())
         if len(found) != len(validation.WORK[document.kind]):
             raise SqlError(
@@ -242,9 +316,9 @@ class Compiler:
                 document.body.line,
             )
         contract.check_present(document, "Primary key", document.primary_key, names(found[0]))
-        return [found[n] for n in sorted(found)]
+        return [tuple(found[n]) for n in sorted(found)]
 
-    def _validation(self, document: Validation, results: list[Sequence[Column]]) -> list[Step]:
+    def _validation(self, document: Validation, results: Sequence[Sequence[Column]]) -> list[Step]:
         sql, works = self.dialect, validation.WORK[document.kind]
         staged = validation.staged_shapes(results, sql)
         staged = [[column._replace(type=sql.own_type(column.type)) for column in shape] for shape in staged]
@@ -253,20 +327,11 @@ class Compiler:
         body = self._bodies(document).steps(document.body, Given(), into) if is_comparable else []
         return validation.validation_program(document, staged, sql, body)
 
-    def installed_validation(self, document: Validation, results: list[Sequence[Column]]) -> Installable:
-        return self._installable(document, Task(document.kind), self._validation(document, results))
-
     def uninstalled_validation(self, document: Validation, *, diagnose: bool) -> Program:
         steps = self._validation(document, self.result_columns(document))
         return self.engine.host.standalone(
             Task(document.kind), [Set(v.SUPPRESS_ROWS, int(not diagnose)), *steps]
         )
-
-    def _installable(self, document: Document, kind: Task, steps: list[Step]) -> Installable:
-        name, host = self.shapes.physical(document.id), self.engine.host
-        if routine := host.routine(kind, name):
-            contract.check_lengths([f"Fence {document.id.local}", routine.name], self.dialect)
-        return Installable(*host.package(kind, name, steps))
 
 
 @contextmanager

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
 from typing import TypeVar
 
-from weaver.building.compile.compiler import Compiler, Installable
+from weaver.building.compile.compiler import Compiled, Compiler
 from weaver.building.compile.shapes import Shapes, catalogue_view
 from weaver.engines.engine import Engine
 from weaver.engines.inventory import Inventory, NotYet, folded
@@ -26,28 +25,13 @@ _UNKNOWN = (SqlError, DatabaseError, ConfigError)
 class _DeclaredShapes(Shapes):
     """The project's own objects come from its files. Only for the rest is the server asked."""
 
-    def __init__(
-        self,
-        targets: Mapping[str, str],
-        declared: Callable[[TableName], Relation | None],
-        server: Callable[[], Server],
-        connect: Callable[[], object],
-    ) -> None:
-        self.targets, self._declared, self._server, self._connect = targets, declared, server, connect
-        self._pending = set()
-
-    @cached_property
-    def server(self) -> Server:  # type: ignore[override]
-        return self._server()
-
-    @cached_property
-    def live(self) -> Inventory:  # type: ignore[override]
-        return Inventory(self.server)
+    declared: Callable[[TableName], Relation | None]
+    connect: Callable[[], object]
 
     def _reach(self, database: str) -> bool:
         """A Warehouse that is yet to be made is not worth a connection."""
         if self.server.exists(database):
-            self._connect()
+            self.connect()
             return True
         return False
 
@@ -55,8 +39,8 @@ class _DeclaredShapes(Shapes):
         return True
 
     def find(self, name: TableName, reader: str) -> Relation | None:
-        known = catalogue_view(name) or self._declared(name)
-        return known or (self.live.find(name) if self._reach(name.database) else None)
+        known = catalogue_view(name) or self.declared(name)
+        return known or (self.live().find(name) if self._reach(name.database) else None)
 
     def describe(self, database: str, script: Sequence[str]) -> list[list[Column]]:
         if not self._reach(database):
@@ -76,9 +60,10 @@ class Preview:
     ) -> None:
         """`connect` is called before each use of the `server`."""
         self._project, self._sql = project, engine.dialect
-        self._shapes = _DeclaredShapes(targets, self._relation, server, connect)
+        self._shapes = _DeclaredShapes(lambda: Inventory(server()), "", targets)
+        self._shapes.declared, self._shapes.connect = self._relation, connect
         self._compiler = Compiler(project, self._shapes, engine, lakehouses)
-        self._at = {folded(self._shapes.physical(id)): each for id, each in project.objects.items()}
+        self._at = {folded(self._shapes.targets.of(id)): each for id, each in project.objects.items()}
         self._relations: dict[TableName, Relation | None] = {}
 
     def of(self, declared: Declared) -> str:
@@ -87,39 +72,39 @@ class Preview:
             return "\n\n".join(self._table(declared))
         if isinstance(declared, Validation):
             shapes = self._inferring(lambda compiler: compiler.result_columns(declared))
-            return self._program(self._compiler.installed_validation(declared, shapes))
+            return self._program(self._compiler.compile(declared, shapes))
         assert isinstance(declared, View | Shortcut)
-        return f"{self._sql.create_view(self._shapes.physical(declared.id), self._query(declared))};"
+        return f"{self._sql.create_view(self._shapes.targets.of(declared.id), self._query(declared))};"
 
     def _table(self, table: Table) -> Iterator[str]:
         compiler, target = self._compiler, self._target(table)
         if not table.header.has_load_procedure:
             yield from (f"{statement};" for statement in self._sql.create_target(target))
             return
-        if before := compiler.before_extracting(target):
-            yield f"-- First, the window to extract.\n{listing(self._sql, before)}"
-        for extract in table.extracts:
-            try:
-                query = substitute(compiler.extraction(extract, table).query, dollar_name) + ";"
-            except _UNKNOWN as error:
-                query = commented(_untranslated(extract.query, error))
-            yield f"-- From WEAVER_SOURCE_{extract.connection.upper()}, into {extract.into}:\n{query}"
-        self._relations[folded(target.name)] = compiler.relation(target)
         body: Sequence[Step]
         try:
             body = compiler.body_steps(target)
         except _UNKNOWN as error:
             body = [Comment(_untranslated(table.body, error))]
-        yield self._program(compiler.load(target, body))
+        compiled = compiler.load(target, body)
+        if compiled.program and (before := compiled.program.before_extracting):
+            yield f"-- First, the window to extract.\n{listing(self._sql, before)}"
+        for extract in table.extracts:
+            try:
+                query = substitute(compiler.extraction(table, extract).query, dollar_name) + ";"
+            except _UNKNOWN as error:
+                query = commented(_untranslated(extract.query, error))
+            yield f"-- From WEAVER_SOURCE_{extract.connection.upper()}, into {extract.into}:\n{query}"
+        yield self._program(compiled)
 
-    def _program(self, installable: Installable) -> str:
-        program, statements = installable
-        return statements[-1] if statements else listing(self._sql, program.steps)
+    def _program(self, compiled: Compiled) -> str:
+        assert compiled.program
+        return compiled.statements[-1] if compiled.statements else listing(self._sql, compiled.program.steps)
 
     def _query(self, view: View | Shortcut) -> str:
         compiler = self._compiler
         try:
-            return compiler.view_query(view) if isinstance(view, View) else compiler.shortcut(view)[1]
+            return compiler.view_query(view)
         except _UNKNOWN as error:
             if isinstance(view, View):
                 return commented(_untranslated(view.body, error)) + "\n"
@@ -137,12 +122,10 @@ class Preview:
         if name not in self._relations and name in self._at:
             self._relations[name] = None  # for a body that reads its own table
             declared = self._compiler.concrete(self._at[name])
-            physical = self._shapes.physical(declared.id)
+            physical = self._shapes.targets.of(declared.id)
             if isinstance(declared, Table):
                 self._relations[name] = self._compiler.relation(self._target(declared))
-            elif isinstance(declared, Shortcut):
-                self._relations[name] = Relation(physical, self._compiler.shortcut(declared)[0], is_view=True)
-            elif isinstance(declared, View):
+            elif isinstance(declared, View | Shortcut):
                 columns = self._inferring(lambda compiler: compiler.view_columns(declared))
                 self._relations[name] = Relation(physical, columns, is_view=True)
         return self._relations.get(name)
@@ -151,7 +134,7 @@ class Preview:
         """As Build would on this connection. Failing that, by the translator, which needs no T-SQL engine."""
         project, shapes = self._project, self._shapes
         bodies = self._compiler.engine.bodies(project.dialect)
-        if project.dialect != "tsql" or not bodies.asks_engine:
+        if project.dialect != "tsql" or not bodies.as_written:
             return infer(self._compiler)
         with suppress(*_UNKNOWN, NotYet):
             if shapes.server.engine.bodies(project.dialect) is bodies:

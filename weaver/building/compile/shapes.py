@@ -1,8 +1,9 @@
 """The columns of everything that a body may read: as this Build will leave them, or else as they are."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 
-from weaver.basics.identity import ObjectId
+from weaver.catalogue.definitions import Locations
 from weaver.catalogue.views import EXPOSED
 from weaver.engines.inventory import Inventory, NotYet, describe, folded
 from weaver.engines.server import Server
@@ -12,15 +13,17 @@ from weaver.sql.types import Column, Relation, TableName, storable
 
 
 class Shapes:
-    def __init__(self, server: Server, catalogue: str, targets: Mapping[str, str]) -> None:
-        self.server, self.targets = server, targets
-        self.live = Inventory(server)
-        self._catalogue = catalogue
+    def __init__(
+        self, inventory: Callable[[], Inventory], catalogue: str, targets: Mapping[str, str]
+    ) -> None:
+        """`inventory` is called only if the server has to be asked."""
+        self.live, self._catalogue, self.targets = cache(inventory), catalogue, Locations(targets)
         self._planned: dict[TableName, Relation | None] = {}
         self._pending: set[TableName] = set()
 
-    def physical(self, id: ObjectId) -> TableName:
-        return TableName(self.targets[id.item], id.schema, id.name)
+    @property
+    def server(self) -> Server:
+        return self.live().server
 
     def named(self, parts: Sequence[str], database: str) -> TableName:
         """What a name of two or three parts means in a database."""
@@ -29,10 +32,12 @@ class Shapes:
     def plan(self, name: TableName, relation: Relation | None, *, pending: bool) -> None:
         """`pending` says that the database does not look like this yet. None is a shape not yet known."""
         self._planned[folded(name)] = relation
-        (self._pending.add if pending else self._pending.discard)(folded(name))
+        self._pending.discard(folded(name))
+        if pending:
+            self.expect(name)
 
     def expect(self, name: TableName) -> None:
-        """One of our own tables or views, which a target does not have yet."""
+        """A table or view that this Build has yet to create or change."""
         self._pending.add(folded(name))
 
     def prepared(self) -> None:
@@ -58,7 +63,7 @@ class Shapes:
         view = catalogue_view(name)
         if view and name.database in (self._catalogue, *self.targets.values()):
             return view if self.reaches(self._catalogue, reader) or view.name.name == "Bookmark" else None
-        return self.live.find(name)
+        return self.live().find(name)
 
     def require(self, name: TableName, reader: str) -> Relation:
         if not self.reaches(name.database, reader):
@@ -68,7 +73,7 @@ class Shapes:
             )
         found = self.find(name, reader)
         if not found:
-            known = [f"{each.name.schema}.{each.name.name}" for each in self.live.relations(name.database)]
+            known = [f"{each.name.schema}.{each.name.name}" for each in self.live().relations(name.database)]
             hint = did_you_mean(f"{name.schema}.{name.name}", known) or " Create it, or correct the name."
             raise SqlError(f"{name} does not exist, or cannot be read.{hint}")
         return found

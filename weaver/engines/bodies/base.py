@@ -39,7 +39,7 @@ class Given(NamedTuple):
 class Bodies(ABC):
     """`find` looks a table up. `describe` runs statements, undoes them, and gives their results' columns."""
 
-    asks_engine: ClassVar[bool] = True  # whether only the engine can tell a query's columns
+    as_written: ClassVar[bool] = True  # if so, only the engine can tell a query's columns
     sees_all_inputs: ClassVar[bool] = True  # false if a body may name a database that Build cannot open
 
     def __init__(self, dialect: Dialect, database: str, find: Find, describe: Describe) -> None:

@@ -17,7 +17,7 @@ from weaver.translate.translator import Query, Translator, assign, unsupported
 
 class TranslatedBodies(Bodies):
     functions: ClassVar[type[Functions]]
-    asks_engine = False
+    as_written = False
 
     def _translator(self, given: Given) -> Translator:
         return Translator(self.functions(self._sql), self._database, self._find, *given)

@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from weaver.building.definition import Rules
-from weaver.engines.dialect import Dialect
 from weaver.program.target import AUDIT, ROW_SIGNATURE, Target
 from weaver.sql.types import Column, Relation, names, widens
 
@@ -14,7 +12,7 @@ class Difference:
     renamed: dict[str, str] = field(default_factory=dict)  # new -> old
     added: list[Column] = field(default_factory=list)
     widened: list[tuple[Column, Column]] = field(default_factory=list)
-    unsigned: bool = False  # it has a Row signature that no load will keep up
+    unsigned: bool = False  # it has a Row signature, which it no longer needs
     breaking: list[str] = field(default_factory=list)  # why it cannot be altered in place
 
     def __bool__(self) -> bool:
@@ -44,7 +42,7 @@ def difference(
     """`fixed` columns cannot be added to a table that exists. The order of columns does not count."""
     found, left = Difference(), {column.name: column for column in have}
     by_case, wanted = {name.lower(): name for name in left}, set(names(want))
-    # A column's former name may have passed to a new column.
+    # Renamed columns are matched first, since a new column may have taken a former name.
     moved = {new: old for new, old in renames.items() if new in wanted and new not in left and old in left}
     for new in sorted(want, key=lambda column: (column.name not in moved, column.name not in left)):
         old = left.pop(moved.get(new.name, new.name), None) or left.pop(
@@ -59,7 +57,7 @@ def difference(
         if old.type != new.type and not widens(old.type, new.type):
             found.breaking.append(f'"{new.name}" changes from {old.type} to {new.type}')
         elif old.type != new.type or (new.nullable and not old.nullable):
-            # Loads enforce Not null themselves, so a column that may be null can stay so.
+            # A column is never made Not null in place, since loads enforce that themselves.
             found.widened.append(
                 (old._replace(name=new.name), new._replace(nullable=new.nullable or old.nullable))
             )
@@ -68,43 +66,15 @@ def difference(
 
 
 def table_difference(
-    live: Relation, target: Target, renames: Mapping[str, str], dialect: Dialect
+    live: Relation, wanted: Relation, target: Target, renames: Mapping[str, str]
 ) -> Difference:
     if live.is_view:
         return Difference(breaking=["a view becomes a table"])
     if live.name.name != target.name.name:
         return Difference(breaking=[f'it is stored as "{live.name.name}", in another case'])
-    have, want = live.columns, target.stored(signed=dialect.signs_rows)
+    have, want = live.columns, wanted.columns
     if ROW_SIGNATURE not in want:
         have = tuple(column for column in have if column.name != ROW_SIGNATURE.name)
     found = difference(have, want, renames, [*names([*AUDIT, *target.identity]), *target.table.primary_key])
     found.unsigned = have != live.columns
     return found
-
-
-def rekeyed(was: Rules, now: Rules, renames: Mapping[str, str]) -> list[str]:
-    """The changes to a table's keys, which its columns alone may not show."""
-    renamed = was.under(renames)
-    keys = {
-        "Primary key": now.key in (was.key, renamed.key),
-        "Identity": now.identity in (was.identity, renamed.identity),
-    }
-    return [f"its {name} changed" for name, is_same in keys.items() if not is_same]
-
-
-def alterations(live: Relation, target: Target, change: Difference, dialect: Dialect) -> list[str]:
-    now = {old: new for new, old in change.renamed.items()}
-    statements = [dialect.rename_column(target.name, old, new) for old, new in now.items()]
-    statements += [dialect.add_column(target.name, column) for column in change.added]
-    if change.unsigned:
-        statements.append(
-            f"alter table {dialect.table(target.name)} drop column {dialect.column(ROW_SIGNATURE)}"
-        )
-    if change.widened:
-        kept = [
-            column for column in live.columns if not (change.unsigned and column.name == ROW_SIGNATURE.name)
-        ]
-        stored = [column._replace(name=now.get(column.name, column.name)) for column in kept]
-        stored += [column._replace(nullable=True) for column in change.added]
-        statements += dialect.widen(target, change.widened, stored)
-    return [*statements, *dialect.remember_types(target.name, target.columns)]

@@ -1,0 +1,106 @@
+"""What a Build is to do to one object. `diff` makes these, and `render` turns them into statements."""
+
+from dataclasses import dataclass, field, replace
+from enum import Enum, StrEnum
+from typing import Any, NamedTuple, Self
+
+from weaver.basics.identity import ObjectId
+from weaver.basics.states import Kind, Result, Verb
+from weaver.building.compile.compiler import Compiled
+from weaver.building.diff.columns import Difference
+from weaver.building.snapshot import Found
+from weaver.catalogue.definitions import Definition, Facts
+from weaver.sql.types import TableName
+
+
+class Classification(StrEnum):
+    NEW = "new"
+    UNCHANGED = "unchanged"
+    CHANGED = "changed"
+    IMPACTED = "impacted"  # something that it reads has changed
+    PROHIBITED = "prohibited"  # Prohibit rebuild holds back the usual response
+    REMOVED = "removed"
+
+
+class Reset(Enum):
+    """Where the bookmark goes."""
+
+    AS_NEW = "to 1900, forgetting all else that its receipts carry"
+    TO_START = "to 1900"
+    TO_LAST_INSERT = "to the start of the load that wrote the newest row"
+    REMOVED = "away"
+
+
+class Loss(NamedTuple):
+    """Rows that would be lost, which needs consent. A refusal puts their number between the texts."""
+
+    table: TableName
+    before: str = ""
+    after: str = ""
+
+
+@dataclass(frozen=True)
+class Change:
+    id: ObjectId
+    name: TableName
+    path: str | None = None
+    kind: Kind | None = None  # as it is declared
+    found: Found = field(default_factory=Found)
+    # What the user is told
+    classification: Classification = Classification.UNCHANGED
+    verbs: tuple[Verb, ...] = ()
+    reasons: tuple[str, ...] = ()
+    refusal: str | None = None
+    warning: str | None = None
+    loss: Loss | None = None
+    rows_at_risk: int = 0
+    # What happens in the target
+    compiled: Compiled | None = None
+    columns: Difference | None = None  # to alter in place
+    signs_rows: bool = False  # `Row signature` has to be worked out again
+    retires: bool = False  # the program, bookmark and status of what it used to be go
+    reset: Reset | None = None
+    # What the catalogue is to say
+    facts: Facts | None = None
+    definition: Definition | None = None
+    result: Result | None = None
+    is_deferred: bool = False  # it is decided again once what it reads is built
+
+    @property
+    def is_work(self) -> bool:
+        return bool(self.verbs) and self.verbs != (Verb.KEEP,)
+
+    @property
+    def reshapes(self) -> bool:
+        """Whether the views that read it have to be dropped and made again."""
+        return bool(self.compiled) and self.does(
+            Verb.CREATE, Verb.RECREATE, Verb.RENAME, Verb.ALTER, Verb.REPLACE
+        )
+
+    @property
+    def installs(self) -> bool:
+        """Whether its program is installed, which every change to the object itself includes."""
+        return bool(self.compiled and self.compiled.program) and self.verbs not in ((), (Verb.RECORD,))
+
+    def does(self, *verbs: Verb) -> bool:
+        return any(verb in self.verbs for verb in verbs)
+
+    def plus(self, verb: Verb, *reasons: str, **more: Any) -> Self:
+        verbs, every = dict.fromkeys((*self.verbs, verb)), dict.fromkeys((*self.reasons, *reasons))
+        return replace(self, verbs=tuple(verbs), reasons=tuple(every), **more)
+
+    def dropping(self, why: str, *, can_refill: bool) -> Self:
+        """The table that is there now goes. That needs consent, unless a load can refill it."""
+        live = self.found.relation
+        if can_refill or not live or live.is_view:
+            return self
+        before = f"{self.id} would be dropped, since {why}, and no load can be sure to bring back its"
+        return replace(self, loss=Loss(live.name, before))
+
+    def prohibited(self, why: str) -> Self:
+        refusal = f"{self.id} has Prohibit rebuild, but {why}. Undo that, or lift the protection."
+        return replace(self, classification=Classification.PROHIBITED, refusal=refusal)
+
+    def retired(self) -> Self:
+        had_bookmark = self.found.facts and self.found.facts.load and self.found.has_fence
+        return replace(self, retires=True, reset=Reset.REMOVED if had_bookmark else None)

@@ -1,0 +1,80 @@
+"""What a declared object is to be recorded as."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from weaver.basics.states import Kind
+from weaver.catalogue.definitions import Facts, Rules
+from weaver.project.header.documents import TableHeader
+from weaver.project.header.effects import Effect, effects
+from weaver.project.model import DatasetTable, Declared, Document, Shortcut, Table
+from weaver.sql.names import normal_form
+
+
+def facts_of(declared: Declared) -> Facts:
+    outside = (
+        each.reference for each in declared.dependencies if not each.on and each.reference.count(".") > 1
+    )
+    facts = Facts(declared.kind, declared.parents, outside=tuple(outside))
+    if not isinstance(declared, Table):
+        return facts
+    header = declared.header
+    return facts._replace(
+        load=declared.load if header.has_load_procedure else None,
+        static=header.static,
+        identity=bool(header.identity),
+        peppered=bool(declared.hashed_keys),
+        retries=header.retries,
+        timeout=header.timeout.total_seconds() if header.timeout else None,
+        raw_tables=declared.raw_tables if isinstance(declared, DatasetTable) else (),
+    )
+
+
+def keys_that(*wanted: Effect) -> dict[str, str]:
+    """The Table's header keys with these effects: each as it is written, with its name in Python."""
+    declared = TableHeader.model_fields
+    return {
+        declared[name].alias or name: name
+        for name, effect in effects(TableHeader).items()
+        if effect in wanted
+    }
+
+
+def rules_of(declared: Declared) -> Rules:
+    if not isinstance(declared, Table):
+        return Rules(declared.kind)
+    keys = {
+        key: value
+        for key, name in keys_that(Effect.RESETS, Effect.RECREATES).items()
+        if (value := getattr(declared.header, name)) != TableHeader.model_fields[name].default
+    }
+    hashed = tuple(
+        (key.name, *key.columns, *(str(each.type) for each in key.types)) for key in declared.hashed_keys
+    )
+    return renamed(Rules(Kind.TABLE, facts_of(declared).load, declared.deletes, hashed, keys), {})
+
+
+def renamed(rules: Rules, renames: Mapping[str, str]) -> Rules:
+    """The rules in the columns' new names, and in the form in which they are stored and compared."""
+    now = {old: new for new, old in renames.items()}
+
+    def rename(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [*map(rename, value)]
+        return now.get(value, value) if isinstance(value, str) else value
+
+    keys = {key: rename(value) for key, value in rules.keys.items()}
+    for value in keys.values():
+        if isinstance(value, list) and isinstance(value[0], str):
+            value.sort()  # the order of a key's columns changes no row
+    return rules._replace(hashed=tuple(map(tuple, rename(rules.hashed))), keys=keys)
+
+
+def tokens_of(declared: Declared, language: str) -> list[list[str]]:
+    if isinstance(declared, Shortcut):
+        return [[*declared.source]]
+    assert isinstance(declared, Document)
+    body = [normal_form(declared.body.text, language)]
+    for extract in declared.extracts if isinstance(declared, Table) else ():
+        body += [[extract.connection.upper()], normal_form(extract.query.text, language)]
+    return body

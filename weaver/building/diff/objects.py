@@ -1,0 +1,100 @@
+"""The change to one declared object. A Table's has a file of its own."""
+
+from dataclasses import replace
+
+from weaver.basics.states import Result, Verb
+from weaver.building.change import Change, Classification
+from weaver.building.compile.compiler import Compiled
+from weaver.building.diff.definitions import facts_of
+from weaver.building.diff.tables import READS_TWICE, starts_again, table_change, window_warning
+from weaver.building.diff.verdict import Verdict
+from weaver.project.model import Declared, Shortcut, Table, Validation, View
+from weaver.sql.types import names
+
+_REASONS = {
+    Classification.CHANGED: "its definition changed",
+    Classification.IMPACTED: "something that it reads changed",
+}
+
+
+def diff(
+    blank: Change, declared: Declared, verdict: Verdict, compiled: Compiled, *, inputs_reshaped: bool
+) -> Change:
+    """`blank` has only the object's names and what the snapshot found."""
+    was, known, facts = verdict.was, blank.found.facts, facts_of(declared)
+    now = verdict.now._replace(results=compiled.results, queries=compiled.queries, program=compiled.digest)
+    if compiled.relation:  # a rename is worth passing on only while the column is there
+        held = names(compiled.relation.columns)
+        now = now._replace(renamed={new: old for new, old in now.renamed.items() if new in held})
+    change = replace(_classified(blank, declared, verdict), compiled=compiled, facts=facts, definition=now)
+    if known and (known.kind, known.task) != (facts.kind, facts.task):
+        change = change.retired()
+    is_current = bool(
+        was and known and known.certified and not verdict.change
+        and was.inputs in ("", now.inputs)
+        and (was.results, was.queries, was.program) == (now.results, now.queries, now.program)
+    )  # fmt: skip
+    if isinstance(declared, Table):
+        change = table_change(change, declared, verdict)
+    elif isinstance(declared, View | Shortcut):
+        change = _view(change, declared, verdict, is_current=is_current, inputs_reshaped=inputs_reshaped)
+    if compiled.program and not (change.verbs or (is_current and change.found.has_program)):
+        change = change.plus(Verb.INSTALL, *([] if change.reasons else ["its program changed"]))
+    if isinstance(declared, Table) and change.verbs:
+        change = replace(change, warning=window_warning(declared))
+    if isinstance(declared, Validation) and change.verbs:
+        change = replace(change, result=Result.PENDING)
+    if not change.verbs and (known, was) != (facts, change.definition):
+        change = change.plus(Verb.RECORD, "its entry in the catalogue changed")
+    if change.verbs and change.classification == Classification.UNCHANGED:
+        change = replace(change, classification=Classification.CHANGED)
+    return replace(change, is_deferred=compiled.is_unchecked)
+
+
+def postpone(blank: Change, declared: Declared, verdict: Verdict | None) -> Change:
+    """All that can be said of an object whose columns only the engine can tell, and not yet."""
+    change = _classified(blank, declared, verdict) if verdict else blank
+    if verdict and verdict.change and isinstance(declared, Table) and starts_again(declared):
+        change = change.dropping(READS_TWICE, can_refill=False)  # asked now, while nothing has changed
+    reason = "its columns are known once what it reads is built"
+    if blank.found.definition:
+        return change.plus(Verb.INSTALL, reason, is_deferred=True)
+    return change.plus(Verb.CREATE, reason, is_deferred=True, classification=Classification.NEW)
+
+
+def _classified(blank: Change, declared: Declared, verdict: Verdict) -> Change:
+    if isinstance(declared, Validation) and not verdict.was:
+        return replace(blank, classification=Classification.NEW, reasons=("it is new",))
+    if not isinstance(declared, Validation) and not blank.found.relation:
+        return replace(blank, classification=Classification.NEW)
+    if verdict.change:
+        return replace(blank, classification=verdict.change, reasons=(_REASONS[verdict.change],))
+    return blank if verdict.was else replace(blank, classification=Classification.CHANGED)
+
+
+def _view(
+    change: Change, view: View | Shortcut, verdict: Verdict, *, is_current: bool, inputs_reshaped: bool
+) -> Change:
+    was, now, live = verdict.was, change.definition, change.found.relation
+    is_protected = isinstance(view, View) and view.header.prohibit_rebuild
+    if change.found.is_built_view and is_protected and verdict.change:
+        change = replace(change, classification=Classification.PROHIBITED)
+    if verdict.is_frozen and was and now:
+        generation = max(was.generation, verdict.upstream)
+        now = now._replace(body=was.body, reads=was.reads, inputs=was.inputs, generation=generation)
+        warning = f"{change.id} has Prohibit rebuild, so it keeps the query that it was built with."
+        change = replace(change, definition=now, warning=warning)
+    if change.found.is_built_view and (is_current or verdict.is_frozen) and not inputs_reshaped:
+        return change
+    if not live:
+        change = change.plus(Verb.CREATE, "it is new")
+    elif live.is_view:
+        change = change.plus(
+            Verb.REPLACE, *([] if change.reasons else ["its columns, or those that it reads, changed"])
+        )
+    else:
+        change = change.plus(Verb.REPLACE, "a table becomes a view")
+        change = change.dropping("it becomes a view", can_refill=bool(was and was.rules.is_rebuildable))
+        change = change.prohibited("a table becomes a view") if is_protected else change
+    is_new_query = isinstance(view, View) and change.classification != Classification.UNCHANGED
+    return replace(change, result=Result.SUCCEEDED if is_new_query else None)

@@ -1,0 +1,93 @@
+"""A change as the statements that make it."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from weaver.basics.states import Verb
+from weaver.building.change import Change, Reset
+from weaver.building.diff.columns import Difference
+from weaver.building.snapshot import Snapshot
+from weaver.engines.dialect import Dialect
+from weaver.engines.hosts import Host
+from weaver.program import variables as v
+from weaver.program.steps import Variable
+from weaver.program.target import ROW_SIGNATURE, Target
+from weaver.project.header.fields import INSERTED
+from weaver.sql.types import START_OF_TIME, Relation
+
+
+class Action(NamedTuple):
+    """The statements commit together, and with a receipt if there is one."""
+
+    change: Change
+    statements: Sequence[str] = ()
+    receipt: Mapping[Variable, datetime | None] | None = None  # the values that it changes
+
+
+def render(change: Change, snapshot: Snapshot) -> Action:
+    engine, compiled = snapshot.catalogue.server.engine, change.compiled
+    known, live = change.found.facts, change.found.relation
+    sql, statements = engine.dialect, []
+    if change.retires and known and known.task and (routine := engine.host.routine(known.task, change.name)):
+        statements.append(sql.drop(routine, "procedure"))
+    if live and change.does(Verb.RECREATE, Verb.REPLACE, Verb.DROP):
+        statements.append(sql.drop(live.name, "view" if live.is_view else "table"))
+    if compiled and compiled.target:
+        statements += _table(change, compiled.target, sql)
+    elif compiled and change.reshapes:
+        statements.append(sql.create_view(change.name, compiled.queries[0]))
+        statements += sql.remember_types(change.name, compiled.results[0])
+    if compiled and change.installs:
+        statements += compiled.statements
+    if compiled and compiled.target and change.verbs not in ((), (Verb.RECORD,)):
+        statements += [sql.drop(name, "table") for name in change.found.companions]
+    return Action(change, statements, _receipt(change, snapshot))
+
+
+def render_procedure(change: Change, script: str | None, host: Host) -> Action:
+    if script is None:
+        return Action(change, [host.dialect.drop(change.name, "procedure")])
+    return Action(change, host.install_script(change.name, script) if change.verbs else ())
+
+
+def _table(change: Change, target: Target, sql: Dialect) -> list[str]:
+    if change.does(Verb.CREATE, Verb.RECREATE):
+        return [*sql.create_target(target), *sql.remember_types(target.name, target.columns)]
+    live = change.found.relation
+    statements = _alterations(live, target, change.columns, sql) if live and change.columns else []
+    if change.signs_rows:
+        column, signature = sql.column(ROW_SIGNATURE), sql.signature(target)
+        update = f"update {sql.table(target.name)} set {column} = {signature}"
+        statements.append(f"{update}\nwhere {column} is null or {column} <> {signature}")
+    return statements
+
+
+def _alterations(live: Relation, target: Target, columns: Difference, sql: Dialect) -> list[str]:
+    now = {old: new for new, old in columns.renamed.items()}
+    statements = [sql.rename_column(target.name, old, new) for old, new in now.items()]
+    statements += [sql.add_column(target.name, column) for column in columns.added]
+    if columns.unsigned:
+        statements.append(f"alter table {sql.table(target.name)} drop column {sql.column(ROW_SIGNATURE)}")
+    if columns.widened:
+        kept = [
+            column for column in live.columns if not (columns.unsigned and column.name == ROW_SIGNATURE.name)
+        ]
+        stored = [column._replace(name=now.get(column.name, column.name)) for column in kept]
+        stored += [column._replace(nullable=True) for column in columns.added]
+        statements += sql.widen(target, columns.widened, stored)
+    return [*statements, *sql.remember_types(target.name, target.columns)]
+
+
+def _receipt(change: Change, snapshot: Snapshot) -> dict[Variable, datetime | None] | None:
+    match change.reset:
+        case Reset.AS_NEW:
+            return {v.BOOKMARK: START_OF_TIME, v.WINDOW: None, v.FINGERPRINT: None}
+        case Reset.TO_LAST_INSERT if not change.refusal:
+            last = snapshot.ask(f"max({snapshot.catalogue.dialect.quote(INSERTED)})", change.name)
+            return {v.BOOKMARK: last or START_OF_TIME}
+        case Reset.TO_START:
+            return {v.BOOKMARK: START_OF_TIME}
+        case Reset.REMOVED:
+            return {v.BOOKMARK: None}
+    return None

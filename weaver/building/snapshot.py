@@ -1,0 +1,85 @@
+"""What is installed before a Build: the catalogue's records, and what the targets hold. It only reads."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from weaver.basics.identity import ObjectId
+from weaver.basics.states import Kind, Task
+from weaver.catalogue import dictionaries, tables
+from weaver.catalogue.database import Database
+from weaver.catalogue.definitions import DEFINITION, Definition, Estate, Facts, read_definitions
+from weaver.catalogue.migrations import latest_format
+from weaver.engines.inventory import Inventory
+from weaver.project.companions import COMPANIONS
+from weaver.sql.types import Relation, TableName
+
+
+class Found(NamedTuple):
+    """All that the snapshot has about one object."""
+
+    facts: Facts | None = None
+    definition: Definition | None = None
+    relation: Relation | None = None
+    companions: tuple[TableName, ...] = ()
+    has_fence: bool = False
+    has_program: bool = False
+
+    @property
+    def is_built_view(self) -> bool:
+        was = self.definition
+        return bool(was and was.rules.kind != Kind.TABLE and self.relation and self.relation.is_view)
+
+
+class Snapshot:
+    def __init__(self, catalogue: Database, bindings: Mapping[str, str]) -> None:
+        """`bindings` gives the target of each item that is to be built."""
+        self.catalogue, self.held = catalogue, Inventory(catalogue.server)
+        self._bindings = bindings
+        self._counted: dict[TableName, int] = {}
+        self.format = tables.format_of(catalogue)
+        self.targets, facts, definitions = self._records = self._read_records()
+        # What was built in another target says nothing about the tables in this one.
+        self.moved = [item for item, target in bindings.items() if self.targets.get(item, target) != target]
+        self.facts = {id: each for id, each in facts.items() if id.item not in self.moved}
+        self.definitions = {id: DEFINITION.decode(definitions[id]) for id in self.facts}
+        self.published = dictionaries.Published(catalogue, exists=bool(self.format), without=self.moved)
+
+    def _read_records(self) -> tuple[dict[str, str], dict[ObjectId, Facts], dict[ObjectId, str]]:
+        if not tables.format_of(self.catalogue):
+            return {}, {}, {}
+        estate = Estate(self.catalogue)
+        targets = {item: target for item, target in estate.targets.items() if item != tables.OWN_ITEM}
+        return targets, estate.objects, read_definitions(self.catalogue)
+
+    def found(self, id: ObjectId, name: TableName, kind: Kind) -> Found:
+        facts, definition, find = self.facts.get(id), self.definitions.get(id), self.held.find
+        is_validation = kind in (Kind.TEST, Kind.ASSUMPTION)
+        companions = [(each, find(each.of(name))) for each in COMPANIONS]
+        ledger = (self.catalogue.dialect.fence(name), TableName(name.database, "_", "Receipt"))
+        return Found(
+            facts,
+            definition,
+            None if is_validation else find(name),
+            tuple(table.name for each, table in companions if table and each.matches(table)),
+            has_fence=all(map(find, ledger)),
+            has_program=self.held.has_program(Task(kind) if is_validation else Task.LOAD, name),
+        )
+
+    def ask(self, aggregate: str, name: TableName) -> Any:
+        return self.held.rows(name.database, f"select {aggregate} from {self.catalogue.dialect.table(name)}")[
+            0
+        ][0]
+
+    def count_rows(self, name: TableName) -> int:
+        self._counted[name] = int(self.ask(self.catalogue.dialect.count_rows, name))
+        return self._counted[name]
+
+    def is_stale(self) -> bool:
+        """Whether anything has changed since it was read, as it may while a Build waits for its turn."""
+        now = Inventory(self.catalogue.server)
+        return (
+            self._read_records() != self._records
+            or tables.format_of(self.catalogue) != (self.format or latest_format())
+            or any(now.relations(each) != self.held.relations(each) for each in self._bindings.values())
+            or any(self.count_rows(name) != count for name, count in [*self._counted.items()])
+        )
