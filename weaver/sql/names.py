@@ -4,15 +4,27 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from weaver.sql import renames as renaming
+from sqlglot import exp
+
+from weaver.errors import SqlError
+from weaver.sql.renames import only_renamed
+from weaver.sql.splitter import split
+from weaver.sql.statements import walk
 from weaver.sql.tokens import Tokens, edited, tokenize
-from weaver.sql.words import RESERVED, SET_OPERATORS, UNRESERVED, VERBS, words
+from weaver.sql.tsql import grammar
+from weaver.sql.tsql.nodes import is_temporary
+from weaver.sql.tsql.parser import Reader
+from weaver.sql.words import RESERVED, SET_OPERATORS, TABLE_HINTS, UNRESERVED, VERBS, words
 
 _TAKE_FROM = words("extract overlay position substring trim")
 _WRITE = words("delete insert merge update")
-_END_FROM = (VERBS - {"merge"}) | SET_OPERATORS
-_END_FROM |= words("; for group having into limit option order output qualify returning values where window")
-_HINTS = words("holdlock nolock readcommitted readpast readuncommitted rowlock tablock tablockx updlock")
+# Only a word that the dialect reserves can end FROM. Any other could be a column in a join's condition.
+_CLAUSES = SET_OPERATORS | words("; fetch for group having into order select where")
+_END_FROM = {
+    "tsql": _CLAUSES | VERBS | words("option values"),
+    "postgres": _CLAUSES | words("limit offset returning window"),
+    "duckdb": _CLAUSES | words("limit offset qualify returning window"),
+}
 
 
 class Read(NamedTuple):
@@ -20,40 +32,100 @@ class Read(NamedTuple):
     line: int
 
 
+def relations(text: str, dialect: str = "tsql", line: int = 1) -> list[Read]:
+    """Each name of two or more parts that stands where a table does, in written order.
+
+    The text is a body or one expression. The target of INSERT, UPDATE, DELETE or MERGE counts. A function, a
+    table that DDL names and the table after INTO in a query do not.
+    """
+    if dialect != "tsql":
+        return _scanned(text, dialect, line)
+    found = []
+    for piece, first_line in _pieces(text, line):
+        reads = _parsed(piece, first_line)
+        # Fabric and SQL Server run T-SQL that the parser does not know, and it has dependencies too.
+        found += _scanned(piece, dialect, first_line) if reads is None else reads
+    return found
+
+
+def _pieces(text: str, line: int) -> list[tuple[str, int]]:
+    """Each simple statement, and each condition of an IF or WHILE, with the number of its first line."""
+    try:
+        statements = split(text, "tsql", line)
+    except SqlError:
+        return [(text, line)]
+    pieces = []
+    for each in walk(statements):
+        if each.condition:
+            before = each.text.partition(each.condition)[0]
+            pieces.append((each.condition, each.line + before.count("\n")))
+        elif each.kind not in ("block", "try"):
+            pieces.append((each.text, each.line))
+    return pieces
+
+
+def _parsed(text: str, line: int) -> list[Read] | None:
+    """The relations of one statement or expression, or None if the parser cannot read it."""
+    reader = Reader(text, line)
+    if not grammar.parsed(reader):
+        reader = Reader(text, line)
+        if not grammar.parsed(reader, grammar.read_scalar):
+            return None
+    tables = [table for tree in reader.trees for table in tree.find_all(exp.Table) if _is_relation(table)]
+    by_start = {table.parts[0].meta["start"]: table.parts for table in tables}  # a CTE is in two trees
+    in_order = [by_start[start] for start in sorted(by_start)]
+    return [Read(tuple(part.name for part in parts), parts[0].meta["line"]) for parts in in_order]
+
+
+def _is_relation(table: exp.Table) -> bool:
+    is_name = all(isinstance(part, exp.Identifier) for part in table.parts)
+    has_schema = bool(table.db) and table.this.this != ""  # the parser gives "" for the gap in `A.B..C`
+    return is_name and has_schema and not is_temporary(table) and not isinstance(table.parent, exp.Into)
+
+
 @dataclass
 class _Level:
-    """What is known within one pair of parentheses."""
+    """What the scan knows within one pair of brackets."""
 
-    function: str = ""
+    function: str = ""  # the word before the opening bracket
+    verb: str = ""  # the last INSERT, UPDATE, DELETE or MERGE
     in_from: bool = False
 
 
-def relations(text: str, dialect: str = "tsql", line: int = 1) -> list[Read]:
-    """Each name of two or more parts that stands where a table does, in written order."""
+def _scanned(text: str, dialect: str, line: int) -> list[Read]:
+    """The relations, judged by the words around each name, with no grammar."""
     tokens = tokenize(text, dialect, line)
     found: list[Read | None] = []
     levels = [_Level()]
-    source = -1  # the index at which a table may be named next
+    source = target = -1  # the indexes at which a table to read, or to change, may be named next
     for index in range(len(tokens)):
-        word, level = tokens.keyword(index), levels[-1]
+        word, following, level = tokens.keyword(index), tokens.word(index + 1), levels[-1]
         if word in ("(", "[", "{"):
             levels.append(_Level(tokens.word(index - 1), in_from=index == source))
-            source += index == source
+            if index == source:
+                source += 1
         elif word in (")", "]", "}"):
             levels = levels[:-1] or levels
-        elif index == source and word in ("only", "lateral") and tokens.word(index + 1) != ".":
+        elif index == source and word in ("only", "lateral") and following not in (".", ",", "join"):
             source += 1
-        elif index == source and tokens.word(index + 1) == ".":
+        elif index == source and following == ".":
             found.append(_relation(tokens, index))
         elif _opens_from(tokens, index, level) or (word == "," and level.in_from):
-            level.in_from, source = True, index + 1
-        elif word in _WRITE and tokens.word(index + 1) != "join":
+            # In T-SQL no list follows DELETE FROM, so a comma after it belongs to OUTPUT.
+            level.in_from, source = not (dialect == "tsql" and index == target), index + 1
+        elif _ends_from(tokens, index, dialect):
             level.in_from = False
-            target = tokens.after_top(index + 1)
-            found.append(_relation(tokens, target + (tokens.word(target) == "into"), is_target=True))
-        elif word in _END_FROM and tokens.word(index + 1) != "system_time":
-            level.in_from = False
+        if word in _WRITE and following != "join":
+            level.verb, target = word, tokens.skip(tokens.after_top(index + 1), "into")
+            found.append(_relation(tokens, target, is_target=True))
     return [each for each in found if each]
+
+
+def _ends_from(tokens: Tokens, index: int, dialect: str) -> bool:
+    pair = tokens.keyword(index), tokens.word(index + 1)
+    if pair in (("for", "system_time"), ("merge", "join")):
+        return False
+    return pair[0] in _END_FROM[dialect] or pair in (("values", "("), ("update", "set"))
 
 
 def _opens_from(tokens: Tokens, index: int, level: _Level) -> bool:
@@ -63,7 +135,7 @@ def _opens_from(tokens: Tokens, index: int, level: _Level) -> bool:
         return not (compares or before == "system_time" or level.function in _TAKE_FROM)
     if word == "apply":  # not reserved, so it may be a column
         return before in ("cross", "outer")
-    return word == "join" or (word == "using" and tokens.word(index + 1) not in (",", "from"))
+    return word == "join" or (word == "using" and level.verb in ("delete", "merge"))
 
 
 def _relation(tokens: Tokens, index: int, is_target: bool = False) -> Read | None:
@@ -74,11 +146,8 @@ def _relation(tokens: Tokens, index: int, is_target: bool = False) -> Read | Non
         parts.append(tokens[index].text)
     if not first.is_name or len(parts) < 2 or tokens.word(index + 1) == "." or parts[-1].startswith("#"):
         return None
-    if tokens.word(index + 1) == "(":
-        has_columns = is_target and tokens[index].end < tokens[index + 1].start
-        if not has_columns and tokens.word(index + 2) not in _HINTS:
-            return None
-    return Read(tuple(parts), first.line)
+    is_call = tokens.word(index + 1) == "(" and not is_target and tokens.word(index + 2) not in TABLE_HINTS
+    return None if is_call else Read(tuple(parts), first.line)
 
 
 def quoted(*parts: str, dialect: str = "tsql") -> str:
@@ -95,7 +164,10 @@ def replace_variables(text: str, values: Mapping[str, str], dialect: str = "tsql
 
 
 def normal_form(text: str, dialect: str = "tsql") -> list[str]:
-    """The tokens of a body, less what cannot change its meaning. A name is always `[bracketed]`."""
+    """The tokens of a body, without what cannot change its meaning. A name is always `[bracketed]`.
+
+    Catalogues store the result. If it changed for an unchanged body, Build would reset that table.
+    """
     tokens = tokenize(text, dialect)
     form = []
     for index, token in enumerate(tokens):
@@ -117,4 +189,4 @@ def normal_form(text: str, dialect: str = "tsql") -> list[str]:
 
 def same_but_for_renames(old: list[str], new: list[str], renames: Mapping[str, str]) -> bool:
     """Whether two normal forms differ at most by these renames of columns (new name -> old)."""
-    return old == new or renaming.explain(old, new, renames)
+    return old == new or only_renamed(old, new, renames)

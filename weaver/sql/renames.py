@@ -15,7 +15,7 @@ class _Output(NamedTuple):
     name: str
 
 
-def explain(old: list[str], new: list[str], renames: Mapping[str, str]) -> bool:
+def only_renamed(old: list[str], new: list[str], renames: Mapping[str, str]) -> bool:
     former = {f"[{now}]".lower(): f"[{was}]".lower() for now, was in renames.items()}
     before, after = _outline(old), _outline(_with_former_names(old, new, former))
     if len(before) != len(after):

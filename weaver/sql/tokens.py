@@ -58,6 +58,10 @@ class Tokens(list[Token]):
             end += 1
         return end + 1
 
+    def skip(self, index: int, *optional: str) -> int:
+        """The next index if one of these words is here, and otherwise this index."""
+        return index + 1 if self.word(index) in optional else index
+
     def starts_line(self, index: int) -> bool:
         return index == 0 or self[index - 1].line < self[index].line
 
@@ -65,9 +69,8 @@ class Tokens(list[Token]):
         """The index of what follows the TOP clause that is here, if one is."""
         if self.word(index) != "top":
             return index
-        index = self.after(index + 1)
-        index += self.word(index) == "percent"
-        return index + 2 * (self.word(index) == "with" and self.word(index + 1) == "ties")
+        index = self.skip(self.after(index + 1), "percent")
+        return index + 2 if (self.word(index), self.word(index + 1)) == ("with", "ties") else index
 
 
 @lru_cache(maxsize=4)

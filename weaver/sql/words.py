@@ -37,3 +37,6 @@ UNRESERVED = UNRESERVED_VERBS | words("""
 """)
 
 SET_OPERATORS = words("union except intersect")
+
+# In `A.B (nolock)`, such a word shows that A.B is a table and not a function.
+TABLE_HINTS = words("holdlock nolock readcommitted readpast readuncommitted rowlock tablock tablockx updlock")

@@ -1,47 +1,68 @@
-"""T-SQL's tokens, and moving through them a word at a time."""
+"""Giving the tokens of `sql.tokens` to sqlglot's parser, and moving through them a word at a time."""
 
-from collections.abc import Callable
-from typing import ClassVar, TypeVar
+import re
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 from sqlglot import exp
 from sqlglot.dialects.tsql import TSQL
-from sqlglot.errors import ParseError, TokenError
+from sqlglot.errors import ParseError
 from sqlglot.parsers.tsql import TSQLParser
 from sqlglot.tokenizer_core import Token, TokenType
 
-from weaver.basics.limits import SQL_NESTING
 from weaver.errors import SqlError
+from weaver.sql.tokens import tokenize
 from weaver.sql.words import words
 
 T = TypeVar("T")
 
-_KEYWORDS = [
-    *words("""ALL AND ANY APPLY AS ASC BETWEEN CASE COLLATE CROSS CUBE DESC DISTINCT ELSE END ESCAPE EXCEPT
-        EXISTS FETCH FIRST FOR FROM FULL HAVING IN INNER INTERSECT INTO IS JOIN LEFT LIKE NEXT NOT NULL OFFSET
-        ON OPTION OR OUTER OUTPUT OVER PERCENT PIVOT QUALIFY RANGE RIGHT ROLLUP ROW ROWS SELECT SET SOME TABLE
-        TABLESAMPLE THEN TOP UNION UNPIVOT USING VALUES WHEN WHERE WINDOW WITH <> != <= >= ||"""),
-    *("GROUP BY", "GROUPING SETS", "ORDER BY", "PARTITION BY"),
-]
-_QUOTED = {TokenType.STRING, TokenType.NATIONAL_STRING, TokenType.IDENTIFIER}
 COMPOUND: dict[str, type[exp.Expr]] = {"+": exp.Add, "-": exp.Sub, "*": exp.Mul, "/": exp.Div, "%": exp.Mod}
 COMPOUND |= {"&": exp.BitwiseAnd, "|": exp.BitwiseOr, "^": exp.BitwiseXor}
 
+# Any other word is a name, even if sqlglot knows it as a keyword of another engine.
+_KEYWORDS = words("""
+    all and any apply as asc between case collate cross cube desc distinct else end escape except exists fetch
+    first for from full having in inner intersect into is join left like next not null offset on option or
+    outer output over percent pivot qualify range right rollup row rows select set some table tablesample then
+    top union unpivot using values when where window with <> != <= >= ||
+""") | {"group by", "grouping sets", "order by", "partition by"}
+_TYPES = {
+    **TSQL.Tokenizer.SINGLE_TOKENS,
+    **{word: TSQL.Tokenizer.KEYWORDS[word.upper()] for word in _KEYWORDS},
+    **{f"{operator}=": TokenType.COLON_EQ for operator in COMPOUND},
+    "!<": TokenType.GTE,
+    "!>": TokenType.LTE,
+}
+_QUOTED = {TokenType.STRING, TokenType.NATIONAL_STRING, TokenType.IDENTIFIER}
 
-class _Tokenizer(TSQL.Tokenizer):
-    KEYWORDS: ClassVar[dict[str, TokenType]] = {word: TSQL.Tokenizer.KEYWORDS[word] for word in _KEYWORDS} | {
-        "!<": TokenType.GTE,
-        "!>": TokenType.LTE,
-        **{f"{operator}=": TokenType.COLON_EQ for operator in COMPOUND},
-    }
-    SINGLE_TOKENS: ClassVar[dict[str, TokenType]] = {
-        **{mark: kind for mark, kind in TSQL.Tokenizer.SINGLE_TOKENS.items() if mark not in "@#"},
-        "$": TokenType.DOLLAR,
-    }
-    COMMANDS: ClassVar[set[TokenType]] = set()
+
+def _parser_tokens(text: str, line: int) -> Iterator[Token]:
+    """The tokens as sqlglot's parser expects them: typed, and with pairs such as ORDER BY and <= as one."""
+    tokens, index = tokenize(text, "tsql", line), 0
+    while index < len(tokens):
+        first, second = tokens[index], tokens.at(index + 1)
+        pair = first.word + (" " if first.kind == "word" else "") + second.word
+        kind, value = _TYPES.get(first.word, TokenType.VAR), first.text
+        if first.word and second.word and pair in _TYPES:
+            kind, value, index = _TYPES[pair], pair.upper(), index + 1
+        elif first.kind == "quoted":
+            kind = TokenType.IDENTIFIER
+        elif first.kind == "string":
+            kind = TokenType.NATIONAL_STRING if text[first.start] in "nN" else TokenType.STRING
+        elif first.kind == "number" and re.fullmatch("0[xX][0-9a-fA-F]*", value):
+            kind, value = TokenType.HEX_STRING, value[2:]
+        elif first.kind == "number":
+            kind = TokenType.UNKNOWN if "x" in value.lower() else TokenType.NUMBER
+        elif first.kind == "word" and "." in value:  # in `#1.a`, the dot was read as a decimal point
+            table, _, value = value.partition(".")
+            yield from (Token(TokenType.VAR, table, first.line), Token(TokenType.DOT, ".", first.line))
+        if value or kind != TokenType.VAR:
+            yield Token(kind, value, first.line, start=first.start, end=tokens[index].end - 1)
+        index += 1
 
 
 class _SyntaxError(SqlError, ParseError):
-    """sqlglot backtracks on its own kind of error."""
+    """Also a ParseError, because sqlglot catches only those when it tries one reading before another."""
 
 
 class Cursor(TSQLParser):
@@ -49,18 +70,7 @@ class Cursor(TSQLParser):
 
     def __init__(self, text: str, line: int) -> None:
         super().__init__(dialect="tsql")
-        try:
-            tokens = _Tokenizer(self.dialect).tokenize(text)
-        except TokenError:
-            raise SqlError("A quote, bracket or comment is not closed.", line) from None
-        depth = 0
-        for token in tokens:
-            token.line += line - 1
-            depth += (token.token_type == TokenType.L_PAREN) - (token.token_type == TokenType.R_PAREN)
-            if depth > SQL_NESTING:
-                message = f"Parentheses are nested more than {SQL_NESTING} deep. Simplify the SQL."
-                raise SqlError(message, token.line)
-            token.comments.clear()
+        tokens = list(_parser_tokens(text, line))
         self.sql, self._tokens, self._tokens_size, self._index = text, tokens, len(tokens), -1
         self._advance()
         self.first_line = line
@@ -113,6 +123,11 @@ class Cursor(TSQLParser):
         self._advance()
         while opened and not self.accept(")"):
             self.need(self._curr, ")")
+            self.skip()
+
+    def skip_to(self, *phrases: str) -> None:
+        """Move up to the first of `phrases` that is outside brackets, or to the end of the statement."""
+        while not (self.done or self.sees(*phrases)):
             self.skip()
 
     def skip_rest(self) -> None:

@@ -1,15 +1,17 @@
-"""Reading a statement into its form."""
+"""Reading a T-SQL statement into one of the records of `forms`."""
 
 from collections.abc import Callable
+from typing import Any
 
 from sqlglot import exp
 
+from weaver.errors import SqlError
 from weaver.sql.tsql import forms
-from weaver.sql.tsql.faults import refusal
+from weaver.sql.tsql.faults import refusal, room_to_nest
 from weaver.sql.tsql.parser import Reader
 from weaver.sql.types import Column, SqlType
 
-# Settings that change no value, and those that are accepted only as Fabric has them.
+# The harmless settings change no value. The default ones are accepted only with the value that Fabric has.
 HARMLESS_SETTINGS = ("nocount", "xact_abort", "statistics", "transaction isolation", "lock_timeout")
 DEFAULT_SETTINGS = (
     *(f"{name} on" for name in ("ansi_nulls", "ansi_padding", "ansi_warnings", "arithabort")),
@@ -19,8 +21,7 @@ DEFAULT_SETTINGS = (
 DATE_SETTINGS = (*(f"datefirst {day}" for day in range(1, 8)), "dateformat mdy", "dateformat dmy")
 
 
-def read_statement(r: Reader) -> forms.Form:
-    """The whole of the reader's text. A statement that changes nothing here, such as PRINT, is None."""
+def _statement(r: Reader) -> forms.Form:
     r.accept(";")
     ctes = r.ctes()
     if r.sees("select", "("):
@@ -37,6 +38,34 @@ def read_statement(r: Reader) -> forms.Form:
         raise refusal(f"The statement {' '.join(words).upper()}")
     r.finish()
     return form
+
+
+def read_statement(r: Reader) -> forms.Form:
+    """A statement that is to be translated. One that has no effect there, such as PRINT, gives None."""
+    try:
+        form = _statement(r)
+    except SqlError:
+        if not r.refusals:  # a refusal came first, and says more than a syntax error after it
+            raise
+    if r.refusals:
+        raise r.refusals[0]
+    return form
+
+
+def read_scalar(r: Reader) -> exp.Expr:
+    """The whole of the reader's text, as one expression."""
+    tree = r.scalar()
+    r.finish()
+    return tree
+
+
+@room_to_nest()
+def parsed(r: Reader, read: Callable[[Reader], Any] = _statement) -> Any:
+    """For a caller that only inspects the SQL, so nothing is refused. None if the parser cannot read it."""
+    try:
+        return read(r)
+    except Exception:  # on malformed input sqlglot can raise more than its own errors
+        return None
 
 
 def _declare(r: Reader) -> forms.Declare:
@@ -65,29 +94,38 @@ def _set(r: Reader) -> forms.SetVariable | forms.Setting | None:
 
 def _target(r: Reader) -> exp.Table:
     table = r.table_name()
+    r.trees.append(table)
     r.skip_hints()
     return table
 
 
-def _no_output(r: Reader) -> None:
-    if r.sees("output"):
-        raise refusal("The OUTPUT clause", "Select the rows in a statement of their own.")
+def _output(r: Reader) -> None:
+    while r.accept("output"):
+        r.refuse("The OUTPUT clause", "Select the rows in a statement of their own.")
+        r.several(r.projection)
+        if r.accept("into"):
+            r.table_name()
+            _column_list(r)
+
+
+def _column_list(r: Reader) -> list[str]:
+    return r.bracketed(r.name) if r.sees("(") and not r.sees("( select", "( (") else []
 
 
 def _top(r: Reader) -> exp.Expr | None:
     top = r.bracketed(r.scalar)[0] if r.accept("top") else None
-    if r.sees("percent"):
-        raise refusal("TOP PERCENT in an UPDATE or DELETE")
+    if r.accept("percent"):
+        r.refuse("TOP PERCENT in an UPDATE or DELETE")
     return top
 
 
 def _insert(r: Reader, ctes: exp.Expr | None) -> forms.Insert:
     if r.sees("top"):
-        raise refusal("INSERT TOP", "Put TOP in the query.")
+        r.refuse("INSERT TOP", "Put TOP in the query.")
+        _top(r)
     r.accept("into")
-    table = _target(r)
-    columns = r.bracketed(r.name) if r.sees("(") and not r.sees("( select", "( (") else []
-    _no_output(r)
+    table, columns = _target(r), _column_list(r)
+    _output(r)
     if r.sees("exec", "execute"):
         raise refusal("INSERT … EXEC")
     if r.accept("default values"):
@@ -111,7 +149,7 @@ def _delete(r: Reader, ctes: exp.Expr | None) -> forms.Change:
 def _change(
     r: Reader, ctes: exp.Expr | None, top: exp.Expr | None, table: exp.Table, sets: forms.Assignments
 ) -> forms.Change:
-    _no_output(r)
+    _output(r)
     source = r.source() if r.accept("from") else None
     return forms.Change(ctes, top, table, sets, source, r.scalar() if r.accept("where") else None)
 
@@ -127,7 +165,7 @@ def _merge(r: Reader, ctes: exp.Expr | None) -> forms.Merge:
     on, whens = r.scalar(), []
     while r.accept("when"):
         whens.append(_when(r))
-    _no_output(r)
+    _output(r)
     return forms.Merge(ctes, table, source, on, r.need(whens, "WHEN"))
 
 
@@ -140,13 +178,12 @@ def _when(r: Reader) -> forms.When:
     if action == "delete":
         return forms.When(case, condition, action, [], [])
     if action == "insert":
-        columns = r.bracketed(r.name) if r.sees("(") else []
+        columns = _column_list(r)
         r.expect("values")
         return forms.When(case, condition, action, columns, r.bracketed(r.scalar))
     sets = r.several(r.assignment)
-    return forms.When(
-        case, condition, "update", [column.name for column, _ in sets], [value for _, value in sets]
-    )
+    columns, values = [column.name for column, _ in sets], [value for _, value in sets]
+    return forms.When(case, condition, "update", columns, values)
 
 
 def _layout(r: Reader) -> forms.Layout:
@@ -161,7 +198,10 @@ def _element(r: Reader, layout: forms.Layout) -> None:
         return
     name = r.name()
     if r.sees("as"):
-        raise refusal("A computed column", "Compute it in a view or query.")
+        r.refuse("A computed column", "Compute it in a view or query.")
+        r.skip_to(",", ")")
+        layout.columns.append(forms.Definition(Column(name, SqlType("unknown"))))
+        return
     kind, nullable, default, identity = r.data_type(), True, None, None
     while not (r.done or r.sees(",", ")")):
         if r.accept("constraint"):
@@ -174,6 +214,9 @@ def _element(r: Reader, layout: forms.Layout) -> None:
             nullable, identity = False, r.bracketed(r.scalar) if r.sees("(") else []
         elif r.accept("collate"):
             r.trees.append(exp.Collate(this=exp.Null(), expression=exp.var(r.name())))
+        elif option := r.accept("sparse", "rowguidcol", "masked", "not for replication"):
+            r.refuse(f"The column option {option.upper()}")
+            r.skip_to(",", ")")
         else:
             _constraint(r, layout, [name])
     layout.columns.append(forms.Definition(Column(name, kind, nullable), default, identity))
@@ -187,21 +230,30 @@ def _constraint(r: Reader, layout: forms.Layout, columns: list[str]) -> None:
         layout.checks += r.bracketed(r.scalar)
     elif kind in ("primary key", "unique"):
         r.accept("clustered", "nonclustered")
+        r.accept("asc", "desc")
         if r.sees("("):
             columns = r.bracketed(lambda: _key_column(r))
+        _storage(r)
         if not r.accept("not enforced"):
             layout.keys.append((kind, columns))
     else:
-        while not (r.done or r.sees(",", ")", "not enforced")):
-            r.skip()
+        r.skip_to(",", ")", "not enforced")
         if not r.accept("not enforced") and kind != "index":
-            raise refusal("An enforced foreign key", "Add NOT ENFORCED, as Fabric requires.")
+            r.refuse("An enforced foreign key", "Add NOT ENFORCED, as Fabric requires.")
+
+
+def _storage(r: Reader) -> None:
+    """Skip `WITH (options)` and `ON filegroup`, which only say how a table or an index is stored."""
+    r.skip_hints()
+    while r.accept("on", "textimage_on"):
+        r.name()
+        r.skip_hints()
 
 
 def _create_table(r: Reader) -> forms.CreateTable:
     table = r.table_name()
     layout = _layout(r) if r.sees("(") else None
-    r.skip_hints()  # a distribution or clustering
+    _storage(r)
     if layout:
         return forms.CreateTable(table, layout)
     r.expect("as")
@@ -209,8 +261,7 @@ def _create_table(r: Reader) -> forms.CreateTable:
 
 
 def _view(r: Reader, replace: bool) -> forms.CreateView:
-    table = r.table_name()
-    columns = r.bracketed(r.name) if r.sees("(") else []
+    table, columns = r.table_name(), _column_list(r)
     r.accept("with schemabinding")
     r.expect("as")
     return forms.CreateView(table, columns, r.query(), replace)
@@ -241,9 +292,8 @@ def _alter_table(r: Reader) -> forms.Form:
         r.several(lambda: _element(r, layout))
         return forms.AddColumns(table, layout)
     if r.accept("alter column"):
-        return forms.AlterColumn(
-            table, Column(r.name(), r.data_type(), r.accept("not null", "null") != "not null")
-        )
+        name, kind = r.name(), r.data_type()
+        return forms.AlterColumn(table, Column(name, kind, r.accept("not null", "null") != "not null"))
     if r.accept("drop column"):
         if_exists = bool(r.accept("if exists"))
         return forms.DropColumns(table, r.several(r.name), if_exists)
@@ -308,9 +358,6 @@ STATEMENTS: dict[str, Callable[[Reader], forms.Form]] = {
     "begin transaction": _control("begin"),
     "begin tran": _control("begin"),
     **{word: _control(word) for word in ("commit", "rollback", "break", "continue", "return")},
-    **dict.fromkeys(["print", "create statistics", "drop index"], Reader.skip_rest),
-    **{
-        f"create {kind} index".replace("  ", " "): Reader.skip_rest
-        for kind in ("", "clustered", "nonclustered")
-    },
+    **dict.fromkeys(["print", "create statistics", "create index", "drop index"], Reader.skip_rest),
+    **dict.fromkeys(["create clustered index", "create nonclustered index"], Reader.skip_rest),
 }

@@ -1,6 +1,6 @@
 """The nodes that this package adds to sqlglot's, and questions about a table's name."""
 
-from typing import ClassVar
+from typing import ClassVar, TypeGuard
 
 from sqlglot import exp
 
@@ -32,10 +32,15 @@ class Variable(exp.Expression):
     """`@name` or `@@name`, in lower case."""
 
 
+def is_column(node: exp.Expr) -> TypeGuard[exp.Column]:
+    """sqlglot also builds a Column for a dotted call, such as `dbo.f(x)` or `shape.STArea()`."""
+    return isinstance(node, exp.Column) and node.find(Call) is None
+
+
 def is_temporary(table: exp.Table) -> bool:
     """Whether this names a #table or a table variable."""
     marks = table.this.args if table.this else {}
-    return bool(marks.get("temporary") or marks.get("global_") or table.name.startswith("@"))
+    return bool(marks.get("temporary") or marks.get("global_") or table.name.startswith(("@", "#")))
 
 
 def is_bare(table: exp.Table) -> bool:
