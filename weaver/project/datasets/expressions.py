@@ -4,18 +4,22 @@ The syntax tree says which words are columns; the edits are then made to the aut
 """
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
-import sqlglot
-from sqlglot import exp
+from sqlglot import Dialect, Parser, exp
 
 from weaver.errors import SqlError
 from weaver.project.documents.bodies import CUTOFF, with_cutoff
 from weaver.sql.names import relations, replace_variables
 from weaver.sql.tokens import edited, tokenize
+from weaver.sql.tsql.grammar import read_scalar
+from weaver.sql.tsql.nodes import is_column
+from weaver.sql.tsql.parser import Reader
 
 # DuckDB and PostgreSQL read "@" as an operator, so the parser sees the cutoff as a name of equal length.
 _PARSED_CUTOFF = f"_{CUTOFF}"
+_LOGIC = (exp.And, exp.Or, exp.Not, exp.Paren)
 
 
 class Expression(NamedTuple):
@@ -52,37 +56,64 @@ def read_expression(text: str, dialect: str) -> Expression:
     tree = _parse(text, dialect)
     if not all("start" in part.meta for column in _columns(tree) for part in column.parts):
         raise SqlError("has a malformed column name. Check its dots and quotes.")
-    mentions = sorted(
-        (column.parts[0].meta["start"], column.parts[-1].meta["end"] + 1, column.name)
-        for column in _columns(tree)
-    )
+    mentions = sorted((*_span(column), column.name) for column in _columns(tree))
     reads = tuple(dict.fromkeys(read.parts for read in relations(text, dialect)))
     has_cutoff = bool(cutoff_line) or _has_cutoff(tree)
     return Expression(text, dialect, tuple(mentions), reads, tree.find(exp.Select) is not None, has_cutoff)
 
 
 def with_null_stamps(increment: Expression) -> Expression:
-    """A filter that also takes the rows with no stamp, which no comparison with the cutoff would."""
-    stamps: list[exp.Expr] = []
-    rest = _without_comparisons(_parse(increment.text, increment.dialect), True, stamps)
+    """The filter, widened to take rows whose timestamp is null. No comparison with the cutoff takes those."""
+    text, tree = increment.text, _parse(increment.text, increment.dialect)
+    stamps = dict.fromkeys(stamp for each in _comparisons(tree) for stamp in _stamps(each, text))
     if not stamps:
         return increment
-    tests: list[exp.Expr] = [_operand(stamp).is_(exp.null()) for stamp in dict.fromkeys(stamps)]
-    arm: exp.Expr = exp.and_(*tests, *([] if isinstance(rest, bool) else [rest]))
-    arm = arm.transform(lambda node: exp.var(f"@{CUTOFF}") if _is_cutoff(node) else node)
-    written = arm.sql(increment.dialect, comments=False)
-    return read_expression(f"({increment.text}) or ({written})", increment.dialect)
+    tests: list[exp.Expr] = [exp.var(stamp).is_(exp.null()) for stamp in stamps]
+    rest = _without_comparisons(tree, text, True)
+    arm = exp.and_(*tests) if isinstance(rest, bool) else exp.and_(*tests, rest)
+    return read_expression(f"({text}) or ({arm.sql()})", increment.dialect)
+
+
+class _Spans(Parser):
+    """Notes where each predicate, and each side of one, is in the text. sqlglot does so only for names."""
+
+    def _parse_equality(self, *args: Any, **options: Any) -> exp.Expr | None:
+        return self._noted(self._curr.start, super()._parse_equality(*args, **options))
+
+    def _parse_bitwise(self) -> exp.Expr | None:
+        return self._noted(self._curr.start, super()._parse_bitwise())
+
+    def _noted(self, start: int, node: exp.Expr | None) -> exp.Expr | None:
+        if node is not None:
+            node.meta["span"] = start, self._prev.end + 1
+        return node
+
+
+@cache
+def _parser(dialect: str) -> Any:
+    base = Reader if dialect == "tsql" else Dialect.get_or_raise(dialect).parser_class
+    return type("SpanParser", (_Spans, base), {})
 
 
 def _parse(text: str, dialect: str) -> exp.Expr:
+    text = replace_variables(text, {CUTOFF: _PARSED_CUTOFF}, dialect)
     try:
-        parsed = replace_variables(text, {CUTOFF: _PARSED_CUTOFF}, dialect)
-        return sqlglot.parse_one(parsed, dialect, into=exp.Condition)
+        if dialect == "tsql":
+            return read_scalar(_parser(dialect)(text, 1))
+        parser = _parser(dialect)(dialect=dialect)
+        tree: exp.Expr = parser.parse_into(exp.Condition, parser.dialect.tokenize(text), text)[0]
+        return tree
     except RecursionError:
         raise SqlError("is nested too deeply. Simplify it.") from None
-    except Exception as error:  # on malformed input the parser can raise more than its own errors
+    except SqlError as error:
+        raise SqlError(f"is not one SQL expression. {error}") from None
+    except Exception as error:  # on malformed input sqlglot can raise more than its own errors
         near = next((each.get("highlight") for each in getattr(error, "errors", ())), None)
         raise SqlError(f"is not one SQL expression. Check it{f' near {near!r}' if near else ''}.") from None
+
+
+def _span(column: exp.Column) -> tuple[int, int]:
+    return column.parts[0].meta["start"], column.parts[-1].meta["end"] + 1
 
 
 def _is_cutoff(node: exp.Expr) -> bool:
@@ -95,39 +126,51 @@ def _has_cutoff(node: exp.Expr) -> bool:
 
 def _columns(node: exp.Expr) -> Iterator[exp.Column]:
     for each in node.walk(bfs=False, prune=lambda inner: isinstance(inner, exp.Query)):
-        if isinstance(each, exp.Column) and not _is_cutoff(each) and not _is_keyword(each):
+        if is_column(each) and not _is_cutoff(each) and not _is_user(each):
             yield each
 
 
-def _is_keyword(column: exp.Column) -> bool:
-    """The parser takes `user`, and the unit in `date_bucket(week, ...)`, for columns."""
-    call = column.parent
-    if isinstance(call, exp.Anonymous) and call.name.lower() == "date_bucket" and column.index == 0:
-        return True
+def _is_user(column: exp.Column) -> bool:
+    """A bare `user` is a function, but the parsers take it for a column."""
     return column.name.lower() == "user" and not column.table and not column.this.args.get("quoted")
 
 
-def _operand(node: exp.Expr) -> exp.Expr:
-    return exp.paren(node) if isinstance(node, exp.Binary) else node
+def _comparisons(node: exp.Expr) -> Iterator[exp.Expr]:
+    """The predicates that compare a column with the cutoff, under any AND, OR and NOT."""
+    for each in node.dfs(prune=lambda inner: not isinstance(inner, _LOGIC)):
+        is_predicate = not isinstance(each, _LOGIC)
+        if is_predicate and _has_cutoff(each) and any(_columns(each)) and not each.find(exp.Select):
+            yield each
 
 
-def _without_comparisons(node: exp.Expr, passes: bool, stamps: list[exp.Expr]) -> exp.Expr | bool:
-    """What is left of a filter once each comparison with the cutoff lets the row through."""
+def _stamps(comparison: exp.Expr, text: str) -> list[str]:
+    """The text of what is compared with the cutoff: a whole side if there is one, or else each column."""
+    sides = comparison.iter_expressions() if isinstance(comparison, exp.Predicate) else ()
+    stamps = []
+    for side in sides:
+        if "span" in side.meta and any(_columns(side)) and not _has_cutoff(side):
+            written = text[slice(*side.meta["span"])]
+            stamps.append(f"({written})" if isinstance(side, exp.Binary) else written)
+    return stamps or [text[slice(*_span(column))] for column in _columns(comparison)]
+
+
+def _without_comparisons(node: exp.Expr, text: str, passes: bool) -> exp.Expr | bool:
+    """What is left of a filter when each comparison with the cutoff lets the row through.
+
+    `passes` is the value that does so: true, or false under a NOT. What is left keeps the author's text.
+    """
+    if "span" in node.meta and not any(_comparisons(node)):
+        return exp.var(text[slice(*node.meta["span"])])
     if isinstance(node, exp.Paren):
-        return _without_comparisons(node.this, passes, stamps)
+        return _without_comparisons(node.this, text, passes)
     if isinstance(node, exp.Not):
-        inner = _without_comparisons(node.this, not passes, stamps)
+        inner = _without_comparisons(node.this, text, not passes)
         return not inner if isinstance(inner, bool) else exp.not_(inner)
-    if isinstance(node, exp.And | exp.Or):
-        decisive = isinstance(node, exp.Or)
-        sides = [_without_comparisons(side, passes, stamps) for side in node.flatten(unnest=False)]
-        open_sides = [side for side in sides if not isinstance(side, bool)]
-        if any(side is decisive for side in sides):
-            return decisive
-        return (exp.or_ if decisive else exp.and_)(*open_sides) if open_sides else not decisive
-    if not _has_cutoff(node) or node.find(exp.Select) or not any(_columns(node)):
-        return node
-    is_comparison = isinstance(node, exp.Predicate)
-    plain = [side for side in node.iter_expressions() if any(_columns(side)) and not _has_cutoff(side)]
-    stamps += plain if is_comparison and plain else _columns(node)
-    return passes
+    if not isinstance(node, exp.And | exp.Or):
+        return passes
+    decisive = isinstance(node, exp.Or)  # one true side decides an OR, and one false side decides an AND
+    sides = [_without_comparisons(side, text, passes) for side in node.flatten(unnest=False)]
+    open_sides = [side for side in sides if not isinstance(side, bool)]
+    if any(side is decisive for side in sides):
+        return decisive
+    return (exp.or_ if decisive else exp.and_)(*open_sides) if open_sides else not decisive

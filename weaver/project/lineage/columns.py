@@ -9,6 +9,9 @@ from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.scope import Scope, build_scope, walk_in_scope
 
 from weaver.sql.statements import Statement, walk
+from weaver.sql.tsql import forms, grammar
+from weaver.sql.tsql.nodes import is_column
+from weaver.sql.tsql.parser import Reader
 
 Sources = frozenset[str]
 
@@ -36,20 +39,56 @@ def _side_by_side(tables: Sequence[Columns]) -> Columns:
 
 
 def _stacked(first: Columns, second: Columns) -> Columns:
-    """The first's names, with the sources of both by position."""
+    """As in a UNION: the names of `first`, each with the sources at its position in both."""
     below = [sources for _, sources in second.named] if not second.starred and not first.starred else []
     below += [frozenset()] * (len(first.named) - len(below))
-    return Columns(
-        [(name, sources | more) for (name, sources), more in zip(first.named, below, strict=False)],
-        first.starred,
-    )
+    named = [(name, sources | more) for (name, sources), more in zip(first.named, below, strict=False)]
+    return Columns(named, first.starred)
 
 
-def _parsed(text: str, dialect: str) -> exp.Expr | None:
+def _renamed(names: Sequence[str], rows: Columns) -> Columns:
+    """The sources of `rows` under other names, by position. With no names, `rows` as they are."""
+    return _stacked(Columns([(name, frozenset()) for name in names], ()), rows) if names else rows
+
+
+class _StatementRows(NamedTuple):
+    """What a statement returns, or puts in a table."""
+
+    query: exp.Expr | None
+    table: exp.Expr | None = None
+    names: Sequence[str] = ()  # the table's columns, if the statement lists them
+
+
+def _tsql_rows(statement: Statement) -> _StatementRows | None:
+    match grammar.parsed(Reader(statement.text, statement.line)):
+        case forms.Select(query):
+            return _StatementRows(query)
+        case forms.Insert(ctes, table, names, exp.Query() as query):
+            query.set("with_", ctes or query.args.get("with_"))
+            return _StatementRows(query, table, names)
+        case forms.Insert(_, table, names):
+            return _StatementRows(None, table, names)
+        case forms.CreateTable(table, forms.Layout(columns)):
+            return _StatementRows(None, table, [each.column.name for each in columns])
+        case forms.CreateTable(table, exp.Query() as query):
+            return _StatementRows(query, table)
+    # Such a statement, CREATE UNIQUE INDEX or INSERT … EXEC for example, does not spoil the other columns.
+    return _StatementRows(None) if statement.kind in ("create", "insert") else None
+
+
+def _native_rows(statement: Statement, dialect: str) -> _StatementRows | None:
     try:
-        return sqlglot.parse_one(text, dialect)
-    except Exception:  # on malformed input the parser can raise more than its own errors
+        tree = sqlglot.parse_one(statement.text, dialect)
+    except Exception:  # on malformed input sqlglot can raise more than its own errors
         return None
+    if statement.kind in ("query", "select into"):
+        return _StatementRows(tree)
+    query = tree.expression if isinstance(tree.expression, exp.Query) else None
+    if query and (ctes := tree.args.get("with_")):
+        query.set("with_", ctes)
+    if isinstance(tree.this, exp.Schema):
+        return _StatementRows(query, tree.this.this, [each.name for each in tree.this.expressions])
+    return _StatementRows(query, tree.this)
 
 
 class Tracer:
@@ -67,51 +106,41 @@ class Tracer:
             for statement in walk(statements):
                 if statement.kind not in _FILL_OR_RETURN or statement.result:
                     continue
-                tree = _parsed(statement.text, self.dialect)
-                if tree is None:
+                is_tsql = self.dialect == "tsql"
+                rows = _tsql_rows(statement) if is_tsql else _native_rows(statement, self.dialect)
+                if rows is None:
                     return None
                 if statement.kind == "query":
-                    columns = self._query(tree)
+                    columns = self._query(rows.query)
                     found = _stacked(found, columns) if found else columns
                 else:
-                    self._fill(tree)
+                    self._fill(rows, adds=statement.kind == "insert")
         except (SqlglotError, RecursionError):
             return None
         return found
 
-    def _fill(self, tree: exp.Expr) -> None:
-        into = tree.find(exp.Into) if isinstance(tree, exp.Query) else None
-        target, query = (into.this, tree) if into else (tree.this, tree.args.get("expression"))
-        listed = [each.name for each in target.expressions] if isinstance(target, exp.Schema) else []
-        table = target.this if isinstance(target, exp.Schema) else target
+    def _fill(self, rows: _StatementRows, adds: bool) -> None:
+        """Note the columns of a temporary table that a statement makes, or with `adds` inserts into."""
+        into = rows.query and rows.query.find(exp.Into)
+        table = into.pop().this if into else rows.table
         if not isinstance(table, exp.Table) or table.db:
             return
-        if into:
-            into.pop()
-        elif isinstance(query, exp.Query) and (ctes := tree.args.get("with_")):
-            query.set("with_", ctes)
-        rows = self._query(query) if isinstance(query, exp.Query) else Columns([], ())
-        before = self.temporary.get(table.name.lower()) if isinstance(tree, exp.Insert) else None
-        names = listed or [name for name, _ in (before.named if before else ())]
-        if names:
-            rows = _stacked(Columns([(name, frozenset()) for name in names], ()), rows)
+        before = self.temporary.get(table.name.lower()) if adds else None
+        names = rows.names or [name for name, _ in (before.named if before else ())]
+        found = _renamed(names, self._query(rows.query))
         if before:
-            rows = Columns(
-                [(name, was | (rows.known(name) or was)) for name, was in before.named], before.starred
-            )
-        self.temporary[table.name.lower()] = rows
+            named = [(name, was | (found.known(name) or was)) for name, was in before.named]
+            found = Columns(named, before.starred)
+        self.temporary[table.name.lower()] = found
 
-    def _query(self, tree: exp.Expr) -> Columns:
-        scope = build_scope(tree)
+    def _query(self, tree: exp.Expr | None) -> Columns:
+        scope = tree and build_scope(tree)
         return self._scope(scope) if scope else Columns([], ())
 
     def _scope(self, scope: Scope) -> Columns:
         if id(scope) not in self._done:
             self._done[id(scope)] = scope, Columns([], ())  # what a recursive CTE sees of itself
-            found = self._outputs(scope)
-            if scope.outer_columns:
-                found = _stacked(Columns([(name, frozenset()) for name in scope.outer_columns], ()), found)
-            self._done[id(scope)] = scope, found
+            self._done[id(scope)] = scope, _renamed(scope.outer_columns, self._outputs(scope))
         return self._done[id(scope)][1]
 
     def _outputs(self, scope: Scope) -> Columns:
@@ -134,7 +163,7 @@ class Tracer:
         sources: set[str] = set()
         subqueries = {id(each.expression): each for each in scope.subquery_scopes}
         for node in walk_in_scope(item):
-            if isinstance(node, exp.Column):
+            if is_column(node):
                 sources |= self._column(scope, node)
             elif id(node) in subqueries:
                 sources.update(*(each for _, each in self._scope(subqueries[id(node)]).named))
@@ -150,10 +179,10 @@ class Tracer:
         return frozenset()
 
     def _tables(self, scope: Scope, only: str) -> list[Columns]:
+        """The tables of a FROM clause: all of them, or the one whose alias is `only`."""
+        only = only.lstrip("#").lower()  # the parser keeps the # in a column's qualifier, but not in a table
         selected = scope.selected_sources.items()
-        return [
-            self._source(scope, each) for alias, (_, each) in selected if only.lower() in ("", alias.lower())
-        ]
+        return [self._source(scope, each) for alias, (_, each) in selected if only in ("", alias.lower())]
 
     def _source(self, scope: Scope, source: exp.Expr | Scope) -> Columns:
         if isinstance(source, Scope):
