@@ -21,7 +21,7 @@ from weaver.project.datasets.expressions import read_expression, with_null_stamp
             "dateadd(day, a, b) > datetrunc([month], day) and datediff(d, c, d) = datepart(yy, e)",
             "a b day c d e",
         ),
-        ("cast(a as dbo.Phone) = cast(b as national character varying(9))", "a b"),
+        ("cast(a as dbo.Phone) = cast(b as character varying(9))", "a b"),
         ("json_arrayagg(a order by b) = json_objectagg(c: d)", "a b c d"),
         ("limit + output + window + qualify + t.[order]", "limit output window qualify order"),
         ("user = [user] and a in (select b from A.B)", "user a"),

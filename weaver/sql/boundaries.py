@@ -4,13 +4,14 @@ from weaver.errors import SqlError
 from weaver.sql.tokens import Tokens
 from weaver.sql.words import RESERVED, SET_OPERATORS, VERBS, words
 
+# No statement ends with one of these, so the word after it cannot start the next.
 _NEVER_LAST = SET_OPERATORS | words("all as for or with , bulk")
 _TAKE_A_SUBQUERY = words("apply first next offset using zone")
 _OBJECTS = words("database function index proc procedure role schema sequence synonym table type user view")
 
 
 def after_ctes(tokens: Tokens, index: int) -> int:
-    """The index of a statement's main verb, which WITH puts off."""
+    """The index of the main verb of the statement that starts here, after any WITH clause."""
     if tokens.word(index) != "with":
         return index
     while index < len(tokens) and tokens.word(index) != ";":
@@ -30,6 +31,7 @@ def opens_query(tokens: Tokens, index: int) -> bool:
 def end_of(tokens: Tokens, index: int, verb: str) -> int:
     """The index after the statement, or the condition of IF or WHILE, whose verb is at `index`."""
     first = index
+    # What this statement has yet to reach. Until then, a word such as SELECT or SET does not start another.
     awaited = {"insert": "source", "update": "set", "grant": "to", "deny": "to", "revoke": "to"}.get(verb)
     if tokens.word(index + 1) == "statistics":
         awaited = None
@@ -46,7 +48,7 @@ def end_of(tokens: Tokens, index: int, verb: str) -> int:
         elif awaited == "source" and word == "with" and _starts_cte(tokens, index):
             index = after_ctes(tokens, index)
             continue
-        elif word == awaited == "set" or (awaited == "source" and _starts_source(tokens, index)):
+        elif (awaited, word) == ("set", "set") or (awaited == "source" and _starts_source(tokens, index)):
             awaited = None
         elif word == "with" and tokens.word(index - 1) in ("as", "for") and _starts_cte(tokens, index):
             index = after_ctes(tokens, index)
@@ -59,7 +61,8 @@ def end_of(tokens: Tokens, index: int, verb: str) -> int:
 
 
 def is_label(tokens: Tokens, index: int) -> bool:
-    return tokens.at(index).kind == "word" and tokens.word(index + 1) == ":" != tokens.word(index + 2)
+    is_static = tokens.word(index + 2) == ":"  # as in geography::Point
+    return tokens.at(index).kind == "word" and tokens.word(index + 1) == ":" and not is_static
 
 
 def _starts_source(tokens: Tokens, index: int) -> bool:
@@ -71,12 +74,8 @@ def _starts_source(tokens: Tokens, index: int) -> bool:
 def _starts_cte(tokens: Tokens, index: int) -> bool:
     if tokens.word(index + 1) == "xmlnamespaces":
         return True
-    index += 2
-    if not tokens.at(index - 1).is_name:
-        return False
-    if tokens.word(index) == "(":
-        index = tokens.after(index)
-    return tokens.word(index) == "as" and tokens.word(index + 1) == "("
+    after = tokens.after(index + 2) if tokens.word(index + 2) == "(" else index + 2  # the name and columns
+    return tokens.at(index + 1).is_name and tokens.word(after) == "as" and tokens.word(after + 1) == "("
 
 
 def _starts_next(tokens: Tokens, index: int, verb: str, first: int) -> bool:
@@ -119,11 +118,10 @@ def _is_clause(tokens: Tokens, index: int, verb: str, first: int) -> bool:
             return is_rule or (verb, before) == ("merge", "then") or (word, following) == ("update", "(")
         case "set":
             changes_option = verb == "alter" and (following == "(" or tokens.word(first + 1) == "database")
-            return before in ("update", "delete") or (
-                changes_option and tokens.at(index + 1).kind != "variable"
-            )
+            sets_variable = tokens.at(index + 1).kind == "variable"
+            return before in ("update", "delete") or (changes_option and not sets_variable)
         case "if":
-            exists = index + 1 + (following == "not")
+            exists = tokens.skip(index + 1, "not")
             return defines and tokens.word(exists) == "exists" and tokens.word(exists + 1) != "("
         case "alter" | "drop":
             return verb == "alter" and following not in _OBJECTS

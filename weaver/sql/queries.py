@@ -7,6 +7,8 @@ from weaver.sql.statements import Statement
 from weaver.sql.tokens import Tokens, edited, tokenize
 from weaver.sql.words import SET_OPERATORS
 
+_CLOSING_CLAUSES = (("order", "by"), ("option", "("), ("for", "xml"), ("for", "json"))
+
 
 class QueryParts(NamedTuple):
     """Pieces for `{ctes} insert into X select ... from ({select}) as q {options}`."""
@@ -49,7 +51,7 @@ def without_rows(statement: Statement) -> str:
     source = after_ctes(tokens, source)
     edits = []
     for select in _outer_selects(tokens, source):
-        top = select + 1 + (tokens.word(select + 1) in ("all", "distinct"))
+        top = tokens.skip(select + 1, "all", "distinct")
         end = min(tokens.after_top(top), len(tokens))
         edits.append((tokens[top - 1].end, tokens[end - 1].end, " top (0) "))
     clauses = _clauses(tokens, source)
@@ -64,23 +66,18 @@ def _clauses(tokens: Tokens, index: int) -> dict[str, int]:
     found: dict[str, int] = {}
     while index < len(tokens):
         word, following = tokens.keyword(index), tokens.word(index + 1)
-        if (
-            word == "top"
-            or word in SET_OPERATORS
-            or (word, following) in (("order", "by"), ("option", "("), ("for", "xml"), ("for", "json"))
-        ):
+        if word == "top" or word in SET_OPERATORS or (word, following) in _CLOSING_CLAUSES:
             found[word] = index
-        elif word in ("row", "rows") and "order" in found and _has_offset(tokens, found["order"], index):
-            found["offset"] = index
+        elif word in ("row", "rows") and "order" in found:  # OFFSET alone could be a column
+            between = map(tokens.keyword, range(found["order"] + 3, index - 1))
+            if "offset" in between:
+                found["offset"] = index
         index = tokens.after(index)
     return found
 
 
-def _has_offset(tokens: Tokens, start: int, end: int) -> bool:
-    return any(tokens.keyword(at) == "offset" for at in range(start + 3, end - 1))
-
-
 def _outer_selects(tokens: Tokens, index: int) -> list[int]:
+    """The index of the SELECT of each arm of a UNION, INTERSECT or EXCEPT, or of the only one."""
     selects = []
     starts_arm = True
     while index < len(tokens):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from weaver.sql.tokens import DEPTH_CHANGE
 from weaver.sql.words import RESERVED, SET_OPERATORS, VERBS, words
 
 _END_LIST = VERBS | SET_OPERATORS | words("for from group having into option order where with")
@@ -20,11 +21,7 @@ def only_renamed(old: list[str], new: list[str], renames: Mapping[str, str]) -> 
     before, after = _outline(old), _outline(_with_former_names(old, new, former))
     if len(before) != len(after):
         return False
-    ordering = (
-        {each for each in after[after.index("order") :] if isinstance(each, str)}
-        if "order" in after
-        else set()
-    )
+    ordering = after[after.index("order") :] if "order" in after else []
     for was, now in zip(before, after, strict=True):
         if was == now:
             continue
@@ -53,7 +50,7 @@ def _with_former_names(old: list[str], new: list[str], former: Mapping[str, str]
 
 
 def _column_places(form: list[str]) -> list[int]:
-    """Where a name stands that is not a table's, a qualifier or a function's."""
+    """The indexes of the names that are columns: not tables, qualifiers or functions."""
     places = []
     in_table_name = False
     for index, token in enumerate(form):
@@ -66,11 +63,11 @@ def _column_places(form: list[str]) -> list[int]:
 
 
 def _outline(form: list[str]) -> list[str | _Output]:
-    """The tokens, with each item of an outer select list as one value however its name is given."""
+    """The tokens, with each item of an outer select list as one _Output, so `a = b` equals `b as a`."""
     outline: list[str | _Output] = []
     item: list[str] | None = None
     depth = 0
-    for token in [*form, "from"]:
+    for token in [*form, "from"]:  # the extra word ends a select list that is last
         if item is not None and depth == 0 and (token == "," or token in _END_LIST):
             prefix = _prefix_length(item)
             outline += [*item[:prefix], _output(item[prefix:]), token]
@@ -80,12 +77,13 @@ def _outline(form: list[str]) -> list[str | _Output]:
         else:
             outline.append(token)
             item = [] if token == "select" and depth == 0 else None
-        depth += (token == "(") - (token == ")")
+        depth += DEPTH_CHANGE.get(token, 0)
     return outline + (item or [])
 
 
 def _prefix_length(item: list[str]) -> int:
-    length = int(item[:1] in (["all"], ["distinct"]))
+    """How many tokens of a select list's first item are its ALL, DISTINCT or TOP."""
+    length = 1 if item[:1] in (["all"], ["distinct"]) else 0
     if item[length : length + 1] == ["top"]:
         length += 4 if item[length + 1 : length + 2] == ["("] else 2
     return length

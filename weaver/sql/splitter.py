@@ -45,8 +45,9 @@ def _after_go(tokens: Tokens, index: int) -> int | None:
         return None
     count = tokens.at(index + 1)
     counted = count.kind == "number" and count.line == token.line
-    end = index + 1 + counted
-    end += tokens.word(end) == ";" and tokens[end].line == token.line
+    end = index + 2 if counted else index + 1
+    if tokens.at(end).line == token.line:
+        end = tokens.skip(end, ";")
     if tokens.at(end).line == token.line:
         return None
     if counted and count.text != "1":
@@ -99,9 +100,11 @@ class _Splitter:
         if word != "begin":
             statement = self._conditional(word)
         elif following == "try":
-            statement = self._made("try", first, "", self._enclosed("try"), self._enclosed("catch"))
+            statement = self._made(
+                "try", first, then=self._enclosed("try"), otherwise=self._enclosed("catch")
+            )
         else:
-            statement = self._made("block", first, "", self._enclosed())
+            statement = self._made("block", first, then=self._enclosed())
         self.nesting -= 1
         return statement
 
@@ -119,7 +122,7 @@ class _Splitter:
             results_after, self.results = self.results, results_before
             otherwise = self._arm()
             self.results = max(self.results, results_after)
-        return self._made(word, first, condition, then, otherwise)
+        return self._made(word, first, condition, then=then, otherwise=otherwise)
 
     def _arm(self) -> tuple[Statement, ...]:
         line = self.tokens[self.index - 1].line
@@ -182,21 +185,14 @@ class _Splitter:
         depth = tokens[index].depth
         if any(tokens.keyword(at) == "into" and tokens[at].depth <= depth for at in range(index, self.index)):
             return "select into"
-        item = tokens.after_top(index + 1 + (tokens.word(index + 1) in ("all", "distinct")))
-        operator = item + 1 + (tokens.word(item + 1) in ("+", "-", "*", "/", "%", "&", "|", "^"))
+        item = tokens.after_top(tokens.skip(index + 1, "all", "distinct"))
+        operator = tokens.skip(item + 1, "+", "-", "*", "/", "%", "&", "|", "^")
         assigns = tokens.at(item).kind == "variable" and tokens.word(operator) == "="
         return "select assign" if assigns and not self.native else "query"
 
-    def _made(
-        self,
-        kind: str,
-        first: int,
-        condition: str = "",
-        then: tuple[Statement, ...] = (),
-        otherwise: tuple[Statement, ...] = (),
-    ) -> Statement:
+    def _made(self, kind: str, first: int, condition: str = "", **arms: tuple[Statement, ...]) -> Statement:
         start, end = self.tokens[first].start, self.tokens[self.index - 1].end
-        result = self.results if kind == "query" else None
-        self.results += kind == "query"
-        line = self.tokens[first].line
-        return Statement(kind, self.text[start:end], line, start, end, condition, then, otherwise, result)
+        line, result = self.tokens[first].line, None
+        if kind == "query":
+            result, self.results = self.results, self.results + 1
+        return Statement(kind, self.text[start:end], line, start, end, condition, result=result, **arms)

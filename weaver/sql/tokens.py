@@ -30,14 +30,16 @@ class Token(NamedTuple):
 
 
 NOTHING = Token("nothing", "", "", 0, 0, 0, 0)
+DEPTH_CHANGE = {"(": 1, ")": -1}
 
 _LANDMARK = re.compile(r"""'[^']*'?|"[^"]*"?|\[(?:[^\]]+|\]\])*+\]?|--[^\r\n]*|/\*|[()]""")
 _TOO_DEEP = f"Parentheses are nested more than {limits.SQL_NESTING} deep. Simplify the SQL."
+_OPEN_COMMENT = 'This comment is never closed. Each "/*", even one within a comment, needs its "*/".'
 _COMMENT_MARK = re.compile(r"/\*|\*/")
 
 
 class Tokens(list[Token]):
-    """Tokens that can be looked at beyond either end."""
+    """A list of tokens whose methods accept an index beyond either end, and find NOTHING there."""
 
     def at(self, index: int) -> Token:
         return self[index] if 0 <= index < len(self) else NOTHING
@@ -46,7 +48,7 @@ class Tokens(list[Token]):
         return self[index].word if 0 <= index < len(self) else ""
 
     def keyword(self, index: int) -> str:
-        """The word, unless it is part of a dotted name."""
+        """The word here, or "" if it follows a dot in a name, where no word is a keyword."""
         return "" if self.word(index - 1) == "." and self.at(index - 2).is_name else self.word(index)
 
     def after(self, index: int) -> int:
@@ -75,7 +77,7 @@ class Tokens(list[Token]):
 
 @lru_cache(maxsize=4)
 def tokenize(text: str, dialect: str = "tsql", line: int = 1) -> Tokens:
-    """The result is shared, since one body is asked several questions in a row: do not change it."""
+    """Do not change the result. It is cached, because several callers read one body in turn."""
     breaks = [match.start() for match in re.finditer("\n", text)]
     tokens = Tokens()
     opened: list[Token] = []
@@ -114,7 +116,7 @@ def edited(text: str, edits: Sequence[tuple[int, int, str]]) -> str:
 
 
 def _joins(last: Token, kind: Kind, value: str) -> bool:
-    """sqlglot gives the marks of `@name`, `@@name` and `#name` as tokens of their own."""
+    """Whether this token continues `@name`, `@@name` or `#name`, which sqlglot gives in pieces."""
     if last.kind in ("string", "quoted") or last.text[:1] not in ("@", "#") or len(last.text) > 128:
         return False
     return kind in ("word", "number") or (kind == "symbol" and value == last.text)
@@ -153,22 +155,19 @@ def _tokenizer(dialect: str) -> tuple[Any, dict[Any, Kind]]:
 def _without_comments(text: str, line: int) -> str:
     """Blank the block comments, since sqlglot miscounts nested ones whose marks touch, as in `*/*/`.
 
-    This pass is also quick enough to refuse a huge nest of parentheses at once.
+    It also refuses parentheses that nest too deep, before the slower tokenizer spends time on them.
     """
     blanks, position, parentheses = [], 0, 0
     while match := _LANDMARK.search(text, position):
         position = match.end()
-        parentheses += (match[0] == "(") - (match[0] == ")")
+        parentheses += DEPTH_CHANGE.get(match[0], 0)
         if parentheses > limits.SQL_NESTING:
             raise SqlError(_TOO_DEEP, line + text.count("\n", 0, position))
-        depth = int(match[0] == "/*")
+        depth = 1 if match[0] == "/*" else 0
         while depth:
             mark = _COMMENT_MARK.search(text, position)
             if not mark:
-                message = (
-                    'This comment is never closed. Each "/*", even one within a comment, needs its "*/".'
-                )
-                raise SqlError(message, line + text.count("\n", 0, match.start()))
+                raise SqlError(_OPEN_COMMENT, line + text.count("\n", 0, match.start()))
             depth += 1 if mark[0] == "/*" else -1
             position = mark.end()
         if match[0][0] in "/-":

@@ -94,7 +94,7 @@ _PARTS = {node: {"this", *parts.split()} for group in CONSTRUCTS.values() for no
 
 
 def faults(trees: Iterable[exp.Expr]) -> Iterator[SqlError]:
-    """Everything in the trees that is off the list. What a refused node holds is not reported again."""
+    """An error for each node that is not on the list. The nodes inside a refused one are not reported."""
     pending, seen = list(trees), set()
     while pending:
         node = pending.pop()

@@ -18,12 +18,12 @@ from weaver.translate import ctes, queries, sets, sources
 from weaver.translate.engine import Engine
 from weaver.translate.expressions import condition, scalar
 from weaver.translate.rules.conversions import stored
-from weaver.translate.scopes import Origin, Scope, Shape, Source, lines, nested, select
-from weaver.translate.tables import Table
+from weaver.translate.scopes import FromItem, Origin, Scope, Shape, lines, nested, select
+from weaver.translate.tables import KnownTable
 from weaver.translate.values import Value
 
 
-def written(e: Engine, table: Table, column: Column, value: Value) -> Value:
+def written(e: Engine, table: KnownTable, column: Column, value: Value) -> Value:
     value = stored(e, value, column.type)
     held_as = table.type_name(e, column.type)
     return value if held_as == e.type_name(column.type) else replace(value, sql=f"cast({value} as {held_as})")
@@ -33,8 +33,8 @@ def _is_default(node: exp.Expr) -> bool:
     return isinstance(node, exp.Column) and not node.this.quoted and node.name.lower() == "default"
 
 
-def _presumed_identity(table: Table, scope: Scope) -> str | None:
-    """The likely identity column of a table from an earlier script. The engine is made to confirm it."""
+def _presumed_identity(table: KnownTable, scope: Scope) -> str | None:
+    """Guess the identity column of a table that an earlier script made, and add a check of the guess."""
     likely = next((c.name for c in table.columns if c.type.is_integer and not c.nullable), None)
     if table.name and likely:
         e, wanted = scope.e, zip("dstc", (*table.name, likely), strict=True)
@@ -46,7 +46,7 @@ def _presumed_identity(table: Table, scope: Scope) -> str | None:
     return None
 
 
-def _columns(table: Table, names: Sequence[str], given: int, scope: Scope) -> list[Column]:
+def _columns(table: KnownTable, names: Sequence[str], given: int, scope: Scope) -> list[Column]:
     if not names and not table.identity and given == len(table.columns) - 1:
         table = replace(table, identity=_presumed_identity(table, scope))
     columns = [table.column(name) for name in names] or [c for c in table.columns if c.name != table.identity]
@@ -59,14 +59,14 @@ def _columns(table: Table, names: Sequence[str], given: int, scope: Scope) -> li
     return columns
 
 
-def _writable(table: Table) -> Table:
+def _writable(table: KnownTable) -> KnownTable:
     if table.is_view:
         raise refusal("Changing rows through a view", "Change its table.")
     return table
 
 
-def _into(e: Engine, columns: Sequence[Column]) -> str:
-    return f"({', '.join(e.quote(column.name) for column in columns)})"
+def _insert_into(e: Engine, table: KnownTable, columns: Sequence[Column]) -> str:
+    return f"insert into {table.sql} ({', '.join(e.quote(column.name) for column in columns)})"
 
 
 def insert(form: forms.Insert, scope: Scope) -> str:
@@ -84,24 +84,17 @@ def insert(form: forms.Insert, scope: Scope) -> str:
         values = sources.unified(rows, scope)  # the rows are given a common type before the table's
     else:
         values = [[None if _is_default(node) else scalar(node, scope) for node in row] for row in rows]
-    listed = [
-        ", ".join(
-            written(e, table, c, value).sql if value else "default"
-            for c, value in zip(columns, row, strict=True)
-        )
-        for row in values
-    ]
-    return lines(
-        prefix, f"insert into {table.sql} {_into(e, columns)}", "values (" + "),\n    (".join(listed) + ")"
-    )
+    listed = []
+    for each in values:
+        pairs = zip(columns, each, strict=True)
+        listed.append(", ".join(written(e, table, c, v).sql if v else "default" for c, v in pairs))
+    return lines(prefix, _insert_into(e, table, columns), "values (" + "),\n    (".join(listed) + ")")
 
 
-def fill(table: Table, names: Sequence[str], found: Shape, scope: Scope) -> str:
+def fill(table: KnownTable, names: Sequence[str], found: Shape, scope: Scope) -> str:
     columns = _columns(table, names, len(found.columns), scope)
-    rows = sets.converted(
-        scope.context, found, [partial(written, scope.e, table, column) for column in columns]
-    )
-    return lines(f"insert into {table.sql} {_into(scope.e, columns)}", rows.sql)
+    conversions = [partial(written, scope.e, table, column) for column in columns]
+    return lines(_insert_into(scope.e, table, columns), sets.converted(scope.context, found, conversions).sql)
 
 
 def change(form: forms.Change, scope: Scope) -> str:
@@ -123,10 +116,8 @@ def change(form: forms.Change, scope: Scope) -> str:
 
     limit = f"limit {queries.rows(scope, scalar(form.top, scope))}" if form.top else ""
     row, table = row_of(target, e), f"{origin.table.sql} as weaver_target"
-    outputs = [
-        f"distinct on ({row}) {row} as {sources.ROW}",
-        *(f"{v} as {e.quote(n)}" for n, v in values.items()),
-    ]
+    outputs = [f"distinct on ({row}) {row} as {sources.ROW}"]
+    outputs += [f"{value} as {e.quote(name)}" for name, value in values.items()]
     changes = nested(lines(prefix, select(outputs, lines(f"from {sql}", where, limit)))) + " as weaver_change"
     match = f"where weaver_target.{e.row_id} = weaver_change.{sources.ROW}"
     if not values:
@@ -150,37 +141,34 @@ def _mark_changed(form: forms.Change) -> None:
             cte.this.meta[queries.CHANGED] = True
 
 
-def _target(node: exp.Table, found: Sequence[Source], scope: Scope) -> Source | None:
+def _target(node: exp.Table, found: Sequence[FromItem], scope: Scope) -> FromItem | None:
     """The source that an UPDATE or DELETE names, by its alias or as the one use of its table."""
     if is_bare(node):
         for source in found:
             if source.name.casefold() == node.name.casefold() and not _is_bare_temporary(source):
                 return source
     table = scope.context.tables.lookup(node)
-    same = [
-        s for s in found if table and s.origin and isinstance(s.node, exp.Table) and s.origin.table == table
-    ]
+    same = [s for s in found if isinstance(s.node, exp.Table) and s.origin and s.origin.table == table]
     if len(same) > 1:
         same = [source for source in same if source.node and not source.node.alias]
         if len(same) != 1:
-            raise fault(
-                f'The table "{node.name}" is in FROM more than once. Name the target by its alias.', node
-            )
+            message = f'The table "{node.name}" is in FROM more than once. Name the target by its alias.'
+            raise fault(message, node)
     return same[0] if same else None
 
 
-def _is_bare_temporary(source: Source) -> bool:
+def _is_bare_temporary(source: FromItem) -> bool:
     return isinstance(source.node, exp.Table) and is_temporary(source.node) and not source.node.alias
 
 
-def origin_of(target: Source) -> Origin:
+def origin_of(target: FromItem) -> Origin:
     if target.origin is None:
         raise refusal(f'Changing rows through "{target.name}"', "Join the table to that query.")
     _writable(target.origin.table)
     return target.origin
 
 
-def row_of(target: Source, e: Engine) -> str:
+def row_of(target: FromItem, e: Engine) -> str:
     if e.row_id in [column.name.lower() for column in origin_of(target).table.columns]:
         raise refusal(f'A joined change to a table with a column called "{e.row_id}"', "Rename the column.")
     return target.row
@@ -193,6 +181,6 @@ def _assigned(origin: Origin, assignments: forms.Assignments, scope: Scope) -> d
     return new_values(origin.table, names, [value for _, value in assignments], scope) if assignments else {}
 
 
-def new_values(table: Table, names: Sequence[str], nodes: Sequence[exp.Expr], scope: Scope) -> dict[str, str]:
+def new_values(table: KnownTable, names: list[str], nodes: list[exp.Expr], scope: Scope) -> dict[str, str]:
     pairs = zip(_columns(table, names, len(nodes), scope), nodes, strict=True)
     return {column.name: written(scope.e, table, column, scalar(node, scope)).sql for column, node in pairs}

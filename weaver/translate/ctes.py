@@ -26,7 +26,7 @@ def with_clause(node: exp.Expr | None, outer: Scope) -> str:
                 found = sources.named(context.query(cte.this, outer), names)
         context.ctes[cte.alias.casefold()] = replace(found, sql=name)
         definitions.append(f"{name} as {nested(found.sql)}")
-    return f"with {'recursive ' * recursive}" + ",\n".join(definitions)
+    return f"with {'recursive ' if recursive else ''}" + ",\n".join(definitions)
 
 
 def _reads(node: exp.Expr, name: str) -> bool:
@@ -40,19 +40,17 @@ def _recursive(cte: exp.Expr, name: str, outer: Scope) -> Shape:
     anchors = [context.query(member, outer) for member in members if not _reads(member, cte.alias)]
     steps = [member for member in members if _reads(member, cte.alias)]
     if not anchors:
-        raise fault(
-            f'"{cte.alias}" reads itself, so it must be an anchor query, UNION ALL, and a recursive query.'
-        )
+        form = "an anchor query, UNION ALL, and a recursive query"
+        raise fault(f'"{cte.alias}" reads itself, so it must be {form}.')
     if len(steps) > 1:
         raise refusal("A CTE with more than one recursive part")
     anchor = sources.named(combined(aligned(context, anchors), "union all"), cte.alias_column_names)
     context.ctes[cte.alias.casefold()] = replace(anchor, sql=name, depth=True)
     step = context.query(steps[0], outer)
     if [c.type for c in step.columns] != [c.type for c in anchor.columns]:
-        shown = [", ".join(str(c.type) for c in each.columns) for each in (anchor, step)]
-        raise fault(
-            "The anchor ({}) and the recursive part ({}) must have the same types. Cast them.".format(*shown)
-        )
+        was, now = (", ".join(str(c.type) for c in each.columns) for each in (anchor, step))
+        message = f"The anchor ({was}) and the recursive part ({now}) must have the same types. Cast them."
+        raise fault(message)
 
     def part(found: Shape, depth: str) -> Shape:
         fields, rest = over(context, found)

@@ -13,8 +13,8 @@ from weaver.sql.types import Column, names
 from weaver.translate import changes, queries, sources
 from weaver.translate.expressions import condition, scalar
 from weaver.translate.rules.registry import literal_int, literal_text
-from weaver.translate.scopes import Field, Scope, Shape, Source, over, shape
-from weaver.translate.tables import Table
+from weaver.translate.scopes import Field, FromItem, Scope, Shape, over, shape
+from weaver.translate.tables import KnownTable
 from weaver.translate.values import Value, checked
 
 
@@ -25,58 +25,53 @@ def create_table(form: forms.CreateTable, scope: Scope) -> list[str]:
 
 
 def select_into(node: exp.Table, found: Shape, scope: Scope) -> list[str]:
-    layout = forms.Layout([forms.Definition(column) for column in sources.named(found, []).columns])
+    layout = forms.Layout([forms.ColumnDefinition(column) for column in sources.named(found, []).columns])
     table, statements = _create(node, layout, scope)
     return [*statements, changes.fill(table, [], found, scope)]
 
 
-def _create(node: exp.Table, layout: forms.Layout, scope: Scope) -> tuple[Table, list[str]]:
+def _create(node: exp.Table, layout: forms.Layout, scope: Scope) -> tuple[KnownTable, list[str]]:
     e, tables = scope.e, scope.context.tables
     if tables.surely_exists(node):
         raise fault(f'There is already a table or view called "{node.name}". Drop it first.', node)
     columns = tuple(each.column for each in layout.columns)
-    sources.named(Shape("", columns, ()), [])
+    sources.named(Shape("", columns, ()), [])  # fails if a name is used twice
     identity = next((each.column.name for each in layout.columns if each.identity is not None), None)
     table = replace(tables.new(node), columns=columns, identity=identity)
     first = _schema_for(table, scope)
     if not table.name:  # a body that ran earlier in this session may have left its own
         first.append(f"drop table if exists {table.sql}")
-    parts = [_definition(table, each, first, scope) for each in layout.columns] + _constraints(
-        table, layout, scope
-    )
-    name = table.sql if table.name else e.quote(temporary_name(node))
-    create = (
-        f"create {'' if table.name else 'temporary '}table {name} (\n    " + ",\n    ".join(parts) + "\n)"
-    )
-    return table, [*first, create, *_recorded(node, table, scope)]
+    parts = [_definition(table, each, first, scope) for each in layout.columns]
+    listed = ",\n    ".join(parts + _constraints(table, layout, scope))
+    what = f"table {table.sql}" if table.name else f"temporary table {e.quote(temporary_name(node))}"
+    return table, [*first, f"create {what} (\n    {listed}\n)", *_recorded(node, table, scope)]
 
 
-def _schema_for(table: Table, scope: Scope) -> list[str]:
-    """On Fabric the schema dbo always exists."""
-    default = table.name and table.name.schema == "dbo"
-    return scope.e.dialect.create_schema(table.name.database, "dbo") if table.name and default else []
+def _schema_for(table: KnownTable, scope: Scope) -> list[str]:
+    """Create the schema dbo if the table is in it, because T-SQL can assume that it exists."""
+    name = table.name
+    return scope.e.dialect.create_schema(name.database, "dbo") if name and name.schema == "dbo" else []
 
 
-def _recorded(node: exp.Table, table: Table, scope: Scope) -> list[str]:
+def _recorded(node: exp.Table, table: KnownTable, scope: Scope) -> list[str]:
     scope.context.tables.record(node, table)
     return scope.e.dialect.remember_types(table.name, table.columns) if table.name else []
 
 
-def _column_type(table: Table, column: Column, scope: Scope) -> str:
+def _column_type(table: KnownTable, column: Column, scope: Scope) -> str:
     e, type = scope.e, checked(column.type)
     held_as = table.type_name(e, type)
     return e.dialect.column_type(type) if held_as == e.dialect.type_name(type) else held_as
 
 
-def _definition(table: Table, definition: forms.Definition, first: list[str], scope: Scope) -> str:
+def _definition(table: KnownTable, definition: forms.ColumnDefinition, first: list[str], scope: Scope) -> str:
     """A column's definition. Whatever must exist before it is added to `first`."""
     e, column = scope.e, definition.column
     sql = f"{e.quote(column.name)} {_column_type(table, column, scope)}"
     if definition.identity is not None:
         seed, step = [literal_int(scalar(each, scope), "IDENTITY") for each in definition.identity] or (1, 1)
-        before, clause = e.identity(
-            table.name.schema if table.name else None, f"{table.sql}.{sql}", seed, step
-        )
+        schema = table.name.schema if table.name else None
+        before, clause = e.identity(schema, f"{table.sql}.{sql}", seed, step)
         first += before
         sql += f" {clause}"
     if definition.default:
@@ -84,9 +79,9 @@ def _definition(table: Table, definition: forms.Definition, first: list[str], sc
     return sql if column.nullable else f"{sql} not null"
 
 
-def _constraints(table: Table, layout: forms.Layout, scope: Scope) -> list[str]:
+def _constraints(table: KnownTable, layout: forms.Layout, scope: Scope) -> list[str]:
     e = scope.e
-    row = Source("", [Field(c.name, Value(e.quote(c.name), c.type)) for c in table.columns])
+    row = FromItem("", [Field(c.name, Value(e.quote(c.name), c.type)) for c in table.columns])
     keys = [f"{kind} ({', '.join(e.quote(table.column(n).name) for n in key)})" for kind, key in layout.keys]
     return keys + [f"check ({condition(each, Scope(scope.context, [row]))})" for each in layout.checks]
 
@@ -97,14 +92,11 @@ def create_view(form: forms.CreateView, scope: Scope) -> list[str]:
     found = sources.named(queries.query(form.query, scope), form.columns)
     if form.columns:
         found = shape(scope.e, *over(scope.context, found))
-    view = replace(
-        (form.replace and tables.lookup(form.table)) or tables.new(form.table),
-        columns=found.columns,
-        is_view=True,
-    )
+    existing = tables.lookup(form.table) if form.replace else None
+    view = replace(existing or tables.new(form.table), columns=found.columns, is_view=True)
     if view.name is None:
         raise fault("A view cannot be temporary.")
-    first = _schema_for(view, scope) + [f"drop view if exists {view.sql}"] * form.replace
+    first = _schema_for(view, scope) + ([f"drop view if exists {view.sql}"] if form.replace else [])
     return [*first, scope.e.dialect.create_view(view.name, found.sql), *_recorded(form.table, view, scope)]
 
 
@@ -120,7 +112,7 @@ def drop(form: forms.Drop, scope: Scope) -> list[str]:
         else:
             name = ((tables.lookup(node) or tables.new(node)) if form.if_exists else tables.get(node)).sql
             tables.record(node, None)
-        statements.append(f"drop {form.kind} {'if exists ' * form.if_exists}{name}")
+        statements.append(f"drop {form.kind} {'if exists ' if form.if_exists else ''}{name}")
     return statements
 
 
@@ -133,11 +125,8 @@ def truncate(form: forms.Truncate, scope: Scope) -> list[str]:
 
 def add_columns(form: forms.AddColumns, scope: Scope) -> list[str]:
     table, statements = scope.context.tables.get(form.table), []
-    if (
-        form.layout.checks
-        or form.layout.keys
-        or any(each.identity is not None for each in form.layout.columns)
-    ):
+    has_identity = any(each.identity is not None for each in form.layout.columns)
+    if form.layout.checks or form.layout.keys or has_identity:
         raise refusal("Adding an enforced constraint or an identity to a table", "Put it in CREATE TABLE.")
     for each in form.layout.columns:
         alter, name = f"alter table {table.sql}", scope.e.quote(each.column.name)
@@ -145,7 +134,7 @@ def add_columns(form: forms.AddColumns, scope: Scope) -> list[str]:
         statements.append(f"{alter} add column {_definition(table, loose, [], scope)}")
         if not each.column.nullable:
             statements.append(f"{alter} alter column {name} set not null")
-        elif each.default:  # the rows already there do not take it
+        elif each.default:  # in T-SQL the existing rows get null, not the default
             statements.append(f"update {table.sql} set {name} = null")
     added = {each.column.name.casefold(): each.column for each in form.layout.columns}
     kept = [column for column in table.columns if column.name.casefold() not in added]
@@ -156,20 +145,16 @@ def alter_column(form: forms.AlterColumn, scope: Scope) -> list[str]:
     e, table = scope.e, scope.context.tables.get(form.table)
     old = table.column(form.column.name)
     new, name = form.column._replace(name=old.name), e.quote(old.name)
-    alter, value = (
-        f"alter table {table.sql} alter column {name}",
-        changes.written(e, table, new, Value(name, old.type)),
-    )
+    alter = f"alter table {table.sql} alter column {name}"
+    value = changes.written(e, table, new, Value(name, old.type))
     statements = []
     if value.sql != name:
-        statements.append(
-            f"{alter} type {_column_type(table, new, scope)} using {e.in_definition(value.sql)}"
-        )
+        type = _column_type(table, new, scope)
+        statements.append(f"{alter} type {type} using {e.in_definition(value.sql)}")
     if new.nullable != old.nullable:
         statements.append(f"{alter} {'drop' if new.nullable else 'set'} not null")
-    return statements + _with_columns(
-        form.table, table, [new if c == old else c for c in table.columns], scope
-    )
+    columns = [new if column == old else column for column in table.columns]
+    return statements + _with_columns(form.table, table, columns, scope)
 
 
 def drop_columns(form: forms.DropColumns, scope: Scope) -> list[str]:
@@ -184,7 +169,8 @@ def rename(arguments: Sequence[Value], scope: Scope) -> list[str]:
     """sp_rename of a column or a table."""
     e, tables = scope.e, scope.context.tables
     old, new, kind, *_ = [*(literal_text(each, "An argument of sp_rename") for each in arguments), "", "", ""]
-    *path, last = Reader(old, 0).table_name().parts
+    node = Reader(old, 0).table_name()
+    *path, last = node.parts
     if kind.lower() == "column" and path:
         node = exp.Table(**dict(zip(("this", "db", "catalog"), reversed(path), strict=False)))
         table = tables.get(node)
@@ -192,15 +178,13 @@ def rename(arguments: Sequence[Value], scope: Scope) -> list[str]:
         renamed = [c._replace(name=new) if c == column else c for c in table.columns]
         alter = f"alter table {table.sql} rename column {e.quote(column.name)} to {e.quote(new)}"
         return [alter, *_with_columns(node, table, renamed, scope)]
-    node = Reader(old, 0).table_name()
     table = tables.get(node)
     tables.record(node, None)
     node.set("this", exp.to_identifier(new))
-    tables.record(
-        node, replace(tables.new(node), columns=table.columns, is_view=table.is_view, identity=table.identity)
-    )
+    moved = tables.new(node)
+    tables.record(node, replace(table, sql=moved.sql, name=moved.name))
     return [f"alter {'view' if table.is_view else 'table'} {table.sql} rename to {e.quote(new)}"]
 
 
-def _with_columns(node: exp.Table, table: Table, columns: Sequence[Column], scope: Scope) -> list[str]:
+def _with_columns(node: exp.Table, table: KnownTable, columns: Sequence[Column], scope: Scope) -> list[str]:
     return _recorded(node, replace(table, columns=tuple(columns)), scope)

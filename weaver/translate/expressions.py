@@ -1,4 +1,4 @@
-"""Expressions and conditions: each kind of node handed to its rule."""
+"""Translating expressions and conditions, by handing each kind of node to its rule."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,7 +11,7 @@ from weaver.sql.tsql.faults import fault, line_of
 from weaver.sql.tsql.nodes import Call, Cast, Variable
 from weaver.sql.types import INT, SqlType
 from weaver.translate.rules import collations, comparisons, logic, moments, operators, text, zones
-from weaver.translate.rules.aggregates import Rows
+from weaver.translate.rules.aggregates import CallRows
 from weaver.translate.rules.conversions import as_text, convert
 from weaver.translate.rules.functions import function_named
 from weaver.translate.rules.registry import literal_int
@@ -20,15 +20,10 @@ from weaver.translate.values import NULL, Value, checked
 
 SIGNS: dict[type, str] = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}
 SIGNS |= {exp.BitwiseAnd: "&", exp.BitwiseOr: "|", exp.BitwiseXor: "^"}
-COMPARISONS: dict[type, str] = {
-    exp.EQ: "=",
-    exp.NEQ: "<>",
-    exp.LT: "<",
-    exp.LTE: "<=",
-    exp.GT: ">",
-    exp.GTE: ">=",
-}
+COMPARISONS: dict[type, str] = {exp.EQ: "=", exp.NEQ: "<>"}
+COMPARISONS |= {exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
 COMPARISONS |= {exp.NullSafeEQ: "is not distinct from", exp.NullSafeNEQ: "is distinct from"}
+CALL_MODIFIERS = (exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)  # they wrap a call, inside any OVER
 
 
 def scalar(node: exp.Expr, scope: Scope) -> Value:
@@ -44,7 +39,7 @@ def scalar(node: exp.Expr, scope: Scope) -> Value:
 
 
 def typed(node: exp.Expr, scope: Scope) -> Value:
-    """A value whose place gives NULL no type, so that it is an int."""
+    """Like `scalar`, but a bare NULL becomes an int. It is for places that give NULL no other type."""
     value = scalar(node, scope)
     return scope.e.null(INT) if value.type == NULL else value
 
@@ -73,11 +68,8 @@ def arguments(call: exp.Expr, scope: Scope) -> list[Value]:
 
 
 def ordering(order: exp.Expr | None, scope: Scope) -> list[tuple[Value, bool]]:
-    return (
-        [(typed(each.this, scope), bool(each.args.get("desc"))) for each in order.expressions]
-        if order
-        else []
-    )
+    items = order.expressions if order else []
+    return [(typed(each.this, scope), bool(each.args.get("desc"))) for each in items]
 
 
 # Values
@@ -112,30 +104,25 @@ def _cast(node: exp.Expr, scope: Scope) -> Value:
     style = None if written is None else literal_int(scalar(written, scope), "A CONVERT style")
     value, target = scalar(node.this, scope), checked(node.args["to"])
     value = convert(scope.e, value, target, style, bool(node.args.get("safe")))
-    # Unlike a bare literal, this has all the digits of its type in decimal arithmetic.
+    # The cast stays in the SQL, because decimal arithmetic gives a bare literal fewer digits than an int.
     return replace(value, sql=scope.e.cast(value, INT)) if value.sql.strip("(-)").isdigit() else value
 
 
 def _case(node: exp.Expr, scope: Scope) -> Value:
     arms = node.args["ifs"]
-    results = [arm.args["true"] for arm in arms] + (
-        [node.args["default"]] if node.args.get("default") else []
-    )
-    values = [scalar(each, scope) for each in results]
+    results = [*(arm.args["true"] for arm in arms), node.args.get("default")]
+    values = [scalar(each, scope) for each in results if each]
     if node.this is None:
         return logic.case(scope.e, [condition(arm.this, scope) for arm in arms], values)
     e, operand = scope.e, scalar(node.this, scope)
-    pairs = [
-        [comparisons.key(e, v) for v in comparisons.comparable(e, [operand, scalar(a.this, scope)])]
-        for a in arms
-    ]
+    pairs = [comparisons.keys(e, operand, scalar(arm.this, scope)) for arm in arms]
     if len({left for left, _ in pairs}) == 1:
         return logic.case(e, [right for _, right in pairs], values, pairs[0][0])
     return logic.case(e, [f"{left} = {right}" for left, right in pairs], values)
 
 
 def _one_column(node: exp.Expr, scope: Scope) -> tuple[str, Value, str]:
-    """A subquery's SQL, its column from outside, and the FROM clause around it."""
+    """A subquery's SQL, its one column as an outer query sees it, and that outer query's FROM clause."""
     inner = scope.context.query(node, scope)
     if len(inner.columns) != 1:
         raise fault("This subquery must have exactly one column.")
@@ -153,7 +140,7 @@ def _call(node: exp.Expr, scope: Scope) -> Value:
     wrappers: dict[type, exp.Expr] = {}
     while not isinstance(node, Call):
         wrappers[type(node)], node = node, node.this
-        if not isinstance(node, Call | exp.WithinGroup | exp.IgnoreNulls | exp.RespectNulls):
+        if not isinstance(node, (Call, *CALL_MODIFIERS)):
             raise fault("OVER must follow an aggregate or a window function.")
     call, function, e = node, function_named(node.name), scope.e
     window, within = wrappers.get(exp.Window), wrappers.get(exp.WithinGroup)
@@ -166,7 +153,7 @@ def _call(node: exp.Expr, scope: Scope) -> Value:
         raise fault(f"{call.name.upper()} is a {function.role} function, and cannot be used this way.")
 
     def build(inner: Scope) -> Value:
-        rows = Rows(
+        rows = CallRows(
             distinct=bool(call.args.get("distinct")),
             ignore_nulls=exp.IgnoreNulls in wrappers,
             within=tuple(ordering(within and within.expression, inner)),
@@ -178,15 +165,12 @@ def _call(node: exp.Expr, scope: Scope) -> Value:
     return scope.window(build) if window else scope.aggregate(build)
 
 
-def _over(window: exp.Expr, scope: Scope, rows: Rows, needs_order: bool) -> Rows:
+def _over(window: exp.Expr, scope: Scope, rows: CallRows, needs_order: bool) -> CallRows:
     e, parts = scope.e, dict(window.args)
     while name := parts.pop("alias", None):  # a window of the WINDOW clause, which may build on another
         query = window.find_ancestor(exp.Select)
-        named = [
-            w
-            for w in (query and query.args.get("windows")) or []
-            if w.name.casefold() == name.name.casefold()
-        ]
+        defined = (query and query.args.get("windows")) or []
+        named = [each for each in defined if each.name.casefold() == name.name.casefold()]
         if not named or named[0].args.get("alias") == name:
             raise fault(f'There is no window "{name.name}".')
         parts = named[0].args | {key: part for key, part in parts.items() if part}
@@ -211,9 +195,8 @@ def _frame(spec: exp.Expr) -> str:
         at = spec.args.get(which) or "current row"
         if isinstance(at, exp.Expr) and not (at.is_int and spec.text("kind").lower() == "rows"):
             raise fault("A frame counts a literal number of ROWS.")
-        return (
-            f"{at if isinstance(at, str) else at.name} {spec.args.get(f'{which}_side') or ''}".strip().lower()
-        )
+        side = spec.args.get(f"{which}_side") or ""
+        return f"{at if isinstance(at, str) else at.name} {side}".strip().lower()
 
     return f"{spec.text('kind').lower()} between {bound('start')} and {bound('end')}"
 
@@ -250,7 +233,7 @@ def _connected(node: exp.Expr, scope: Scope) -> str:
 
 
 def _operands(scope: Scope, *nodes: exp.Expr) -> list[Value]:
-    """The sides of a test, folded if any of them names a collation."""
+    """The operands of a test. If one has a COLLATE that ignores case or accents, all have those removed."""
     values = [scalar(node, scope) for node in nodes]
     names = [node.expression.name for node in nodes if isinstance(node, exp.Collate)]
     if collation := next(filter(collations.LINGUISTIC.fullmatch, names), None):
@@ -285,10 +268,8 @@ def _in(node: exp.Expr, scope: Scope) -> str:
 
 def _between(node: exp.Expr, scope: Scope) -> str:
     value, low, high = (scalar(node.args[part], scope) for part in ("this", "low", "high"))
-    above, below = (
-        comparisons.compare(scope.e, value, ">=", low),
-        comparisons.compare(scope.e, value, "<=", high),
-    )
+    above = comparisons.compare(scope.e, value, ">=", low)
+    below = comparisons.compare(scope.e, value, "<=", high)
     return f"({above} and {below})"
 
 

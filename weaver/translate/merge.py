@@ -10,7 +10,7 @@ from weaver.translate.engine import Engine
 from weaver.translate.expressions import condition
 from weaver.translate.scopes import Scope, lines, nested, select
 from weaver.translate.sources import ROW
-from weaver.translate.tables import Table
+from weaver.translate.tables import KnownTable
 
 
 class _Arm(NamedTuple):
@@ -30,21 +30,18 @@ def merge(form: forms.Merge, scope: Scope) -> str:
     (into, [target]), (using, found) = sources.read(form.table, scope), sources.read(form.source, scope)
     table, row = origin_of(target).table, row_of(target, e)
     on = condition(form.on, Scope(context, [target, *found]))
+    matches = f"select 1 from {using} where {on}"
     cases = {  # the sources that each kind of WHEN sees, and its rows
         "matched": ([target, *found], f"from {into}\ninner join {using} on {on}"),
         "not matched": (found, f"from {using}\nleft join {into} on {on}\nwhere {row} is null"),
-        "not matched by source": (
-            [target],
-            f"from {into}\nwhere not exists (select 1 from {using} where {on})",
-        ),
+        "not matched by source": ([target], f"from {into}\nwhere not exists ({matches})"),
     }
     arms = []
     for number, when in enumerate(form.whens):
         visible = Scope(context, cases[when.case][0])
         values = new_values(table, when.columns, when.values, visible) if when.values else {}
-        arms.append(
-            _Arm(number, when, condition(when.condition, visible) if when.condition else "true", values)
-        )
+        test = condition(when.condition, visible) if when.condition else "true"
+        arms.append(_Arm(number, when, test, values))
     decided = "\nunion all\n".join(
         select([f"{row} as {ROW}", *_decision(e, table, case, arms)], rest)
         for case, (_, rest) in cases.items()
@@ -52,9 +49,8 @@ def merge(form: forms.Merge, scope: Scope) -> str:
     )
     twice = f"{ROW} is not null and count(*) over (partition by {ROW}) > 1"
     checked = e.unless(twice, "MERGE matched a target row to more than one source row.", "arm", INT)
-    changes = select(
-        ["*", f"{checked} as weaver_arm"], f"from {nested(decided)} as decided\nwhere arm is not null"
-    )
+    acted_on = f"from {nested(decided)} as decided\nwhere arm is not null"
+    changes = select(["*", f"{checked} as weaver_arm"], acted_on)
     return lines(
         f"merge into {table.sql} as weaver_target",
         f"using {nested(lines(prefix, changes))} as weaver_change",
@@ -63,11 +59,10 @@ def merge(form: forms.Merge, scope: Scope) -> str:
     )
 
 
-def _decision(e: Engine, table: Table, case: str, arms: list[_Arm]) -> list[str]:
+def _decision(e: Engine, table: KnownTable, case: str, arms: list[_Arm]) -> list[str]:
     """The number of the first arm that applies, then a column for each value of every arm."""
-    chosen = (
-        f"case {' '.join(f'when {arm.test} then {arm.number}' for arm in arms if arm.when.case == case)} end"
-    )
+    tests = [f"when {arm.test} then {arm.number}" for arm in arms if arm.when.case == case]
+    chosen = f"case {' '.join(tests)} end"
     outputs = [f"{chosen} as arm"]
     for arm in arms:
         for name, label in arm.labels.items():

@@ -10,18 +10,18 @@ from weaver.sql.tsql.nodes import Call
 from weaver.sql.types import BIGINT, INT
 from weaver.translate import sources
 from weaver.translate.ctes import with_clause
-from weaver.translate.expressions import condition, scalar, typed
+from weaver.translate.expressions import CALL_MODIFIERS, condition, scalar, typed
 from weaver.translate.rules import comparisons, json, xml
 from weaver.translate.rules.conversions import implicit
 from weaver.translate.rules.functions import function_named
 from weaver.translate.scopes import (
     Field,
+    FromItem,
     Grouped,
     Layer,
     Origin,
     Scope,
     Shape,
-    Source,
     Windowed,
     lines,
     over,
@@ -30,7 +30,7 @@ from weaver.translate.scopes import (
 from weaver.translate.sets import distinct, set_operation
 from weaver.translate.values import FLOAT, NULL, Value
 
-CHANGED = "changed"  # marks a query that an UPDATE or DELETE goes through
+CHANGED = "changed"  # marks a CTE or subquery that is the target of an UPDATE or DELETE
 
 
 def query(node: exp.Expr, outer: Scope) -> Shape:
@@ -42,7 +42,7 @@ def query(node: exp.Expr, outer: Scope) -> Shape:
             found = query(node.this, outer) if isinstance(node, exp.Subquery) else set_operation(node, outer)
             if node.args.get("order"):
                 fields, rest = over(outer.context, found)
-                visible = Scope(outer.context, [Source("", fields)], outer)
+                visible = Scope(outer.context, [FromItem("", fields)], outer)
                 found = _limited(node, fields, _order(node, fields, visible), rest, outer)
         else:
             raise fault("A query is expected here.")
@@ -79,8 +79,10 @@ def _select(node: exp.Select, outer: Scope) -> Shape:
         group_by = _group_by(node.args.get("group"), grouped)
         layers.append((grouped, group_by, f"where {condition(having.this, grouped)}" if having else ""))
     windows = [call.name for call in calls if _has_over(call)]
-    for _ in range(bool(windows) + any(name.startswith("percentile") for name in windows)):
-        layers.append((scope := Windowed(scope), "", ""))
+    if any(name.startswith("percentile") for name in windows):  # it is a window over other windows
+        layers.append((scope := Windowed(scope, "windowed"), "", ""))
+    if windows:
+        layers.append((scope := Windowed(scope, "windowed"), "", ""))
 
     fields = [each for output in node.expressions for each in _outputs(output, scope)]
     order = _order(node, fields, scope)
@@ -100,18 +102,14 @@ def _select(node: exp.Select, outer: Scope) -> Shape:
 
 
 def _calls(node: exp.Select) -> Iterator[exp.Expr]:
-    """The calls in the select list and ORDER BY that are this query's own."""
+    """The calls in the select list and ORDER BY, apart from those in subqueries."""
     for part in [*node.expressions, *filter(None, [node.args.get("order")])]:
-        yield from (
-            each for each in part.dfs(prune=lambda n: isinstance(n, exp.Query)) if isinstance(each, Call)
-        )
+        inside = part.dfs(prune=lambda each: isinstance(each, exp.Query))
+        yield from (each for each in inside if isinstance(each, Call))
 
 
 def _has_over(node: exp.Expr) -> bool:
-    while (
-        isinstance(node.parent, exp.WithinGroup | exp.IgnoreNulls | exp.RespectNulls)
-        and node.arg_key == "this"
-    ):
+    while isinstance(node.parent, CALL_MODIFIERS) and node.arg_key == "this":
         node = node.parent
     return isinstance(node.parent, exp.Window) and node.arg_key == "this"
 
@@ -124,9 +122,8 @@ def _outputs(node: exp.Expr, scope: Scope) -> list[Field]:
     if isinstance(node, exp.Star) or isinstance(node.this, exp.Star):
         table = node.text("table")
         if not scope.named(table):
-            raise fault(
-                f'"{table}" is not a table or alias of this query.' if table else "* needs a FROM clause."
-            )
+            unknown = f'"{table}" is not a table or alias of this query.'
+            raise fault(unknown if table else "* needs a FROM clause.")
         return [Field(each.name, scope.see(each)) for source in scope.named(table) for each in source.fields]
     if isinstance(node, exp.PropertyEQ):
         raise fault("A SELECT that assigns variables cannot also return rows.", node)
@@ -137,7 +134,7 @@ def _outputs(node: exp.Expr, scope: Scope) -> list[Field]:
 
 
 def _hidden(node: exp.Select, fields: Sequence[Field], scope: Scope) -> tuple[list[str], Origin | None]:
-    """Outputs that the author does not see: a recursion's depth, or the row that a change goes to."""
+    """Extra columns for the translator's own use: a recursive CTE's depth, or the id of a row to change."""
     if depths := [source.depth for source in scope.sources if source.depth]:
         if isinstance(scope, Layer) or node.args.get("distinct") or node.args.get("limit"):
             raise refusal("An aggregate, window, DISTINCT or TOP in the recursive part of a CTE")
@@ -146,9 +143,8 @@ def _hidden(node: exp.Select, fields: Sequence[Field], scope: Scope) -> tuple[li
         return [], None
     source = scope.sources[0] if len(scope.sources) == 1 else None
     if not source or not source.origin or node.args.get("distinct") or node.args.get("group"):
-        raise refusal(
-            "Changing rows through a query that is not of one table", "Join the table to that query."
-        )
+        construct = "Changing rows through a query that is not of one table"
+        raise refusal(construct, "Join the table to that query.")
     columns = {scope.see(each).sql: source.origin.columns[each.name.casefold()] for each in source.fields}
     row = scope.see(Field("", Value(source.row, BIGINT)))
     origins = {each.name.casefold(): columns.get(each.value.sql, "") for each in fields}
@@ -207,9 +203,8 @@ def _limited(
 ) -> Shape:
     """The select with its ORDER BY, and its TOP or OFFSET and FETCH."""
     e, limit, offset = outer.e, node.args.get("limit"), node.args.get("offset")
-    keys = [
-        comparisons.ordered(e, *each) for each in order if each[0].constant is None and each[0].type != NULL
-    ]
+    varying = [(value, descending) for value, descending in order if value.constant is None]
+    keys = [comparisons.ordered(e, value, descending) for value, descending in varying if value.type != NULL]
     order_by = f"order by {', '.join(keys)}" if keys else ""
     count = limit and scalar(limit.args.get("count") or limit.expression or exp.Literal.number(1), outer)
     options = limit.args["limit_options"].args if limit and limit.args.get("limit_options") else {}
@@ -217,24 +212,22 @@ def _limited(
         raise fault("OFFSET and WITH TIES need an ORDER BY.")
     if not count or not (options.get("percent") or options.get("with_ties")):
         skipped = f"offset {rows(outer, scalar(offset.expression, outer))}" if offset else ""
-        return shape(
-            e, fields, lines(rest, order_by, f"limit {rows(outer, count)}" if count else "", skipped), hidden
-        )
+        most = f"limit {rows(outer, count)}" if count else ""
+        return shape(e, fields, lines(rest, order_by, most, skipped), hidden)
     if hidden:
         raise refusal("Changing rows through TOP with PERCENT or TIES")
     place = Value(f"{'rank' if options.get('with_ties') else 'row_number'}() over ({order_by})", BIGINT)
-    most = (
-        f"ceil(count(*) over () * {implicit(e, count, FLOAT)} / 100)"
-        if options.get("percent")
-        else rows(outer, count)
-    )
+    if options.get("percent"):
+        most = f"ceil(count(*) over () * {implicit(e, count, FLOAT)} / 100)"
+    else:
+        most = rows(outer, count)
     numbered = shape(e, [*fields, Field("", place), Field("", Value(most, BIGINT))], rest)
     (*fields, ranked, last), rest = over(outer.context, numbered)
     return shape(e, fields, lines(rest, f"where {ranked.value} <= {last.value}", f"order by {ranked.value}"))
 
 
 def rows(scope: Scope, count: Value) -> str:
-    """A number of rows. To the engines, null would mean all of them."""
+    """The count for LIMIT or OFFSET. Null becomes -1, an error, because the engines read null as no limit."""
     if isinstance(count.constant, int) and count.constant >= 0:
         return str(count.constant)
     return f"coalesce({implicit(scope.e, count, BIGINT)}, -1)"

@@ -17,7 +17,7 @@ from weaver.errors import did_you_mean
 from weaver.sql.tsql.faults import fault
 from weaver.sql.types import Column
 from weaver.translate.engine import Engine
-from weaver.translate.tables import Table, Tables
+from weaver.translate.tables import KnownTable, Tables
 from weaver.translate.values import Value
 
 
@@ -29,8 +29,8 @@ class Field(NamedTuple):
 class Origin(NamedTuple):
     """The table that an UPDATE or DELETE of a source would change."""
 
-    table: Table
-    columns: dict[str, str]  # the source's names, folded, to the table's
+    table: KnownTable
+    columns: dict[str, str]  # for each of the source's columns, in lower case, the table's column
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Shape:
     labels: tuple[str, ...]
     json: frozenset[str] = frozenset()  # the labels of the columns that hold JSON, not plain text
     origin: Origin | None = None
-    depth: bool = False  # whether this is a recursive CTE as its own definition sees it
+    depth: bool = False  # whether it has a hidden column that counts a CTE's recursions
 
     def fields(self, e: Engine, alias: str) -> list[Field]:
         pairs = zip(self.columns, self.labels, strict=True)
@@ -53,8 +53,8 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Source:
-    """One table of a FROM clause. `row` identifies a row of its origin; `depth` counts a CTE's recursions."""
+class FromItem:
+    """One table of a FROM clause. `row` is the SQL for its origin's row id, and `depth` for a CTE's depth."""
 
     name: str
     fields: list[Field]
@@ -75,20 +75,23 @@ class Context:
     max_recursion: int
     ctes: dict[str, Shape] = field(default_factory=dict)
     aliases: set[str] = field(default_factory=set)
-    checks: list[str] = field(default_factory=list)  # each fails if the translation presumed wrongly
+    checks: list[str] = field(default_factory=list)  # SQL that fails if a guess made in translating was wrong
 
     def alias(self, wanted: str) -> str:
         """An alias that no other in the statement has, so that no inner query can capture a column."""
         stem = wanted.lstrip("#@")[:24] or "t"
-        name = next(
-            n for i in range(1, 10**6) if (n := stem + f"_{i}" * (i > 1)).casefold() not in self.aliases
-        )
+        name, number = stem, 1
+        while name.casefold() in self.aliases:
+            number += 1
+            name = f"{stem}_{number}"
         self.aliases.add(name.casefold())
         return self.e.quote(name)
 
 
 class Scope:
-    def __init__(self, context: Context, sources: Sequence[Source] = (), parent: Scope | None = None) -> None:
+    def __init__(
+        self, context: Context, sources: Sequence[FromItem] = (), parent: Scope | None = None
+    ) -> None:
         self.context, self.e, self.sources, self.parent = context, context.e, list(sources), parent
 
     def column(self, node: exp.Column) -> Value:
@@ -98,9 +101,8 @@ class Scope:
             fields = [each for source in scope.named(node.table, node.db) for each in source.fields]
             found = [each for each in fields if each.name.casefold() == node.name.casefold()]
             if len(found) > 1:
-                raise fault(
-                    f'The column name "{node.name}" is ambiguous. Put its table\'s name before it.', node
-                )
+                message = f'The column name "{node.name}" is ambiguous. Put its table\'s name before it.'
+                raise fault(message, node)
             if found:
                 return scope.see(found[0])
             known += [each.name for each in fields]
@@ -109,21 +111,19 @@ class Scope:
             raise fault(f'"{node.table}" is not a table or alias of this query.', node)
         raise fault(f'There is no column "{node.name}".{did_you_mean(node.name, known)}', node)
 
-    def named(self, table: str, schema: str = "") -> list[Source]:
-        """The sources that a qualifier means: all of them, if there is none."""
+    def named(self, table: str, schema: str = "") -> list[FromItem]:
+        """The sources that a column's qualifier names, or all of them if it has no qualifier."""
         found = [s for s in self.sources if not table or s.name.casefold() == table.lstrip("#").casefold()]
-        if schema:
-            return [
-                s for s in found if s.node and (s.node.text("db") or "dbo").casefold() == schema.casefold()
-            ]
-        return found
+        if not schema:
+            return found
+        return [s for s in found if s.node and (s.node.text("db") or "dbo").casefold() == schema.casefold()]
 
     def see(self, found: Field) -> Value:
         """A column of the FROM clause, as it is referred to from here."""
         return found.value
 
     def held(self, node: exp.Expr) -> Value | None:
-        """An expression that an inner layer has already worked out."""
+        """The value of this expression, if an inner select has already computed it as a GROUP BY key."""
         return None
 
     def aggregate(self, build: Callable[[Scope], Value]) -> Value:
@@ -148,6 +148,7 @@ class Layer(Scope):
         self._labels: dict[str, str] = {}
 
     def lift(self, value: Value) -> Value:
+        """Make the value a column of the inner select, and give that column as the outer one sees it."""
         label = self._labels.setdefault(value.sql, f"c{len(self._labels) + 1}")
         return replace(value, sql=f"{self.alias}.{label}", constant=None)
 
@@ -159,7 +160,7 @@ class Layer(Scope):
 
 
 class Grouped(Layer):
-    """`keys` gives, for the signature of each GROUP BY expression, the SQL that shows it."""
+    """The scope outside a GROUP BY. `keys` has the value of each grouping expression, by its `signature`."""
 
     def __init__(self, inner: Scope) -> None:
         super().__init__(inner, "grouped")
@@ -199,8 +200,7 @@ class Grouped(Layer):
 
 
 class Windowed(Layer):
-    def __init__(self, inner: Scope) -> None:
-        super().__init__(inner, "windowed")
+    """The scope outside an inner select that computes window functions."""
 
     def see(self, found: Field) -> Value:
         return self.lift(self.inner.see(found))
@@ -216,7 +216,7 @@ class Windowed(Layer):
         return self.lift(build(self.inner))
 
     def beside(self, value: Value) -> Value:
-        """A window over this layer's own columns, worked out inside it."""
+        """Compute a window function in the inner select, when its SQL uses the outer select's columns."""
         inside = {f"{self.alias}.{label}": sql for sql, label in self._labels.items()}
         sql = re.sub(rf"{re.escape(self.alias)}\.c\d+", lambda found: inside[found[0]], value.sql)
         return self.lift(replace(value, sql=sql))

@@ -35,28 +35,23 @@ def set_operation(node: exp.Expr, outer: Scope) -> Shape:
     if not (is_union or node.args.get("distinct")):
         raise fault(f"T-SQL has no {node.key.upper()} ALL.")
     members = aligned(context, [context.query(member, outer) for member in operands(node)])
-    keyed = any(comparisons.has_key(column.type) for column in members[0].columns)
-    if not keyed or not node.args.get("distinct"):
-        return combined(members, node.key + " all" * (not node.args.get("distinct")))
+    if not node.args.get("distinct"):
+        return combined(members, "union all")
+    if not any(comparisons.has_key(column.type) for column in members[0].columns):
+        return combined(members, node.key)
     if is_union:
         return distinct(context, combined(members, "union all"))
     # The engines' own operators would tell 'a' from 'a ', so rows are marked with their side and grouped.
-    marked = [
-        replace(m, sql=f"select *, {i} as weaver_side from {nested(m.sql)} as side")
-        for i, m in enumerate(members)
-    ]
-    wanted = (
-        "max(weaver_side) = 0"
-        if isinstance(node, exp.Except)
-        else f"count(distinct weaver_side) = {len(members)}"
-    )
+    mark = "select *, {} as weaver_side from {} as side".format
+    marked = [replace(member, sql=mark(side, nested(member.sql))) for side, member in enumerate(members)]
+    on_every_side = f"count(distinct weaver_side) = {len(members)}"
+    wanted = "max(weaver_side) = 0" if isinstance(node, exp.Except) else on_every_side
     return distinct(context, combined(marked, "union all"), f"having {wanted}")
 
 
 def combined(members: Sequence[Shape], operator: str) -> Shape:
-    return replace(
-        members[0], sql=f"\n{operator}\n".join(nested(member.sql) for member in members), origin=None
-    )
+    sql = f"\n{operator}\n".join(nested(member.sql) for member in members)
+    return replace(members[0], sql=sql, origin=None)
 
 
 def aligned(context: Context, members: Sequence[Shape]) -> list[Shape]:
@@ -65,10 +60,8 @@ def aligned(context: Context, members: Sequence[Shape]) -> list[Shape]:
         raise fault("The queries of a UNION, INTERSECT or EXCEPT must have the same number of columns.")
     columns = zip(*(member.columns for member in members), strict=True)
     types = [common_type([Value("", column.type) for column in group]) for group in columns]
-    return [
-        converted(context, member, [partial(implicit, context.e, target=t) for t in types])
-        for member in members
-    ]
+    conversions = [partial(implicit, context.e, target=type) for type in types]
+    return [converted(context, member, conversions) for member in members]
 
 
 def converted(context: Context, found: Shape, conversions: Sequence[Callable[[Value], Value]]) -> Shape:

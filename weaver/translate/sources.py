@@ -10,17 +10,16 @@ from weaver.sql.tsql.nodes import Call, is_bare
 from weaver.sql.types import INT, Column, SqlType
 from weaver.translate import expressions, metadata
 from weaver.translate.rules import comparisons, logic, moments, text
-from weaver.translate.rules.aggregates import Rows
+from weaver.translate.rules.aggregates import CallRows
 from weaver.translate.rules.conversions import implicit
 from weaver.translate.rules.functions import function_named
-from weaver.translate.scopes import Field, Origin, Scope, Shape, Source, lines, nested, shape
-from weaver.translate.tables import Table
+from weaver.translate.scopes import Field, FromItem, Origin, Scope, Shape, lines, nested, shape
 from weaver.translate.values import NULL, Value, common_type
 
 ROW, DEPTH = "weaver_row", "weaver_depth"  # columns that `select *` does not show
 
 
-def read(node: exp.Expr, outer: Scope, joins: Sequence[exp.Expr] = ()) -> tuple[str, list[Source]]:
+def read(node: exp.Expr, outer: Scope, joins: Sequence[exp.Expr] = ()) -> tuple[str, list[FromItem]]:
     """The SQL after FROM, and the sources that it brings into scope."""
     sql, sources = _source(node, outer)
     for join in [*(node.args.get("joins") or []), *joins]:
@@ -31,14 +30,10 @@ def read(node: exp.Expr, outer: Scope, joins: Sequence[exp.Expr] = ()) -> tuple[
             sql += f"\ncross join lateral {more}" if cross else f"\nleft join lateral {more} on true"
         else:
             more, added = read(right, outer)
-            sql += _join(
-                join,
-                f"({more})" if right.args.get("joins") else more,
-                Scope(outer.context, sources + added, outer),
-            )
-        if repeated := {s.name.casefold() for s in sources} & {
-            s.name.casefold() for s in added if s.node and s.node.alias
-        }:
+            more = f"({more})" if right.args.get("joins") else more
+            sql += _join(join, more, Scope(outer.context, sources + added, outer))
+        aliases = {each.name.casefold() for each in added if each.node and each.node.alias}
+        if repeated := aliases & {each.name.casefold() for each in sources}:
             raise fault(f'The alias "{repeated.pop()}" is used twice in one FROM clause.', right)
         sources += added
         for pivot in join.args.get("pivots") or []:
@@ -60,11 +55,10 @@ def _join(join: exp.Expr, right: str, scope: Scope) -> str:
 
 def _full_join_test(node: exp.Expr, scope: Scope) -> str:
     """PostgreSQL needs an equality here, so a test that lets nulls match is written as one."""
-    sides = _equal_or_both_null(node)
-    if not sides or any(side.find(exp.Collate) for side in sides):
-        return f"({expressions.condition(node, scope)})"
-    e, values = scope.e, [expressions.typed(side, scope) for side in sides]
-    if values[0].type != values[1].type and not all(v.type.is_text or v.type.is_integer for v in values):
+    e, sides = scope.e, _equal_or_both_null(node)
+    values = [] if node.find(exp.Collate) else [expressions.typed(side, scope) for side in sides]
+    is_simple = all(value.type.is_text or value.type.is_integer for value in values)
+    if not values or not (is_simple or values[0].type == values[1].type):
         return f"({expressions.condition(node, scope)})"
     values = comparisons.comparable(e, values)
     type = common_type(values)
@@ -84,15 +78,15 @@ def _equal_or_both_null(node: exp.Expr) -> list[exp.Expr]:
     return []
 
 
-def _source(node: exp.Expr, scope: Scope) -> tuple[str, list[Source]]:
+def _source(node: exp.Expr, scope: Scope) -> tuple[str, list[FromItem]]:
     with placed(line_of(node)):
-        sql, sources = _unpivoted_source(node, scope)
+        sql, sources = _source_before_pivot(node, scope)
         for pivot in node.args.get("pivots") or []:
             sql, sources = _pivoted(pivot, sql, Scope(scope.context, sources, scope))
     return sql, sources
 
 
-def _unpivoted_source(node: exp.Expr, scope: Scope) -> tuple[str, list[Source]]:
+def _source_before_pivot(node: exp.Expr, scope: Scope) -> tuple[str, list[FromItem]]:
     context, inner = scope.context, node.this
     if inner is None and not isinstance(node, exp.Values):
         raise fault("A table is expected here.")
@@ -116,53 +110,44 @@ def _unpivoted_source(node: exp.Expr, scope: Scope) -> tuple[str, list[Source]]:
     return _aliased(nested(found.sql), found, alias.name if alias else inner.name, node, scope)
 
 
-def _aliased(sql: str, found: Shape, name: str, node: exp.Expr, scope: Scope) -> tuple[str, list[Source]]:
+def _aliased(sql: str, found: Shape, name: str, node: exp.Expr, scope: Scope) -> tuple[str, list[FromItem]]:
     alias = scope.context.alias(name)
     depth = f"{alias}.{DEPTH}" if found.depth else ""
-    return f"{sql} as {alias}", [
-        Source(name, found.fields(scope.e, alias), found.origin, f"{alias}.{ROW}", depth, node)
-    ]
+    source = FromItem(name, found.fields(scope.e, alias), found.origin, f"{alias}.{ROW}", depth, node)
+    return f"{sql} as {alias}", [source]
 
 
 def named(found: Shape, names: Sequence[str]) -> Shape:
-    """A query as a table: each column has a type, and a name of its own."""
+    """A query made fit to be a table: every column needs a unique name, and a bare NULL becomes an int."""
     if names and len(names) != len(found.columns):
         raise fault(f"{len(names)} column names are given for {len(found.columns)} columns.")
     names = names or [column.name for column in found.columns]
     folded = [name.casefold() for name in names]
     for position, name in enumerate(names, 1):
-        if not name or folded.count(name.casefold()) > 1:
-            raise fault(
-                f'The column name "{name}" is used twice.' if name else f"Column {position} needs a name."
-            )
+        if not name:
+            raise fault(f"Column {position} needs a name.")
+        if folded.count(name.casefold()) > 1:
+            raise fault(f'The column name "{name}" is used twice.')
     pairs = list(zip(names, found.columns, strict=True))
     origin = found.origin
     if origin:
-        origin = origin._replace(
-            columns={n.casefold(): origin.columns.get(c.name.casefold(), "") for n, c in pairs}
-        )
+        renamed = {name.casefold(): origin.columns.get(column.name.casefold(), "") for name, column in pairs}
+        origin = origin._replace(columns=renamed)
     columns = tuple(Column(name, INT if column.type == NULL else column.type) for name, column in pairs)
     return replace(found, columns=columns, origin=origin, json=frozenset())
 
 
-def _table(node: exp.Table, scope: Scope) -> tuple[str, list[Source]]:
+def _table(node: exp.Table, scope: Scope) -> tuple[str, list[FromItem]]:
     context, name = scope.context, node.alias_or_name
     if is_bare(node) and (cte := context.ctes.get(node.name.casefold())):
         return _aliased(cte.sql, cte, name, node, scope)
     if view := metadata.view(context.e, node):
         return _aliased(nested(view.sql), view, name, node, scope)
-    table, alias = context.tables.get(node), context.alias(name)
-    return f"{table.sql} as {alias}", [table_source(table, name, alias, scope, node)]
-
-
-def table_source(table: Table, name: str, alias: str, scope: Scope, node: exp.Expr) -> Source:
-    e = scope.e
-    fields = [
-        Field(c.name, Value(moments.from_stored(e, f"{alias}.{e.quote(c.name)}", c.type), c.type))
-        for c in table.columns
-    ]
+    e, table, alias = scope.e, context.tables.get(node), context.alias(name)
+    stored = {c: moments.from_stored(e, f"{alias}.{e.quote(c.name)}", c.type) for c in table.columns}
+    fields = [Field(column.name, Value(sql, column.type)) for column, sql in stored.items()]
     origin = Origin(table, {c.name.casefold(): c.name for c in table.columns})
-    return Source(name, fields, origin, f"{alias}.{e.row_id}", node=node)
+    return f"{table.sql} as {alias}", [FromItem(name, fields, origin, f"{alias}.{e.row_id}", node=node)]
 
 
 def unified(rows: Sequence[Sequence[exp.Expr]], scope: Scope) -> list[list[Value]]:
@@ -196,7 +181,7 @@ def _function(call: exp.Expr, scope: Scope) -> Shape:
     return shape(scope.e, [Field(*output) for output in outputs], rest)
 
 
-def _pivoted(pivot: exp.Expr, sql: str, scope: Scope) -> tuple[str, list[Source]]:
+def _pivoted(pivot: exp.Expr, sql: str, scope: Scope) -> tuple[str, list[FromItem]]:
     [listed] = pivot.args["fields"]
     fields = [each for source in scope.sources for each in source.fields]
     rotate = _unpivot if pivot.args.get("unpivot") else _pivot
@@ -206,11 +191,7 @@ def _pivoted(pivot: exp.Expr, sql: str, scope: Scope) -> tuple[str, list[Source]
 
 def _pivot(call: exp.Expr, listed: exp.Expr, fields: list[Field], rest: str, scope: Scope) -> Shape:
     e, function = scope.e, function_named(call.name)
-    if (
-        function.role != "aggregate"
-        or len(call.expressions) != 1
-        or not isinstance(call.expressions[0], exp.Column)
-    ):
+    if function.role != "aggregate" or [type(each) for each in call.expressions] != [exp.Column]:
         raise fault("PIVOT takes an aggregate of one column.")
     [measure], chooser = expressions.arguments(call, scope), expressions.scalar(listed.this, scope)
     used = {call.expressions[0].name.casefold(), listed.this.name.casefold()}
@@ -218,7 +199,7 @@ def _pivot(call: exp.Expr, listed: exp.Expr, fields: list[Field], rest: str, sco
     outputs = [Field(each.name, comparisons.representative(e, each.value)) for each in keys]
     for heading in listed.expressions:
         chosen = comparisons.compare(e, chooser, "=", text.literal(e, heading.name))
-        outputs.append(Field(heading.name, function.rule(e, Rows(), logic.case(e, [chosen], [measure]))))
+        outputs.append(Field(heading.name, function.rule(e, CallRows(), logic.case(e, [chosen], [measure]))))
     grouping = ", ".join(comparisons.key(e, each.value) for each in keys)
     return shape(e, outputs, lines(rest, f"group by {grouping}" if keys else "having count(*) > 0"))
 
@@ -229,18 +210,10 @@ def _unpivot(value_name: exp.Expr, listed: exp.Expr, fields: list[Field], rest: 
     if len(types) > 1:
         raise fault("The columns of UNPIVOT must have the same type and length. Cast them first.")
     melted = [by_name[column.name.casefold()] for column in listed.expressions]
-    rows = table_of(
-        [(each.value.sql, e.literal(each.name)) for each in melted], [*types, SqlType("nvarchar", 128)]
-    )
+    pairs = [(each.value.sql, e.literal(each.name)) for each in melted]
+    rows = table_of(pairs, [*types, SqlType("nvarchar", 128)])
     alias = scope.context.alias("melted")
     value, name = (each.value for each in rows.fields(e, alias))
-    outputs = [
-        *(each for each in fields if each not in melted),
-        Field(value_name.name, value),
-        Field(listed.this.name, name),
-    ]
-    return shape(
-        e,
-        outputs,
-        lines(rest, f"cross join lateral {nested(rows.sql)} as {alias}", f"where {value} is not null"),
-    )
+    kept = [each for each in fields if each not in melted]
+    rest = lines(rest, f"cross join lateral {nested(rows.sql)} as {alias}", f"where {value} is not null")
+    return shape(e, [*kept, Field(value_name.name, value), Field(listed.this.name, name)], rest)

@@ -17,7 +17,7 @@ class UnknownTable(SqlError):
 
 
 @dataclass(frozen=True)
-class Table:
+class KnownTable:
     sql: str
     columns: tuple[Column, ...] = ()
     name: TableName | None = None  # a temporary table has none
@@ -25,7 +25,7 @@ class Table:
     identity: str | None = None  # known only for a table that this script made
 
     def type_name(self, e: Engine, type: SqlType) -> str:
-        """A temporary table holds values just as queries do."""
+        """The engine's type for a column. A temporary table uses the types that values have in a query."""
         return e.dialect.type_name(type) if self.name else e.type_name(type)
 
     def column(self, name: str) -> Column:
@@ -44,50 +44,49 @@ class Tables:
         temporary: Mapping[str, tuple[Column, ...]],
     ) -> None:
         self.e, self.database, self._find = e, database, find
-        self._changed: dict[str, Table | None] = {
-            f"#{name.lower()}": Table(e.temporary(e.quote(name)), columns)
+        self._changed: dict[str, KnownTable | None] = {
+            f"#{name.lower()}": KnownTable(e.temporary(e.quote(name)), columns)
             for name, columns in temporary.items()
         }
         self._doubtful: set[str] = set()  # changed under an IF, so perhaps not changed at all
         self.conditional = False
 
-    def lookup(self, node: exp.Table) -> Table | None:
+    def lookup(self, node: exp.Table) -> KnownTable | None:
         key = self._key(node)
         if key in self._changed or is_temporary(node):
             return self._changed.get(key)
         found = self._find(self._name(node))
-        return found and Table(self.e.dialect.table(found.name), found.columns, found.name, found.is_view)
+        if found is None:
+            return None
+        return KnownTable(self.e.dialect.table(found.name), found.columns, found.name, found.is_view)
 
-    def get(self, node: exp.Table) -> Table:
+    def get(self, node: exp.Table) -> KnownTable:
         if table := self.lookup(node):
             if table.is_view:
                 self.check_settings()
             return table
-        shown = (
-            temporary_name(node).replace("#@", "@")
-            if is_temporary(node)
-            else ".".join(p.name for p in node.parts)
-        )
+        shown = ".".join(part.name for part in node.parts)
+        if is_temporary(node):
+            shown = temporary_name(node).replace("#@", "@")
         hint = did_you_mean(shown, [key for key, table in self._changed.items() if table])
-        raise UnknownTable(
-            f'There is no table or view "{shown}".{hint or " Check its name and schema."}', line_of(node)
-        )
+        hint = hint or " Check its name and schema."
+        raise UnknownTable(f'There is no table or view "{shown}".{hint}', line_of(node))
 
     def check_settings(self) -> None:
-        """A view is translated once, whereas in T-SQL it follows the settings of whoever reads it."""
+        """In T-SQL a view follows its reader's date settings. A translated view has fixed ones."""
         if self.e.settings != USUAL_SETTINGS:
             raise refusal("A view after SET DATEFIRST or DATEFORMAT", "Use the view before the SET.")
 
-    def new(self, node: exp.Table) -> Table:
-        """Where a table of this name goes."""
+    def new(self, node: exp.Table) -> KnownTable:
+        """The table that this name would be created as, with no columns yet."""
         if is_temporary(node):
-            return Table(self.e.temporary(self.e.quote(temporary_name(node))))
-        return Table(self.e.dialect.table(self._name(node)), name=self._name(node))
+            return KnownTable(self.e.temporary(self.e.quote(temporary_name(node))))
+        return KnownTable(self.e.dialect.table(self._name(node)), name=self._name(node))
 
     def surely_exists(self, node: exp.Table) -> bool:
         return not self.conditional and self._key(node) not in self._doubtful and bool(self.lookup(node))
 
-    def record(self, node: exp.Table, table: Table | None) -> None:
+    def record(self, node: exp.Table, table: KnownTable | None) -> None:
         """Note that a table was made, altered or, with None, dropped."""
         key = self._key(node)
         if self.conditional:
@@ -99,15 +98,12 @@ class Tables:
         self._changed[key] = table
 
     def settle(self) -> None:
-        """Let the database say how conditional changes turned out, where it can."""
+        """Forget a change made under an IF, if the database now shows that the table has other columns."""
         for key in [key for key in self._doubtful if not key.startswith("#")]:
             table = self._changed.get(key)
             found = table and table.name and self._find(table.name)
             if found and table and found.columns != table.columns:
                 del self._changed[key]
-
-    def temporary(self) -> list[Table]:
-        return [table for key, table in self._changed.items() if table and key.startswith("#")]
 
     def _name(self, node: exp.Table) -> TableName:
         return TableName(node.catalog or self.database, node.db or "dbo", node.name)

@@ -19,7 +19,7 @@ _FILL_OR_RETURN = ("query", "select into", "insert", "create")
 
 
 class Columns(NamedTuple):
-    named: list[tuple[str, Sources]]
+    named: list[tuple[str, Sources]]  # each column, with the columns that it is computed from
     starred: tuple[str, ...]  # tables of unknown shape, any column of which may also be here
 
     def known(self, name: str) -> Sources | None:
@@ -51,44 +51,29 @@ def _renamed(names: Sequence[str], rows: Columns) -> Columns:
     return _stacked(Columns([(name, frozenset()) for name in names], ()), rows) if names else rows
 
 
-class _StatementRows(NamedTuple):
-    """What a statement returns, or puts in a table."""
-
-    query: exp.Expr | None
-    table: exp.Expr | None = None
-    names: Sequence[str] = ()  # the table's columns, if the statement lists them
-
-
-def _tsql_rows(statement: Statement) -> _StatementRows | None:
+def _parsed(statement: Statement, dialect: str) -> exp.Expr | None:
+    """The statement as a sqlglot tree, with as much as lineage needs of it. None if it cannot be parsed."""
+    if dialect != "tsql":
+        try:
+            return sqlglot.parse_one(statement.text, dialect)
+        except Exception:  # on malformed input sqlglot can raise more than its own errors
+            return None
     match grammar.parsed(Reader(statement.text, statement.line)):
         case forms.Select(query):
-            return _StatementRows(query)
-        case forms.Insert(ctes, table, names, exp.Query() as query):
-            query.set("with_", ctes or query.args.get("with_"))
-            return _StatementRows(query, table, names)
-        case forms.Insert(_, table, names):
-            return _StatementRows(None, table, names)
+            return query
+        case forms.Insert(ctes, table, names, rows):
+            source = rows if isinstance(rows, exp.Query) else None
+            return exp.Insert(this=_with_columns(table, names), expression=source, with_=ctes)
         case forms.CreateTable(table, forms.Layout(columns)):
-            return _StatementRows(None, table, [each.column.name for each in columns])
-        case forms.CreateTable(table, exp.Query() as query):
-            return _StatementRows(query, table)
-    # Such a statement, CREATE UNIQUE INDEX or INSERT … EXEC for example, does not spoil the other columns.
-    return _StatementRows(None) if statement.kind in ("create", "insert") else None
+            return exp.Create(this=_with_columns(table, [each.column.name for each in columns]))
+        case forms.CreateTable(table, query):
+            return exp.Create(this=table, expression=query)
+    # Such a statement as INSERT … EXEC or CREATE INDEX adds no sources, and the other columns can be traced.
+    return exp.Command() if statement.kind in ("create", "insert") else None
 
 
-def _native_rows(statement: Statement, dialect: str) -> _StatementRows | None:
-    try:
-        tree = sqlglot.parse_one(statement.text, dialect)
-    except Exception:  # on malformed input sqlglot can raise more than its own errors
-        return None
-    if statement.kind in ("query", "select into"):
-        return _StatementRows(tree)
-    query = tree.expression if isinstance(tree.expression, exp.Query) else None
-    if query and (ctes := tree.args.get("with_")):
-        query.set("with_", ctes)
-    if isinstance(tree.this, exp.Schema):
-        return _StatementRows(query, tree.this.this, [each.name for each in tree.this.expressions])
-    return _StatementRows(query, tree.this)
+def _with_columns(table: exp.Table, names: Sequence[str]) -> exp.Schema:
+    return exp.Schema(this=table, expressions=[exp.to_identifier(name) for name in names])
 
 
 class Tracer:
@@ -106,35 +91,38 @@ class Tracer:
             for statement in walk(statements):
                 if statement.kind not in _FILL_OR_RETURN or statement.result:
                     continue
-                is_tsql = self.dialect == "tsql"
-                rows = _tsql_rows(statement) if is_tsql else _native_rows(statement, self.dialect)
-                if rows is None:
+                tree = _parsed(statement, self.dialect)
+                if tree is None:
                     return None
                 if statement.kind == "query":
-                    columns = self._query(rows.query)
+                    columns = self._query(tree)
                     found = _stacked(found, columns) if found else columns
                 else:
-                    self._fill(rows, adds=statement.kind == "insert")
+                    self._fill(tree)
         except (SqlglotError, RecursionError):
             return None
         return found
 
-    def _fill(self, rows: _StatementRows, adds: bool) -> None:
-        """Note the columns of a temporary table that a statement makes, or with `adds` inserts into."""
-        into = rows.query and rows.query.find(exp.Into)
-        table = into.pop().this if into else rows.table
+    def _fill(self, tree: exp.Expr) -> None:
+        """Note the columns of the temporary table that a statement makes or inserts into."""
+        into = tree.find(exp.Into) if isinstance(tree, exp.Query) else None
+        target, query = (into.pop().this, tree) if into else (tree.this, tree.expression)
+        listed = [each.name for each in target.expressions] if isinstance(target, exp.Schema) else []
+        table = target.this if isinstance(target, exp.Schema) else target
         if not isinstance(table, exp.Table) or table.db:
             return
-        before = self.temporary.get(table.name.lower()) if adds else None
-        names = rows.names or [name for name, _ in (before.named if before else ())]
-        found = _renamed(names, self._query(rows.query))
+        if isinstance(query, exp.Query) and (ctes := tree.args.get("with_")):
+            query.set("with_", ctes)
+        rows = self._query(query) if isinstance(query, exp.Query) else Columns([], ())
+        before = self.temporary.get(table.name.lower()) if isinstance(tree, exp.Insert) else None
+        rows = _renamed(listed or [name for name, _ in (before.named if before else ())], rows)
         if before:
-            named = [(name, was | (found.known(name) or was)) for name, was in before.named]
-            found = Columns(named, before.starred)
-        self.temporary[table.name.lower()] = found
+            named = [(name, was | (rows.known(name) or was)) for name, was in before.named]
+            rows = Columns(named, before.starred)
+        self.temporary[table.name.lower()] = rows
 
-    def _query(self, tree: exp.Expr | None) -> Columns:
-        scope = tree and build_scope(tree)
+    def _query(self, tree: exp.Expr) -> Columns:
+        scope = build_scope(tree)
         return self._scope(scope) if scope else Columns([], ())
 
     def _scope(self, scope: Scope) -> Columns:

@@ -77,7 +77,7 @@ class Cursor(TSQLParser):
 
     @property
     def word(self) -> str:
-        """The next token in lower case, or nothing if it is quoted or the statement is over."""
+        """The next token in lower case. It is empty for a quoted token, and at the end of the statement."""
         return "" if not self._curr or self._curr.token_type in _QUOTED else self._curr.text.lower()
 
     @property
@@ -117,22 +117,18 @@ class Cursor(TSQLParser):
         if self._curr:
             raise self._syntax_error()
 
-    def skip(self) -> None:
-        """Move past one token, or one bracketed group."""
-        opened = self.word == "("
-        self._advance()
-        while opened and not self.accept(")"):
-            self.need(self._curr, ")")
-            self.skip()
-
     def skip_to(self, *phrases: str) -> None:
         """Move up to the first of `phrases` that is outside brackets, or to the end of the statement."""
         while not (self.done or self.sees(*phrases)):
-            self.skip()
+            if not self.skip_brackets():
+                self._advance()
 
-    def skip_rest(self) -> None:
-        while self._curr:
-            self._advance()
+    def skip_brackets(self, opening: str = "(") -> bool:
+        """If `opening` comes next, move past it and everything up to its closing bracket."""
+        if not self.accept(opening):
+            return False
+        self.skip_to(")")
+        return bool(self.expect(")"))
 
     def several(self, read: Callable[[], T]) -> list[T]:
         found = [read()]

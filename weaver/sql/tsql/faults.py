@@ -1,4 +1,4 @@
-"""Faults found while translating. A rule states the cause; whoever holds the tree adds the line."""
+"""Errors in T-SQL. Code that has no tree raises one without a line, and a caller that has one adds it."""
 
 import sys
 import threading
@@ -11,7 +11,7 @@ from weaver.basics.limits import SQL_NESTING
 from weaver.errors import SqlError
 
 UNPLACED = 0
-_FRAMES = 80 * SQL_NESTING  # a level of nesting takes the parser up to about half of 80 frames
+_FRAMES = 80 * SQL_NESTING  # the parser uses up to about 40 stack frames for each level of nesting
 _changing_limit = threading.Lock()
 
 
@@ -32,7 +32,7 @@ def line_of(node: exp.Expr) -> int:
 
 @contextmanager
 def room_to_nest() -> Iterator[None]:
-    """Enough of Python's stack for the deepest SQL that is allowed, however much the caller has used."""
+    """Raise the recursion limit, so that the deepest SQL allowed fits however deep the caller already is."""
     with _changing_limit:
         sys.setrecursionlimit(sys.getrecursionlimit() + _FRAMES)
     try:
@@ -44,7 +44,7 @@ def room_to_nest() -> Iterator[None]:
 
 @contextmanager
 def placed(line: int) -> Iterator[None]:
-    """Put `line` on a fault that has none."""
+    """Give `line` to any error raised inside that has no line yet."""
     try:
         yield
     except SqlError as error:

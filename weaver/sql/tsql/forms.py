@@ -14,7 +14,7 @@ class Select(NamedTuple):
     query: exp.Expr
 
 
-class Definition(NamedTuple):
+class ColumnDefinition(NamedTuple):
     column: Column
     default: exp.Expr | None = None
     identity: list[exp.Expr] | None = None  # the seed and the step, where given
@@ -22,9 +22,9 @@ class Definition(NamedTuple):
 
 @dataclass
 class Layout:
-    """The inside of CREATE TABLE. Each constraint is its kind with its columns, or a CHECK's condition."""
+    """What CREATE TABLE lists in brackets. A key is "primary key" or "unique", with its columns."""
 
-    columns: list[Definition] = field(default_factory=list)
+    columns: list[ColumnDefinition] = field(default_factory=list)
     keys: list[tuple[str, list[str]]] = field(default_factory=list)
     checks: list[exp.Expr] = field(default_factory=list)
 
@@ -123,7 +123,7 @@ class Raise(NamedTuple):
     number: exp.Expr
     message: exp.Expr
     severity: exp.Expr | None = None
-    substitutes: bool = False
+    substitutes: bool = False  # whether RAISERROR has arguments to put into its message
 
 
 class Setting(NamedTuple):
@@ -132,7 +132,7 @@ class Setting(NamedTuple):
 
 
 class Control(NamedTuple):
-    action: str  # a jump, or what a transaction does
+    action: str  # break, continue, return, begin, commit or rollback
 
 
 Form: TypeAlias = (

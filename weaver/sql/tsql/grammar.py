@@ -1,6 +1,7 @@
 """Reading a T-SQL statement into one of the records of `forms`."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from sqlglot import exp
@@ -34,8 +35,8 @@ def _statement(r: Reader) -> forms.Form:
     elif not ctes and (verb := r.accept(*STATEMENTS)):
         form = STATEMENTS[verb](r)
     else:
-        words = r.sql.split()[: 2 if r.sees("create", "alter", "drop") else 1]
-        raise refusal(f"The statement {' '.join(words).upper()}")
+        length = 2 if r.sees("create", "alter", "drop") else 1
+        raise refusal(f"The statement {' '.join(r.sql.split()[:length]).upper()}")
     r.finish()
     return form
 
@@ -88,7 +89,7 @@ def _set(r: Reader) -> forms.SetVariable | forms.Setting | None:
         return forms.Setting(*setting.split())
     if not r.accept(*HARMLESS_SETTINGS, *DEFAULT_SETTINGS):
         raise refusal(" ".join(r.sql.upper().rstrip("; ").split()))
-    r.skip_rest()
+    r.skip_to()
     return None
 
 
@@ -134,21 +135,14 @@ def _insert(r: Reader, ctes: exp.Expr | None) -> forms.Insert:
     return forms.Insert(ctes, table, columns, rows)
 
 
-def _update(r: Reader, ctes: exp.Expr | None) -> forms.Change:
-    top, table = _top(r), _target(r)
-    r.expect("set")
-    return _change(r, ctes, top, table, r.several(r.assignment))
-
-
-def _delete(r: Reader, ctes: exp.Expr | None) -> forms.Change:
+def _change(verb: str, r: Reader, ctes: exp.Expr | None) -> forms.Change:
     top = _top(r)
-    r.accept("from")
-    return _change(r, ctes, top, _target(r), [])
-
-
-def _change(
-    r: Reader, ctes: exp.Expr | None, top: exp.Expr | None, table: exp.Table, sets: forms.Assignments
-) -> forms.Change:
+    if verb == "delete":
+        r.accept("from")
+    table, sets = _target(r), []
+    if verb == "update":
+        r.expect("set")
+        sets = r.several(r.assignment)
     _output(r)
     source = r.source() if r.accept("from") else None
     return forms.Change(ctes, top, table, sets, source, r.scalar() if r.accept("where") else None)
@@ -197,15 +191,14 @@ def _element(r: Reader, layout: forms.Layout) -> None:
         _constraint(r, layout, [])
         return
     name = r.name()
-    if r.sees("as"):
-        r.refuse("A computed column", "Compute it in a view or query.")
-        r.skip_to(",", ")")
-        layout.columns.append(forms.Definition(Column(name, SqlType("unknown"))))
-        return
-    kind, nullable, default, identity = r.data_type(), True, None, None
+    kind = SqlType("computed") if r.sees("as") else r.data_type()
+    nullable, default, identity = True, None, None
     while not (r.done or r.sees(",", ")")):
         if r.accept("constraint"):
             r.name()
+        elif r.accept("as"):
+            r.refuse("A computed column", "Compute it in a view or query.")
+            r.skip_to(",", ")")
         elif said := r.accept("not null", "null"):
             nullable = said == "null"
         elif r.accept("default"):
@@ -214,12 +207,11 @@ def _element(r: Reader, layout: forms.Layout) -> None:
             nullable, identity = False, r.bracketed(r.scalar) if r.sees("(") else []
         elif r.accept("collate"):
             r.trees.append(exp.Collate(this=exp.Null(), expression=exp.var(r.name())))
-        elif option := r.accept("sparse", "rowguidcol", "masked", "not for replication"):
+        elif option := r.accept("sparse", "rowguidcol", "not for replication"):
             r.refuse(f"The column option {option.upper()}")
-            r.skip_to(",", ")")
         else:
             _constraint(r, layout, [name])
-    layout.columns.append(forms.Definition(Column(name, kind, nullable), default, identity))
+    layout.columns.append(forms.ColumnDefinition(Column(name, kind, nullable), default, identity))
 
 
 def _constraint(r: Reader, layout: forms.Layout, columns: list[str]) -> None:
@@ -322,29 +314,26 @@ def _raiserror(r: Reader) -> forms.Raise:
     return forms.Raise(exp.Literal.number(50000), message, rest[0], len(rest) > 2)
 
 
-def _control(action: str) -> Callable[[Reader], forms.Form]:
-    def read(r: Reader) -> forms.Control:
-        r.accept("transaction", "tran", "work")
-        if not r.done:
-            r.scalar()  # a transaction's name, or a return code
-        return forms.Control(action)
-
-    return read
+def _control(action: str, r: Reader) -> forms.Control:
+    r.accept("transaction", "tran", "work")
+    if not r.done:
+        r.scalar()  # a transaction's name, or a return code
+    return forms.Control(action)
 
 
 CHANGES: dict[str, Callable[[Reader, exp.Expr | None], forms.Form]] = {
     "insert": _insert,
-    "update": _update,
-    "delete": _delete,
+    "update": partial(_change, "update"),
+    "delete": partial(_change, "delete"),
     "merge": _merge,
 }
 STATEMENTS: dict[str, Callable[[Reader], forms.Form]] = {
     "declare": _declare,
     "set": _set,
     "create table": _create_table,
-    "create view": lambda r: _view(r, False),
-    "create or alter view": lambda r: _view(r, True),
-    "alter view": lambda r: _view(r, True),
+    "create view": lambda r: _view(r, replace=False),
+    "create or alter view": lambda r: _view(r, replace=True),
+    "alter view": lambda r: _view(r, replace=True),
     "create schema": _create_schema,
     "drop table": lambda r: _drop(r, "table"),
     "drop view": lambda r: _drop(r, "view"),
@@ -355,9 +344,9 @@ STATEMENTS: dict[str, Callable[[Reader], forms.Form]] = {
     "execute": _execute,
     "throw": _throw,
     "raiserror": _raiserror,
-    "begin transaction": _control("begin"),
-    "begin tran": _control("begin"),
-    **{word: _control(word) for word in ("commit", "rollback", "break", "continue", "return")},
-    **dict.fromkeys(["print", "create statistics", "create index", "drop index"], Reader.skip_rest),
-    **dict.fromkeys(["create clustered index", "create nonclustered index"], Reader.skip_rest),
+    "begin transaction": partial(_control, "begin"),
+    "begin tran": partial(_control, "begin"),
+    **{word: partial(_control, word) for word in ("commit", "rollback", "break", "continue", "return")},
+    **dict.fromkeys(["print", "create statistics", "create index", "drop index"], Reader.skip_to),
+    **dict.fromkeys(["create clustered index", "create nonclustered index"], Reader.skip_to),
 }

@@ -8,24 +8,19 @@ from sqlglot import exp
 class Call(exp.Expression):
     """A function call, by its lower-case name. `shape` is the WITH clause of OPENJSON."""
 
-    arg_types: ClassVar[dict[str, bool]] = {
-        "this": True,
-        "expressions": False,
-        "distinct": False,
-        "shape": False,
-    }
+    arg_types: ClassVar = {"this": True, "expressions": False, "distinct": False, "shape": False}
 
 
 class Cast(exp.Expression):
     """CAST or CONVERT. `safe` marks the TRY_ forms."""
 
-    arg_types: ClassVar[dict[str, bool]] = {"this": True, "to": True, "style": False, "safe": False}
+    arg_types: ClassVar = {"this": True, "to": True, "style": False, "safe": False}
 
 
 class Option(exp.Expression):
-    """One word after FOR JSON, with its argument."""
+    """One option of FOR JSON or FOR XML, with its argument."""
 
-    arg_types: ClassVar[dict[str, bool]] = {"this": True, "value": False}
+    arg_types: ClassVar = {"this": True, "value": False}
 
 
 class Variable(exp.Expression):

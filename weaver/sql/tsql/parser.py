@@ -1,7 +1,7 @@
-"""sqlglot's parser, narrowed so that the tree says what the author wrote.
+"""sqlglot's parser, adapted so that the tree says what the author wrote.
 
-Its own T-SQL parser turns calls into other engines' functions and drops what it does not need. Here a call
-stays a name with arguments, a type stays a T-SQL type, and only T-SQL's keywords are keywords.
+sqlglot's own T-SQL parser turns calls into other engines' functions and drops what it does not need. Here
+a call stays a name with arguments, a type stays a T-SQL type, and only T-SQL's keywords are keywords.
 """
 
 import re
@@ -26,8 +26,6 @@ _WITHOUT_BRACKETS = {"current_timestamp", "current_date", "current_user", "sessi
 _TAKE_DATE_PART = words("""
     date_bucket dateadd datediff datediff_big datename datepart datetrunc timestampadd timestampdiff
 """)
-_TYPE_SYNONYMS = {"sysname": "nvarchar(128)", "char varying": "varchar", "binary varying": "varbinary"}
-_TYPE_SYNONYMS |= {"national char": "nchar", "national char varying": "nvarchar", "nchar varying": "nvarchar"}
 _MONEY = re.compile(r"\$\s*([-+]?)\s*(\d+\.?\d*|\.\d+)(?![\w.])")
 
 
@@ -106,12 +104,10 @@ class Reader(Cursor):
         return target, value
 
     def data_type(self, default_length: int = 1) -> SqlType:
-        prefix = "national " if self.accept("national") else ""
-        name = self.accept("double precision") or self.name().lower()
-        name = prefix + name + (" varying" if self.accept("varying") else "")
-        name = _TYPE_SYNONYMS.get(name.replace("character", "char"), name)
-        if name == "xml" and self.word == "(":  # its schema collection
-            self.skip()
+        name = self.accept("double precision", "character varying", "char varying") or self.name().lower()
+        name = {"sysname": "nvarchar(128)", "char varying": "varchar"}.get(name, name)
+        if name == "xml":
+            self.skip_brackets()  # its schema collection
         while self.accept("."):  # a user-defined type
             name += f".{self.name()}"
         if self.word != "(":
@@ -195,10 +191,14 @@ class Reader(Cursor):
     def _parse_call(self, name: str) -> exp.Expr:
         """The inside of a built-in function's brackets. Some have a grammar of their own."""
         safe = name.startswith("try_")
-        if name in ("cast", "try_cast"):
+        if name in ("cast", "try_cast", "parse", "try_parse"):
             value = self._parse_argument()
             self.expect("as")
-            return Cast(this=value, to=self.data_type(30), safe=safe)
+            if name.endswith("cast"):
+                return Cast(this=value, to=self.data_type(30), safe=safe)
+            like = Cast(this=exp.Null(), to=self.data_type())  # the type, as an argument
+            culture = [self._parse_argument()] if self.accept("using") else []
+            return Call(this=name, expressions=[value, like, *culture])
         if name in ("convert", "try_convert"):
             to = self.data_type(30)
             self.expect(",")
@@ -206,12 +206,6 @@ class Reader(Cursor):
             return Cast(this=value, to=to, style=next(iter(style), None), safe=safe)
         if name in ("json_object", "json_array", "json_objectagg", "json_arrayagg"):
             return self._parse_json_call(name)
-        if name in ("parse", "try_parse"):
-            value = self._parse_argument()
-            self.expect("as")
-            like = Cast(this=exp.Null(), to=self.data_type())
-            culture = [self._parse_argument()] if self.accept("using") else []
-            return Call(this=name, expressions=[value, like, *culture])
         if name == "trim":
             return self._parse_trim_call()
         if name == "extract" and self._next.token_type == TokenType.FROM:  # ODBC's {fn extract(day from a)}
@@ -283,12 +277,11 @@ class Reader(Cursor):
         """Query hints are skipped, because only MAXRECURSION can change a result."""
         self.expect("option")
         self.expect("(")
-        while not self.accept(")"):
-            if self.accept("maxrecursion"):
-                self.max_recursion = int(self.need(self._curr.text.isdigit() and self._take(), "a number"))
-            else:
-                self.need(self._curr, ")")
-                self.skip()
+        self.skip_to("maxrecursion", ")")
+        if self.accept("maxrecursion"):
+            self.max_recursion = int(self.need(self._curr.text.isdigit() and self._take(), "a number"))
+            self.skip_to(")")
+        self.expect(")")
         return [exp.Null()]
 
     def _parse_for(self) -> exp.ForClause | None:
@@ -309,9 +302,7 @@ class Reader(Cursor):
 
     def _parse_table_hints(self) -> list[exp.Expr] | None:
         """Table hints are skipped, because they change no result."""
-        if self.sees("with ("):
-            self.skip()
-            self.skip()
+        self.skip_brackets("with (")
         return None
 
     def skip_hints(self) -> None:

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 from weaver.sql.tsql.faults import fault, refusal
-from weaver.sql.types import BIGINT, BIT, INT, SqlType
+from weaver.sql.types import BIGINT, BIT, INT
 from weaver.translate.engine import Engine
 from weaver.translate.rules import comparisons, text
 from weaver.translate.rules.conversions import convert, implicit
@@ -17,7 +16,7 @@ window = Topic("Ranking and analytic", "window")
 
 
 @dataclass(frozen=True)
-class Rows:
+class CallRows:
     """The rows that a call works on: its group, or its window."""
 
     distinct: bool = False
@@ -27,7 +26,8 @@ class Rows:
     frame: str = ""
     ignore_nulls: bool = False
     within: tuple[tuple[Value, bool], ...] = ()  # WITHIN GROUP: each value, and whether it descends
-    earlier: Callable[[Value], Value] = lambda value: value  # works a window out first, for use in this one
+    # Computes a window function in an inner select, because SQL cannot nest one in another.
+    earlier: Callable[[Value], Value] = lambda value: value
 
     @property
     def over(self) -> str:
@@ -35,29 +35,27 @@ class Rows:
         return f" over ({' '.join(filter(None, clauses))})" if self.windowed else ""
 
     def of(self, function: str, sql: object = "") -> str:
-        return f"{function}({'distinct ' * self.distinct}{sql}){self.over}"
+        return f"{function}({'distinct ' if self.distinct else ''}{sql}){self.over}"
 
     def order_within(self, e: Engine) -> str:
         keys = [comparisons.ordered(e, *each) for each in self.within if each[0].constant is None]
         return f" order by {', '.join(keys)}" if keys else ""
 
 
-def _count(type: SqlType, e: Engine, rows: Rows, value: Value | None = None) -> Value:
+@aggregate("count count_big", "typed?", named=True)
+def _count(name: str, e: Engine, rows: CallRows, value: Value | None = None) -> Value:
+    type = INT if name == "count" else BIGINT
     counted = "*" if value is None else comparisons.key(e, value) if rows.distinct else value
     return Value(e.cast(rows.of("count", counted), type), type)
 
 
-aggregate("count", "typed?")(partial(_count, INT))
-aggregate("count_big", "typed?")(partial(_count, BIGINT))
-
-
 @aggregate("approx_count_distinct", "typed", "the count is exact")
-def _approx_count_distinct(e: Engine, rows: Rows, value: Value) -> Value:
-    return _count(BIGINT, e, replace(rows, distinct=True), value)
+def _approx_count_distinct(e: Engine, rows: CallRows, value: Value) -> Value:
+    return _count("count_big", e, replace(rows, distinct=True), value)
 
 
 @aggregate("sum", "typed")
-def _sum(e: Engine, rows: Rows, value: Value) -> Value:
+def _sum(e: Engine, rows: CallRows, value: Value) -> Value:
     if value.family not in NUMBERS:
         raise fault(f"A {value.type.name} cannot be summed or averaged. Cast it to a number.")
     if value.family == "float":
@@ -68,7 +66,7 @@ def _sum(e: Engine, rows: Rows, value: Value) -> Value:
 
 
 @aggregate("avg", "typed")
-def _avg(e: Engine, rows: Rows, value: Value) -> Value:
+def _avg(e: Engine, rows: CallRows, value: Value) -> Value:
     total, count = _sum(e, rows, value), Value(f"nullif({rows.of('count', value)}, 0)", BIGINT)
     type = total.type
     if total.family == "float":
@@ -80,34 +78,26 @@ def _avg(e: Engine, rows: Rows, value: Value) -> Value:
     return Value(e.cast(e.divide(total, count, type_digits(type)[1]), type), type)
 
 
-def _extreme(which: str, e: Engine, rows: Rows, value: Value) -> Value:
+@aggregate("min max", "typed", named=True)
+def _extreme(which: str, e: Engine, rows: CallRows, value: Value) -> Value:
     if value.type == BIT:
         raise fault(f"{which.upper()} does not take a bit. Cast it to int.")
     return Value(comparisons.extreme(e, which, value, rows.over), value.type)
 
 
-def _spread(function: str, e: Engine, rows: Rows, value: Value) -> Value:
-    return Value(rows.of(function, value), FLOAT)
-
-
-for _name in ("min", "max"):
-    aggregate(_name, "typed")(partial(_extreme, _name))
-for _name, _native in {
-    "stdev": "stddev_samp",
-    "stdevp": "stddev_pop",
-    "var": "var_samp",
-    "varp": "var_pop",
-}.items():
-    aggregate(_name, "float")(partial(_spread, _native))
+@aggregate("stdev stdevp var varp", "float", named=True)
+def _spread(name: str, e: Engine, rows: CallRows, value: Value) -> Value:
+    native = {"stdev": "stddev_samp", "stdevp": "stddev_pop", "var": "var_samp", "varp": "var_pop"}
+    return Value(rows.of(native[name], value), FLOAT)
 
 
 @aggregate("checksum_agg", "int")
-def _checksum_agg(e: Engine, rows: Rows, value: Value) -> Value:
+def _checksum_agg(e: Engine, rows: CallRows, value: Value) -> Value:
     return Value(rows.of("bit_xor", value), INT)
 
 
 @aggregate("string_agg", "text text")
-def _string_agg(e: Engine, rows: Rows, value: Value, separator: Value) -> Value:
+def _string_agg(e: Engine, rows: CallRows, value: Value, separator: Value) -> Value:
     if rows.distinct or rows.windowed:
         raise fault("STRING_AGG takes neither DISTINCT nor OVER.")
     type = varying(value.type)
@@ -119,61 +109,63 @@ def _string_agg(e: Engine, rows: Rows, value: Value, separator: Value) -> Value:
 
 
 @aggregate("grouping grouping_id", "any any*")
-def _grouping(e: Engine, rows: Rows, *keys: Value) -> Value:
+def _grouping(e: Engine, rows: CallRows, *keys: Value) -> Value:
     return Value(e.cast(f"grouping({', '.join(comparisons.key(e, each) for each in keys)})", INT), INT)
 
 
-def _ranking(function: str, type: SqlType, e: Engine, rows: Rows, *arguments: Value) -> Value:
-    return Value(
-        rows.of(function, *arguments) if type == FLOAT else e.cast(rows.of(function, *arguments), type), type
-    )
+@window("row_number rank dense_rank", named=True)
+@window("ntile", "int", named=True)
+def _rank(name: str, e: Engine, rows: CallRows, *arguments: Value) -> Value:
+    return Value(e.cast(rows.of(name, *arguments), BIGINT), BIGINT)
 
 
-for _name in ("row_number", "rank", "dense_rank"):
-    window(_name)(partial(_ranking, _name, BIGINT))
-for _name in ("percent_rank", "cume_dist"):
-    window(_name)(partial(_ranking, _name, FLOAT))
-window("ntile", "int")(partial(_ranking, "ntile", BIGINT))
+@window("percent_rank cume_dist", named=True)
+def _relative_rank(name: str, e: Engine, rows: CallRows) -> Value:
+    return Value(rows.of(name), FLOAT)
 
 
-def _edge(which: str, e: Engine, rows: Rows, value: Value) -> Value:
+def _with_type(e: Engine, value: Value) -> str:
+    """A constant is cast, because PostgreSQL's window functions do not accept an untyped literal."""
+    return value.sql if value.constant is None else e.cast(value, value.type)
+
+
+@window("first_value last_value", "typed", named=True)
+def _edge(which: str, e: Engine, rows: CallRows, value: Value) -> Value:
     if rows.ignore_nulls:
         return Value(e.ignoring_nulls[which](value, rows.over), value.type)
-    return Value(
-        rows.of(which, e.cast(value, value.type) if value.constant is not None else value), value.type
-    )
+    return Value(rows.of(which, _with_type(e, value)), value.type)
 
 
+@window("lag lead", "typed int? any?", named=True)
 def _neighbour(
-    which: str, e: Engine, rows: Rows, value: Value, offset: Value | None = None, default: Value | None = None
+    which: str,
+    e: Engine,
+    rows: CallRows,
+    value: Value,
+    offset: Value | None = None,
+    default: Value | None = None,
 ) -> Value:
     if rows.ignore_nulls:
         if default or (offset and offset.constant != 1):
             raise refusal(f"{which.upper()} with IGNORE NULLS and an offset or default")
-        before = which == "lag"
-        frame = "unbounded preceding and 1 preceding" if before else "1 following and unbounded following"
-        return _edge(
-            "last_value" if before else "first_value", e, replace(rows, frame=f"rows between {frame}"), value
-        )
-    arguments = [e.cast(value, value.type) if value.constant is not None else value.sql]
+        if which == "lag":
+            edge, frame = "last_value", "unbounded preceding and 1 preceding"
+        else:
+            edge, frame = "first_value", "1 following and unbounded following"
+        return _edge(edge, e, replace(rows, frame=f"rows between {frame}"), value)
+    arguments = [_with_type(e, value)]
     if offset and isinstance(offset.constant, int) and offset.constant >= 0:
         arguments.append(offset.sql)
     elif offset:
-        arguments.append(
-            e.unless(f"{offset} < 0", f"The offset of {which.upper()} cannot be negative.", offset, INT)
-        )
+        message = f"The offset of {which.upper()} cannot be negative."
+        arguments.append(e.unless(f"{offset} < 0", message, offset, INT))
     if default:
         arguments.append(implicit(e, default, value.type).sql)
     return Value(rows.of(which, ", ".join(arguments)), value.type)
 
 
-for _name in ("first_value", "last_value"):
-    window(_name, "typed")(partial(_edge, _name))
-for _name in ("lag", "lead"):
-    window(_name, "typed int? any?")(partial(_neighbour, _name))
-
-
-def _percentile(continuous: bool, e: Engine, rows: Rows, fraction: Value) -> Value:
+@window("percentile_cont percentile_disc", "number", named=True)
+def _percentile(name: str, e: Engine, rows: CallRows, fraction: Value) -> Value:
     if len(rows.within) != 1:
         raise fault("A percentile needs WITHIN GROUP (ORDER BY …) with one expression.")
     value, descending = rows.within[0]
@@ -185,12 +177,8 @@ def _percentile(continuous: bool, e: Engine, rows: Rows, fraction: Value) -> Val
         chosen = Value(f"case when {place} = {position} then {wanted} end", wanted.type)
         return comparisons.extreme(e, "max", chosen, rows.over)
 
-    if not continuous:
+    if name == "percentile_disc":
         return Value(at(f"greatest(ceil({fraction} * {count}), 1)", value), value.type)
     position, value = f"(1 + {convert(e, fraction, FLOAT)} * ({count} - 1))", implicit(e, value, FLOAT)
     low, high = at(f"floor({position})", value), at(f"ceil({position})", value)
     return Value(f"({low} + ({position} - floor({position})) * ({high} - {low}))", FLOAT)
-
-
-window("percentile_cont", "number")(partial(_percentile, True))
-window("percentile_disc", "number")(partial(_percentile, False))

@@ -61,4 +61,4 @@ def _set_bit(e: Engine, value: Value, position: Value, to: Value | None = None) 
     weight, bit = _weight(value, position), literal_int(to, "The value of a bit") if to else 1
     if bit not in (0, 1):
         raise fault("SET_BIT sets a bit to 0 or 1.")
-    return _of_bits(e, value, value.type, lambda x: f"({x} | {weight}) - {weight * (1 - bit)}")
+    return _of_bits(e, value, value.type, lambda x: f"({x} | {weight}) - {0 if bit else weight}")

@@ -15,6 +15,7 @@ from weaver.translate.values import NULL, Moment, Value, common_type, is_nationa
 _FOLDED = {"=": operator.eq, "<>": operator.ne, "<": operator.lt, "<=": operator.le}
 _FOLDED |= {">": operator.gt, ">=": operator.ge}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_NEVER = "(?:$.)"  # a regular expression that matches nothing
 _GUID_ORDER = ("^(..)(..)(..)(..)-(..)(..)-(..)(..)-(.{16,17})$", r"\9\8\7\6\5\4\3\2\1")
 
 
@@ -30,14 +31,14 @@ def key(e: Engine, value: Value) -> str:
 
 
 def has_key(type: SqlType) -> bool:
-    """Whether values that differ can be equal."""
+    """Whether T-SQL can call two values of this type equal although they differ, as 'a' and 'a ' do."""
     return type.is_text or type.is_binary or type.name == "datetimeoffset"
 
 
 def sort_key(e: Engine, value: Value) -> str:
-    if value.type.is_text:  # the shorter text is padded, so a tab sorts before the end
+    if value.type.is_text:  # T-SQL pads the shorter text with spaces, so 'a<tab>' sorts before 'a'
         return e.binary_order(f"({key(e, value)} || ' ')")
-    if value.family == "guid":  # by its last group first
+    if value.family == "guid":  # T-SQL compares its last group first
         groups = e.replace(f"cast({value} as varchar)", "(....)-(.{12})$", r"\2\1")
         return e.binary_order(e.replace(groups, *_GUID_ORDER))
     return e.binary_order(key(e, value)) if value.type.is_binary else key(e, value)
@@ -49,17 +50,16 @@ def ordered(e: Engine, value: Value, descending: bool) -> str:
 
 def extreme(e: Engine, which: str, value: Value, over: str = "") -> str:
     """The aggregate `min` or `max`, for types that an engine does not order itself."""
-    if value.type.is_text or value.type.name == "datetimeoffset":
-        if not value.type.is_text:
-            instant = e.strftime(key(e, value), "%Y%m%d%H%M%S%f")
-            return f"substr({which}({e.binary_order(f'({instant} || {value})')}){over}, 21)"
+    if value.type.is_text:
         return f"{which}({e.binary_order(value)}){over}"
+    if value.type.name == "datetimeoffset":  # sorted by a prefix, which is then cut off
+        instant = e.strftime(key(e, value), "%Y%m%d%H%M%S%f")
+        return f"substr({which}({e.binary_order(f'({instant} || {value})')}){over}, 21)"
     if value.type.is_binary:
         return e.unhex(f"{which}({e.binary_order(e.hex(value))}){over}")
     if value.family == "guid":
-        return e.cast(
-            f"right({which}({sort_key(e, value)} || cast({value} as varchar)){over}, 36)", value.type
-        )
+        prefixed = f"{sort_key(e, value)} || cast({value} as varchar)"
+        return e.cast(f"right({which}({prefixed}){over}, 36)", value.type)
     return f"{which}({value}){over}"
 
 
@@ -91,6 +91,10 @@ def comparable(e: Engine, values: Sequence[Value]) -> list[Value]:
     return [value if plain(value) else implicit(e, value, target) for value in values]
 
 
+def keys(e: Engine, left: Value, right: Value) -> list[str]:
+    return [key(e, each) for each in comparable(e, [left, right])]
+
+
 def compare(e: Engine, left: Value, sign: str, right: Value) -> str:
     left, right = comparable(e, [left, right])
     if isinstance(left.constant, Moment) and isinstance(right.constant, Moment):
@@ -99,16 +103,16 @@ def compare(e: Engine, left: Value, sign: str, right: Value) -> str:
             return e.literal(_FOLDED[sign](a, b))
     if moments.seventh(left) and sign in _MIRRORED:
         left, sign, right = right, _MIRRORED[sign], left
-    if moments.seventh(right) and sign in _MIRRORED:  # no stored value lies between it and its microsecond
+    # Stored values have six fractional digits, so none lies between this constant and its first six.
+    if moments.seventh(right) and sign in _MIRRORED:
         sign, right = "<=" if "<" in sign else ">", moments.coarse(right)
     by = sort_key if sign in _MIRRORED else key
     return f"{by(e, left)} {sign} {by(e, right)}"
 
 
 def among(e: Engine, value: Value, choices: Sequence[Value]) -> str:
-    pairs = [[key(e, each) for each in comparable(e, [value, choice])] for choice in choices]
     by_left: dict[str, list[str]] = {}
-    for left, right in pairs:
+    for left, right in (keys(e, value, choice) for choice in choices):
         by_left.setdefault(left, []).append(right)
     return "(" + " or ".join(f"{left} in ({', '.join(rights)})" for left, rights in by_left.items()) + ")"
 
@@ -156,15 +160,12 @@ def regex_text(pattern: str, escape: str = "") -> str:
         if found[0] != "[":
             return {"%": ".*", "_": "."}.get(found) or _plain(found)
         negated = found.startswith("[^") and len(found) > 3
-        spans = re.findall(r"(.)(?:-(.))?", found[1 + negated : -1], re.DOTALL)
+        spans = re.findall(r"(.)(?:-(.))?", found[2 if negated else 1 : -1], re.DOTALL)
         inside = "".join(_plain(a) + (f"-{_plain(b)}" if b else "") for a, b in spans if not b or a <= b)
-        return f"[{'^' * negated}{inside}]" if inside else "." if negated else _NEVER
+        return f"[{'^' if negated else ''}{inside}]" if inside else "." if negated else _NEVER
 
     escaped = f"{re.escape(escape)}.?|" if escape else ""
     return re.sub(rf"{escaped}\[[^\]]*\]|.", piece, pattern, flags=re.DOTALL)
-
-
-_NEVER = "(?:$.)"
 
 
 def _plain(character: str) -> str:

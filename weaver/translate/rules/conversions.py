@@ -30,11 +30,9 @@ DECIMAL = r"^ *[+-]? *(\d+\.?\d*|\.\d+) *$"
 SCIENTIFIC = r"^ *([+-]?(\d+\.?\d*|\.\d+)([eEdD][+-]?\d{1,3})?)? *$"
 MONEY = r"^ *([+-]? *[$£€¥]?|[$£€¥] *[+-]) *[0-9,]*\.?[0-9,]* *$"
 _GUID = r"^\{?([0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})"
-_GUID_BYTES = (
-    "^(..)(..)(..)(..)(..)(..)(..)(..)",
-    r"\4\3\2\1\6\5\8\7",
-)  # its first three groups are little-endian
-_BYTES = {"bit": 1, "tinyint": 1, "smallint": 2, "int": 4, "bigint": 8}
+# As bytes, the first three groups of a GUID are little-endian.
+_GUID_BYTES = ("^(..)(..)(..)(..)(..)(..)(..)(..)", r"\4\3\2\1\6\5\8\7")
+INTEGER_BYTES = {"bit": 1, "tinyint": 1, "smallint": 2, "int": 4, "bigint": 8}
 _WRITTEN_LENGTH = {"bit": 1, "integer": 20, "decimal": 41, "float": 24, "moment": 40, "guid": 36}
 _DAY = 86_400_000_000
 
@@ -76,9 +74,8 @@ def stored(e: Engine, value: Value, target: SqlType) -> Value:
         kept = e.unless(f"{text.length(e, needed, target)} > {target.limit}", message, kept, target)
         return f"case when {longer} then {kept} else {x} end"
 
-    return implicit(
-        e, Value(e.let(within, value), varying(target, target.limit), longest=target.limit), target
-    )
+    fitted = Value(e.let(within, value), varying(target, target.limit), longest=target.limit)
+    return implicit(e, fitted, target)
 
 
 def as_text(e: Engine, value: Value) -> Value:
@@ -89,13 +86,22 @@ def as_text(e: Engine, value: Value) -> Value:
     return convert(e, value, SqlType("varchar", 12 if value.type == INT else size))
 
 
+def as_moment(e: Engine, value: Value, text_type: SqlType) -> Value:
+    """Any value as a date function sees it. Text is read as `text_type`, and a number as a datetime."""
+    if value.family == "moment":
+        return value
+    return implicit(e, value, text_type if value.type.is_text else SqlType("datetime"))
+
+
 def exact(e: Engine, value: Value) -> str:
-    """A float as decimal digits. The engines' own casts each round it in a way of their own."""
+    """A float as the text of its 17 digits. A direct cast to decimal rounds differently on each engine."""
     return e.scientific(e.cast(value, FLOAT), 16)
 
 
 @dataclass(frozen=True)
 class _Conversion:
+    """`convert` calls the method `to_<family>` for the family of the target type."""
+
     e: Engine
     value: Value
     target: SqlType
@@ -103,10 +109,8 @@ class _Conversion:
     safe: bool
 
     def failure(self, message: str = "") -> str:
-        message = (
-            message or f"Conversion failed: a {self.value.type.name} value is not a valid {self.target}."
-        )
-        return self.e.null(self.target).sql if self.safe else self.e.fail(message, self.target)
+        usual = f"Conversion failed: a {self.value.type.name} value is not a valid {self.target}."
+        return self.e.null(self.target).sql if self.safe else self.e.fail(message or usual, self.target)
 
     def unless(self, wrong: str, sql: str, message: str = "") -> str:
         return f"case when {wrong} then {self.failure(message)} else {sql} end"
@@ -117,9 +121,8 @@ class _Conversion:
         return fault(f"{self.value.type.name} cannot be converted to {self.target.name}.")
 
     def parsed(self, pattern: str, read: Callable[[str], str]) -> str:
-        return self.e.let(
-            lambda x: self.unless(f"not {self.e.like_pattern(x, pattern)}", read(x)), self.value
-        )
+        e = self.e
+        return e.let(lambda x: self.unless(f"not {e.like_pattern(x, pattern)}", read(x)), self.value)
 
     # Numbers
 
@@ -130,14 +133,13 @@ class _Conversion:
         most = Decimal(f"{'9' * precision}e-{scale}")
         low, high = RANGES.get(target.name) or (most.copy_negate(), most)
         if target.name.endswith("money"):
-            low, high = (
-                Decimal(f"{end}e-4") for end in RANGES["bigint" if target.name == "money" else "int"]
-            )
+            units = RANGES["bigint" if target.name == "money" else "int"]  # of one ten-thousandth
+            low, high = (Decimal(f"{end}e-4") for end in units)
         if self.safe:
             sql = e.let(lambda x: e.try_number(x, e.type_name(target), low, high, scale), sql)
         else:
             sql = e.cast(sql, target)
-        if target.name not in ("tinyint", "money", "smallmoney"):  # these are held in a wider type
+        if target.name not in ("tinyint", "money", "smallmoney"):  # only these are held in a wider type
             return sql
         overflow = f"Arithmetic overflow: a value does not fit {target}."
         return e.let(lambda x: self.unless(f"{x} not between {low} and {high}", x, overflow), sql)
@@ -185,7 +187,7 @@ class _Conversion:
         return self.e.replace(sql, r"^[+-]?\.?$", "0")
 
     def _from_bytes(self) -> str:
-        e, width = self.e, _BYTES[self.target.name] * 2
+        e, width = self.e, INTEGER_BYTES[self.target.name] * 2
 
         def signed(x: str) -> str:
             half = min(width, 8)
@@ -264,8 +266,8 @@ class _Conversion:
     def to_binary(self) -> Value | str:
         e, value, size = self.e, self.value, self.target.limit
         fixed = self.target.name == "binary"
-        if value.type.name in _BYTES:  # numbers are cut and padded on the left
-            width = _BYTES[value.type.name] * 2
+        if value.type.name in INTEGER_BYTES:  # numbers are cut and padded on the left
+            width = INTEGER_BYTES[value.type.name] * 2
             digits = f"right('{'0' * 16}' || to_hex({convert(e, value, BIGINT)}), {width})"
             if size and (fixed or size * 2 < width):
                 digits = f"right(repeat('00', {size}) || {digits}, {size * 2})"

@@ -37,10 +37,8 @@ def _rewrites(e: Engine, style: int | None, target: SqlType) -> list[tuple[str, 
     if style in _YEAR_FIRST:
         numeric = (f"^{year}{_SEP}{_N}{_SEP}{_N}{_END}", r"\1|\2|\3|")
     else:
-        numeric = (
-            f"^{_N}{_SEP}{_N}{_SEP}{year}{_END}",
-            r"\3|\2|\1|" if _is_day_first(e, style) else r"\3|\1|\2|",
-        )
+        order = r"\3|\2|\1|" if _is_day_first(e, style) else r"\3|\1|\2|"
+        numeric = (f"^{_N}{_SEP}{_N}{_SEP}{year}{_END}", order)
     # With a day-first style, a datetime reads 2026-02-03 as the second of March.
     swapped = old and _is_day_first(e, style)
     fraction = r"(?:\.(\d{1,3}))?" if old else r"(?:\.(\d{1,9}))?"
@@ -70,7 +68,7 @@ def read_constant(e: Engine, text: str, style: int | None, target: SqlType) -> M
     if not re.match(_READ, text, re.ASCII):
         return None
     year, month, day, hour, minute, second, fraction, half, zone, _ = text.split("|")
-    if half and int(hour) > 12 and half == "am":
+    if half == "am" and int(hour) > 12:
         return None
     ticks = min((int(fraction.ljust(9, "0")) + 50) // 100, 9_999_999)
     offset = int(zone[:3]) * 60 + int(zone[0] + zone[4:]) if ":" in zone else 0
@@ -79,7 +77,7 @@ def read_constant(e: Engine, text: str, style: int | None, target: SqlType) -> M
             int(year) if len(year) == 4 else (int(year) + 50) % 100 + 1950,
             int(month) if month.isdigit() else _INITIALS.index(month[:3]) // 4 + 1,
             int(day),
-            int(hour) % 12 + 12 * (half == "pm") if half and int(hour) <= 12 else int(hour),
+            int(hour) % 12 + (12 if half == "pm" else 0) if half and int(hour) <= 12 else int(hour),
             int(minute),
             int(second or 0),
             ticks // 10,
@@ -103,9 +101,8 @@ def read(e: Engine, text: str, style: int | None, target: SqlType, unless: Calla
         rewritten = f"case when {e.like_pattern(text, iso)} then {quick} else {rewritten} end"
 
     def from_fields(fields: str) -> str:
-        year, month, day, hour, minute, second, fraction, half, zone = (
-            f"split_part({fields}, '|', {position})" for position in range(1, 10)
-        )
+        parts = [f"split_part({fields}, '|', {position})" for position in range(1, 10)]
+        year, month, day, hour, minute, second, fraction, half, zone = parts
         y, d, h, mi, s = (f"cast('0' || {field} as int)" for field in (year, day, hour, minute, second))
         y = f"case when length({year}) = 4 then {y} else ({y} + 50) % 100 + 1950 end"
         by_name = e.quotient(f"(strpos('{_INITIALS}', left({month}, 3)) + 3)", 4)

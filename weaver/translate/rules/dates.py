@@ -8,7 +8,7 @@ from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import BIGINT, DATETIME, INT, SqlType
 from weaver.translate.engine import Engine
 from weaver.translate.rules import moments
-from weaver.translate.rules.conversions import as_text, convert, implicit
+from weaver.translate.rules.conversions import as_moment, as_text, convert
 from weaver.translate.rules.moments import EPOCH, coarse, local, microsecond, part
 from weaver.translate.rules.registry import Topic, literal_text
 from weaver.translate.values import DATE, DATETIME2, DATETIMEOFFSET, OLD_DATETIME, Value, fraction_digits
@@ -22,13 +22,7 @@ _SPELLINGS = (
 _PARTS = {word: group.split()[0] for group in _SPELLINGS.split(",") for word in group.split()}
 _MONTHS = {"year": 12, "quarter": 3, "month": 1}
 _DAYS = {"week": 7, "day": 1, "dayofyear": 1, "weekday": 1}
-_MICROS = {
-    "hour": 3_600_000_000,
-    "minute": 60_000_000,
-    "second": 1_000_000,
-    "millisecond": 1000,
-    "microsecond": 1,
-}
+_MICROS = {"hour": 3600 * 10**6, "minute": 60 * 10**6, "second": 10**6, "millisecond": 1000, "microsecond": 1}
 
 
 def _part(keyword: Value, value: Value | None = None) -> str:
@@ -43,7 +37,7 @@ def _part(keyword: Value, value: Value | None = None) -> str:
 
 
 def _with_local(e: Engine, value: Value, change: Callable[[str], str], known: int = 0) -> Value:
-    """The value with its clock changed, keeping its type and offset."""
+    """Apply `change` to the value's local time, and keep its type and offset."""
 
     def changed(sql: str) -> str:
         held = replace(value, sql=sql)
@@ -53,9 +47,8 @@ def _with_local(e: Engine, value: Value, change: Callable[[str], str], known: in
             at = e.let(lambda t: e.unless(moments.out_of_range(t, value.type), message, t, DATETIME), at)
         return moments.from_timestamp(e, at, value.type, known, moments.offset_text(held))
 
-    return Value(
-        e.let(changed, value) if value.type.name == "datetimeoffset" else changed(value.sql), value.type
-    )
+    sql = e.let(changed, value) if value.type.name == "datetimeoffset" else changed(value.sql)
+    return Value(sql, value.type)
 
 
 def _now(type: SqlType, e: Engine) -> Value:
@@ -70,11 +63,11 @@ rule("current_date")(partial(_now, DATE))
 
 @rule("dateadd", "part bigint any")
 def _dateadd(e: Engine, keyword: Value, count: Value, value: Value) -> Value:
-    value = value if value.family == "moment" else implicit(e, value, OLD_DATETIME)
+    value = as_moment(e, value, OLD_DATETIME)
     name = _part(keyword, value)
     if name in _MONTHS or name in _DAYS:
         unit, size = ("month", _MONTHS[name]) if name in _MONTHS else ("day", _DAYS[name])
-        span = e.span(e.cast(count.constant or count if size == 1 else f"{count} * {size}", INT), unit)
+        span = e.span(e.cast((count.constant or count) if size == 1 else f"{count} * {size}", INT), unit)
     elif name in _MICROS and not (name == "microsecond" and value.type.name in moments.LIMITS):
         span = e.span(count, name)
     else:
@@ -83,50 +76,37 @@ def _dateadd(e: Engine, keyword: Value, count: Value, value: Value) -> Value:
     return _with_local(e, value, lambda t: f"({t} + {span})", known)
 
 
-def _days(timestamp: str) -> str:
-    return f"(cast({timestamp} as date) - date '0001-01-01')"
-
-
 def _boundaries(e: Engine, name: str, timestamp: str) -> str:
     """How many whole units lie between a fixed early time and `timestamp`."""
     if name in _MONTHS:
         months = e.let(lambda t: f"({part('year', t)} * 12 + {part('month', t)} - 1)", timestamp)
         return months if name == "month" else e.quotient(months, _MONTHS[name])
     if name in _DAYS:
-        return e.quotient(f"({_days(timestamp)} + 1)", 7) if name == "week" else _days(timestamp)
+        days = f"(cast({timestamp} as date) - date '0001-01-01')"
+        return e.quotient(f"({days} + 1)", 7) if name == "week" else days
     if name not in _MICROS:
         raise fault(f"The date part {name} does not apply here.")
-    micros = f"({e.epoch_micros(timestamp)} + 62135596800000000)"
+    micros = f"({e.epoch_micros(timestamp)} + 62135596800000000)"  # since the year 1, so never negative
     return micros if name == "microsecond" else e.quotient(micros, _MICROS[name])
 
 
-def _datediff(type: SqlType, e: Engine, keyword: Value, *values: Value) -> Value:
-    name = _part(keyword)
-    start, end = (v if v.family == "moment" else implicit(e, v, _read_as(v)) for v in values)
+@rule("datediff datediff_big", "part any any", named=True)
+def _datediff(function: str, e: Engine, keyword: Value, *values: Value) -> Value:
+    name, type = _part(keyword), INT if function == "datediff" else BIGINT
+    start, end = (as_moment(e, value, DATETIMEOFFSET) for value in values)
     if name == "nanosecond":
-        micros = _datediff(BIGINT, e, replace(keyword, constant="microsecond"), start, end)
-        return Value(
-            e.cast(f"{micros} * 1000 + {(moments.seventh(end) - moments.seventh(start)) * 100}", type), type
-        )
+        micros = _datediff("datediff_big", e, replace(keyword, constant="microsecond"), start, end)
+        nanos = (moments.seventh(end) - moments.seventh(start)) * 100
+        return Value(e.cast(f"{micros} * 1000 + {nanos}", type), type)
     if name == "microsecond":
         start, end = (convert(e, v, DATETIME) if v.type == OLD_DATETIME else v for v in (start, end))
     first, last = (_boundaries(e, name, moments.instant(e, coarse(value))) for value in (start, end))
     return Value(e.cast(f"{last} - {first}", type), type)
 
 
-def _read_as(value: Value) -> SqlType:
-    return DATETIMEOFFSET if value.type.is_text else OLD_DATETIME
-
-
-rule("datediff", "part any any")(partial(_datediff, INT))
-rule("datediff_big", "part any any")(partial(_datediff, BIGINT))
-
-
 @rule("datepart", "part any")
 def _datepart(e: Engine, keyword: Value, value: Value) -> Value:
-    if value.family != "moment":
-        wanted = DATETIMEOFFSET if _part(keyword) == "tzoffset" else DATETIME2
-        value = implicit(e, value, wanted if value.type.is_text else OLD_DATETIME)
+    value = as_moment(e, value, DATETIMEOFFSET if _part(keyword) == "tzoffset" else DATETIME2)
     name, at = _part(keyword, value), local(e, coarse(value))
     if name == "tzoffset":
         return Value(moments.offset_minutes(e, moments.offset_text(coarse(value))), INT)
@@ -148,12 +128,9 @@ def _datepart(e: Engine, keyword: Value, value: Value) -> Value:
     return Value(sql.get(name) or part(name, at), INT)
 
 
+@rule("year month day", "any", named=True)
 def _named_part(name: str, e: Engine, value: Value) -> Value:
     return _datepart(e, Value(name, INT, name), value)
-
-
-for _name in ("year", "month", "day"):
-    rule(_name, "any")(partial(_named_part, _name))
 
 
 def _into_week(e: Engine, timestamp: str) -> str:
@@ -166,8 +143,8 @@ def _datename(e: Engine, keyword: Value, value: Value) -> Value:
     name, type = _part(keyword), SqlType("nvarchar", 30)
     if name not in ("month", "weekday", "tzoffset"):
         return convert(e, _datepart(e, keyword, value), type)
-    value = coarse(value if value.family == "moment" else implicit(e, value, _read_as(value)))
-    _part(keyword, value)
+    value = coarse(as_moment(e, value, DATETIMEOFFSET))
+    _part(keyword, value)  # fails if the type has no such part
     named = e.strftime(local(e, value), "%B" if name == "month" else "%A")
     return Value(moments.offset_text(value) if name == "tzoffset" else named, type, longest=9, ascii=True)
 
@@ -180,16 +157,16 @@ def _datetrunc(e: Engine, keyword: Value, value: Value) -> Value:
         raise fault(f"DATETRUNC cannot cut a {value.type} to the {name}.")
     unit = {"dayofyear": "day", "iso_week": "week"}.get(name, name)
     early = f"interval '{(8 - int(e.settings['datefirst'])) % 7} day'"  # the engines' weeks start on Monday
-    cut = (
-        f"(date_trunc('week', {{}} + {early}) - {early})" if name == "week" else f"date_trunc('{unit}', {{}})"
-    )
-    return _with_local(e, coarse(value), cut.format)
+    if name == "week":
+        return _with_local(e, coarse(value), lambda t: f"(date_trunc('week', {t} + {early}) - {early})")
+    return _with_local(e, coarse(value), lambda t: f"date_trunc('{unit}', {t})")
 
 
 @rule("date_bucket", "part int moment moment?")
 def _date_bucket(e: Engine, keyword: Value, width: Value, value: Value, origin: Value | None = None) -> Value:
     name = _part(keyword, value)
-    if value.type.name == "datetimeoffset" or name not in (*_MONTHS, "week", "day", *list(_MICROS)[:-1]):
+    units = (*_MONTHS, "week", "day", "hour", "minute", "second", "millisecond")
+    if value.type.name == "datetimeoffset" or name not in units:
         raise refusal(f"DATE_BUCKET of a {value.type.name} by {name}")
 
     def bucket(t: str, start: str, n: str) -> str:
@@ -211,11 +188,8 @@ def _date_bucket(e: Engine, keyword: Value, width: Value, value: Value, origin: 
 @rule("eomonth", "moment int?")
 def _eomonth(e: Engine, value: Value, months: Value | None = None) -> Value:
     ahead = e.span(f"({months or 0} + 1)", "month")
-    return _with_local(
-        e,
-        convert(e, coarse(value), DATE),
-        lambda t: f"(date_trunc('month', {t}) + {ahead} - interval '1 day')",
-    )
+    day = convert(e, coarse(value), DATE)
+    return _with_local(e, day, lambda t: f"(date_trunc('month', {t}) + {ahead} - interval '1 day')")
 
 
 @rule("isdate", "any")

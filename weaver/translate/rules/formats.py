@@ -33,44 +33,26 @@ _CULTURES = {
     "en-au": Culture(",.", "$#", "/", False, {}),
     "de-de": Culture(".,", "# €", ".", False, {"d": "dd/MM/yyyy"}),
 }
-_DATE_CODES = {
-    "yyyy": "%Y",
-    "yy": "%y",
-    "MMMM": "%B",
-    "MMM": "%b",
-    "MM": "%m",
-    "M": "%-m",
-    "dddd": "%A",
-    "ddd": "%a",
-}
-_DATE_CODES |= {
-    "dd": "%d",
-    "d": "%-d",
-    "HH": "%H",
-    "H": "%-H",
-    "hh": "%I",
-    "h": "%-I",
-    "mm": "%M",
-    "m": "%-M",
-}
-_DATE_CODES |= {"ss": "%S", "s": "%-S", "tt": "%p"} | {"f" * n: f"%{n}" for n in range(1, 8)}
+# .NET's codes, each with the code that `moments.write` has for it.
+_DATE_CODES = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "dddd": "%A", "ddd": "%a", "tt": "%p"}
+_DATE_CODES |= {"f" * n: f"%{n}" for n in range(1, 8)}
+for _letter, _code in {"M": "m", "d": "d", "H": "H", "h": "I", "m": "M", "s": "S"}.items():
+    _DATE_CODES |= {_letter * 2: f"%{_code}", _letter: f"%-{_code}"}  # with and without a leading zero
 _TIME_CODES = {code: _DATE_CODES[code] for code in _DATE_CODES if code[0] in "msf"} | {"hh": "%H", "h": "%-H"}
 _QUOTED = r"""\\.|'[^']*'|"[^"]*\""""
 
 
 @rule("format", "any text text?", "with a literal format, in the culture en-US, en-GB, en-AU or de-DE")
 def _format(e: Engine, value: Value, pattern: Value, culture: Value | None = None) -> Value:
-    written, name = (
-        literal_text(pattern, "A FORMAT pattern"),
-        literal_text(culture, "A culture") if culture else "en-US",
-    )
+    written = literal_text(pattern, "A FORMAT pattern")
+    name = literal_text(culture, "A culture") if culture else "en-US"
     if name.lower() not in _CULTURES:
         raise refusal(f"FORMAT in the culture {name}")
     if value.family not in (*NUMBERS, "moment"):
         raise fault(f"FORMAT takes a number or a date, not a {value.type.name}.")
     try:
         sql = (_date if value.family == "moment" else _number)(e, value, written, _CULTURES[name.lower()])
-    except KeyError:
+    except KeyError:  # a code or a standard format that is not in the tables above
         raise refusal(f"FORMAT of a {value.type.name} with '{written}'") from None
     return Value(sql, _RESULT, longest=len(written.encode()) * 3 + 80)
 
@@ -87,7 +69,7 @@ def _date(e: Engine, value: Value, written: str, culture: Culture) -> str:
     for match in re.finditer(rf"{_QUOTED}|([yMdHhmsfFtzKg])\1*|.", written.removeprefix("%"), re.DOTALL):
         piece = match[0]
         if is_time and piece not in _TIME_CODES and piece[0] not in "\\'\"dF":
-            return e.null(_RESULT).sql  # to .NET a time is a span, whose other characters must be escaped
+            return e.null(_RESULT).sql  # .NET formats a time as a TimeSpan, which must escape such text
         if piece == "zzz" and match.end() == len(written):
             offset = f" || {moments.offset_text(value)}"
             continue
@@ -109,12 +91,8 @@ def _number(e: Engine, value: Value, written: str, culture: Culture) -> str:
             digits = e.replace(e.hex(convert(e, value, SqlType("varbinary", 8))), "^0+", "")
             return _padded(e, f"upper({digits})" if standard[1] == "X" else digits, max(size, 1))
         fixed = "0." + "0" * size
-        written = {
-            "D": "0" * max(size, 1),
-            "F": fixed,
-            "N": f"#,{fixed}",
-            "C": culture.currency.replace("#", f"#,{fixed}"),
-        }[letter]
+        currency = culture.currency.replace("#", f"#,{fixed}")
+        written = {"D": "0" * max(size, 1), "F": fixed, "N": f"#,{fixed}", "C": currency}[letter]
     sections = [_Section.read(each) for each in re.findall(rf"(?:^|;)((?:{_QUOTED}|[^;])*)", written)]
     if value.family == "float":  # .NET works from 15 significant digits, or 7 for a real
         digits = e.scientific(e.cast(value, FLOAT), 14 if value.type == FLOAT else 6)
@@ -126,9 +104,8 @@ def _number(e: Engine, value: Value, written: str, culture: Culture) -> str:
         negative = others[0] if others else f"'-' || {positive}"
         zero = others[1] if len(others) > 1 else positive
         vanishes = f"{sections[0].digits(wide)} = 0"
-        return (
-            f"case when {vanishes} then {zero} when {x} > 0 then {positive} when {x} < 0 then {negative} end"
-        )
+        signed = f"when {x} > 0 then {positive} when {x} < 0 then {negative}"
+        return f"case when {vanishes} then {zero} {signed} end"
 
     return e.let(chosen, value)
 
@@ -150,9 +127,8 @@ class _Section(NamedTuple):
     @classmethod
     def read(cls, written: str) -> "_Section":
         pieces = re.findall(rf"{_QUOTED}|.", written, re.DOTALL)
-        kinds = "".join(
-            piece if piece in ("0", "#", ".", ",") else "e" if piece in "eE‰" else "x" for piece in pieces
-        )
+        # One character for each piece: itself, or e if it could be an exponent, or x if it is plain text.
+        kinds = "".join(p if p in ("0", "#", ".", ",") else "e" if p in "eE‰" else "x" for p in pieces)
         match = re.fullmatch(r"([xe]*)((?:[0#](?:[0#,x]*[0#])?)?)(?:\.([0#]*))?((?:x[xe]*)?)", kinds)
         if not written or not match or ("," in match[2] and "x" in match[2]) or "‰" in written:
             raise KeyError(written)
@@ -171,10 +147,9 @@ class _Section(NamedTuple):
             whole = f"replace({text.grouped(e, whole)}, ',', '{culture.marks[0]}')" if self.grouped else whole
             for position, piece in enumerate(self.whole):
                 if piece not in "0#":  # it goes before as many digits as there are places after it
-                    later = sum(each in "0#" for each in self.whole[position:])
-                    whole = e.replace(
-                        whole, rf"(\d{{0,{later}}})$", _unquoted(piece).replace("\\", r"\\") + r"\1", ""
-                    )
+                    later = len([each for each in self.whole[position:] if each in "0#"])
+                    inserted = _unquoted(piece).replace("\\", r"\\")
+                    whole = e.replace(whole, rf"(\d{{0,{later}}})$", inserted + r"\1", "")
             if not self.fraction:
                 return whole
             optional = len(self.fraction) - len(self.fraction.rstrip("#"))
@@ -183,12 +158,7 @@ class _Section(NamedTuple):
                 fraction = e.replace(e.replace(fraction, f"0{{1,{optional}}}$", ""), "^.$", "")
             return f"({whole} || {fraction})"
 
-        middle = (
-            [e.let(shown, f"cast({self.digits(number)} as varchar)")] if self.whole or self.fraction else []
-        )
-        parts = [
-            *[e.literal(self.before)] * bool(self.before),
-            *middle,
-            *[e.literal(self.after)] * bool(self.after),
-        ]
-        return " || ".join(parts) or "''"
+        before, after = (e.literal(each) if each else "" for each in (self.before, self.after))
+        digits = f"cast({self.digits(number)} as varchar)"
+        middle = e.let(shown, digits) if self.whole or self.fraction else ""
+        return " || ".join(filter(None, [before, middle, after])) or "''"

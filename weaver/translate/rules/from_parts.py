@@ -15,30 +15,24 @@ rule = Topic("Dates and times")
 def _from_parts(e: Engine, type: SqlType, *parts: object, places: int = 0, offset: str = "'+00:00'") -> Value:
     """From the year, month, day, hour, minute, second and fraction, as far as they are given."""
     message = f"Cannot construct a {type.name}: an argument is out of range."
+    first_year = 1753 if type == OLD_DATETIME else 1
+    ranges = [(first_year, 9999), (1, 12), (1, 31), (0, 23), (0, 59), (0, 59), (0, 10**places - 1)]
 
     def built(*given: str) -> str:
-        ranges = [(1753 if type == OLD_DATETIME else 1, 9999), (1, 12), (1, 31), (0, 23), (0, 59), (0, 59)]
-        ranges.append((0, 10**places - 1))
-        wrong = " or ".join(
-            f"{x} not between {low} and {high}" for x, (low, high) in zip(given, ranges, strict=False)
-        )
+        pairs = zip(given, ranges, strict=False)
+        wrong = " or ".join(f"{x} not between {low} and {high}" for x, (low, high) in pairs)
         sql = f"make_date({', '.join(given[:3])})"
         if len(given) > 3:
             hour, minute, second, fraction = (*given[3:], "0", "0")[:4]
             if places == 7:
-                fraction = e.unless(
-                    f"{fraction} % 10 <> 0", str(seventh_digit()), e.quotient(fraction, 10), INT
-                )
+                lost = f"{fraction} % 10 <> 0"
+                fraction = e.unless(lost, str(seventh_digit()), e.quotient(fraction, 10), INT)
             micros = e.span(f"({fraction} * {10 ** max(0, 6 - places)})", "microsecond")
             sql = f"({sql} + {e.span(f'({hour} * 3600 + {minute} * 60 + {second})', 'second')} + {micros})"
             sql = moments.from_timestamp(e, sql, type, places, offset)
         return e.unless(wrong, message, sql, type)
 
     return Value(e.let(built, *parts), type)
-
-
-def _precise(name: str, precision: Value) -> SqlType:
-    return checked(SqlType(name, literal_int(precision, "A precision")))
 
 
 @rule("datefromparts", "int " * 3)
@@ -58,14 +52,14 @@ def _datetimefromparts(e: Engine, *parts: Value) -> Value:
 
 @rule("datetime2fromparts", "int " * 8)
 def _datetime2fromparts(e: Engine, *parts: Value) -> Value:
-    type = _precise("datetime2", parts[-1])
-    return _from_parts(e, type, *parts[:-1], places=type.size or 0)
+    places = literal_int(parts[-1], "A precision")
+    return _from_parts(e, checked(SqlType("datetime2", places)), *parts[:-1], places=places)
 
 
 @rule("timefromparts", "int " * 5)
 def _timefromparts(e: Engine, *parts: Value) -> Value:
-    type = _precise("time", parts[-1])
-    return _from_parts(e, type, 1900, 1, 1, *parts[:-1], places=type.size or 0)
+    places = literal_int(parts[-1], "A precision")
+    return _from_parts(e, checked(SqlType("time", places)), 1900, 1, 1, *parts[:-1], places=places)
 
 
 @rule("datetimeoffsetfromparts", "int " * 10)

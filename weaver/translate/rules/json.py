@@ -26,13 +26,12 @@ _LITERAL_PATH = "with a literal path"
 
 
 def _path(written: str) -> tuple[list[str | int], bool]:
-    """Its keys and positions, and whether it is strict."""
+    """A JSON path's keys and array positions, and whether it is strict."""
     match = re.fullmatch(rf"\s*(?:(lax|strict)\s+)?\$((?:{_STEP})*)\s*", written)
     if not match:
         raise refusal(f"The JSON path '{written}'", 'Write it as $.key, $."a key" or $[0].')
-    steps = [
-        key or (loads(quoted) if quoted else int(index)) for key, quoted, index in re.findall(_STEP, match[2])
-    ]
+    found = re.findall(_STEP, match[2])
+    steps = [key or (loads(quoted) if quoted else int(index)) for key, quoted, index in found]
     return steps, match[1] == "strict"
 
 
@@ -108,8 +107,12 @@ def _quoted(e: Engine, value: Value) -> str:
     return f"replace(cast(to_json({e.cast(value, TEXT)}) as varchar), '/', '\\/')"
 
 
+def _member(e: Engine, value: Value, keep_null: bool) -> str:
+    """A value as JSON text. Unless it is kept, a null stays SQL's null, which `container` leaves out."""
+    return f"coalesce({written(e, value)}, 'null')" if keep_null else written(e, value)
+
+
 def written(e: Engine, value: Value) -> str:
-    """A value as JSON text, or null."""
     if value.is_json or value.type == NULL:
         return e.cast(value, TEXT)
     if value.type == BIT:
@@ -118,9 +121,8 @@ def written(e: Engine, value: Value) -> str:
         return convert(e, value, TEXT, 2).sql
     if value.type.is_binary:
         raise refusal("Binary data in JSON")
-    return _quoted(
-        e, Value(moments.as_text(e, value, 126), TEXT) if value.family == "moment" else as_text(e, value)
-    )
+    shown = Value(moments.as_text(e, value, 126), TEXT) if value.family == "moment" else as_text(e, value)
+    return _quoted(e, shown)
 
 
 def container(e: Engine, brackets: str, members: Sequence[str]) -> Value:
@@ -131,18 +133,14 @@ def container(e: Engine, brackets: str, members: Sequence[str]) -> Value:
 
 @rule("json_object", "part any*")
 def _json_object(e: Engine, nulls: Value, *pairs: Value) -> Value:
-    values = [written(e, value) for value in pairs[1::2]]
-    values = values if nulls.constant == "absent" else [f"coalesce({value}, 'null')" for value in values]
+    values = [_member(e, value, nulls.constant != "absent") for value in pairs[1::2]]
     keys = [_quoted(e, as_text(e, key)) for key in pairs[::2]]
     return container(e, "{}", [f"{key} || ':' || {value}" for key, value in zip(keys, values, strict=True)])
 
 
 @rule("json_array", "part any*")
 def _json_array(e: Engine, nulls: Value, *items: Value) -> Value:
-    values = [written(e, value) for value in items]
-    return container(
-        e, "[]", [f"coalesce({value}, 'null')" for value in values] if nulls.constant == "null" else values
-    )
+    return container(e, "[]", [_member(e, value, nulls.constant == "null") for value in items])
 
 
 @table("openjson", "text text?", _LITERAL_PATH)
@@ -153,10 +151,8 @@ def _openjson(
     if path:
         found = _read(e, found, literal_text(path, "A JSON path"), True)
     if columns:  # an object is one row, as if it were in an array
-        found = e.let(
-            lambda x: f"case when {e.like_pattern(x, r'^[^[]*[{]')} then '[' || {x} || ']' else {x} end",
-            found,
-        )
+        in_array = "case when {} then '[' || {x} || ']' else {x} end"
+        found = e.let(lambda x: in_array.format(e.like_pattern(x, r"^[^[]*[{]"), x=x), found)
     rest = f"from ({e.json_members(found)}) as member"
     if columns:
         return [(column.name, _column(e, column)) for column in columns], rest
@@ -197,7 +193,7 @@ def _nested(e: Engine, columns: Sequence[tuple[str, Value]], nulls: bool) -> str
         if all(name for name, _ in inner):
             sql = f"nullif({_nested(e, inner, nulls)}, '{{}}')"
         elif len(inner) == 1:
-            sql = f"coalesce({written(e, inner[0][1])}, 'null')" if nulls else written(e, inner[0][1])
+            sql = _member(e, inner[0][1], nulls)
         else:
             raise fault(f'With FOR JSON, the name "{key}" is used twice.')
         members.append(f"{_quoted(e, text.literal(e, key))} || ':' || {sql}")

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import SqlType
@@ -23,14 +22,14 @@ def alike(e: Engine, values: Sequence[Value]) -> tuple[list[Value], SqlType]:
 
 
 def case(e: Engine, conditions: Sequence[str], results: Sequence[Value], operand: str = "") -> Value:
-    """One more result than conditions is the ELSE."""
+    """If there is one more result than there are conditions, it is the ELSE."""
     results, type = alike(e, results)
     arms = [f"when {condition} then {result}" for condition, result in zip(conditions, results, strict=False)]
     arms += [f"else {result}" for result in results[len(conditions) :]]
     return Value(" ".join(filter(None, ["case", operand, *arms, "end"])), type)
 
 
-# Its first argument is a condition, so it is translated where CASE is.
+# Registered only to be allowed and listed. Its first argument is a condition, so `expressions` translates it.
 rule("iif", "any any any")(case)
 
 
@@ -64,14 +63,10 @@ def _choose(e: Engine, index: Value, *choices: Value) -> Value:
     return case(e, [str(position + 1) for position in range(len(choices))], choices, index.sql)
 
 
+@rule("greatest least", "any any*", named=True)
 def _extreme(which: str, e: Engine, *values: Value) -> Value:
     converted, type = alike(e, values)
     if type.name in ("datetimeoffset", "uniqueidentifier"):
         raise refusal(f"{which.upper()} of {type.name} values")
-    return Value(
-        f"{which}({', '.join(e.binary_order(v) if type.is_text else v.sql for v in converted)})", type
-    )
-
-
-for _name in ("greatest", "least"):
-    rule(_name, "any any*")(partial(_extreme, _name))
+    listed = ", ".join(e.binary_order(each) if type.is_text else each.sql for each in converted)
+    return Value(f"{which}({listed})", type)

@@ -11,6 +11,7 @@ from weaver.translate.values import UNHELD, Moment, Value, fraction_digits
 
 EPOCH = "timestamp '1900-01-01'"
 OUT_OF_RANGE = "The date is outside the range of {}."
+# The ranges of the two old types. Rules also test for an old type by looking for its name here.
 LIMITS = {
     "datetime": (datetime(1753, 1, 1), datetime.max),
     "smalldatetime": (datetime(1900, 1, 1), datetime(2079, 6, 6, 23, 59)),
@@ -42,13 +43,10 @@ STYLES = {
     22: ("%m/%d/%y", "%l:%M:%S %p", " "),
     23: ("%Y-%m-%d", "", ""),
 }
-STYLES |= {style: STYLES[style + 100] for style in (0, 8, 9, 13, 14, 20, 21)} | {
-    24: STYLES[108],
-    25: STYLES[121],
-}
-STYLES |= {
-    style: (STYLES[style + 100][0].replace("%Y", "%y"), "", "") for style in (*range(1, 8), 10, 11, 12)
-}
+STYLES |= {style: STYLES[style + 100] for style in (0, 8, 9, 13, 14, 20, 21)}
+STYLES |= {24: STYLES[108], 25: STYLES[121]}
+for _style in (1, 2, 3, 4, 5, 6, 7, 10, 11, 12):
+    STYLES[_style] = (STYLES[_style + 100][0].replace("%Y", "%y"), "", "")
 
 
 def part(name: str, timestamp: object) -> str:
@@ -69,7 +67,7 @@ def seventh(value: Value) -> int:
 
 
 def local(e: Engine, value: Value) -> str:
-    """Any date or time as a timestamp: what its own clock shows."""
+    """Any date or time as a timestamp in its own time zone."""
     if value.type.name == "datetimeoffset":
         return e.cast(e.replace(value, _OFFSET, ""), DATETIME)
     if value.type.name == "time":
@@ -121,7 +119,7 @@ def from_timestamp(e: Engine, sql: str, target: SqlType, known: int = 6, offset:
     if target.name == "smalldatetime":
         return f"date_trunc('minute', {sql} + interval '30.001 seconds')"
     if target.name == "datetime":
-        ticks = "round(floor({} * 0.0003 + 0.5) * 3.33333) * 1000"  # it counts in 300ths of a second
+        ticks = "round(floor({} * 0.0003 + 0.5) * 3.33333) * 1000"  # datetime counts 300ths of a second
         return with_fraction(e, sql, ticks) if known else sql
     kept = fraction_digits(target)
     if kept < min(known, 6):
@@ -193,9 +191,8 @@ def as_text(e: Engine, value: Value, style: int | None) -> str:
     date, time = "" if kind == "time" else date, "" if kind == "date" else time
     if not date and not time:
         raise fault(f"Style {style} does not apply to a {kind}.")
-    pattern = (date + between + time if date and time else date or time.replace("%l", "%-I")).replace(
-        "%K", ":%3" if old else "%F"
-    )
+    pattern = date + between + time if date and time else date or time.replace("%l", "%-I")
+    pattern = pattern.replace("%K", ":%3" if old else "%F")
     places = 3 if old else fraction_digits(value.type)
     pattern = pattern.replace("%F", f".%{places}" if places else "")
 
@@ -214,7 +211,7 @@ def as_text(e: Engine, value: Value, style: int | None) -> str:
 
 
 def write(e: Engine, timestamp: str, pattern: str, last_digit: int = 0) -> str:
-    """By the codes of strftime, with %e and %l padded by a space, and %1 to %7 for fractional digits."""
+    """A timestamp as text, by strftime's codes. %e and %l pad with a space; %1 to %7 give a fraction."""
 
     def piece(t: str, code: str) -> str:
         if code in ("%e", "%l"):

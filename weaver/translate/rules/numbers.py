@@ -1,7 +1,6 @@
 """The mathematical functions."""
 
 from collections.abc import Callable
-from functools import partial
 
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import INT, SqlType
@@ -22,21 +21,17 @@ def _promoted(e: Engine, value: Value) -> Value:
     return convert(e, value, _PROMOTED.get(value.type.name, value.type))
 
 
+@rule("abs sign", "number", named=True)
 def _same_type(function: str, e: Engine, value: Value) -> Value:
     value = _promoted(e, value)
     return Value(e.cast(f"{function}({value})", value.type), value.type)
 
 
+@rule("ceiling floor", "number", named=True)
 def _whole(function: str, e: Engine, value: Value) -> Value:
     value = _promoted(e, value)
     type = value.type._replace(scale=0) if value.type.name == "decimal" else value.type
     return value if type.is_integer else Value(e.cast(f"{function}({value}) + 0", type), type)
-
-
-for _name in ("abs", "sign"):
-    rule(_name, "number")(partial(_same_type, _name))
-for _name in ("ceiling", "floor"):
-    rule(_name, "number")(partial(_whole, _name))
 
 
 @rule("round", "number int int?")
@@ -62,17 +57,13 @@ def _rounded(e: Engine, function: str, value: Value, places: Value) -> str:
     def to(x: object, n: int) -> str:
         if n < scale - precision:
             return f"{x} * 0"
-        return (
-            f"{function}({x}, {n})"
-            if 0 <= n < scale
-            else f"{function}(cast({x} as decimal(38,{scale})), {min(n, scale)})"
-        )
+        if 0 <= n < scale:
+            return f"{function}({x}, {n})"
+        return f"{function}(cast({x} as decimal(38,{scale})), {min(n, scale)})"
 
     def by_case(x: str, n: str) -> str:  # DuckDB rounds a decimal only to a constant number of places
-        arms = [
-            f"when {n} >= {each} then {e.cast(to(x, each), value.type)}"
-            for each in range(scale, scale - precision - 1, -1)
-        ]
+        choices = range(scale, scale - precision - 1, -1)
+        arms = [f"when {n} >= {each} then {e.cast(to(x, each), value.type)}" for each in choices]
         return f"case {' '.join(arms)} when {n} is not null then {x} * 0 end"
 
     return to(value, places.constant) if isinstance(places.constant, int) else e.let(by_case, value, places)
@@ -91,27 +82,22 @@ def _power(e: Engine, base: Value, exponent: Value) -> Value:
     return _in_type_of(e, base, lambda x: f"power({x}, {exponent})")
 
 
+@rule("degrees radians", "number", named=True)
 def _angle(function: str, e: Engine, value: Value) -> Value:
     return _in_type_of(e, value, lambda x: f"{function}({x})", 18)
 
 
-def _of_floats(template: str, e: Engine, *values: Value) -> Value:
-    return operators.finite(e, template.format(*values), FLOAT)
-
-
-for _name in ("degrees", "radians"):
-    rule(_name, "number")(partial(_angle, _name))
-for _name in ("sqrt", "exp", "log10", "sin", "cos", "tan", "asin", "acos", "atan"):
-    rule(_name, "float")(partial(_of_floats, f"{_name}({{}})"))
-rule("cot", "float")(partial(_of_floats, "(1 / tan({}))"))
-rule("square", "float")(partial(_of_floats, "power({}, 2)"))
-rule("atn2", "float float")(partial(_of_floats, "atan2({}, {})"))
+@rule("sqrt exp log10 sin cos tan asin acos atan cot square", "float", named=True)
+@rule("atn2", "float float", named=True)
+def _of_floats(name: str, e: Engine, *values: Value) -> Value:
+    special = {"cot": "(1 / tan({}))", "square": "power({}, 2)", "atn2": "atan2({}, {})"}
+    return operators.finite(e, special.get(name, name + "({})").format(*values), FLOAT)
 
 
 @rule("log", "float float?")
 def _log(e: Engine, value: Value, base: Value | None = None) -> Value:
-    natural = _of_floats("ln({})", e, value)
-    return operators.apply(e, natural, "/", _of_floats("ln({})", e, base)) if base else natural
+    natural = _of_floats("ln", e, value)
+    return operators.apply(e, natural, "/", _of_floats("ln", e, base)) if base else natural
 
 
 @rule("pi")
@@ -133,10 +119,8 @@ def _generate_series(e: Engine, start: Value, stop: Value, step: Value | None = 
         raise fault("GENERATE_SERIES takes integers or decimals.")
     by = step or Value(f"case when {start} > {stop} then -1 else 1 end", INT)
     if type.is_integer:
-        return [
-            ("value", Value(e.cast("series.value", type), type))
-        ], f"from ({e.series(start, stop, by)}) as series"
-    last = f"cast(floor({operators.apply(e, operators.apply(e, stop, '-', start), '/', by)}) as bigint)"
-    return [
-        ("value", Value(e.cast(f"{start} + series.value * {by}", type), type))
-    ], f"from ({e.series(0, last, 1)}) as series"
+        value, series = "series.value", e.series(start, stop, by)
+    else:
+        last = f"cast(floor({operators.apply(e, operators.apply(e, stop, '-', start), '/', by)}) as bigint)"
+        value, series = f"{start} + series.value * {by}", e.series(0, last, 1)
+    return [("value", Value(e.cast(value, type), type))], f"from ({series}) as series"

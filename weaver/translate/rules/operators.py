@@ -22,7 +22,7 @@ from weaver.translate.values import (
     varying,
 )
 
-_BIT_SUMS = {"&": "= 2", "|": "> 0", "^": "= 1"}
+_BIT_SUMS = {"&": "= 2", "|": "> 0", "^": "= 1"}  # each operator on two bits, as a test of their sum
 
 
 def number(e: Engine, written: str) -> Value:
@@ -59,9 +59,8 @@ def invert(e: Engine, value: Value) -> Value:
         return Value(f"(not {value})", BIT)
     if not value.type.is_integer:
         raise fault(f"~ does not take a {value.type.name}.")
-    return Value(
-        e.cast(f"255 - {value}", value.type) if value.type.name == "tinyint" else f"(~ {value})", value.type
-    )
+    sql = e.cast(f"255 - {value}", value.type) if value.type.name == "tinyint" else f"(~ {value})"
+    return Value(sql, value.type)
 
 
 def chain(e: Engine, first: Value, rest: Sequence[tuple[str, Value]]) -> Value:
@@ -79,17 +78,20 @@ def chain(e: Engine, first: Value, rest: Sequence[tuple[str, Value]]) -> Value:
 def concatenate(e: Engine, values: Sequence[Value]) -> Value:
     if len(values) == 1:
         return values[0]
-    kind = common_type(values)
-    type = varying(kind, sum(value.type.size or 1 for value in values))
+    type = _joined_type(values)
     if all(isinstance(value.constant, str) for value in values):
         return text.fit(e, text.literal(e, "".join(str(value.constant) for value in values)), type)
     values = [e.null(type) if value.type == NULL else value for value in values]
     return joined(e, f"({' || '.join(map(str, values))})", values, type)
 
 
-def joined(e: Engine, sql: str, values: Sequence[Value], type: SqlType) -> Value:
-    """SQL that strings `values` together, cut off where `type` ends."""
-    bounds = [value.bound for value in values]
+def _joined_type(values: Sequence[Value]) -> SqlType:
+    return varying(common_type(values), sum(value.type.size or 1 for value in values))
+
+
+def joined(e: Engine, sql: str, values: Sequence[Value], type: SqlType | None = None) -> Value:
+    """`sql` concatenates `values`. This cuts the result to the length that T-SQL gives it."""
+    type, bounds = type or _joined_type(values), [value.bound for value in values]
     longest = None if None in bounds else sum(filter(None, bounds))
     size = MAX if None in bounds else sum(min(value.type.limit or 8000, value.bound or 0) for value in values)
     whole = Value(sql, type._replace(size=size or 1), longest=longest, ascii=all(v.ascii for v in values))
@@ -111,10 +113,8 @@ def apply(e: Engine, left: Value, sign: str, right: Value) -> Value:
     if kind not in NUMBERS or sign in "&|^" or (sign, kind) == ("%", "float"):
         raise fault(f"The operator {sign} does not take {left.type.name} and {right.type.name}.")
     if kind == "decimal":
-        left, right = (
-            v if v.family in ("integer", "decimal") else implicit(e, v, type) for v in (left, right)
-        )
-        return _decimal(e, left, sign, right, type)
+        a, b = (v if v.family in ("integer", "decimal") else implicit(e, v, type) for v in (left, right))
+        return _decimal(e, a, sign, b, type)
     left, right = implicit(e, left, type), implicit(e, right, type)
     if kind == "float":
         return finite(e, f"({left} {sign} {right})", type)
@@ -136,7 +136,7 @@ def _decimal(e: Engine, left: Value, sign: str, right: Value, common: SqlType) -
         sql = e.divide(left, right, type_digits(type)[1])
     elif sign == "*" and p1 + p2 > 18:
         sql = e.multiply(left, right, type_digits(type)[1])
-    elif sign == "%":  # DuckDB would turn to floats where no decimal type holds both
+    elif sign == "%":  # without the casts, DuckDB uses floats if no decimal type holds both
         sql = " % ".join(f"cast({v} as {e.wide_decimal(max(s1, s2))})" for v in (left, right))
     else:
         sql = f"{left} {sign} {right}"

@@ -1,7 +1,5 @@
 """PARSE and TRY_PARSE. .NET reads more spellings than these, so any other text with a digit is refused."""
 
-from functools import partial
-
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import DATETIME, TEXT, SqlType
 from weaver.translate.engine import Engine
@@ -31,9 +29,11 @@ def _spellings(target: SqlType, family: str, culture: str) -> str:
     return (r"\$?" if "money" in target.name and culture == "en-us" else "") + _NUMBERS[family]
 
 
-def _parse(safe: bool, e: Engine, value: Value, like: Value, culture: Value | None = None) -> Value:
+@rule("parse try_parse", "any any text?", "of plain numbers and dates, in en-US, en-GB or en-AU", named=True)
+def _parse(function: str, e: Engine, value: Value, like: Value, culture: Value | None = None) -> Value:
     """`like` is a null of the type that is wanted."""
     target, name = like.type, literal_text(culture, "A culture").lower() if culture else "en-us"
+    safe = function == "try_parse"
     if not value.type.is_text:
         raise fault(f"PARSE reads text, not a {value.type.name}.")
     if name not in _DATE_STYLES:
@@ -53,9 +53,3 @@ def _parse(safe: bool, e: Engine, value: Value, like: Value, culture: Value | No
         )
 
     return Value(e.let(parsed, f"lower(trim({value}, ' '))"), target)
-
-
-for _name in ("parse", "try_parse"):
-    rule(_name, "any any text?", "of plain numbers and dates, in en-US, en-GB or en-AU")(
-        partial(_parse, _name == "try_parse")
-    )

@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import BIGINT, INT
 from weaver.translate.engine import Engine
-from weaver.translate.rules.conversions import as_text, convert, implicit
-from weaver.translate.values import DATETIME2, FLOAT, NULL, NUMBERS, OLD_DATETIME, Value
+from weaver.translate.rules.conversions import as_moment, as_text, convert, implicit
+from weaver.translate.values import DATETIME2, FLOAT, NULL, NUMBERS, Value
 
-Rowset = tuple[
-    list[tuple[str, Value]], str
-]  # what a table function gives: its columns, and their FROM clause
+Rowset = tuple[list[tuple[str, Value]], str]  # what a table function gives: its columns and their FROM clause
 R = TypeVar("R", bound=Callable[..., Any])
 
 
@@ -20,15 +19,7 @@ def _number(e: Engine, value: Value) -> Value:
     return value if value.family in NUMBERS else implicit(e, value, INT if value.type == NULL else FLOAT)
 
 
-def _moment(e: Engine, value: Value) -> Value:
-    return (
-        value
-        if value.family == "moment"
-        else implicit(e, value, DATETIME2 if value.type.is_text else OLD_DATETIME)
-    )
-
-
-# How each kind of parameter receives its argument. A `part` is a keyword such as `day`, given as a literal.
+# How an argument is converted for each kind of parameter. A `part` is a keyword such as `day`.
 _KINDS: dict[str, Callable[[Engine, Value], Value]] = {
     "any": lambda e, value: value,
     "part": lambda e, value: value,
@@ -38,7 +29,7 @@ _KINDS: dict[str, Callable[[Engine, Value], Value]] = {
     "bigint": lambda e, value: implicit(e, value, BIGINT),
     "float": lambda e, value: implicit(e, value, FLOAT),
     "number": _number,
-    "moment": _moment,
+    "moment": lambda e, value: as_moment(e, value, DATETIME2),
 }
 
 
@@ -51,10 +42,10 @@ class Function(NamedTuple):
     note: str
 
     def arguments(self, e: Engine, values: Sequence[Value]) -> list[Value]:
-        least = sum(kind[-1] not in "?*" for kind in self.takes)
+        least = len([kind for kind in self.takes if kind[-1] not in "?*"])
         repeats = bool(self.takes) and self.takes[-1].endswith("*")
         if len(values) < least or (len(values) > len(self.takes) and not repeats):
-            most = " or more" if repeats else f" to {len(self.takes)}" * (least < len(self.takes))
+            most = " or more" if repeats else f" to {len(self.takes)}" if least < len(self.takes) else ""
             raise fault(f"{self.name.upper()} takes {least}{most} arguments, not {len(values)}.")
         kinds = [*self.takes, *self.takes[-1:] * len(values)]
         return [_KINDS[kind.rstrip("?*")](e, value) for kind, value in zip(kinds, values, strict=False)]
@@ -65,13 +56,18 @@ FUNCTIONS: dict[str, Function] = {}
 
 @dataclass(frozen=True)
 class Topic:
+    """A heading in the list of supported functions. Calling it gives a decorator that registers a rule."""
+
     title: str
     role: str = "scalar"
 
-    def __call__(self, names: str, takes: str = "", note: str = "") -> Callable[[R], R]:
+    def __call__(self, names: str, takes: str = "", note: str = "", named: bool = False) -> Callable[[R], R]:
+        """With `named`, the rule's first argument is the name that it was called by."""
+
         def register(rule: R) -> R:
             for name in names.split():
-                FUNCTIONS[name] = Function(name, self.title, self.role, takes.split(), rule, note)
+                bound = partial(rule, name) if named else rule
+                FUNCTIONS[name] = Function(name, self.title, self.role, takes.split(), bound, note)
             return rule
 
         return register

@@ -1,7 +1,7 @@
 """The string functions."""
 
+import math
 from dataclasses import replace
-from functools import partial
 
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import BIGINT, INT, MAX, TEXT, SqlType
@@ -14,10 +14,11 @@ from weaver.translate.values import NUMBERS, Value, common_type, fraction_digits
 rule = Topic("Strings")
 table = Topic("Strings", "table")
 
-_SIZES = {"bit": 1, "tinyint": 1, "smallint": 2, "int": 4, "bigint": 8, "real": 4, "float": 8, "money": 8}
-_SIZES |= {"smallmoney": 4, "date": 3, "smalldatetime": 4, "datetime": 8, "uniqueidentifier": 16}
-_NONCHARACTER = "chr(64976)"  # Unicode keeps it for use inside a program
+_SIZES = conversions.INTEGER_BYTES | {"real": 4, "float": 8, "money": 8, "smallmoney": 4}
+_SIZES |= {"date": 3, "smalldatetime": 4, "datetime": 8, "uniqueidentifier": 16}
+_NONCHARACTER = "chr(64976)"  # Unicode promises that no text uses it, so it is safe as a placeholder
 _TIME_SIZES = {"time": 3, "datetime2": 6, "datetimeoffset": 8}
+_FRACTION_SIZES = (0, 0, 0, 1, 1, 2, 2, 2)  # the extra bytes for each number of fractional digits
 
 
 def _count(e: Engine, sql: str, of: Value) -> Value:
@@ -54,39 +55,32 @@ def _len(e: Engine, value: Value) -> Value:
 def _datalength(e: Engine, value: Value) -> Value:
     type = value.type
     if type.is_text or type.is_binary:
-        return _count(e, text.length(e, value, type) + " * 2" * is_national(type), value)
+        return _count(e, text.length(e, value, type) + (" * 2" if is_national(type) else ""), value)
     if type.name == "decimal":
         raise refusal("DATALENGTH of a decimal")
-    size = _SIZES.get(type.name) or _TIME_SIZES[type.name] + (fraction_digits(type) > 2) + (
-        fraction_digits(type) > 4
-    )
+    size = _SIZES.get(type.name) or _TIME_SIZES[type.name] + _FRACTION_SIZES[fraction_digits(type)]
     return Value(f"case when {value} is not null then {size} end", INT)
 
 
+@rule("left right", "text int", named=True)
 def _end(side: str, e: Engine, value: Value, count: Value) -> Value:
     return _part_of(value, f"{side}({value}, {_not_negative(e, count, side.upper())})", count)
 
 
+@rule("trim ltrim rtrim", "text text?", named=True)
 def _trim(side: str, e: Engine, value: Value, characters: Value | None = None) -> Value:
     return _part_of(value, f"{side}({value}, {characters or e.literal(' ')})")
 
 
+@rule("upper lower", "text", named=True)
 def _case(direction: str, e: Engine, value: Value) -> Value:
-    # T-SQL changes one character into one other. The engines would spell out ß and write a final sigma.
+    # T-SQL maps each character to one character. The engines would turn ß into SS, and Σ into a final sigma.
     if value.ascii:
         return _part_of(value, e.unicode_case(direction, value))
     if direction == "lower":
         return _part_of(value, e.unicode_case("lower", f"replace({value}, 'Σ', chr(963))"))
     hidden = e.unicode_case("upper", f"replace({value}, 'ß', {_NONCHARACTER})")
     return _part_of(value, f"replace({hidden}, {_NONCHARACTER}, 'ß')")
-
-
-for _name in ("left", "right"):
-    rule(_name, "text int")(partial(_end, _name))
-for _name in ("trim", "ltrim", "rtrim"):
-    rule(_name, "text text?")(partial(_trim, _name))
-for _name in ("upper", "lower"):
-    rule(_name, "text")(partial(_case, _name))
 
 
 @rule("substring", "any bigint bigint?")
@@ -146,9 +140,9 @@ def _replace(e: Engine, value: Value, old: Value, new: Value) -> Value:
     type = varying(common_type([value, old, new])._replace(size=value.type.size))
     sql = f"replace({value}, {old}, {new})"
     shortest = len(old.constant.encode()) if isinstance(old.constant, str) and old.constant else 1
-    longest = (
-        None if value.bound is None or new.bound is None else value.bound * max(1, -(-new.bound // shortest))
-    )
+    longest = None
+    if value.bound is not None and new.bound is not None:
+        longest = value.bound * max(1, math.ceil(new.bound / shortest))
     return _grown(e, sql, type, longest)
 
 
@@ -156,13 +150,11 @@ def _replace(e: Engine, value: Value, old: Value, new: Value) -> Value:
 def _translate(e: Engine, value: Value, old: Value, new: Value) -> Value:
     message = "The second and third arguments of TRANSLATE must have the same number of characters."
     type = varying(common_type([value, old, new])._replace(size=value.type.size))
-    sql = e.let(
-        lambda x, a, b: e.unless(f"length({a}) <> length({b})", message, f"translate({x}, {a}, {b})", type),
-        value,
-        old,
-        new,
-    )
-    return _grown(e, sql, type, value.bound if new.ascii else None)
+
+    def translated(x: str, a: str, b: str) -> str:
+        return e.unless(f"length({a}) <> length({b})", message, f"translate({x}, {a}, {b})", type)
+
+    return _grown(e, e.let(translated, value, old, new), type, value.bound if new.ascii else None)
 
 
 @rule("stuff", "text int int text")
@@ -172,8 +164,7 @@ def _stuff(e: Engine, value: Value, start: Value, count: Value, new: Value) -> V
         valid = f"{first} between 1 and length({x}) and {n} >= 0"
         return f"case when {valid} then left({x}, {first} - 1) || coalesce({y}, '') || {rest} end"
 
-    type = varying(common_type([value, new]), (value.type.size or 1) + (new.type.size or 1))
-    return operators.joined(e, e.let(stuffed, value, start, count, new), [value, new], type)
+    return operators.joined(e, e.let(stuffed, value, start, count, new), [value, new])
 
 
 @rule("replicate", "text int")
@@ -184,12 +175,8 @@ def _replicate(e: Engine, value: Value, count: Value) -> Value:
         most = f"least({n}, {e.quotient(type.limit, f'greatest({text.length(e, x, type)}, 1)')})"
         return f"case when {n} >= 0 then repeat({x}, cast({most if type.limit else n} as int)) end"
 
-    if (
-        isinstance(count.constant, int)
-        and value.type.limit
-        and 0 <= count.constant * value.type.limit <= 4000
-    ):
-        size = count.constant * value.type.limit
+    size = count.constant * value.type.limit if isinstance(count.constant, int) and value.type.limit else None
+    if size is not None and 0 <= size <= 4000:
         return Value(f"repeat({value}, {count})", varying(type, size), ascii=value.ascii)
     return Value(e.let(repeated, value, count), type, ascii=value.ascii)
 
@@ -206,17 +193,14 @@ def _reverse(e: Engine, value: Value) -> Value:
 
 @rule("concat", "text text text*")
 def _concat(e: Engine, *values: Value) -> Value:
-    type = varying(common_type(values), sum(value.type.size or 1 for value in values))
-    return operators.joined(e, f"concat({', '.join(map(str, values))})", values, type)
+    return operators.joined(e, f"concat({', '.join(map(str, values))})", values)
 
 
 @rule("concat_ws", "text text text text*")
 def _concat_ws(e: Engine, separator: Value, *values: Value) -> Value:
     pieces = [*values, *[separator] * (len(values) - 1)]
-    type = varying(common_type(pieces), sum(value.type.size or 1 for value in pieces))
-    return operators.joined(
-        e, f"concat_ws(coalesce({separator}, ''), {', '.join(map(str, values))})", pieces, type
-    )
+    sql = f"concat_ws(coalesce({separator}, ''), {', '.join(map(str, values))})"
+    return operators.joined(e, sql, pieces)
 
 
 @rule("ascii", "text")
@@ -230,15 +214,13 @@ def _unicode(e: Engine, value: Value) -> Value:
     return Value(e.code_point(f"nullif({value}, '')"), INT)
 
 
-def _character(type: SqlType, highest: int, e: Engine, code: Value) -> Value:
+@rule("char nchar", "int", named=True)
+def _character(name: str, e: Engine, code: Value) -> Value:
+    # In UTF-8 a code above 127 is not a whole character.
+    type, highest = (SqlType("char", 1), 127) if name == "char" else (SqlType("nvarchar", 2), 0x10FFFF)
     if isinstance(code.constant, int) and 0 < code.constant <= min(highest, 0xD7FF):
         return replace(text.literal(e, chr(code.constant)), type=type)
     return Value(e.let(lambda n: f"chr(case when {n} between 0 and {highest} then {n} end)", code), type)
-
-
-# In UTF-8 a code above 127 is not a whole character.
-rule("char", "int")(partial(_character, SqlType("char", 1), 127))
-rule("nchar", "int")(partial(_character, SqlType("nvarchar", 2), 0x10FFFF))
 
 
 @rule("quotename", "text text?")
@@ -248,15 +230,11 @@ def _quotename(e: Engine, value: Value, quote: Value | None = None) -> Value:
     if pair is None:
         return e.null(type)
     left, right, doubled = e.literal(pair[0]), e.literal(pair[1]), e.literal(pair[1] * 2)
-    return Value(
-        e.let(
-            lambda x: (
-                f"case when length({x}) <= 128 then {left} || replace({x}, {right}, {doubled}) || {right} end"
-            ),
-            value,
-        ),
-        type,
-    )
+
+    def enclosed(x: str) -> str:
+        return f"case when length({x}) <= 128 then {left} || replace({x}, {right}, {doubled}) || {right} end"
+
+    return Value(e.let(enclosed, value), type)
 
 
 @rule("parsename", "text int", "not of quoted parts")
@@ -267,23 +245,22 @@ def _parsename(e: Engine, value: Value, position: Value) -> Value:
         parts = f"(length({x}) - length(replace({x}, '.', '')) + 1)"
         chosen = f"nullif(split_part({x}, '.', cast(greatest({parts} - {n} + 1, 1) as int)), '')"
         found = f"case when {parts} <= 4 and {n} between 1 and {parts} then {chosen} end"
-        return e.unless(
-            e.like_pattern(x, r'[\[\]"]'), str(refusal("PARSENAME of a quoted name")), found, type
-        )
+        is_quoted = e.like_pattern(x, r'[\[\]"]')
+        return e.unless(is_quoted, str(refusal("PARSENAME of a quoted name")), found, type)
 
     return Value(e.let(piece, value, position), type)
 
 
 @rule("str", "float int? int?", "with a literal length and decimals")
-def _str(e: Engine, value: Value, *sizes: Value) -> Value:
-    width, places = [*(literal_int(each, "A size for STR") for each in sizes), *(10, 0)[len(sizes) :]]
+def _str(e: Engine, value: Value, length: Value | None = None, decimals: Value | None = None) -> Value:
+    width = literal_int(length, "A size for STR") if length else 10
+    places = literal_int(decimals, "A size for STR") if decimals else 0
     if not 0 < width <= 8000 or places < 0:
         return e.null(SqlType("varchar", 1))
 
-    def fitted(x: str) -> str:  # it gives up decimals to fit
-        texts = [
-            text.decimal_text(e, x, scale) for scale in range(min(places, 16, max(width - 2, 0)), -1, -1)
-        ]
+    def fitted(x: str) -> str:  # STR drops decimals until the number fits
+        most = min(places, 16, max(width - 2, 0))
+        texts = [text.decimal_text(e, x, scale) for scale in range(most, -1, -1)]
         arms = " ".join(f"when length({each}) <= {width} then lpad({each}, {width}, ' ')" for each in texts)
         return f"case {arms} when {x} is not null then repeat('*', {width}) end"
 
@@ -295,7 +272,7 @@ def _soundex(e: Engine, value: Value) -> Value:
     letters, codes = "BFPVCGJKQSXZDTLMNRAEIOUYHW", "11112222222233455600000000"
 
     def coded(word: str) -> str:
-        # Only a capital H or W is passed over; a small one separates, as a vowel does.
+        # SOUNDEX ignores a capital H or W. A small one separates two equal codes, as a vowel does.
         kept = f"left({word}, 1) || " + e.replace(f"substr({word}, 2)", "[HW]", "")
         digits = f"translate(upper({kept}), '{letters}', '{codes}')"
         for digit in "123456":
@@ -320,11 +297,8 @@ def _string_split(e: Engine, value: Value, separator: Value, ordinal: Value | No
     message = "The separator of STRING_SPLIT must be one character."
     if isinstance(separator.constant, str) and len(separator.constant) != 1:
         raise fault(message)
-    by = (
-        separator
-        if separator.constant
-        else e.unless(f"coalesce(length({separator}), 0) <> 1", message, separator, TEXT)
-    )
+    wrong = f"coalesce(length({separator}), 0) <> 1"
+    by = separator if separator.constant else e.unless(wrong, message, separator, TEXT)
     columns = [("value", Value("pieces.value", varying(common_type([value, separator]), value.type.size)))]
     if ordinal and literal_int(ordinal, "The third argument of STRING_SPLIT"):
         columns.append(("ordinal", Value("pieces.ordinal", BIGINT)))

@@ -19,6 +19,7 @@ _ALGORITHMS = {"md5": "md5", "sha": "sha1", "sha1": "sha1", "sha2_256": "sha256"
 
 
 def number_for(e: Engine, name: str) -> str:
+    """A stand-in for an object's id, which the engines do not have: a hash of its name."""
     return e.cast(e.from_hex(f"left(md5({name}), 7)") + " + 1", INT)
 
 
@@ -34,9 +35,8 @@ def _object_id(e: Engine, name: Value, kind: Value | None = None) -> Value:
     if kind:
         tests.append(f"o.k = upper(rtrim({kind}))")
     number = number_for(e, "o.s || '.' || o.n")
-    return Value(
-        f"(select max({number}) from ({e.objects}) as o(d, s, n, k) where {' and '.join(tests)})", INT
-    )
+    where = " and ".join(tests)
+    return Value(f"(select max({number}) from ({e.objects}) as o(d, s, n, k) where {where})", INT)
 
 
 @rule("schema_id", "text", _IDENTIFIER)

@@ -8,14 +8,13 @@ from weaver.translate.engine import Engine
 from weaver.translate.values import Value, is_national, type_digits
 
 _ASTRAL = "[\U00010000-\U0010ffff]"  # each takes two units of an nvarchar
-_CUT_CHARACTER = "([cd].|e.([89ab].)?|f.([89ab].){0,2})$"  # in the hex digits of UTF-8
+_CUT_CHARACTER = "([cd].|e.([89ab].)?|f.([89ab].){0,2})$"  # an unfinished last character, in hex UTF-8
 
 
 def literal(e: Engine, text: str, national: bool = False) -> Value:
     size = units(text, national)
-    type = SqlType(
-        "nvarchar" if national else "varchar", MAX if size > (4000 if national else 8000) else size or 1
-    )
+    name, most = ("nvarchar", 4000) if national else ("varchar", 8000)
+    type = SqlType(name, MAX if size > most else size or 1)
     return Value(e.literal(text), type, text, len(text.encode()), text.isascii())
 
 
@@ -48,8 +47,8 @@ def fit(e: Engine, value: Value, target: SqlType) -> Value:
     if isinstance(value.constant, str):
         text, codec = value.constant, "utf-16-le" if national else "utf-8"
         if size:
-            text = text.encode(codec)[: size * (1 + national)].decode(codec, "ignore")
-        text += " " * (size - units(text, national)) * fixed
+            text = text.encode(codec)[: size * 2 if national else size].decode(codec, "ignore")
+        text += " " * (size - units(text, national)) if fixed else ""
         return replace(literal(e, text), type=target)
     if value.type == target and fixed:
         return value
@@ -57,10 +56,7 @@ def fit(e: Engine, value: Value, target: SqlType) -> Value:
     if not fits(value, target):
         sql = f"left({sql}, {size})"
         if not value.ascii:
-            sql = e.let(
-                lambda x: f"case when {length(e, x, target)} > {size} then {_cut(e, x, target)} else {x} end",
-                sql,
-            )
+            sql = e.let(lambda x: _cut(e, x, target), sql)
     if fixed:
         sql = e.let(lambda x: f"({x} || {spaces(f'{size} - {length(e, x, target)}')})", sql)
     longest = value.bound if fits(value, target) and not fixed else None
@@ -68,12 +64,14 @@ def fit(e: Engine, value: Value, target: SqlType) -> Value:
 
 
 def _cut(e: Engine, text: str, target: SqlType) -> str:
+    """Text with few enough characters may still have too many bytes."""
     if is_national(target):
-        return e.fail(
-            str(refusal("Cutting nvarchar text that holds emoji or other supplementary characters")), target
-        )
-    kept = f"left({e.hex(e.utf8(text))}, {2 * (target.size or 0)})"
-    return e.from_utf8(e.unhex(e.replace(kept, _CUT_CHARACTER, "")))
+        refused = refusal("Cutting nvarchar text that holds emoji or other supplementary characters")
+        cut = e.fail(str(refused), target)
+    else:
+        kept = f"left({e.hex(e.utf8(text))}, {2 * (target.size or 0)})"
+        cut = e.from_utf8(e.unhex(e.replace(kept, _CUT_CHARACTER, "")))
+    return f"case when {length(e, text, target)} > {target.limit} then {cut} else {text} end"
 
 
 def constant_bytes(value: Value) -> bytes | None:
@@ -133,7 +131,7 @@ def _float_text(e: Engine, value: Value, style: int) -> str:
         raise refusal(f"CONVERT of a float with style {style}")
 
     def padded(text: str) -> str:
-        spaced = e.replace(text, r"e([+-])(\d\d)$", r"e\1 \2")  # its exponents have three digits
+        spaced = e.replace(text, r"e([+-])(\d\d)$", r"e\1 \2")  # T-SQL's exponents have three digits
         return f"replace({spaced}, ' ', '0')"
 
     def shortest(x: str) -> str:

@@ -14,9 +14,8 @@ _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#x0D;"}
 
 def document(e: Engine, columns: Sequence[tuple[str, Value]], options: dict[str, str]) -> Value:
     """An aggregate of the rows, in the order that their query gives them."""
-    if options != {"path": ""} or any(
-        name not in ("", "text()") or not v.type.is_text for name, v in columns
-    ):
+    is_plain_text = all(name in ("", "text()") and value.type.is_text for name, value in columns)
+    if options != {"path": ""} or not is_plain_text:
         raise beyond_text()
     sql = f"string_agg(concat({', '.join(value.sql for _, value in columns)}), '')"
     for character, entity in _ENTITIES.items():

@@ -60,7 +60,7 @@ def at_time_zone(e: Engine, value: Value, name: Value) -> Value:
         return _at_offset(e, value, f"({utc} + {offset_at(utc, z)})", minutes).sql
 
     def from_clock(t: str, z: str) -> str:
-        # A time that the clocks repeat is its first occurrence; the engines take the second.
+        # When the clocks go back, a local time occurs twice. T-SQL takes the first, the engines the second.
         guess = f"({t} at time zone {z} at time zone 'UTC')"
         earlier = f"({t} - {offset_at(f'({t} - {_A_DAY})', z)})"
         first = e.let(lambda u: f"case when {u} + {offset_at(u, z)} = {t} then {u} else {guess} end", earlier)
@@ -69,7 +69,6 @@ def at_time_zone(e: Engine, value: Value, name: Value) -> Value:
     if zone == "'Etc/UTC'":
         sql = moments.with_offset(e, moments.instant(e, value), "'+00:00'")
     else:
-        sql = e.let(
-            shown if value.type.name == "datetimeoffset" else from_clock, moments.instant(e, value), zone
-        )
+        at_zone = shown if value.type.name == "datetimeoffset" else from_clock
+        sql = e.let(at_zone, moments.instant(e, value), zone)
     return Value(sql, SqlType("datetimeoffset", fraction_digits(value.type)))
