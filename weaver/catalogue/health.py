@@ -14,13 +14,13 @@ from weaver.catalogue.definitions import Estate
 from weaver.engines.session import Row
 from weaver.project.companions import REJECTS
 
-Read = Callable[[str], Sequence[Row]]
+Reader = Callable[[str], Sequence[Row]]
 SEVERITIES = ("red", "amber", "green")
 FRESH_FOR = timedelta(hours=24)
 _FAILED = (Result.FAILED, Result.ERROR, Result.BLOCKED)
 
 
-class Status(NamedTuple):
+class LastResult(NamedTuple):
     result: Result = Result.PENDING
     workflow: str | None = None
     started: datetime | None = None
@@ -44,7 +44,7 @@ class Finding:
 
 
 class Assessment:
-    def __init__(self, estate: Estate, read: Read, as_of: datetime | None) -> None:
+    def __init__(self, estate: Estate, read: Reader, as_of: datetime | None) -> None:
         self.estate = estate
         self.now: datetime = read("select {now}")[0][0]
         self.as_of = as_of.astimezone(UTC).replace(tzinfo=None) if as_of else self.now - FRESH_FOR
@@ -56,7 +56,7 @@ class Assessment:
             *read(f"select {columns} from _.LoadStatus"),
             *read(f"select {columns}, [Failure count] from _.TestStatus"),
         ]
-        self._statuses = {ObjectId(*row[:3]): Status(Result(row[3]), *row[4:]) for row in rows}
+        self._statuses = {ObjectId(*row[:3]): LastResult(Result(row[3]), *row[4:]) for row in rows}
 
         # For each object: an ancestor that is not established, and the one that was established last.
         self._unestablished: dict[ObjectId, ObjectId | None] = {}
@@ -77,14 +77,14 @@ class Assessment:
                 filter(None, times), key=lambda pair: pair[0], default=(datetime.min, None)
             )
 
-    def status(self, id: ObjectId) -> Status:
-        return self._statuses.get(id, Status())
+    def status(self, id: ObjectId) -> LastResult:
+        return self._statuses.get(id, LastResult())
 
     def _established(self, id: ObjectId) -> datetime | None:
         return self.status(id).completed if self.status(id).result.is_good else None
 
     def finding(self, area: str, id: ObjectId, code: str, message: str) -> Finding:
-        status = Status() if area == "build" else self.status(id)
+        status = LastResult() if area == "build" else self.status(id)
         return Finding(
             area=area,
             code=code,
@@ -150,6 +150,6 @@ class Assessment:
         )
 
 
-def stale_tables(estate: Estate, read: Read, as_of: datetime | None) -> set[ObjectId]:
+def stale_tables(estate: Estate, read: Reader, as_of: datetime | None) -> set[ObjectId]:
     assessment = Assessment(estate, read, as_of)
     return {id for id, facts in estate.objects.items() if facts.load and assessment.load_findings(id)}

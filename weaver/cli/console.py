@@ -1,16 +1,15 @@
 """Writing to the terminal. All output passes through here, so that users' text stays text."""
 
 import json
-import sys
-from collections.abc import Iterable, Sequence
-from decimal import Decimal
+import os
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import click
 
-from weaver.render.text import as_json, plain, shown
-
-__all__ = ["emit", "line", "lines", "plain", "table"]
+from weaver.render.text import as_json, plain
 
 _MARKS = {"✓": "green", "✗": "red", "!": "yellow", "○": "yellow"}
 
@@ -33,23 +32,11 @@ def emit(value: object) -> None:
     click.echo(json.dumps(value, indent=2, default=as_json))
 
 
-def table(
-    columns: Sequence[str], rows: Sequence[Sequence[object]], indent: int = 0, *, fit: bool = True
-) -> None:
-    """To `fit` a terminal, values are folded, which would spoil an ID for copying."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, border_style="dim")
-    for place, name in enumerate(columns):
-        is_number = any(isinstance(row[place], int | float | Decimal) for row in rows)
-        grid.add_column(Text(plain(name)), overflow="fold", justify="right" if is_number else "left")
-    for row in rows:
-        grid.add_row(*(Text("null", "dim") if value is None else Text(plain(shown(value))) for value in row))
-    console = Console(width=None if fit and sys.stdout.isatty() else 10_000)
-    console.width -= indent
-    with console.capture() as captured:
-        console.print(grid)
-    click.echo("\n".join(" " * indent + text.rstrip() for text in captured.get().splitlines()))
+def suggest(folder: Path, commands: dict[str, str]) -> None:
+    line("\nThe project is yours to change. Next:", bold=True)
+    line(f"   cd {shlex.quote(str(folder))}")
+    width = max(map(len, commands))
+    lines(f"   {text:<{width}}  # {purpose}" for text, purpose in commands.items())
+    for setting in ("WEAVER_CONNECTION", "WEAVER_CONFIG"):
+        if os.environ.get(setting):
+            line(f"! {setting} is set, and those commands will follow it. Unset it to work locally.")

@@ -3,31 +3,17 @@
 import io
 import sys
 from importlib import import_module
+from keyword import iskeyword
 
 import click
 
 from weaver import __version__
 
 # In the order that a newcomer needs them.
-_COMMANDS = {
-    "demo": "starting",
-    "init": "starting",
-    "check": "building",
-    "build": "building",
-    "load": "running",
-    "test": "running",
-    "health": "running",
-    "query": "inspecting",
-    "sql": "inspecting",
-    "lineage": "inspecting",
-    "import": "importing",
-    "runs": "steering",
-    "bookmark": "steering",
-    "workflow": "workflow",
-    "wipe": "building",
-    "doctor": "deploying",
-    "package": "deploying",
-}
+_COMMANDS = (
+    "demo", "init", "check", "build", "load", "test", "health", "query", "sql", "lineage", "import",
+    "runs", "bookmark", "workflow", "wipe", "doctor", "package",
+)  # fmt: skip
 
 
 class _Commands(click.Group):
@@ -37,7 +23,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        found = vars(import_module(f"weaver.cli.{_COMMANDS[cmd_name]}")).values()
+        module = f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name
+        found = vars(import_module(f"weaver.cli.commands.{module}")).values()
         return next(each for each in found if isinstance(each, click.Command) and each.name == cmd_name)
 
 

@@ -1,24 +1,22 @@
 """What the commands share: their common options, and how errors and exit codes leave them."""
 
-from __future__ import annotations
-
 import functools
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from importlib import import_module
+from typing import Any
 
 import click
 
 from weaver.basics.redaction import redact
 from weaver.cli import console
 from weaver.cli.progress import Connecting, Progress
+from weaver.config.options import RunOptions, flag
 from weaver.errors import CommandError, DatabaseError, WeaverError
-
-if TYPE_CHECKING:
-    from weaver.operations.scope import Scope
+from weaver.operations.scope import Scope, find_scope
 
 Command = Callable[..., bool | None]
 
@@ -28,7 +26,7 @@ class Unsuccessful(click.exceptions.Exit):
 
 
 @dataclass(frozen=True)
-class Call:
+class Invocation:
     """The common options of one call of a command."""
 
     as_json: bool
@@ -40,8 +38,6 @@ class Call:
         return {**self.place, "session": watcher(interactive=self.interactive)}
 
     def scope(self, *, progress: bool = False, source: str | None = None) -> Scope:
-        from weaver.operations.scope import find_scope
-
         return find_scope(**self.arguments(progress=progress), source=source)
 
     def show(self, report: Any, render: Callable[[Any], None]) -> None:
@@ -103,7 +99,10 @@ def command(
             }
             with _reported(as_json=as_json):
                 _require_text([*place.values(), *given.values()])
-                if function(Call(as_json, has_terminal() and not non_interactive, place), **given) is False:
+                if (
+                    function(Invocation(as_json, has_terminal() and not non_interactive, place), **given)
+                    is False
+                ):
                     raise Unsuccessful(1)
 
         own = getattr(run, "__click_params__", [])
@@ -163,8 +162,23 @@ def has_terminal() -> bool:
     return bool(sys.stdin and sys.stdin.isatty())
 
 
-def confirm(call: Call, question: str) -> bool:
+def confirm(call: Invocation, question: str) -> bool:
     """Without a terminal there is no one to ask, which is an error."""
     if not call.interactive:
         raise CommandError("There is no terminal to confirm this at. Add --yes.")
     return click.confirm(question, err=True)
+
+
+def run_options(function: Command) -> Command:
+    """A flag for each of a run's options, but for those that other commands share or that have none."""
+    for name in reversed(RunOptions.model_fields):
+        if name not in ("items", "names", "concurrency", "test"):
+            declared = RunOptions.model_fields[name]
+            kind: dict[str, Any] = {"is_flag": True} if declared.annotation is bool else {"metavar": "VALUE"}
+            function = click.option(flag(name), help=declared.description, **kind)(function)
+    return function
+
+
+def remote_app(url: str) -> Any:
+    # Like a driver, the HTTP client is imported only when its address is given.
+    return import_module("weaver.cli.remote").connect(url)

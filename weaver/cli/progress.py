@@ -1,21 +1,17 @@
 """Live progress on the console."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from weaver.basics.states import Result
 from weaver.cli import console
-from weaver.run.observer import Observer
-
-if TYPE_CHECKING:
-    from weaver.run.attempts import Outcome
-    from weaver.run.plan import Node, Options, Plan
+from weaver.operations.observer import Observer
+from weaver.run.attempts import Outcome
+from weaver.run.plan import Node, Options, Plan
 
 _WIDTH = 72  # with the time after it, a line fits 80 columns
 _COUNTS = "  (read {rows_read:,}, +{rows_inserted:,} ~{rows_updated:,} -{rows_deleted:,} !{rows_rejected:,})"

@@ -15,9 +15,9 @@ from weaver.basics.retries import back_off
 from weaver.cli import console
 from weaver.errors import CommandError, ConfigError
 from weaver.functions.replies import Accepted, Refusal, RunList
-from weaver.operations.diagnosis import Rejects
 from weaver.operations.runs import RunSummary
 from weaver.run.queues import WORKFLOW_ID
+from weaver.run.rejected import Rejects
 from weaver.run.reports import LIVE, LoadRunReport
 
 T = TypeVar("T")

@@ -1,7 +1,7 @@
 """Reports as the console shows them. They take the JSON form, which is also what the Function App sends."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from heapq import nlargest
 from textwrap import indent
 from typing import Any
@@ -76,7 +76,8 @@ def _load_summary(report: Json) -> Iterator[str]:
     yield f"\n  Workflow: {report['workflow_id']}"
 
 
-def test_report(report: Json) -> None:
+def test_report(report: Json, grid: Callable[..., None] | None = None) -> None:
+    """`grid` draws the rows that a validation found."""
     console.line(f"test {report['status']}\n")
     listed = [node for node in report["nodes"] if node["status"] != "passed"]
     for node in listed:
@@ -84,8 +85,8 @@ def test_report(report: Json) -> None:
         console.line(f"  {_MARKS.get(node['status'], '○')} {node['status']:<8} {node['logical_id']}{found}")
         if node.get("error_message"):
             console.line(indent(node["error_message"], " " * 6))
-        if rows := node.get("diagnostics"):
-            console.table(list(rows[0]), [list(row.values()) for row in rows[:_SHOWN_ROWS]], indent=6)
+        if grid and (rows := node.get("diagnostics")):
+            grid(list(rows[0]), [list(row.values()) for row in rows[:_SHOWN_ROWS]], indent=6)
             if len(rows) > _SHOWN_ROWS:
                 console.line(f"      and {len(rows) - _SHOWN_ROWS:,} more, which --json gives")
     totals = report["totals"]

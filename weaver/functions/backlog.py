@@ -7,10 +7,10 @@ from azure.core.exceptions import AzureError, ResourceNotFoundError
 
 from weaver.basics.text import counted
 from weaver.functions.storage import CONNECTION, POISON_QUEUE, QUEUE, QueueError, queue_client
-from weaver.operations.doctor import Verdict, examine
+from weaver.operations.doctor import Checkup, examine
 
 
-def examine_queues() -> Iterator[Verdict]:
+def examine_queues() -> Iterator[Checkup]:
     """Only where there are storage settings: a run from the command line needs no queue."""
     if any(name.lower().startswith(CONNECTION.lower()) and value for name, value in os.environ.items()):
         yield (verdict := examine("Queue", lambda: f"{QUEUE} holds {counted(_length(QUEUE), 'message')}."))

@@ -12,12 +12,12 @@ from weaver.operations.build import build
 from weaver.operations.files import writing
 from weaver.operations.init import copy_example, is_unused
 from weaver.operations.load import load
+from weaver.operations.observer import Observer
 from weaver.operations.query import query, read_script
 from weaver.operations.scope import CONFIGURATION, find_scope
 from weaver.operations.test import test
 from weaver.project.model import Shortcut, Validation
 from weaver.project.reader import read_project
-from weaver.run.observer import Observer
 
 _MARKER = ".weaver-demo"
 _NOTICE = "weaver demo made this folder. Running it here again restores its files, and empties .weaver.\n"
@@ -32,7 +32,7 @@ class Exhibit(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Step(Report):
+class DemoStep(Report):
     title: str
     command: str  # what a user would type to do the same
     exhibits: list[Exhibit] = field(default_factory=list)
@@ -41,7 +41,7 @@ class Step(Report):
         return super().to_mapping() | {"exhibits": [each._asdict() for each in self.exhibits]}
 
 
-def play(folder: Path, session: Observer) -> Iterator[Step]:
+def play(folder: Path, session: Observer) -> Iterator[DemoStep]:
     """Each step is done when it is asked for."""
     _write_project(folder)
     demo = _Demo(folder, session)
@@ -85,12 +85,12 @@ class _Demo:
         columns, rows = query(self.scope, f"Warehouse/{warehouse}", select) or ((), ())
         return Exhibit(caption, list(columns), list(rows))
 
-    def run_script(self, title: str, name: str) -> Step:
+    def run_script(self, title: str, name: str) -> DemoStep:
         query(self.scope, "Warehouse/BoxOffice", read_script(self.folder / "box-office" / name))
         rows = self._rows("Till.Booking, the outside source", "BoxOffice", _AT_THE_TILL)
-        return Step(title, f"weaver query Warehouse/BoxOffice --file box-office/{name}", [rows])
+        return DemoStep(title, f"weaver query Warehouse/BoxOffice --file box-office/{name}", [rows])
 
-    def build(self, title: str) -> Step:
+    def build(self, title: str) -> DemoStep:
         result = build(self.folder, **self.place)
         if not result.succeeded:
             raise BuildError(result.errors[0]["message"])
@@ -99,9 +99,9 @@ class _Demo:
             for id, each in read_project(self.folder, "tsql").objects.items()
             if not isinstance(each, Shortcut | Validation)
         ]
-        return Step(title, "weaver build", [Exhibit("", ["Object", "Reads", "File"], graph)])
+        return DemoStep(title, "weaver build", [Exhibit("", ["Object", "Reads", "File"], graph)])
 
-    def load(self, title: str, *, caption: str = "", show_rows: bool = True) -> Step:
+    def load(self, title: str, *, caption: str = "", show_rows: bool = True) -> DemoStep:
         counts = [
             [
                 node.logical_id.rpartition("/")[2],
@@ -114,11 +114,11 @@ class _Demo:
         exhibits = [Exhibit(caption, ["Table", "Read", "Inserted", "Updated", "Deleted", "Bookmark"], counts)]
         if show_rows:
             exhibits.append(self._rows("Sales.Booking now holds", "Cinema", _LOADED))
-        return Step(title, "weaver load", exhibits)
+        return DemoStep(title, "weaver load", exhibits)
 
-    def test(self, title: str) -> Step:
+    def test(self, title: str) -> DemoStep:
         report = test(**self.place)
         if not report.succeeded:
             raise ValidationError(f"A validation did not pass. Run weaver test in {self.folder}.")
         results = [[n.logical_id.rpartition("/")[2], n.kind.capitalize(), n.status] for n in report.nodes]
-        return Step(title, "weaver test", [Exhibit("", ["Validation", "Kind", "Result"], results)])
+        return DemoStep(title, "weaver test", [Exhibit("", ["Validation", "Kind", "Result"], results)])

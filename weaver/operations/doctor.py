@@ -23,21 +23,21 @@ from weaver.sources.registry import open_source
 
 
 @dataclass(frozen=True)
-class Verdict(Report):
+class Checkup(Report):
     check: str
     status: Literal["ok", "warning", "fault"]
     message: str
 
 
-def examine(check: str, look: Callable[[], str]) -> Verdict:
+def examine(check: str, look: Callable[[], str]) -> Checkup:
     """`look` says what it found, or raises the error that a run would meet, which holds the remedy."""
     try:
-        return Verdict(check, "ok", look())
+        return Checkup(check, "ok", look())
     except WeaverError as error:
-        return Verdict(check, "fault", redact(str(error)))
+        return Checkup(check, "fault", redact(str(error)))
 
 
-def doctor(scope: Scope) -> Iterator[Verdict]:
+def doctor(scope: Scope) -> Iterator[Checkup]:
     """What depends on a failed check is left out, since it would only repeat the fault."""
     yield from _project(scope)
     with ExitStack() as stack:
@@ -52,14 +52,14 @@ def doctor(scope: Scope) -> Iterator[Verdict]:
             yield (verdict := examine("Target", partial(_target, scope.server, item, target, estate)))
             reached += [target] if verdict.status == "ok" else []
         for database in dict.fromkeys(reached):
-            yield from (Verdict("Settings", "warning", each) for each in scope.server.cautions(database))
+            yield from (Checkup("Settings", "warning", each) for each in scope.server.cautions(database))
         if estate:
             yield examine("Pepper", lambda: _pepper(estate))
             for name in scope.configuration.schedules:
                 yield examine(f"Schedule {name}", partial(_schedule, scope, catalogue, name))
 
 
-def _project(scope: Scope) -> Iterator[Verdict]:
+def _project(scope: Scope) -> Iterator[Checkup]:
     """A deployed app has a configuration and no project."""
     sources: dict[tuple[str, tuple[str, ...]], tuple[str, ...]] = {}
 

@@ -1,4 +1,4 @@
-"""`weaver runs`: seeing and steering runs, for the command line and the Function App alike."""
+"""`weaver runs`: seeing and steering runs. A Function App answers the same calls over HTTP."""
 
 from dataclasses import dataclass
 
@@ -7,9 +7,12 @@ from weaver.basics.states import EventKind, RunStatus
 from weaver.basics.text import iso
 from weaver.catalogue.workflows import Workflow
 from weaver.errors import CommandError
+from weaver.operations.load import run_here
+from weaver.operations.scope import Scope
 from weaver.run import recovery
 from weaver.run.plan import Options
-from weaver.run.queues import WORKFLOW_ID
+from weaver.run.queues import WORKFLOW_ID, NoQueue
+from weaver.run.rejected import Rejects, rejected_rows
 from weaver.run.reports import LoadRunReport
 from weaver.run.runs import Runs
 from weaver.run.summary import report_of
@@ -78,3 +81,30 @@ def left_to_do(worker: Worker, workflow: Workflow) -> Options:
         return run.options
     left = [str(node.object) for node in run.plan.order if not state.succeeded(node.id)]
     return run.options.model_copy(update={"only": left, "stale": False, "as_of": None})
+
+
+class Steering:
+    """With no ID, a call is about the latest run."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+
+    def recent(self, most: int) -> list[RunSummary]:
+        with self._scope.installed() as catalogue:
+            return recent(Runs(catalogue), most)
+
+    def show(self, id: str | None) -> tuple[LoadRunReport, list[Rejects]]:
+        with self._scope.installed() as catalogue:
+            known = Runs(catalogue)
+            report = show(known, find(known, id))
+            return report, rejected_rows(catalogue, report)
+
+    def resume(self, id: str | None) -> LoadRunReport:
+        with self._scope.installed() as catalogue:
+            worker = Worker(Runs(catalogue), NoQueue())
+            return run_here(self._scope, catalogue, left_to_do(worker, find(worker.runs, id)))
+
+    def cancel(self, id: str) -> LoadRunReport:
+        with self._scope.installed() as catalogue:
+            worker = Worker(Runs(catalogue), NoQueue())
+            return cancel(worker, find(worker.runs, id))

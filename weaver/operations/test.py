@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from weaver.basics.states import NodeStatus, RunStatus
 from weaver.operations.load import options_for, run_here
+from weaver.operations.observer import Observer
 from weaver.operations.scope import Names, PathLike, find_scope, listed
-from weaver.run.observer import Observer
+from weaver.operations.validation_files import run_from_source
 from weaver.run.reports import ValidationRunReport
 
 
@@ -33,8 +34,6 @@ def test(
         scope, items, names, load=False, test=True, diagnose=diagnose, concurrency=concurrency
     )
     if paths or not scope.configuration.catalogue:
-        from weaver.operations.validation_files import run_from_source
-
         return run_from_source(scope, options, paths, source, dry_run=dry_run)
     with scope.installed() as installed:
         report = run_here(scope, installed, options, dry_run=dry_run)

@@ -15,10 +15,10 @@ from weaver.sql.types import MAX, Column, SqlType, storable
 MOST_DIAGNOSTIC_ROWS = 1000
 WORK = {Kind.TEST: ("expected", "actual"), Kind.ASSUMPTION: ("violations",)}
 
-Results = Sequence[Sequence[Column]]  # the columns of each result
+ResultColumns = Sequence[Sequence[Column]]  # the columns of each result
 
 
-def staged_shapes(found: Results, sql: Vocabulary) -> list[list[Column]]:
+def staged_shapes(found: ResultColumns, sql: Vocabulary) -> list[list[Column]]:
     """The columns in which the queries' rows are staged: the first query's names, and comparable types."""
     if len(set(map(len, found))) > 1:
         return [staged_shapes([shape], sql)[0] for shape in found]
@@ -39,7 +39,7 @@ def staged_shapes(found: Results, sql: Vocabulary) -> list[list[Column]]:
 
 
 def validation_program(
-    validation: Validation, shapes: Results, sql: Vocabulary, body: Sequence[Step]
+    validation: Validation, shapes: ResultColumns, sql: Vocabulary, body: Sequence[Step]
 ) -> list[Step]:
     """`body` fills the working tables that `WORK` names."""
     if validation.kind == Kind.ASSUMPTION:

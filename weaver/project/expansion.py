@@ -8,7 +8,7 @@ from weaver.basics.identity import ObjectId
 from weaver.project.datasets import shapes
 from weaver.project.datasets.declarations import Dataset, Source
 from weaver.project.datasets.selects import Selects, cutoffs
-from weaver.project.datasets.shapes import Carried, Fault, Shape
+from weaver.project.datasets.shapes import Carried, DeclarationFault, Shape
 from weaver.project.documents.bodies import CUTOFF, body_of
 from weaver.project.header.documents import LoadKeys, StoredKeys, TableHeader, ViewHeader
 from weaver.project.header.fields import Prose
@@ -43,7 +43,7 @@ def expand(project: Project, generated: Generated, columns_of: SourceColumns) ->
     return expansion.stage(dataset) if generated.layer == "stage" else expansion.dataset(dataset)
 
 
-def _refuse(faults: Iterable[Fault]) -> None:
+def _refuse(faults: Iterable[DeclarationFault]) -> None:
     problems = Problems()
     for owner, key, message in faults:
         problems.add(owner.path, owner.line(key), f"{key} {message}")
@@ -190,7 +190,7 @@ class _Expansion:
             )
             if not found:
                 message = f"names {'.'.join(keys.table)}, which was not found. Check its name."
-                _refuse([Fault(source, "From", message)])
+                _refuse([DeclarationFault(source, "From", message)])
         return self._found[source.item, source.name]
 
     def _carried(self, source: Source) -> list[Carried]:

@@ -33,14 +33,14 @@ _PLACES = (
 
 
 @dataclass
-class Layout:
+class ProjectFiles:
     # item -> role -> files. A role is a folder's name, "documents" or "shortcuts".
     items: dict[str, dict[str, list[Path]]] = field(default_factory=dict)
     not_built: list[str] = field(default_factory=list)
 
 
-def discover(folder: Path, problems: Problems) -> Layout:
-    layout = Layout()
+def discover(folder: Path, problems: Problems) -> ProjectFiles:
+    layout = ProjectFiles()
 
     def refuse(path: Path, message: str) -> None:
         problems.add(path.relative_to(folder).as_posix(), 1, message, DiscoveryError)
@@ -83,7 +83,7 @@ def _walk(folder: Path, unreadable: Callable[[OSError], None]) -> Iterator[tuple
                     pending.append((path, inner))
 
 
-def _folder(parts: tuple[str, ...], layout: Layout) -> str | None:
+def _folder(parts: tuple[str, ...], layout: ProjectFiles) -> str | None:
     match parts:
         case (kind, _) if kind in _NOT_BUILT:
             layout.not_built.append("/".join(parts))
@@ -102,7 +102,7 @@ def _folder(parts: tuple[str, ...], layout: Layout) -> str | None:
     return None
 
 
-def _file(path: Path, parts: tuple[str, ...], layout: Layout) -> str | None:
+def _file(path: Path, parts: tuple[str, ...], layout: ProjectFiles) -> str | None:
     name = path.name.lower()
     in_items = len(parts) > 1 and parts[0] in ("Warehouse", *_NOT_BUILT)
     if path.name in ("alias.yml", "external.yml") and (in_items or len(parts) == 1):

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from weaver.basics.text import counted
-from weaver.operations.diagnosis import Rejects
 from weaver.operations.files import writing
 from weaver.render.graph_layout import lay_out, with_lanes
 from weaver.render.text import plain, shown
+from weaver.run.rejected import Rejects
 from weaver.run.reports import LoadNode, LoadRunReport, ValidationNode
 
 # Each status has a mark as well as a colour, for those who cannot tell the colours apart.

@@ -28,3 +28,7 @@ def as_json(value: object) -> str:
     if isinstance(value, bytes | bytearray):
         return f"0x{value.hex().upper()}"
     return format(value, "f") if isinstance(value, Decimal) else str(value)
+
+
+def short_time(iso: str | None, length: int = 26) -> str:
+    return (iso or "")[:length].replace("T", " ")

@@ -16,7 +16,7 @@ from weaver.errors import CatalogueStateError, WeaverError
 from weaver.run.attempts import Outcome
 from weaver.run.keeper import keeping
 from weaver.run.local_queue import LocalQueue
-from weaver.run.observer import Observer
+from weaver.run.observer import RunObserver
 from weaver.run.plan import Node, Options
 from weaver.run.queues import NoQueue
 from weaver.run.recovery import cancel, end_if_lapsed
@@ -87,7 +87,7 @@ def exclusive(runs: Runs, kind: WorkflowKind, say: Say) -> Iterator[tuple[Workfl
         runs.end(workflow, RunStatus.SUCCEEDED)
 
 
-def drive(runs: Runs, options: Options, observer: Observer) -> LoadRunReport:
+def drive(runs: Runs, options: Options, observer: RunObserver) -> LoadRunReport:
     """Do a whole run in this process."""
     diagnostics: dict[str, Rows] = {}
 

@@ -3,8 +3,7 @@
 import html
 import logging
 import os
-from collections.abc import Mapping
-from typing import Any
+from importlib import import_module
 
 from weaver.basics.redaction import redact
 from weaver.basics.states import RunStatus
@@ -73,29 +72,6 @@ def _notify(
         "counts": counts,
         "problems": problems,
     }
-    if failure := _post(url, body):
+    # Like a driver, the HTTP client is imported only when its address is given.
+    if failure := import_module("weaver.run.webhook").post(url, body):
         log("notify_failed", logging.ERROR, workflow=workflow, reason=f"{failure}. Check WEAVER_NOTIFY_URL.")
-
-
-def _post(url: str, body: Mapping[str, Any]) -> str | None:
-    """Gives the kind of failure, if any. Never its text, which holds the address."""
-    import requests
-    from requests.adapters import HTTPAdapter, Retry
-
-    logging.getLogger("urllib3").setLevel(logging.ERROR)  # it would log the address
-    retry = Retry(
-        2,
-        backoff_factor=0.5,
-        allowed_methods=None,
-        status_forcelist=(429, 500, 502, 503, 504),
-        raise_on_status=False,
-        respect_retry_after_header=False,
-    )
-    try:
-        with requests.Session() as http:
-            http.mount("http://", HTTPAdapter(max_retries=retry))
-            http.mount("https://", HTTPAdapter(max_retries=retry))
-            code = http.post(url, json=body, timeout=10, allow_redirects=False).status_code
-    except (requests.RequestException, ValueError) as error:
-        return type(error).__name__
-    return None if code < 300 else f"HTTP {code}"

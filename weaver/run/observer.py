@@ -1,20 +1,12 @@
-"""What an operation tells whoever is watching. This one says nothing; the console's prints."""
+"""What a run tells whoever is watching."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from weaver.run.attempts import Outcome
-    from weaver.run.plan import Node, Options, Plan
+from weaver.run.attempts import Outcome
+from weaver.run.plan import Node, Options, Plan
 
 
-class Observer:
-    def connected(self, place: object) -> None:
-        """Before the first use of a server or a source."""
-
+class RunObserver:
     def say(self, text: str) -> None:
         """Why the operation is waiting."""
 
@@ -26,10 +18,3 @@ class Observer:
 
     def node(self, node: Node, outcome: Outcome | None) -> None:
         """A node has started, or has been settled. It may come from any thread."""
-
-    def built(self, identity: str, verbs: Sequence[str], reason: str) -> None:
-        """One action of a Build has succeeded."""
-
-    def may_drop(self, tables: Mapping[str, int]) -> bool:
-        """Whether to drop these undeclared tables, each given with its number of rows."""
-        return False

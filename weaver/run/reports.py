@@ -54,6 +54,10 @@ class LoadNode(Report):
     attempts: int = 0
 
     @property
+    def has_rejects(self) -> bool:
+        return bool(self.rows and self.rows.rows_rejected)
+
+    @property
     def result(self) -> LoadResult | None:
         return self.rows
 

@@ -15,15 +15,15 @@ from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.tsql.nodes import Variable, is_bare, is_temporary
 from weaver.sql.types import INT, Column
 from weaver.translate import ctes, queries, sets, sources
-from weaver.translate.engine import Engine
+from weaver.translate.engine_functions import Functions
 from weaver.translate.expressions import condition, scalar
 from weaver.translate.rules.conversions import stored
-from weaver.translate.scopes import FromItem, Origin, Scope, Shape, lines, nested, select
+from weaver.translate.scopes import FromItem, NameScope, Origin, QueryShape, lines, nested, select
 from weaver.translate.tables import KnownTable
 from weaver.translate.values import Value
 
 
-def written(e: Engine, table: KnownTable, column: Column, value: Value) -> Value:
+def written(e: Functions, table: KnownTable, column: Column, value: Value) -> Value:
     value = stored(e, value, column.type)
     held_as = table.type_name(e, column.type)
     return value if held_as == e.type_name(column.type) else replace(value, sql=f"cast({value} as {held_as})")
@@ -33,7 +33,7 @@ def _is_default(node: exp.Expr) -> bool:
     return isinstance(node, exp.Column) and not node.this.quoted and node.name.lower() == "default"
 
 
-def _presumed_identity(table: KnownTable, scope: Scope) -> str | None:
+def _presumed_identity(table: KnownTable, scope: NameScope) -> str | None:
     """Guess the identity column of a table that an earlier script made, and add a check of the guess."""
     likely = next((c.name for c in table.columns if c.type.is_integer and not c.nullable), None)
     if table.name and likely:
@@ -46,7 +46,7 @@ def _presumed_identity(table: KnownTable, scope: Scope) -> str | None:
     return None
 
 
-def _columns(table: KnownTable, names: Sequence[str], given: int, scope: Scope) -> list[Column]:
+def _columns(table: KnownTable, names: Sequence[str], given: int, scope: NameScope) -> list[Column]:
     if not names and not table.identity and given == len(table.columns) - 1:
         table = replace(table, identity=_presumed_identity(table, scope))
     columns = [table.column(name) for name in names] or [c for c in table.columns if c.name != table.identity]
@@ -65,11 +65,11 @@ def _writable(table: KnownTable) -> KnownTable:
     return table
 
 
-def _insert_into(e: Engine, table: KnownTable, columns: Sequence[Column]) -> str:
+def _insert_into(e: Functions, table: KnownTable, columns: Sequence[Column]) -> str:
     return f"insert into {table.sql} ({', '.join(e.quote(column.name) for column in columns)})"
 
 
-def insert(form: forms.Insert, scope: Scope) -> str:
+def insert(form: forms.Insert, scope: NameScope) -> str:
     e, table = scope.e, _writable(scope.context.tables.get(form.table))
     prefix, rows = ctes.with_clause(form.ctes, scope), form.rows
     if not isinstance(rows, list):
@@ -91,13 +91,13 @@ def insert(form: forms.Insert, scope: Scope) -> str:
     return lines(prefix, _insert_into(e, table, columns), "values (" + "),\n    (".join(listed) + ")")
 
 
-def fill(table: KnownTable, names: Sequence[str], found: Shape, scope: Scope) -> str:
+def fill(table: KnownTable, names: Sequence[str], found: QueryShape, scope: NameScope) -> str:
     columns = _columns(table, names, len(found.columns), scope)
     conversions = [partial(written, scope.e, table, column) for column in columns]
     return lines(_insert_into(scope.e, table, columns), sets.converted(scope.context, found, conversions).sql)
 
 
-def change(form: forms.Change, scope: Scope) -> str:
+def change(form: forms.Change, scope: NameScope) -> str:
     """UPDATE or DELETE."""
     e = scope.e
     _mark_changed(form)
@@ -107,7 +107,7 @@ def change(form: forms.Change, scope: Scope) -> str:
     if target is None:
         own, [target] = sources.read(form.table, scope)
         sql, found = ", ".join(filter(None, [own, sql])), [target, *found]
-    inner, origin = Scope(scope.context, found, scope), origin_of(target)
+    inner, origin = NameScope(scope.context, found, scope), origin_of(target)
     where = f"where {condition(form.where, inner)}" if form.where else ""
     values = _assigned(origin, form.assignments, inner)
     if not form.source and not form.top and sql.startswith(origin.table.sql):
@@ -141,7 +141,7 @@ def _mark_changed(form: forms.Change) -> None:
             cte.this.meta[queries.CHANGED] = True
 
 
-def _target(node: exp.Table, found: Sequence[FromItem], scope: Scope) -> FromItem | None:
+def _target(node: exp.Table, found: Sequence[FromItem], scope: NameScope) -> FromItem | None:
     """The source that an UPDATE or DELETE names, by its alias or as the one use of its table."""
     if is_bare(node):
         for source in found:
@@ -168,19 +168,21 @@ def origin_of(target: FromItem) -> Origin:
     return target.origin
 
 
-def row_of(target: FromItem, e: Engine) -> str:
+def row_of(target: FromItem, e: Functions) -> str:
     if e.row_id in [column.name.lower() for column in origin_of(target).table.columns]:
         raise refusal(f'A joined change to a table with a column called "{e.row_id}"', "Rename the column.")
     return target.row
 
 
-def _assigned(origin: Origin, assignments: forms.Assignments, scope: Scope) -> dict[str, str]:
+def _assigned(origin: Origin, assignments: forms.Assignments, scope: NameScope) -> dict[str, str]:
     if any(isinstance(target, Variable) or _is_default(value) for target, value in assignments):
         raise refusal("An UPDATE that sets a variable, or sets a column to DEFAULT,")
     names = [origin.columns.get(target.name.casefold(), target.name) for target, _ in assignments]
     return new_values(origin.table, names, [value for _, value in assignments], scope) if assignments else {}
 
 
-def new_values(table: KnownTable, names: list[str], nodes: list[exp.Expr], scope: Scope) -> dict[str, str]:
+def new_values(
+    table: KnownTable, names: list[str], nodes: list[exp.Expr], scope: NameScope
+) -> dict[str, str]:
     pairs = zip(_columns(table, names, len(nodes), scope), nodes, strict=True)
     return {column.name: written(scope.e, table, column, scalar(node, scope)).sql for column, node in pairs}

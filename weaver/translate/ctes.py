@@ -8,11 +8,11 @@ from weaver.sql.tsql.faults import fault, line_of, placed, refusal
 from weaver.sql.tsql.nodes import is_bare
 from weaver.sql.types import INT
 from weaver.translate import sources
-from weaver.translate.scopes import Field, Scope, Shape, nested, over, shape
+from weaver.translate.scopes import Field, NameScope, QueryShape, nested, over, shape
 from weaver.translate.sets import aligned, combined, operands
 
 
-def with_clause(node: exp.Expr | None, outer: Scope) -> str:
+def with_clause(node: exp.Expr | None, outer: NameScope) -> str:
     """Bring CTEs into scope, and give their WITH clause."""
     if node is None:
         return ""
@@ -34,7 +34,7 @@ def _reads(node: exp.Expr, name: str) -> bool:
     return any(is_bare(t) and t.name.casefold() == name.casefold() for t in tables)
 
 
-def _recursive(cte: exp.Expr, name: str, outer: Scope) -> Shape:
+def _recursive(cte: exp.Expr, name: str, outer: NameScope) -> QueryShape:
     context, e, body = outer.context, outer.e, cte.this
     members = operands(body) if isinstance(body, exp.Union) and not body.args.get("distinct") else []
     anchors = [context.query(member, outer) for member in members if not _reads(member, cte.alias)]
@@ -52,7 +52,7 @@ def _recursive(cte: exp.Expr, name: str, outer: Scope) -> Shape:
         message = f"The anchor ({was}) and the recursive part ({now}) must have the same types. Cast them."
         raise fault(message)
 
-    def part(found: Shape, depth: str) -> Shape:
+    def part(found: QueryShape, depth: str) -> QueryShape:
         fields, rest = over(context, found)
         values = [replace(v, sql=e.binary_order(v)) if v.type.is_text else v for _, v in fields]
         return shape(e, list(map(Field, anchor.labels, values)), rest, [f"{depth} as {sources.DEPTH}"])

@@ -13,29 +13,31 @@ from weaver.sql.types import Column, names
 from weaver.translate import changes, queries, sources
 from weaver.translate.expressions import condition, scalar
 from weaver.translate.rules.registry import literal_int, literal_text
-from weaver.translate.scopes import Field, FromItem, Scope, Shape, over, shape
+from weaver.translate.scopes import Field, FromItem, NameScope, QueryShape, over, shape
 from weaver.translate.tables import KnownTable
 from weaver.translate.values import Value, checked
 
 
-def create_table(form: forms.CreateTable, scope: Scope) -> list[str]:
-    if isinstance(form.contents, forms.Layout):
+def create_table(form: forms.CreateTable, scope: NameScope) -> list[str]:
+    if isinstance(form.contents, forms.TableLayout):
         return _create(form.table, form.contents, scope)[1]
     return select_into(form.table, queries.query(form.contents, scope), scope)
 
 
-def select_into(node: exp.Table, found: Shape, scope: Scope) -> list[str]:
-    layout = forms.Layout([forms.ColumnDefinition(column) for column in sources.named(found, []).columns])
+def select_into(node: exp.Table, found: QueryShape, scope: NameScope) -> list[str]:
+    layout = forms.TableLayout(
+        [forms.ColumnDefinition(column) for column in sources.named(found, []).columns]
+    )
     table, statements = _create(node, layout, scope)
     return [*statements, changes.fill(table, [], found, scope)]
 
 
-def _create(node: exp.Table, layout: forms.Layout, scope: Scope) -> tuple[KnownTable, list[str]]:
+def _create(node: exp.Table, layout: forms.TableLayout, scope: NameScope) -> tuple[KnownTable, list[str]]:
     e, tables = scope.e, scope.context.tables
     if tables.surely_exists(node):
         raise fault(f'There is already a table or view called "{node.name}". Drop it first.', node)
     columns = tuple(each.column for each in layout.columns)
-    sources.named(Shape("", columns, ()), [])  # fails if a name is used twice
+    sources.named(QueryShape("", columns, ()), [])  # fails if a name is used twice
     identity = next((each.column.name for each in layout.columns if each.identity is not None), None)
     table = replace(tables.new(node), columns=columns, identity=identity)
     first = _schema_for(table, scope)
@@ -47,24 +49,26 @@ def _create(node: exp.Table, layout: forms.Layout, scope: Scope) -> tuple[KnownT
     return table, [*first, f"create {what} (\n    {listed}\n)", *_recorded(node, table, scope)]
 
 
-def _schema_for(table: KnownTable, scope: Scope) -> list[str]:
+def _schema_for(table: KnownTable, scope: NameScope) -> list[str]:
     """Create the schema dbo if the table is in it, because T-SQL can assume that it exists."""
     name = table.name
     return scope.e.dialect.create_schema(name.database, "dbo") if name and name.schema == "dbo" else []
 
 
-def _recorded(node: exp.Table, table: KnownTable, scope: Scope) -> list[str]:
+def _recorded(node: exp.Table, table: KnownTable, scope: NameScope) -> list[str]:
     scope.context.tables.record(node, table)
     return scope.e.dialect.remember_types(table.name, table.columns) if table.name else []
 
 
-def _column_type(table: KnownTable, column: Column, scope: Scope) -> str:
+def _column_type(table: KnownTable, column: Column, scope: NameScope) -> str:
     e, type = scope.e, checked(column.type)
     held_as = table.type_name(e, type)
     return e.dialect.column_type(type) if held_as == e.dialect.type_name(type) else held_as
 
 
-def _definition(table: KnownTable, definition: forms.ColumnDefinition, first: list[str], scope: Scope) -> str:
+def _definition(
+    table: KnownTable, definition: forms.ColumnDefinition, first: list[str], scope: NameScope
+) -> str:
     """A column's definition. Whatever must exist before it is added to `first`."""
     e, column = scope.e, definition.column
     sql = f"{e.quote(column.name)} {_column_type(table, column, scope)}"
@@ -79,14 +83,14 @@ def _definition(table: KnownTable, definition: forms.ColumnDefinition, first: li
     return sql if column.nullable else f"{sql} not null"
 
 
-def _constraints(table: KnownTable, layout: forms.Layout, scope: Scope) -> list[str]:
+def _constraints(table: KnownTable, layout: forms.TableLayout, scope: NameScope) -> list[str]:
     e = scope.e
     row = FromItem("", [Field(c.name, Value(e.quote(c.name), c.type)) for c in table.columns])
     keys = [f"{kind} ({', '.join(e.quote(table.column(n).name) for n in key)})" for kind, key in layout.keys]
-    return keys + [f"check ({condition(each, Scope(scope.context, [row]))})" for each in layout.checks]
+    return keys + [f"check ({condition(each, NameScope(scope.context, [row]))})" for each in layout.checks]
 
 
-def create_view(form: forms.CreateView, scope: Scope) -> list[str]:
+def create_view(form: forms.CreateView, scope: NameScope) -> list[str]:
     tables = scope.context.tables
     tables.check_settings()
     found = sources.named(queries.query(form.query, scope), form.columns)
@@ -100,11 +104,11 @@ def create_view(form: forms.CreateView, scope: Scope) -> list[str]:
     return [*first, scope.e.dialect.create_view(view.name, found.sql), *_recorded(form.table, view, scope)]
 
 
-def create_schema(form: forms.CreateSchema, scope: Scope) -> list[str]:
+def create_schema(form: forms.CreateSchema, scope: NameScope) -> list[str]:
     return scope.e.dialect.create_schema(scope.context.tables.database, form.name)
 
 
-def drop(form: forms.Drop, scope: Scope) -> list[str]:
+def drop(form: forms.Drop, scope: NameScope) -> list[str]:
     tables, statements = scope.context.tables, []
     for node in form.names:
         if form.kind == "schema":
@@ -116,14 +120,14 @@ def drop(form: forms.Drop, scope: Scope) -> list[str]:
     return statements
 
 
-def truncate(form: forms.Truncate, scope: Scope) -> list[str]:
+def truncate(form: forms.Truncate, scope: NameScope) -> list[str]:
     table = scope.context.tables.get(form.table)
     if table.identity:
         raise refusal("TRUNCATE of a table with an identity column", "Use DELETE, or make the table again.")
     return [f"delete from {table.sql}"]
 
 
-def add_columns(form: forms.AddColumns, scope: Scope) -> list[str]:
+def add_columns(form: forms.AddColumns, scope: NameScope) -> list[str]:
     table, statements = scope.context.tables.get(form.table), []
     has_identity = any(each.identity is not None for each in form.layout.columns)
     if form.layout.checks or form.layout.keys or has_identity:
@@ -141,7 +145,7 @@ def add_columns(form: forms.AddColumns, scope: Scope) -> list[str]:
     return statements + _with_columns(form.table, table, [*kept, *added.values()], scope)
 
 
-def alter_column(form: forms.AlterColumn, scope: Scope) -> list[str]:
+def alter_column(form: forms.AlterColumn, scope: NameScope) -> list[str]:
     e, table = scope.e, scope.context.tables.get(form.table)
     old = table.column(form.column.name)
     new, name = form.column._replace(name=old.name), e.quote(old.name)
@@ -157,7 +161,7 @@ def alter_column(form: forms.AlterColumn, scope: Scope) -> list[str]:
     return statements + _with_columns(form.table, table, columns, scope)
 
 
-def drop_columns(form: forms.DropColumns, scope: Scope) -> list[str]:
+def drop_columns(form: forms.DropColumns, scope: NameScope) -> list[str]:
     table = scope.context.tables.get(form.table)
     known = [name.casefold() for name in names(table.columns)]
     gone = [table.column(name) for name in form.names if name.casefold() in known or not form.if_exists]
@@ -165,7 +169,7 @@ def drop_columns(form: forms.DropColumns, scope: Scope) -> list[str]:
     return statements + _with_columns(form.table, table, [c for c in table.columns if c not in gone], scope)
 
 
-def rename(arguments: Sequence[Value], scope: Scope) -> list[str]:
+def rename(arguments: Sequence[Value], scope: NameScope) -> list[str]:
     """sp_rename of a column or a table."""
     e, tables = scope.e, scope.context.tables
     old, new, kind, *_ = [*(literal_text(each, "An argument of sp_rename") for each in arguments), "", "", ""]
@@ -186,5 +190,7 @@ def rename(arguments: Sequence[Value], scope: Scope) -> list[str]:
     return [f"alter {'view' if table.is_view else 'table'} {table.sql} rename to {e.quote(new)}"]
 
 
-def _with_columns(node: exp.Table, table: KnownTable, columns: Sequence[Column], scope: Scope) -> list[str]:
+def _with_columns(
+    node: exp.Table, table: KnownTable, columns: Sequence[Column], scope: NameScope
+) -> list[str]:
     return _recorded(node, replace(table, columns=tuple(columns)), scope)

@@ -15,7 +15,7 @@ from weaver.translate.rules.aggregates import CallRows
 from weaver.translate.rules.conversions import as_text, convert
 from weaver.translate.rules.functions import function_named
 from weaver.translate.rules.registry import literal_int
-from weaver.translate.scopes import Scope, Windowed, nested, over, select
+from weaver.translate.scopes import NameScope, Windowed, nested, over, select
 from weaver.translate.values import NULL, Value, checked
 
 SIGNS: dict[type, str] = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}
@@ -26,7 +26,7 @@ COMPARISONS |= {exp.NullSafeEQ: "is not distinct from", exp.NullSafeNEQ: "is dis
 CALL_MODIFIERS = (exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)  # they wrap a call, inside any OVER
 
 
-def scalar(node: exp.Expr, scope: Scope) -> Value:
+def scalar(node: exp.Expr, scope: NameScope) -> Value:
     try:
         if held := scope.held(node):
             return held
@@ -38,13 +38,13 @@ def scalar(node: exp.Expr, scope: Scope) -> Value:
         raise
 
 
-def typed(node: exp.Expr, scope: Scope) -> Value:
+def typed(node: exp.Expr, scope: NameScope) -> Value:
     """Like `scalar`, but a bare NULL becomes an int. It is for places that give NULL no other type."""
     value = scalar(node, scope)
     return scope.e.null(INT) if value.type == NULL else value
 
 
-def condition(node: exp.Expr, scope: Scope) -> str:
+def condition(node: exp.Expr, scope: NameScope) -> str:
     try:
         if type(node) not in _CONDITIONS:
             raise fault("A condition is expected here. Compare the value with something, as in `= 1`.")
@@ -55,7 +55,7 @@ def condition(node: exp.Expr, scope: Scope) -> str:
     return f"not ({sql})" if node.args.get("negate") else sql
 
 
-def arguments(call: exp.Expr, scope: Scope) -> list[Value]:
+def arguments(call: exp.Expr, scope: NameScope) -> list[Value]:
     function = function_named(call.name)
     nodes = call.expressions
     if function.takes[:1] == ["part"] and nodes:
@@ -67,7 +67,7 @@ def arguments(call: exp.Expr, scope: Scope) -> list[Value]:
     return function.arguments(scope.e, values)
 
 
-def ordering(order: exp.Expr | None, scope: Scope) -> list[tuple[Value, bool]]:
+def ordering(order: exp.Expr | None, scope: NameScope) -> list[tuple[Value, bool]]:
     items = order.expressions if order else []
     return [(typed(each.this, scope), bool(each.args.get("desc"))) for each in items]
 
@@ -75,18 +75,18 @@ def ordering(order: exp.Expr | None, scope: Scope) -> list[tuple[Value, bool]]:
 # Values
 
 
-def _literal(node: exp.Expr, scope: Scope) -> Value:
+def _literal(node: exp.Expr, scope: NameScope) -> Value:
     if node.is_number:
         return operators.number(scope.e, node.name)
     return text.literal(scope.e, node.name, isinstance(node, exp.National))
 
 
-def _bytes(node: exp.Expr, scope: Scope) -> Value:
+def _bytes(node: exp.Expr, scope: NameScope) -> Value:
     found = bytes.fromhex(node.name.zfill(len(node.name) + len(node.name) % 2))
     return Value(scope.e.literal(found), SqlType("varbinary", len(found) or 1), found)
 
 
-def _arithmetic(node: exp.Expr, scope: Scope) -> Value:
+def _arithmetic(node: exp.Expr, scope: NameScope) -> Value:
     rest = [node]
     while type(node := node.this) in SIGNS and not scope.held(node):
         rest.append(node)
@@ -94,12 +94,12 @@ def _arithmetic(node: exp.Expr, scope: Scope) -> Value:
     return operators.chain(scope.e, scalar(node, scope), steps)
 
 
-def _pipes(node: exp.Expr, scope: Scope) -> Value:
+def _pipes(node: exp.Expr, scope: NameScope) -> Value:
     values = [as_text(scope.e, scalar(each, scope)) for each in (node.this, node.expression)]
     return operators.concatenate(scope.e, values)
 
 
-def _cast(node: exp.Expr, scope: Scope) -> Value:
+def _cast(node: exp.Expr, scope: NameScope) -> Value:
     written = node.args.get("style")
     style = None if written is None else literal_int(scalar(written, scope), "A CONVERT style")
     value, target = scalar(node.this, scope), checked(node.args["to"])
@@ -108,7 +108,7 @@ def _cast(node: exp.Expr, scope: Scope) -> Value:
     return replace(value, sql=scope.e.cast(value, INT)) if value.sql.strip("(-)").isdigit() else value
 
 
-def _case(node: exp.Expr, scope: Scope) -> Value:
+def _case(node: exp.Expr, scope: NameScope) -> Value:
     arms = node.args["ifs"]
     results = [*(arm.args["true"] for arm in arms), node.args.get("default")]
     values = [scalar(each, scope) for each in results if each]
@@ -121,7 +121,7 @@ def _case(node: exp.Expr, scope: Scope) -> Value:
     return logic.case(e, [f"{left} = {right}" for left, right in pairs], values)
 
 
-def _one_column(node: exp.Expr, scope: Scope) -> tuple[str, Value, str]:
+def _one_column(node: exp.Expr, scope: NameScope) -> tuple[str, Value, str]:
     """A subquery's SQL, its one column as an outer query sees it, and that outer query's FROM clause."""
     inner = scope.context.query(node, scope)
     if len(inner.columns) != 1:
@@ -130,12 +130,12 @@ def _one_column(node: exp.Expr, scope: Scope) -> tuple[str, Value, str]:
     return inner.sql, column.value, rest
 
 
-def _subquery(node: exp.Expr, scope: Scope) -> Value:
+def _subquery(node: exp.Expr, scope: NameScope) -> Value:
     sql, column, _ = _one_column(node, scope)
     return replace(column, sql=nested(sql), type=INT if column.type == NULL else column.type)
 
 
-def _call(node: exp.Expr, scope: Scope) -> Value:
+def _call(node: exp.Expr, scope: NameScope) -> Value:
     """A call, with whatever of OVER, WITHIN GROUP and IGNORE NULLS is wrapped around it."""
     wrappers: dict[type, exp.Expr] = {}
     while not isinstance(node, Call):
@@ -152,7 +152,7 @@ def _call(node: exp.Expr, scope: Scope) -> Value:
     if function.role != "aggregate" and not (function.role == "window" and window):
         raise fault(f"{call.name.upper()} is a {function.role} function, and cannot be used this way.")
 
-    def build(inner: Scope) -> Value:
+    def build(inner: NameScope) -> Value:
         rows = CallRows(
             distinct=bool(call.args.get("distinct")),
             ignore_nulls=exp.IgnoreNulls in wrappers,
@@ -165,7 +165,7 @@ def _call(node: exp.Expr, scope: Scope) -> Value:
     return scope.window(build) if window else scope.aggregate(build)
 
 
-def _over(window: exp.Expr, scope: Scope, rows: CallRows, needs_order: bool) -> CallRows:
+def _over(window: exp.Expr, scope: NameScope, rows: CallRows, needs_order: bool) -> CallRows:
     e, parts = scope.e, dict(window.args)
     while name := parts.pop("alias", None):  # a window of the WINDOW clause, which may build on another
         query = window.find_ancestor(exp.Select)
@@ -201,7 +201,7 @@ def _frame(spec: exp.Expr) -> str:
     return f"{spec.text('kind').lower()} between {bound('start')} and {bound('end')}"
 
 
-_SCALARS: dict[type, Callable[[Any, Scope], Value]] = {
+_SCALARS: dict[type, Callable[[Any, NameScope], Value]] = {
     exp.Column: lambda node, scope: scope.column(node),
     Variable: lambda node, scope: scope.context.variable(node.name),
     exp.Null: lambda node, scope: Value("null", NULL),
@@ -227,12 +227,12 @@ _SCALARS: dict[type, Callable[[Any, Scope], Value]] = {
 # Conditions
 
 
-def _connected(node: exp.Expr, scope: Scope) -> str:
+def _connected(node: exp.Expr, scope: NameScope) -> str:
     parts = [condition(each, scope) for each in node.flatten(unnest=False)]
     return f" {node.key} ".join(parts)
 
 
-def _operands(scope: Scope, *nodes: exp.Expr) -> list[Value]:
+def _operands(scope: NameScope, *nodes: exp.Expr) -> list[Value]:
     """The operands of a test. If one has a COLLATE that ignores case or accents, all have those removed."""
     values = [scalar(node, scope) for node in nodes]
     names = [node.expression.name for node in nodes if isinstance(node, exp.Collate)]
@@ -241,7 +241,7 @@ def _operands(scope: Scope, *nodes: exp.Expr) -> list[Value]:
     return values
 
 
-def _comparison(node: exp.Expr, scope: Scope) -> str:
+def _comparison(node: exp.Expr, scope: NameScope) -> str:
     sign, rows = COMPARISONS[type(node)], node.expression
     if isinstance(rows, exp.Any | exp.All):
         return _against_rows(scalar(node.this, scope), f"{sign} {rows.key}", rows.this, scope)
@@ -249,7 +249,7 @@ def _comparison(node: exp.Expr, scope: Scope) -> str:
     return comparisons.compare(scope.e, left, sign, right)
 
 
-def _against_rows(left: Value, test: str, query: exp.Expr, scope: Scope) -> str:
+def _against_rows(left: Value, test: str, query: exp.Expr, scope: NameScope) -> str:
     e = scope.e
     sql, column, rest = _one_column(query, scope)
     by = comparisons.key if test.split()[0] in ("in", "=", "<>") else comparisons.sort_key
@@ -257,7 +257,7 @@ def _against_rows(left: Value, test: str, query: exp.Expr, scope: Scope) -> str:
     return f"{mine} {test} {nested(sql if theirs == column.sql else select([theirs], rest))}"
 
 
-def _in(node: exp.Expr, scope: Scope) -> str:
+def _in(node: exp.Expr, scope: NameScope) -> str:
     value, *choices = _operands(scope, node.this, *node.expressions)
     if node.args.get("query"):
         return _against_rows(value, "in", node.args["query"], scope)
@@ -266,30 +266,30 @@ def _in(node: exp.Expr, scope: Scope) -> str:
     return comparisons.among(scope.e, value, choices)
 
 
-def _between(node: exp.Expr, scope: Scope) -> str:
+def _between(node: exp.Expr, scope: NameScope) -> str:
     value, low, high = (scalar(node.args[part], scope) for part in ("this", "low", "high"))
     above = comparisons.compare(scope.e, value, ">=", low)
     below = comparisons.compare(scope.e, value, "<=", high)
     return f"({above} and {below})"
 
 
-def _is(node: exp.Expr, scope: Scope) -> str:
+def _is(node: exp.Expr, scope: NameScope) -> str:
     if not isinstance(node.expression, exp.Null):
         raise fault("IS must be followed by NULL or DISTINCT FROM.")
     return f"{moments.coarse(scalar(node.this, scope))} is null"
 
 
-def _like(node: exp.Expr, scope: Scope, escape: Value | None = None) -> str:
+def _like(node: exp.Expr, scope: NameScope, escape: Value | None = None) -> str:
     value, pattern = _operands(scope, node.this, node.expression)
     return comparisons.like(scope.e, value, pattern, escape)
 
 
-def _escaped(node: exp.Expr, scope: Scope) -> str:
+def _escaped(node: exp.Expr, scope: NameScope) -> str:
     sql = _like(node.this, scope, scalar(node.expression, scope))
     return f"not ({sql})" if node.this.args.get("negate") else sql
 
 
-_CONDITIONS: dict[type, Callable[[Any, Scope], str]] = {
+_CONDITIONS: dict[type, Callable[[Any, NameScope], str]] = {
     exp.And: _connected,
     exp.Or: _connected,
     exp.Not: lambda node, scope: f"not ({condition(node.this.unnest(), scope)})",

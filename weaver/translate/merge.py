@@ -6,9 +6,9 @@ from weaver.sql.tsql import forms
 from weaver.sql.types import INT
 from weaver.translate import ctes, sources
 from weaver.translate.changes import new_values, origin_of, row_of
-from weaver.translate.engine import Engine
+from weaver.translate.engine_functions import Functions
 from weaver.translate.expressions import condition
-from weaver.translate.scopes import Scope, lines, nested, select
+from weaver.translate.scopes import NameScope, lines, nested, select
 from weaver.translate.sources import ROW
 from weaver.translate.tables import KnownTable
 
@@ -24,12 +24,12 @@ class _Arm(NamedTuple):
         return {name: f"c{self.number}_{position}" for position, name in enumerate(self.values)}
 
 
-def merge(form: forms.Merge, scope: Scope) -> str:
+def merge(form: forms.Merge, scope: NameScope) -> str:
     e, context = scope.e, scope.context
     prefix = ctes.with_clause(form.ctes, scope)
     (into, [target]), (using, found) = sources.read(form.table, scope), sources.read(form.source, scope)
     table, row = origin_of(target).table, row_of(target, e)
-    on = condition(form.on, Scope(context, [target, *found]))
+    on = condition(form.on, NameScope(context, [target, *found]))
     matches = f"select 1 from {using} where {on}"
     cases = {  # the sources that each kind of WHEN sees, and its rows
         "matched": ([target, *found], f"from {into}\ninner join {using} on {on}"),
@@ -38,7 +38,7 @@ def merge(form: forms.Merge, scope: Scope) -> str:
     }
     arms = []
     for number, when in enumerate(form.whens):
-        visible = Scope(context, cases[when.case][0])
+        visible = NameScope(context, cases[when.case][0])
         values = new_values(table, when.columns, when.values, visible) if when.values else {}
         test = condition(when.condition, visible) if when.condition else "true"
         arms.append(_Arm(number, when, test, values))
@@ -59,7 +59,7 @@ def merge(form: forms.Merge, scope: Scope) -> str:
     )
 
 
-def _decision(e: Engine, table: KnownTable, case: str, arms: list[_Arm]) -> list[str]:
+def _decision(e: Functions, table: KnownTable, case: str, arms: list[_Arm]) -> list[str]:
     """The number of the first arm that applies, then a column for each value of every arm."""
     tests = [f"when {arm.test} then {arm.number}" for arm in arms if arm.when.case == case]
     chosen = f"case {' '.join(tests)} end"
@@ -73,7 +73,7 @@ def _decision(e: Engine, table: KnownTable, case: str, arms: list[_Arm]) -> list
     return outputs
 
 
-def _clause(e: Engine, arm: _Arm) -> str:
+def _clause(e: Functions, arm: _Arm) -> str:
     values = {e.quote(name): f"weaver_change.{label}" for name, label in arm.labels.items()}
     action = {
         "insert": f"insert ({', '.join(values)}) values ({', '.join(values.values())})",

@@ -8,9 +8,9 @@ from sqlglot import exp
 from weaver.sql.standard import TYPE_NOTE
 from weaver.sql.tsql.faults import refusal
 from weaver.sql.types import INT, SqlType
-from weaver.translate.engine import Engine
+from weaver.translate.engine_functions import Functions
 from weaver.translate.rules.system import number_for
-from weaver.translate.scopes import Field, Shape, shape
+from weaver.translate.scopes import Field, QueryShape, shape
 from weaver.translate.values import Value
 
 _NAME = SqlType("nvarchar", 128)
@@ -33,7 +33,7 @@ _TABLE = {"TABLE_CATALOG": "current_database()", "TABLE_SCHEMA": "o.s", "TABLE_N
 _View = tuple[dict[str, str], dict[str, str], str]  # its text columns, its int columns, and its FROM clause
 
 
-def view(e: Engine, node: exp.Table) -> Shape | None:
+def view(e: Functions, node: exp.Table) -> QueryShape | None:
     if node.db.lower() not in ("information_schema", "sys"):
         return None
     name = f"{node.db}.{node.name}".upper()
@@ -46,11 +46,11 @@ def view(e: Engine, node: exp.Table) -> Shape | None:
     )
 
 
-def _schemata(e: Engine) -> _View:
+def _schemata(e: Functions) -> _View:
     return {"CATALOG_NAME": "current_database()", "SCHEMA_NAME": "o.s"}, {}, f"from ({e.schemas}) as o(s)"
 
 
-def _tables(e: Engine) -> _View:
+def _tables(e: Functions) -> _View:
     kind = "case o.k when 'V' then 'VIEW' else 'BASE TABLE' end"
     return (
         _TABLE | {"TABLE_TYPE": kind},
@@ -59,7 +59,7 @@ def _tables(e: Engine) -> _View:
     )
 
 
-def _columns(e: Engine) -> _View:
+def _columns(e: Functions) -> _View:
     noted = e.extract("o.note", e.literal(f"^{TYPE_NOTE}(.*)"))
     spelled = f"coalesce({noted}, lower(o.type))"
     renamed = " ".join(f"when '{native}' then '{name}'" for native, name in _UNNOTED.items())
@@ -81,7 +81,7 @@ def _columns(e: Engine) -> _View:
     return texts, numbers, f"from ({numbered}) as o(s, n, is_view, c, type, nullable, note, position)"
 
 
-def _sys_schemas(e: Engine) -> _View:
+def _sys_schemas(e: Functions) -> _View:
     return (
         {"name": "o.s"},
         {"schema_id": number_for(e, "o.s")},
@@ -89,18 +89,18 @@ def _sys_schemas(e: Engine) -> _View:
     )
 
 
-def _sys_objects(kinds: str, e: Engine) -> _View:
+def _sys_objects(kinds: str, e: Functions) -> _View:
     numbers = {"object_id": number_for(e, "o.s || '.' || o.n"), "schema_id": number_for(e, "o.s")}
     return {"name": "o.n", "type": "o.k || ' '"}, numbers, f"{_tables(e)[2]} and o.k in ({kinds})"
 
 
-def _sys_columns(e: Engine) -> _View:
+def _sys_columns(e: Functions) -> _View:
     _, numbers, rest = _columns(e)
     table = number_for(e, "o.s || '.' || o.n")
     return {"name": "o.c"}, {"object_id": table, "column_id": numbers["ORDINAL_POSITION"]}, rest
 
 
-VIEWS: dict[str, Callable[[Engine], _View]] = {
+VIEWS: dict[str, Callable[[Functions], _View]] = {
     "SYS.SCHEMAS": _sys_schemas,
     "SYS.TABLES": partial(_sys_objects, "'U'"),
     "SYS.VIEWS": partial(_sys_objects, "'V'"),

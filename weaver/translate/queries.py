@@ -19,9 +19,9 @@ from weaver.translate.scopes import (
     FromItem,
     Grouped,
     Layer,
+    NameScope,
     Origin,
-    Scope,
-    Shape,
+    QueryShape,
     Windowed,
     lines,
     over,
@@ -33,7 +33,7 @@ from weaver.translate.values import FLOAT, NULL, Value
 CHANGED = "changed"  # marks a CTE or subquery that is the target of an UPDATE or DELETE
 
 
-def query(node: exp.Expr, outer: Scope) -> Shape:
+def query(node: exp.Expr, outer: NameScope) -> QueryShape:
     with placed(line_of(node)):
         prefix = with_clause(node.args.get("with_"), outer)
         if isinstance(node, exp.Select):
@@ -42,7 +42,7 @@ def query(node: exp.Expr, outer: Scope) -> Shape:
             found = query(node.this, outer) if isinstance(node, exp.Subquery) else set_operation(node, outer)
             if node.args.get("order"):
                 fields, rest = over(outer.context, found)
-                visible = Scope(outer.context, [FromItem("", fields)], outer)
+                visible = NameScope(outer.context, [FromItem("", fields)], outer)
                 found = _limited(node, fields, _order(node, fields, visible), rest, outer)
         else:
             raise fault("A query is expected here.")
@@ -51,7 +51,7 @@ def query(node: exp.Expr, outer: Scope) -> Shape:
         return replace(found, sql=lines(prefix, found.sql))
 
 
-def _document(clause: exp.Expr, found: Shape, outer: Scope) -> Shape:
+def _document(clause: exp.Expr, found: QueryShape, outer: NameScope) -> QueryShape:
     options = {each.name: each.text("value") for each in clause.expressions}
     if clause.text("kind") == "XML" and not all(each.args.get("value") for each in clause.expressions):
         raise xml.beyond_text()
@@ -61,9 +61,9 @@ def _document(clause: exp.Expr, found: Shape, outer: Scope) -> Shape:
     return shape(outer.e, [document], lines(rest, "having count(*) > 0"))
 
 
-def _select(node: exp.Select, outer: Scope) -> Shape:
+def _select(node: exp.Select, outer: NameScope) -> QueryShape:
     context, e = outer.context, outer.e
-    rest, scope = "", Scope(context, (), outer)
+    rest, scope = "", NameScope(context, (), outer)
     if node.args.get("from_"):
         joins = [*(node.args.get("joins") or []), *(node.args.get("laterals") or [])]
         sql, scope.sources = sources.read(node.args["from_"].this, outer, joins)
@@ -118,7 +118,7 @@ def _is_aggregate(call: exp.Expr) -> bool:
     return function_named(call.name).role == "aggregate" and not _has_over(call)
 
 
-def _outputs(node: exp.Expr, scope: Scope) -> list[Field]:
+def _outputs(node: exp.Expr, scope: NameScope) -> list[Field]:
     if isinstance(node, exp.Star) or isinstance(node.this, exp.Star):
         table = node.text("table")
         if not scope.named(table):
@@ -133,7 +133,7 @@ def _outputs(node: exp.Expr, scope: Scope) -> list[Field]:
     return [Field(name, replace(value, sql=scope.e.null(INT).sql) if value.type == NULL else value)]
 
 
-def _hidden(node: exp.Select, fields: Sequence[Field], scope: Scope) -> tuple[list[str], Origin | None]:
+def _hidden(node: exp.Select, fields: Sequence[Field], scope: NameScope) -> tuple[list[str], Origin | None]:
     """Extra columns for the translator's own use: a recursive CTE's depth, or the id of a row to change."""
     if depths := [source.depth for source in scope.sources if source.depth]:
         if isinstance(scope, Layer) or node.args.get("distinct") or node.args.get("limit"):
@@ -175,7 +175,7 @@ def _group_by(group: exp.Expr | None, scope: Grouped) -> str:
     return f"group by {suffix}({listed})" if suffix else f"group by {listed}"
 
 
-def _order(node: exp.Expr, fields: Sequence[Field], scope: Scope) -> list[tuple[Value, bool]]:
+def _order(node: exp.Expr, fields: Sequence[Field], scope: NameScope) -> list[tuple[Value, bool]]:
     def key(item: exp.Expr) -> Value:
         if isinstance(item, exp.Literal):
             if not item.is_int or not 1 <= int(item.name) <= len(fields):
@@ -198,9 +198,9 @@ def _limited(
     fields: list[Field],
     order: list[tuple[Value, bool]],
     rest: str,
-    outer: Scope,
+    outer: NameScope,
     hidden: Sequence[str] = (),
-) -> Shape:
+) -> QueryShape:
     """The select with its ORDER BY, and its TOP or OFFSET and FETCH."""
     e, limit, offset = outer.e, node.args.get("limit"), node.args.get("offset")
     varying = [(value, descending) for value, descending in order if value.constant is None]
@@ -226,7 +226,7 @@ def _limited(
     return shape(e, fields, lines(rest, f"where {ranked.value} <= {last.value}", f"order by {ranked.value}"))
 
 
-def rows(scope: Scope, count: Value) -> str:
+def rows(scope: NameScope, count: Value) -> str:
     """The count for LIMIT or OFFSET. Null becomes -1, an error, because the engines read null as no limit."""
     if isinstance(count.constant, int) and count.constant >= 0:
         return str(count.constant)

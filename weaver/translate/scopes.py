@@ -16,7 +16,7 @@ from sqlglot import exp
 from weaver.errors import did_you_mean
 from weaver.sql.tsql.faults import fault
 from weaver.sql.types import Column
-from weaver.translate.engine import Engine
+from weaver.translate.engine_functions import Functions
 from weaver.translate.tables import KnownTable, Tables
 from weaver.translate.values import Value
 
@@ -34,7 +34,7 @@ class Origin(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Shape:
+class QueryShape:
     """A translated query. `labels` are the names that its SQL gives its columns."""
 
     sql: str
@@ -44,7 +44,7 @@ class Shape:
     origin: Origin | None = None
     depth: bool = False  # whether it has a hidden column that counts a CTE's recursions
 
-    def fields(self, e: Engine, alias: str) -> list[Field]:
+    def fields(self, e: Functions, alias: str) -> list[Field]:
         pairs = zip(self.columns, self.labels, strict=True)
         return [
             Field(column.name, Value(f"{alias}.{e.quote(label)}", column.type, is_json=label in self.json))
@@ -68,12 +68,12 @@ class FromItem:
 class Context:
     """What the parts of one statement share."""
 
-    e: Engine
+    e: Functions
     tables: Tables
     variable: Callable[[str], Value]
-    query: Callable[[exp.Expr, Scope], Shape]
+    query: Callable[[exp.Expr, NameScope], QueryShape]
     max_recursion: int
-    ctes: dict[str, Shape] = field(default_factory=dict)
+    ctes: dict[str, QueryShape] = field(default_factory=dict)
     aliases: set[str] = field(default_factory=set)
     checks: list[str] = field(default_factory=list)  # SQL that fails if a guess made in translating was wrong
 
@@ -88,14 +88,14 @@ class Context:
         return self.e.quote(name)
 
 
-class Scope:
+class NameScope:
     def __init__(
-        self, context: Context, sources: Sequence[FromItem] = (), parent: Scope | None = None
+        self, context: Context, sources: Sequence[FromItem] = (), parent: NameScope | None = None
     ) -> None:
         self.context, self.e, self.sources, self.parent = context, context.e, list(sources), parent
 
     def column(self, node: exp.Column) -> Value:
-        scope: Scope | None = self
+        scope: NameScope | None = self
         known: list[str] = []
         while scope:
             fields = [each for source in scope.named(node.table, node.db) for each in source.fields]
@@ -126,12 +126,12 @@ class Scope:
         """The value of this expression, if an inner select has already computed it as a GROUP BY key."""
         return None
 
-    def aggregate(self, build: Callable[[Scope], Value]) -> Value:
+    def aggregate(self, build: Callable[[NameScope], Value]) -> Value:
         if self.parent and self.parent.is_grouped:
             return self.parent.aggregate(build)
         raise fault("An aggregate belongs in the select list, HAVING or ORDER BY, and not inside another.")
 
-    def window(self, build: Callable[[Scope], Value]) -> Value:
+    def window(self, build: Callable[[NameScope], Value]) -> Value:
         raise fault("A window function belongs in the select list or ORDER BY, and not inside another.")
 
     @property
@@ -139,10 +139,10 @@ class Scope:
         return False
 
 
-class Layer(Scope):
+class Layer(NameScope):
     """The scope outside an inner select, whose columns are added as they are asked for."""
 
-    def __init__(self, inner: Scope, name: str) -> None:
+    def __init__(self, inner: NameScope, name: str) -> None:
         super().__init__(inner.context, inner.sources, inner.parent)
         self.inner, self.alias = inner, inner.context.alias(name)
         self._labels: dict[str, str] = {}
@@ -162,7 +162,7 @@ class Layer(Scope):
 class Grouped(Layer):
     """The scope outside a GROUP BY. `keys` has the value of each grouping expression, by its `signature`."""
 
-    def __init__(self, inner: Scope) -> None:
+    def __init__(self, inner: NameScope) -> None:
         super().__init__(inner, "grouped")
         self.keys: dict[Hashable, Value] = {}
 
@@ -191,7 +191,7 @@ class Grouped(Layer):
             return next((each.value.sql for each in fields if each.name.casefold() == name), name)
         return type(node), *((key, self.signature(part)) for key, part in node.args.items() if part)
 
-    def aggregate(self, build: Callable[[Scope], Value]) -> Value:
+    def aggregate(self, build: Callable[[NameScope], Value]) -> Value:
         return self.lift(build(self.inner))
 
     @property
@@ -209,10 +209,10 @@ class Windowed(Layer):
         found = self.inner.held(node)
         return found and self.lift(found)
 
-    def aggregate(self, build: Callable[[Scope], Value]) -> Value:
+    def aggregate(self, build: Callable[[NameScope], Value]) -> Value:
         return self.lift(self.inner.aggregate(build))
 
-    def window(self, build: Callable[[Scope], Value]) -> Value:
+    def window(self, build: Callable[[NameScope], Value]) -> Value:
         return self.lift(build(self.inner))
 
     def beside(self, value: Value) -> Value:
@@ -236,7 +236,7 @@ def nested(sql: str) -> str:
     return "(\n    " + sql.replace("\n", "\n    ") + "\n)" if plain and "\n" in sql else f"({sql})"
 
 
-def shape(e: Engine, fields: Sequence[Field], rest: str = "", hidden: Sequence[str] = ()) -> Shape:
+def shape(e: Functions, fields: Sequence[Field], rest: str = "", hidden: Sequence[str] = ()) -> QueryShape:
     """`select fields rest`. A column keeps its name in the SQL if it has one that no other shares."""
     taken = [each.name.casefold() for each in fields]
     labels = tuple(
@@ -246,10 +246,10 @@ def shape(e: Engine, fields: Sequence[Field], rest: str = "", hidden: Sequence[s
     outputs = [f"{each.value} as {e.quote(label)}" for each, label in zip(fields, labels, strict=True)]
     columns = tuple(Column(each.name, each.value.type) for each in fields)
     json = frozenset(label for each, label in zip(fields, labels, strict=True) if each.value.is_json)
-    return Shape(select([*outputs, *hidden], rest), columns, labels, json)
+    return QueryShape(select([*outputs, *hidden], rest), columns, labels, json)
 
 
-def over(context: Context, inner: Shape, name: str = "q") -> tuple[list[Field], str]:
+def over(context: Context, inner: QueryShape, name: str = "q") -> tuple[list[Field], str]:
     """The columns of a query as seen from outside it, and the FROM clause that holds it."""
     alias = context.alias(name)
     return inner.fields(context.e, alias), f"from {nested(inner.sql)} as {alias}"

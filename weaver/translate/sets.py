@@ -9,11 +9,11 @@ from sqlglot import exp
 from weaver.sql.tsql.faults import fault
 from weaver.translate.rules import comparisons
 from weaver.translate.rules.conversions import implicit
-from weaver.translate.scopes import Context, Field, Scope, Shape, lines, nested, over, shape
+from weaver.translate.scopes import Context, Field, NameScope, QueryShape, lines, nested, over, shape
 from weaver.translate.values import Value, common_type
 
 
-def distinct(context: Context, found: Shape, having: str = "") -> Shape:
+def distinct(context: Context, found: QueryShape, having: str = "") -> QueryShape:
     e = context.e
     fields, rest = over(context, found)
     outputs = [Field(each.name, comparisons.representative(e, each.value)) for each in fields]
@@ -30,7 +30,7 @@ def operands(node: exp.Expr) -> list[exp.Expr]:
     return [left, *reversed(members)]
 
 
-def set_operation(node: exp.Expr, outer: Scope) -> Shape:
+def set_operation(node: exp.Expr, outer: NameScope) -> QueryShape:
     context, is_union = outer.context, isinstance(node, exp.Union)
     if not (is_union or node.args.get("distinct")):
         raise fault(f"T-SQL has no {node.key.upper()} ALL.")
@@ -49,12 +49,12 @@ def set_operation(node: exp.Expr, outer: Scope) -> Shape:
     return distinct(context, combined(marked, "union all"), f"having {wanted}")
 
 
-def combined(members: Sequence[Shape], operator: str) -> Shape:
+def combined(members: Sequence[QueryShape], operator: str) -> QueryShape:
     sql = f"\n{operator}\n".join(nested(member.sql) for member in members)
     return replace(members[0], sql=sql, origin=None)
 
 
-def aligned(context: Context, members: Sequence[Shape]) -> list[Shape]:
+def aligned(context: Context, members: Sequence[QueryShape]) -> list[QueryShape]:
     """Each member with its columns in the types that they all share."""
     if len({len(member.columns) for member in members}) > 1:
         raise fault("The queries of a UNION, INTERSECT or EXCEPT must have the same number of columns.")
@@ -64,7 +64,9 @@ def aligned(context: Context, members: Sequence[Shape]) -> list[Shape]:
     return [converted(context, member, conversions) for member in members]
 
 
-def converted(context: Context, found: Shape, conversions: Sequence[Callable[[Value], Value]]) -> Shape:
+def converted(
+    context: Context, found: QueryShape, conversions: Sequence[Callable[[Value], Value]]
+) -> QueryShape:
     """A query with a conversion applied to each column, wrapped only if one of them does anything."""
     fields, rest = over(context, found)
     changed = [Field(each.name, change(each.value)) for each, change in zip(fields, conversions, strict=True)]

@@ -13,35 +13,35 @@ from weaver.translate.rules import comparisons, logic, moments, text
 from weaver.translate.rules.aggregates import CallRows
 from weaver.translate.rules.conversions import implicit
 from weaver.translate.rules.functions import function_named
-from weaver.translate.scopes import Field, FromItem, Origin, Scope, Shape, lines, nested, shape
+from weaver.translate.scopes import Field, FromItem, NameScope, Origin, QueryShape, lines, nested, shape
 from weaver.translate.values import NULL, Value, common_type
 
 ROW, DEPTH = "weaver_row", "weaver_depth"  # columns that `select *` does not show
 
 
-def read(node: exp.Expr, outer: Scope, joins: Sequence[exp.Expr] = ()) -> tuple[str, list[FromItem]]:
+def read(node: exp.Expr, outer: NameScope, joins: Sequence[exp.Expr] = ()) -> tuple[str, list[FromItem]]:
     """The SQL after FROM, and the sources that it brings into scope."""
     sql, sources = _source(node, outer)
     for join in [*(node.args.get("joins") or []), *joins]:
         right = join if isinstance(join, exp.Lateral) else join.this
         if isinstance(right, exp.Lateral):
-            more, added = _source(right, Scope(outer.context, sources, outer))
+            more, added = _source(right, NameScope(outer.context, sources, outer))
             cross = right.args.get("cross_apply")
             sql += f"\ncross join lateral {more}" if cross else f"\nleft join lateral {more} on true"
         else:
             more, added = read(right, outer)
             more = f"({more})" if right.args.get("joins") else more
-            sql += _join(join, more, Scope(outer.context, sources + added, outer))
+            sql += _join(join, more, NameScope(outer.context, sources + added, outer))
         aliases = {each.name.casefold() for each in added if each.node and each.node.alias}
         if repeated := aliases & {each.name.casefold() for each in sources}:
             raise fault(f'The alias "{repeated.pop()}" is used twice in one FROM clause.', right)
         sources += added
         for pivot in join.args.get("pivots") or []:
-            sql, sources = _pivoted(pivot, sql, Scope(outer.context, sources, outer))
+            sql, sources = _pivoted(pivot, sql, NameScope(outer.context, sources, outer))
     return sql, sources
 
 
-def _join(join: exp.Expr, right: str, scope: Scope) -> str:
+def _join(join: exp.Expr, right: str, scope: NameScope) -> str:
     side, kind, on = join.text("side").lower(), join.text("kind").lower(), join.args.get("on")
     if on is None:
         if side or kind not in ("", "cross"):
@@ -53,7 +53,7 @@ def _join(join: exp.Expr, right: str, scope: Scope) -> str:
     return f"\n{side or 'inner'} join {right} on {expressions.condition(on, scope)}"
 
 
-def _full_join_test(node: exp.Expr, scope: Scope) -> str:
+def _full_join_test(node: exp.Expr, scope: NameScope) -> str:
     """PostgreSQL needs an equality here, so a test that lets nulls match is written as one."""
     e, sides = scope.e, _equal_or_both_null(node)
     values = [] if node.find(exp.Collate) else [expressions.typed(side, scope) for side in sides]
@@ -78,15 +78,15 @@ def _equal_or_both_null(node: exp.Expr) -> list[exp.Expr]:
     return []
 
 
-def _source(node: exp.Expr, scope: Scope) -> tuple[str, list[FromItem]]:
+def _source(node: exp.Expr, scope: NameScope) -> tuple[str, list[FromItem]]:
     with placed(line_of(node)):
         sql, sources = _source_before_pivot(node, scope)
         for pivot in node.args.get("pivots") or []:
-            sql, sources = _pivoted(pivot, sql, Scope(scope.context, sources, scope))
+            sql, sources = _pivoted(pivot, sql, NameScope(scope.context, sources, scope))
     return sql, sources
 
 
-def _source_before_pivot(node: exp.Expr, scope: Scope) -> tuple[str, list[FromItem]]:
+def _source_before_pivot(node: exp.Expr, scope: NameScope) -> tuple[str, list[FromItem]]:
     context, inner = scope.context, node.this
     if inner is None and not isinstance(node, exp.Values):
         raise fault("A table is expected here.")
@@ -110,14 +110,16 @@ def _source_before_pivot(node: exp.Expr, scope: Scope) -> tuple[str, list[FromIt
     return _aliased(nested(found.sql), found, alias.name if alias else inner.name, node, scope)
 
 
-def _aliased(sql: str, found: Shape, name: str, node: exp.Expr, scope: Scope) -> tuple[str, list[FromItem]]:
+def _aliased(
+    sql: str, found: QueryShape, name: str, node: exp.Expr, scope: NameScope
+) -> tuple[str, list[FromItem]]:
     alias = scope.context.alias(name)
     depth = f"{alias}.{DEPTH}" if found.depth else ""
     source = FromItem(name, found.fields(scope.e, alias), found.origin, f"{alias}.{ROW}", depth, node)
     return f"{sql} as {alias}", [source]
 
 
-def named(found: Shape, names: Sequence[str]) -> Shape:
+def named(found: QueryShape, names: Sequence[str]) -> QueryShape:
     """A query made fit to be a table: every column needs a unique name, and a bare NULL becomes an int."""
     if names and len(names) != len(found.columns):
         raise fault(f"{len(names)} column names are given for {len(found.columns)} columns.")
@@ -137,7 +139,7 @@ def named(found: Shape, names: Sequence[str]) -> Shape:
     return replace(found, columns=columns, origin=origin, json=frozenset())
 
 
-def _table(node: exp.Table, scope: Scope) -> tuple[str, list[FromItem]]:
+def _table(node: exp.Table, scope: NameScope) -> tuple[str, list[FromItem]]:
     context, name = scope.context, node.alias_or_name
     if is_bare(node) and (cte := context.ctes.get(node.name.casefold())):
         return _aliased(cte.sql, cte, name, node, scope)
@@ -150,7 +152,7 @@ def _table(node: exp.Table, scope: Scope) -> tuple[str, list[FromItem]]:
     return f"{table.sql} as {alias}", [FromItem(name, fields, origin, f"{alias}.{e.row_id}", node=node)]
 
 
-def unified(rows: Sequence[Sequence[exp.Expr]], scope: Scope) -> list[list[Value]]:
+def unified(rows: Sequence[Sequence[exp.Expr]], scope: NameScope) -> list[list[Value]]:
     """The rows of VALUES, each column in the type that its values share."""
     if len({len(row) for row in rows}) > 1:
         raise fault("Every row of VALUES must have the same number of columns.")
@@ -159,20 +161,20 @@ def unified(rows: Sequence[Sequence[exp.Expr]], scope: Scope) -> list[list[Value
     return [[implicit(scope.e, *pair) for pair in zip(row, types, strict=True)] for row in values]
 
 
-def _values(node: exp.Expr, scope: Scope) -> Shape:
+def _values(node: exp.Expr, scope: NameScope) -> QueryShape:
     rows = unified([row.expressions for row in node.expressions], scope)
     rows = [[scope.e.null(INT) if value.type == NULL else value for value in row] for row in rows]
     return table_of([[value.sql for value in row] for row in rows], [value.type for value in rows[0]])
 
 
-def table_of(rows: Sequence[Sequence[str]], types: Sequence[SqlType]) -> Shape:
+def table_of(rows: Sequence[Sequence[str]], types: Sequence[SqlType]) -> QueryShape:
     labels = tuple(f"c{position + 1}" for position in range(len(types)))
     listed = ",\n    ".join(f"({', '.join(row)})" for row in rows)
     sql = f"select * from (values {listed}) as listed({', '.join(labels)})"
-    return Shape(sql, tuple(Column("", type) for type in types), labels)
+    return QueryShape(sql, tuple(Column("", type) for type in types), labels)
 
 
-def _function(call: exp.Expr, scope: Scope) -> Shape:
+def _function(call: exp.Expr, scope: NameScope) -> QueryShape:
     function = function_named(call.name)
     if function.role != "table":
         raise fault(f"{call.name.upper()} does not give a table.")
@@ -181,7 +183,7 @@ def _function(call: exp.Expr, scope: Scope) -> Shape:
     return shape(scope.e, [Field(*output) for output in outputs], rest)
 
 
-def _pivoted(pivot: exp.Expr, sql: str, scope: Scope) -> tuple[str, list[FromItem]]:
+def _pivoted(pivot: exp.Expr, sql: str, scope: NameScope) -> tuple[str, list[FromItem]]:
     [listed] = pivot.args["fields"]
     fields = [each for source in scope.sources for each in source.fields]
     rotate = _unpivot if pivot.args.get("unpivot") else _pivot
@@ -189,7 +191,7 @@ def _pivoted(pivot: exp.Expr, sql: str, scope: Scope) -> tuple[str, list[FromIte
     return _aliased(nested(found.sql), found, pivot.alias, pivot, scope)
 
 
-def _pivot(call: exp.Expr, listed: exp.Expr, fields: list[Field], rest: str, scope: Scope) -> Shape:
+def _pivot(call: exp.Expr, listed: exp.Expr, fields: list[Field], rest: str, scope: NameScope) -> QueryShape:
     e, function = scope.e, function_named(call.name)
     if function.role != "aggregate" or [type(each) for each in call.expressions] != [exp.Column]:
         raise fault("PIVOT takes an aggregate of one column.")
@@ -204,7 +206,9 @@ def _pivot(call: exp.Expr, listed: exp.Expr, fields: list[Field], rest: str, sco
     return shape(e, outputs, lines(rest, f"group by {grouping}" if keys else "having count(*) > 0"))
 
 
-def _unpivot(value_name: exp.Expr, listed: exp.Expr, fields: list[Field], rest: str, scope: Scope) -> Shape:
+def _unpivot(
+    value_name: exp.Expr, listed: exp.Expr, fields: list[Field], rest: str, scope: NameScope
+) -> QueryShape:
     e, by_name = scope.e, {each.name.casefold(): each for each in fields}
     types = {expressions.scalar(column, scope).type for column in listed.expressions}
     if len(types) > 1:

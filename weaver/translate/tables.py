@@ -9,7 +9,7 @@ from weaver.errors import SqlError, did_you_mean
 from weaver.sql.tsql.faults import fault, line_of, refusal
 from weaver.sql.tsql.nodes import is_temporary, temporary_name
 from weaver.sql.types import Column, Relation, SqlType, TableName, names
-from weaver.translate.engine import USUAL_SETTINGS, Engine
+from weaver.translate.engine_functions import USUAL_SETTINGS, Functions
 
 
 class UnknownTable(SqlError):
@@ -24,7 +24,7 @@ class KnownTable:
     is_view: bool = False
     identity: str | None = None  # known only for a table that this script made
 
-    def type_name(self, e: Engine, type: SqlType) -> str:
+    def type_name(self, e: Functions, type: SqlType) -> str:
         """The engine's type for a column. A temporary table uses the types that values have in a query."""
         return e.dialect.type_name(type) if self.name else e.type_name(type)
 
@@ -38,7 +38,7 @@ class KnownTable:
 class Tables:
     def __init__(
         self,
-        e: Engine,
+        e: Functions,
         database: str,
         find: Callable[[TableName], Relation | None],
         temporary: Mapping[str, tuple[Column, ...]],

@@ -27,24 +27,24 @@ from weaver.sql.tsql.faults import fault, placed, refusal, room_to_nest
 from weaver.sql.tsql.parser import Reader
 from weaver.sql.types import TEXT, Column, Relation, SqlType, TableName, names
 from weaver.translate import allowed, changes, definitions, merge, queries
-from weaver.translate.engine import Engine
+from weaver.translate.engine_functions import Functions
 from weaver.translate.expressions import condition, scalar
 from weaver.translate.rules import conversions, moments
 from weaver.translate.rules.date_text import seventh_digit
 from weaver.translate.rules.registry import literal_int, literal_text
-from weaver.translate.scopes import Context, Scope, Shape
+from weaver.translate.scopes import Context, NameScope, QueryShape
 from weaver.translate.tables import Tables, UnknownTable
 from weaver.translate.values import FAMILIES, NULL, UNHELD, Value
 from weaver.translate.variables import ROWCOUNT, Variables
 
 _TEST, _MESSAGE = Variable("@@test"), Variable("@@message")
 
-_CHANGES: dict[type, Callable[[Any, Scope], str]] = {
+_CHANGES: dict[type, Callable[[Any, NameScope], str]] = {
     forms.Insert: changes.insert,
     forms.Change: changes.change,
     forms.Merge: merge.merge,
 }
-_DEFINITIONS: dict[type, Callable[[Any, Scope], list[str]]] = {
+_DEFINITIONS: dict[type, Callable[[Any, NameScope], list[str]]] = {
     forms.CreateTable: definitions.create_table,
     forms.CreateView: definitions.create_view,
     forms.CreateSchema: definitions.create_schema,
@@ -82,7 +82,7 @@ class Translator:
 
     def __init__(
         self,
-        e: Engine,
+        e: Functions,
         database: str,
         find: Callable[[TableName], Relation | None],
         variables: Sequence[Variable] = (),
@@ -147,10 +147,10 @@ class Translator:
         _check_held(steps)
         return steps
 
-    def _scope(self, reader: Reader) -> Scope:
+    def _scope(self, reader: Reader) -> NameScope:
         for error in allowed.faults(reader.trees):
             raise error
-        return Scope(
+        return NameScope(
             Context(self._e, self._tables, self._variables.value, queries.query, reader.max_recursion)
         )
 
@@ -182,7 +182,7 @@ class Translator:
         finally:
             self._tables.conditional, self._loops = before
 
-    def _select(self, node: exp.Expr, scope: Scope, deliver: Callable[[Query], list[Step]]) -> list[Step]:
+    def _select(self, node: exp.Expr, scope: NameScope, deliver: Callable[[Query], list[Step]]) -> list[Step]:
         if isinstance(node, exp.Select) and isinstance(node.expressions[0], exp.PropertyEQ):
             return self._variables.select(node, scope)
         into, found = _into(node), queries.query(node, scope)
@@ -195,7 +195,7 @@ class Translator:
         self._variables.count_rows(None)
         return [*map(Run, statements[:-1]), Run(statements[-1], ROWCOUNT)]
 
-    def _simple(self, form: forms.Form, scope: Scope) -> list[Step]:
+    def _simple(self, form: forms.Form, scope: NameScope) -> list[Step]:
         if type(form) in _CHANGES:
             sql = _CHANGES[type(form)](form, scope)
             return [*(Assign([_TEST], [each]) for each in scope.context.checks), *self._counted([sql])]
@@ -217,7 +217,7 @@ class Translator:
         self._variables.count_rows(0)
         return steps
 
-    def _raise(self, form: forms.Raise, scope: Scope) -> list[Step]:
+    def _raise(self, form: forms.Raise, scope: NameScope) -> list[Step]:
         if form.severity and literal_int(scalar(form.severity, scope), "A severity") <= 10:
             return []  # only a message
         if form.substitutes:
@@ -241,7 +241,7 @@ class Translator:
         return Transaction(action)
 
     def _execute(
-        self, form: forms.Execute, scope: Scope, statement: Statement, deliver: Deliver
+        self, form: forms.Execute, scope: NameScope, statement: Statement, deliver: Deliver
     ) -> list[Step]:
         arguments = [scalar(each, scope) for each in form.arguments]
         if form.procedure == "sp_rename":
@@ -254,7 +254,7 @@ class Translator:
         return steps
 
 
-def assign(e: Engine, sql: str, source: SqlType, target: SqlType) -> str:
+def assign(e: Functions, sql: str, source: SqlType, target: SqlType) -> str:
     """The conversion that INSERT makes of the engine expression `sql`. Text that is too long is an error."""
     if source == target or source.name not in FAMILIES or target.name not in FAMILIES:
         return sql
@@ -305,8 +305,7 @@ def _check_held(steps: object) -> None:
 def _read_condition(statement: Statement) -> Reader:
     line = statement.line + statement.text.partition(statement.condition)[0].count("\n")
     reader = Reader(statement.condition, line)
-    reader.scalar()
-    reader.finish()
+    grammar.read_scalar(reader)
     return reader
 
 
@@ -316,7 +315,7 @@ def _into(node: exp.Expr) -> exp.Table | None:
     return node.args["into"].this if node.args.get("into") else None
 
 
-def _finished(found: Shape) -> Query:
+def _finished(found: QueryShape) -> Query:
     return Query(
         found.sql, tuple(c._replace(type=_OnlyNull("int")) if c.type == NULL else c for c in found.columns)
     )

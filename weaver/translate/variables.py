@@ -11,17 +11,17 @@ from weaver.sql.tsql import forms, nodes
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import INT
 from weaver.translate import definitions, queries, sets
-from weaver.translate.engine import Engine
+from weaver.translate.engine_functions import Functions
 from weaver.translate.expressions import scalar
 from weaver.translate.rules.conversions import implicit
-from weaver.translate.scopes import Scope, nested
+from weaver.translate.scopes import NameScope, nested
 from weaver.translate.values import Value, checked
 
 ROWCOUNT = Variable("@@rowcount", INT)
 
 
 class Variables:
-    def __init__(self, e: Engine, given: Sequence[Variable]) -> None:
+    def __init__(self, e: Functions, given: Sequence[Variable]) -> None:
         self.e = e
         self._given = {f"@{each.name.lower()}": each for each in given}
         self._declared = dict(self._given)  # by the name that the script uses
@@ -49,12 +49,12 @@ class Variables:
             raise fault(f"The variable {written} is not declared.{did_you_mean(written, self._declared)}")
         return self._declared[written]
 
-    def declare(self, form: forms.Declare, scope: Scope) -> list[Step]:
+    def declare(self, form: forms.Declare, scope: NameScope) -> list[Step]:
         steps: list[Step] = []
         for name, type, initial in form.variables:
             if name in self._declared:
                 raise fault(f"The variable {name} is declared twice.")
-            if isinstance(type, forms.Layout):
+            if isinstance(type, forms.TableLayout):
                 table = exp.Table(this=exp.to_identifier(name))
                 scope.context.tables.record(table, None)
                 made = map(Run, definitions.create_table(forms.CreateTable(table, type), scope))
@@ -73,7 +73,7 @@ class Variables:
         self.count_rows(1)
         return [Assign([variable], [implicit(self.e, value, variable.type).sql])]
 
-    def select(self, node: exp.Select, scope: Scope) -> list[Step]:
+    def select(self, node: exp.Select, scope: NameScope) -> list[Step]:
         """SELECT @a = …, @b = …"""
         if not all(isinstance(each, exp.PropertyEQ) for each in node.expressions):
             raise fault("A SELECT that assigns variables cannot also return rows.")

@@ -11,7 +11,7 @@ from weaver.project.model import Body
 from weaver.sql.splitter import batches, split
 from weaver.sql.statements import Statement
 from weaver.sql.types import TYPE_NAMES, SqlType, names, parse_type
-from weaver.translate.engine import Engine as Functions
+from weaver.translate.engine_functions import Functions
 from weaver.translate.translator import Query, Translator, assign, unsupported
 
 

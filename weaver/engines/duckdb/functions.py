@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from weaver.engines.bodies.translated import TranslatedBodies
 from weaver.sql.types import TEXT
-from weaver.translate.engine import JSON_STRING, Engine, Sql
+from weaver.translate.engine_functions import JSON_STRING, Functions, Sql
 from weaver.translate.values import Value, type_digits
 
 _HALF = 10**19
@@ -18,7 +18,7 @@ _JSON_NESTED = rf'[\[{{](?:{JSON_STRING}|[^][{{}}"]|' * _JSON_DEPTH + ":" + r")*
 _JSON_VALUE = rf'{JSON_STRING}|{_JSON_NESTED}|[^\s,"\[{{]+'
 
 
-class DuckDBFunctions(Engine):
+class DuckDBFunctions(Functions):
     unrepeatable = re.compile(r"\(select |\(with |random\(|uuid\(")  # a lambda may not hold a subquery
     named = Sql("list_transform([{1}], lambda {0}: {2})[1]")
     raised = Sql("cast(error({}) as {})")

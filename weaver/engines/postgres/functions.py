@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from weaver.engines.bodies.translated import TranslatedBodies
-from weaver.translate.engine import Engine, Sql
+from weaver.translate.engine_functions import Functions, Sql
 from weaver.translate.values import Value
 
 _TO_CHAR = {
@@ -22,7 +22,7 @@ _TO_CHAR |= {f"%-{code[1]}": f"FM{spelling}" for code, spelling in _TO_CHAR.item
 _TO_CHAR |= {"%f": "US", "%p": "AM", "%b": "Mon", "%B": "FMMonth", "%a": "Dy", "%A": "FMDay"}
 
 
-class PostgresFunctions(Engine):
+class PostgresFunctions(Functions):
     unrepeatable = re.compile(r"random\(|uuid\(")
     named = Sql("(select {2} from (select {1} as {0} offset 0) as named)")
     # The subquery keeps the planner from working out, and so raising, a failure that no row reaches.

@@ -7,6 +7,8 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import ClassVar
 
+from tzlocal.windows_tz import tz_win
+
 from weaver.basics.states import ErrorNumber
 from weaver.engines.dialect import Dialect
 from weaver.errors import SqlError
@@ -118,8 +120,6 @@ class TSqlDialect(Dialect):
         return f"datediff_big(millisecond, {start}, {end})"
 
     def in_zone(self, moment: str, zone: str) -> str:
-        from tzlocal.windows_tz import tz_win
-
         if zone not in tz_win:
             raise SqlError(f'{self.title} has no time zone for "{zone}". Name a large city in that zone.')
         return (

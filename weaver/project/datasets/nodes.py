@@ -9,7 +9,7 @@ from weaver.basics.states import Kind
 from weaver.errors import GraphError, did_you_mean
 from weaver.project.datasets import shapes
 from weaver.project.datasets.declarations import SOURCE_ID, Dataset, Declaration, Source
-from weaver.project.datasets.shapes import Fault
+from weaver.project.datasets.shapes import DeclarationFault
 from weaver.project.documents.columns import stored_columns
 from weaver.project.graph import Names
 from weaver.project.header import fields
@@ -33,7 +33,9 @@ class DatasetNodes:
     def add_source(self, source: Source) -> None:
         other = self.sources.setdefault((source.item, source.name), source)
         if other is not source:
-            self._report([Fault(source, "Source ID", f"is also declared in {other.path}. Keep one.")])
+            self._report(
+                [DeclarationFault(source, "Source ID", f"is also declared in {other.path}. Keep one.")]
+            )
         elif source.keys.raw_table:
             self._add(source, _node(source, source.raw, "raw", is_view=False))
 
@@ -123,7 +125,7 @@ class DatasetNodes:
             self.names.problems.add(owner.path, owner.line(""), message)
         return self.names.add(node)
 
-    def _report(self, faults: Iterable[Fault]) -> None:
+    def _report(self, faults: Iterable[DeclarationFault]) -> None:
         for owner, key, message in faults:
             self.names.problems.add(owner.path, owner.line(key), f"{key} {message}")
 
@@ -136,7 +138,7 @@ class DatasetNodes:
             return stored_columns(table, table.header.columns)
         return []
 
-    def _reference_faults(self, dataset: Dataset, references: References) -> Iterator[Fault]:
+    def _reference_faults(self, dataset: Dataset, references: References) -> Iterator[DeclarationFault]:
         for name, identity in dataset.parents.items():
             parent, key = self.names.objects.get(identity), None
             if (other := self.datasets.get(identity)) and other.keys.surrogate_key:
@@ -145,20 +147,22 @@ class DatasetNodes:
             elif isinstance(parent, Table) and parent.hashed_keys:
                 key = parent.primary_key
             if parent is None and identity not in self.names.broken:
-                yield Fault(dataset, "References", f"> {name} names {references.unknown(identity)}")
+                yield DeclarationFault(
+                    dataset, "References", f"> {name} names {references.unknown(identity)}"
+                )
             elif parent and key is None:
-                yield Fault(
+                yield DeclarationFault(
                     dataset, "References", f"> {name} names {identity.local}, which has no Surrogate key."
                 )
             elif key and len(key) != len(dataset.keys.references[name][1]):
                 message = (
                     f"> {name} needs one column for each in the key of {identity.local}: {', '.join(key)}."
                 )
-                yield Fault(dataset, "References", message)
+                yield DeclarationFault(dataset, "References", message)
             if name.casefold() in (
                 (each or "").casefold() for each in (dataset.keys.surrogate_key, dataset.keys.identity)
             ):
-                yield Fault(
+                yield DeclarationFault(
                     dataset, "References", f'adds the column "{name}", as another key does. Rename one.'
                 )
 
@@ -191,39 +195,43 @@ def _reads(source: Source) -> list[Read]:
     return [Read(source.keys.table, source.line("From")), *within]
 
 
-def _source_faults(source: Source) -> Iterator[Fault]:
+def _source_faults(source: Source) -> Iterator[DeclarationFault]:
     keys = source.keys
     if keys.connection and not keys.raw_table:
-        yield Fault(
+        yield DeclarationFault(
             source, "Raw table", "cannot be false with a Connection, since a view cannot read another server."
         )
     if keys.connection and len(keys.table) != 2:
-        yield Fault(
+        yield DeclarationFault(
             source, "From", "must be Schema.Table with a Connection, whose address names the database."
         )
     if keys.lookback and not source.is_windowed:
-        yield Fault(
+        yield DeclarationFault(
             source, "Lookback", "has no effect without {{DELTA_CUTOFF}} in an Increment filter. Add one."
         )
 
 
-def _dataset_faults(dataset: Dataset) -> Iterator[Fault]:
+def _dataset_faults(dataset: Dataset) -> Iterator[DeclarationFault]:
     keys = dataset.keys
     if len(dataset.sources) > 1 and not keys.combine:
-        yield Fault(
+        yield DeclarationFault(
             dataset, "Sources", 'lists several, so say how they meet: "Combine: union" or "Combine: ranked".'
         )
     if dataset.is_view and dataset.merges:
-        yield Fault(
+        yield DeclarationFault(
             dataset, "Materialization", 'cannot be view for a merge. Use "Incremental strategy: full".'
         )
     elif dataset.is_view:
         for_tables = {*(LoadKeys.model_fields.keys() - StoredKeys.model_fields.keys()), "references"}
         for name in sorted(keys.model_fields_set & for_tables):
             key = type(keys).model_fields[name].alias or name
-            yield Fault(dataset, key, 'needs a table. Remove it, or remove "Materialization: view".')
+            yield DeclarationFault(
+                dataset, key, 'needs a table. Remove it, or remove "Materialization: view".'
+            )
     if dataset.merges and "Delete scope" in dataset.lines and "Handle deletes" not in dataset.lines:
-        yield Fault(dataset, "Delete scope", 'has no effect by itself. Add "Handle deletes: true".')
+        yield DeclarationFault(
+            dataset, "Delete scope", 'has no effect by itself. Add "Handle deletes: true".'
+        )
     needs_key = {
         "Incremental strategy": dataset.merges,
         "Combine": keys.combine == "ranked",
@@ -234,16 +242,18 @@ def _dataset_faults(dataset: Dataset) -> Iterator[Fault]:
     keyless = [source.name for source in dataset.sources if not source.keys.natural_key]
     if needing and keyless:
         what = {"Incremental strategy": "merge ", "Combine": "ranked "}.get(needing, "")
-        yield Fault(dataset, needing, f"{what}needs a Natural key, and {keyless[0]} has none. Add one to it.")
+        yield DeclarationFault(
+            dataset, needing, f"{what}needs a Natural key, and {keyless[0]} has none. Add one to it."
+        )
     for source in dataset.sources:
         if keys.combine == "ranked" and source.increment:
             message = f"ranked needs whole Sources, but {source.name} has an Increment filter."
-            yield Fault(dataset, "Combine", f"{message} Remove it, or use union.")
+            yield DeclarationFault(dataset, "Combine", f"{message} Remove it, or use union.")
         if dataset.delete_scope == "window" and source.increment and source.increment.has_subquery:
             message = (
                 f"cannot apply the Increment filter of {source.name} to stored rows, since it has a subquery."
             )
-            yield Fault(dataset, "Handle deletes", f'{message} Use "Delete scope: all keys".')
+            yield DeclarationFault(dataset, "Handle deletes", f'{message} Use "Delete scope: all keys".')
     inputs = [shapes.carried(source) for source in dataset.sources]
     if not (needing and keyless):
         yield from shapes.key_faults(dataset, inputs)

@@ -28,7 +28,7 @@ SOURCE_ID_TYPE = "varchar(128)"
 _MOMENTS = ("date", "smalldatetime", "datetime", "datetime2")
 
 
-class Fault(NamedTuple):
+class DeclarationFault(NamedTuple):
     owner: Declaration
     key: str
     message: str  # the rest of a sentence that starts with the key
@@ -139,7 +139,9 @@ def _wider(one: SqlType, other: SqlType) -> SqlType | None:
     return DATETIME if kinds <= set(_MOMENTS) else None
 
 
-def source_faults(source: Source, columns: Sequence[Carried], real: Collection[str] = ()) -> Iterator[Fault]:
+def source_faults(
+    source: Source, columns: Sequence[Carried], real: Collection[str] = ()
+) -> Iterator[DeclarationFault]:
     """`real` are the names of all the source's columns, where they are known."""
     keys, table = source.keys, ".".join(source.keys.table)
     own = [each.at_source for each in columns]
@@ -149,7 +151,7 @@ def source_faults(source: Source, columns: Sequence[Carried], real: Collection[s
         used["Increment filter"] = source.increment.columns if source.increment else []
         for key, names in used.items():
             for name in _not_among(names, real):
-                yield Fault(
+                yield DeclarationFault(
                     source, key, f'names "{name}", which is not in {table}.{did_you_mean(name, real)}'
                 )
     elif source.increment:
@@ -158,73 +160,83 @@ def source_faults(source: Source, columns: Sequence[Carried], real: Collection[s
             renamed = named(columns, name)
             if near := [renamed.at_source] if renamed else get_close_matches(name, own, n=1, cutoff=0.85):
                 remedy = f'Did you mean "{near[0]}"? If the source has both, list both.'
-                yield Fault(source, "Increment filter", f'names "{name}", which is not in Columns. {remedy}')
+                yield DeclarationFault(
+                    source, "Increment filter", f'names "{name}", which is not in Columns. {remedy}'
+                )
     where = "Columns" if keys.columns else table
     for key, wanted in (("Natural key", keys.natural_key), ("Former names", tuple(keys.former_names))):
         for name in wanted:
             if not named(columns, name):
-                yield Fault(source, key, f'names "{name}", which is not in {where}.{did_you_mean(name, own)}')
+                yield DeclarationFault(
+                    source, key, f'names "{name}", which is not in {where}.{did_you_mean(name, own)}'
+                )
     for names in ([each.name for each in columns], [each.raw for each in columns]):
         for name in _repeated(names):
-            yield Fault(
+            yield DeclarationFault(
                 source, "Columns", f'would hold two columns called "{name}". List them, and rename one.'
             )
     if len(columns) + len(MANAGED) > MAX_COLUMNS:
-        yield Fault(
+        yield DeclarationFault(
             source, "Columns", f"would be more than {MAX_COLUMNS:,} with the managed ones. List fewer."
         )
 
 
-def key_faults(dataset: Dataset, inputs: Sequence[Sequence[Carried]]) -> Iterator[Fault]:
+def key_faults(dataset: Dataset, inputs: Sequence[Sequence[Carried]]) -> Iterator[DeclarationFault]:
     keys = [natural_key(*pair) for pair in zip(dataset.sources, inputs, strict=True)]
     for source, key in zip(dataset.sources, keys, strict=True):
         if set(map(str.casefold, key)) != set(map(str.casefold, keys[0])):
             first = f"{dataset.sources[0].name} has ({', '.join(keys[0])})"
             message = f"disagree on the Natural key: {first} and {source.name} has ({', '.join(key)})."
-            yield Fault(dataset, "Sources", f'{message} Give them the same names, with "As" if need be.')
+            yield DeclarationFault(
+                dataset, "Sources", f'{message} Give them the same names, with "As" if need be.'
+            )
 
 
-def dataset_faults(dataset: Dataset, shape: Shape) -> Iterator[Fault]:
+def dataset_faults(dataset: Dataset, shape: Shape) -> Iterator[DeclarationFault]:
     names = [each.name for each in shape.columns]
     for column in shape.columns:
         if not column.type and all(each.type for each in column.inputs.values()):
             types = ", ".join(f"{each.type} in {name}" for name, each in column.inputs.items())
             what = "the key column" if column.name in shape.key else "the column"
-            yield Fault(dataset, "Sources", f'disagree on {what} "{column.name}": {types}. Declare one Type.')
+            yield DeclarationFault(
+                dataset, "Sources", f'disagree on {what} "{column.name}": {types}. Declare one Type.'
+            )
     if _repeated(names):
-        yield Fault(
+        yield DeclarationFault(
             dataset, "Combine", f'adds the column "{SOURCE_ID}", which a Source has. Rename it with As.'
         )
     for name, expression in dataset.derived.items():
         for unknown in _not_among(expression.columns, names):
             hint = did_you_mean(unknown, names) or " For a text constant, quote it twice: \"'text'\"."
-            yield Fault(
+            yield DeclarationFault(
                 dataset, "Derive", f'> {name} names "{unknown}", which is not an earlier column.{hint}'
             )
         if not _not_among([name], names):
-            yield Fault(dataset, "Derive", f'adds the column "{name}", which a Source has. Rename one.')
+            yield DeclarationFault(
+                dataset, "Derive", f'adds the column "{name}", which a Source has. Rename one.'
+            )
         names.append(name)
     for name, (_, children) in dataset.keys.references.items():
         for unknown in _not_among(children, names):
             hint = did_you_mean(unknown, names)
-            yield Fault(
+            yield DeclarationFault(
                 dataset, "References", f'> {name} names "{unknown}", which is not in the Dataset.{hint}'
             )
     for key, message in rules.shape_faults(
         dataset.keys, shape.key, names, "Sources", dataset.keys.references
     ):
-        yield Fault(dataset, key, message)
+        yield DeclarationFault(dataset, key, message)
     for key, message in rules.key_faults(dataset.keys, shape.key, "Natural key"):
-        yield Fault(dataset, key, message)
+        yield DeclarationFault(dataset, key, message)
     if dataset.delete_scope == "window":
         yield from _scope_faults(dataset, shape)
 
 
-def _scope_faults(dataset: Dataset, shape: Shape) -> Iterator[Fault]:
+def _scope_faults(dataset: Dataset, shape: Shape) -> Iterator[DeclarationFault]:
     for source in dataset.sources:
         stored = shape.staged_as(source)
         for name in _not_among(source.increment.columns if source.increment else [], stored):
-            yield Fault(
+            yield DeclarationFault(
                 dataset,
                 "Handle deletes",
                 f"cannot tell which stored rows are in the window: the Increment filter of {source.name}"

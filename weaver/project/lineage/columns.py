@@ -64,7 +64,7 @@ def _parsed(statement: Statement, dialect: str) -> exp.Expr | None:
         case forms.Insert(ctes, table, names, rows):
             source = rows if isinstance(rows, exp.Query) else None
             return exp.Insert(this=_with_columns(table, names), expression=source, with_=ctes)
-        case forms.CreateTable(table, forms.Layout(columns)):
+        case forms.CreateTable(table, forms.TableLayout(columns)):
             return exp.Create(this=_with_columns(table, [each.column.name for each in columns]))
         case forms.CreateTable(table, query):
             return exp.Create(this=table, expression=query)

@@ -21,7 +21,7 @@ class ColumnDefinition(NamedTuple):
 
 
 @dataclass
-class Layout:
+class TableLayout:
     """What CREATE TABLE lists in brackets. A key is "primary key" or "unique", with its columns."""
 
     columns: list[ColumnDefinition] = field(default_factory=list)
@@ -30,7 +30,7 @@ class Layout:
 
 
 class Declare(NamedTuple):
-    variables: list[tuple[str, SqlType | Layout, exp.Expr | None]]
+    variables: list[tuple[str, SqlType | TableLayout, exp.Expr | None]]
 
 
 class SetVariable(NamedTuple):
@@ -74,7 +74,7 @@ class Merge(NamedTuple):
 
 class CreateTable(NamedTuple):
     table: exp.Table
-    contents: Layout | exp.Expr
+    contents: TableLayout | exp.Expr
 
 
 class CreateView(NamedTuple):
@@ -96,7 +96,7 @@ class Drop(NamedTuple):
 
 class AddColumns(NamedTuple):
     table: exp.Table
-    layout: Layout
+    layout: TableLayout
 
 
 class AlterColumn(NamedTuple):

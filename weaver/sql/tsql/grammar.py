@@ -70,7 +70,7 @@ def parsed(r: Reader, read: Callable[[Reader], Any] = _statement) -> Any:
 
 
 def _declare(r: Reader) -> forms.Declare:
-    def one() -> tuple[str, SqlType | forms.Layout, exp.Expr | None]:
+    def one() -> tuple[str, SqlType | forms.TableLayout, exp.Expr | None]:
         name = r.name().lower()
         r.accept("as")
         if not name.startswith("@") or r.sees("cursor"):
@@ -180,13 +180,13 @@ def _when(r: Reader) -> forms.When:
     return forms.When(case, condition, "update", columns, values)
 
 
-def _layout(r: Reader) -> forms.Layout:
-    layout = forms.Layout()
+def _layout(r: Reader) -> forms.TableLayout:
+    layout = forms.TableLayout()
     r.bracketed(lambda: None if r.sees(")") else _element(r, layout))
     return layout
 
 
-def _element(r: Reader, layout: forms.Layout) -> None:
+def _element(r: Reader, layout: forms.TableLayout) -> None:
     if r.sees("constraint", "primary key", "unique", "foreign key", "check", "index"):
         _constraint(r, layout, [])
         return
@@ -214,7 +214,7 @@ def _element(r: Reader, layout: forms.Layout) -> None:
     layout.columns.append(forms.ColumnDefinition(Column(name, kind, nullable), default, identity))
 
 
-def _constraint(r: Reader, layout: forms.Layout, columns: list[str]) -> None:
+def _constraint(r: Reader, layout: forms.TableLayout, columns: list[str]) -> None:
     if r.accept("constraint"):
         r.name()
     kind = r.expect("primary key", "unique", "foreign key", "references", "check", "index")
@@ -280,7 +280,7 @@ def _drop(r: Reader, kind: str) -> forms.Drop:
 def _alter_table(r: Reader) -> forms.Form:
     table = r.table_name()
     if r.accept("add"):
-        layout = forms.Layout()
+        layout = forms.TableLayout()
         r.several(lambda: _element(r, layout))
         return forms.AddColumns(table, layout)
     if r.accept("alter column"):

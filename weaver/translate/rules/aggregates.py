@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import BIGINT, BIT, INT
-from weaver.translate.engine import Engine
+from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import comparisons, text
 from weaver.translate.rules.conversions import convert, implicit
 from weaver.translate.rules.registry import Topic
@@ -37,25 +37,25 @@ class CallRows:
     def of(self, function: str, sql: object = "") -> str:
         return f"{function}({'distinct ' if self.distinct else ''}{sql}){self.over}"
 
-    def order_within(self, e: Engine) -> str:
+    def order_within(self, e: Functions) -> str:
         keys = [comparisons.ordered(e, *each) for each in self.within if each[0].constant is None]
         return f" order by {', '.join(keys)}" if keys else ""
 
 
 @aggregate("count count_big", "typed?", named=True)
-def _count(name: str, e: Engine, rows: CallRows, value: Value | None = None) -> Value:
+def _count(name: str, e: Functions, rows: CallRows, value: Value | None = None) -> Value:
     type = INT if name == "count" else BIGINT
     counted = "*" if value is None else comparisons.key(e, value) if rows.distinct else value
     return Value(e.cast(rows.of("count", counted), type), type)
 
 
 @aggregate("approx_count_distinct", "typed", "the count is exact")
-def _approx_count_distinct(e: Engine, rows: CallRows, value: Value) -> Value:
+def _approx_count_distinct(e: Functions, rows: CallRows, value: Value) -> Value:
     return _count("count_big", e, replace(rows, distinct=True), value)
 
 
 @aggregate("sum", "typed")
-def _sum(e: Engine, rows: CallRows, value: Value) -> Value:
+def _sum(e: Functions, rows: CallRows, value: Value) -> Value:
     if value.family not in NUMBERS:
         raise fault(f"A {value.type.name} cannot be summed or averaged. Cast it to a number.")
     if value.family == "float":
@@ -66,7 +66,7 @@ def _sum(e: Engine, rows: CallRows, value: Value) -> Value:
 
 
 @aggregate("avg", "typed")
-def _avg(e: Engine, rows: CallRows, value: Value) -> Value:
+def _avg(e: Functions, rows: CallRows, value: Value) -> Value:
     total, count = _sum(e, rows, value), Value(f"nullif({rows.of('count', value)}, 0)", BIGINT)
     type = total.type
     if total.family == "float":
@@ -79,25 +79,25 @@ def _avg(e: Engine, rows: CallRows, value: Value) -> Value:
 
 
 @aggregate("min max", "typed", named=True)
-def _extreme(which: str, e: Engine, rows: CallRows, value: Value) -> Value:
+def _extreme(which: str, e: Functions, rows: CallRows, value: Value) -> Value:
     if value.type == BIT:
         raise fault(f"{which.upper()} does not take a bit. Cast it to int.")
     return Value(comparisons.extreme(e, which, value, rows.over), value.type)
 
 
 @aggregate("stdev stdevp var varp", "float", named=True)
-def _spread(name: str, e: Engine, rows: CallRows, value: Value) -> Value:
+def _spread(name: str, e: Functions, rows: CallRows, value: Value) -> Value:
     native = {"stdev": "stddev_samp", "stdevp": "stddev_pop", "var": "var_samp", "varp": "var_pop"}
     return Value(rows.of(native[name], value), FLOAT)
 
 
 @aggregate("checksum_agg", "int")
-def _checksum_agg(e: Engine, rows: CallRows, value: Value) -> Value:
+def _checksum_agg(e: Functions, rows: CallRows, value: Value) -> Value:
     return Value(rows.of("bit_xor", value), INT)
 
 
 @aggregate("string_agg", "text text")
-def _string_agg(e: Engine, rows: CallRows, value: Value, separator: Value) -> Value:
+def _string_agg(e: Functions, rows: CallRows, value: Value, separator: Value) -> Value:
     if rows.distinct or rows.windowed:
         raise fault("STRING_AGG takes neither DISTINCT nor OVER.")
     type = varying(value.type)
@@ -109,28 +109,28 @@ def _string_agg(e: Engine, rows: CallRows, value: Value, separator: Value) -> Va
 
 
 @aggregate("grouping grouping_id", "any any*")
-def _grouping(e: Engine, rows: CallRows, *keys: Value) -> Value:
+def _grouping(e: Functions, rows: CallRows, *keys: Value) -> Value:
     return Value(e.cast(f"grouping({', '.join(comparisons.key(e, each) for each in keys)})", INT), INT)
 
 
 @window("row_number rank dense_rank", named=True)
 @window("ntile", "int", named=True)
-def _rank(name: str, e: Engine, rows: CallRows, *arguments: Value) -> Value:
+def _rank(name: str, e: Functions, rows: CallRows, *arguments: Value) -> Value:
     return Value(e.cast(rows.of(name, *arguments), BIGINT), BIGINT)
 
 
 @window("percent_rank cume_dist", named=True)
-def _relative_rank(name: str, e: Engine, rows: CallRows) -> Value:
+def _relative_rank(name: str, e: Functions, rows: CallRows) -> Value:
     return Value(rows.of(name), FLOAT)
 
 
-def _with_type(e: Engine, value: Value) -> str:
+def _with_type(e: Functions, value: Value) -> str:
     """A constant is cast, because PostgreSQL's window functions do not accept an untyped literal."""
     return value.sql if value.constant is None else e.cast(value, value.type)
 
 
 @window("first_value last_value", "typed", named=True)
-def _edge(which: str, e: Engine, rows: CallRows, value: Value) -> Value:
+def _edge(which: str, e: Functions, rows: CallRows, value: Value) -> Value:
     if rows.ignore_nulls:
         return Value(e.ignoring_nulls[which](value, rows.over), value.type)
     return Value(rows.of(which, _with_type(e, value)), value.type)
@@ -139,7 +139,7 @@ def _edge(which: str, e: Engine, rows: CallRows, value: Value) -> Value:
 @window("lag lead", "typed int? any?", named=True)
 def _neighbour(
     which: str,
-    e: Engine,
+    e: Functions,
     rows: CallRows,
     value: Value,
     offset: Value | None = None,
@@ -165,7 +165,7 @@ def _neighbour(
 
 
 @window("percentile_cont percentile_disc", "number", named=True)
-def _percentile(name: str, e: Engine, rows: CallRows, fraction: Value) -> Value:
+def _percentile(name: str, e: Functions, rows: CallRows, fraction: Value) -> Value:
     if len(rows.within) != 1:
         raise fault("A percentile needs WITHIN GROUP (ORDER BY …) with one expression.")
     value, descending = rows.within[0]

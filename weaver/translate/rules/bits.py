@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import BIGINT, BIT, SqlType
-from weaver.translate.engine import Engine
+from weaver.translate.engine_functions import Functions
 from weaver.translate.rules.registry import Topic, literal_int
 from weaver.translate.values import RANGES, Value
 
@@ -24,7 +24,9 @@ def _weight(value: Value, position: Value) -> int:
     return 1 << place
 
 
-def _of_bits(e: Engine, value: Value, type: SqlType, compute: Callable[[str], str], room: int = 1) -> Value:
+def _of_bits(
+    e: Functions, value: Value, type: SqlType, compute: Callable[[str], str], room: int = 1
+) -> Value:
     """`room` is the factor by which the value must be able to grow."""
     most, message = _highest(value) // room, str(refusal("A bit function that reaches the sign bit"))
 
@@ -35,29 +37,29 @@ def _of_bits(e: Engine, value: Value, type: SqlType, compute: Callable[[str], st
 
 
 @rule("left_shift", "typed int")
-def _left_shift(e: Engine, value: Value, places: Value) -> Value:
+def _left_shift(e: Functions, value: Value, places: Value) -> Value:
     weight = _weight(value, places)
     return _of_bits(e, value, value.type, lambda x: f"{x} * {weight}", weight)
 
 
 @rule("right_shift", "typed int")
-def _right_shift(e: Engine, value: Value, places: Value) -> Value:
+def _right_shift(e: Functions, value: Value, places: Value) -> Value:
     return _of_bits(e, value, value.type, lambda x: e.quotient(x, _weight(value, places)))
 
 
 @rule("bit_count", "typed")
-def _bit_count(e: Engine, value: Value) -> Value:
+def _bit_count(e: Functions, value: Value) -> Value:
     places = range(_highest(value).bit_length())
     return _of_bits(e, value, BIGINT, lambda x: " + ".join(f"(({x} >> {n}) & 1)" for n in places))
 
 
 @rule("get_bit", "typed int")
-def _get_bit(e: Engine, value: Value, position: Value) -> Value:
+def _get_bit(e: Functions, value: Value, position: Value) -> Value:
     return _of_bits(e, value, BIT, lambda x: f"({x} & {_weight(value, position)}) <> 0")
 
 
 @rule("set_bit", "typed int int?")
-def _set_bit(e: Engine, value: Value, position: Value, to: Value | None = None) -> Value:
+def _set_bit(e: Functions, value: Value, position: Value, to: Value | None = None) -> Value:
     weight, bit = _weight(value, position), literal_int(to, "The value of a bit") if to else 1
     if bit not in (0, 1):
         raise fault("SET_BIT sets a bit to 0 or 1.")

@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from weaver.sql.tsql.faults import refusal
-from weaver.translate.engine import Engine
+from weaver.translate.engine_functions import Functions
 from weaver.translate.rules.conversions import as_text
 from weaver.translate.values import Value
 
@@ -18,7 +18,7 @@ _ACCENTED = "àáâãäåçèéêëìíîïñòóôõöùúûüý"
 _PLAIN = "".join(unicodedata.normalize("NFD", letter)[0] for letter in _ACCENTED)
 
 
-def folded(e: Engine, value: Value, collation: str) -> Value:
+def folded(e: Functions, value: Value, collation: str) -> Value:
     """Text with case or accents removed, so that comparing its bytes gives the collation's answer."""
     value, any_case, any_accent = as_text(e, value), "_ci_" in collation.lower(), "_ai" in collation.lower()
     if isinstance(value.constant, str) and not re.search(_OTHER_CHARACTER, value.constant):

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import INT, SqlType
-from weaver.translate.engine import Engine
+from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import moments
 from weaver.translate.rules.conversions import as_text, implicit
 from weaver.translate.values import NULL, Moment, Value, common_type, is_national
@@ -19,7 +19,7 @@ _NEVER = "(?:$.)"  # a regular expression that matches nothing
 _GUID_ORDER = ("^(..)(..)(..)(..)-(..)(..)-(..)(..)-(.{16,17})$", r"\9\8\7\6\5\4\3\2\1")
 
 
-def key(e: Engine, value: Value) -> str:
+def key(e: Functions, value: Value) -> str:
     """SQL that is equal for exactly the values that T-SQL calls equal."""
     if isinstance(value.constant, str):
         return e.literal(value.constant.rstrip(" "))
@@ -35,7 +35,7 @@ def has_key(type: SqlType) -> bool:
     return type.is_text or type.is_binary or type.name == "datetimeoffset"
 
 
-def sort_key(e: Engine, value: Value) -> str:
+def sort_key(e: Functions, value: Value) -> str:
     if value.type.is_text:  # T-SQL pads the shorter text with spaces, so 'a<tab>' sorts before 'a'
         return e.binary_order(f"({key(e, value)} || ' ')")
     if value.family == "guid":  # T-SQL compares its last group first
@@ -44,11 +44,11 @@ def sort_key(e: Engine, value: Value) -> str:
     return e.binary_order(key(e, value)) if value.type.is_binary else key(e, value)
 
 
-def ordered(e: Engine, value: Value, descending: bool) -> str:
+def ordered(e: Functions, value: Value, descending: bool) -> str:
     return f"{sort_key(e, value)} {'desc nulls last' if descending else 'nulls first'}"
 
 
-def extreme(e: Engine, which: str, value: Value, over: str = "") -> str:
+def extreme(e: Functions, which: str, value: Value, over: str = "") -> str:
     """The aggregate `min` or `max`, for types that an engine does not order itself."""
     if value.type.is_text:
         return f"{which}({e.binary_order(value)}){over}"
@@ -63,12 +63,12 @@ def extreme(e: Engine, which: str, value: Value, over: str = "") -> str:
     return f"{which}({value}){over}"
 
 
-def representative(e: Engine, value: Value) -> Value:
+def representative(e: Functions, value: Value) -> Value:
     """What to show for a group of equal values."""
     return Value(extreme(e, "min", value), value.type) if has_key(value.type) else value
 
 
-def comparable(e: Engine, values: Sequence[Value]) -> list[Value]:
+def comparable(e: Functions, values: Sequence[Value]) -> list[Value]:
     """Values converted only as far as the engine needs, so that a filter on a column stays plain."""
     target = common_type(values)
     if target == NULL:
@@ -91,11 +91,11 @@ def comparable(e: Engine, values: Sequence[Value]) -> list[Value]:
     return [value if plain(value) else implicit(e, value, target) for value in values]
 
 
-def keys(e: Engine, left: Value, right: Value) -> list[str]:
+def keys(e: Functions, left: Value, right: Value) -> list[str]:
     return [key(e, each) for each in comparable(e, [left, right])]
 
 
-def compare(e: Engine, left: Value, sign: str, right: Value) -> str:
+def compare(e: Functions, left: Value, sign: str, right: Value) -> str:
     left, right = comparable(e, [left, right])
     if isinstance(left.constant, Moment) and isinstance(right.constant, Moment):
         a, b = ((m.local - timedelta(minutes=m.offset), m.seventh) for m in (left.constant, right.constant))
@@ -110,14 +110,14 @@ def compare(e: Engine, left: Value, sign: str, right: Value) -> str:
     return f"{by(e, left)} {sign} {by(e, right)}"
 
 
-def among(e: Engine, value: Value, choices: Sequence[Value]) -> str:
+def among(e: Functions, value: Value, choices: Sequence[Value]) -> str:
     by_left: dict[str, list[str]] = {}
     for left, right in (keys(e, value, choice) for choice in choices):
         by_left.setdefault(left, []).append(right)
     return "(" + " or ".join(f"{left} in ({', '.join(rights)})" for left, rights in by_left.items()) + ")"
 
 
-def like(e: Engine, value: Value, pattern: Value, escape: Value | None) -> str:
+def like(e: Functions, value: Value, pattern: Value, escape: Value | None) -> str:
     value, pattern = as_text(e, value), as_text(e, pattern)
     mark = "" if escape is None else escape.constant
     if not isinstance(mark, str):
@@ -136,7 +136,7 @@ def like(e: Engine, value: Value, pattern: Value, escape: Value | None) -> str:
     return e.matches(value, f"('^' || {regex(e, pattern)} || '{padding}$')")
 
 
-def regex(e: Engine, pattern: Value) -> str:
+def regex(e: Functions, pattern: Value) -> str:
     """SQL for the regular expression that means what a LIKE pattern does."""
     if isinstance(pattern.constant, str):
         return e.literal(regex_text(pattern.constant))

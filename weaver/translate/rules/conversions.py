@@ -9,7 +9,7 @@ from decimal import Decimal
 from weaver.errors import SqlError
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import BIGINT, INT, TEXT, SqlType
-from weaver.translate.engine import Engine
+from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import date_text, moments, text
 from weaver.translate.values import (
     FLOAT,
@@ -37,7 +37,9 @@ _WRITTEN_LENGTH = {"bit": 1, "integer": 20, "decimal": 41, "float": 24, "moment"
 _DAY = 86_400_000_000
 
 
-def convert(e: Engine, value: Value, target: SqlType, style: int | None = None, safe: bool = False) -> Value:
+def convert(
+    e: Functions, value: Value, target: SqlType, style: int | None = None, safe: bool = False
+) -> Value:
     """What CONVERT gives, or with `safe` TRY_CONVERT."""
     if target == NULL or (value.type == target and style is None):
         return value
@@ -48,7 +50,7 @@ def convert(e: Engine, value: Value, target: SqlType, style: int | None = None, 
     return result if isinstance(result, Value) else Value(result, target)
 
 
-def implicit(e: Engine, value: Value, target: SqlType) -> Value:
+def implicit(e: Functions, value: Value, target: SqlType) -> Value:
     """The conversion of an operand or argument, for the pairs of types that allow one."""
     kinds = value.family, family(target)
     if kinds == ("text", "binary") or (kinds[0] == "moment" and kinds[1] in (*NUMBERS, "bit")):
@@ -56,7 +58,7 @@ def implicit(e: Engine, value: Value, target: SqlType) -> Value:
     return convert(e, value, target)
 
 
-def stored(e: Engine, value: Value, target: SqlType) -> Value:
+def stored(e: Functions, value: Value, target: SqlType) -> Value:
     """The conversion of a value written to a column, which may lose nothing but trailing spaces."""
     if target.is_text and value.family not in ("text", "null"):
         value = as_text(e, value)
@@ -78,7 +80,7 @@ def stored(e: Engine, value: Value, target: SqlType) -> Value:
     return implicit(e, fitted, target)
 
 
-def as_text(e: Engine, value: Value) -> Value:
+def as_text(e: Functions, value: Value) -> Value:
     """Any value as the text that a string function sees."""
     if value.type.is_text:
         return value
@@ -86,14 +88,14 @@ def as_text(e: Engine, value: Value) -> Value:
     return convert(e, value, SqlType("varchar", 12 if value.type == INT else size))
 
 
-def as_moment(e: Engine, value: Value, text_type: SqlType) -> Value:
+def as_moment(e: Functions, value: Value, text_type: SqlType) -> Value:
     """Any value as a date function sees it. Text is read as `text_type`, and a number as a datetime."""
     if value.family == "moment":
         return value
     return implicit(e, value, text_type if value.type.is_text else SqlType("datetime"))
 
 
-def exact(e: Engine, value: Value) -> str:
+def exact(e: Functions, value: Value) -> str:
     """A float as the text of its 17 digits. A direct cast to decimal rounds differently on each engine."""
     return e.scientific(e.cast(value, FLOAT), 16)
 
@@ -102,7 +104,7 @@ def exact(e: Engine, value: Value) -> str:
 class _Conversion:
     """`convert` calls the method `to_<family>` for the family of the target type."""
 
-    e: Engine
+    e: Functions
     value: Value
     target: SqlType
     style: int | None

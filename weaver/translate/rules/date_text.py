@@ -10,7 +10,7 @@ from datetime import datetime
 
 from weaver.sql.tsql.faults import refusal
 from weaver.sql.types import SqlType
-from weaver.translate.engine import Engine
+from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import moments
 from weaver.translate.values import Moment, fraction_digits
 
@@ -25,11 +25,11 @@ _SHORT_YEARS = {1, 2, 3, 4, 5, 10, 11}
 _READ = r"^\d+\|\w+\|\d+\|\d+\|\d*\|\d*\|\d*\|[apm]*\|[-+:0-9z]*\|$"
 
 
-def _is_day_first(e: Engine, style: int | None) -> bool:
+def _is_day_first(e: Functions, style: int | None) -> bool:
     return style in _DAY_FIRST if style else e.settings["dateformat"] == "dmy"
 
 
-def _rewrites(e: Engine, style: int | None, target: SqlType) -> list[tuple[str, str]]:
+def _rewrites(e: Functions, style: int | None, target: SqlType) -> list[tuple[str, str]]:
     if style is not None and style not in moments.STYLES:
         raise refusal(f"CONVERT to a date with style {style}")
     old = target.name in moments.LIMITS
@@ -61,7 +61,7 @@ def _rewrites(e: Engine, style: int | None, target: SqlType) -> list[tuple[str, 
     ]
 
 
-def read_constant(e: Engine, text: str, style: int | None, target: SqlType) -> Moment | None:
+def read_constant(e: Functions, text: str, style: int | None, target: SqlType) -> Moment | None:
     text = text.strip(" ").lower()
     for pattern, by in _rewrites(e, style, target):
         text = re.sub(pattern, by, text, count=1, flags=re.ASCII)
@@ -87,7 +87,9 @@ def read_constant(e: Engine, text: str, style: int | None, target: SqlType) -> M
     return Moment(at, ticks % 10, offset) if abs(offset) <= 14 * 60 else None
 
 
-def read(e: Engine, text: str, style: int | None, target: SqlType, unless: Callable[[str, str], str]) -> str:
+def read(
+    e: Functions, text: str, style: int | None, target: SqlType, unless: Callable[[str, str], str]
+) -> str:
     """`unless(wrong, sql)` gives the failure, or the null, for text that is not a date."""
     old, rewritten = target.name in moments.LIMITS, f"lower(trim({text}, ' '))"
     for pattern, by in _rewrites(e, style, target):

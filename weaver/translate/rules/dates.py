@@ -6,7 +6,7 @@ from functools import partial
 
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import BIGINT, DATETIME, INT, SqlType
-from weaver.translate.engine import Engine
+from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import moments
 from weaver.translate.rules.conversions import as_moment, as_text, convert
 from weaver.translate.rules.moments import EPOCH, coarse, local, microsecond, part
@@ -36,7 +36,7 @@ def _part(keyword: Value, value: Value | None = None) -> str:
     return name
 
 
-def _with_local(e: Engine, value: Value, change: Callable[[str], str], known: int = 0) -> Value:
+def _with_local(e: Functions, value: Value, change: Callable[[str], str], known: int = 0) -> Value:
     """Apply `change` to the value's local time, and keep its type and offset."""
 
     def changed(sql: str) -> str:
@@ -51,7 +51,7 @@ def _with_local(e: Engine, value: Value, change: Callable[[str], str], known: in
     return Value(sql, value.type)
 
 
-def _now(type: SqlType, e: Engine) -> Value:
+def _now(type: SqlType, e: Functions) -> Value:
     return Value(moments.from_timestamp(e, e.now, type), type)
 
 
@@ -62,7 +62,7 @@ rule("current_date")(partial(_now, DATE))
 
 
 @rule("dateadd", "part bigint any")
-def _dateadd(e: Engine, keyword: Value, count: Value, value: Value) -> Value:
+def _dateadd(e: Functions, keyword: Value, count: Value, value: Value) -> Value:
     value = as_moment(e, value, OLD_DATETIME)
     name = _part(keyword, value)
     if name in _MONTHS or name in _DAYS:
@@ -76,7 +76,7 @@ def _dateadd(e: Engine, keyword: Value, count: Value, value: Value) -> Value:
     return _with_local(e, value, lambda t: f"({t} + {span})", known)
 
 
-def _boundaries(e: Engine, name: str, timestamp: str) -> str:
+def _boundaries(e: Functions, name: str, timestamp: str) -> str:
     """How many whole units lie between a fixed early time and `timestamp`."""
     if name in _MONTHS:
         months = e.let(lambda t: f"({part('year', t)} * 12 + {part('month', t)} - 1)", timestamp)
@@ -91,7 +91,7 @@ def _boundaries(e: Engine, name: str, timestamp: str) -> str:
 
 
 @rule("datediff datediff_big", "part any any", named=True)
-def _datediff(function: str, e: Engine, keyword: Value, *values: Value) -> Value:
+def _datediff(function: str, e: Functions, keyword: Value, *values: Value) -> Value:
     name, type = _part(keyword), INT if function == "datediff" else BIGINT
     start, end = (as_moment(e, value, DATETIMEOFFSET) for value in values)
     if name == "nanosecond":
@@ -105,7 +105,7 @@ def _datediff(function: str, e: Engine, keyword: Value, *values: Value) -> Value
 
 
 @rule("datepart", "part any")
-def _datepart(e: Engine, keyword: Value, value: Value) -> Value:
+def _datepart(e: Functions, keyword: Value, value: Value) -> Value:
     value = as_moment(e, value, DATETIMEOFFSET if _part(keyword) == "tzoffset" else DATETIME2)
     name, at = _part(keyword, value), local(e, coarse(value))
     if name == "tzoffset":
@@ -129,17 +129,17 @@ def _datepart(e: Engine, keyword: Value, value: Value) -> Value:
 
 
 @rule("year month day", "any", named=True)
-def _named_part(name: str, e: Engine, value: Value) -> Value:
+def _named_part(name: str, e: Functions, value: Value) -> Value:
     return _datepart(e, Value(name, INT, name), value)
 
 
-def _into_week(e: Engine, timestamp: str) -> str:
+def _into_week(e: Functions, timestamp: str) -> str:
     """How many days it is since the week began."""
     return f"(({part('dow', timestamp)} + {7 - int(e.settings['datefirst'])}) % 7)"
 
 
 @rule("datename", "part any")
-def _datename(e: Engine, keyword: Value, value: Value) -> Value:
+def _datename(e: Functions, keyword: Value, value: Value) -> Value:
     name, type = _part(keyword), SqlType("nvarchar", 30)
     if name not in ("month", "weekday", "tzoffset"):
         return convert(e, _datepart(e, keyword, value), type)
@@ -150,7 +150,7 @@ def _datename(e: Engine, keyword: Value, value: Value) -> Value:
 
 
 @rule("datetrunc", "part moment")
-def _datetrunc(e: Engine, keyword: Value, value: Value) -> Value:
+def _datetrunc(e: Functions, keyword: Value, value: Value) -> Value:
     name = _part(keyword, value)
     needs = {"millisecond": 3, "microsecond": 6}.get(name, 0)
     if name in ("weekday", "nanosecond", "tzoffset") or fraction_digits(value.type) < needs:
@@ -163,7 +163,9 @@ def _datetrunc(e: Engine, keyword: Value, value: Value) -> Value:
 
 
 @rule("date_bucket", "part int moment moment?")
-def _date_bucket(e: Engine, keyword: Value, width: Value, value: Value, origin: Value | None = None) -> Value:
+def _date_bucket(
+    e: Functions, keyword: Value, width: Value, value: Value, origin: Value | None = None
+) -> Value:
     name = _part(keyword, value)
     units = (*_MONTHS, "week", "day", "hour", "minute", "second", "millisecond")
     if value.type.name == "datetimeoffset" or name not in units:
@@ -186,14 +188,14 @@ def _date_bucket(e: Engine, keyword: Value, width: Value, value: Value, origin: 
 
 
 @rule("eomonth", "moment int?")
-def _eomonth(e: Engine, value: Value, months: Value | None = None) -> Value:
+def _eomonth(e: Functions, value: Value, months: Value | None = None) -> Value:
     ahead = e.span(f"({months or 0} + 1)", "month")
     day = convert(e, coarse(value), DATE)
     return _with_local(e, day, lambda t: f"(date_trunc('month', {t}) + {ahead} - interval '1 day')")
 
 
 @rule("isdate", "any")
-def _isdate(e: Engine, value: Value) -> Value:
+def _isdate(e: Functions, value: Value) -> Value:
     if value.family == "moment" and value.type.name not in moments.LIMITS:
         raise fault(f"ISDATE does not take a {value.type.name}.")
     text = as_text(e, value)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import SqlType
-from weaver.translate.engine import Engine
+from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import moments, text
 from weaver.translate.rules.conversions import convert
 from weaver.translate.rules.registry import Topic, literal_text
@@ -43,7 +43,7 @@ _QUOTED = r"""\\.|'[^']*'|"[^"]*\""""
 
 
 @rule("format", "any text text?", "with a literal format, in the culture en-US, en-GB, en-AU or de-DE")
-def _format(e: Engine, value: Value, pattern: Value, culture: Value | None = None) -> Value:
+def _format(e: Functions, value: Value, pattern: Value, culture: Value | None = None) -> Value:
     written = literal_text(pattern, "A FORMAT pattern")
     name = literal_text(culture, "A culture") if culture else "en-US"
     if name.lower() not in _CULTURES:
@@ -61,7 +61,7 @@ def _unquoted(piece: str) -> str:
     return piece if len(piece) == 1 else piece[1] if piece[0] == "\\" else piece[1:-1]
 
 
-def _date(e: Engine, value: Value, written: str, culture: Culture) -> str:
+def _date(e: Functions, value: Value, written: str, culture: Culture) -> str:
     is_time, last_digit, value = value.type.name == "time", moments.seventh(value), moments.coarse(value)
     if len(written) < 2:
         written = ({} if is_time else culture.standard)[written]
@@ -82,7 +82,7 @@ def _date(e: Engine, value: Value, written: str, culture: Culture) -> str:
     return f"({moments.write(e, moments.local(e, value), pattern, last_digit)}{offset})"
 
 
-def _number(e: Engine, value: Value, written: str, culture: Culture) -> str:
+def _number(e: Functions, value: Value, written: str, culture: Culture) -> str:
     if standard := re.fullmatch(r"([A-Za-z])(\d{0,2})", written):
         letter, size = standard[1].upper(), int(standard[2] or (2 if standard[1] in "NnFfCc" else 1))
         if letter in "DX" and not value.type.is_integer:
@@ -110,7 +110,7 @@ def _number(e: Engine, value: Value, written: str, culture: Culture) -> str:
     return e.let(chosen, value)
 
 
-def _padded(e: Engine, sql: str, width: int) -> str:
+def _padded(e: Functions, sql: str, width: int) -> str:
     return e.let(lambda x: f"lpad({x}, cast(greatest(length({x}), {width}) as int), '0')", sql)
 
 
@@ -140,7 +140,7 @@ class _Section(NamedTuple):
     def digits(self, number: str) -> str:
         return f"cast(abs({number}) * {100**self.percent} as decimal(38,{len(self.fraction)}))"
 
-    def write(self, e: Engine, number: str, culture: Culture) -> str:
+    def write(self, e: Functions, number: str, culture: Culture) -> str:
         def shown(x: str) -> str:
             places = "".join(piece for piece in self.whole if piece in "0#")
             whole = _padded(e, f"ltrim(split_part({x}, '.', 1), '0')", len(places.lstrip("#")))

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import BIT, INT, MAX, TEXT, SqlType
-from weaver.translate.engine import JSON_STRING, Engine
+from weaver.translate.engine_functions import JSON_STRING, Functions
 from weaver.translate.rules import moments, text
 from weaver.translate.rules.conversions import as_text, convert
 from weaver.translate.rules.registry import Rowset, Topic, literal_text
@@ -35,16 +35,16 @@ def _path(written: str) -> tuple[list[str | int], bool]:
     return steps, match[1] == "strict"
 
 
-def _document(e: Engine, value: Value) -> str:
+def _document(e: Functions, value: Value) -> str:
     message = "JSON text is not properly formatted: it must be an object or an array."
     return e.let(lambda x: e.unless(f"not {e.like_pattern(x, _CONTAINER)}", message, x, TEXT), value)
 
 
-def _scalar(e: Engine, raw: str) -> str:
+def _scalar(e: Functions, raw: str) -> str:
     return f"""case when left({raw}, 1) = '"' then {e.json_unquote(raw)} else nullif({raw}, 'null') end"""
 
 
-def _read(e: Engine, document: str, path: str, container: bool) -> str:
+def _read(e: Functions, document: str, path: str, container: bool) -> str:
     """The scalar at a path, or with `container` the text of the object or array there."""
     steps, strict = _path(path)
     missing = e.fail(f"The JSON text has no {'object or array' if container else 'scalar'} at {path}.", TEXT)
@@ -61,19 +61,19 @@ def _read(e: Engine, document: str, path: str, container: bool) -> str:
 
 
 @rule("json_value", "text text", _LITERAL_PATH)
-def _json_value(e: Engine, document: Value, path: Value) -> Value:
+def _json_value(e: Functions, document: Value, path: Value) -> Value:
     found = _read(e, _document(e, document), literal_text(path, "A JSON path"), False)
     return Value(e.let(lambda x: f"case when length({x}) <= 4000 then {x} end", found), _SHORT)
 
 
 @rule("json_query", "text text?", _LITERAL_PATH)
-def _json_query(e: Engine, document: Value, path: Value | None = None) -> Value:
+def _json_query(e: Functions, document: Value, path: Value | None = None) -> Value:
     found = _read(e, _document(e, document), literal_text(path, "A JSON path") if path else "$", True)
     return Value(e.replace(found, r"^\s+|\s+$", ""), _LONG, is_json=True)
 
 
 @rule("json_path_exists", "text text", _LITERAL_PATH)
-def _json_path_exists(e: Engine, document: Value, path: Value) -> Value:
+def _json_path_exists(e: Functions, document: Value, path: Value) -> Value:
     steps, _ = _path(literal_text(path, "A JSON path"))
 
     def exists(x: str) -> str:
@@ -84,7 +84,7 @@ def _json_path_exists(e: Engine, document: Value, path: Value) -> Value:
 
 
 @rule("isjson", "text")
-def _isjson(e: Engine, value: Value) -> Value:
+def _isjson(e: Functions, value: Value) -> Value:
     def valid(x: str) -> str:
         # Each string becomes $ and each other scalar %, which leaves only the structure to check.
         string = r'"(?:[^"\\\x01-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'
@@ -97,22 +97,22 @@ def _isjson(e: Engine, value: Value) -> Value:
 
 
 @rule("string_escape", "text text")
-def _string_escape(e: Engine, value: Value, kind: Value) -> Value:
+def _string_escape(e: Functions, value: Value, kind: Value) -> Value:
     if literal_text(kind, "A kind of escape").lower() != "json":
         raise fault("STRING_ESCAPE knows only 'json'.")
     return Value(e.replace(_quoted(e, value), '^"|"$', ""), _LONG)
 
 
-def _quoted(e: Engine, value: Value) -> str:
+def _quoted(e: Functions, value: Value) -> str:
     return f"replace(cast(to_json({e.cast(value, TEXT)}) as varchar), '/', '\\/')"
 
 
-def _member(e: Engine, value: Value, keep_null: bool) -> str:
+def _member(e: Functions, value: Value, keep_null: bool) -> str:
     """A value as JSON text. Unless it is kept, a null stays SQL's null, which `container` leaves out."""
     return f"coalesce({written(e, value)}, 'null')" if keep_null else written(e, value)
 
 
-def written(e: Engine, value: Value) -> str:
+def written(e: Functions, value: Value) -> str:
     if value.is_json or value.type == NULL:
         return e.cast(value, TEXT)
     if value.type == BIT:
@@ -125,27 +125,27 @@ def written(e: Engine, value: Value) -> str:
     return _quoted(e, shown)
 
 
-def container(e: Engine, brackets: str, members: Sequence[str]) -> Value:
+def container(e: Functions, brackets: str, members: Sequence[str]) -> Value:
     """Members that are null are left out."""
     listed = f"concat_ws(',', {', '.join(members)})" if members else "''"
     return Value(f"('{brackets[0]}' || {listed} || '{brackets[1]}')", _LONG, is_json=True)
 
 
 @rule("json_object", "part any*")
-def _json_object(e: Engine, nulls: Value, *pairs: Value) -> Value:
+def _json_object(e: Functions, nulls: Value, *pairs: Value) -> Value:
     values = [_member(e, value, nulls.constant != "absent") for value in pairs[1::2]]
     keys = [_quoted(e, as_text(e, key)) for key in pairs[::2]]
     return container(e, "{}", [f"{key} || ':' || {value}" for key, value in zip(keys, values, strict=True)])
 
 
 @rule("json_array", "part any*")
-def _json_array(e: Engine, nulls: Value, *items: Value) -> Value:
+def _json_array(e: Functions, nulls: Value, *items: Value) -> Value:
     return container(e, "[]", [_member(e, value, nulls.constant == "null") for value in items])
 
 
 @table("openjson", "text text?", _LITERAL_PATH)
 def _openjson(
-    e: Engine, document: Value, path: Value | None = None, columns: Sequence[exp.Expr] = ()
+    e: Functions, document: Value, path: Value | None = None, columns: Sequence[exp.Expr] = ()
 ) -> Rowset:
     found = _document(e, document)
     if path:
@@ -165,13 +165,13 @@ def _openjson(
     ], rest
 
 
-def _column(e: Engine, column: exp.Expr) -> Value:
+def _column(e: Functions, column: exp.Expr) -> Value:
     path = column.text("path") or f"$.{dumps(column.name)}"
     found = _read(e, "member.raw", path, bool(column.args.get("as_json")))
     return convert(e, Value(found, _LONG), checked(column.args["kind"]))
 
 
-def document(e: Engine, columns: Sequence[tuple[str, Value]], options: dict[str, str]) -> Value:
+def document(e: Functions, columns: Sequence[tuple[str, Value]], options: dict[str, str]) -> Value:
     """FOR JSON PATH: an aggregate of the rows, in the order that their query gives them."""
     if "path" not in options:
         raise refusal("FOR JSON AUTO", "Use FOR JSON PATH.")
@@ -185,7 +185,7 @@ def document(e: Engine, columns: Sequence[tuple[str, Value]], options: dict[str,
     return Value(f"({sql})", _LONG, is_json="without_array_wrapper" not in options)
 
 
-def _nested(e: Engine, columns: Sequence[tuple[str, Value]], nulls: bool) -> str:
+def _nested(e: Functions, columns: Sequence[tuple[str, Value]], nulls: bool) -> str:
     """One row's object. A dot in a column's name puts it in an inner object."""
     members = []
     for key, group in groupby(columns, lambda column: column[0].partition(".")[0]):

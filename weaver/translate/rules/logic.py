@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import SqlType
-from weaver.translate.engine import Engine
+from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import comparisons
 from weaver.translate.rules.conversions import implicit
 from weaver.translate.rules.registry import Topic
@@ -14,14 +14,14 @@ from weaver.translate.values import NULL, Value, common_type
 rule = Topic("Logical")
 
 
-def alike(e: Engine, values: Sequence[Value]) -> tuple[list[Value], SqlType]:
+def alike(e: Functions, values: Sequence[Value]) -> tuple[list[Value], SqlType]:
     type = common_type(values)
     if type == NULL:
         raise fault("At least one of the results must be something other than the constant NULL.")
     return [implicit(e, value, type) for value in values], type
 
 
-def case(e: Engine, conditions: Sequence[str], results: Sequence[Value], operand: str = "") -> Value:
+def case(e: Functions, conditions: Sequence[str], results: Sequence[Value], operand: str = "") -> Value:
     """If there is one more result than there are conditions, it is the ELSE."""
     results, type = alike(e, results)
     arms = [f"when {condition} then {result}" for condition, result in zip(conditions, results, strict=False)]
@@ -34,20 +34,20 @@ rule("iif", "any any any")(case)
 
 
 @rule("coalesce", "any any any*")
-def _coalesce(e: Engine, *values: Value) -> Value:
+def _coalesce(e: Functions, *values: Value) -> Value:
     converted, type = alike(e, values)
     return Value(f"coalesce({', '.join(map(str, converted))})", type)
 
 
 @rule("isnull", "any any")
-def _isnull(e: Engine, value: Value, otherwise: Value) -> Value:
+def _isnull(e: Functions, value: Value, otherwise: Value) -> Value:
     if value.type == NULL:
         return otherwise
     return Value(f"coalesce({value}, {implicit(e, otherwise, value.type)})", value.type)
 
 
 @rule("nullif", "any any")
-def _nullif(e: Engine, value: Value, other: Value) -> Value:
+def _nullif(e: Functions, value: Value, other: Value) -> Value:
     if value.type == NULL:
         raise fault("The first argument of NULLIF cannot be the constant NULL.")
 
@@ -59,12 +59,12 @@ def _nullif(e: Engine, value: Value, other: Value) -> Value:
 
 
 @rule("choose", "int any any*")
-def _choose(e: Engine, index: Value, *choices: Value) -> Value:
+def _choose(e: Functions, index: Value, *choices: Value) -> Value:
     return case(e, [str(position + 1) for position in range(len(choices))], choices, index.sql)
 
 
 @rule("greatest least", "any any*", named=True)
-def _extreme(which: str, e: Engine, *values: Value) -> Value:
+def _extreme(which: str, e: Functions, *values: Value) -> Value:
     converted, type = alike(e, values)
     if type.name in ("datetimeoffset", "uniqueidentifier"):
         raise refusal(f"{which.upper()} of {type.name} values")

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import DATETIME, INT, SqlType
-from weaver.translate.engine import Engine
+from weaver.translate.engine_functions import Functions
 from weaver.translate.values import UNHELD, Moment, Value, fraction_digits
 
 EPOCH = "timestamp '1900-01-01'"
@@ -66,7 +66,7 @@ def seventh(value: Value) -> int:
     return value.constant.seventh if isinstance(value.constant, Moment) else 0
 
 
-def local(e: Engine, value: Value) -> str:
+def local(e: Functions, value: Value) -> str:
     """Any date or time as a timestamp in its own time zone."""
     if value.type.name == "datetimeoffset":
         return e.cast(e.replace(value, _OFFSET, ""), DATETIME)
@@ -75,7 +75,7 @@ def local(e: Engine, value: Value) -> str:
     return e.cast(value, DATETIME) if value.type.name == "date" else value.sql
 
 
-def instant(e: Engine, value: Value) -> str:
+def instant(e: Functions, value: Value) -> str:
     """Any date or time as a timestamp in UTC."""
     if value.type.name == "datetimeoffset":
         return f"(cast({value} as timestamptz) at time zone 'UTC')"
@@ -86,14 +86,14 @@ def offset_text(value: Value) -> str:
     return f"right({value}, 6)" if value.type.name == "datetimeoffset" else "'+00:00'"
 
 
-def offset_minutes(e: Engine, text: object) -> str:
+def offset_minutes(e: Functions, text: object) -> str:
     def minutes(x: str) -> str:
         return f"(cast(left({x}, 3) as int) * 60 + cast(left({x}, 1) || right({x}, 2) as int))"
 
     return e.let(minutes, text)
 
 
-def offset_from_minutes(e: Engine, minutes: object) -> str:
+def offset_from_minutes(e: Functions, minutes: object) -> str:
     def text(m: str) -> str:
         clock = e.strftime(f"{EPOCH} + {e.span(f'abs({m})', 'minute')}", "%H:%M")
         return f"(case when {m} < 0 then '-' else '+' end || {clock})"
@@ -101,18 +101,18 @@ def offset_from_minutes(e: Engine, minutes: object) -> str:
     return e.let(text, minutes)
 
 
-def with_offset(e: Engine, timestamp: object, offset: str) -> str:
+def with_offset(e: Functions, timestamp: object, offset: str) -> str:
     return f"(replace({e.strftime(timestamp, '%Y-%m-%dT%H:%M:%S.%f')}, '.000000', '') || {offset})"
 
 
-def from_stored(e: Engine, sql: str, type: SqlType) -> str:
+def from_stored(e: Functions, sql: str, type: SqlType) -> str:
     """A column of a table or view, in the form that values have within a query."""
     if type.name != "datetimeoffset":
         return sql
     return e.replace(f"replace(cast({sql} as varchar), ' ', 'T')", r"([+-]\d\d)$", r"\1:00")
 
 
-def from_timestamp(e: Engine, sql: str, target: SqlType, known: int = 6, offset: str = "'+00:00'") -> str:
+def from_timestamp(e: Functions, sql: str, target: SqlType, known: int = 6, offset: str = "'+00:00'") -> str:
     """A timestamp that has `known` fractional digits, rounded and shaped as `target`."""
     if target.name == "date":
         return e.cast(sql, target)
@@ -130,7 +130,7 @@ def from_timestamp(e: Engine, sql: str, target: SqlType, known: int = 6, offset:
     return e.cast(sql, target) if target.name == "time" else sql
 
 
-def with_fraction(e: Engine, timestamp: str, micros: str) -> str:
+def with_fraction(e: Functions, timestamp: str, micros: str) -> str:
     """The same second, with its microseconds put through the template `micros`."""
 
     def rebuilt(t: str) -> str:
@@ -145,7 +145,7 @@ def out_of_range(timestamp: str, target: SqlType) -> str:
     return f"{timestamp} not between timestamp '{low}' and timestamp '{high}'"
 
 
-def constant(e: Engine, moment: Moment, target: SqlType) -> Value | None:
+def constant(e: Functions, moment: Moment, target: SqlType) -> Value | None:
     """A constant as `target` holds it, or None if it is out of range."""
     ticks = moment.local.microsecond * 10 + moment.seventh  # of 100 nanoseconds
     if target.name == "datetime":
@@ -182,7 +182,7 @@ def constant(e: Engine, moment: Moment, target: SqlType) -> Value | None:
     return Value(sql + (UNHELD if held.seventh else ""), target, held)
 
 
-def as_text(e: Engine, value: Value, style: int | None) -> str:
+def as_text(e: Functions, value: Value, style: int | None) -> str:
     kind, old = value.type.name, value.type.name in LIMITS
     style = (0 if old else 121) if style is None else style
     if style not in STYLES:
@@ -210,7 +210,7 @@ def as_text(e: Engine, value: Value, style: int | None) -> str:
     return e.let(written, coarse(value)) if kind == "datetimeoffset" else written(coarse(value).sql)
 
 
-def write(e: Engine, timestamp: str, pattern: str, last_digit: int = 0) -> str:
+def write(e: Functions, timestamp: str, pattern: str, last_digit: int = 0) -> str:
     """A timestamp as text, by strftime's codes. %e and %l pad with a space; %1 to %7 give a fraction."""
 
     def piece(t: str, code: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import INT, SqlType
-from weaver.translate.engine import Engine
+from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import operators
 from weaver.translate.rules.conversions import convert, exact
 from weaver.translate.rules.registry import Rowset, Topic, literal_int
@@ -17,25 +17,25 @@ _PROMOTED = {"tinyint": INT, "smallint": INT, "smallmoney": MONEY, "real": FLOAT
 _FLOAT_DIGITS = SqlType("decimal", 38, 18)
 
 
-def _promoted(e: Engine, value: Value) -> Value:
+def _promoted(e: Functions, value: Value) -> Value:
     return convert(e, value, _PROMOTED.get(value.type.name, value.type))
 
 
 @rule("abs sign", "number", named=True)
-def _same_type(function: str, e: Engine, value: Value) -> Value:
+def _same_type(function: str, e: Functions, value: Value) -> Value:
     value = _promoted(e, value)
     return Value(e.cast(f"{function}({value})", value.type), value.type)
 
 
 @rule("ceiling floor", "number", named=True)
-def _whole(function: str, e: Engine, value: Value) -> Value:
+def _whole(function: str, e: Functions, value: Value) -> Value:
     value = _promoted(e, value)
     type = value.type._replace(scale=0) if value.type.name == "decimal" else value.type
     return value if type.is_integer else Value(e.cast(f"{function}({value}) + 0", type), type)
 
 
 @rule("round", "number int int?")
-def _round(e: Engine, value: Value, places: Value, truncates: Value | None = None) -> Value:
+def _round(e: Functions, value: Value, places: Value, truncates: Value | None = None) -> Value:
     value = _promoted(e, value)
     function = "trunc" if truncates and literal_int(truncates, "The third argument of ROUND") else "round"
     if value.type != FLOAT:
@@ -51,7 +51,7 @@ def _round(e: Engine, value: Value, places: Value, truncates: Value | None = Non
     return Value(e.let(by_digits, value, places), FLOAT)
 
 
-def _rounded(e: Engine, function: str, value: Value, places: Value) -> str:
+def _rounded(e: Functions, function: str, value: Value, places: Value) -> str:
     precision, scale = type_digits(value.type)
 
     def to(x: object, n: int) -> str:
@@ -69,7 +69,9 @@ def _rounded(e: Engine, function: str, value: Value, places: Value) -> str:
     return to(value, places.constant) if isinstance(places.constant, int) else e.let(by_case, value, places)
 
 
-def _in_type_of(e: Engine, value: Value, compute: Callable[[Value], str], scale: int | None = None) -> Value:
+def _in_type_of(
+    e: Functions, value: Value, compute: Callable[[Value], str], scale: int | None = None
+) -> Value:
     """Worked out as a float, then put back in the argument's own type."""
     type = _promoted(e, value).type
     if type.name == "decimal":
@@ -78,42 +80,42 @@ def _in_type_of(e: Engine, value: Value, compute: Callable[[Value], str], scale:
 
 
 @rule("power", "number float")
-def _power(e: Engine, base: Value, exponent: Value) -> Value:
+def _power(e: Functions, base: Value, exponent: Value) -> Value:
     return _in_type_of(e, base, lambda x: f"power({x}, {exponent})")
 
 
 @rule("degrees radians", "number", named=True)
-def _angle(function: str, e: Engine, value: Value) -> Value:
+def _angle(function: str, e: Functions, value: Value) -> Value:
     return _in_type_of(e, value, lambda x: f"{function}({x})", 18)
 
 
 @rule("sqrt exp log10 sin cos tan asin acos atan cot square", "float", named=True)
 @rule("atn2", "float float", named=True)
-def _of_floats(name: str, e: Engine, *values: Value) -> Value:
+def _of_floats(name: str, e: Functions, *values: Value) -> Value:
     special = {"cot": "(1 / tan({}))", "square": "power({}, 2)", "atn2": "atan2({}, {})"}
     return operators.finite(e, special.get(name, name + "({})").format(*values), FLOAT)
 
 
 @rule("log", "float float?")
-def _log(e: Engine, value: Value, base: Value | None = None) -> Value:
+def _log(e: Functions, value: Value, base: Value | None = None) -> Value:
     natural = _of_floats("ln", e, value)
     return operators.apply(e, natural, "/", _of_floats("ln", e, base)) if base else natural
 
 
 @rule("pi")
-def _pi(e: Engine) -> Value:
+def _pi(e: Functions) -> Value:
     return Value("pi()", FLOAT)
 
 
 @rule("rand", "int?", "without a seed")
-def _rand(e: Engine, seed: Value | None = None) -> Value:
+def _rand(e: Functions, seed: Value | None = None) -> Value:
     if seed:
         raise refusal("RAND with a seed")
     return Value("(select random())", FLOAT)  # one value for the whole statement
 
 
 @table("generate_series", "number number number?")
-def _generate_series(e: Engine, start: Value, stop: Value, step: Value | None = None) -> Rowset:
+def _generate_series(e: Functions, start: Value, stop: Value, step: Value | None = None) -> Rowset:
     type = common_type([start, stop, *filter(None, [step])])
     if type == FLOAT:
         raise fault("GENERATE_SERIES takes integers or decimals.")

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from weaver.sql.tsql.faults import fault
 from weaver.sql.types import BIT, INT, MAX, SqlType
-from weaver.translate.engine import Engine
+from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import moments, text
 from weaver.translate.rules.conversions import convert, implicit
 from weaver.translate.values import (
@@ -25,7 +25,7 @@ from weaver.translate.values import (
 _BIT_SUMS = {"&": "= 2", "|": "> 0", "^": "= 1"}  # each operator on two bits, as a test of their sum
 
 
-def number(e: Engine, written: str) -> Value:
+def number(e: Functions, written: str) -> Value:
     """A numeric literal, typed by how it is written."""
     if "e" in written.lower():
         if not written[-1].isdigit() or math.isinf(float(written)):
@@ -41,7 +41,7 @@ def number(e: Engine, written: str) -> Value:
     return Value(e.cast(f"'{written}'" if precision > 18 else written, type), type, Decimal(written))
 
 
-def negate(e: Engine, value: Value) -> Value:
+def negate(e: Functions, value: Value) -> Value:
     if value.type == NULL:
         return value
     if value.family not in NUMBERS:
@@ -54,7 +54,7 @@ def negate(e: Engine, value: Value) -> Value:
     return Value(f"(0 - {value})" if value.family == "float" else f"(- {value})", value.type, known)
 
 
-def invert(e: Engine, value: Value) -> Value:
+def invert(e: Functions, value: Value) -> Value:
     if value.type == BIT:
         return Value(f"(not {value})", BIT)
     if not value.type.is_integer:
@@ -63,7 +63,7 @@ def invert(e: Engine, value: Value) -> Value:
     return Value(sql, value.type)
 
 
-def chain(e: Engine, first: Value, rest: Sequence[tuple[str, Value]]) -> Value:
+def chain(e: Functions, first: Value, rest: Sequence[tuple[str, Value]]) -> Value:
     """Operators applied from left to right. A run of concatenations is cut to length once, at its end."""
     run = [first]
     for sign, value in rest:
@@ -75,7 +75,7 @@ def chain(e: Engine, first: Value, rest: Sequence[tuple[str, Value]]) -> Value:
     return concatenate(e, run)
 
 
-def concatenate(e: Engine, values: Sequence[Value]) -> Value:
+def concatenate(e: Functions, values: Sequence[Value]) -> Value:
     if len(values) == 1:
         return values[0]
     type = _joined_type(values)
@@ -89,7 +89,7 @@ def _joined_type(values: Sequence[Value]) -> SqlType:
     return varying(common_type(values), sum(value.type.size or 1 for value in values))
 
 
-def joined(e: Engine, sql: str, values: Sequence[Value], type: SqlType | None = None) -> Value:
+def joined(e: Functions, sql: str, values: Sequence[Value], type: SqlType | None = None) -> Value:
     """`sql` concatenates `values`. This cuts the result to the length that T-SQL gives it."""
     type, bounds = type or _joined_type(values), [value.bound for value in values]
     longest = None if None in bounds else sum(filter(None, bounds))
@@ -98,7 +98,7 @@ def joined(e: Engine, sql: str, values: Sequence[Value], type: SqlType | None = 
     return replace(whole, type=type) if whole.type == type else convert(e, whole, type)
 
 
-def apply(e: Engine, left: Value, sign: str, right: Value) -> Value:
+def apply(e: Functions, left: Value, sign: str, right: Value) -> Value:
     type = common_type([left, right])
     type = INT if type == NULL else type
     kind = family(type)
@@ -122,14 +122,14 @@ def apply(e: Engine, left: Value, sign: str, right: Value) -> Value:
     return convert(e, Value(sql, SqlType("smallint")), type) if type.name == "tinyint" else Value(sql, type)
 
 
-def finite(e: Engine, sql: str, type: SqlType) -> Value:
+def finite(e: Functions, sql: str, type: SqlType) -> Value:
     if e.silent_floats:
         message = "Divide by zero, overflow, or another invalid floating point operation."
         sql = e.let(lambda x: e.unless(f"not isfinite({x})", message, x, type), sql)
     return Value(sql, type)
 
 
-def _decimal(e: Engine, left: Value, sign: str, right: Value, common: SqlType) -> Value:
+def _decimal(e: Functions, left: Value, sign: str, right: Value, common: SqlType) -> Value:
     (p1, s1), (p2, s2) = digits(left), digits(right)
     type = _decimal_type(p1, s1, sign, p2, s2) if common.name == "decimal" else common
     if sign == "/":

@@ -2,7 +2,7 @@
 
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import DATETIME, TEXT, SqlType
-from weaver.translate.engine import Engine
+from weaver.translate.engine_functions import Functions
 from weaver.translate.rules.conversions import convert
 from weaver.translate.rules.date_text import MONTH_NAME
 from weaver.translate.rules.registry import Topic, literal_text
@@ -30,7 +30,7 @@ def _spellings(target: SqlType, family: str, culture: str) -> str:
 
 
 @rule("parse try_parse", "any any text?", "of plain numbers and dates, in en-US, en-GB or en-AU", named=True)
-def _parse(function: str, e: Engine, value: Value, like: Value, culture: Value | None = None) -> Value:
+def _parse(function: str, e: Functions, value: Value, like: Value, culture: Value | None = None) -> Value:
     """`like` is a null of the type that is wanted."""
     target, name = like.type, literal_text(culture, "A culture").lower() if culture else "en-us"
     safe = function == "try_parse"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import BIGINT, INT
-from weaver.translate.engine import Engine
+from weaver.translate.engine_functions import Functions
 from weaver.translate.rules.conversions import as_moment, as_text, convert, implicit
 from weaver.translate.values import DATETIME2, FLOAT, NULL, NUMBERS, Value
 
@@ -15,12 +15,12 @@ Rowset = tuple[list[tuple[str, Value]], str]  # what a table function gives: its
 R = TypeVar("R", bound=Callable[..., Any])
 
 
-def _number(e: Engine, value: Value) -> Value:
+def _number(e: Functions, value: Value) -> Value:
     return value if value.family in NUMBERS else implicit(e, value, INT if value.type == NULL else FLOAT)
 
 
 # How an argument is converted for each kind of parameter. A `part` is a keyword such as `day`.
-_KINDS: dict[str, Callable[[Engine, Value], Value]] = {
+_KINDS: dict[str, Callable[[Functions, Value], Value]] = {
     "any": lambda e, value: value,
     "part": lambda e, value: value,
     "typed": lambda e, value: convert(e, value, INT) if value.type == NULL else value,
@@ -41,7 +41,7 @@ class Function(NamedTuple):
     rule: Callable[..., Any]
     note: str
 
-    def arguments(self, e: Engine, values: Sequence[Value]) -> list[Value]:
+    def arguments(self, e: Functions, values: Sequence[Value]) -> list[Value]:
         least = len([kind for kind in self.takes if kind[-1] not in "?*"])
         repeats = bool(self.takes) and self.takes[-1].endswith("*")
         if len(values) < least or (len(values) > len(self.takes) and not repeats):

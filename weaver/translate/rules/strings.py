@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import BIGINT, INT, MAX, TEXT, SqlType
-from weaver.translate.engine import Engine
+from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import comparisons, conversions, operators, text
 from weaver.translate.rules.conversions import as_text, convert
 from weaver.translate.rules.registry import Rowset, Topic, literal_int, literal_text
@@ -21,7 +21,7 @@ _TIME_SIZES = {"time": 3, "datetime2": 6, "datetimeoffset": 8}
 _FRACTION_SIZES = (0, 0, 0, 1, 1, 2, 2, 2)  # the extra bytes for each number of fractional digits
 
 
-def _count(e: Engine, sql: str, of: Value) -> Value:
+def _count(e: Functions, sql: str, of: Value) -> Value:
     type = BIGINT if of.type.size == MAX else INT
     return Value(e.cast(sql, type), type)
 
@@ -34,25 +34,25 @@ def _part_of(value: Value, sql: str, most: Value | None = None) -> Value:
     return Value(sql, varying(value.type, size), longest=longest, ascii=value.ascii)
 
 
-def _not_negative(e: Engine, count: Value, function: str) -> str:
+def _not_negative(e: Functions, count: Value, function: str) -> str:
     if isinstance(count.constant, int) and count.constant >= 0:
         return count.sql
     message = f"Invalid length parameter passed to the {function} function."
     return e.let(lambda n: e.unless(f"{n} < 0", message, n, INT), count)
 
 
-def _grown(e: Engine, sql: str, type: SqlType, longest: int | None) -> Value:
+def _grown(e: Functions, sql: str, type: SqlType, longest: int | None) -> Value:
     """Text that may have outgrown its type, and is cut off if so."""
     return text.fit(e, Value(sql, type._replace(size=MAX), longest=longest), type)
 
 
 @rule("len", "text")
-def _len(e: Engine, value: Value) -> Value:
+def _len(e: Functions, value: Value) -> Value:
     return _count(e, f"length(rtrim({value}, ' '))", value)
 
 
 @rule("datalength", "typed", "not of a decimal")
-def _datalength(e: Engine, value: Value) -> Value:
+def _datalength(e: Functions, value: Value) -> Value:
     type = value.type
     if type.is_text or type.is_binary:
         return _count(e, text.length(e, value, type) + (" * 2" if is_national(type) else ""), value)
@@ -63,17 +63,17 @@ def _datalength(e: Engine, value: Value) -> Value:
 
 
 @rule("left right", "text int", named=True)
-def _end(side: str, e: Engine, value: Value, count: Value) -> Value:
+def _end(side: str, e: Functions, value: Value, count: Value) -> Value:
     return _part_of(value, f"{side}({value}, {_not_negative(e, count, side.upper())})", count)
 
 
 @rule("trim ltrim rtrim", "text text?", named=True)
-def _trim(side: str, e: Engine, value: Value, characters: Value | None = None) -> Value:
+def _trim(side: str, e: Functions, value: Value, characters: Value | None = None) -> Value:
     return _part_of(value, f"{side}({value}, {characters or e.literal(' ')})")
 
 
 @rule("upper lower", "text", named=True)
-def _case(direction: str, e: Engine, value: Value) -> Value:
+def _case(direction: str, e: Functions, value: Value) -> Value:
     # T-SQL maps each character to one character. The engines would turn ß into SS, and Σ into a final sigma.
     if value.ascii:
         return _part_of(value, e.unicode_case(direction, value))
@@ -84,7 +84,7 @@ def _case(direction: str, e: Engine, value: Value) -> Value:
 
 
 @rule("substring", "any bigint bigint?")
-def _substring(e: Engine, value: Value, start: Value, count: Value | None = None) -> Value:
+def _substring(e: Functions, value: Value, start: Value, count: Value | None = None) -> Value:
     if value.family not in ("text", "binary", "null"):
         raise fault(f"SUBSTRING does not take a {value.type.name}. Cast it to varchar.")
     value = value if value.type.is_binary else as_text(e, value)
@@ -103,7 +103,7 @@ def _substring(e: Engine, value: Value, start: Value, count: Value | None = None
 
 
 @rule("charindex", "text text int?")
-def _charindex(e: Engine, wanted: Value, value: Value, start: Value | None = None) -> Value:
+def _charindex(e: Functions, wanted: Value, value: Value, start: Value | None = None) -> Value:
     def position(x: str, sought: str, first: str) -> str:
         found = f"strpos({x}, {sought})"
         if start:
@@ -118,7 +118,7 @@ def _charindex(e: Engine, wanted: Value, value: Value, start: Value | None = Non
 
 
 @rule("patindex", "text text")
-def _patindex(e: Engine, pattern: Value, value: Value) -> Value:
+def _patindex(e: Functions, pattern: Value, value: Value) -> Value:
     padding = "" if is_national(value.type) or is_national(pattern.type) else " *"
     marked = e.replace(comparisons.regex(e, pattern), r"^(\.\*)+$", "(?:.*)")
     marked = e.replace(marked, r"^(?:(\.\*)+|())", r"^(\1)", "")
@@ -136,7 +136,7 @@ def _patindex(e: Engine, pattern: Value, value: Value) -> Value:
 
 
 @rule("replace", "text text text")
-def _replace(e: Engine, value: Value, old: Value, new: Value) -> Value:
+def _replace(e: Functions, value: Value, old: Value, new: Value) -> Value:
     type = varying(common_type([value, old, new])._replace(size=value.type.size))
     sql = f"replace({value}, {old}, {new})"
     shortest = len(old.constant.encode()) if isinstance(old.constant, str) and old.constant else 1
@@ -147,7 +147,7 @@ def _replace(e: Engine, value: Value, old: Value, new: Value) -> Value:
 
 
 @rule("translate", "text text text")
-def _translate(e: Engine, value: Value, old: Value, new: Value) -> Value:
+def _translate(e: Functions, value: Value, old: Value, new: Value) -> Value:
     message = "The second and third arguments of TRANSLATE must have the same number of characters."
     type = varying(common_type([value, old, new])._replace(size=value.type.size))
 
@@ -158,7 +158,7 @@ def _translate(e: Engine, value: Value, old: Value, new: Value) -> Value:
 
 
 @rule("stuff", "text int int text")
-def _stuff(e: Engine, value: Value, start: Value, count: Value, new: Value) -> Value:
+def _stuff(e: Functions, value: Value, start: Value, count: Value, new: Value) -> Value:
     def stuffed(x: str, first: str, n: str, y: str) -> str:
         rest = f"substr({x}, greatest({first} + least({n}, length({x})), 1))"
         valid = f"{first} between 1 and length({x}) and {n} >= 0"
@@ -168,7 +168,7 @@ def _stuff(e: Engine, value: Value, start: Value, count: Value, new: Value) -> V
 
 
 @rule("replicate", "text int")
-def _replicate(e: Engine, value: Value, count: Value) -> Value:
+def _replicate(e: Functions, value: Value, count: Value) -> Value:
     type = varying(value.type)
 
     def repeated(x: str, n: str) -> str:
@@ -182,40 +182,40 @@ def _replicate(e: Engine, value: Value, count: Value) -> Value:
 
 
 @rule("space", "int")
-def _space(e: Engine, count: Value) -> Value:
+def _space(e: Functions, count: Value) -> Value:
     return _replicate(e, text.literal(e, " "), count)
 
 
 @rule("reverse", "text")
-def _reverse(e: Engine, value: Value) -> Value:
+def _reverse(e: Functions, value: Value) -> Value:
     return _part_of(value, e.reverse(value))
 
 
 @rule("concat", "text text text*")
-def _concat(e: Engine, *values: Value) -> Value:
+def _concat(e: Functions, *values: Value) -> Value:
     return operators.joined(e, f"concat({', '.join(map(str, values))})", values)
 
 
 @rule("concat_ws", "text text text text*")
-def _concat_ws(e: Engine, separator: Value, *values: Value) -> Value:
+def _concat_ws(e: Functions, separator: Value, *values: Value) -> Value:
     pieces = [*values, *[separator] * (len(values) - 1)]
     sql = f"concat_ws(coalesce({separator}, ''), {', '.join(map(str, values))})"
     return operators.joined(e, sql, pieces)
 
 
 @rule("ascii", "text")
-def _ascii(e: Engine, value: Value) -> Value:
+def _ascii(e: Functions, value: Value) -> Value:
     first = e.utf8(f"left(nullif({value}, ''), 1)")
     return Value(e.cast(e.from_hex(f"left({e.hex(first)}, 2)"), INT), INT)
 
 
 @rule("unicode", "text")
-def _unicode(e: Engine, value: Value) -> Value:
+def _unicode(e: Functions, value: Value) -> Value:
     return Value(e.code_point(f"nullif({value}, '')"), INT)
 
 
 @rule("char nchar", "int", named=True)
-def _character(name: str, e: Engine, code: Value) -> Value:
+def _character(name: str, e: Functions, code: Value) -> Value:
     # In UTF-8 a code above 127 is not a whole character.
     type, highest = (SqlType("char", 1), 127) if name == "char" else (SqlType("nvarchar", 2), 0x10FFFF)
     if isinstance(code.constant, int) and 0 < code.constant <= min(highest, 0xD7FF):
@@ -224,7 +224,7 @@ def _character(name: str, e: Engine, code: Value) -> Value:
 
 
 @rule("quotename", "text text?")
-def _quotename(e: Engine, value: Value, quote: Value | None = None) -> Value:
+def _quotename(e: Functions, value: Value, quote: Value | None = None) -> Value:
     mark, type = literal_text(quote, "A quote character")[:1] if quote else "[", SqlType("nvarchar", 258)
     pair = next((pair for pair in ("[]", "()", "<>", "{}", "''", '""', "``") if mark and mark in pair), None)
     if pair is None:
@@ -238,7 +238,7 @@ def _quotename(e: Engine, value: Value, quote: Value | None = None) -> Value:
 
 
 @rule("parsename", "text int", "not of quoted parts")
-def _parsename(e: Engine, value: Value, position: Value) -> Value:
+def _parsename(e: Functions, value: Value, position: Value) -> Value:
     type = SqlType("nvarchar", 128)
 
     def piece(x: str, n: str) -> str:
@@ -252,7 +252,7 @@ def _parsename(e: Engine, value: Value, position: Value) -> Value:
 
 
 @rule("str", "float int? int?", "with a literal length and decimals")
-def _str(e: Engine, value: Value, length: Value | None = None, decimals: Value | None = None) -> Value:
+def _str(e: Functions, value: Value, length: Value | None = None, decimals: Value | None = None) -> Value:
     width = literal_int(length, "A size for STR") if length else 10
     places = literal_int(decimals, "A size for STR") if decimals else 0
     if not 0 < width <= 8000 or places < 0:
@@ -268,7 +268,7 @@ def _str(e: Engine, value: Value, length: Value | None = None, decimals: Value |
 
 
 @rule("soundex", "text")
-def _soundex(e: Engine, value: Value) -> Value:
+def _soundex(e: Functions, value: Value) -> Value:
     letters, codes = "BFPVCGJKQSXZDTLMNRAEIOUYHW", "11112222222233455600000000"
 
     def coded(word: str) -> str:
@@ -283,7 +283,7 @@ def _soundex(e: Engine, value: Value) -> Value:
 
 
 @rule("isnumeric", "any")
-def _isnumeric(e: Engine, value: Value) -> Value:
+def _isnumeric(e: Functions, value: Value) -> Value:
     if value.type.is_text:
         pattern = f"{conversions.MONEY}|{conversions.SCIENTIFIC}"
         test = e.let(lambda x: f"(trim({x}, ' ') <> '' and {e.like_pattern(x, pattern)})", value)
@@ -293,7 +293,7 @@ def _isnumeric(e: Engine, value: Value) -> Value:
 
 
 @table("string_split", "text text int?")
-def _string_split(e: Engine, value: Value, separator: Value, ordinal: Value | None = None) -> Rowset:
+def _string_split(e: Functions, value: Value, separator: Value, ordinal: Value | None = None) -> Rowset:
     message = "The separator of STRING_SPLIT must be one character."
     if isinstance(separator.constant, str) and len(separator.constant) != 1:
         raise fault(message)

@@ -6,7 +6,7 @@ from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.tsql.nodes import is_temporary, temporary_name
 from weaver.sql.tsql.parser import Reader
 from weaver.sql.types import INT, SqlType
-from weaver.translate.engine import Engine
+from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import text
 from weaver.translate.rules.registry import Topic, literal_text
 from weaver.translate.values import Value
@@ -18,13 +18,13 @@ _IDENTIFIER = "the number stands for existence only"
 _ALGORITHMS = {"md5": "md5", "sha": "sha1", "sha1": "sha1", "sha2_256": "sha256", "sha2_512": "sha512"}
 
 
-def number_for(e: Engine, name: str) -> str:
+def number_for(e: Functions, name: str) -> str:
     """A stand-in for an object's id, which the engines do not have: a hash of its name."""
     return e.cast(e.from_hex(f"left(md5({name}), 7)") + " + 1", INT)
 
 
 @rule("object_id", "text text?", f"of a literal; {_IDENTIFIER}")
-def _object_id(e: Engine, name: Value, kind: Value | None = None) -> Value:
+def _object_id(e: Functions, name: Value, kind: Value | None = None) -> Value:
     table = Reader(literal_text(name, "OBJECT_ID of a name"), 0).table_name()
     if is_temporary(table):
         tests = ["o.d = 'tempdb'", f"o.n = {e.literal(temporary_name(table))}"]
@@ -40,30 +40,30 @@ def _object_id(e: Engine, name: Value, kind: Value | None = None) -> Value:
 
 
 @rule("schema_id", "text", _IDENTIFIER)
-def _schema_id(e: Engine, name: Value) -> Value:
+def _schema_id(e: Functions, name: Value) -> Value:
     schemas = f"({e.schemas} union select 'dbo') as o(s)"
     return Value(f"(select max({number_for(e, 'o.s')}) from {schemas} where lower(o.s) = lower({name}))", INT)
 
 
 @rule("schema_name", "int?")
-def _schema_name(e: Engine, number: Value | None = None) -> Value:
+def _schema_name(e: Functions, number: Value | None = None) -> Value:
     schemas = f"({e.schemas} union select 'dbo') as o(s)"
     sql = f"(select max(o.s) from {schemas} where {number_for(e, 'o.s')} = {number})" if number else "'dbo'"
     return Value(e.cast(sql, SqlType("nvarchar", 128)), SqlType("nvarchar", 128))
 
 
 @rule("db_name")
-def _db_name(e: Engine) -> Value:
+def _db_name(e: Functions) -> Value:
     return Value("cast(current_database() as varchar)", SqlType("nvarchar", 128))
 
 
 @rule("newid")
-def _newid(e: Engine) -> Value:
+def _newid(e: Functions) -> Value:
     return Value(e.new_guid, SqlType("uniqueidentifier"))
 
 
 @hashing("hashbytes", "text any", "MD5 and SHA2_256; SHA1 on DuckDB; SHA2_512 on PostgreSQL")
-def _hashbytes(e: Engine, algorithm: Value, value: Value) -> Value:
+def _hashbytes(e: Functions, algorithm: Value, value: Value) -> Value:
     written = literal_text(algorithm, "A HASHBYTES algorithm")
     name, type = _ALGORITHMS.get(written.lower(), ""), SqlType("varbinary", 8000)
     if not (value.type.is_text or value.type.is_binary):

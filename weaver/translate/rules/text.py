@@ -4,14 +4,14 @@ from dataclasses import replace
 
 from weaver.sql.tsql.faults import refusal
 from weaver.sql.types import INT, MAX, SqlType
-from weaver.translate.engine import Engine
+from weaver.translate.engine_functions import Functions
 from weaver.translate.values import Value, is_national, type_digits
 
 _ASTRAL = "[\U00010000-\U0010ffff]"  # each takes two units of an nvarchar
 _CUT_CHARACTER = "([cd].|e.([89ab].)?|f.([89ab].){0,2})$"  # an unfinished last character, in hex UTF-8
 
 
-def literal(e: Engine, text: str, national: bool = False) -> Value:
+def literal(e: Functions, text: str, national: bool = False) -> Value:
     size = units(text, national)
     name, most = ("nvarchar", 4000) if national else ("varchar", 8000)
     type = SqlType(name, MAX if size > most else size or 1)
@@ -22,7 +22,7 @@ def units(text: str, national: bool) -> int:
     return len(text.encode("utf-16-le")) // 2 if national else len(text.encode())
 
 
-def length(e: Engine, sql: object, type: SqlType) -> str:
+def length(e: Functions, sql: object, type: SqlType) -> str:
     """In the units of the type's size: bytes of UTF-8, or pairs of bytes of UTF-16."""
     if type.is_binary:
         return f"octet_length({sql})"
@@ -41,7 +41,7 @@ def fits(value: Value, target: SqlType) -> bool:
     return value.bound is not None and value.bound <= target.limit
 
 
-def fit(e: Engine, value: Value, target: SqlType) -> Value:
+def fit(e: Functions, value: Value, target: SqlType) -> Value:
     """Text cut to the target's size, never inside a character, and padded if that size is fixed."""
     size, national, fixed = target.limit or 0, is_national(target), target.name in ("char", "nchar")
     if isinstance(value.constant, str):
@@ -63,7 +63,7 @@ def fit(e: Engine, value: Value, target: SqlType) -> Value:
     return Value(sql, target, longest=longest, ascii=value.ascii)
 
 
-def _cut(e: Engine, text: str, target: SqlType) -> str:
+def _cut(e: Functions, text: str, target: SqlType) -> str:
     """Text with few enough characters may still have too many bytes."""
     if is_national(target):
         refused = refusal("Cutting nvarchar text that holds emoji or other supplementary characters")
@@ -80,7 +80,7 @@ def constant_bytes(value: Value) -> bytes | None:
     return value.constant if isinstance(value.constant, bytes) else None
 
 
-def encoded(e: Engine, value: Value) -> str:
+def encoded(e: Functions, value: Value) -> str:
     """The bytes of text: UTF-8, or little-endian UTF-16 for the national types."""
     if value.constant is not None:
         return e.literal(constant_bytes(value))
@@ -97,12 +97,12 @@ def encoded(e: Engine, value: Value) -> str:
     return e.let(little_endian, value)
 
 
-def decimal_text(e: Engine, sql: object, scale: int) -> str:
+def decimal_text(e: Functions, sql: object, scale: int) -> str:
     """A number rounded to `scale` places, with a digit before the point."""
     return f"cast(cast({sql} as decimal(38,{scale})) as varchar)"
 
 
-def grouped(e: Engine, text: str) -> str:
+def grouped(e: Functions, text: str) -> str:
     """Commas between the thousands of a number's text."""
 
     def with_commas(x: str) -> str:
@@ -113,7 +113,7 @@ def grouped(e: Engine, text: str) -> str:
     return e.let(with_commas, text)
 
 
-def number_text(e: Engine, value: Value, style: int | None) -> str:
+def number_text(e: Functions, value: Value, style: int | None) -> str:
     if value.family == "float":
         return _float_text(e, value, style or 0)
     if value.family == "bit":
@@ -125,7 +125,7 @@ def number_text(e: Engine, value: Value, style: int | None) -> str:
     return decimal_text(e, value, scale) if precision == scale else f"cast({value} as varchar)"
 
 
-def _float_text(e: Engine, value: Value, style: int) -> str:
+def _float_text(e: Functions, value: Value, style: int) -> str:
     decimals = {0: 5, 1: 7, 2: 15, 3: 16, 126: 15}.get(style)
     if decimals is None:
         raise refusal(f"CONVERT of a float with style {style}")

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from weaver.errors import SqlError
 from weaver.sql.tsql.faults import refusal
 from weaver.sql.types import MAX, SqlType
-from weaver.translate.engine import Engine
+from weaver.translate.engine_functions import Functions
 from weaver.translate.values import Value
 
 RESULT_NAME = "XML_F52E2B61-18A1-11d1-B105-00805F49916B"
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#x0D;"}
 
 
-def document(e: Engine, columns: Sequence[tuple[str, Value]], options: dict[str, str]) -> Value:
+def document(e: Functions, columns: Sequence[tuple[str, Value]], options: dict[str, str]) -> Value:
     """An aggregate of the rows, in the order that their query gives them."""
     is_plain_text = all(name in ("", "text()") and value.type.is_text for name, value in columns)
     if options != {"path": ""} or not is_plain_text:

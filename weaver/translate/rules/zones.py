@@ -4,7 +4,7 @@ from tzlocal.windows_tz import win_tz
 
 from weaver.sql.tsql.faults import fault
 from weaver.sql.types import INT, TEXT, SqlType
-from weaver.translate.engine import Engine
+from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import moments
 from weaver.translate.rules.conversions import implicit
 from weaver.translate.rules.moments import local
@@ -17,29 +17,29 @@ _ZONES = {name.lower(): zone for name, zone in win_tz.items()}
 _A_DAY = "interval '1 day'"
 
 
-def _offset_minutes(e: Engine, offset: Value) -> str:
+def _offset_minutes(e: Functions, offset: Value) -> str:
     minutes = moments.offset_minutes(e, offset) if offset.type.is_text else implicit(e, offset, INT)
     return e.let(lambda m: e.unless(f"abs({m}) > 840", "The time zone offset is not valid.", m, INT), minutes)
 
 
-def _at_offset(e: Engine, value: Value, timestamp: str, minutes: str) -> Value:
+def _at_offset(e: Functions, value: Value, timestamp: str, minutes: str) -> Value:
     sql = moments.with_offset(e, timestamp, moments.offset_from_minutes(e, minutes))
     return Value(sql, SqlType("datetimeoffset", fraction_digits(value.type)))
 
 
 @rule("todatetimeoffset", "moment any")
-def to_offset(e: Engine, value: Value, offset: Value) -> Value:
+def to_offset(e: Functions, value: Value, offset: Value) -> Value:
     return _at_offset(e, value, local(e, value), _offset_minutes(e, offset))
 
 
 @rule("switchoffset", "any any")
-def _switchoffset(e: Engine, value: Value, offset: Value) -> Value:
+def _switchoffset(e: Functions, value: Value, offset: Value) -> Value:
     value = value if value.family == "moment" else implicit(e, value, DATETIMEOFFSET)
     minutes = _offset_minutes(e, offset)
     return _at_offset(e, value, f"({moments.instant(e, value)} + {e.span(minutes, 'minute')})", minutes)
 
 
-def at_time_zone(e: Engine, value: Value, name: Value) -> Value:
+def at_time_zone(e: Functions, value: Value, name: Value) -> Value:
     if value.family != "moment" or value.type.name in ("date", "time"):
         raise fault(f"AT TIME ZONE does not take a {value.type.name}. Cast it to datetime2.")
     unknown = "is not the name of a Windows time zone, such as 'Central European Standard Time'."

@@ -1,7 +1,5 @@
-"""What failed in a run, why, and what to do now."""
+"""A sample of the rows that a run rejected."""
 
-import re
-import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,14 +8,12 @@ from typing import Any
 
 from weaver.basics.identity import ObjectId, warehouse_name
 from weaver.basics.report import Report
-from weaver.basics.states import NodeStatus, RunStatus
-from weaver.basics.text import counted
 from weaver.catalogue.database import Database
 from weaver.engines.session import Session
 from weaver.errors import DatabaseError
 from weaver.program.target import REASON
 from weaver.project.companions import REJECTS
-from weaver.run.reports import DONE, LIVE, LoadNode, LoadRunReport
+from weaver.run.reports import LoadNode, LoadRunReport
 from weaver.sql.types import TableName
 
 ROWS_SHOWN = 5
@@ -38,7 +34,7 @@ def rejected_rows(catalogue: Database, report: LoadRunReport) -> list[Rejects]:
     """A table of rejects lasts until the next load, so an older run has none to show."""
     found = []
     for node in report.nodes:
-        if _has_rejects(node) and not _was_loaded_since(catalogue, node):
+        if node.has_rejects and not _was_loaded_since(catalogue, node):
             id = ObjectId.parse(node.logical_id)
             table = REJECTS.of(TableName(warehouse_name(node.physical_target), id.schema, id.name))
             # The report is most wanted when a target is out of reach.
@@ -65,32 +61,3 @@ def _by_reason(session: Session, name: TableName, node: LoadNode) -> list[Reject
         columns, rows = session.results(first)[-1]  # the reason is the last column
         found.append(Rejects(node.logical_id, reason, count, columns[:-1], [row[:-1] for row in rows]))
     return found
-
-
-def next_steps(report: LoadRunReport) -> list[str]:
-    """Each is a sentence, and the command that it ends with."""
-    id, steps = report.workflow_id, []
-    if report.status in LIVE:
-        return [f"The run is still going. To stop it: weaver runs cancel {id}"]
-    if any(map(_has_rejects, report.nodes)):
-        # A resumed run leaves out a table that tolerated its rejects.
-        again = ", then: weaver load" if NodeStatus.SUCCEEDED_WITH_REJECTS in report.counts() else "."
-        steps.append(f"Correct the rejected rows at their source{again}")
-    if any(
-        node.status in (NodeStatus.FAILED, NodeStatus.INVALID) and not _has_rejects(node)
-        for node in report.nodes
-    ):
-        steps.append("Remove the cause of each error. If you edit a file to do so: weaver build")
-    for each in report.test.failed_nodes if report.test else ():
-        name = each.logical_id.rpartition("/")[2]
-        pattern = shlex.quote(".".join(map(re.escape, name.split("."))))
-        steps.append(f"See the rows that {name} finds: weaver test --name {pattern}")
-    left = sum(count for status, count in report.counts().items() if status not in DONE)
-    if not report.succeeded and report.status != RunStatus.SKIPPED:
-        what = f"the {counted(left, 'node')} that did not succeed" if left else "it"
-        steps.append(f"Run {what} again: weaver runs resume {id}")
-    return steps
-
-
-def _has_rejects(node: LoadNode) -> bool:
-    return bool(node.rows and node.rows.rows_rejected)

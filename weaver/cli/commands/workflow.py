@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import click
 
 from weaver.cli import console, options
-from weaver.cli.options import Call, Unsuccessful, command
+from weaver.cli.options import Invocation, Unsuccessful, command
+from weaver.config.workflow_file import read_workflows
 from weaver.engines.address import Address
 from weaver.errors import CommandError, ConfigError, did_you_mean
 from weaver.render.text import plain
@@ -34,13 +35,11 @@ class _Entry(NamedTuple):
     help="The workflows.",
 )
 @options.yes
-def workflow(call: Call, name: str, file: Path, yes: bool) -> bool:
+def workflow(call: Invocation, name: str, file: Path, yes: bool) -> bool:
     """Run the commands that workflow.yml lists under NAME.
 
     A command that fails ends the workflow. Findings of test or health let it go on, to exit with 1.
     """
-    from weaver.config.workflow_file import read_workflows
-
     workflows = read_workflows(file)
     if name not in workflows:
         hint = did_you_mean(name, workflows) or f" It has: {', '.join(workflows) or 'none'}."
@@ -84,7 +83,7 @@ def _parse(arguments: Sequence[str], file: Path) -> _Entry:
         raise ConfigError(f'{file}: "{text}" cannot be run. {error.format_message()}') from None
 
 
-def _share_options(entries: Sequence[_Entry], call: Call, file: Path) -> None:
+def _share_options(entries: Sequence[_Entry], call: Invocation, file: Path) -> None:
     """The entries work in one place, and the workflow's one question stands for theirs."""
     given = [call.place, *(entry.context.params for entry in entries)]
     named = {Path(path).resolve(): path for each in given if (path := each.get("workspace_config"))}
@@ -98,7 +97,7 @@ def _share_options(entries: Sequence[_Entry], call: Call, file: Path) -> None:
         params.update({name: params[name] or value for name, value in shared.items() if name in params})
 
 
-def _run(entry: _Entry, call: Call) -> dict[str, Any]:
+def _run(entry: _Entry, call: Invocation) -> dict[str, Any]:
     context, printed, status = entry.context, io.StringIO(), "succeeded"
     if not call.as_json:
         console.line(f"\n$ {entry.text}", bold=True)

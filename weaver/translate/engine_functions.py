@@ -22,7 +22,7 @@ class Sql(str):
         return self.format(*parts)
 
 
-class Engine(ABC):
+class Functions(ABC):
     # Control
     unrepeatable: re.Pattern[str]  # SQL that `let` must name however short it is
     named: Sql  # (name, value, body)

@@ -1,9 +1,10 @@
-"""`import`."""
+"""`weaver import`."""
 
 import click
 
 from weaver.cli import console
-from weaver.cli.options import Call, command
+from weaver.cli.options import Invocation, command
+from weaver.operations.import_ import import_tables
 
 
 @command("weaver import 'Sales.*' --source CRM", name="import")
@@ -11,14 +12,12 @@ from weaver.cli.options import Call, command
 @click.option("--item", metavar="ITEM", help="The item to write into. [default: the only one]")
 @click.option("--source", metavar="NAME", help="Look in the database at WEAVER_SOURCE_NAME.")
 @click.option("--schema", metavar="NAME", default="Core", show_default=True, help="The Datasets' schema.")
-def import_(call: Call, pattern: str, item: str | None, source: str | None, schema: str) -> None:
+def import_(call: Invocation, pattern: str, item: str | None, source: str | None, schema: str) -> None:
     """Write a Source and a Dataset for each matching table.
 
     PATTERN is a glob over Schema.Table, in any case: * is any text, and ? any one character. Write
     Warehouse.Schema.Table to look in another Warehouse. No file is ever overwritten.
     """
-    from weaver.operations.importing import import_tables
-
     tables = import_tables(call.scope(), pattern, item=item, source=source, schema=schema)
     if call.as_json:
         return console.emit({"status": "succeeded", "tables": [each.to_mapping() for each in tables]})

@@ -1,0 +1,28 @@
+"""`weaver wipe`."""
+
+import click
+
+import weaver
+from weaver.cli import console, options, reports
+from weaver.cli.options import Invocation, command
+from weaver.render.text import plain
+
+
+@command("weaver wipe Warehouse/Scratch --dry-run")
+@click.argument("targets", nargs=-1)
+@click.option("--unbind", is_flag=True, help="Keep the catalogue, even if it is named.")
+@options.dry_run
+@options.yes
+def wipe(call: Invocation, targets: tuple[str, ...], unbind: bool, dry_run: bool, yes: bool) -> bool:
+    """Drop everything in these physical Warehouses. With none: in every target, and the catalogue."""
+    arguments = call.arguments()
+    if not (yes or dry_run):
+        plan = weaver.wipe(targets, unbind=unbind, dry_run=True, **arguments)
+        doomed = ", ".join(item["target"] for item in plan.items if item["outcome"] == "emptied")
+        if not options.confirm(call, plain(f"Drop everything in {doomed}?")):
+            console.line("Nothing was wiped.", err=True)
+            return False
+    call.show(
+        weaver.wipe(targets, unbind=unbind, dry_run=dry_run, **arguments).to_mapping(), reports.wipe_report
+    )
+    return True

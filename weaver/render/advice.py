@@ -1,0 +1,33 @@
+"""What to do after a run that went wrong."""
+
+import re
+import shlex
+
+from weaver.basics.states import NodeStatus, RunStatus
+from weaver.basics.text import counted
+from weaver.run.reports import DONE, LIVE, LoadRunReport
+
+
+def next_steps(report: LoadRunReport) -> list[str]:
+    """Each is a sentence, and the command that it ends with."""
+    id, steps = report.workflow_id, []
+    if report.status in LIVE:
+        return [f"The run is still going. To stop it: weaver runs cancel {id}"]
+    if any(node.has_rejects for node in report.nodes):
+        # A resumed run leaves out a table that tolerated its rejects.
+        again = ", then: weaver load" if NodeStatus.SUCCEEDED_WITH_REJECTS in report.counts() else "."
+        steps.append(f"Correct the rejected rows at their source{again}")
+    if any(
+        node.status in (NodeStatus.FAILED, NodeStatus.INVALID) and not node.has_rejects
+        for node in report.nodes
+    ):
+        steps.append("Remove the cause of each error. If you edit a file to do so: weaver build")
+    for each in report.test.failed_nodes if report.test else ():
+        name = each.logical_id.rpartition("/")[2]
+        pattern = shlex.quote(".".join(map(re.escape, name.split("."))))
+        steps.append(f"See the rows that {name} finds: weaver test --name {pattern}")
+    left = sum(count for status, count in report.counts().items() if status not in DONE)
+    if not report.succeeded and report.status != RunStatus.SKIPPED:
+        what = f"the {counted(left, 'node')} that did not succeed" if left else "it"
+        steps.append(f"Run {what} again: weaver runs resume {id}")
+    return steps

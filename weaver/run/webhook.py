@@ -1,0 +1,29 @@
+"""Posting to the webhook."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import requests
+from requests.adapters import HTTPAdapter, Retry
+
+
+def post(url: str, body: Mapping[str, Any]) -> str | None:
+    """Gives the kind of failure, if any. Never its text, which holds the address."""
+    logging.getLogger("urllib3").setLevel(logging.ERROR)  # it would log the address
+    retry = Retry(
+        2,
+        backoff_factor=0.5,
+        allowed_methods=None,
+        status_forcelist=(429, 500, 502, 503, 504),
+        raise_on_status=False,
+        respect_retry_after_header=False,
+    )
+    try:
+        with requests.Session() as http:
+            http.mount("http://", HTTPAdapter(max_retries=retry))
+            http.mount("https://", HTTPAdapter(max_retries=retry))
+            code = http.post(url, json=body, timeout=10, allow_redirects=False).status_code
+    except (requests.RequestException, ValueError) as error:
+        return type(error).__name__
+    return None if code < 300 else f"HTTP {code}"
