@@ -8,9 +8,9 @@ from pathlib import Path
 
 import click
 
+from tests.functions.openapi import describe
 from tests.support.servers import REPOSITORY
 from weaver.cli.main import cli
-from weaver.functions.openapi import describe
 
 _BLOCK = re.compile(r"^(?:`([^`\n]+)`\n\n)?```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
@@ -50,7 +50,7 @@ def test_the_reference_lists_every_command_and_its_python_runs(starter, capsys):
 
 def test_the_openapi_file_is_up_to_date():
     assert json.loads(page("openapi.json")) == describe(), (
-        "Run: python -m weaver.functions.openapi > docs/openapi.json"
+        "Run: python -m tests.functions.openapi > docs/openapi.json"
     )
 
 

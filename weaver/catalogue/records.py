@@ -32,9 +32,9 @@ class Damaged(CatalogueStateError):
 
 
 class Codec(Generic[T]):
-    def __init__(self, name: str, record: type[T]) -> None:
+    def __init__(self, name: str, record: type[T], remedy: str = "Upgrade weaver-functions.") -> None:
         """Migrations know the record by its `name`."""
-        self._name, self._record = name, record
+        self._name, self._record, self._remedy = name, record, remedy
         self._migrations = [each for each in MIGRATIONS if name in each.upgrades]
         self._format = max((each.number for each in self._migrations), default=1)
 
@@ -76,7 +76,7 @@ class Codec(Generic[T]):
         return TypeAdapter(list[self._record], config=ConfigDict(extra="forbid"))  # type: ignore[name-defined]
 
     def _newer(self, cause: str) -> NewerFormat:
-        return NewerFormat(f"A stored {self._name} {cause}. Upgrade weaver-functions.")
+        return NewerFormat(f"A stored {self._name} {cause}. {self._remedy}")
 
 
 def _plain(value: Any) -> Any:

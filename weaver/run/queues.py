@@ -32,7 +32,7 @@ class Message(NamedTuple):
         )
 
 
-_MESSAGE = Codec("queue message", Message)
+_MESSAGE = Codec("queue message", Message, "Deploy the newer weaver-functions.")
 
 
 class Queue(Protocol):

@@ -5,7 +5,6 @@ import re
 import struct
 from functools import cache
 
-from azure import identity
 from azure.core.credentials import TokenCredential
 from azure.core.exceptions import AzureError, ServiceRequestError, ServiceResponseError
 
@@ -18,8 +17,10 @@ _SQL_COPT_SS_ACCESS_TOKEN = 1256
 @cache
 def default_credential(client_id: str | None = None) -> TokenCredential:
     """The process's one credential, which keeps its tokens until they near expiry."""
+    from azure.identity import DefaultAzureCredential  # a driver, which a password makes unnecessary
+
     client_id = client_id or os.environ.get("AZURE_CLIENT_ID") or None
-    return identity.DefaultAzureCredential(managed_identity_client_id=client_id)
+    return DefaultAzureCredential(managed_identity_client_id=client_id)
 
 
 def token_attributes(credential: TokenCredential) -> dict[int, bytes]:

@@ -1,4 +1,4 @@
-"""The OpenAPI description of the routes: `python -m weaver.functions.openapi > docs/openapi.json`."""
+"""The OpenAPI description of the routes: `python -m tests.functions.openapi > docs/openapi.json`."""
 
 import json
 from typing import Any
