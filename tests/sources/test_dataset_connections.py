@@ -1,5 +1,6 @@
 """Sources on another server: rows stream from any engine into any other."""
 
+import socket
 from datetime import date, datetime, time
 from decimal import Decimal
 from uuid import UUID
@@ -7,6 +8,7 @@ from uuid import UUID
 import pytest
 
 import weaver
+from tests.support.building import assert_settled
 from tests.support.datasets import WINDOWED, ago, dataset, source
 from tests.support.estate import ENGINES, Estate, node_of, on, url_of
 from weaver.engines.registry import open_server
@@ -93,3 +95,16 @@ def test_duckdb_keeps_its_memory_small_while_streamed_rows_load(estate, shop):
     estate.load()
     [(during, later)] = estate.query("select during, later from Core.Later")
     assert (during.endswith("MiB"), later.endswith("GiB")) == (True, True)
+
+
+@on("duckdb")
+@pytest.mark.parametrize("shop", ["postgres"], indirect=True)
+def test_a_source_that_lists_its_columns_stays_built_while_its_server_is_down(estate, shop, monkeypatch):
+    columns = "Columns: {OrderNo: int, Changed: datetime2(6)}"
+    source(estate, "Shop.Orders", "Feed.Orders", WINDOWED, "Connection: SHOP", columns)
+    dataset(estate, "Core.Orders", "Shop.Orders")
+    estate.build()
+    with socket.create_server(("127.0.0.1", 0)) as closed:
+        port = closed.getsockname()[1]
+    monkeypatch.setenv("WEAVER_SOURCE_SHOP", f"postgresql://127.0.0.1:{port}/Shop")
+    assert_settled(estate)

@@ -9,10 +9,11 @@ from weaver.project.datasets import shapes
 from weaver.project.datasets.declarations import Dataset, Source
 from weaver.project.datasets.selects import Selects, cutoffs
 from weaver.project.datasets.shapes import Carried, DeclarationFault, Shape
-from weaver.project.documents.bodies import CUTOFF, body_of
+from weaver.project.documents.bodies import body_of
 from weaver.project.header.documents import LoadKeys, StoredKeys, TableHeader, ViewHeader
 from weaver.project.header.fields import Prose
 from weaver.project.model import (
+    CUTOFF,
     DatasetTable,
     Declared,
     Deletes,

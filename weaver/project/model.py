@@ -37,10 +37,13 @@ class Body:
     line: int = 1
 
 
+CUTOFF = "weaver_cutoff"
+
+
 class Window(NamedTuple):
     """A cutoff that a body reads as `@<variable>`: a bookmark less the lookback, in the source's zone."""
 
-    variable: str  # "weaver_cutoff", or "weaver_cutoff_2" and so on
+    variable: str  # CUTOFF, with "_2" and so on for further windows
     lookback: timedelta = timedelta(0)
     time_zone: str = "UTC"
     raw: ObjectId | None = None  # the Raw table that has to hold this window

@@ -10,6 +10,7 @@ from weaver.engines.session import Session
 from weaver.errors import ConfigError
 from weaver.program.programs import Extraction, Program
 from weaver.program.steps import Variable
+from weaver.project.model import CUTOFF
 from weaver.sources.base import SourceReader
 from weaver.sources.registry import open_source
 
@@ -47,5 +48,6 @@ class Call:
             )
         dialect = self._session.dialect
         self._session.run(dialect.create_work(extraction.work, extraction.columns))
-        with closing(source.read(extraction, self.variables)) as batches:
+        window = {name: value for name, value in self.variables.items() if name.name.startswith(CUTOFF)}
+        with closing(source.read(extraction, window)) as batches:
             self._session.fill(dialect.work(extraction.work), extraction.columns, batches)

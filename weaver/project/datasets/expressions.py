@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from sqlglot import Dialect, Parser, exp
 
 from weaver.errors import SqlError
-from weaver.project.documents.bodies import CUTOFF, with_cutoff
+from weaver.project.documents.bodies import with_cutoff
+from weaver.project.model import CUTOFF
 from weaver.sql.names import relations, replace_variables
 from weaver.sql.tokens import edited, tokenize
 from weaver.sql.tsql.grammar import read_scalar

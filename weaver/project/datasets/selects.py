@@ -8,7 +8,7 @@ from sqlglot.errors import SqlglotError
 
 from weaver.project.datasets.declarations import Dataset, Source
 from weaver.project.datasets.shapes import SOURCE_ID_TYPE, Carried, Shape, Staged
-from weaver.project.documents.bodies import CUTOFF
+from weaver.project.model import CUTOFF
 from weaver.sql.names import quoted
 from weaver.sql.types import START_OF_TIME, parse_type
 

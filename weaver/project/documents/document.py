@@ -11,7 +11,7 @@ from weaver.basics.states import Kind
 from weaver.errors import SqlError
 from weaver.project.documents import bodies, columns
 from weaver.project.header.documents import HEADERS, DocumentHeader, TableHeader, ViewHeader
-from weaver.project.model import Body, Deletes, Document, HashedKey, Table, Validation, View, Window
+from weaver.project.model import CUTOFF, Body, Deletes, Document, HashedKey, Table, Validation, View, Window
 from weaver.reading.files import file_hash
 from weaver.reading.keys import check, parse_mapping
 from weaver.reading.problems import Problems
@@ -155,7 +155,7 @@ def _table_faults(
 def _table(header: TableHeader, common: dict[str, Any], has_cutoff: bool, dialect: str) -> Table:
     table = Table(
         **common,
-        windows=(Window(bodies.CUTOFF, header.lookback or timedelta(0)),) if has_cutoff else (),
+        windows=(Window(CUTOFF, header.lookback or timedelta(0)),) if has_cutoff else (),
         hashed_keys=(HashedKey(header.surrogate_key, header.primary_key),) if header.surrogate_key else (),
     )
     if bodies.result_count(table.body.statements) == 2:
