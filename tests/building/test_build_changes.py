@@ -40,7 +40,9 @@ def test_prose_resets_nothing_and_a_changed_definition_resets_descendants_but_ke
         header("Identity: Sack key", "Column notes:\n  Crop: What is in it."),
         "-- Every sack.\nSELECT [Id],\n   [Crop] /* as grown */\nFROM [Feed].[Sack];",
     )
-    assert work(estate.build()) == {}
+    # A procedure holds its body as written, comments and all.
+    assert work(estate.build()) == ({"Grain.Sack": ["install"]} if estate.engine == "sqlserver" else {})
+    assert not is_reset(estate, "Grain.Sack")
     notes = "select [Description] from [_].[ColumnDictionary] where [Column name] = 'Crop'"
     assert estate.query(notes, estate.catalogue) == [("What is in it.",)]
 

@@ -15,6 +15,7 @@ from weaver.basics.identity import ObjectId
 from weaver.basics.states import Result
 from weaver.catalogue import tables, views
 from weaver.catalogue.database import Database, Sql
+from weaver.catalogue.migrations import MIGRATIONS
 from weaver.engines.executor import Executor
 from weaver.engines.registry import ENGINES
 from weaver.program import variables as v
@@ -112,8 +113,10 @@ def test_the_statements_of_a_build_are_accepted(estate):
         FABRIC.foreign_keys_query,
         *tables.create_table(MILL, FABRIC.fence(target.name).name, FENCE),
     ]
-    for name, columns in tables.TABLES.items():
+    for name, columns in (tables.TABLES | tables.TARGET_TABLES).items():
         scripts += tables.create_table(CATALOGUE, name, columns)
+    for migration in MIGRATIONS:
+        scripts += [*migration.catalogue(CATALOGUE, None), *migration.target(MILL, None)]
     for name, query in [
         *views.catalogue_views(CATALOGUE).items(),
         *views.target_views(MILL, CATALOGUE).items(),

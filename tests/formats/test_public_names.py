@@ -10,7 +10,7 @@ import click
 import weaver
 from tests.support.servers import REPOSITORY
 from weaver.cli.main import cli
-from weaver.config.options import RunRequest
+from weaver.config.options import RunOptions, RunRequest
 
 
 def commands(group, prefix=""):
@@ -45,3 +45,8 @@ def public_names():
 
 def test_the_public_names_are_those_that_are_pinned():
     assert public_names() == Path(__file__).with_name("public-names.txt").read_text().splitlines()
+
+
+def test_every_option_of_a_run_is_an_argument_of_load():
+    """`weaver.test()` stands for the one that is left out."""
+    assert RunOptions.model_fields.keys() - inspect.signature(weaver.load).parameters.keys() == {"test"}

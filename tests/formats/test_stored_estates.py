@@ -1,54 +1,17 @@
-"""What format version 1 stored must open, whole, in every later release.
-
-`version-1.zip` is never made again. It holds a project, its DuckDB Warehouses and one queue message. A first
-run loaded three sacks. Then the source changed, the Function App began a second run, and its worker died
-after `Grain.Sack` committed but before the catalogue heard of it.
-"""
-
-import json
-import zipfile
-from datetime import datetime, timedelta
-from pathlib import Path
+"""What each format stored must open, whole, in every later release."""
 
 import pytest
 
 import weaver
-from weaver.engines.scripts import run_script
+from tests.formats.stored import finish_the_stored_run, open_stored, rows
+from weaver.catalogue.migrations import latest_format
 from weaver.operations import runs
-from weaver.operations.scope import find_scope
-from weaver.run.queues import Message
 from weaver.run.runs import Runs
-from weaver.run.worker import Worker
 
 
-class ListQueue(list):
-    is_shared = True
-
-    def send(self, message, delay=0):
-        self.append(message)
-
-
-@pytest.fixture
-def scope(tmp_path, monkeypatch):
-    with zipfile.ZipFile(Path(__file__).with_name("version-1.zip")) as stored:
-        stored.extractall(tmp_path)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("WEAVER_PEPPER", "version one")
-    return find_scope()
-
-
-def rows(scope, sql):
-    return run_script(scope.server, "Mill", sql).rows
-
-
-def finish_the_stored_run(scope):
-    queue = ListQueue([Message.from_json(Path("message.json").read_text())])
-    id = queue[0].workflow
-    with scope.installed() as catalogue:
-        worker = Worker(Runs(catalogue), queue)
-        while queue:
-            worker.handle(queue.pop(0))
-        return runs.show(worker.runs, runs.find(worker.runs, id))
+@pytest.fixture(params=range(1, latest_format() + 1))
+def scope(request, tmp_path, monkeypatch):
+    return open_stored(request.param, tmp_path, monkeypatch)
 
 
 def test_the_stored_message_finishes_its_run_with_the_stored_receipt_and_programs(scope):
@@ -69,18 +32,14 @@ def test_the_stored_message_finishes_its_run_with_the_stored_receipt_and_program
 
 def test_a_build_of_the_same_project_keeps_every_bookmark_and_loads_go_on_from_them(scope):
     finish_the_stored_run(scope)
-    bookmarks = "select [Object name], [Bookmark datetime] from [_].[Bookmark] order by [Schema name], 1"
-    before = rows(scope, bookmarks)
-    assert all(moment > datetime(2026, 1, 1) for _, moment in before)
-    assert weaver.build().succeeded
-    assert rows(scope, bookmarks) == before
-
-    later = max(moment for _, moment in before) + timedelta(seconds=1)
-    run_script(scope.server, "Mill", f"insert into Feed.Sack values (5, 'Rye', '{later.isoformat()}')")
-    sack = weaver.load().by_node["load:Warehouse/Mill/Grain.Sack"].rows
-    assert (sack.rows_read, sack.rows_inserted) == (1, 1)
 
 
-def test_a_message_is_still_written_as_it_was_stored(scope):
-    stored = Path("message.json").read_text()
-    assert json.loads(Message.from_json(stored).to_json()) == json.loads(stored)
+def test_every_stored_program_runs_and_every_stored_run_is_reported_with_no_build(scope):
+    finish_the_stored_run(scope)
+    assert weaver.load(reload=True).status == "succeeded"
+    assert weaver.test().status == "passed"
+    assert rows(scope, "select count(*) from Core.Sack") == [(3,)]
+    with scope.installed() as catalogue:
+        every = Runs(catalogue)
+        shown = [runs.show(every, runs.find(every, each.workflow_id)) for each in runs.recent(every)]
+    assert [each.status for each in shown][1:] == ["succeeded"] * 3

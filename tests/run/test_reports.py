@@ -135,3 +135,20 @@ def test_a_table_that_a_build_left_unfinished_is_invalid(estate):
         assert (report.status, report.nodes[1].status) == (status, "blocked")
         assert outcomes(report)["Sack"] == ("invalid", "catalogue_binding_invalid")
         assert not report.nodes[0].executed
+
+
+@on("duckdb")
+def test_an_error_with_no_message_still_fails_the_run_and_names_its_table(estate):
+    estate.table("Grain.Mute", NUMBER, "if 1 = 1 throw 50001, '', 1; select 1 as N")
+    estate.build()
+    with pytest.raises(weaver.LoadError, match=r"Grain\.Mute"):
+        weaver.load()
+
+
+@on("duckdb")
+def test_statuses_reach_a_callers_program_as_plain_text(estate):
+    """`repr`, YAML and pickle would all show an enum."""
+    estate.table("Grain.One", NUMBER, "select 1 as N")
+    estate.document("Assumption", "Grain.Holds", "", "select N from Grain.One where N = 0")
+    results = [weaver.build(), weaver.load(dry_run=True), weaver.load(), weaver.test(), weaver.health()]
+    assert re.findall(r"<\w+\.[A-Z_]+: ", repr(results)) == []
