@@ -67,7 +67,7 @@ class SqlError(WeaverError):
 class DatabaseError(WeaverError):
     """The database refused a statement or a connection.
 
-    A `passing` error is worth a retry. A `conflict` is one that only says another writer came first.
+    A `transient` error is worth a retry. A `conflict` is one that only says another writer came first.
     """
 
     def __init__(

@@ -90,3 +90,11 @@ def test_every_link_between_pages_leads_to_a_page_and_a_heading():
             if anchor:
                 headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
                 assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_every_file_that_the_architecture_names_is_there():
+    named = set(re.findall(r"`((?:\w+/)+(?:[a-z_]+\.py)?)`", page("architecture.md")))
+    assert len(named) > 50
+    assert [
+        each for each in named if not any((REPOSITORY / at / each).exists() for at in ("", "weaver"))
+    ] == []

@@ -49,7 +49,7 @@ def _operation(name: str, summary: str, replies: dict[int, Json], **more: Any) -
         replies[202] |= {"headers": _POLLING}
     if "security" not in more:
         replies[401] = {"description": "The function key is missing or wrong."}
-        replies[503] = _reply("A passing fault. Try again.", Refusal)
+        replies[503] = _reply("A transient fault. Try again.", Refusal)
     replies.setdefault(500, _reply("The app's settings or its catalogue are at fault.", Refusal))
     responses = {str(code): reply for code, reply in sorted(replies.items())}
     return {"operationId": name, "summary": summary, **more, "responses": responses}

@@ -7,8 +7,9 @@ from weaver.config.configuration import read_configuration
 from weaver.config.workflow_file import read_workflows
 from weaver.project.expansion import expand
 from weaver.project.header.datasets import DatasetKeys, SourceKeys
-from weaver.project.header.documents import HEADERS
+from weaver.project.header.documents import HEADERS, TableHeader
 from weaver.project.model import Generated
+from weaver.run.state import DEFAULT_RETRIES, DEFAULT_TIMEOUT_SECONDS
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -35,3 +36,12 @@ def test_every_key_is_documented():
     models = [*HEADERS.values(), SourceKeys, DatasetKeys]
     keys = {field.alias for model in models for field in model.model_fields.values()}
     assert [key for key in keys if f"`{key}`" not in text] == []
+
+
+def test_the_documented_defaults_of_a_tables_keys_are_the_real_ones():
+    section = page("headers").partition("### Tables\n")[2].partition("\n## ")[0]
+    documented = dict(re.findall(r"(?m)^\| `(.*?)` \| `?(\d+|true|false|\d+ hours)`? \|", section))
+    real = {field.alias: field.default for field in TableHeader.model_fields.values()}
+    real |= {"Retries": DEFAULT_RETRIES, "Timeout": f"{DEFAULT_TIMEOUT_SECONDS // 3600} hours"}
+    assert len(documented) == 8
+    assert documented == {key: str(real[key]).lower() for key in documented}
