@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 import weaver
 from weaver.basics.identity import ObjectId
-from weaver.building.wipe import Contents
+from weaver.building.wipe import Contents, empty
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import PROGRAM, read_programs
 from weaver.cli.main import cli
@@ -84,7 +84,7 @@ class Estate:
         for last in (False, False, True):
             for name in list(left):
                 with suppress(*() if last else (DatabaseError,)):
-                    Contents(Database(self.server, name), spare_catalogue=False).drop()
+                    empty([Contents(Database(self.server, name), spare_catalogue=False)])
                     left.remove(name)
 
     def configure(self, **settings):

@@ -152,7 +152,7 @@ class ErrorNumber(IntEnum):
     FENCE_MOVED = 51040  # another attempt committed first, so this one wrote nothing
 
 
-class ComparisonErrorNumber(IntEnum):
+class TestErrorNumber(IntEnum):
     """What a Test throws. The numbers overlap a load's because Weaver's do."""
 
     COLUMNS_DIFFER = 51020

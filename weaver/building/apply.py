@@ -60,9 +60,7 @@ class Applier:
             migrate(target, "Target", format)
             target.write(*statements)
         self._shapes.prepared()
-        touched = [
-            change.id for change in plan.changes if change.is_work and change.id in plan.snapshot.facts
-        ]
+        touched = [each.id for each in plan.changes if each.is_work and each.id in plan.snapshot.facts]
         catalogue.write(
             *forgetting(catalogue, self._workflow, plan.snapshot.moved),
             *plan.bindings(),
@@ -114,16 +112,15 @@ class Applier:
             raise BuildError(change.refusal)
         target = self._target(change.name.database)
         drops = self._drop_readers(change.name) if change.reshapes or change.does(Verb.DROP) else []
+        statements = [*drops, *action.statements]
         if action.receipt is None:
-            target.write(*drops, *action.statements)
+            target.write(*statements)
         else:
             fence = self._sql.fence(change.name)
             if fence.name not in tables.TARGET_TABLES and not self._plan.snapshot.held.find(fence):
                 target.write(*tables.create_table(target, fence.name, FENCE))
-            statements = [*drops, *action.statements]
-            journal.bookmark(
-                change.id, write_reset(target, self._workflow, change.id, action.receipt, statements)
-            )
+            receipt = write_reset(target, self._workflow, change.id, action.receipt, statements)
+            journal.bookmark(change.id, receipt)
         self._shapes.applied(change.name)
         self._standing.discard(change.name)
 
@@ -155,9 +152,8 @@ class Applier:
         plan, now = self._plan, Inventory(self._catalogue.server)
         for item, database in plan.request.bindings.items():
             wanted = {"_", *map(str.lower, plan.request.project.items[item].schemas)}
-            for schema in (
-                each for each in plan.snapshot.held.user_schemas(database) if each.lower() not in wanted
-            ):
-                if all(each.name.schema.lower() != schema.lower() for each in now.relations(database)):
+            for schema in plan.snapshot.held.user_schemas(database):
+                in_use = (each.name.schema.lower() for each in now.relations(database))
+                if schema.lower() not in wanted and schema.lower() not in in_use:
                     with suppress(DatabaseError):  # it may hold something else, such as a function
                         self._target(database).write(self._sql.drop_schema(database, schema))

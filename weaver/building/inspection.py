@@ -15,9 +15,7 @@ Flaw = tuple[ObjectId, str, str]  # with its code and message
 
 
 def catalogue_faults(catalogue: Database, estate: Estate, objects: Sequence[ObjectId]) -> Iterator[Flaw]:
-    registered = {
-        *map(tuple, catalogue.read("select [Item name], [Schema name], [Object name] from _.Registry"))
-    }
+    registered = set(catalogue.read("select [Item name], [Schema name], [Object name] from _.Registry"))
     addresses: dict[TableName, list[ObjectId]] = {}
     for id in estate.objects:
         addresses.setdefault(estate.targets.of(id), []).append(id)

@@ -67,11 +67,9 @@ class BuildPlan:
 
     @property
     def is_empty(self) -> bool:
-        prepares = any(each.statements or each.format < latest_format() for each in self.preparations)
-        has_work = prepares or any(change.is_work for change in self.changes)
-        return self.snapshot.format == latest_format() and not (
-            has_work or self.bindings() or self.publication()
-        )
+        migrates = {self.snapshot.format, *(each.format for each in self.preparations)} != {latest_format()}
+        has_work = any(each.statements for each in self.preparations) or any(c.is_work for c in self.changes)
+        return not (migrates or has_work or self.bindings() or self.publication())
 
     def bindings(self) -> list[str]:
         """The statements that record where each item is built."""
@@ -82,8 +80,9 @@ class BuildPlan:
 
     def publication(self, unfinished: Collection[ObjectId] = ()) -> list[str]:
         """The statements that bring the dictionaries up to date."""
-        project, statements = self.request.project, []
+        project, published, statements = self.request.project, self.snapshot.published, []
         rebuilt = [action.change.id for action in self.objects if action.statements or action.change.installs]
+        finished = [each for id, each in self.planner.concrete.items() if id not in unfinished]
         for name in self.request.bindings:
             item = project.items[name]
             # A procedure that failed stays listed, with no signature, so that it is tried again or dropped.
@@ -91,13 +90,9 @@ class BuildPlan:
                 each._replace(file_hash="") if each.id in unfinished else each
                 for each in (item.programmables if self.planner.compiler.engine.host.runs_procedures else ())
             )
-            built = [
-                each for id, each in self.planner.concrete.items() if id.item == name and id not in unfinished
-            ]
+            built = [each for each in finished if each.id.item == name]
             rows = dictionaries.item_rows(replace(item, programmables=programmables), built, project.objects)
-            statements += self.snapshot.published.changes(
-                name, rows, [id for id in rebuilt if id.item == name]
-            )
+            statements += published.changes(name, rows, [id for id in rebuilt if id.item == name])
         return statements
 
 
@@ -105,40 +100,35 @@ def plan_build(catalogue: Database, request: Request) -> BuildPlan:
     project, engine = request.project, catalogue.server.engine
     snapshot = Snapshot(catalogue, request.bindings)
     shapes = Shapes(lambda: snapshot.held, catalogue.name, _targets(snapshot.targets, request.bindings))
-    compiler, consent = (
-        Compiler(project, shapes, engine, request.lakehouses),
-        Consent(snapshot, request.may_drop),
-    )
+    compiler = Compiler(project, shapes, engine, request.lakehouses)
+    consent = Consent(snapshot, request.may_drop)
     planner = Planner(compiler, snapshot, consent)
     preparations = [_preparation(project.items[item], snapshot, shapes) for item in request.bindings]
     objects = _objects(request, planner)
     read, removed, procedures = _everything_read(request, snapshot, compiler), [], []
-    notices = project.notices()
+    declared, notices = [action.change for action in objects], project.notices()
     for item, target in request.bindings.items():
         gone = [
             Change(id, shapes.targets.of(id), found=snapshot.found(id, shapes.targets.of(id), facts.kind))
             for id, facts in snapshot.facts.items()
             if id.item == item and id not in project.objects
         ]
-        declared = [action.change for action in objects if action.change.id.item == item]
-        held = snapshot.held.relations(target)
-        for change in removals(gone, declared, held, read, item, engine.dialect.system_schemas):
+        own, held = [each for each in declared if each.id.item == item], snapshot.held.relations(target)
+        for change in removals(gone, own, held, read, item, engine.dialect.system_schemas):
             removed.append(render(consent.ask(change), snapshot))
         if engine.host.runs_procedures:
             procedures += _procedures(project.items[item], snapshot, shapes.targets)
         else:
-            skipped = project.items[item].programmables
-            notices += [
-                f"{each.path} is skipped: {engine.dialect.title} has no T-SQL procedures." for each in skipped
-            ]
-    if not any(action.change.is_deferred for action in objects):
+            why = f"{engine.dialect.title} has no T-SQL procedures."
+            notices += [f"{each.path} is skipped: {why}" for each in project.items[item].programmables]
+    if not any(change.is_deferred for change in declared):
         notices += consent.unused()
     if snapshot.format and snapshot.format < latest_format():
         notices.append(
             f"Build migrates the catalogue from format {snapshot.format} to {latest_format()}, which earlier "
             "releases cannot read. The Function App must have been upgraded first."
         )
-    _check_hashing(objects, snapshot.held)
+    _check_hashing(declared, snapshot.held)
     return BuildPlan(request, snapshot, planner, preparations, removed, objects, procedures, notices)
 
 
@@ -147,9 +137,8 @@ def _preparation(item: Item, snapshot: Snapshot, shapes: Shapes) -> Preparation:
     catalogue, held = snapshot.catalogue, snapshot.held
     target = Database(catalogue.server, shapes.targets[item.name])
     format, signature = setup.target_state(target, held) or (latest_format(), None)
-    statements = setup.prepare_target(
-        target, catalogue, held, new=snapshot.targets.get(item.name) != target.name
-    )
+    is_new = snapshot.targets.get(item.name) != target.name
+    statements = setup.prepare_target(target, catalogue, held, new=is_new)
     for name in (*EXPOSED, "Receipt") if statements else ():
         shapes.expect(target.table(name))
     present = {*map(str.lower, held.schemas(target.name))}
@@ -158,9 +147,8 @@ def _preparation(item: Item, snapshot: Snapshot, shapes: Shapes) -> Preparation:
     reached = catalogue.name if shapes.reaches(catalogue.name, target.name) else None
     entries = catalogue.server.engine.host.entry_points(item.name, target.name, reached)
     install = [statement for each in entries.values() for statement in each]
-    if install and (
-        signature != digest(install) or not held.routines(target.name).keys() >= {*map(folded, entries)}
-    ):
+    is_missing = any(folded(name) not in held.routines(target.name) for name in entries)
+    if install and (is_missing or signature != digest(install)):
         statements += [*install, target.sql("update _.Target set [Signature] = {new}", new=digest(install))]
     return Preparation(target, format, statements)
 
@@ -207,12 +195,8 @@ def _everything_read(request: Request, snapshot: Snapshot, compiler: Compiler) -
     """By the project's files, and by the items that this Build leaves as they are."""
     project, shapes = request.project, compiler.shapes
     read = [name for each in project.objects.values() for name in _reads(each, compiler)]
-    read += [
-        name
-        for id, each in snapshot.definitions.items()
-        if id.item not in request.bindings
-        for name in each.reads
-    ]
+    untouched = [each for id, each in snapshot.definitions.items() if id.item not in request.bindings]
+    read += [name for each in untouched for name in each.reads]
     for item in project.items.values():
         named = [each.keys.table for each in item.sources.values() if not each.keys.connection]
         read += [shapes.named(parts, shapes.targets.get(item.name, "")) for parts in named]
@@ -228,19 +212,14 @@ def _procedures(item: Item, snapshot: Snapshot, at: Locations) -> list[Action]:
     }
     changes = procedure_changes(item.programmables, known, snapshot.held.routines(at[item.name]), at)
     scripts = {each.id: each.text for each in item.programmables}
-    return [
-        render_procedure(each, scripts.get(each.id), snapshot.held.server.engine.host) for each in changes
-    ]
+    host = snapshot.held.server.engine.host
+    return [render_procedure(each, scripts.get(each.id), host) for each in changes]
 
 
-def _check_hashing(objects: Sequence[Action], held: Inventory) -> None:
+def _check_hashing(changes: Sequence[Change], held: Inventory) -> None:
     """A database that does not hold text as UTF-8 would give other keys than every other engine."""
     sql, sample = held.server.dialect, "Zoë 蜂"
-    hashing = {
-        change.name.database
-        for change in (each.change for each in objects)
-        if change.is_work and change.facts and change.facts.peppered
-    }
+    hashing = {each.name.database for each in changes if each.is_work and each.facts and each.facts.peppered}
     query = f"select {sql.hashed([sql.key_text(sql.literal(sample), TEXT)], sql.literal(''))}"
     for database in hashing:
         for (found,) in held.rows(database, query):

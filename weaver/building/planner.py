@@ -68,19 +68,13 @@ class Planner:
     def _judge(self, declared: Declared, found: Found) -> Verdict:
         compiler, was = self.compiler, found.definition
         rules, body = rules_of(declared), tokens_of(declared, compiler.project.dialect)
-        reads = tuple(
-            each for each in compiler.reads(declared) if each != compiler.shapes.targets.of(declared.id)
-        )
+        own = compiler.shapes.targets.of(declared.id)
+        reads = tuple(each for each in compiler.reads(declared) if each != own)
         inputs = digest([rules, body, compiler.inferred_from(declared, reads)])
         now = Definition(rules, body, reads, inputs, declared.origins if isinstance(declared, Stored) else {})
         # Format 1 spelled generated queries otherwise, which is no change if the files are the same.
-        if (
-            was
-            and not was.inputs
-            and now.origins
-            and was.origins == now.origins
-            and self._has_same_files(declared)
-        ):
+        has_same_origins = was and now.origins and was.origins == now.origins
+        if was and not was.inputs and has_same_origins and self._has_same_files(declared):
             found = found._replace(definition=was._replace(body=body))
         parents = [self._latest[each] for each in declared.parents if each in self._latest]
         return judge(declared, found, now, parents, self._generation)

@@ -70,9 +70,7 @@ def _alterations(live: Relation, target: Target, columns: Difference, sql: Diale
     if columns.unsigned:
         statements.append(f"alter table {sql.table(target.name)} drop column {sql.column(ROW_SIGNATURE)}")
     if columns.widened:
-        kept = [
-            column for column in live.columns if not (columns.unsigned and column.name == ROW_SIGNATURE.name)
-        ]
+        kept = [each for each in live.columns if not (columns.unsigned and each.name == ROW_SIGNATURE.name)]
         stored = [column._replace(name=now.get(column.name, column.name)) for column in kept]
         stored += [column._replace(nullable=True) for column in columns.added]
         statements += sql.widen(target, columns.widened, stored)

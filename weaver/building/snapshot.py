@@ -66,9 +66,8 @@ class Snapshot:
         )
 
     def ask(self, aggregate: str, name: TableName) -> Any:
-        return self.held.rows(name.database, f"select {aggregate} from {self.catalogue.dialect.table(name)}")[
-            0
-        ][0]
+        query = f"select {aggregate} from {self.catalogue.dialect.table(name)}"
+        return self.held.rows(name.database, query)[0][0]
 
     def count_rows(self, name: TableName) -> int:
         self._counted[name] = int(self.ask(self.catalogue.dialect.count_rows, name))

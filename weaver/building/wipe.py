@@ -34,9 +34,6 @@ class Contents:
         if spare_catalogue:
             self.statements.append(target.sql("delete from _.Receipt"))
 
-    def drop(self) -> None:
-        empty([self])
-
 
 def empty(warehouses: Sequence[Contents]) -> None:
     """Each in one transaction if it can be, and otherwise a statement at a time."""

@@ -72,10 +72,7 @@ class Executor:
         pepper = variables.get(v.PEPPER) if str(v.PEPPER) in sql else None
 
         def value_of(variable: Variable) -> str:
-            return (
-                dialect.pepper
-                if variable == v.PEPPER and pepper
-                else dialect.literal(variables.get(variable))
-            )
+            is_bound = pepper and variable == v.PEPPER
+            return dialect.pepper if is_bound else dialect.literal(variables.get(variable))
 
         return step.substitute(sql, value_of), pepper

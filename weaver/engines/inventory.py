@@ -49,19 +49,15 @@ class Inventory:
     def __init__(self, server: Server) -> None:
         self.server = server
         self.routines, self.schemas = cache(self._routines), cache(self._schemas)
-        self._databases: dict[str, dict[TableName, Relation]] = {}
+        self._of = cache(self._relations)
 
-    def _of(self, database: str) -> dict[TableName, Relation]:
-        if database not in self._databases:
-            relations = []
-            if self.server.exists(database):
-                with self.server.session(database) as session:
-                    relations = read_relations(session)
-            # An exact spelling wins where two names differ only by case.
-            self._databases[database] = {folded(r.name): r for r in relations} | {
-                r.name: r for r in relations
-            }
-        return self._databases[database]
+    def _relations(self, database: str) -> dict[TableName, Relation]:
+        if not self.server.exists(database):
+            return {}
+        with self.server.session(database) as session:
+            found = read_relations(session)
+        # An exact spelling wins where two names differ only by case.
+        return {folded(each.name): each for each in found} | {each.name: each for each in found}
 
     def rows(self, database: str, query: str | None) -> Sequence[Row]:
         if not query or not self.server.exists(database):
@@ -82,9 +78,8 @@ class Inventory:
         return [name for (name,) in self.rows(database, self.server.dialect.schemas_query)]
 
     def user_schemas(self, database: str) -> list[str]:
-        return [
-            name for name in self.schemas(database) if name.lower() not in self.server.dialect.system_schemas
-        ]
+        system = self.server.dialect.system_schemas
+        return [name for name in self.schemas(database) if name.lower() not in system]
 
     def relations(self, database: str) -> list[Relation]:
         return sorted(set(self._of(database).values()), key=lambda relation: relation.name)

@@ -91,6 +91,8 @@ class Ledger:
         sql = self._sql
         receipts = f"from {self.receipts}\nwhere {self.about()}"
         own = f"{receipts} and {self._workflow} = {v.WORKFLOW}"
+        read_own = Assign(_RETURNED, [sql.column(_FIELDS[each]) for each in _RETURNED], own)
+        not_built = fail(ErrorNumber.NOT_BUILT, f"{self._id} has no fence. Run weaver build.")
         bookmark = sql.column(_FIELDS[v.BOOKMARK])
         return [
             Assign(
@@ -98,9 +100,7 @@ class Ledger:
                 [self._number, f"{self._number} + 1", f"coalesce({v.BEGUN}, {sql.now})"],
                 f"from {self._fence}\nwhere {self.about()}",
             ),
-            when(
-                Not(v.FENCE), then=fail(ErrorNumber.NOT_BUILT, f"{self._id} has no fence. Run weaver build.")
-            ),
+            when(Not(v.FENCE), then=not_built),
             Copy(_FENCE_HELD, _FENCE_READ),
             Assign(
                 [*_CARRIED, v.LOADED, _DONE],
@@ -112,13 +112,7 @@ class Ledger:
                 f"{receipts} and {self._number} = {_FENCE_READ}",
             ),
             Comment("A workflow that has a receipt already is given it, and nothing is done twice."),
-            when(
-                _DONE,
-                then=[
-                    Assign(_RETURNED, [sql.column(_FIELDS[each]) for each in _RETURNED], own),
-                    Jump("return"),
-                ],
-            ),
+            when(_DONE, then=[read_own, Jump("return")]),
         ]
 
     def count_partial_loads(self, into: Variable) -> Step:
@@ -131,15 +125,8 @@ class Ledger:
 
     def move_fence(self) -> list[Step]:
         move = f"update {self._fence}\nset {self._number} = {v.FENCE}\nwhere {self.about()}"
-        return [
-            Run(f"{move} and {self._number} = {_FENCE_HELD}", _MOVED),
-            when(
-                Not(_MOVED),
-                then=fail(
-                    ErrorNumber.FENCE_MOVED, f"Another load of {self._id} committed first. Load it again."
-                ),
-            ),
-        ]
+        lost = fail(ErrorNumber.FENCE_MOVED, f"Another load of {self._id} committed first. Load it again.")
+        return [Run(f"{move} and {self._number} = {_FENCE_HELD}", _MOVED), when(Not(_MOVED), then=lost)]
 
     def renumber(self, *, rolled_back: bool) -> list[Step]:
         """Prepare to move the fence again: on from the last move, unless that was rolled back."""

@@ -10,7 +10,7 @@ from weaver.program.strategies import STRATEGIES
 from weaver.program.target import REASON, Target
 from weaver.program.vocabulary import Vocabulary
 from weaver.project.companions import REJECTS
-from weaver.sql.types import BIGINT, Column
+from weaver.sql.types import BIGINT, Column, names
 
 KEPT_BY_A_REFUSED_RELOAD = 10_000
 _SUSPECTS = Variable("suspects", BIGINT)
@@ -90,7 +90,7 @@ def _misfits(target: Target, sql: Vocabulary) -> list[tuple[str, str]]:
                 f'"{column.name}" of {place} is null in some rows, but is Not null. '
                 "Give them a value, or take the column out of Not null.",
             )
-            for column in target.named(target.table.header.not_null)
+            for column in target.not_null
         ]
     return [(test, sql.literal(message)) for test, message in arms]
 
@@ -101,12 +101,14 @@ def blank(columns: Sequence[Column], sql: Vocabulary) -> str:
     return " or ".join(tests)
 
 
+def repeated_keys(work: str, key: Sequence[Column], sql: Vocabulary) -> str:
+    groups = f"select 1 as n from {sql.work(work)} group by {sql.grouped(key)} having count(*) > 1"
+    return f"from ({groups}) as repeats"
+
+
 def _row_faults(target: Target, sql: Vocabulary) -> list[tuple[str, str]]:
     arms = [(blank(target.key, sql), "blank_primary_key")] if target.key else []
-    arms += [
-        (f"{sql.column(c)} is null", f"null_column: {c.name}")
-        for c in target.named(target.table.header.not_null)
-    ]
+    arms += [(f"{sql.column(c)} is null", f"null_column: {c.name}") for c in target.not_null]
     return [(test, sql.literal(reason)) for test, reason in arms]
 
 
@@ -120,10 +122,7 @@ def _suspects(target: Target, sql: Vocabulary) -> str:
         if len(key) == 1:
             terms.append(f"count({sql.column(key[0])}) - count(distinct {sql.grouped(key)})")
         else:
-            repeats = (
-                f"select 1 as n from {sql.work('staging')} group by {sql.grouped(key)} having count(*) > 1"
-            )
-            terms.append(f"(select count(*) from ({repeats}) as repeats)")
+            terms.append(f"(select count(*) {repeated_keys('staging', key, sql)})")
     return "\n+ ".join(terms)
 
 
@@ -134,9 +133,7 @@ def _reject(target: Target, sql: Vocabulary) -> list[Step]:
     query = f"select {columns}, {faults} as {reason}\nfrom {staging}"
     checks = [("duplicate_primary_key", target.key, target.supplied)] if target.key else []
     for key in target.unique_keys:
-        checks.append(
-            (f"duplicate_unique_key: {', '.join(c.name for c in key)}", key, target.key or target.supplied)
-        )
+        checks.append((f"duplicate_unique_key: {', '.join(names(key))}", key, target.key or target.supplied))
     for name, key, order in checks:
         window = f"partition by {reason}, {sql.grouped(key)}\n        order by {_ordering(order, sql)}"
         place = f"row_number() over (\n        {window})"
@@ -146,24 +143,22 @@ def _reject(target: Target, sql: Vocabulary) -> list[Step]:
 
     judged = sql.work("judged")
     rejects = f"{target.table.id.schema}.{REJECTS.of(target.name).name}"
-    refuse: list[Step] = [Set(v.REFUSAL, ErrorNumber.REJECTED)]
+    refuse, refused = Set(v.REFUSAL, ErrorNumber.REJECTED), f"so nothing was loaded. See {rejects}."
     if STRATEGIES[target.table.load].can_reread:
         remedy = "Correct them at the source, or load the other rows with --fault-tolerant."
-        refuse = [_say(f"so nothing was loaded. See {rejects}. {remedy}", sql), *refuse]
-        tolerate = _say(
-            f"and the others loaded. See {rejects}. The bookmark stays until they are corrected.", sql
-        )
-        gate: list[Step] = [when(v.FAULT_TOLERANT, then=[tolerate], otherwise=refuse)]
+        tolerated = f"and the others loaded. See {rejects}. The bookmark stays until they are corrected."
+        respond: list[Step] = [_say(f"{refused} {remedy}", sql), refuse]
+        respond = [when(v.FAULT_TOLERANT, then=[_say(tolerated, sql)], otherwise=respond)]
     else:
         remedy = "Correct them at the source: an append-only table would take the other rows twice."
-        gate = [_say(f"so nothing was loaded. See {rejects}. {remedy}", sql), *refuse]
+        respond = [_say(f"{refused} {remedy}", sql), refuse]
     return [
         Comment("Give each rejected row the first reason that applies."),
         *sql.stage("judged", staging_columns(target, sql), query),
         Run(f"delete from {staging}"),
         Run(f"insert into {staging} ({columns}, {reason})\nselect {columns}, {reason}\nfrom {judged}"),
         Assign([v.ROWS_REJECTED], [f"count({reason})"], f"from {staging}"),
-        when(v.ROWS_REJECTED, then=gate),
+        when(v.ROWS_REJECTED, then=respond),
     ]
 
 

@@ -48,17 +48,18 @@ class Target:
 
     @property
     def identity(self) -> tuple[Column, ...]:
-        return (
-            (Column(self.table.header.identity, BIGINT, nullable=False),)
-            if self.table.header.identity
-            else ()
-        )
+        name = self.table.header.identity
+        return (Column(name, BIGINT, nullable=False),) if name else ()
 
     @property
     def unique_keys(self) -> list[tuple[Column, ...]]:
         """Those that a load can break. One that includes the identity never repeats."""
         header = self.table.header
         return [self.named(key) for key in header.unique_keys if header.identity not in key]
+
+    @property
+    def not_null(self) -> tuple[Column, ...]:
+        return self.named(self.table.header.not_null)
 
     def named(self, names: Iterable[str]) -> tuple[Column, ...]:
         """The columns with these names. A header may also name the identity, which no load supplies."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from weaver.basics.states import ComparisonErrorNumber, Kind
+from weaver.basics.states import Kind, TestErrorNumber
 from weaver.program import variables as v
-from weaver.program.rejects import blank
+from weaver.program.rejects import blank, repeated_keys
 from weaver.program.steps import Assign, Comment, Not, Output, Step, when
 from weaver.program.throwing import check, fail
 from weaver.program.vocabulary import Vocabulary
@@ -25,9 +25,8 @@ def staged_shapes(found: ResultColumns, sql: Vocabulary) -> list[list[Column]]:
     shapes: list[list[Column]] = [[] for _ in found]
     taken: set[str] = set()
     for place, columns in enumerate(zip(*found, strict=True), 1):
-        name = (
-            columns[0].name if columns[0].name and columns[0].name.lower() not in taken else f"Column {place}"
-        )
+        given = columns[0].name
+        name = given if given and given.lower() not in taken else f"Column {place}"
         taken.add(name.lower())
         # Text and bits take the other side's type, as they do in a comparison.
         others = [c.type for c in columns if not c.type.is_text and c.type.name != "bit"]
@@ -52,7 +51,7 @@ def validation_program(
         message = (
             f"The first query has {len(expected)} columns and the second {len(actual)}. Make them match."
         )
-        return fail(ComparisonErrorNumber.COLUMNS_DIFFER, message)
+        return fail(TestErrorNumber.COLUMNS_DIFFER, message)
     key = [column for name in validation.primary_key for column in expected if column.name == name]
     values = wrapped(f"{sql.comparable(sql.column(c), c.type)} as {sql.column(c)}" for c in expected)
     wanted, found = (f"select {values} from {sql.work(side)}" for side in WORK[Kind.TEST])
@@ -70,33 +69,20 @@ def _check_key(side: str, key: Sequence[Column], sql: Vocabulary) -> list[Step]:
     if not key:
         return []
     rows, remedy = f"from {sql.work(side)}", "Correct the query, or the Test's Primary key."
-    repeats = f"from (select 1 as n {rows} group by {sql.grouped(key)} having count(*) > 1) as repeats"
-    is_blank, is_repeated = (
-        f"The key is {how} in some {side} rows. {remedy}" for how in ("blank", "repeated")
-    )
+    repeats = repeated_keys(side, key, sql)
+    is_blank = sql.literal(f"The key is blank in some {side} rows. {remedy}")
+    is_repeated = sql.literal(f"The key is repeated in some {side} rows. {remedy}")
     return [
-        *check(
-            ComparisonErrorNumber.BLANK_KEY,
-            f"max(case when {blank(key, sql)} then {sql.literal(is_blank)} end)",
-            rows,
-        ),
-        *check(
-            ComparisonErrorNumber.REPEATED_KEY,
-            f"case when count(*) > 0 then {sql.literal(is_repeated)} end",
-            repeats,
-        ),
+        *check(TestErrorNumber.BLANK_KEY, f"max(case when {blank(key, sql)} then {is_blank} end)", rows),
+        *check(TestErrorNumber.REPEATED_KEY, f"case when count(*) > 0 then {is_repeated} end", repeats),
     ]
 
 
 def _diagnose(columns: Sequence[Column], key: Sequence[Column], sql: Vocabulary) -> Step:
     order = ", ".join(sql.ordered(sql.column(column), column.type) for column in key or columns)
-    number = (
-        f"dense_rank() over (order by {order})"
-        if key
-        else f"row_number() over (order by _weaver_side desc, {order})"
-    )
+    number, order = ("dense_rank()", order) if key else ("row_number()", f"_weaver_side desc, {order}")
     selection = f"""\
-_weaver_side, {number} as _weaver_sk, {sql.listed(columns)}
+_weaver_side, {number} over (order by {order}) as _weaver_sk, {sql.listed(columns)}
 from (
     select cast('expected' as varchar(8)) as _weaver_side, {sql.listed(columns)} from {sql.work("missing")}
     union all

@@ -3,14 +3,15 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
 from weaver.engines.bodies.base import Given
 from weaver.engines.executor import Executor
-from weaver.engines.inventory import Inventory, describe, folded, read_relation, read_relations
+from weaver.engines.inventory import Inventory, folded, read_relations
 from weaver.engines.registry import open_server, server_class
+from weaver.engines.scripts import live_bodies
 from weaver.engines.server import Server
 from weaver.engines.session import Session
 from weaver.errors import ConfigError
@@ -62,18 +63,7 @@ class DatabaseReader(SourceReader):
         return keys
 
     def query(self, body: Body, language: str, cutoffs: Sequence[Variable]) -> str:
-        server, database = self._server, self._database
-
-        def find(name: TableName) -> Relation | None:
-            if not server.exists(name.database):
-                return None
-            with server.session(name.database) as session:
-                return read_relation(session, name)
-
-        bodies = server.engine.bodies(language)(
-            server.dialect, database, find, partial(describe, server, database)
-        )
-        return bodies.query(body, Given(cutoffs))
+        return live_bodies(self._server, self._database, language).query(body, Given(cutoffs))
 
     def read(self, extraction: Extraction, window: Mapping[Variable, Any]) -> Batches:
         with self._server.session(self._database) as self._reading:

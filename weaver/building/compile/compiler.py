@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from weaver.basics.states import Task
@@ -60,11 +61,9 @@ class Compiler:
 
     def concrete(self, declared: Declared) -> Declared:
         """Sources and Datasets become ordinary Tables and Views once their sources' columns are known."""
-        return (
-            expand(self.project, declared, self.shapes.source_columns)
-            if isinstance(declared, Generated)
-            else declared
-        )
+        if isinstance(declared, Generated):
+            return expand(self.project, declared, self.shapes.source_columns)
+        return declared
 
     def reads(self, declared: Declared) -> list[TableName]:
         if isinstance(declared, Shortcut):
@@ -78,11 +77,8 @@ class Compiler:
         seen = [self._visible_columns(declared, each) for each in reads]
         inputs: list[object] = [self.dialect.name, self.shapes.targets.of(declared.id), seen]
         if isinstance(declared, Table):
-            inputs += [
-                declared.header.columns,
-                declared.known_types,
-                [each.columns for each in declared.extracts],
-            ]
+            extracted = [each.columns for each in declared.extracts]
+            inputs += [declared.header.columns, declared.known_types, extracted]
         return [*inputs, declared.primary_key if isinstance(declared, Document) else ()]
 
     def _visible_columns(self, reader: Declared, name: TableName) -> object:
@@ -125,10 +121,7 @@ class Compiler:
         target = Target(declared, self.shapes.targets.of(declared.id), results[0])
         if not declared.header.has_load_procedure:
             return Compiled((target.supplied,), self.relation(target), target)
-        fallbacks = recorded or [""] * len(declared.extracts)
-        extractions = [
-            self.extraction(declared, *pair) for pair in zip(declared.extracts, fallbacks, strict=True)
-        ]
+        extractions = [self.extraction(declared, *pair) for pair in zip_longest(declared.extracts, recorded)]
         return self.load(target, self.body_steps(target), extractions)
 
     def _packaged(
@@ -139,9 +132,8 @@ class Compiler:
             contract.check_lengths([f"Fence {document.id.local}", routine.name], self.dialect)
         program, statements = host.package(task, name, steps)
         program = program._replace(**more)
-        return compiled._replace(
-            program=program, statements=statements, digest=digest([repr(program), statements])
-        )
+        text = [repr(program), statements]
+        return compiled._replace(program=program, statements=statements, digest=digest(text))
 
     def _bodies(self, document: Document, own: Target | None = None) -> Bodies:
         """`own` is for a body that reads its own table."""
@@ -172,9 +164,8 @@ class Compiler:
     def declared_target(self, table: Table) -> Target | None:
         if table.header.columns is None:
             return None
-        return self._target(
-            table, [Column(name, self._read_type(table, type)) for name, type in table.header.columns.items()]
-        )
+        declared = table.header.columns.items()
+        return self._target(table, [Column(name, self._read_type(table, type)) for name, type in declared])
 
     def _read_type(self, table: Table, written: str) -> SqlType:
         try:
@@ -207,9 +198,8 @@ class Compiler:
         if declared:
             return declared
         known = {name: self._read_type(table, type) for name, type in table.known_types.items()}
-        return self._target(
-            table, [Column(name, known.get(name) or storable(type)) for name, type, _ in found[0]]
-        )
+        inferred = [Column(name, known.get(name) or storable(type)) for name, type, _ in found[0]]
+        return self._target(table, inferred)
 
     def _target(self, table: Table, columns: Sequence[Column]) -> Target:
         required = {*table.primary_key, *table.header.not_null}
@@ -232,10 +222,9 @@ class Compiler:
     def load(self, target: Target, body: Sequence[Step], extractions: Sequence[Extraction] = ()) -> Compiled:
         table, sql = target.table, self.dialect
         position = position_of(table, sql, Ledger(sql, table.id, target.name.database))
+        queries = tuple(each.query for each in extractions)
         return self._packaged(
-            Compiled(
-                (target.supplied,), self.relation(target), target, tuple(each.query for each in extractions)
-            ),
+            Compiled((target.supplied,), self.relation(target), target, queries),
             table,
             Task.LOAD,
             load_program(target, sql, body),
@@ -244,7 +233,7 @@ class Compiler:
             memory_limited=table.memory_limited,
         )
 
-    def extraction(self, table: Table, extract: Extract, recorded: str = "") -> Extraction:
+    def extraction(self, table: Table, extract: Extract, recorded: str | None = None) -> Extraction:
         parts = extract.query.reads[0]
         source = open_source(extract.connection, parts)
         try:
@@ -254,9 +243,8 @@ class Compiler:
                 raise
             query = recorded  # an unchanged Source can be built while its server is out of reach
         columns = tuple(each._replace(type=self.dialect.staged_type(each.type)) for each in extract.columns)
-        return Extraction(
-            extract.connection, parts, source.kind, query, extract.into.removeprefix("weaver_"), columns
-        )
+        work = extract.into.removeprefix("weaver_")
+        return Extraction(extract.connection, parts, source.kind, query, work, columns)
 
     # Views and shortcuts
 
@@ -280,16 +268,14 @@ class Compiler:
             spell = sql.table if name.database == self.shapes.targets[view.id.item] else sql.foreign
             return f"select {sql.listed(columns)}\nfrom {spell(name)}"
         if view.windows_of:
-            latest = Ledger(sql, view.windows_of, self.shapes.targets[view.id.item]).latest(
-                view.windows_of, v.BOOKMARK
-            )
+            ledger = Ledger(sql, view.windows_of, self.shapes.targets[view.id.item])
+            latest = ledger.latest(view.windows_of, v.BOOKMARK)
             bookmark = f"(select coalesce({latest}, {sql.literal(START_OF_TIME)}) as bookmark) as b"
             cutoffs = {
                 w.variable: f"(select {cutoff(w, 'bookmark', sql)} from {bookmark})" for w in view.windows
             }
-        return substitute(
-            self._bodies(view).query(view.body, self._given(view)), lambda each: cutoffs[each.name]
-        )
+        query = self._bodies(view).query(view.body, self._given(view))
+        return substitute(query, lambda each: cutoffs[each.name])
 
     def source_of(self, shortcut: Shortcut) -> TableName:
         if not shortcut.logical:
@@ -329,9 +315,8 @@ class Compiler:
 
     def uninstalled_validation(self, document: Validation, *, diagnose: bool) -> Program:
         steps = self._validation(document, self.result_columns(document))
-        return self.engine.host.standalone(
-            Task(document.kind), [Set(v.SUPPRESS_ROWS, int(not diagnose)), *steps]
-        )
+        suppress_rows = Set(v.SUPPRESS_ROWS, int(not diagnose))
+        return self.engine.host.standalone(Task(document.kind), [suppress_rows, *steps])
 
 
 @contextmanager

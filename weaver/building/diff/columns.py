@@ -16,7 +16,7 @@ class Difference:
     breaking: list[str] = field(default_factory=list)  # why it cannot be altered in place
 
     def __bool__(self) -> bool:
-        return bool(self.renamed or self.added or self.widened or self.unsigned or self.breaking)
+        return bool(self.reasons)
 
     @property
     def reasons(self) -> list[str]:
@@ -29,11 +29,8 @@ class Difference:
 
 
 def _widening(old: Column, new: Column) -> str:
-    return (
-        f'"{new.name}" may be null'
-        if old.type == new.type
-        else f'"{new.name}" widens from {old.type} to {new.type}'
-    )
+    how = "may be null" if old.type == new.type else f"widens from {old.type} to {new.type}"
+    return f'"{new.name}" {how}'
 
 
 def difference(
@@ -45,9 +42,8 @@ def difference(
     # Renamed columns are matched first, since a new column may have taken a former name.
     moved = {new: old for new, old in renames.items() if new in wanted and new not in left and old in left}
     for new in sorted(want, key=lambda column: (column.name not in moved, column.name not in left)):
-        old = left.pop(moved.get(new.name, new.name), None) or left.pop(
-            by_case.get(new.name.lower(), ""), None
-        )
+        former, other_case = moved.get(new.name, new.name), by_case.get(new.name.lower(), "")
+        old = left.pop(former, None) or left.pop(other_case, None)
         if not old:
             found.added.append(new)
             found.breaking += [f'"{new.name}" is added'] if new.name in fixed else []
@@ -58,9 +54,8 @@ def difference(
             found.breaking.append(f'"{new.name}" changes from {old.type} to {new.type}')
         elif old.type != new.type or (new.nullable and not old.nullable):
             # A column is never made Not null in place, since loads enforce that themselves.
-            found.widened.append(
-                (old._replace(name=new.name), new._replace(nullable=new.nullable or old.nullable))
-            )
+            wider = new._replace(nullable=new.nullable or old.nullable)
+            found.widened.append((old._replace(name=new.name), wider))
     found.breaking += [f'"{name}" is removed' for name in left]
     return found
 

@@ -32,12 +32,8 @@ def facts_of(declared: Declared) -> Facts:
 
 def keys_that(*wanted: Effect) -> dict[str, str]:
     """The Table's header keys with these effects: each as it is written, with its name in Python."""
-    declared = TableHeader.model_fields
-    return {
-        declared[name].alias or name: name
-        for name, effect in effects(TableHeader).items()
-        if effect in wanted
-    }
+    chosen = [name for name, effect in effects(TableHeader).items() if effect in wanted]
+    return {TableHeader.model_fields[name].alias or name: name for name in chosen}
 
 
 def rules_of(declared: Declared) -> Rules:

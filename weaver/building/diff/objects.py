@@ -39,7 +39,7 @@ def diff(
     elif isinstance(declared, View | Shortcut):
         change = _view(change, declared, verdict, is_current=is_current, inputs_reshaped=inputs_reshaped)
     if compiled.program and not (change.verbs or (is_current and change.found.has_program)):
-        change = change.plus(Verb.INSTALL, *([] if change.reasons else ["its program changed"]))
+        change = change.plus(Verb.INSTALL, *(change.reasons or ["its program changed"]))
     if isinstance(declared, Table) and change.verbs:
         change = replace(change, warning=window_warning(declared))
     if isinstance(declared, Validation) and change.verbs:
@@ -89,9 +89,8 @@ def _view(
     if not live:
         change = change.plus(Verb.CREATE, "it is new")
     elif live.is_view:
-        change = change.plus(
-            Verb.REPLACE, *([] if change.reasons else ["its columns, or those that it reads, changed"])
-        )
+        reasons = change.reasons or ["its columns, or those that it reads, changed"]
+        change = change.plus(Verb.REPLACE, *reasons)
     else:
         change = change.plus(Verb.REPLACE, "a table becomes a view")
         change = change.dropping("it becomes a view", can_refill=bool(was and was.rules.is_rebuildable))

@@ -19,11 +19,8 @@ def procedure_changes(
     at: Locations,
 ) -> list[Change]:
     """`known` has the signature of each that an earlier Build installed."""
-    changes = []
-    for id in (id for id in known if all(each.id != id for each in declared)):
-        changes.append(
-            Change(id, at.of(id)).plus(Verb.DROP, "its file is gone", classification=Classification.REMOVED)
-        )
+    gone = [Change(id, at.of(id)) for id in known if all(each.id != id for each in declared)]
+    changes = [c.plus(Verb.DROP, "its file is gone", classification=Classification.REMOVED) for c in gone]
     for each in declared:
         change = Change(each.id, at.of(each.id), each.path)
         if folded(change.name) not in present:

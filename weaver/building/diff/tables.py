@@ -27,9 +27,8 @@ def table_change(change: Change, table: Table, verdict: Verdict) -> Change:
         elif not (change.reset or (was and was.rules.load and change.found.has_fence)):
             # Its rows have no known history. An append-only table must not read them again.
             reset = Reset.TO_START if STRATEGIES[table.load].can_reread else Reset.TO_LAST_INSERT
-            change = replace(
-                change.plus(Verb.RESET, "it has no commit record") if was else change, reset=reset
-            )
+            change = change.plus(Verb.RESET, "it has no commit record") if was else change
+            change = replace(change, reset=reset)
         change = replace(change, result=Result.PENDING if change.reset else None)
     return change
 
@@ -67,9 +66,8 @@ def _existing(change: Change, table: Table, verdict: Verdict, live: Relation) ->
         change = change.plus(Verb.ALTER, *columns.reasons, columns=columns)
     # With its old signatures, the next load would take every stored row for a changed one.
     compares_otherwise = columns or (was and (was.rules, was.columns) != (now.rules, now.columns))
-    change = replace(
-        change, signs_rows=bool(compares_otherwise) and ROW_SIGNATURE in compiled.relation.columns
-    )
+    if compares_otherwise and ROW_SIGNATURE in compiled.relation.columns:
+        change = replace(change, signs_rows=True)
     if not was:
         return change.plus(Verb.ADOPT, "it exists, but the catalogue does not know it")
     if resets and table.header.prohibit_rebuild:
@@ -85,21 +83,13 @@ def _existing(change: Change, table: Table, verdict: Verdict, live: Relation) ->
 
 def _recreating_keys(was: Rules, now: Rules, renames: Mapping[str, str]) -> list[str]:
     before = (was.keys, renamed(was, renames).keys)
-    changed = [
-        key
-        for key in keys_that(Effect.RECREATES)
-        if all(now.keys.get(key) != each.get(key) for each in before)
-    ]
-    return [f"its {key} changed" for key in changed]
+    keys = keys_that(Effect.RECREATES)
+    return [f"its {key} changed" for key in keys if all(now.keys.get(key) != old.get(key) for old in before)]
 
 
 def window_warning(table: Table) -> str | None:
-    if (
-        not table.windows
-        or table.header.incremental
-        or "Incremental" in table.lines
-        or isinstance(table, RawTable)
-    ):
+    is_deliberate = table.header.incremental or "Incremental" in table.lines or isinstance(table, RawTable)
+    if is_deliberate or not table.windows:
         return None
     return (
         f"{table.id} reads from {{{{DELTA_CUTOFF}}}} but is not Incremental, so each load will "

@@ -86,6 +86,9 @@ class Bodies(ABC):
 
         return first, fill
 
+    def _create_given(self, given: Given) -> list[str]:
+        return [self._sql.create_work(name.removeprefix("weaver_"), c) for name, c in given.temporary.items()]
+
     def _marked_results(self, script: Sequence[str]) -> Results:
         """Setup may return rows too, so each result query follows a marker that gives its ordinal."""
         return {

@@ -19,7 +19,7 @@ class NativeBodies(Bodies):
     def shapes(self, body: Body, given: Given) -> Results:
         sql = self._sql
         nulls = {each.name: sql.null(each.type) for each in given.variables}
-        script = [sql.create_work(name.removeprefix("weaver_"), c) for name, c in given.temporary.items()]
+        script = self._create_given(given)
         for statement in body.statements:
             text = replace_variables(statement.text, nulls, sql.name)
             if statement.result is not None:

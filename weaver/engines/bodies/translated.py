@@ -34,6 +34,7 @@ class TranslatedBodies(Bodies):
 
     def steps(self, body: Body, given: Given, into: Sequence[Into]) -> list[Step]:
         first, fill = self._filling(body, into)
+        functions = self.functions(self._sql)
 
         def deliver(statement: Statement, query: Query) -> list[Step]:
             if statement.result is None:  # from EXEC, whose rows no one reads
@@ -45,9 +46,7 @@ class TranslatedBodies(Bodies):
                     raise SqlError(f'This query has no column "{column.name}". Add it.', statement.line)
                 place = position if work.by_position else found.index(column.name)
                 try:
-                    value = assign(
-                        self.functions(self._sql), f"q.c{place}", query.columns[place].type, column.type
-                    )
+                    value = assign(functions, f"q.c{place}", query.columns[place].type, column.type)
                 except SqlError as error:
                     remedy = "Cast it in the query, or declare another type."
                     raise SqlError(f'"{column.name}": {error} {remedy}', statement.line) from None

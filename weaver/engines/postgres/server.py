@@ -21,6 +21,7 @@ logging.getLogger("psycopg").setLevel(logging.WARNING)  # at debug level it quot
 # By SQLSTATE, or by its class.
 CONFLICTS = ("40001", "40P01", "55P03")
 TRANSIENT = ("08", "53", "57P01", "57P02", "57P03", "25P03")
+_DEFAULTS = {"connect_timeout": 15, "application_name": "weaver", "client_encoding": "utf8"}
 _SETTINGS = {
     "TimeZone": "UTC",
     "DateStyle": "ISO, MDY",
@@ -50,14 +51,8 @@ class PostgresServer(Server):
             "host": address.host.strip("[]"),
             "port": address.port,
         }
-        options: dict[str, Any] = {
-            "connect_timeout": 15,
-            "application_name": "weaver",
-            "client_encoding": "utf8",
-        }
-        options |= (
-            {name: value for name, value in given.items() if value} | address.options | {"dbname": database}
-        )
+        options: dict[str, Any] = _DEFAULTS | {name: value for name, value in given.items() if value}
+        options |= address.options | {"dbname": database}
         try:
             connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
         except psycopg.Error as error:
@@ -93,19 +88,14 @@ class _Session(Session):
                 yield cursor
         except psycopg.Error as error:
             state = error.sqlstate or ("08" if isinstance(error, psycopg.OperationalError) else "")
-            message = ": ".join(
-                filter(None, [error.diag.message_primary or str(error), error.diag.message_detail])
-            )
-            raise DatabaseError(
-                redact(message), transient=state.startswith(TRANSIENT), conflict=state in CONFLICTS
-            ) from None
+            parts = [error.diag.message_primary or str(error), error.diag.message_detail]
+            message, transient = redact(": ".join(filter(None, parts))), state.startswith(TRANSIENT)
+            raise DatabaseError(message, transient=transient, conflict=state in CONFLICTS) from None
 
     def results(self, sql: str, pepper: str | None = None) -> list[Rows]:
         with self._cursor() as cursor:
-            cursor.execute(sql.encode(), None if pepper is None else [pepper])
-            return (
-                [Rows([c.name for c in cursor.description], cursor.fetchall())] if cursor.description else []
-            )
+            columns = cursor.execute(sql.encode(), None if pepper is None else [pepper]).description
+            return [Rows([column.name for column in columns], cursor.fetchall())] if columns else []
 
     def write(self, sql: str, pepper: str | None = None) -> int:
         with self._cursor() as cursor:

@@ -30,36 +30,23 @@ class VerbatimBodies(Bodies):
         writes = [each for each in walk(body.statements) if each.kind in ("query", "select into", "insert")]
         script = [f"declare {parameter(each)} {each.type};" for each in given.variables]
         script.append(edited(body.text, [(each.start, each.end, probe(each)) for each in writes]))
-        tables = [
-            self._sql.create_work(name.removeprefix("weaver_"), c) for name, c in given.temporary.items()
-        ]
-        whole = ";\n".join([*tables, "\n".join(script)])
+        whole = ";\n".join([*self._create_given(given), "\n".join(script)])
         # Within EXEC, so that what the body sets does not outlast it.
         return self._marked_results([self._sql.alone(whole)])
 
     def steps(self, body: Body, given: Given, into: Sequence[Into]) -> list[Step]:
         results = [each for each in walk(body.statements) if each.result is not None]
-        text = edited(
-            body.text,
-            [(each.start, each.end, self._insert(each, into[each.result or 0])) for each in results],
-        )
-        return [
-            *(Stage(self._sql.create_work(each.work, each.columns)) for each in into),
-            Verbatim(text.strip("\n")),
-        ]
+        edits = [(each.start, each.end, self._insert(each, into[each.result or 0])) for each in results]
+        tables = [Stage(self._sql.create_work(each.work, each.columns)) for each in into]
+        return [*tables, Verbatim(edited(body.text, edits).strip("\n"))]
 
     def _insert(self, statement: Statement, into: Into) -> str:
         ctes, select, options = parts(statement.text)
         columns = self._sql.listed(into.supplied)
-        lines = [
-            ctes,
-            f"insert into {self._sql.work(into.work)} ({columns})",
-            f"select {columns} from (",
-            select,
-        ]
-        return "\n".join(
-            filter(None, [*lines, f") as q ({columns})" if into.by_position else ") as q", options])
-        )
+        alias = f"q ({columns})" if into.by_position else "q"
+        insert = f"insert into {self._sql.work(into.work)} ({columns})"
+        query = f"select {columns} from (\n{select}\n) as {alias}"
+        return "\n".join(filter(None, [ctes, insert, query, options]))
 
     def query(self, body: Body, given: Given) -> str:
         return replace_variables(body.statements[0].text, {each.name: str(each) for each in given.variables})

@@ -204,11 +204,7 @@ class TSqlDialect(Dialect):
 
     def throw_refusal(self) -> list[Step]:
         waived = f"if {v.REFUSAL} = {ErrorNumber.UNSTABLE} and {v.FAULT_TOLERANT} = 1 return"
-        throw: list[Step] = [
-            Run(waived),
-            Copy(v.FAULT, v.MESSAGE),
-            Run(self.throw(v.REFUSAL, v.FAULT)),
-        ]
+        throw: list[Step] = [Run(waived), Copy(v.FAULT, v.MESSAGE), Run(self.throw(v.REFUSAL, v.FAULT))]
         return [
             Comment("The refusal is on record. A caller who did not ask for it as outputs gets an error."),
             when(v.REFUSAL, Not(v.RETURN_REFUSAL), then=throw),

@@ -12,8 +12,6 @@ from weaver.sql.standard import wrapped
 from weaver.sql.types import BIT, TableName
 
 _INDENT = "    "
-
-
 _UNPREFIXED = {*v.FLAGS, v.SUPPRESS_ROWS, v.MISSING, v.UNEXPECTED, v.VIOLATIONS}
 
 

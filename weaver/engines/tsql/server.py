@@ -18,7 +18,7 @@ LOGIN_FAILED, NO_DATABASE = 18456, (911, 4060)
 _NO_DATABASE_TEXT = re.compile(r"Cannot open database|database .* does not exist")
 _INSTALL = "Install Microsoft ODBC Driver 18 for SQL Server, or name another with ?Driver= in the connection."
 # These come with the state of a network fault, but no retry will cure them.
-_LASTING = {
+_PERMANENT = {
     "certificate": "Trust the server's certificate on this machine, or add ?TrustServerCertificate=yes.",
     "Encryption not supported": "Turn encryption on at the server, or add ?Encrypt=no.",
     "Invalid value specified": "Correct the connection's options, which are written ?Name=value&Name=value.",
@@ -82,7 +82,7 @@ class OdbcServer(Server):
         if found.number == LOGIN_FAILED or state == "28000":
             return DatabaseError(f"{self} refused the sign-in to Warehouse/{database}. {self._access}")
         unreached = f"{self} cannot be reached: {str(found).rstrip('.')}."
-        for cause, remedy in _LASTING.items():
+        for cause, remedy in _PERMANENT.items():
             if cause in str(error):
                 return DatabaseError(f"{unreached} {remedy}")
         remedy = " Check the host, the port and the firewall." if found.transient else ""

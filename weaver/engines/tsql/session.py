@@ -22,8 +22,8 @@ pyodbc.native_uuid = True
 
 CONFLICTS = {1204, 1205, 1222, 3960, 3961, 24556, 24706}
 TRANSIENT = {233, 997, 4221, 6005, 10053, 10054, 10060, 10928, 10929, 24804}
+TRANSIENT |= {40143, 40197, 40501, 40540, 40613, 49918, 49919, 49920}  # Azure SQL's own
 TRANSIENT_STATES = {"08001", "08007", "08S01", "HYT00", "HYT01"}
-TRANSIENT |= {40143, 40197, 40501, 40540, 40613, 49918, 49919, 49920}
 _DATETIMEOFFSET = -155
 _MOST_VALUES_ROWS = 1000
 # The prefix that drivers add to a message: its state, and the name of each layer that passed it on.
