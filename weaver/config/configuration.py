@@ -1,6 +1,6 @@
 """Reading `workspace-config.yml`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
@@ -10,7 +10,7 @@ from weaver.basics.identity import is_name, warehouse_name
 from weaver.config.schedules import Schedule, ScheduleName
 from weaver.errors import CommandError, IdentityError
 from weaver.reading.files import read_or_report
-from weaver.reading.keys import Integer, Keys, check, parse_mapping
+from weaver.reading.keys import Integer, Keys, read_keys
 from weaver.reading.problems import Problems
 
 _ITEM_TYPES = ("Warehouse", "Lakehouse", "SemanticModel", "Report", "PowerBI")
@@ -55,6 +55,7 @@ def _mirror(text: str) -> str:
     return text
 
 
+_Item = Annotated[str, AfterValidator(_item)]
 _Physical = Annotated[str, AfterValidator(_physical)]
 
 
@@ -82,9 +83,7 @@ class _File(Keys):
 
     workspace: _Physical
     catalogue: Annotated[str, AfterValidator(_catalogue)] | None = None
-    targets: dict[Annotated[str, AfterValidator(_item)], Annotated[_Physical, BeforeValidator(_target)]] = (
-        Field({})
-    )
+    targets: dict[_Item, Annotated[_Physical, BeforeValidator(_target)]] = Field({})
     execution: Execution = Field(default_factory=Execution)
     connection: Annotated[str, Field(min_length=1)] | None = None
     dialect: BodyDialect = "tsql"
@@ -117,11 +116,10 @@ class Configuration(NamedTuple):
 def read_configuration(path: Path) -> Configuration:
     problems = Problems()
     text = read_or_report(path, str(path), problems)
-    parsed = None if text is None else parse_mapping(text, str(path), problems)
-    checked = parsed and check(_File, parsed, str(path), problems)
-    if parsed and checked:
+    checked = None if text is None else read_keys(_File, text, str(path), problems)
+    if checked:
         for name, message in _schedule_faults(checked.keys.schedules):
-            problems.add(str(path), parsed.line("schedules", name), f"schedules > {name} {message}")
+            problems.add(str(path), checked.yaml.line("schedules", name), f"schedules > {name} {message}")
     problems.raise_as_configuration()
     assert checked
     file = checked.keys
@@ -143,15 +141,13 @@ def _of_type(kind: str, file: _File) -> dict[str, str]:
     return {item.removeprefix(prefix): name for item, name in file.targets.items() if item.startswith(prefix)}
 
 
-def _schedule_faults(schedules: Mapping[str, Schedule]) -> list[tuple[str, str]]:
-    """What would otherwise come to light only when the timer fires."""
-    faults = []
+def _schedule_faults(schedules: Mapping[str, Schedule]) -> Iterator[tuple[str, str]]:
+    """Each faulty schedule's name, with the fault. These would otherwise show only when the timer fires."""
     seen: dict[str, str] = {}
     for name, schedule in schedules.items():
         if seen.setdefault(name.lower(), name) != name:
-            faults.append((name, f'differs from "{seen[name.lower()]}" only by case. Rename one.'))
+            yield name, f'differs from "{seen[name.lower()]}" only by case. Rename one.'
         try:
             schedule.check(spell=str)
         except CommandError as error:
-            faults.append((name, f"cannot run. {error}"))
-    return faults
+            yield name, f"cannot run. {error}"

@@ -1,4 +1,4 @@
-"""A run's options, whoever gives them."""
+"""A run's options, which the command line, HTTP requests and schedules share."""
 
 import re
 from collections.abc import Callable
@@ -15,7 +15,9 @@ from weaver.reading.keys import Flag, Integer
 
 
 def _as_list(value: object) -> object:
-    return [] if value is None else [value] if isinstance(value, str) else value
+    if isinstance(value, str):
+        return [value]
+    return [] if value is None else value
 
 
 def _not_a_number(value: object) -> object:
@@ -87,7 +89,7 @@ class RunOptions(BaseModel):
         compile_names(self.names)
 
     def run_options(self) -> dict[str, Any]:
-        """Without the keys that a request or a schedule adds."""
+        """The values of these options, without the keys that a request or a schedule adds."""
         return {name: getattr(self, name) for name in RunOptions.model_fields}
 
 
@@ -99,7 +101,7 @@ class RunRequest(RunOptions):
 
 
 def read_time(value: str | datetime, field: str) -> datetime:
-    """In UTC."""
+    """A time that a user gave with its zone, converted to UTC."""
     with suppress(ValueError, OverflowError):
         moment = value if isinstance(value, datetime) else datetime.fromisoformat(value.strip())
         if moment.tzinfo:

@@ -11,7 +11,7 @@ from weaver.basics import limits
 from weaver.basics.identity import ObjectId
 from weaver.errors import CommandError, did_you_mean
 
-MOST_REPEATS = 10_000  # compiling unrolls them, and has no time limit
+MOST_REPEATS = 10_000  # compiling unrolls a repeat such as {500}, and has no time limit
 MATCH_SECONDS = 0.5
 
 
@@ -22,7 +22,7 @@ def compile_names(names: Sequence[str]) -> list[regex.Pattern[str]]:
 
 
 def matching(names: Sequence[str], ids: Collection[ObjectId], noun: str) -> set[ObjectId]:
-    """Those whose whole `Schema.Object` matches a name. With no name, all."""
+    """The ids whose whole `Schema.Object` matches one of the names. With no names, all of them."""
     found: set[ObjectId] = set()
     patterns = compile_names(names)
     deadline = time.monotonic() + MATCH_SECONDS + len(names) * len(ids) * 1e-5

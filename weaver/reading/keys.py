@@ -6,11 +6,12 @@ from functools import cache
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Strict, ValidationError, model_validator
+from pydantic.fields import FieldInfo
 
 from weaver.errors import did_you_mean
 from weaver.reading import yaml_text
-from weaver.reading.problems import Problems
-from weaver.reading.yaml_text import Plain, Yaml, YamlFault, fold, shown
+from weaver.reading.problems import Fault, Problems
+from weaver.reading.yaml_text import Plain, Yaml, fold, shown
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _EXPECTED = {
@@ -26,7 +27,7 @@ _EXPECTED = {
 }
 
 
-def boolean(value: object) -> object:
+def _boolean(value: object) -> object:
     if value is None:
         return False
     return _BOOLEANS.get(value.lower(), value) if isinstance(value, Plain) else value
@@ -37,7 +38,7 @@ def _integer(value: object) -> object:
     return int(str(value).replace("_", "")) if is_number else value
 
 
-Flag = Annotated[bool, Strict(), BeforeValidator(boolean)]
+Flag = Annotated[bool, Strict(), BeforeValidator(_boolean)]
 Integer = Annotated[int, Strict(), BeforeValidator(_integer)]
 
 
@@ -45,7 +46,7 @@ class Keys(BaseModel):
     """A mapping whose keys may be spelled in any case. A key with no value is absent, unless it is a flag."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, hide_input_in_errors=True)
-    refused: ClassVar[Mapping[str, str]] = {}  # folded key -> why it is not taken here
+    refused: ClassVar[Mapping[str, str]] = {}  # folded key -> why it is not allowed here
     synonyms: ClassVar[Mapping[str, str]] = {}  # folded key -> the key that it stands for
     may_be_empty: ClassVar[frozenset[str]] = frozenset()
 
@@ -54,39 +55,56 @@ class Keys(BaseModel):
     def _respell(cls, written: object) -> object:
         if not isinstance(written, dict):
             return written
-        known, flags = _spellings(cls)
+        known = _spellings(cls)
         respelled = {}
         for key, value in written.items():
             proper = known.get(fold(key), key)
             # A second spelling of one key is left as it is, to be reported.
             respelled[key if proper in respelled or proper in written else proper] = value
-        kept = flags | cls.may_be_empty
+        kept = cls.may_be_empty | {key for key, field in fields_of(cls).items() if field.annotation is bool}
         absent = {key for key in known.values() if key not in kept and respelled.get(key) is None}
         return {key: value for key, value in respelled.items() if key not in absent}
 
 
 @cache
-def _spellings(model: type[BaseModel]) -> tuple[dict[str, str], frozenset[str]]:
-    """A model's keys by their folded spelling, and those that are flags."""
-    fields = {field.alias or name: field for name, field in model.model_fields.items()}
-    known = {fold(key): key for key in fields} | dict(getattr(model, "synonyms", {}))
-    return known, frozenset(key for key, field in fields.items() if field.annotation is bool)
+def fields_of(model: type[Keys]) -> dict[str, FieldInfo]:
+    """A model's fields, by their keys as a user writes them."""
+    return {field.alias or name: field for name, field in model.model_fields.items()}
+
+
+@cache
+def _spellings(model: type[Keys]) -> dict[str, str]:
+    """The proper spelling of each folded key or synonym."""
+    return {fold(key): key for key in fields_of(model)} | dict(model.synonyms)
 
 
 Model = TypeVar("Model", bound=Keys)
 
 
 class Checked(NamedTuple, Generic[Model]):
-    """A model of the keys that were right. No conclusion should be drawn from a `doubtful` key's absence."""
+    """The valid keys of a mapping. The invalid ones have been reported and left out."""
 
     keys: Model
-    doubtful: frozenset[str]
+    yaml: Yaml
+    doubtful: frozenset[str] = frozenset()  # invalid or misspelled, so report nothing about their absence
+
+    @property
+    def lines(self) -> dict[str, int]:
+        """The line of each key that was written, under its proper spelling."""
+        known = _spellings(type(self.keys))
+        return {known[fold(key)]: self.yaml.line(key) for key in self.yaml.value if fold(key) in known}
+
+
+def read_keys(model: type[Model], text: str, path: str, problems: Problems) -> Checked[Model] | None:
+    """Parse and check a whole YAML file. None if it has too many faults to be used."""
+    parsed = parse_mapping(text, path, problems)
+    return check(model, parsed, path, problems) if parsed else None
 
 
 def parse_mapping(text: str, path: str, problems: Problems, line: int = 1) -> Yaml | None:
     try:
         parsed = yaml_text.parse(text, line)
-    except YamlFault as fault:
+    except Fault as fault:
         problems.add(path, fault.line, str(fault))
         return None
     if not isinstance(parsed.value, dict | None):
@@ -100,19 +118,19 @@ def check(
 ) -> Checked[Model] | None:
     """`stand_ins` replace required keys that are wrong, so that the checks of the others can go on."""
     try:
-        return Checked(model.model_validate(parsed.value), frozenset())
+        return Checked(model.model_validate(parsed.value), parsed)
     except ValidationError as error:
         faults = error.errors()
     for fault in faults[:200]:
         problems.add(path, parsed.line(*fault["loc"]), _explain(model, parsed, fault))
-    known = _spellings(model)[0]
+    known = _spellings(model)
     wrong = {fold(str(fault["loc"][0])) for fault in faults if fault["loc"]}
     meant = "".join(did_you_mean(key[:130], known) for key in sorted(wrong - known.keys())[:200])
     doubtful = {key for folded, key in known.items() if folded in wrong or f'"{folded}"' in meant}
     rest = {known[fold(key)]: value for key, value in parsed.value.items() if fold(key) in known}
     rest = {**stand_ins, **{key: value for key, value in rest.items() if key not in doubtful}}
     try:
-        return Checked(model.model_validate(rest), frozenset(doubtful))
+        return Checked(model.model_validate(rest), parsed, frozenset(doubtful))
     except ValidationError:
         return None
 
@@ -136,9 +154,10 @@ def _unknown_key(model: type[Keys], parsed: Yaml, location: list[Any]) -> str:
     key = location[-1]
     holder: Any = model
     for step in location[:-1]:
-        fields = {field.alias or name: field for name, field in holder.model_fields.items()}
-        holder = (_model_within(fields[step].annotation) if step in fields else None) or holder
-    known = _spellings(holder)[0]
+        fields = fields_of(holder)
+        if step in fields:  # otherwise it is a user's own name, or a position in a list
+            holder = _model_within(fields[step].annotation) or holder
+    known = _spellings(holder)
     if fold(key) in known:
         return f'The key "{known[fold(key)]}" is repeated, in another spelling. Keep one.'
     if fold(key) in holder.refused:
@@ -149,10 +168,8 @@ def _unknown_key(model: type[Keys], parsed: Yaml, location: list[Any]) -> str:
         ]
         if earlier and parsed.value[earlier[-1]] is None:
             return f'"{shown(key)}" is not a known key. If it belongs under "{earlier[-1]}:", indent it.'
-    hint = (
-        did_you_mean(shown(key), known.values())
-        or f" The keys are: {', '.join(dict.fromkeys(known.values()))}."
-    )
+    keys = dict.fromkeys(known.values())
+    hint = did_you_mean(shown(key), keys) or f" The keys are: {', '.join(keys)}."
     return f'"{shown(key)}" is not a known key.{hint}'
 
 

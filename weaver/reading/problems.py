@@ -3,6 +3,14 @@
 from weaver.errors import ConfigError, MetadataError, Problem, ProjectError
 
 
+class Fault(Exception):
+    """A fault at a line. Whoever catches it knows the file, and adds it to `Problems`."""
+
+    def __init__(self, message: str, line: int = 1) -> None:
+        super().__init__(message)
+        self.line = line
+
+
 class Problems:
     def __init__(self) -> None:
         self.kinds: dict[Problem, type[ProjectError]] = {}
@@ -23,5 +31,5 @@ class Problems:
 
 
 def _printable(text: str) -> str:
-    """A message quotes what a user wrote, which must not be able to steer a terminal."""
+    """Escape control characters: a message quotes a user's text, and a terminal would act on them."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text[:2000])

@@ -1,7 +1,7 @@
 """YAML as plain values with line numbers, within the stated limits.
 
 Scalars stay text, so that a column called `No` or `007` keeps its name; the model that receives one says
-what it means. Values are built from the parser's events, so a limit is met before any work is spent.
+what it means. Values are built from the parser's events, so reading stops as soon as a limit is passed.
 """
 
 import re
@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 import yaml
 
 from weaver.basics import limits
+from weaver.reading.problems import Fault
 
 Location = tuple[str | int, ...]
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "bool", "map", "seq"))}
-# Text copied from a web page has them in its indentation, or after the colon of a key.
+# Text copied from a web page may have no-break spaces in its indentation, or after a key's colon.
 _NO_BREAK_SPACE = re.compile("\xa0|\\w[^:]*:\xa0")
 _TOO_DEEP = f"The YAML is nested more than {limits.YAML_NESTING} deep."
 _QUOTE_IT = "Check its indentation, and quote any value that holds ': ' or starts with a symbol."
@@ -24,12 +25,6 @@ _QUOTE_IT = "Check its indentation, and quote any value that holds ': ' or start
 
 class Plain(str):
     """A scalar without quotes, which may stand for a boolean or a number."""
-
-
-class YamlFault(Exception):
-    def __init__(self, message: str, line: int) -> None:
-        super().__init__(message)
-        self.line = line
 
 
 class Yaml(NamedTuple):
@@ -50,18 +45,18 @@ def fold(key: str) -> str:
 
 
 def shown(key: object) -> str:
-    """A key for a message. What follows a colon is a value that lost its space, and may be a secret."""
+    """A key as a message shows it. "key:value" with no space parses as a key, so cut what may be secret."""
     return str(key).partition(":")[0][:130]
 
 
 def parse(text: str, line: int = 1) -> Yaml:
-    """Messages never quote a value, which may be a password."""
+    """Raises Fault. Its message never quotes a value, which may be a password."""
     if len(text) > limits.YAML_CHARACTERS:
-        raise YamlFault(f"The YAML is longer than the limit of {limits.YAML_CHARACTERS:,} characters.", line)
+        raise Fault(f"The YAML is longer than the limit of {limits.YAML_CHARACTERS:,} characters.", line)
     rows = [row.rstrip(" \t") for row in text.split("\n")]
     for number, row in enumerate(rows):
         if _NO_BREAK_SPACE.match(row):
-            raise YamlFault("This line is laid out with no-break spaces. Use ordinary ones.", line + number)
+            raise Fault("This line is laid out with no-break spaces. Use ordinary ones.", line + number)
     try:
         return _Builder(yaml.parse("\n".join(rows), _LOADER), line).document()
     except yaml.MarkedYAMLError as error:
@@ -69,17 +64,15 @@ def parse(text: str, line: int = 1) -> Yaml:
         mark = error.context_mark if unfinished and error.context_mark else error.problem_mark
         number = min(mark.line if mark else 0, len(rows) - 1)
         if "nesting depth" in str(error.problem):  # the parser looks ahead, and has a limit of its own
-            raise YamlFault(_TOO_DEEP, line + number) from None
-        if rows[number].lstrip(" ").startswith("\t"):
-            raise YamlFault(
-                "This line is indented with a tab, which YAML forbids. Use spaces.", line + number
-            ) from None
-        raise YamlFault(
-            f"This line is not valid YAML ({error.problem}). {_QUOTE_IT}", line + number
-        ) from None
+            message = _TOO_DEEP
+        elif rows[number].lstrip(" ").startswith("\t"):
+            message = "This line is indented with a tab, which YAML forbids. Use spaces."
+        else:
+            message = f"This line is not valid YAML ({error.problem}). {_QUOTE_IT}"
+        raise Fault(message, line + number) from None
     except yaml.YAMLError:
-        number = next((at for at, row in enumerate(rows) if not "".join(row.split("\t")).isprintable()), 0)
-        raise YamlFault("This line has a control character. Remove it.", line + number) from None
+        number = next((at for at, row in enumerate(rows) if not row.replace("\t", "").isprintable()), 0)
+        raise Fault("This line has a control character. Remove it.", line + number) from None
 
 
 class _Builder:
@@ -102,8 +95,8 @@ class _Builder:
     def _line(self, event: Any) -> int:
         return self.first_line + int(event.start_mark.line)
 
-    def _fault(self, message: str, event: Any) -> YamlFault:
-        return YamlFault(message, self._line(event))
+    def _fault(self, message: str, event: Any) -> Fault:
+        return Fault(message, self._line(event))
 
     def _count(self, size: int, event: Any) -> None:
         self.size += size
@@ -134,7 +127,7 @@ class _Builder:
     def _text(self, event: Any) -> str:
         if "\0" in event.value:
             raise self._fault("This value has a NUL character. Remove it.", event)
-        self._count(len(event.value) // 100, event)  # or aliases could multiply one long text
+        self._count(len(event.value) // 100, event)  # long text counts extra, since aliases can copy it
         is_plain = not event.style and event.tag != "tag:yaml.org,2002:str"
         return Plain(event.value) if is_plain else str(event.value)
 

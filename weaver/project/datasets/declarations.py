@@ -6,11 +6,10 @@ from typing import Any
 from weaver.basics.identity import ObjectId
 from weaver.errors import SqlError
 from weaver.project.datasets.expressions import Expression, read_expression, with_null_stamps
-from weaver.project.documents.document import key_lines
 from weaver.project.header.datasets import DatasetKeys, SourceKeys
 from weaver.project.header.fields import Prose
 from weaver.reading.files import file_hash
-from weaver.reading.keys import check, parse_mapping
+from weaver.reading.keys import Checked, read_keys
 from weaver.reading.problems import Problems
 from weaver.reading.yaml_text import Yaml
 from weaver.sql.native_types import read_type
@@ -80,11 +79,10 @@ class Dataset(Declaration):
 
 def read_source(text: str, path: str, item: str, dialect: str, problems: Problems) -> Source | None:
     known = len(problems)
-    parsed = parse_mapping(text, path, problems)
-    checked = parsed and check(SourceKeys, parsed, path, problems)
-    if not parsed or not checked:
+    checked = read_keys(SourceKeys, text, path, problems)
+    if not checked:
         return None
-    keys = checked.keys
+    keys, parsed = checked.keys, checked.yaml
     static = _expression(keys.static_filter, parsed, path, dialect, problems, "Static filter")
     increment = _expression(keys.increment_filter, parsed, path, dialect, problems, "Increment filter")
     if len(problems) > known:
@@ -98,17 +96,16 @@ def read_source(text: str, path: str, item: str, dialect: str, problems: Problem
         keys = keys.model_copy(update={"columns": keys.columns | respelled})
     if not keys.description.text and not keys.description.reference:
         keys = keys.model_copy(update={"description": Prose(f"Rows of {'.'.join(keys.table)}.")})
-    return Source(**_common(text, path, item, keys, parsed), keys=keys, static=static, increment=increment)
+    return Source(**_common(text, path, item, checked), keys=keys, static=static, increment=increment)
 
 
 def read_dataset(text: str, path: str, item: str, dialect: str, problems: Problems) -> Dataset | None:
     """Its `sources` are filled in later, once every Source has been read."""
     known = len(problems)
-    parsed = parse_mapping(text, path, problems)
-    checked = parsed and check(DatasetKeys, parsed, path, problems)
-    if not parsed or not checked:
+    checked = read_keys(DatasetKeys, text, path, problems)
+    if not checked:
         return None
-    keys = checked.keys
+    keys, parsed = checked.keys, checked.yaml
     derived = {
         name: _expression(sql, parsed, path, dialect, problems, "Derive", name)
         for name, sql in keys.derive.items()
@@ -119,7 +116,7 @@ def read_dataset(text: str, path: str, item: str, dialect: str, problems: Proble
     unwritten = [key for key in ("description", "lineage") if getattr(keys, key) == Prose("")]
     keys = keys.model_copy(update=dict.fromkeys(unwritten, plain))
     return Dataset(
-        **_common(text, path, item, keys, parsed),
+        **_common(text, path, item, checked),
         keys=keys,
         sources=(),
         derived={name: each for name, each in derived.items() if each},
@@ -129,8 +126,8 @@ def read_dataset(text: str, path: str, item: str, dialect: str, problems: Proble
     )
 
 
-def _common(text: str, path: str, item: str, keys: SourceKeys | DatasetKeys, parsed: Yaml) -> dict[str, Any]:
-    name, lines = ".".join(keys.id), key_lines(keys, parsed)
+def _common(text: str, path: str, item: str, checked: Checked[Any]) -> dict[str, Any]:
+    name, lines = ".".join(checked.keys.id), checked.lines
     return {"item": item, "name": name, "path": path, "file_hash": file_hash(text), "lines": lines}
 
 

@@ -45,7 +45,7 @@ def read_document(text: str, path: str, item: str, dialect: str, problems: Probl
     if not checked:
         return None
     header: Any = checked.keys
-    lines = key_lines(header, parsed)
+    lines = checked.lines
     common: dict[str, Any] = {
         "id": ObjectId(item, *header.id),
         "path": path,
@@ -74,14 +74,6 @@ def read_document(text: str, path: str, item: str, dialect: str, problems: Probl
         else:
             problems.add(path, body.line, message)
     return Draft(document, reads)
-
-
-def key_lines(header: Any, parsed: Yaml) -> dict[str, int]:
-    """The line of each key that was written, under its proper spelling."""
-    keys = {fold(field.alias): field.alias for field in type(header).model_fields.values()} | dict(
-        header.synonyms
-    )
-    return {keys[fold(key)]: parsed.line(key) for key in parsed.value if fold(key) in keys}
 
 
 def _kind(parsed: Yaml, path: str, problems: Problems) -> Kind | None:

@@ -13,7 +13,7 @@ from weaver.project.header import fields
 from weaver.project.header.documents import Header
 from weaver.project.model import Dependency, Programmable, Schema, Shortcut
 from weaver.reading.files import file_hash
-from weaver.reading.keys import Keys, check, parse_mapping
+from weaver.reading.keys import Keys, read_keys
 from weaver.reading.problems import Problems
 from weaver.sql.types import TableName
 
@@ -27,13 +27,12 @@ class _Shortcuts(Keys):
 
 
 def read_shortcuts(text: str, path: str, item: str, problems: Problems) -> Iterator[Shortcut]:
-    parsed = parse_mapping(text, path, problems)
-    checked = parsed and check(_Shortcuts, parsed, path, problems)
-    if not parsed or not checked:
+    checked = read_keys(_Shortcuts, text, path, problems)
+    if not checked:
         return
     for section, entries in checked.keys:
         for destination, source in entries.items():
-            line = parsed.line(section, destination)
+            line = checked.yaml.line(section, destination)
             try:
                 yield _shortcut(item, section, destination, fields.text(source), path, line)
             except ValueError as error:
@@ -45,6 +44,7 @@ def _shortcut(item: str, section: str, destination: str, written: str, path: str
     if not destination.startswith(prefix):
         raise ValueError(f"must be in this item. Write it as {prefix}Schema.Object.")
     schema, name = fields.declared_name(destination.removeprefix(prefix))
+    malformed = ValueError(f'has the source "{written}". Write it as Warehouse/Name/Schema.Object.')
     match written.split("/"):
         case ["Warehouse", database, local]:
             from_warehouse = True
@@ -53,11 +53,11 @@ def _shortcut(item: str, section: str, destination: str, written: str, path: str
         case ["Lakehouse", database, local] if not logical:
             from_warehouse = False
         case _:
-            raise ValueError(f'has the source "{written}". Write it as Warehouse/Name/Schema.Object.')
+            raise malformed
     try:
         source = TableName(warehouse_name(f"Warehouse/{database}"), *fields.local_name(local))
     except (IdentityError, ValueError):
-        raise ValueError(f'has the source "{written}". Write it as Warehouse/Name/Schema.Object.') from None
+        raise malformed from None
     in_project = logical and from_warehouse
     if in_project and source.database == item:
         raise ValueError("has its source in the same item. Read that object directly, or write a View.")
@@ -89,11 +89,10 @@ class _SchemaFile(Header):
 
 def read_schema(text: str, path: str, problems: Problems) -> tuple[Schema, int] | None:
     """A schema, and the line of its ID."""
-    parsed = parse_mapping(text, path, problems)
-    checked = parsed and check(_SchemaFile, parsed, path, problems)
-    if not parsed or not checked:
+    checked = read_keys(_SchemaFile, text, path, problems)
+    if not checked:
         return None
-    return Schema(checked.keys.id, checked.keys.description, file_hash(text)), parsed.line("Schema ID")
+    return Schema(checked.keys.id, checked.keys.description, file_hash(text)), checked.lines["Schema ID"]
 
 
 def read_programmable(text: str, path: str, stem: str, item: str, problems: Problems) -> Programmable | None:

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, Field
 from weaver.basics.states import Kind
 from weaver.project.header import fields
 from weaver.project.header.effects import Derives, Records, Recreates, Reinstalls, Resets
-from weaver.reading.keys import Flag, Integer, Keys
+from weaver.reading.keys import Flag, Integer, Keys, fields_of
 from weaver.reading.yaml_text import fold
 
 
@@ -106,10 +106,6 @@ _RETIRED = {
     ),
     **dict.fromkeys(("expected source", "expected sql"), "does not apply in a Warehouse. Remove it."),
 }
-_EVERY_KEY = [
-    field.alias or name for header in HEADERS.values() for name, field in header.model_fields.items()
-]
+_EVERY_KEY = [fold(key) for header in HEADERS.values() for key in fields_of(header)]
 for _kind, _header in HEADERS.items():
-    _header.refused = _RETIRED | {
-        fold(key): f"is not a key of this {_kind}. Remove it." for key in _EVERY_KEY
-    }
+    _header.refused = _RETIRED | dict.fromkeys(_EVERY_KEY, f"is not a key of this {_kind}. Remove it.")
