@@ -1,1 +1,1 @@
-"""Small things that every other package uses: names, limits, stored words and redaction."""
+"""Small things that every other package uses: names, limits, states and redaction."""

@@ -3,7 +3,7 @@
 import os
 
 _SETTINGS = ("WEAVER_PEPPER", "WEAVER_NOTIFY_URL", "WEAVER_APP_KEY")
-_SHORTEST = 4  # hiding "a" would wreck a message, and give the secret away by the gaps
+_SHORTEST = 4  # hiding every "a" would make a message unreadable, and the gaps would reveal the secret
 _known: set[str] = set()
 
 

@@ -8,7 +8,7 @@ from weaver.errors import DatabaseError
 
 
 def back_off(tries: int, *, first: float, longest: float) -> float:
-    """Seconds to wait: doubling, and jittered so that rivals do not meet again."""
+    """Seconds to wait: doubling, and jittered so that competing workers do not retry together."""
     return min(first * 2.0 ** (min(tries, 20) - 1), longest) * random.uniform(0.5, 1.5)
 
 
@@ -16,11 +16,13 @@ T = TypeVar("T")
 
 
 def until_stuck(drops: Sequence[T], attempt: Callable[[T], object]) -> list[tuple[T, DatabaseError]]:
-    """One object may hold on to another, so what fails is tried again for as long as anything succeeds."""
+    """Return the drops that fail. One object can block another's drop, so retry while any succeeds."""
     failed = []
     for each in drops:
         try:
             attempt(each)
         except DatabaseError as error:
             failed.append((each, error))
-    return failed if len(failed) in (0, len(drops)) else until_stuck([each for each, _ in failed], attempt)
+    if len(failed) == len(drops):
+        return failed
+    return until_stuck([each for each, _ in failed], attempt)

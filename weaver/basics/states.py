@@ -1,4 +1,4 @@
-"""The words that the catalogue stores and reports show. Being stored, a value never changes."""
+"""The kinds and states that reports show. The catalogue stores these values, so never change one."""
 
 from enum import IntEnum, StrEnum
 
@@ -43,14 +43,14 @@ class WorkflowKind(StrEnum):
 
     @property
     def is_run(self) -> bool:
-        """A run has nodes, and shares the estate with other runs. Any other workflow is exclusive."""
+        """A run has nodes, and may overlap with other runs. Any other workflow must run alone."""
         return self in (WorkflowKind.LOAD, WorkflowKind.TEST)
 
 
 class EventKind(StrEnum):
     # About a whole workflow
-    STARTED = "started"  # its turn came
-    HEARTBEAT = "heartbeat"  # the command that drives it is alive
+    STARTED = "started"  # it stopped waiting for earlier workflows
+    HEARTBEAT = "heartbeat"  # the command that is running it is still alive
     REVIVED = "revived"  # the sweeper queued its ready nodes again
     REFUSED = "refused"  # it could not be planned
     STOPPED = "stopped"  # a load failed, so no other starts
@@ -61,8 +61,8 @@ class EventKind(StrEnum):
     CLAIMED = "claimed"  # a worker took a lease on it
     RENEWED = "renewed"  # that worker is still busy with it
     RETRY = "retry"  # it met a transient fault, and waits to be tried again
-    CONFLICT = "conflict"  # another writer came first, and it waits to be tried again
-    FAILING = "failing"  # it was given up, but its target has not taken the receipt yet
+    CONFLICT = "conflict"  # it lost a write conflict, and waits to be tried again
+    FAILING = "failing"  # it will not be retried, but its failure is not recorded in its target yet
     SETTLED = "settled"  # its outcome is final
     IN_DOUBT = "unknown"  # its target stayed out of reach, so it may or may not have committed
     # About one object, outside any run
@@ -71,10 +71,10 @@ class EventKind(StrEnum):
 
 
 class Result(StrEnum):
-    """How a node ended, or what else a receipt records."""
+    """How a node ended. A receipt, the row that records a load in its target, has two more values."""
 
     SUCCEEDED = "Succeeded"
-    REJECTED = "Rejected"  # the good rows loaded, and the bookmark stayed
+    REJECTED = "Rejected"  # the good rows loaded, and the bookmark did not move
     SKIPPED = "Skipped"  # a static table was loaded already
     FAILED = "Failed"  # the database or a guard refused the load, or a validation found rows
     ERROR = "Error"  # the program could not be run
@@ -129,7 +129,7 @@ class Verb(StrEnum):
     REPLACE = "replace"  # a view
     RESET = "reset"  # move the bookmark back
     INSTALL = "install"  # its program
-    RECORD = "record"  # only its entry in the catalogue
+    RECORD = "record"  # update only its entry in the catalogue
     ADOPT = "adopt"  # take over a table that the catalogue does not know
     DROP = "drop"
     FORGET = "forget"  # take it out of the catalogue

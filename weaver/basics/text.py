@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 
 
 def cut(text: str | None, size: int = 4000) -> str | None:
-    """Fabric counts a column's length in bytes."""
+    """Shorten text to `size` bytes, which is how Fabric measures a column."""
     return text and text.encode(errors="replace")[:size].decode(errors="ignore")
 
 
 def iso(moment: datetime | str | None) -> str | None:
-    """A time from the catalogue, where all are in UTC, as reports give it."""
+    """A time from the catalogue, which stores UTC, in ISO 8601 for a report."""
     moment = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
     return moment.replace(tzinfo=UTC).isoformat(timespec="microseconds") if moment else None
 
