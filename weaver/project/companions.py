@@ -11,7 +11,7 @@ from weaver.sql.types import Column, Relation, SqlType, TableName, names
 
 class Companion(NamedTuple):
     suffix: str  # its name is the table's, with this after it
-    holds: str  # for messages
+    holds: str  # what is in it, for messages
     marker: Column  # its last column, which tells it from a user's table of the same name
 
     def of(self, table: TableName) -> TableName:

@@ -6,10 +6,11 @@ from typing import Any
 
 from weaver.basics.identity import ObjectId
 from weaver.project.datasets import shapes
-from weaver.project.datasets.declarations import Dataset, Source
+from weaver.project.datasets.declarations import Dataset, Declaration, Source
 from weaver.project.datasets.selects import Selects, cutoffs
-from weaver.project.datasets.shapes import Carried, DeclarationFault, Shape
+from weaver.project.datasets.shapes import Carried, Shape
 from weaver.project.documents.bodies import body_of
+from weaver.project.documents.columns import KeyFault
 from weaver.project.header.documents import LoadKeys, StoredKeys, TableHeader, ViewHeader
 from weaver.project.header.fields import Prose
 from weaver.project.model import (
@@ -44,16 +45,20 @@ def expand(project: Project, generated: Generated, columns_of: SourceColumns) ->
     return expansion.stage(dataset) if generated.layer == "stage" else expansion.dataset(dataset)
 
 
-def _refuse(faults: Iterable[DeclarationFault]) -> None:
+def _refuse(owner: Declaration, faults: Iterable[KeyFault]) -> None:
     problems = Problems()
-    for owner, key, message in faults:
-        problems.add(owner.path, owner.line(key), f"{key} {message}")
+    owner.report(faults, problems)
     problems.raise_any()
 
 
-def _window(source: Source, variable: str, of_dataset: bool) -> Window:
-    raw = source.raw if of_dataset and source.keys.raw_table else None
-    return Window(variable, source.keys.lookback, source.keys.time_zone, raw)
+def _windows(dataset: Dataset) -> tuple[Window, ...]:
+    variables = cutoffs(dataset)
+    raw_tables = {each.name: each.raw for each in dataset.sources if each.keys.raw_table}
+    return tuple(
+        Window(variables[each.name], each.keys.lookback, each.keys.time_zone, raw_tables.get(each.name))
+        for each in dataset.sources
+        if each.name in variables
+    )
 
 
 def _origins(shape: Shape) -> dict[str, str]:
@@ -65,44 +70,39 @@ class _Expansion:
     def __init__(self, project: Project, generated: Generated, columns_of: SourceColumns) -> None:
         self.project, self.generated, self.columns_of = project, generated, columns_of
         self.sql = Selects(project.dialect)
-        self._found: dict[tuple[str, str], tuple[Column, ...]] = {}
+        self._found: dict[str, tuple[Column, ...]] = {}  # by the path of the Source's file
 
     def raw(self, source: Source) -> Table:
-        columns = self._carried(source)
-        query = self._extraction(source, columns, f"@{CUTOFF}")
+        columns, keys = self._carried(source), source.keys
         extracts: tuple[Extract, ...] = ()
-        if source.keys.connection:
-            extracts = (self._extract(source, columns, query, 1),)
-            query = self.sql.select(
-                self.sql.columns([each.raw for each in columns]), self.sql.extracted(extracts[0].into)
-            )
+        if keys.connection:
+            extracts = (self._extract(source, columns, f"@{CUTOFF}", 1),)
+            outputs = self.sql.columns([each.raw for each in columns])
+            query = self.sql.select(outputs, self.sql.extracted(extracts[0].into))
+        else:
+            query = self._extraction(source, columns, f"@{CUTOFF}")
         datasets = self.project.items[source.item].datasets.values()
         consumers = [each for each in datasets if any(other.name == source.name for other in each.sources)]
-        # A Dataset of several Sources cannot tell that just one is empty, so Raw has to guard against it.
+        # A Dataset of several Sources cannot tell that one is empty, so Raw must refuse an empty extract.
         is_guarded = not source.increment and any(
             len(each.sources) > 1 and not each.keys.allow_empty for each in consumers
         )
-        own_names = {
-            each.at_source.casefold(): each.raw
-            for each in columns
-            if each.raw.casefold() == each.at_source.casefold()
-        }
-        renamed = source.keys.former_names.items()
+        unchanged = [each.raw for each in columns if each.raw.casefold() == each.at_source.casefold()]
+        kept = {name.casefold(): name for name in unchanged}
+        renamed = keys.former_names.items()
         header = TableHeader.model_construct(
-            description=source.keys.description,
-            lineage=Prose(f"Extracted from {'.'.join(source.keys.table)}."),
+            description=keys.description,
+            lineage=Prose(f"Extracted from {'.'.join(keys.table)}."),
             columns={each.raw: each.type or "" for each in columns},
-            former_names={
-                own_names[new.casefold()]: old for new, old in renamed if new.casefold() in own_names
-            },
-            allow_empty=source.keys.allow_empty or not is_guarded,
-            retries=source.keys.retries,
-            timeout=source.keys.timeout,
+            former_names={kept[new.casefold()]: old for new, old in renamed if new.casefold() in kept},
+            allow_empty=keys.allow_empty or not is_guarded,
+            retries=keys.retries,
+            timeout=keys.timeout,
         )
         return RawTable(
             **self._common(query),
             header=header,
-            windows=(_window(source, CUTOFF, False),) if source.is_windowed else (),
+            windows=(Window(CUTOFF, keys.lookback, keys.time_zone),) if source.is_windowed else (),
             origins={each.raw: f"{source.name}[{each.at_source}]" for each in columns},
             extracts=extracts,
             memory_limited=bool(extracts),
@@ -111,11 +111,7 @@ class _Expansion:
 
     def stage(self, dataset: Dataset) -> View:
         shape = self._shape(dataset)
-        direct = [each for each in dataset.sources if not each.keys.raw_table]
-        variables = cutoffs(dataset)
-        windows = tuple(
-            _window(each, variables[each.name], False) for each in direct if each.name in variables
-        )
+        windows = tuple(each for each in _windows(dataset) if not each.raw)  # Raw has applied the others
         spellings = {each.name: self._spellings(each) for each in dataset.sources}
         header = ViewHeader.model_construct(
             description=Prose(f"The rows that {dataset.name} takes from its Sources."),
@@ -132,19 +128,16 @@ class _Expansion:
 
     def dataset(self, dataset: Dataset) -> Table | View:
         shape, keys = self._shape(dataset), dataset.keys
-        names = [*(each.name for each in shape.columns), *dataset.derived]
-        query = self.sql.select(
-            self.sql.columns(names), self.sql.name(dataset.stage.schema, dataset.stage.name)
-        )
-        # Every key that a Dataset shares with a Table is handed on as it is.
-        shared = {
-            name: getattr(keys, name) for name in (StoredKeys if dataset.is_view else LoadKeys).model_fields
-        }
+        names = [*shape.names, *dataset.derived]
+        stage = self.sql.name(dataset.stage.schema, dataset.stage.name)
+        query = self.sql.select(self.sql.columns(names), stage)
+        # Every key that a Dataset shares with a Table or View is handed on as it is.
+        model = StoredKeys if dataset.is_view else LoadKeys
+        shared = {name: getattr(keys, name) for name in model.model_fields}
         shared |= {"primary_key": shape.key, "former_names": self._former_names(dataset, shape)}
         if dataset.is_view:
-            return View(
-                **self._common(query), header=ViewHeader.model_construct(**shared), origins=_origins(shape)
-            )
+            header = ViewHeader.model_construct(**shared)
+            return View(**self._common(query), header=header, origins=_origins(shape))
 
         extracts: list[Extract] = []
         deletes = None
@@ -153,18 +146,16 @@ class _Expansion:
             query += self.sql.keys_in_window(dataset, shape)
             deletes = Deletes.KEYS_IN_WINDOW
         elif dataset.delete_scope:
-            arms = [self._surviving_keys(source, shape, extracts) for source in dataset.sources]
-            query += ";\n\n-- Every key that still exists.\n" + "\nunion all\n".join(arms)
+            queries = [self._surviving_keys(source, shape, extracts) for source in dataset.sources]
+            query += ";\n\n-- Every key that still exists.\n" + "\nunion all\n".join(queries)
             deletes = Deletes.SURVIVING_KEYS
-        variables, types = cutoffs(dataset), {each.name: each.type or "" for each in shape.columns}
-        shared |= {"columns": None if dataset.derived else types, "incremental": dataset.merges}
-        windowed = [each for each in dataset.sources if each.name in variables]
+        shared |= {"columns": None if dataset.derived else shape.types, "incremental": dataset.merges}
         table = Table(
             **self._common(query),
             header=TableHeader.model_construct(**shared),
             origins=_origins(shape),
-            known_types=types,
-            windows=tuple(_window(each, variables[each.name], True) for each in windowed),
+            known_types=shape.types,
+            windows=_windows(dataset),
             hashed_keys=self._hashed_keys(dataset, shape, names),
             deletes=deletes,
             extracts=tuple(extracts),
@@ -185,50 +176,45 @@ class _Expansion:
         keys = source.keys
         if keys.columns and all(each.type for each in keys.columns.values()):
             return ()
-        if (source.item, source.name) not in self._found:
-            found = self._found[source.item, source.name] = self.columns_of(
-                source.item, keys.connection, keys.table
-            )
-            if not found:
-                message = f"names {'.'.join(keys.table)}, which was not found. Check its name."
-                _refuse([DeclarationFault(source, "From", message)])
-        return self._found[source.item, source.name]
+        if source.path not in self._found:
+            self._found[source.path] = self.columns_of(source.item, keys.connection, keys.table)
+        found = self._found[source.path]
+        if not found:
+            _refuse(source, [("From", f"names {'.'.join(keys.table)}, which was not found. Check its name.")])
+        return found
 
     def _carried(self, source: Source) -> list[Carried]:
         found = self._real_columns(source)
         columns = shapes.carried(source, found)
-        _refuse(shapes.source_faults(source, columns, [each.name for each in found]))
+        _refuse(source, shapes.source_faults(source, columns, [each.name for each in found]))
         return columns
 
     def _spellings(self, source: Source) -> list[str]:
+        """The names of the columns, in the case that the source uses."""
         return [each.name for each in self._real_columns(source)] or list(source.keys.columns or ())
 
     def _shape(self, dataset: Dataset) -> Shape:
         inputs = [self._carried(source) for source in dataset.sources]
         shape = shapes.combined(dataset, inputs)
-        _refuse([*shapes.key_faults(dataset, inputs), *shapes.dataset_faults(dataset, shape)])
+        _refuse(dataset, [*shapes.key_faults(dataset, inputs), *shapes.dataset_faults(dataset, shape)])
         return shape
 
     def _extraction(self, source: Source, columns: list[Carried], cutoff: str | None) -> str:
         outputs = {each.raw: self.sql.at_source(each) for each in columns}
-        conditions = self.sql.filters(source, self._spellings(source), cutoff)
-        return self.sql.select(outputs, self.sql.name(*source.keys.table), conditions)
+        return self.sql.from_source(source, outputs, self._spellings(source), cutoff)
 
-    def _extract(self, source: Source, columns: list[Carried], query: str, number: int) -> Extract:
+    def _extract(self, source: Source, columns: list[Carried], cutoff: str | None, number: int) -> Extract:
         typed = tuple(Column(each.raw, parse_type(each.type or "")) for each in columns)
-        body = body_of(query, self.project.dialect)
+        body = body_of(self._extraction(source, columns, cutoff), self.project.dialect)
         return Extract(source.keys.connection or "", body, f"weaver_extract_{number}", typed)
 
     def _surviving_keys(self, source: Source, shape: Shape, extracts: list[Extract]) -> str:
         key = [each for name in shape.key for each in shape.columns if each.name == name]
         outputs = self.sql.outputs(source, key, is_stored=bool(source.keys.connection))
         if not source.keys.connection:
-            conditions = self.sql.filters(source, self._spellings(source), None)
-            return self.sql.select(outputs, self.sql.name(*source.keys.table), conditions)
+            return self.sql.from_source(source, outputs, self._spellings(source), None)
         columns = [each.inputs[source.name] for each in key if each.inputs]
-        extracts.append(
-            self._extract(source, columns, self._extraction(source, columns, None), len(extracts) + 1)
-        )
+        extracts.append(self._extract(source, columns, None, len(extracts) + 1))
         return self.sql.select(outputs, self.sql.extracted(extracts[-1].into))
 
     def _former_names(self, dataset: Dataset, shape: Shape) -> dict[str, str]:
@@ -245,23 +231,20 @@ class _Expansion:
 
     def _hashed_keys(self, dataset: Dataset, shape: Shape, names: list[str]) -> tuple[HashedKey, ...]:
         spelled = {name.casefold(): name for name in names}
-        own = [HashedKey(dataset.keys.surrogate_key, shape.key)] if dataset.keys.surrogate_key else []
-        references = [
-            HashedKey(
-                name, tuple(spelled[each.casefold()] for each in columns), self._key_of(dataset.parents[name])
-            )
-            for name, (_, columns) in dataset.keys.references.items()
-        ]
-        return (*own, *references)
+        hashed = [HashedKey(dataset.keys.surrogate_key, shape.key)] if dataset.keys.surrogate_key else []
+        for name, (_, written) in dataset.keys.references.items():
+            columns = tuple(spelled[each.casefold()] for each in written)
+            hashed.append(HashedKey(name, columns, self._key_of(dataset.parents[name])))
+        return tuple(hashed)
 
     def _key_of(self, identity: ObjectId) -> tuple[Column, ...]:
-        """A parent's key columns; none for a SQL Table whose shape is inferred."""
+        """A parent's key columns; none for a SQL Table with no Schema."""
         parent = self.project.objects[identity]
         if isinstance(parent, Table):
             key, types = parent.primary_key, parent.header.columns or {}
         else:
             shape = self._shape(self.project.items[identity.item].datasets[identity.local])
-            key, types = shape.key, {each.name: each.type or "" for each in shape.columns}
+            key, types = shape.key, shape.types
         return tuple(
             Column(name, read_type(types[name], self.project.dialect), False) for name in key if types
         )

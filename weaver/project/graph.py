@@ -1,7 +1,8 @@
 """Turning names into dependencies, and putting objects in order."""
 
-from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
 
 from weaver.basics.graphs import Vertex
 from weaver.basics.identity import ObjectId
@@ -14,12 +15,12 @@ from weaver.sql.words import words
 
 CATALOGUE_VIEWS = words("Installation Log Bookmark LoadStatus LoadStatistic TestStatus")
 
-# Finding a near name looks at every name, so a project with thousands of faults gets hints for the first.
+# Finding a near name looks at every name, so a project with thousands of faults gets only a few hints.
 _HINTED_PROBLEMS = 20
 
 
 class Names:
-    """Every object of a project. A file too broken to read keeps its name, so that its readers pass."""
+    """Every object of a project. `broken` names those whose files have faults: reading one is no error."""
 
     def __init__(self, problems: Problems) -> None:
         self.problems = problems
@@ -53,7 +54,7 @@ class Names:
     def dependencies(
         self, reader: Declared, reads: Iterable[Read], *, may_be_outside: bool = False
     ) -> tuple[Dependency, ...]:
-        """A Source has no `Dependencies` key, so a name in it `may_be_outside`: Build looks for that one."""
+        """`may_be_outside` leaves unknown names for Build to find: a Source has no `Dependencies` key."""
         found: dict[str, Dependency] = {}
         for parts, line in reads:
             reference = ".".join(parts)
@@ -83,14 +84,13 @@ class Names:
             return None
         if wanted.schema == "_":
             return f'"{reference}" cannot be read. Schema _ offers {", ".join(sorted(CATALOGUE_VIEWS))}.'
-        remedy = (
-            self.hint(wanted)
-            or " Declare it or a shortcut to it, or list what is managed under Dependencies."
-        )
+        remedy = " Declare it or a shortcut to it, or list what is managed under Dependencies."
+        remedy = self.hint(wanted) or remedy
         return f'"{reference}" is not a Table, View or shortcut of Warehouse/{wanted.item}.{remedy}'
 
 
 def first_line(declared: Declared) -> int:
+    """The line of its ID, where a fault in the whole object is reported."""
     ids = [line for key, line in declared.lines.items() if key.endswith(" ID")]
     return min(ids or declared.lines.values(), default=1)
 
@@ -125,20 +125,17 @@ def in_order(
 
 
 def _sorted(parents: Mapping[Vertex, Sequence[Vertex]]) -> tuple[list[Vertex], list[list[Vertex]]]:
-    """The nodes that can be ordered, and the cycles that hold up the rest. graphlib stops at the first."""
-    waiting = {node: sum(each in parents for each in parents[node]) for node in parents}
-    children: dict[Vertex, list[Vertex]] = {}
+    """The nodes that can be ordered, and every cycle that holds up the rest."""
+    sorter = TopologicalSorter[Vertex](dict.fromkeys(parents, ()))
     for node in parents:
-        for parent in parents[node]:
-            children.setdefault(parent, []).append(node)
-    ready = deque(node for node in parents if not waiting[node])
-    ordered = []
-    while ready:
-        ordered.append(ready.popleft())
-        for child in children.get(ordered[-1], ()):
-            waiting[child] -= 1
-            if not waiting[child]:
-                ready.append(child)
+        sorter.add(node, *(each for each in parents[node] if each in parents))
+    with suppress(CycleError):  # it names only one cycle, so all of them are found below
+        sorter.prepare()
+    ordered: list[Vertex] = []
+    while ready := sorter.get_ready():
+        ordered += ready
+        sorter.done(*ready)
+    stuck = parents.keys() - ordered
     cycles = []
     seen = set(ordered)
     for node in parents:
@@ -146,7 +143,7 @@ def _sorted(parents: Mapping[Vertex, Sequence[Vertex]]) -> tuple[list[Vertex], l
         while node not in seen:
             seen.add(node)
             trail.append(node)
-            node = next(each for each in parents[node] if waiting.get(each))
+            node = next(each for each in parents[node] if each in stuck)
         if node in trail:
             cycles.append(trail[trail.index(node) :])
     return ordered, cycles

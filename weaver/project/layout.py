@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -41,45 +41,36 @@ class ProjectFiles:
 
 def discover(folder: Path, problems: Problems) -> ProjectFiles:
     layout = ProjectFiles()
-
-    def refuse(path: Path, message: str) -> None:
-        problems.add(path.relative_to(folder).as_posix(), 1, message, DiscoveryError)
-
-    def unreadable(error: OSError) -> None:
-        refuse(Path(error.filename), f"The folder cannot be read: {error.strerror}. Check its permissions.")
-
     if not folder.is_dir():
         problems.add(str(folder), 1, "There is no such folder. Give the project's folder.", DiscoveryError)
         return layout
-    for path, is_folder in _walk(folder, unreadable):
-        parts = path.relative_to(folder).parts
-        fault = _folder(parts, layout) if is_folder else _file(path, parts, layout)
+    for path, fault in _walk(folder, layout):
         if fault:
-            refuse(path, fault)
+            problems.add(path.relative_to(folder).as_posix(), 1, fault, DiscoveryError)
     return layout
 
 
-def _walk(folder: Path, unreadable: Callable[[OSError], None]) -> Iterator[tuple[Path, bool]]:
-    """Every path that is not ignored, and whether it is a folder. Links are followed only within items."""
+def _walk(folder: Path, layout: ProjectFiles) -> Iterator[tuple[Path, str | None]]:
+    """Fill in `layout`, and yield each path with its fault, if any. Links are followed only within items."""
     pending: list[tuple[Path, tuple[str, ...]]] = [(folder, ())]
     while pending:
         parent, parts = pending.pop()
         try:
-            entries = sorted(os.scandir(parent), key=lambda entry: entry.name)
+            names = sorted(os.listdir(parent))
         except OSError as error:
-            if parts[:1] in ((), ("Warehouse",)):
-                unreadable(error)
+            if not parts or parts[0] == "Warehouse":
+                yield parent, f"The folder cannot be read: {error.strerror}. Check its permissions."
             continue
-        for entry in entries:
-            if entry.name in _IGNORED or entry.name.endswith(_IGNORED_ENDS) or entry.name.startswith("._"):
+        for name in names:
+            if name in _IGNORED or name.endswith(_IGNORED_ENDS) or name.startswith("._"):
                 continue
-            path, inner = parent / entry.name, (*parts, entry.name)
+            path, inner = parent / name, (*parts, name)
             if not os.path.isdir(path):
                 if os.path.isfile(path) or not os.path.exists(path):  # a broken link is reported when read
-                    yield path, False
+                    yield path, _file(path, inner, layout)
             elif not os.path.exists(path / "pyvenv.cfg"):
-                yield path, True
-                if not entry.is_symlink() or (inner[0] == "Warehouse" and len(inner) <= 3):
+                yield path, _folder(inner, layout)
+                if not os.path.islink(path) or (inner[0] == "Warehouse" and len(inner) <= 3):
                     pending.append((path, inner))
 
 
@@ -139,6 +130,7 @@ def _file(path: Path, parts: tuple[str, ...], layout: ProjectFiles) -> str | Non
 
 
 def _is_declaration(path: Path, name: Path) -> bool:
+    """Whether the file's text looks like a project file of the kind that `name` suggests."""
     suffix = name.suffix.lower()
     if suffix in _YAML:
         return bool((_SHORTCUTS if name.stem.lower() == "shortcuts" else _METADATA).search(peek(path)))
@@ -151,7 +143,7 @@ def _outside_items(path: Path, parts: tuple[str, ...]) -> str | None:
         return "Shortcuts belong to an item. Move this file into Warehouse/<Item>/."
     if len(parts) > 1 and parts[0].lower() in ("warehouse", "warehouses") and _is_declaration(path, path):
         return f'The folder "{parts[0]}" must be named "Warehouse". Rename it.'
-    in_a_lost_item = len(parts) > 2 and is_yaml and (path.stem == "shortcuts" or parts[-2] == "schemas")
-    if (len(parts) == 1 or in_a_lost_item) and _is_declaration(path, path):
+    in_misplaced_item = len(parts) > 2 and is_yaml and (path.stem == "shortcuts" or parts[-2] == "schemas")
+    if (len(parts) == 1 or in_misplaced_item) and _is_declaration(path, path):
         return f"This looks like a project file, but is in no item. {_PLACES}"
     return None

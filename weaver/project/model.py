@@ -11,6 +11,8 @@ from weaver.project.header.documents import DocumentHeader, TableHeader, ViewHea
 from weaver.sql.statements import Statement
 from weaver.sql.types import Column, TableName
 
+Layer = Literal["raw", "stage", "dataset"]
+
 
 class Deletes(StrEnum):
     """What the second result of a body holds, from which a load works out the rows to delete."""
@@ -41,12 +43,12 @@ CUTOFF = "weaver_cutoff"
 
 
 class Window(NamedTuple):
-    """A cutoff that a body reads as `@<variable>`: a bookmark less the lookback, in the source's zone."""
+    """A cutoff that a body reads as `@<variable>`: a bookmark minus the lookback, in the source's zone."""
 
     variable: str  # CUTOFF, with "_2" and so on for further windows
     lookback: timedelta = timedelta(0)
     time_zone: str = "UTC"
-    raw: ObjectId | None = None  # the Raw table that has to hold this window
+    raw: ObjectId | None = None  # the Raw table whose extract must reach back to this cutoff
 
 
 class Extract(NamedTuple):
@@ -128,14 +130,14 @@ class Table(Stored):
 class RawTable(Table):
     """A Source's latest extract."""
 
-    datasets: tuple[ObjectId, ...]  # its window opens at their oldest bookmark, or at 1900 if there are none
+    datasets: tuple[ObjectId, ...]  # its cutoff is their oldest bookmark, or 1900 if there are none
 
 
 @dataclass(frozen=True, kw_only=True)
 class DatasetTable(Table):
     """A Dataset that reads at least one Raw table."""
 
-    raw_tables: tuple[ObjectId, ...]  # they load with it, and their oldest start becomes its bookmark
+    raw_tables: tuple[ObjectId, ...]  # loaded with it; the earliest of their start times is its bookmark
     reads_source_directly: bool  # it also has a Source with no Raw table
 
 
@@ -158,7 +160,7 @@ class Shortcut(Declared):
 class Generated(Declared):
     """A Raw table, Stage view or Dataset, whose SQL can be written once its Sources' columns are known."""
 
-    layer: Literal["raw", "stage", "dataset"]
+    layer: Layer
     declaration: str  # the Source ID or Dataset ID
 
 

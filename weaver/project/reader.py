@@ -32,7 +32,7 @@ def read_project(folder: Path, dialect: BodyDialect = "tsql") -> Project:
 
 
 def read_validation(path: Path, item: str, dialect: BodyDialect = "tsql") -> Validation:
-    """One Test or Assumption on its own. The names that it reads and refers to are taken on trust."""
+    """One Test or Assumption on its own. The names that it reads and refers to are not checked."""
     problems = Problems()
     text = read_or_report(path, str(path), problems)
     draft = None if text is None else read_document(text, str(path), item, dialect, problems)
@@ -61,9 +61,7 @@ class _Reader:
         documents = {each.id: each.header for each in objects.values() if isinstance(each, Document)}
         references = References(self.names, {**documents, **self.nodes.described()})
         generated = self.nodes.link(references)
-        linked = {
-            each.id: self._linked(generated.get(each.id, each), references) for each in objects.values()
-        }
+        linked = {id: self._linked(generated.get(id, each), references) for id, each in objects.items()}
         ordered = in_order(linked, self.nodes.built_after(), self.problems)
         for source in self.nodes.sources.values():
             items[source.item].sources[source.name] = source
@@ -116,7 +114,7 @@ class _Reader:
         self._check_stem(item, path, stem, document.id.local, first_line(document))
         if home != role:
             place = f"Warehouse/{item}/" + ("" if home == "documents" else f"{home}/")
-            message = f"This {draft.document.kind} belongs in {place}. Move it there."
+            message = f"This {document.kind} belongs in {place}. Move it there."
             self.problems.add(path, first_line(document), message, DiscoveryError)
         if self.names.add(document):
             self.reads[document.id] = draft.reads
@@ -147,7 +145,7 @@ class _Reader:
         return tuple(found.values())
 
     def _schemas(self, item: str, users: list[tuple[str, str, int]]) -> dict[str, Schema]:
-        """`users` are the schema, path and line of everything that is in one."""
+        """The schemas in use. `users` has the schema, path and line of each object in the item."""
         files: dict[str, Schema] = {}
         mentions = []
         for text, path, stem in self._files(item, "schemas"):
@@ -173,9 +171,8 @@ class _Reader:
         if not isinstance(declared, Document):
             return declared
         dependencies = self.names.dependencies(declared, self.reads[declared.id])
-        return replace(
-            declared, dependencies=dependencies, header=references.resolved(declared, declared.header)
-        )
+        header = references.resolved(declared, declared.header)
+        return replace(declared, dependencies=dependencies, header=header)
 
     def _check_companion_name(self, declared: Declared) -> None:
         local = declared.id.local

@@ -66,7 +66,6 @@ class Keys(BaseModel):
         return {key: value for key, value in respelled.items() if key not in absent}
 
 
-@cache
 def fields_of(model: type[Keys]) -> dict[str, FieldInfo]:
     """A model's fields, by their keys as a user writes them."""
     return {field.alias or name: field for name, field in model.model_fields.items()}
@@ -125,8 +124,9 @@ def check(
         problems.add(path, parsed.line(*fault["loc"]), _explain(model, parsed, fault))
     known = _spellings(model)
     wrong = {fold(str(fault["loc"][0])) for fault in faults if fault["loc"]}
-    meant = "".join(did_you_mean(key[:130], known) for key in sorted(wrong - known.keys())[:200])
-    doubtful = {key for folded, key in known.items() if folded in wrong or f'"{folded}"' in meant}
+    # A misspelled key makes the key that it resembles doubtful too.
+    hints = "".join(did_you_mean(key[:130], known) for key in sorted(wrong - known.keys())[:200])
+    doubtful = {key for folded, key in known.items() if folded in wrong or f'"{folded}"' in hints}
     rest = {known[fold(key)]: value for key, value in parsed.value.items() if fold(key) in known}
     rest = {**stand_ins, **{key: value for key, value in rest.items() if key not in doubtful}}
     try:

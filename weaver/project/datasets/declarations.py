@@ -1,11 +1,13 @@
 """Reading one Source or Dataset file."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from weaver.basics.identity import ObjectId
 from weaver.errors import SqlError
 from weaver.project.datasets.expressions import Expression, read_expression, with_null_stamps
+from weaver.project.documents.columns import KeyFault
 from weaver.project.header.datasets import DatasetKeys, SourceKeys
 from weaver.project.header.fields import Prose
 from weaver.reading.files import file_hash
@@ -14,11 +16,13 @@ from weaver.reading.problems import Problems
 from weaver.reading.yaml_text import Yaml
 from weaver.sql.native_types import read_type
 
-SOURCE_ID = "Source ID"  # the column that keeps a union's keys apart
+SOURCE_ID = "Source ID"  # the column that a union adds, so that two Sources can have the same key
 
 
 @dataclass(frozen=True, kw_only=True)
 class Declaration:
+    """A Source or a Dataset."""
+
     item: str
     name: str  # its ID
     path: str
@@ -26,7 +30,12 @@ class Declaration:
     lines: dict[str, int]
 
     def line(self, key: str) -> int:
+        """The line of this key, or of the first key if this one was not written."""
         return self.lines.get(key) or min(self.lines.values())
+
+    def report(self, faults: Iterable[KeyFault], problems: Problems) -> None:
+        for key, message in faults:
+            problems.add(self.path, self.line(key), f"{key} {message}")
 
     def _in_layer(self, schema: str) -> ObjectId:
         return ObjectId(self.item, schema, self.name.replace(".", "_"))
@@ -36,11 +45,15 @@ class Declaration:
 class Source(Declaration):
     keys: SourceKeys
     static: Expression | None
-    increment: Expression | None  # widened to the rows that have no stamp
+    increment: Expression | None  # widened to take rows whose timestamp is null
 
     @property
     def raw(self) -> ObjectId:
         return self._in_layer("Raw")
+
+    @property
+    def increment_columns(self) -> list[str]:
+        return self.increment.columns if self.increment else []
 
     @property
     def is_windowed(self) -> bool:
@@ -88,13 +101,13 @@ def read_source(text: str, path: str, item: str, dialect: str, problems: Problem
     if len(problems) > known:
         return None
     if keys.columns and dialect != "tsql":  # from here on, every type is spelled as in T-SQL
-        typed = {name: each for name, each in keys.columns.items() if each.type}
         respelled = {
-            name: each.model_copy(update={"type": str(read_type(each.type or "", dialect))})
-            for name, each in typed.items()
+            name: each.model_copy(update={"type": str(read_type(each.type, dialect))})
+            for name, each in keys.columns.items()
+            if each.type
         }
         keys = keys.model_copy(update={"columns": keys.columns | respelled})
-    if not keys.description.text and not keys.description.reference:
+    if keys.description == Prose(""):
         keys = keys.model_copy(update={"description": Prose(f"Rows of {'.'.join(keys.table)}.")})
     return Source(**_common(text, path, item, checked), keys=keys, static=static, increment=increment)
 
@@ -120,9 +133,7 @@ def read_dataset(text: str, path: str, item: str, dialect: str, problems: Proble
         keys=keys,
         sources=(),
         derived={name: each for name, each in derived.items() if each},
-        parents={
-            name: ObjectId(to.item or item, to.schema, to.name) for name, (to, _) in keys.references.items()
-        },
+        parents={name: parent.target(item) for name, (parent, _) in keys.references.items()},
     )
 
 

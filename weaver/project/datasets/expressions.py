@@ -66,13 +66,13 @@ def read_expression(text: str, dialect: str) -> Expression:
 def with_null_stamps(increment: Expression) -> Expression:
     """The filter, widened to take rows whose timestamp is null. No comparison with the cutoff takes those."""
     text, tree = increment.text, _parse(increment.text, increment.dialect)
-    stamps = dict.fromkeys(stamp for each in _comparisons(tree) for stamp in _stamps(each, text))
-    if not stamps:
+    timestamps = dict.fromkeys(sql for each in _comparisons(tree) for sql in _timestamps(each, text))
+    if not timestamps:
         return increment
-    tests: list[exp.Expr] = [exp.var(stamp).is_(exp.null()) for stamp in stamps]
+    tests: list[exp.Expr] = [exp.var(sql).is_(exp.null()) for sql in timestamps]
     rest = _without_comparisons(tree, text, True)
-    arm = exp.and_(*tests) if isinstance(rest, bool) else exp.and_(*tests, rest)
-    return read_expression(f"({text}) or ({arm.sql()})", increment.dialect)
+    undated = exp.and_(*tests) if isinstance(rest, bool) else exp.and_(*tests, rest)
+    return read_expression(f"({text}) or ({undated.sql()})", increment.dialect)
 
 
 class _Spans(Parser):
@@ -144,15 +144,15 @@ def _comparisons(node: exp.Expr) -> Iterator[exp.Expr]:
             yield each
 
 
-def _stamps(comparison: exp.Expr, text: str) -> list[str]:
+def _timestamps(comparison: exp.Expr, text: str) -> list[str]:
     """The text of what is compared with the cutoff: a whole side if there is one, or else each column."""
     sides = comparison.iter_expressions() if isinstance(comparison, exp.Predicate) else ()
-    stamps = []
+    found = []
     for side in sides:
         if "span" in side.meta and any(_columns(side)) and not _has_cutoff(side):
             written = text[slice(*side.meta["span"])]
-            stamps.append(f"({written})" if isinstance(side, exp.Binary) else written)
-    return stamps or [text[slice(*_span(column))] for column in _columns(comparison)]
+            found.append(f"({written})" if isinstance(side, exp.Binary) else written)
+    return found or [text[slice(*_span(column))] for column in _columns(comparison)]
 
 
 def _without_comparisons(node: exp.Expr, text: str, passes: bool) -> exp.Expr | bool:

@@ -2,19 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Literal
+from itertools import chain
 
 from weaver.basics.identity import ObjectId
 from weaver.basics.states import Kind
 from weaver.errors import GraphError, did_you_mean
 from weaver.project.datasets import shapes
 from weaver.project.datasets.declarations import SOURCE_ID, Dataset, Declaration, Source
-from weaver.project.datasets.shapes import DeclarationFault
-from weaver.project.documents.columns import stored_columns
+from weaver.project.documents.columns import KeyFault, stored_columns
 from weaver.project.graph import Names
 from weaver.project.header import fields
 from weaver.project.header.documents import DescribedHeader, LoadKeys, StoredKeys
-from weaver.project.model import Dependency, Generated, Table
+from weaver.project.model import Dependency, Generated, Layer, Table
 from weaver.project.references import References
 from weaver.reading.files import file_hash
 from weaver.sql.names import Read
@@ -24,7 +23,7 @@ class DatasetNodes:
     """Every Source and Dataset of a project, by item and ID."""
 
     def __init__(self, names: Names) -> None:
-        self.names = names
+        self.names, self.problems = names, names.problems
         self.sources: dict[tuple[str, str], Source] = {}
         self.datasets: dict[ObjectId, Dataset] = {}
         self.broken_sources: set[tuple[str, str]] = set()
@@ -33,48 +32,44 @@ class DatasetNodes:
     def add_source(self, source: Source) -> None:
         other = self.sources.setdefault((source.item, source.name), source)
         if other is not source:
-            self._report(
-                [DeclarationFault(source, "Source ID", f"is also declared in {other.path}. Keep one.")]
-            )
+            source.report([("Source ID", f"is also declared in {other.path}. Keep one.")], self.problems)
         elif source.keys.raw_table:
-            self._add(source, _node(source, source.raw, "raw", is_view=False))
+            self._add(source, _node(source, source.raw, "raw"))
 
     def add_dataset(self, dataset: Dataset) -> None:
-        """Its item's Sources must have been added."""
+        """Call this after adding every Source of its item."""
         wanted = [(dataset.item, ".".join(each)) for each in dataset.keys.sources]
-        for item, name in (each for each in wanted if each not in self.sources):
+        missing = [each for each in wanted if each not in self.sources]
+        for item, name in missing:
             if (item, name) not in self.broken_sources:
                 hint = did_you_mean(name, (each for owner, each in self.sources if owner == item))
                 message = f'Sources names "{name}", which has no file in Warehouse/{item}/sources/.{hint}'
-                self.names.problems.add(dataset.path, dataset.line("Sources"), message, GraphError)
-        if not all(each in self.sources for each in wanted):
+                self.problems.add(dataset.path, dataset.line("Sources"), message, GraphError)
+        if missing:
             self.names.broken |= {dataset.id, dataset.stage}
             return
         dataset = replace(dataset, sources=tuple(self.sources[each] for each in wanted))
-        if self._add(dataset, _node(dataset, dataset.id, "dataset", dataset.is_view)):
-            self._add(dataset, _node(dataset, dataset.stage, "stage", is_view=True))
+        if self._add(dataset, _node(dataset, dataset.id, "dataset")):
+            self._add(dataset, _node(dataset, dataset.stage, "stage"))
             self.datasets[dataset.id] = dataset
             for each in wanted:
                 self._consumers.setdefault(each, []).append(dataset)
 
     def described(self) -> dict[ObjectId, DescribedHeader]:
-        raw: dict[ObjectId, DescribedHeader] = {
-            each.raw: each.keys for each in self.sources.values() if each.keys.raw_table
-        }
-        return raw | {each.id: each.keys for each in self.datasets.values()}
+        raw = {each.raw: each.keys for each in self.sources.values() if each.keys.raw_table}
+        return {**raw, **{each.id: each.keys for each in self.datasets.values()}}
 
     def link(self, references: References) -> dict[ObjectId, Generated]:
         """Check everything, resolve its references, and return the nodes with their dependencies."""
         nodes: list[Generated] = []
         reads: dict[tuple[str, str], tuple[Dependency, ...]] = {}
         for key, source in self.sources.items():
-            node = _node(source, source.raw, "raw", False, self._consumers.get(key, ()))
+            node = _node(source, source.raw, "raw", self._consumers.get(key, ()))
             reads[key] = self.names.dependencies(node, _reads(source), may_be_outside=True)
-            self._report(_source_faults(source))
+            source.report(_source_faults(source), self.problems)
             if source.keys.columns:
-                self._report(
-                    shapes.source_faults(source, shapes.carried(source), self._declared_columns(source))
-                )
+                faults = shapes.source_faults(source, shapes.carried(source), self._declared_columns(source))
+                source.report(faults, self.problems)
             self.sources[key] = replace(source, keys=references.resolved(node, source.keys))
             if source.keys.raw_table:
                 nodes.append(replace(node, dependencies=reads[key]))
@@ -84,53 +79,46 @@ class DatasetNodes:
 
     def built_after(self) -> dict[ObjectId, list[ObjectId]]:
         """The objects to build before each Dataset, since a hashed reference needs its parent's key types."""
+        stages = {each.id: each.stage for each in self.datasets.values()}
         return {
-            each.id: [
-                self.datasets[to].stage if to in self.datasets else to
-                for to in each.parents.values()
-                if to != each.id
-            ]
+            each.id: [stages.get(parent, parent) for parent in each.parents.values() if parent != each.id]
             for each in self.datasets.values()
-            if each.parents
         }
 
     def _link_dataset(
         self, dataset: Dataset, reads: dict[tuple[str, str], tuple[Dependency, ...]], references: References
     ) -> list[Generated]:
-        stage = _node(dataset, dataset.stage, "stage", True, dataset.sources)
-        node = _node(dataset, dataset.id, "dataset", dataset.is_view, dataset.sources)
-        staged: list[Dependency] = []
-        own = [Dependency(stage.id.local, stage.id)]
+        stage = _node(dataset, dataset.stage, "stage", dataset.sources)
+        node = _node(dataset, dataset.id, "dataset", dataset.sources)
+        stage_reads: list[Dependency] = []
+        dataset_reads = [Dependency(stage.id.local, stage.id)]
         for source in dataset.sources:
             direct = reads[source.item, source.name]
-            staged += [Dependency(source.raw.local, source.raw)] if source.keys.raw_table else direct
-            own += direct if dataset.delete_scope == "all keys" else ()
+            stage_reads += [Dependency(source.raw.local, source.raw)] if source.keys.raw_table else direct
+            if dataset.delete_scope == "all keys":
+                dataset_reads += direct
         derived = [
             Read(name, dataset.line("Derive")) for each in dataset.derived.values() for name in each.reads
         ]
-        staged += self.names.dependencies(stage, derived)
+        stage_reads += self.names.dependencies(stage, derived)
         keys = references.resolved(node, dataset.keys)
-        parents = {name: references.behind(parent) for name, parent in dataset.parents.items()}
+        parents = {name: references.through_shortcuts(parent) for name, parent in dataset.parents.items()}
         dataset = self.datasets[dataset.id] = replace(dataset, keys=keys, parents=parents)
-        self._report(self._reference_faults(dataset, references))
-        self._report(_dataset_faults(dataset))
+        dataset.report(self._reference_faults(dataset, references), self.problems)
+        dataset.report(_dataset_faults(dataset), self.problems)
         return [
-            replace(stage, dependencies=tuple(dict.fromkeys(staged))),
-            replace(node, dependencies=tuple(dict.fromkeys(own))),
+            replace(stage, dependencies=tuple(dict.fromkeys(stage_reads))),
+            replace(node, dependencies=tuple(dict.fromkeys(dataset_reads))),
         ]
 
     def _add(self, owner: Declaration, node: Generated) -> bool:
         if len(node.id.name.encode()) > fields.NAME_BYTES:
             message = f"The name {node.id.local} would be over {fields.NAME_BYTES} bytes. Shorten the ID."
-            self.names.problems.add(owner.path, owner.line(""), message)
+            self.problems.add(owner.path, owner.line(""), message)
         return self.names.add(node)
 
-    def _report(self, faults: Iterable[DeclarationFault]) -> None:
-        for owner, key, message in faults:
-            self.names.problems.add(owner.path, owner.line(key), f"{key} {message}")
-
     def _declared_columns(self, source: Source) -> list[str]:
-        """The columns of `From`, if it is a Table of the item with a declared shape."""
+        """The columns of `From`, if it is a Table of the item that has a Schema."""
         if source.keys.connection or len(source.keys.table) != 2:
             return []
         table = self.names.objects.get(ObjectId(source.item, *source.keys.table))
@@ -138,46 +126,33 @@ class DatasetNodes:
             return stored_columns(table, table.header.columns)
         return []
 
-    def _reference_faults(self, dataset: Dataset, references: References) -> Iterator[DeclarationFault]:
+    def _reference_faults(self, dataset: Dataset, references: References) -> Iterator[KeyFault]:
+        added = {name.casefold() for name in (dataset.keys.surrogate_key, dataset.keys.identity) if name}
         for name, identity in dataset.parents.items():
             parent, key = self.names.objects.get(identity), None
             if (other := self.datasets.get(identity)) and other.keys.surrogate_key:
                 key = other.sources[0].keys.natural_key
-                key += (SOURCE_ID,) if other.keys.combine == "union" else ()
+                if other.keys.combine == "union":
+                    key += (SOURCE_ID,)
             elif isinstance(parent, Table) and parent.hashed_keys:
                 key = parent.primary_key
             if parent is None and identity not in self.names.broken:
-                yield DeclarationFault(
-                    dataset, "References", f"> {name} names {references.unknown(identity)}"
-                )
+                yield "References", f"> {name} names {references.unknown(identity)}"
             elif parent and key is None:
-                yield DeclarationFault(
-                    dataset, "References", f"> {name} names {identity.local}, which has no Surrogate key."
-                )
+                yield "References", f"> {name} names {identity.local}, which has no Surrogate key."
             elif key and len(key) != len(dataset.keys.references[name][1]):
-                message = (
-                    f"> {name} needs one column for each in the key of {identity.local}: {', '.join(key)}."
-                )
-                yield DeclarationFault(dataset, "References", message)
-            if name.casefold() in (
-                (each or "").casefold() for each in (dataset.keys.surrogate_key, dataset.keys.identity)
-            ):
-                yield DeclarationFault(
-                    dataset, "References", f'adds the column "{name}", as another key does. Rename one.'
-                )
+                wanted = f"one column for each in the key of {identity.local}: {', '.join(key)}"
+                yield "References", f"> {name} needs {wanted}."
+            if name.casefold() in added:
+                yield "References", f'adds the column "{name}", as another key does. Rename one.'
 
 
-def _node(
-    owner: Declaration,
-    identity: ObjectId,
-    layer: Literal["raw", "stage", "dataset"],
-    is_view: bool,
-    others: Iterable[Declaration] = (),
-) -> Generated:
+def _node(owner: Declaration, id: ObjectId, layer: Layer, others: Iterable[Declaration] = ()) -> Generated:
     """`others` are the further files that its definition comes from."""
+    is_view = layer == "stage" or (isinstance(owner, Dataset) and owner.is_view)
     hashes = [each.file_hash for each in (owner, *others)]
     return Generated(
-        id=identity,
+        id=id,
         path=owner.path,
         file_hash=file_hash("\0".join(hashes)),
         lines=owner.lines,
@@ -195,43 +170,29 @@ def _reads(source: Source) -> list[Read]:
     return [Read(source.keys.table, source.line("From")), *within]
 
 
-def _source_faults(source: Source) -> Iterator[DeclarationFault]:
+def _source_faults(source: Source) -> Iterator[KeyFault]:
     keys = source.keys
     if keys.connection and not keys.raw_table:
-        yield DeclarationFault(
-            source, "Raw table", "cannot be false with a Connection, since a view cannot read another server."
-        )
+        yield "Raw table", "cannot be false with a Connection, since a view cannot read another server."
     if keys.connection and len(keys.table) != 2:
-        yield DeclarationFault(
-            source, "From", "must be Schema.Table with a Connection, whose address names the database."
-        )
+        yield "From", "must be Schema.Table with a Connection, whose address names the database."
     if keys.lookback and not source.is_windowed:
-        yield DeclarationFault(
-            source, "Lookback", "has no effect without {{DELTA_CUTOFF}} in an Increment filter. Add one."
-        )
+        yield "Lookback", "has no effect without {{DELTA_CUTOFF}} in an Increment filter. Add one."
 
 
-def _dataset_faults(dataset: Dataset) -> Iterator[DeclarationFault]:
+def _dataset_faults(dataset: Dataset) -> Iterator[KeyFault]:
     keys = dataset.keys
     if len(dataset.sources) > 1 and not keys.combine:
-        yield DeclarationFault(
-            dataset, "Sources", 'lists several, so say how they meet: "Combine: union" or "Combine: ranked".'
-        )
+        yield "Sources", 'lists several, so say how they meet: "Combine: union" or "Combine: ranked".'
     if dataset.is_view and dataset.merges:
-        yield DeclarationFault(
-            dataset, "Materialization", 'cannot be view for a merge. Use "Incremental strategy: full".'
-        )
+        yield "Materialization", 'cannot be view for a merge. Use "Incremental strategy: full".'
     elif dataset.is_view:
         for_tables = {*(LoadKeys.model_fields.keys() - StoredKeys.model_fields.keys()), "references"}
         for name in sorted(keys.model_fields_set & for_tables):
             key = type(keys).model_fields[name].alias or name
-            yield DeclarationFault(
-                dataset, key, 'needs a table. Remove it, or remove "Materialization: view".'
-            )
+            yield key, 'needs a table. Remove it, or remove "Materialization: view".'
     if dataset.merges and "Delete scope" in dataset.lines and "Handle deletes" not in dataset.lines:
-        yield DeclarationFault(
-            dataset, "Delete scope", 'has no effect by itself. Add "Handle deletes: true".'
-        )
+        yield "Delete scope", 'has no effect by itself. Add "Handle deletes: true".'
     needs_key = {
         "Incremental strategy": dataset.merges,
         "Combine": keys.combine == "ranked",
@@ -242,22 +203,17 @@ def _dataset_faults(dataset: Dataset) -> Iterator[DeclarationFault]:
     keyless = [source.name for source in dataset.sources if not source.keys.natural_key]
     if needing and keyless:
         what = {"Incremental strategy": "merge ", "Combine": "ranked "}.get(needing, "")
-        yield DeclarationFault(
-            dataset, needing, f"{what}needs a Natural key, and {keyless[0]} has none. Add one to it."
-        )
+        yield needing, f"{what}needs a Natural key, and {keyless[0]} has none. Add one to it."
     for source in dataset.sources:
         if keys.combine == "ranked" and source.increment:
             message = f"ranked needs whole Sources, but {source.name} has an Increment filter."
-            yield DeclarationFault(dataset, "Combine", f"{message} Remove it, or use union.")
+            yield "Combine", f"{message} Remove it, or use union."
         if dataset.delete_scope == "window" and source.increment and source.increment.has_subquery:
-            message = (
-                f"cannot apply the Increment filter of {source.name} to stored rows, since it has a subquery."
-            )
-            yield DeclarationFault(dataset, "Handle deletes", f'{message} Use "Delete scope: all keys".')
+            cause = f"cannot apply the Increment filter of {source.name} to stored rows"
+            yield "Handle deletes", f'{cause}, since it has a subquery. Use "Delete scope: all keys".'
     inputs = [shapes.carried(source) for source in dataset.sources]
     if not (needing and keyless):
         yield from shapes.key_faults(dataset, inputs)
-    if all(inputs) and not any(
-        any(shapes.source_faults(*pair)) for pair in zip(dataset.sources, inputs, strict=True)
-    ):
+    source_faults = chain.from_iterable(map(shapes.source_faults, dataset.sources, inputs))
+    if all(inputs) and not any(source_faults):
         yield from shapes.dataset_faults(dataset, shapes.combined(dataset, inputs))

@@ -13,10 +13,11 @@ from weaver.sql.names import quoted
 from weaver.sql.types import START_OF_TIME, parse_type
 
 _PLAIN_TYPES = {"bit": "boolean", "float": "double precision", "real": "real", "tinyint": "smallint"}
+_PLAIN_TYPES |= dict.fromkeys(("datetime", "datetime2", "smalldatetime"), "timestamp")
 
 
 def cutoffs(dataset: Dataset) -> dict[str, str]:
-    """The variable of each windowed Source. A full Dataset reads all history, and so has none."""
+    """The name of each Source's cutoff variable. A full Dataset reads all history, and so has none."""
     windowed = [source.name for source in dataset.sources if source.is_windowed and dataset.merges]
     return {name: f"{CUTOFF}_{number}" if number > 1 else CUTOFF for number, name in enumerate(windowed, 1)}
 
@@ -29,7 +30,7 @@ class Selects:
         return quoted(*parts, dialect=self.dialect)
 
     def at_source(self, column: Carried) -> str:
-        """A time that is stored without its offset is stored in UTC, or it would fall in the wrong window."""
+        """The SQL that reads a column. A time that loses its offset becomes UTC, to compare with cutoffs."""
         has_offset = column.found and column.found.name == "datetimeoffset"
         loses_it = has_offset and parse_type(column.type or "").name != "datetimeoffset"
         name = self.name(column.at_source)
@@ -46,24 +47,27 @@ class Selects:
         where = "\nwhere " + "\n  and ".join(conditions) if conditions else ""
         return "select\n    " + ",\n    ".join(items) + f"\nfrom {table}{where}"
 
-    def filters(self, source: Source, spellings: Sequence[str], cutoff: str | None) -> list[str]:
-        """The conditions of an extraction. With no `cutoff`, the Increment filter is left out."""
+    def from_source(
+        self, source: Source, outputs: Mapping[str, str], spellings: Sequence[str], cutoff: str | None
+    ) -> str:
+        """A query of the Source's table, with its filters. With no `cutoff`, only the Static filter."""
         names = {name.casefold(): self.name(name) for name in spellings}
-        written = [source.static.written(names)] if source.static else []
-        written += [source.increment.written(names, cutoff)] if source.increment and cutoff else []
-        return [f"({each})" for each in written]
+        filters = [source.static.written(names)] if source.static else []
+        if source.increment and cutoff:
+            filters.append(source.increment.written(names, cutoff))
+        return self.select(outputs, self.name(*source.keys.table), [f"({each})" for each in filters])
 
     def stage(self, dataset: Dataset, shape: Shape, spellings: Mapping[str, Sequence[str]]) -> str:
-        arms = {
+        queries = {
             each.name: self._input(dataset, each, shape, spellings[each.name]) for each in dataset.sources
         }
         ctes: dict[str, str] = {}
-        names = [each.name for each in shape.columns]
-        if dataset.keys.combine == "ranked" and len(arms) > 1:
-            ctes = {f"rank_{number}": arm for number, arm in enumerate(arms.values(), 1)}
+        names = shape.names
+        if dataset.keys.combine == "ranked" and len(queries) > 1:
+            ctes = {f"rank_{number}": sql for number, sql in enumerate(queries.values(), 1)}
             query = self._ranked(list(ctes), names, shape.key)
         else:
-            query = "\nunion all\n".join(arms.values())
+            query = "\nunion all\n".join(queries.values())
         for number, level in enumerate(_levels(dataset), 1):
             ctes[f"step_{number}"] = query
             known = {name.casefold(): self.name(name) for name in names}
@@ -85,25 +89,28 @@ class Selects:
             variable = cutoffs(dataset).get(source.name)
             if source.increment:
                 stored = {own: self.name(name) for own, name in shape.staged_as(source).items()}
-                tests.append(
-                    f"({source.increment.written(stored, self._surely_read(source, shape, variable))})"
-                )
+                cutoff = self._delete_cutoff(source, shape, variable)
+                tests.append(f"({source.increment.written(stored, cutoff)})")
             if variable:  # a first or reset load keeps the rows that it did not read
                 tests.append(f"@{variable} > {self._time(START_OF_TIME + timedelta(days=1))}")
-            scopes += [" and ".join(tests)] if tests else []
+            if tests:
+                scopes.append(" and ".join(tests))
         where = ["\n   or ".join(f"({each})" for each in scopes)] if len(scopes) > 1 else scopes
         return self.select(self.columns(shape.key), self.name(*dataset.keys.id), where)
 
-    def _surely_read(self, source: Source, shape: Shape, variable: str | None) -> str:
-        """A stamp that is stored less finely may round up into the window, though its row was not read."""
-        stamps = {name.casefold() for name in source.increment.columns} if source.increment else set()
-        carried = [(each.inputs[source.name], each) for each in shape.columns if source.name in each.inputs]
+    def _delete_cutoff(self, source: Source, shape: Shape, variable: str | None) -> str:
+        """The cutoff, moved later if timestamps are stored rounded.
+
+        A row from just before the cutoff was not read. If it rounded up into the window, it would be deleted.
+        """
+        filtered = {name.casefold() for name in source.increment_columns}
         types = [
-            (c.found, parse_type(each.type or "")) for c, each in carried if c.at_source.casefold() in stamps
+            (carried.found, parse_type(each.type or ""))
+            for each in shape.columns
+            if (carried := each.inputs.get(source.name)) and carried.at_source.casefold() in filtered
         ]
-        if not any(
-            found != kept and "datetime" in kept.name and (kept.size or 0) < 6 for found, kept in types
-        ):
+        coarse = [(found, kept) for found, kept in types if "datetime" in kept.name and (kept.size or 0) < 6]
+        if all(found == kept for found, kept in coarse):
             return f"@{variable}"
         margin = 30 if any(kept.name == "smalldatetime" for _, kept in types) else 1
         if self.dialect == "tsql":
@@ -121,9 +128,9 @@ class Selects:
                 outputs[column.name] = self._cast("null", column.type)
             else:
                 value = self.name(carried.raw) if is_stored else self.at_source(carried)
-                outputs[column.name] = (
-                    self._cast(value, column.type) if _converts(carried, column, is_stored) else value
-                )
+                if _converts(carried, column, is_stored):
+                    value = self._cast(value, column.type)
+                outputs[column.name] = value
         return outputs
 
     def _input(self, dataset: Dataset, source: Source, shape: Shape, spellings: Sequence[str]) -> str:
@@ -131,21 +138,19 @@ class Selects:
         if source.keys.raw_table:
             return self.select(outputs, self.name(source.raw.schema, source.raw.name))
         variable = cutoffs(dataset).get(source.name)
-        conditions = self.filters(
-            source, spellings, f"@{variable}" if variable else self._time(START_OF_TIME)
-        )
-        return self.select(outputs, self.name(*source.keys.table), conditions)
+        cutoff = f"@{variable}" if variable else self._time(START_OF_TIME)
+        return self.from_source(source, outputs, spellings, cutoff)
 
     def _ranked(self, tables: Sequence[str], names: Sequence[str], key: Sequence[str]) -> str:
-        """An anti-join, not a row number, which would hide a key that one Source has twice."""
-        arms = []
+        """Each key's rows from the first table that has it. ROW_NUMBER would hide a duplicate key."""
+        queries = []
         for rank, table in enumerate(tables):
             outranked = []
             for higher in tables[:rank]:
                 same = " and ".join(f"{higher}.{self.name(name)} = {table}.{self.name(name)}" for name in key)
                 outranked.append(f"not exists (select 1 from {higher} where {same})")
-            arms.append(self.select(self.columns(names), table, outranked))
-        return "\nunion all\n".join(arms)
+            queries.append(self.select(self.columns(names), table, outranked))
+        return "\nunion all\n".join(queries)
 
     def _text(self, value: str) -> str:
         prefix = "N" if self.dialect == "tsql" and not value.isascii() else ""
@@ -162,12 +167,10 @@ class Selects:
         kind = parse_type(written)
         if kind.is_text or kind.is_binary:
             return "varchar" if kind.is_text else "bytea"
-        if kind.name in ("datetime", "datetime2", "smalldatetime"):
-            return "timestamp"
+        if kind.name in _PLAIN_TYPES:
+            return _PLAIN_TYPES[kind.name]
         try:
-            return (
-                _PLAIN_TYPES.get(kind.name) or exp.DataType.build(str(kind), "tsql").sql(self.dialect).lower()
-            )
+            return exp.DataType.build(str(kind), "tsql").sql(self.dialect).lower()
         except SqlglotError:
             return written
 

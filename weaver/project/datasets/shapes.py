@@ -1,12 +1,13 @@
-"""The columns that travel from a Source through Raw and Stage, and the faults that they can show."""
+"""The names and types of a Source's columns in Raw and Stage, and the checks on them."""
 
 from collections.abc import Collection, Iterator, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
 from weaver.errors import did_you_mean
-from weaver.project.datasets.declarations import SOURCE_ID, Dataset, Declaration, Source
+from weaver.project.datasets.declarations import SOURCE_ID, Dataset, Source
 from weaver.project.documents import columns as rules
+from weaver.project.documents.columns import KeyFault
 from weaver.project.header.datasets import SourceColumn
 from weaver.project.header.fields import MANAGED
 from weaver.reading.yaml_text import fold
@@ -25,13 +26,7 @@ from weaver.sql.types import (
 
 SOURCE_ID_TYPE = "varchar(128)"
 
-_MOMENTS = ("date", "smalldatetime", "datetime", "datetime2")
-
-
-class DeclarationFault(NamedTuple):
-    owner: Declaration
-    key: str
-    message: str  # the rest of a sentence that starts with the key
+_DATE_TYPES = {"date", "smalldatetime", "datetime", "datetime2"}
 
 
 class Carried(NamedTuple):
@@ -39,37 +34,47 @@ class Carried(NamedTuple):
 
     at_source: str
     raw: str
-    name: str
-    type: str | None  # None if it is not declared and the source has not been asked
-    found: SqlType | None
+    name: str  # in Stage and the Dataset
+    type: str | None  # None if it is not declared and the source's columns have not been read
+    found: SqlType | None  # its real type at the source
 
 
 class Staged(NamedTuple):
+    """One column of a Stage view."""
+
     name: str
     type: str | None
     inputs: dict[str, Carried]  # by Source ID
 
 
 class Shape(NamedTuple):
-    """A Dataset's columns, less the derived and hashed ones."""
+    """A Dataset's columns, without the derived and hashed ones."""
 
     columns: list[Staged]
     key: tuple[str, ...]
 
+    @property
+    def names(self) -> list[str]:
+        return [each.name for each in self.columns]
+
+    @property
+    def types(self) -> dict[str, str]:
+        return {each.name: each.type or "" for each in self.columns}
+
     def staged_as(self, source: Source) -> dict[str, str]:
-        """Stage's name for each of a Source's own, case-folded."""
+        """The name in Stage of each of a Source's columns, by its case-folded name at the source."""
         fed = ((each.inputs.get(source.name), each.name) for each in self.columns)
         return {carried.at_source.casefold(): name for carried, name in fed if carried}
 
 
 def carried(source: Source, found: Sequence[Column] = ()) -> list[Carried]:
-    """`found` are the source's real columns, if it has been asked."""
+    """The columns to load. `found` are the source's real columns, if they have been read."""
     listed = source.keys.columns
     if listed is None:
-        # The columns that our own loads add are left behind, unless the window is made of one.
-        stamps = {name.casefold() for name in source.increment.columns} if source.increment else set()
+        # Leave out the columns that our own loads add, unless the Increment filter uses one.
+        used = {name.casefold() for name in source.increment_columns}
         names = [
-            each.name for each in found if fold(each.name) not in MANAGED or each.name.casefold() in stamps
+            each.name for each in found if fold(each.name) not in MANAGED or each.name.casefold() in used
         ]
         listed = dict.fromkeys(names, SourceColumn.model_construct())
     real = {each.name.casefold(): each for each in found} | {each.name: each for each in found}
@@ -78,14 +83,13 @@ def carried(source: Source, found: Sequence[Column] = ()) -> list[Carried]:
         column = real.get(name) or real.get(name.casefold())
         raw = (entry.name or f"Source {fold(name)}") if fold(name) in MANAGED else name
         kind = entry.type or (str(storable(column.type)) if column else None)
-        result.append(
-            Carried(column.name if column else name, raw, entry.name or raw, kind, column and column.type)
-        )
+        at_source, real_type = (column.name, column.type) if column else (name, None)
+        result.append(Carried(at_source, raw, entry.name or raw, kind, real_type))
     return result
 
 
 def named(columns: Sequence[Carried], name: str) -> Carried | None:
-    """The column that the source, or else its `As`, calls this."""
+    """The column that has this name at the source, or else the one that `As` renames to it."""
     folded = name.casefold()
     by_source = (each for each in columns if each.at_source.casefold() == folded)
     return next(by_source, None) or next((each for each in columns if each.name.casefold() == folded), None)
@@ -109,6 +113,7 @@ def combined(dataset: Dataset, inputs: Sequence[Sequence[Carried]]) -> Shape:
 
 
 def _common(columns: Collection[Carried]) -> str | None:
+    """A type that holds all of these columns. None if there is none, or if a type is not known yet."""
     written = [each.type for each in columns if each.type]
     if len(written) < len(columns):
         return None
@@ -136,113 +141,81 @@ def _wider(one: SqlType, other: SqlType) -> SqlType | None:
         return SqlType("float")
     if kinds <= {*INTEGER_DIGITS, "bit"}:
         return next((each for each in both if each.is_integer), BIGINT)
-    return DATETIME if kinds <= set(_MOMENTS) else None
+    return DATETIME if kinds <= _DATE_TYPES else None
 
 
 def source_faults(
     source: Source, columns: Sequence[Carried], real: Collection[str] = ()
-) -> Iterator[DeclarationFault]:
+) -> Iterator[KeyFault]:
     """`real` are the names of all the source's columns, where they are known."""
     keys, table = source.keys, ".".join(source.keys.table)
     own = [each.at_source for each in columns]
     if real:
-        used = {"Columns": own}
-        used["Static filter"] = source.static.columns if source.static else []
-        used["Increment filter"] = source.increment.columns if source.increment else []
+        static = source.static.columns if source.static else []
+        used = {"Columns": own, "Static filter": static, "Increment filter": source.increment_columns}
         for key, names in used.items():
             for name in _not_among(names, real):
-                yield DeclarationFault(
-                    source, key, f'names "{name}", which is not in {table}.{did_you_mean(name, real)}'
-                )
-    elif source.increment:
-        # A filter may use a column that is not loaded, so only a likely slip can be told before Build.
-        for name in _not_among(source.increment.columns, own):
+                yield key, f'names "{name}", which is not in {table}.{did_you_mean(name, real)}'
+    else:
+        # A filter may use a column that is not loaded, so before Build only a likely typo is reported.
+        for name in _not_among(source.increment_columns, own):
             renamed = named(columns, name)
             if near := [renamed.at_source] if renamed else get_close_matches(name, own, n=1, cutoff=0.85):
                 remedy = f'Did you mean "{near[0]}"? If the source has both, list both.'
-                yield DeclarationFault(
-                    source, "Increment filter", f'names "{name}", which is not in Columns. {remedy}'
-                )
+                yield "Increment filter", f'names "{name}", which is not in Columns. {remedy}'
     where = "Columns" if keys.columns else table
     for key, wanted in (("Natural key", keys.natural_key), ("Former names", tuple(keys.former_names))):
         for name in wanted:
             if not named(columns, name):
-                yield DeclarationFault(
-                    source, key, f'names "{name}", which is not in {where}.{did_you_mean(name, own)}'
-                )
+                yield key, f'names "{name}", which is not in {where}.{did_you_mean(name, own)}'
     for names in ([each.name for each in columns], [each.raw for each in columns]):
         for name in _repeated(names):
-            yield DeclarationFault(
-                source, "Columns", f'would hold two columns called "{name}". List them, and rename one.'
-            )
+            yield "Columns", f'would hold two columns called "{name}". List them, and rename one.'
     if len(columns) + len(MANAGED) > MAX_COLUMNS:
-        yield DeclarationFault(
-            source, "Columns", f"would be more than {MAX_COLUMNS:,} with the managed ones. List fewer."
-        )
+        yield "Columns", f"would be more than {MAX_COLUMNS:,} with the managed ones. List fewer."
 
 
-def key_faults(dataset: Dataset, inputs: Sequence[Sequence[Carried]]) -> Iterator[DeclarationFault]:
+def key_faults(dataset: Dataset, inputs: Sequence[Sequence[Carried]]) -> Iterator[KeyFault]:
     keys = [natural_key(*pair) for pair in zip(dataset.sources, inputs, strict=True)]
     for source, key in zip(dataset.sources, keys, strict=True):
         if set(map(str.casefold, key)) != set(map(str.casefold, keys[0])):
             first = f"{dataset.sources[0].name} has ({', '.join(keys[0])})"
             message = f"disagree on the Natural key: {first} and {source.name} has ({', '.join(key)})."
-            yield DeclarationFault(
-                dataset, "Sources", f'{message} Give them the same names, with "As" if need be.'
-            )
+            yield "Sources", f'{message} Give them the same names, with "As" if need be.'
 
 
-def dataset_faults(dataset: Dataset, shape: Shape) -> Iterator[DeclarationFault]:
-    names = [each.name for each in shape.columns]
+def dataset_faults(dataset: Dataset, shape: Shape) -> Iterator[KeyFault]:
+    names = shape.names
     for column in shape.columns:
         if not column.type and all(each.type for each in column.inputs.values()):
             types = ", ".join(f"{each.type} in {name}" for name, each in column.inputs.items())
             what = "the key column" if column.name in shape.key else "the column"
-            yield DeclarationFault(
-                dataset, "Sources", f'disagree on {what} "{column.name}": {types}. Declare one Type.'
-            )
+            yield "Sources", f'disagree on {what} "{column.name}": {types}. Declare one Type.'
     if _repeated(names):
-        yield DeclarationFault(
-            dataset, "Combine", f'adds the column "{SOURCE_ID}", which a Source has. Rename it with As.'
-        )
+        yield "Combine", f'adds the column "{SOURCE_ID}", which a Source has. Rename it with As.'
     for name, expression in dataset.derived.items():
         for unknown in _not_among(expression.columns, names):
             hint = did_you_mean(unknown, names) or " For a text constant, quote it twice: \"'text'\"."
-            yield DeclarationFault(
-                dataset, "Derive", f'> {name} names "{unknown}", which is not an earlier column.{hint}'
-            )
+            yield "Derive", f'> {name} names "{unknown}", which is not an earlier column.{hint}'
         if not _not_among([name], names):
-            yield DeclarationFault(
-                dataset, "Derive", f'adds the column "{name}", which a Source has. Rename one.'
-            )
+            yield "Derive", f'adds the column "{name}", which a Source has. Rename one.'
         names.append(name)
     for name, (_, children) in dataset.keys.references.items():
         for unknown in _not_among(children, names):
             hint = did_you_mean(unknown, names)
-            yield DeclarationFault(
-                dataset, "References", f'> {name} names "{unknown}", which is not in the Dataset.{hint}'
-            )
-    for key, message in rules.shape_faults(
-        dataset.keys, shape.key, names, "Sources", dataset.keys.references
-    ):
-        yield DeclarationFault(dataset, key, message)
-    for key, message in rules.key_faults(dataset.keys, shape.key, "Natural key"):
-        yield DeclarationFault(dataset, key, message)
+            yield "References", f'> {name} names "{unknown}", which is not in the Dataset.{hint}'
+    yield from rules.shape_faults(dataset.keys, shape.key, names, "Sources", dataset.keys.references)
+    yield from rules.key_faults(dataset.keys, shape.key, "Natural key")
     if dataset.delete_scope == "window":
         yield from _scope_faults(dataset, shape)
 
 
-def _scope_faults(dataset: Dataset, shape: Shape) -> Iterator[DeclarationFault]:
+def _scope_faults(dataset: Dataset, shape: Shape) -> Iterator[KeyFault]:
     for source in dataset.sources:
-        stored = shape.staged_as(source)
-        for name in _not_among(source.increment.columns if source.increment else [], stored):
-            yield DeclarationFault(
-                dataset,
-                "Handle deletes",
-                f"cannot tell which stored rows are in the window: the Increment filter of {source.name}"
-                f' uses "{name}", which is not among its Columns. List it there, or use'
-                ' "Delete scope: all keys".',
-            )
+        for name in _not_among(source.increment_columns, shape.staged_as(source)):
+            cause = f'the Increment filter of {source.name} uses "{name}", which is not among its Columns'
+            remedy = 'List it there, or use "Delete scope: all keys".'
+            yield "Handle deletes", f"cannot tell which stored rows are in the window: {cause}. {remedy}"
 
 
 def _not_among(names: Collection[str], known: Collection[str]) -> list[str]:

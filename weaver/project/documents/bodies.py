@@ -44,9 +44,8 @@ def one_batch(text: str, dialect: str, line: int) -> tuple[str, int]:
         text, first = found[0]
         line += first - 1
         if len(found) > 1:
-            raise SqlError(
-                "GO is not allowed here, since the SQL runs as one batch. Remove it.", line + text.count("\n")
-            )
+            end = line + text.count("\n")
+            raise SqlError("GO is not allowed here, since the SQL runs as one batch. Remove it.", end)
     return text.strip(), line + text[: len(text) - len(text.lstrip())].count("\n")
 
 
@@ -64,9 +63,8 @@ def with_cutoff(text: str, dialect: str, line: int) -> tuple[str, int | None]:
         elif token.word == "{" == tokens.word(index + 1) and tokens.word(index + 3) == "}":
             match = _PLACEHOLDER.match(text, start)
             if not match:
-                raise SqlError(
-                    "The only placeholder is {{DELTA_CUTOFF}}. Correct or remove this one.", token.line
-                )
+                message = "The only placeholder is {{DELTA_CUTOFF}}. Correct or remove this one."
+                raise SqlError(message, token.line)
             end = match.end()
         else:
             continue
@@ -93,15 +91,9 @@ def faults(body: Body, kind: Kind, dialect: str) -> Iterator[tuple[int, str]]:
     if count not in allowed:
         noun = "query" if count == 1 else "queries"
         line = next((each.line for each in leaves if each.result == allowed[-1]), body.line)
-        yield (
-            line,
-            f"The body has {count} result {noun}. This {kind} needs {wanted}.",
-        )
-    elif kind == Kind.VIEW and (extra := [each for each in body.statements if each.kind != "query"]):
-        yield (
-            extra[0].line,
-            "A View is one query and nothing else. Remove this statement, or make it a Table.",
-        )
+        yield line, f"The body has {count} result {noun}. This {kind} needs {wanted}."
+    elif kind == Kind.VIEW and (extra := [each.line for each in body.statements if each.kind != "query"]):
+        yield extra[0], "A View is one query and nothing else. Remove this statement, or make it a Table."
     elif kind in (Kind.TEST, Kind.ASSUMPTION):
         for statement in _late_setup(body.statements):
             yield statement.line, f"Setup must come before the first query of this {kind}. Move it up."
@@ -143,6 +135,7 @@ def _tokens_of(statement: Statement, body: Body) -> Tokens:
 
 
 def _late_setup(statements: Sequence[Statement], after_query: bool = False) -> Iterator[Statement]:
+    """The statements that are not queries and come after one."""
     for statement in statements:
         if statement.kind in _COMPOUND:
             yield from _late_setup(statement.then, after_query)

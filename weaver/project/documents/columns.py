@@ -10,14 +10,14 @@ from weaver.sql.types import MAX_COLUMNS
 
 KeyFault = tuple[str, str]  # a header key, and the rest of a sentence that starts with it
 
-_AUDIT_COLUMNS = 3
+_AUDIT_COLUMNS = (INSERTED, UPDATED, DELETED)
 
 
 def stored_columns(table: Table, own: Iterable[str]) -> list[str]:
     """The names of all of a Table's columns, given those that its query returns."""
     added = [*filter(None, [table.header.identity]), *(key.name for key in table.hashed_keys)]
     signature = [SIGNATURE] if table.primary_key and table.header.has_load_procedure else []
-    return list(dict.fromkeys([*added, *own, INSERTED, UPDATED, DELETED, *signature]))
+    return list(dict.fromkeys([*added, *own, *_AUDIT_COLUMNS, *signature]))
 
 
 def key_faults(keys: StoredKeys, key: tuple[str, ...], key_name: str) -> Iterator[KeyFault]:
@@ -52,8 +52,8 @@ def shape_faults(
     for new, old in keys.former_names.items():
         if old in known:
             yield "Former names", f'says that "{new}" was "{old}", but "{old}" is still in {where}.'
-    is_signed = key and getattr(keys, "has_load_procedure", True)
-    total = len(known) + _AUDIT_COLUMNS + (1 if is_signed else 0)
+    has_signature = key and getattr(keys, "has_load_procedure", True)
+    total = len(known) + len(_AUDIT_COLUMNS) + (1 if has_signature else 0)
     if total > MAX_COLUMNS:
         yield where, f"makes {total:,} columns with the managed ones; the limit is {MAX_COLUMNS:,}."
 

@@ -56,22 +56,23 @@ def read_document(text: str, path: str, item: str, dialect: str, problems: Probl
     }
     reads = [] if "Dependencies" in checked.doubtful else _reads(header, parsed, body, dialect)
     document: Document
+    faults: list[columns.KeyFault] = []
     if isinstance(header, TableHeader):
-        faults = list(_table_faults(header, body, cutoff_line, checked.doubtful))
+        faults += _table_faults(header, body, cutoff_line, checked.doubtful)
         document = _table(header, common, cutoff_line is not None, dialect)
-        reads += [Read(header.handle_deletes, lines["Handle deletes"])] if header.handle_deletes else []
+        if header.handle_deletes:
+            reads.append(Read(header.handle_deletes, lines["Handle deletes"]))
     elif isinstance(header, ViewHeader):
-        faults = list(columns.key_faults(header, header.primary_key, "Primary key"))
+        faults += columns.key_faults(header, header.primary_key, "Primary key")
         document = View(**common)
     else:
-        faults = []
         document = Validation(**common, kind=kind)
     if header.id in (header.dependencies or ()):
         faults.append(("Dependencies", "lists the document itself. Remove that entry."))
     for key, message in faults:
         if key:
             problems.add(path, lines.get(key, 1), f"{key} {message}")
-        else:
+        else:  # the fault is in the body
             problems.add(path, body.line, message)
     return Draft(document, reads)
 
@@ -100,9 +101,8 @@ def _body(
     for line, message in bodies.faults(body, kind, dialect):
         problems.add(path, line, message)
     if cutoff_line and kind != Kind.TABLE:
-        problems.add(
-            path, cutoff_line, f"{{{{DELTA_CUTOFF}}}} needs a bookmark, and this {kind} has none. Remove it."
-        )
+        message = f"{{{{DELTA_CUTOFF}}}} needs a bookmark, and this {kind} has none. Remove it."
+        problems.add(path, cutoff_line, message)
     if kind == Kind.VIEW and len(body.statements) == 1:
         body = bodies.body_of(body.statements[0].text, dialect, body.statements[0].line)
     return body, cutoff_line
@@ -127,12 +127,10 @@ def _table_faults(
         yield "Handle deletes", "names the Table itself. Name the object that holds every current key."
     if doubtful & {"Primary key", "Incremental"}:
         return
-    for name, value in (
-        ("Comparison columns", header.comparison_columns),
-        ("Surrogate key", header.surrogate_key),
-    ):
-        if value and not key:
-            yield name, "needs a Primary key. Add one."
+    if header.comparison_columns and not key:
+        yield "Comparison columns", "needs a Primary key. Add one."
+    if header.surrogate_key and not key:
+        yield "Surrogate key", "needs a Primary key. Add one."
     if header.lookback is not None and header.incremental and not key:
         yield "Lookback", "would append the same rows again. Add a Primary key, or remove Lookback."
     has_delete_query = bodies.result_count(body.statements) == 2

@@ -80,11 +80,12 @@ def _schema_name(name: str) -> str:
     return fields.fits(name, fields.NAME_BYTES)
 
 
+_Description = Annotated[fields.Text, AfterValidator(lambda text: fields.fits(text, fields.PROSE_BYTES))]
+
+
 class _SchemaFile(Header):
     id: Annotated[fields.Text, AfterValidator(_schema_name)] = Field(alias="Schema ID")
-    description: (
-        Annotated[fields.Text, AfterValidator(lambda text: fields.fits(text, fields.PROSE_BYTES))] | None
-    ) = None
+    description: _Description | None = None
 
 
 def read_schema(text: str, path: str, problems: Problems) -> tuple[Schema, int] | None:

@@ -15,17 +15,15 @@ from weaver.project.header.fields import Prose
 from weaver.reading.keys import Flag
 from weaver.reading.yaml_text import fold
 
+# One part of a name: in brackets, in double quotes, or bare.
 _PART = re.compile(r'\[((?:[^\]]|\]\])+)\]|"((?:[^"]|"")+)"|([^."\[]+)')
 
 
 def _table_name(value: Any) -> tuple[str, ...]:
     written = fields.fits(fields.text(value), fields.COLUMN_SET_BYTES)
     found = list(_PART.finditer(written))
-    if (
-        len(found) not in (2, 3)
-        or ".".join(each[0] for each in found) != written
-        or "/" in (found[0][3] or "")
-    ):
+    is_whole = ".".join(each[0] for each in found) == written
+    if not is_whole or len(found) not in (2, 3) or "/" in (found[0][3] or ""):
         raise ValueError("must be Schema.Object or Database.Schema.Object.")
     parts = (each[3] or (each[1] or "").replace("]]", "]") or each[2].replace('""', '"') for each in found)
     return tuple(map(fields.column, parts))

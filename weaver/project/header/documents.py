@@ -12,14 +12,10 @@ from weaver.reading.keys import Flag, Integer, Keys, fields_of
 from weaver.reading.yaml_text import fold
 
 
-def _phrase(name: str) -> str:
-    return name.replace("_", " ").capitalize()
-
-
 class Header(Keys):
     """Keys that are plain phrases, as `Primary key` is."""
 
-    model_config = ConfigDict(alias_generator=_phrase)
+    model_config = ConfigDict(alias_generator=lambda name: name.replace("_", " ").capitalize())
 
 
 class DescribedHeader(Header):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from datetime import timedelta
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import AfterValidator, Field, PlainValidator
 
@@ -19,8 +19,11 @@ INSERTED, UPDATED, DELETED = "Row insert datetime", "Row update datetime", "Row 
 SIGNATURE = "Row signature"
 MANAGED = frozenset(map(fold, (INSERTED, UPDATED, DELETED, SIGNATURE)))
 
+_Names = TypeVar("_Names", bound=Iterable[str])
+
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 604800}
 _SECONDS |= {"s": 1, "sec": 1, "min": 60, "h": 3600, "hr": 3600, "d": 86400}
+_SECONDS |= {f"{unit}s": seconds for unit, seconds in _SECONDS.items() if len(unit) > 1}
 _AMOUNT = r"([0-9]{1,9}(?:\.[0-9]{1,6})?) ?([a-z]+) ?"
 _DATE = re.compile(r"(?:\d{4}([-/])(\d\d?)\1(\d\d?)|(\d\d?)([-/.])(\d\d?)\5\d{4})\s+\S", re.ASCII)
 
@@ -45,6 +48,9 @@ class Pointer(NamedTuple):
     schema: str
     name: str
     columns: str | None
+
+    def target(self, own_item: str) -> ObjectId:
+        return ObjectId(self.item or own_item, self.schema, self.name)
 
 
 def fits(text: str, size: int) -> str:
@@ -77,7 +83,7 @@ def new_column(value: Any) -> str:
     return name
 
 
-def distinct(names: Iterable[str]) -> None:
+def distinct(names: _Names) -> _Names:
     seen: dict[str, str] = {}
     for name in names:
         other = seen.get(name.casefold())
@@ -86,10 +92,6 @@ def distinct(names: Iterable[str]) -> None:
         if other:
             raise ValueError(f'has "{other}" and "{name}", which differ only by case. Keep or rename one.')
         seen[name.casefold()] = name
-
-
-def _distinct(names: Any) -> Any:
-    distinct(names)
     return names
 
 
@@ -99,9 +101,7 @@ def column_set(value: Any) -> tuple[str, ...]:
     parts = text(value).split(",")
     if not all(part.strip() for part in parts):
         raise ValueError("has an empty name. Remove the extra comma.")
-    names = tuple(map(column, parts))
-    distinct(names)
-    return names
+    return distinct(tuple(map(column, parts)))
 
 
 def _key(value: Any) -> tuple[str, ...]:
@@ -153,7 +153,7 @@ def _prose(value: Any) -> Prose:
         raise ValueError(f'is the placeholder "{written}". Write what a reader needs to know.')
     if "$" not in written.replace("$$", ""):
         return Prose(fits(written.replace("$$", "$"), PROSE_BYTES))
-    if written.startswith("$Lakehouse/"):  # Lakehouse items are not read, so it stands for itself
+    if written.startswith("$Lakehouse/"):  # Lakehouse items are not read, so the reference is the text
         return Prose(written, fits(written, NAME_BYTES))
     if written[0] != "$" or "$" in written[1:] or not pointer(written[1:]):
         raise ValueError('has a "$" but is not one reference, such as $Schema.Object. Write $$ for a dollar.')
@@ -163,13 +163,9 @@ def _prose(value: Any) -> Prose:
 def _duration(value: Any) -> timedelta:
     written = " ".join(text(value).lower().split())
     amounts = re.findall(_AMOUNT, written) if re.fullmatch(f"(?:{_AMOUNT}){{1,5}}", written) else []
-    units = [
-        _SECONDS.get(unit) or _SECONDS.get(unit[:-1] if unit[-1] == "s" and len(unit) > 2 else "")
-        for _, unit in amounts
-    ]
-    if not amounts or None in units:
+    if not amounts or any(unit not in _SECONDS for _, unit in amounts):
         raise ValueError('must be a number of seconds, minutes, hours, days or weeks, such as "15 minutes".')
-    seconds = sum(float(amount) * (unit or 0) for (amount, _), unit in zip(amounts, units, strict=True))
+    seconds = sum(float(amount) * _SECONDS[unit] for amount, unit in amounts)
     if seconds > 36_500 * _SECONDS["day"]:
         raise ValueError("must be at most 36500 days.")
     return timedelta(seconds=seconds)
@@ -182,7 +178,7 @@ def _timeout(value: timedelta) -> timedelta:
 
 
 def _revision_notes(notes: tuple[str, ...]) -> tuple[str, ...]:
-    shapes = set()
+    formats = set()
     for note in notes:
         match = _DATE.match(note)
         if not match:
@@ -191,8 +187,8 @@ def _revision_notes(notes: tuple[str, ...]) -> tuple[str, ...]:
         month, day = (first, second) if match[1] else sorted((first, second))
         if not (1 <= month <= 12 and 1 <= day <= 31):
             raise ValueError(f'has "{note.split()[0]}", which is not a date. Correct it.')
-        shapes.add(match.group(1, 5))
-    if len(shapes) > 1:
+        formats.add(match.group(1, 5))
+    if len(formats) > 1:
         raise ValueError("writes its dates in more than one way. Use one.")
     return notes
 
@@ -204,7 +200,7 @@ def _foreign_key(value: Any) -> ForeignKey:
     columns, (table, parent_columns) = _key(child), parent(written)
     if len(columns) != len(parent_columns):
         raise ValueError(f"pairs {len(columns)} column(s) with {len(parent_columns)}. Name as many of each.")
-    return ForeignKey(columns, ObjectId(table.item or "", table.schema, table.name), parent_columns)
+    return ForeignKey(columns, table.target(""), parent_columns)
 
 
 def _no_repeats(entries: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -215,8 +211,7 @@ def _no_repeats(entries: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def _not_null(names: tuple[str, ...]) -> tuple[str, ...]:
     fits(", ".join(names), COLUMN_SET_BYTES)
-    distinct(names)
-    return names
+    return distinct(names)
 
 
 def _filled(entries: Any) -> Any:
@@ -228,12 +223,12 @@ def _filled(entries: Any) -> Any:
 def _former_names(names: dict[str, str]) -> dict[str, str]:
     distinct(names)
     distinct(names.values())
-    for reused in (old for old in names.values() if old in names):
+    if reused := next((old for old in names.values() if old in names), None):
         raise ValueError(f'has "{reused}" as both a new name and an old one. Rename in two Builds.')
     return names
 
 
-FILLED, DISTINCT, NO_REPEATS = AfterValidator(_filled), AfterValidator(_distinct), AfterValidator(_no_repeats)
+FILLED, DISTINCT, NO_REPEATS = AfterValidator(_filled), AfterValidator(distinct), AfterValidator(_no_repeats)
 
 Text = Annotated[str, PlainValidator(text)]
 ColumnName = Annotated[str, PlainValidator(column)]

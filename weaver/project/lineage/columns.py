@@ -15,12 +15,12 @@ from weaver.sql.tsql.parser import Reader
 
 Sources = frozenset[str]
 
-_FILL_OR_RETURN = ("query", "select into", "insert", "create")
+_TRACED_KINDS = ("query", "select into", "insert", "create")
 
 
 class Columns(NamedTuple):
     named: list[tuple[str, Sources]]  # each column, with the columns that it is computed from
-    starred: tuple[str, ...]  # tables of unknown shape, any column of which may also be here
+    starred: tuple[str, ...]  # tables with unknown columns, which a SELECT * may have brought in
 
     def known(self, name: str) -> Sources | None:
         return next((sources for each, sources in self.named if each.casefold() == name.casefold()), None)
@@ -33,6 +33,9 @@ class Columns(NamedTuple):
         return known
 
 
+NO_COLUMNS = Columns([], ())
+
+
 def _side_by_side(tables: Sequence[Columns]) -> Columns:
     starred = dict.fromkeys(label for table in tables for label in table.starred)
     return Columns([column for table in tables for column in table.named], tuple(starred))
@@ -40,7 +43,8 @@ def _side_by_side(tables: Sequence[Columns]) -> Columns:
 
 def _stacked(first: Columns, second: Columns) -> Columns:
     """As in a UNION: the names of `first`, each with the sources at its position in both."""
-    below = [sources for _, sources in second.named] if not second.starred and not first.starred else []
+    # A star on either side hides the positions.
+    below = [] if first.starred or second.starred else [sources for _, sources in second.named]
     below += [frozenset()] * (len(first.named) - len(below))
     named = [(name, sources | more) for (name, sources), more in zip(first.named, below, strict=False)]
     return Columns(named, first.starred)
@@ -89,7 +93,7 @@ class Tracer:
         found = None
         try:
             for statement in walk(statements):
-                if statement.kind not in _FILL_OR_RETURN or statement.result:
+                if statement.kind not in _TRACED_KINDS or statement.result:
                     continue
                 tree = _parsed(statement, self.dialect)
                 if tree is None:
@@ -113,7 +117,7 @@ class Tracer:
             return
         if isinstance(query, exp.Query) and (ctes := tree.args.get("with_")):
             query.set("with_", ctes)
-        rows = self._query(query) if isinstance(query, exp.Query) else Columns([], ())
+        rows = self._query(query) if isinstance(query, exp.Query) else NO_COLUMNS
         before = self.temporary.get(table.name.lower()) if isinstance(tree, exp.Insert) else None
         rows = _renamed(listed or [name for name, _ in (before.named if before else ())], rows)
         if before:
@@ -123,11 +127,11 @@ class Tracer:
 
     def _query(self, tree: exp.Expr) -> Columns:
         scope = build_scope(tree)
-        return self._scope(scope) if scope else Columns([], ())
+        return self._scope(scope) if scope else NO_COLUMNS
 
     def _scope(self, scope: Scope) -> Columns:
         if id(scope) not in self._done:
-            self._done[id(scope)] = scope, Columns([], ())  # what a recursive CTE sees of itself
+            self._done[id(scope)] = scope, NO_COLUMNS  # what a recursive CTE sees of itself
             self._done[id(scope)] = scope, _renamed(scope.outer_columns, self._outputs(scope))
         return self._done[id(scope)][1]
 
@@ -138,7 +142,7 @@ class Tracer:
             return first if isinstance(query, exp.Except) else _stacked(first, second)
         if not isinstance(query, exp.Select):
             inner = [*scope.subquery_scopes, *scope.derived_table_scopes]
-            return self._scope(inner[0]) if inner else Columns([], ())
+            return self._scope(inner[0]) if inner else NO_COLUMNS
         outputs = []
         for item in query.selects:
             if item.is_star and not isinstance(item, exp.Subquery):
@@ -179,4 +183,4 @@ class Tracer:
             return self.table(tuple(part.name for part in source.parts))
         name = source.name.lower()
         cte = next((each for alias, each in scope.cte_sources.items() if alias.lower() == name), None)
-        return self._scope(cte) if isinstance(cte, Scope) else self.temporary.get(name, Columns([], ()))
+        return self._scope(cte) if isinstance(cte, Scope) else self.temporary.get(name, NO_COLUMNS)

@@ -2,17 +2,20 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 from weaver.basics.identity import ObjectId
 from weaver.project.documents.columns import stored_columns
-from weaver.project.lineage.columns import Columns, Tracer
+from weaver.project.lineage.columns import NO_COLUMNS, Columns, Tracer
 from weaver.project.model import Declared, Shortcut, Stored, Table, Validation
 from weaver.project.project import Project
 
 # sqlglot warns of each statement that it can only keep as text, which here is no fault of the user's.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
+
+_UNKNOWN = Columns([], ("",))  # as if selected with * from a table whose columns are not known
 
 
 class Lineage(NamedTuple):
@@ -33,20 +36,18 @@ def trace(project: Project, objects: Mapping[ObjectId, Declared]) -> dict[Object
         traced[identity] = Lineage(reader.reads(), shown)
         if isinstance(declared, Table):
             every = stored_columns(declared, declared.header.columns or shown)
-            is_whole = bool(declared.header.columns) or bool(shown and not found.starred)
-            shapes[identity] = Columns([(name, frozenset()) for name in every], () if is_whole else ("",))
+            is_whole = declared.header.columns or (shown and not found.starred)
+            starred = () if is_whole else _UNKNOWN.starred
+            shapes[identity] = Columns([(name, frozenset()) for name in every], starred)
     return traced
 
 
+@dataclass
 class _Reader:
-    def __init__(
-        self,
-        declared: Declared,
-        objects: Mapping[ObjectId, Declared],
-        shapes: Mapping[ObjectId, Columns],
-        dialect: str,
-    ) -> None:
-        self.declared, self.objects, self.shapes, self.dialect = declared, objects, shapes, dialect
+    declared: Declared
+    objects: Mapping[ObjectId, Declared]
+    shapes: Mapping[ObjectId, Columns]  # the columns of the objects that have been traced so far
+    dialect: str
 
     def reads(self) -> tuple[str, ...]:
         declared = self.declared
@@ -67,14 +68,14 @@ class _Reader:
             source = declared.parents[0] if declared.parents else None
             return _through(str(source or declared.written), self.shapes.get(source) if source else None)
         if not isinstance(declared, Stored):
-            return Columns([], ("",))
+            return _UNKNOWN
         tracer = Tracer(self._table, self.dialect)
         for extract in declared.extracts if isinstance(declared, Table) else ():
             remote = Tracer(partial(_remote_table, extract.connection), self.dialect)
-            tracer.temporary[extract.into] = remote.result(extract.query.statements) or Columns([], ())
+            tracer.temporary[extract.into] = remote.result(extract.query.statements) or NO_COLUMNS
         found = tracer.result(declared.body.statements)
         if found is None:
-            return Columns([], ("",))
+            return _UNKNOWN
         if not isinstance(declared, Table):
             return found
         names = list(declared.header.columns or ()) or [name for name, _ in found.named]
