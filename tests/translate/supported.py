@@ -4,7 +4,7 @@ from pathlib import Path
 
 from weaver.sql.tsql import grammar
 from weaver.translate import allowed, metadata
-from weaver.translate.rules.functions import all_functions
+from weaver.translate.rules.registry import FUNCTIONS
 from weaver.translate.values import FAMILIES
 
 PAGE = Path(__file__).parents[2] / "docs" / "tsql.md"
@@ -22,7 +22,7 @@ def tables():
         "System variables and views": _listed([*allowed.SYSTEM_VARIABLES, *metadata.VIEWS]),
     }
     topics = {}
-    for function in sorted(all_functions(), key=lambda each: (each.topic, each.name)):
+    for function in sorted(FUNCTIONS.values(), key=lambda each: (each.topic, each.name)):
         note = f" ({function.note})" if function.note else ""
         topics.setdefault(function.topic, []).append(function.name.upper() + note)
     return (

@@ -2,7 +2,7 @@ import re
 
 from tests.translate import supported
 from tests.translate.test_cases import CASES
-from weaver.translate.rules.functions import all_functions
+from weaver.translate.rules.registry import FUNCTIONS
 
 
 def test_the_documented_tables_are_those_of_the_allow_lists():
@@ -12,4 +12,4 @@ def test_the_documented_tables_are_those_of_the_allow_lists():
 def test_every_allowed_function_is_in_a_case_that_gives_rows():
     scripts = " ".join(sql for sql, expected in (case.values for case in CASES) if isinstance(expected, list))
 
-    assert {function.name for function in all_functions()} - set(re.findall(r"\w+", scripts)) == set()
+    assert {function.name for function in FUNCTIONS.values()} - set(re.findall(r"\w+", scripts)) == set()

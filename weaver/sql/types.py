@@ -11,6 +11,8 @@ START_OF_TIME = datetime(1900, 1, 1)  # the bookmark of a table that has yet to 
 END_OF_TIME = datetime(9999, 12, 31, 23, 59, 59, 999999)
 
 INTEGER_DIGITS = {"tinyint": 3, "smallint": 5, "int": 10, "bigint": 19}
+_FIXED_DIGITS = {name: (digits, 0) for name, digits in INTEGER_DIGITS.items()}
+_FIXED_DIGITS |= {"bit": (1, 0), "smallmoney": (10, 4), "money": (19, 4)}
 _TEXT = {"char", "varchar", "nchar", "nvarchar"}
 _BINARY = {"binary", "varbinary"}
 _FRACTIONAL = {"datetime2", "datetimeoffset", "time"}
@@ -41,6 +43,10 @@ class SqlType(NamedTuple):
         return self.name in _TEXT
 
     @property
+    def is_national(self) -> bool:
+        return self.name in ("nchar", "nvarchar")
+
+    @property
     def is_binary(self) -> bool:
         return self.name in _BINARY
 
@@ -52,6 +58,15 @@ class SqlType(NamedTuple):
     def limit(self) -> int | None:
         """The longest value that fits, for text and binary types that have one."""
         return self.size if (self.is_text or self.is_binary) and self.size != MAX else None
+
+    @property
+    def digits(self) -> tuple[int, int]:
+        """The precision and scale of an exact number."""
+        return _FIXED_DIGITS.get(self.name) or (self.size or 18, self.scale or 0)
+
+    @property
+    def fraction_digits(self) -> int:
+        return 3 if self.name == "datetime" else self.size or 0
 
 
 class Column(NamedTuple):

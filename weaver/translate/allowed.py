@@ -9,8 +9,8 @@ from weaver.errors import SqlError
 from weaver.sql.tsql.faults import line_of, refusal
 from weaver.sql.tsql.nodes import Call, Cast, Option, Variable
 from weaver.translate.expressions import COMPARISONS, SIGNS
-from weaver.translate.rules import collations
-from weaver.translate.rules.functions import function_named
+from weaver.translate.rules import comparisons
+from weaver.translate.rules.registry import function_named
 from weaver.translate.values import checked
 
 _MODIFIERS = "with_ order limit offset options for_"
@@ -133,8 +133,8 @@ def _check(node: exp.Expr) -> None:
 
 
 def _is_known_collation(node: exp.Collate) -> bool:
-    if not collations.LINGUISTIC.fullmatch(node.expression.name):
-        return bool(collations.BINARY.fullmatch(node.expression.name))
+    if not comparisons.LINGUISTIC_COLLATION.fullmatch(node.expression.name):
+        return bool(comparisons.BINARY_COLLATION.fullmatch(node.expression.name))
     test = node.parent
     if not isinstance(test, exp.EQ | exp.NEQ | exp.In | exp.Like) or isinstance(test.parent, exp.Escape):
         return False

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from weaver.sql.standard import StandardSql
 from weaver.sql.types import SqlType
-from weaver.translate.values import Value, type_digits
+from weaver.translate.values import Value
 
 JSON_STRING = r'"(?:[^"\\]|\\.)*"'
 USUAL_SETTINGS = {"datefirst": "7", "dateformat": "mdy"}
@@ -117,7 +117,7 @@ class Functions(ABC):
 
     def multiply(self, left: Value, right: Value, scale: int) -> str:
         """The product of two exact numbers, right to at least `scale` decimals."""
-        return " * ".join(f"cast({v} as {self.wide_decimal(type_digits(v.type)[1])})" for v in (left, right))
+        return " * ".join(f"cast({v} as {self.wide_decimal(v.type.digits[1])})" for v in (left, right))
 
     @abstractmethod
     def divide(self, left: Value, right: Value, scale: int) -> str:

@@ -10,11 +10,10 @@ from weaver.errors import SqlError
 from weaver.sql.tsql.faults import fault, line_of
 from weaver.sql.tsql.nodes import Call, Cast, Variable
 from weaver.sql.types import INT, SqlType
-from weaver.translate.rules import collations, comparisons, logic, moments, operators, text, zones
+from weaver.translate.rules import comparisons, logic, moments, operators, text, zones
 from weaver.translate.rules.aggregates import CallRows
 from weaver.translate.rules.conversions import as_text, convert
-from weaver.translate.rules.functions import function_named
-from weaver.translate.rules.registry import literal_int
+from weaver.translate.rules.registry import function_named, literal_int
 from weaver.translate.scopes import NameScope, Windowed, nested, over, select
 from weaver.translate.values import NULL, Value, checked
 
@@ -236,8 +235,8 @@ def _operands(scope: NameScope, *nodes: exp.Expr) -> list[Value]:
     """The operands of a test. If one has a COLLATE that ignores case or accents, all have those removed."""
     values = [scalar(node, scope) for node in nodes]
     names = [node.expression.name for node in nodes if isinstance(node, exp.Collate)]
-    if collation := next(filter(collations.LINGUISTIC.fullmatch, names), None):
-        return [collations.folded(scope.e, value, collation) for value in values]
+    if collation := next(filter(comparisons.LINGUISTIC_COLLATION.fullmatch, names), None):
+        return [comparisons.collated(scope.e, value, collation) for value in values]
     return values
 
 

@@ -8,12 +8,12 @@ from sqlglot import exp
 from weaver.sql.tsql.faults import fault, line_of, placed, refusal
 from weaver.sql.tsql.nodes import Call
 from weaver.sql.types import BIGINT, INT
-from weaver.translate import sources
+from weaver.translate import for_clause, sources
 from weaver.translate.ctes import with_clause
 from weaver.translate.expressions import CALL_MODIFIERS, condition, scalar, typed
-from weaver.translate.rules import comparisons, json, xml
+from weaver.translate.rules import comparisons
 from weaver.translate.rules.conversions import implicit
-from weaver.translate.rules.functions import function_named
+from weaver.translate.rules.registry import function_named
 from weaver.translate.scopes import (
     Field,
     FromItem,
@@ -47,18 +47,8 @@ def query(node: exp.Expr, outer: NameScope) -> QueryShape:
         else:
             raise fault("A query is expected here.")
         if node.args.get("for_"):
-            found = _document(node.args["for_"], found, outer)
+            found = for_clause.document(outer.context, node.args["for_"], found)
         return replace(found, sql=lines(prefix, found.sql))
-
-
-def _document(clause: exp.Expr, found: QueryShape, outer: NameScope) -> QueryShape:
-    options = {each.name: each.text("value") for each in clause.expressions}
-    if clause.text("kind") == "XML" and not all(each.args.get("value") for each in clause.expressions):
-        raise xml.beyond_text()
-    fields, rest = over(outer.context, found)
-    written = json if clause.text("kind") == "JSON" else xml
-    document = Field(written.RESULT_NAME, written.document(outer.e, fields, options))
-    return shape(outer.e, [document], lines(rest, "having count(*) > 0"))
 
 
 def _select(node: exp.Select, outer: NameScope) -> QueryShape:

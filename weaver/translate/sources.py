@@ -12,7 +12,7 @@ from weaver.translate import expressions, metadata
 from weaver.translate.rules import comparisons, logic, moments, text
 from weaver.translate.rules.aggregates import CallRows
 from weaver.translate.rules.conversions import implicit
-from weaver.translate.rules.functions import function_named
+from weaver.translate.rules.registry import function_named
 from weaver.translate.scopes import Field, FromItem, NameScope, Origin, QueryShape, lines, nested, shape
 from weaver.translate.values import NULL, Value, common_type
 

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from weaver.sql.tsql.faults import fault, refusal
-from weaver.sql.types import INT, INTEGER_DIGITS, MAX, SqlType
+from weaver.sql.types import INT, MAX, SqlType
 
 NULL = SqlType("null")  # of the literal NULL, which takes whatever type its place asks for
 FLOAT, MONEY, DATE = SqlType("float"), SqlType("money"), SqlType("date")
@@ -34,8 +34,6 @@ FAMILIES = {
 }
 NUMBERS = ("integer", "decimal", "float")
 _PRECEDENCE = {name: rank for rank, name in enumerate(FAMILIES)}
-_DIGITS = {name: (digits, 0) for name, digits in INTEGER_DIGITS.items()}
-_DIGITS |= {"bit": (1, 0), "smallmoney": (10, 4), "money": (19, 4)}
 
 # Ends the SQL of a constant that has a seventh fractional digit, which the engines cannot hold. A rule that
 # can do without the digit removes the mark, and a statement that still has it is refused.
@@ -74,7 +72,7 @@ class Value:
         """The most bytes that this text can take, if there is a limit."""
         if self.longest is not None or self.type.limit is None:
             return self.longest
-        return self.type.limit * (3 if is_national(self.type) and not self.ascii else 1)
+        return self.type.limit * (3 if self.type.is_national and not self.ascii else 1)
 
 
 def family(type: SqlType) -> str:
@@ -97,42 +95,30 @@ def checked(type: SqlType) -> SqlType:
     return type
 
 
-def is_national(type: SqlType) -> bool:
-    return type.name in ("nchar", "nvarchar")
-
-
 def capacity(type: SqlType) -> int:
-    return 4000 if is_national(type) else 8000
+    return 4000 if type.is_national else 8000
 
 
 def varying(like: SqlType, size: int | None = None) -> SqlType:
     """The variable-length type of the same kind as `like`. It is `max` only if `like` is."""
-    name = "varbinary" if like.is_binary else "nvarchar" if is_national(like) else "varchar"
+    name = "varbinary" if like.is_binary else "nvarchar" if like.is_national else "varchar"
     if like.size == MAX:
         return SqlType(name, MAX)
     return SqlType(name, capacity(like) if size is None else max(1, min(size, capacity(like))))
 
 
-def digits(value: Value) -> tuple[int, int]:
+def operand_digits(value: Value) -> tuple[int, int]:
     """Precision and scale in decimal arithmetic, where an integer literal counts only the digits it has."""
     if value.type == INT and isinstance(value.constant, int) and not value.sql.startswith("cast"):
         return len(str(abs(value.constant))), 0
-    return type_digits(value.type)
-
-
-def type_digits(type: SqlType) -> tuple[int, int]:
-    return _DIGITS.get(type.name) or (type.size or 18, type.scale or 0)
-
-
-def fraction_digits(type: SqlType) -> int:
-    return 3 if type.name == "datetime" else type.size or 0
+    return value.type.digits
 
 
 def common_type(values: Sequence[Value]) -> SqlType:
     """The type in which values meet: in a comparison, a CASE or a UNION."""
     best = max(values, key=lambda value: (bool(value.family), _PRECEDENCE[value.type.name])).type
     if best.name == "decimal":
-        shapes = [digits(value) for value in values if value.family in ("bit", "integer", "decimal")]
+        shapes = [operand_digits(value) for value in values if value.family in ("bit", "integer", "decimal")]
         whole, scale = max(p - s for p, s in shapes), max(s for _, s in shapes)
         return SqlType("decimal", min(38, whole + scale), min(scale, 38 - whole))
     if best.is_text or best.is_binary:
@@ -141,5 +127,5 @@ def common_type(values: Sequence[Value]) -> SqlType:
             return varying(best._replace(size=MAX))
         return best._replace(size=max(sizes))
     if best.name in ("time", "datetime2", "datetimeoffset"):
-        return best._replace(size=max(fraction_digits(v.type) for v in values if v.family == "moment"))
+        return best._replace(size=max(v.type.fraction_digits for v in values if v.family == "moment"))
     return best

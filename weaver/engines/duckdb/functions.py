@@ -9,7 +9,7 @@ from typing import ClassVar
 from weaver.engines.bodies.translated import TranslatedBodies
 from weaver.sql.types import TEXT
 from weaver.translate.engine_functions import JSON_STRING, Functions, Sql
-from weaver.translate.values import Value, type_digits
+from weaver.translate.values import Value
 
 _HALF = 10**19
 _JSON_DEPTH = 16
@@ -110,7 +110,7 @@ class DuckDBFunctions(Functions):
         return f"cast({whole} as decimal(38,0)) * cast('1e-{scale}' as decimal(38,{scale}))"
 
     def _unscaled(self, value: Value) -> tuple[str, int]:
-        precision, scale = type_digits(value.type)
+        precision, scale = value.type.digits
         if precision + scale > 38 and scale > 6:  # multiplying might not leave room for the whole part
             return f"cast(replace(cast({value} as varchar), '.', '') as hugeint)", scale
         scaled = f"cast({value} as decimal(38,{scale})) * {10**scale}" if scale else value

@@ -9,7 +9,7 @@ from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import comparisons, text
 from weaver.translate.rules.conversions import convert, implicit
 from weaver.translate.rules.registry import Topic
-from weaver.translate.values import FLOAT, MONEY, NUMBERS, Value, type_digits, varying
+from weaver.translate.values import FLOAT, MONEY, NUMBERS, Value, varying
 
 aggregate = Topic("Aggregates", "aggregate")
 window = Topic("Ranking and analytic", "window")
@@ -75,7 +75,7 @@ def _avg(e: Functions, rows: CallRows, value: Value) -> Value:
         return Value(e.cast(e.quotient(total, count), type), type)
     if type.name == "decimal":
         type = type._replace(scale=max(6, type.scale or 0))
-    return Value(e.cast(e.divide(total, count, type_digits(type)[1]), type), type)
+    return Value(e.cast(e.divide(total, count, type.digits[1]), type), type)
 
 
 @aggregate("min max", "typed", named=True)

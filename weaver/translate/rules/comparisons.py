@@ -2,6 +2,7 @@
 
 import operator
 import re
+import unicodedata
 from collections.abc import Sequence
 from datetime import timedelta
 
@@ -10,13 +11,23 @@ from weaver.sql.types import INT, SqlType
 from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import moments
 from weaver.translate.rules.conversions import as_text, implicit
-from weaver.translate.values import NULL, Moment, Value, common_type, is_national
+from weaver.translate.values import NULL, Moment, Value, common_type
 
 _FOLDED = {"=": operator.eq, "<>": operator.ne, "<": operator.lt, "<=": operator.le}
 _FOLDED |= {">": operator.gt, ">=": operator.ge}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _NEVER = "(?:$.)"  # a regular expression that matches nothing
 _GUID_ORDER = ("^(..)(..)(..)(..)-(..)(..)-(..)(..)-(.{16,17})$", r"\9\8\7\6\5\4\3\2\1")
+
+# A binary collation is already the default. A linguistic one is translated only in tests of equality.
+BINARY_COLLATION = re.compile(r"database_default|latin1_general(_100)?_bin2?(_utf8)?", re.IGNORECASE)
+LINGUISTIC_COLLATION = re.compile(
+    r"(sql_)?latin1_general(_100|_cp1)?_(ci_as|cs_as|ci_ai)(_ks|_ws|_sc|_utf8)*", re.IGNORECASE
+)
+# Other characters are refused, because a collation has special rules for some, such as that ß equals ss.
+_OTHER_CHARACTER = r"[^\t\n\r -~À-ÅÇ-ÏÑ-ÖÙ-Ýà-åç-ïñ-öù-ý]"
+_ACCENTED = "àáâãäåçèéêëìíîïñòóôõöùúûüý"
+_UNACCENTED = "".join(unicodedata.normalize("NFD", letter)[0] for letter in _ACCENTED)
 
 
 def key(e: Functions, value: Value) -> str:
@@ -87,7 +98,7 @@ def comparable(e: Functions, values: Sequence[Value]) -> list[Value]:
         return value.family in ("integer", "decimal") and (target.is_integer or target.name == "decimal")
 
     if target.is_text:
-        target = target._replace(name="nvarchar" if is_national(target) else "varchar")
+        target = target._replace(name="nvarchar" if target.is_national else "varchar")
     return [value if plain(value) else implicit(e, value, target) for value in values]
 
 
@@ -117,6 +128,23 @@ def among(e: Functions, value: Value, choices: Sequence[Value]) -> str:
     return "(" + " or ".join(f"{left} in ({', '.join(rights)})" for left, rights in by_left.items()) + ")"
 
 
+def collated(e: Functions, value: Value, collation: str) -> Value:
+    """Text with case or accents removed, so that comparing its bytes gives the collation's answer."""
+    value, any_case, any_accent = as_text(e, value), "_ci_" in collation.lower(), "_ai" in collation.lower()
+    if isinstance(value.constant, str) and not re.search(_OTHER_CHARACTER, value.constant):
+        known = value.constant.lower() if any_case else value.constant
+        known = known.translate(str.maketrans(_ACCENTED, _UNACCENTED)) if any_accent else known
+        return Value(e.literal(known), value.type, known)
+    refused = refusal("A collation of text beyond the common Latin letters", "Compare UPPER of each side.")
+
+    def lowered(x: str) -> str:
+        sql = e.unicode_case("lower", x) if any_case else x
+        sql = f"translate({sql}, '{_ACCENTED}', '{_UNACCENTED}')" if any_accent else sql
+        return e.unless(e.like_pattern(x, _OTHER_CHARACTER), str(refused), sql, value.type)
+
+    return Value(e.let(lowered, value), value.type)
+
+
 def like(e: Functions, value: Value, pattern: Value, escape: Value | None) -> str:
     value, pattern = as_text(e, value), as_text(e, pattern)
     mark = "" if escape is None else escape.constant
@@ -125,7 +153,7 @@ def like(e: Functions, value: Value, pattern: Value, escape: Value | None) -> st
     if escape and len(mark) != 1:
         raise fault("ESCAPE takes one character.")
     # The value's trailing spaces need not be matched, unless either side is national text.
-    padding = "" if is_national(value.type) or is_national(pattern.type) else " *"
+    padding = "" if value.type.is_national or pattern.type.is_national else " *"
     known = pattern.constant
     if isinstance(known, str) and known.endswith("%") and "[" not in known and not mark:
         return f"{value} like {pattern} escape ''"

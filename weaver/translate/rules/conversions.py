@@ -11,19 +11,7 @@ from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import BIGINT, INT, TEXT, SqlType
 from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import date_text, moments, text
-from weaver.translate.values import (
-    FLOAT,
-    NULL,
-    NUMBERS,
-    RANGES,
-    Moment,
-    Value,
-    family,
-    fraction_digits,
-    is_national,
-    type_digits,
-    varying,
-)
+from weaver.translate.values import FLOAT, NULL, NUMBERS, RANGES, Moment, Value, family, varying
 
 INTEGER = r"^ *[+-]? *\d* *$"
 DECIMAL = r"^ *[+-]? *(\d+\.?\d*|\.\d+) *$"
@@ -64,7 +52,7 @@ def stored(e: Functions, value: Value, target: SqlType) -> Value:
         value = as_text(e, value)
     if target.limit is None or value.family != family(target) or text.fits(value, target):
         return implicit(e, value, target)
-    if isinstance(value.constant, str) and text.units(value.constant, is_national(target)) <= target.limit:
+    if isinstance(value.constant, str) and text.units(value.constant, target.is_national) <= target.limit:
         return implicit(e, value, target)
     message = f"String or binary data would be truncated: a value is too long for {target}."
 
@@ -131,7 +119,7 @@ class _Conversion:
     def number(self, sql: object) -> str:
         """A number, or its valid text, in the target's type. Rounds, and fails if it does not fit."""
         e, target = self.e, self.target
-        precision, scale = type_digits(target)
+        precision, scale = target.digits
         most = Decimal(f"{'9' * precision}e-{scale}")
         low, high = RANGES.get(target.name) or (most.copy_negate(), most)
         if target.name.endswith("money"):
@@ -247,7 +235,7 @@ class _Conversion:
         else:
             sql = text.number_text(e, value, self.style)
         if value.family != "moment" and target.limit is not None and target.limit < longest:
-            starred = value.type.name in ("tinyint", "smallint", "int") and not is_national(target)
+            starred = value.type.name in ("tinyint", "smallint", "int") and not target.is_national
             short = "'*'" if starred else self.failure(f"Arithmetic overflow: a value does not fit {target}.")
             sql = e.let(lambda x: f"case when length({x}) > {target.limit} then {short} else {x} end", sql)
             longest = target.limit
@@ -260,7 +248,7 @@ class _Conversion:
             return Value(f"left({sql}, {size - size % 2})" if size else sql, TEXT, longest=size, ascii=True)
         if self.style:
             raise refusal(f"CONVERT of binary with style {self.style}")
-        if not is_national(self.target):
+        if not self.target.is_national:
             return Value(e.from_utf8(value), TEXT)
         escapes = e.replace(e.hex(value), "(..)(..)", r"\\u\2\1")
         return Value(f"""(cast('["' || {escapes} || '"]' as json) ->> 0)""", TEXT)
@@ -314,7 +302,7 @@ class _Conversion:
             return self._from_days()
         if isinstance(known, Moment) and source != "datetime":
             return self._constant(known)
-        if source == target.name and fraction_digits(target) >= min(fraction_digits(value.type), 6):
+        if source == target.name and target.fraction_digits >= min(value.type.fraction_digits, 6):
             return replace(value, type=target)
         if source == "datetimeoffset" == target.name:
             return e.let(lambda x: self._from_moment(replace(value, sql=x)), value)
@@ -325,8 +313,8 @@ class _Conversion:
 
     def _from_moment(self, value: Value) -> str:
         e, target = self.e, self.target
-        sql, known = moments.local(e, value), fraction_digits(value.type)
-        if value.type.name == "datetime" and fraction_digits(target) > 3:  # .003 stands for .003333
+        sql, known = moments.local(e, value), value.type.fraction_digits
+        if value.type.name == "datetime" and target.fraction_digits > 3:  # .003 stands for .003333
             sql, known = moments.with_fraction(e, sql, "round(round({} * 0.0003) * 3333.333333)"), 6
         sql = moments.from_timestamp(e, sql, target, known, moments.offset_text(value))
         return sql if value.type.name == "time" else self._in_range(sql)

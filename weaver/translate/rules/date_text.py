@@ -12,7 +12,7 @@ from weaver.sql.tsql.faults import refusal
 from weaver.sql.types import SqlType
 from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import moments
-from weaver.translate.values import Moment, fraction_digits
+from weaver.translate.values import Moment
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _INITIALS = "".join(f"{month[:3]} " for month in _MONTHS)
@@ -116,7 +116,7 @@ def read(
         )
         h = f"case {half} when 'am' then {h} % 12 when 'pm' then {h} % 12 + 12 else {h} end"
         clock = e.span(f"({h} * 3600 + {mi} * 60 + {s})", "second")
-        places = fraction_digits(target)
+        places = target.fraction_digits
         micros = f"cast(rpad({fraction}, 7, '0') as int)"
         micros = e.quotient(f"({micros} + {5 if places >= 6 else 0})", 10)
 

@@ -1,6 +1,6 @@
 """The date and time functions. The server's zone is UTC, as on Fabric."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,9 +9,18 @@ from weaver.sql.types import BIGINT, DATETIME, INT, SqlType
 from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import moments
 from weaver.translate.rules.conversions import as_moment, as_text, convert
+from weaver.translate.rules.date_text import seventh_digit
 from weaver.translate.rules.moments import EPOCH, coarse, local, microsecond, part
-from weaver.translate.rules.registry import Topic, literal_text
-from weaver.translate.values import DATE, DATETIME2, DATETIMEOFFSET, OLD_DATETIME, Value, fraction_digits
+from weaver.translate.rules.registry import Topic, literal_int, literal_text
+from weaver.translate.rules.zones import to_offset
+from weaver.translate.values import (
+    DATE,
+    DATETIME2,
+    DATETIMEOFFSET,
+    OLD_DATETIME,
+    Value,
+    checked,
+)
 
 rule = Topic("Dates and times")
 
@@ -153,7 +162,7 @@ def _datename(e: Functions, keyword: Value, value: Value) -> Value:
 def _datetrunc(e: Functions, keyword: Value, value: Value) -> Value:
     name = _part(keyword, value)
     needs = {"millisecond": 3, "microsecond": 6}.get(name, 0)
-    if name in ("weekday", "nanosecond", "tzoffset") or fraction_digits(value.type) < needs:
+    if name in ("weekday", "nanosecond", "tzoffset") or value.type.fraction_digits < needs:
         raise fault(f"DATETRUNC cannot cut a {value.type} to the {name}.")
     unit = {"dayofyear": "day", "iso_week": "week"}.get(name, name)
     early = f"interval '{(8 - int(e.settings['datefirst'])) % 7} day'"  # the engines' weeks start on Monday
@@ -201,3 +210,50 @@ def _isdate(e: Functions, value: Value) -> Value:
     text = as_text(e, value)
     valid = f"{convert(e, text, OLD_DATETIME, safe=True)} is not null and trim({text}, ' ') <> ''"
     return Value(f"case when {valid} then 1 else 0 end", INT)
+
+
+def _from_parts(e: Functions, type: SqlType, parts: Sequence[object], places: int) -> Value:
+    """From the year, month, day, hour, minute, second and fraction, as far as they are given."""
+    message = f"Cannot construct a {type.name}: an argument is out of range."
+    first_year = 1753 if type == OLD_DATETIME else 1
+    ranges = [(first_year, 9999), (1, 12), (1, 31), (0, 23), (0, 59), (0, 59), (0, 10**places - 1)]
+
+    def built(*given: str) -> str:
+        pairs = zip(given, ranges, strict=False)
+        wrong = " or ".join(f"{x} not between {low} and {high}" for x, (low, high) in pairs)
+        sql = f"make_date({', '.join(given[:3])})"
+        if len(given) > 3:
+            hour, minute, second, fraction = (*given[3:], "0", "0")[:4]
+            if places == 7:
+                lost = f"{fraction} % 10 <> 0"
+                fraction = e.unless(lost, str(seventh_digit()), e.quotient(fraction, 10), INT)
+            micros = e.span(f"({fraction} * {10 ** max(0, 6 - places)})", "microsecond")
+            sql = f"({sql} + {e.span(f'({hour} * 3600 + {minute} * 60 + {second})', 'second')} + {micros})"
+            sql = moments.from_timestamp(e, sql, type, places)
+        return e.unless(wrong, message, sql, type)
+
+    return Value(e.let(built, *parts), type)
+
+
+@rule("datefromparts", "int " * 3, named=True)
+@rule("timefromparts", "int " * 5, named=True)
+@rule("datetimefromparts", "int " * 7, named=True)
+@rule("datetime2fromparts", "int " * 8, named=True)
+def _type_from_parts(function: str, e: Functions, *parts: Value) -> Value:
+    type = SqlType(function.removesuffix("fromparts"))
+    if type.name in ("time", "datetime2"):  # the last argument is the precision
+        type, parts = checked(SqlType(type.name, literal_int(parts[-1], "A precision"))), parts[:-1]
+    day = (1900, 1, 1) if type.name == "time" else ()
+    return _from_parts(e, type, [*day, *parts], type.fraction_digits)
+
+
+@rule("smalldatetimefromparts", "int " * 5)
+def _smalldatetimefromparts(e: Functions, *parts: Value) -> Value:
+    return convert(e, _from_parts(e, OLD_DATETIME, parts, places=0), SqlType("smalldatetime"))
+
+
+@rule("datetimeoffsetfromparts", "int " * 10)
+def _datetimeoffsetfromparts(e: Functions, *parts: Value) -> Value:
+    *local_parts, hours, minutes, precision = parts
+    at = _type_from_parts("datetime2fromparts", e, *local_parts, precision)
+    return to_offset(e, at, Value(f"({hours} * 60 + {minutes})", INT))

@@ -9,7 +9,7 @@ from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import moments, text
 from weaver.translate.rules.conversions import convert
 from weaver.translate.rules.registry import Topic, literal_text
-from weaver.translate.values import FLOAT, NUMBERS, Value, type_digits
+from weaver.translate.values import FLOAT, NUMBERS, Value
 
 rule = Topic("Strings")
 _RESULT = SqlType("nvarchar", 4000)
@@ -99,7 +99,7 @@ def _number(e: Functions, value: Value, written: str, culture: Culture) -> str:
         value = Value(e.cast(digits, SqlType("decimal", 38, 18)), SqlType("decimal", 38, 18))
 
     def chosen(x: str) -> str:
-        wide = f"cast({x} as {e.wide_decimal(type_digits(value.type)[1])})"
+        wide = f"cast({x} as {e.wide_decimal(value.type.digits[1])})"
         positive, *others = (section.write(e, wide, culture) for section in sections)
         negative = others[0] if others else f"'-' || {positive}"
         zero = others[1] if len(others) > 1 else positive

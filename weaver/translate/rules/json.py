@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import groupby
 from json import dumps, loads
 
 from sqlglot import exp
@@ -10,7 +9,7 @@ from sqlglot import exp
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import BIT, INT, MAX, TEXT, SqlType
 from weaver.translate.engine_functions import JSON_STRING, Functions
-from weaver.translate.rules import moments, text
+from weaver.translate.rules import moments
 from weaver.translate.rules.conversions import as_text, convert
 from weaver.translate.rules.registry import Rowset, Topic, literal_text
 from weaver.translate.values import NULL, Value, checked
@@ -18,7 +17,6 @@ from weaver.translate.values import NULL, Value, checked
 rule = Topic("JSON")
 table = Topic("JSON", "table")
 
-RESULT_NAME = "JSON_F52E2B61-18A1-11d1-B105-00805F49916B"
 _SHORT, _LONG = SqlType("nvarchar", 4000), SqlType("nvarchar", MAX)
 _STEP = rf"\.\s*(\w+)|\.\s*({JSON_STRING})|\[\s*(\d+)\s*\]"
 _CONTAINER = r"^\s*[\[{]"
@@ -31,7 +29,7 @@ def _path(written: str) -> tuple[list[str | int], bool]:
     if not match:
         raise refusal(f"The JSON path '{written}'", 'Write it as $.key, $."a key" or $[0].')
     found = re.findall(_STEP, match[2])
-    steps = [key or (loads(quoted) if quoted else int(index)) for key, quoted, index in found]
+    steps = [key or (loads(string) if string else int(index)) for key, string, index in found]
     return steps, match[1] == "strict"
 
 
@@ -100,19 +98,19 @@ def _isjson(e: Functions, value: Value) -> Value:
 def _string_escape(e: Functions, value: Value, kind: Value) -> Value:
     if literal_text(kind, "A kind of escape").lower() != "json":
         raise fault("STRING_ESCAPE knows only 'json'.")
-    return Value(e.replace(_quoted(e, value), '^"|"$', ""), _LONG)
+    return Value(e.replace(quoted(e, value), '^"|"$', ""), _LONG)
 
 
-def _quoted(e: Functions, value: Value) -> str:
+def quoted(e: Functions, value: Value) -> str:
     return f"replace(cast(to_json({e.cast(value, TEXT)}) as varchar), '/', '\\/')"
 
 
-def _member(e: Functions, value: Value, keep_null: bool) -> str:
+def member(e: Functions, value: Value, keep_null: bool) -> str:
     """A value as JSON text. Unless it is kept, a null stays SQL's null, which `container` leaves out."""
-    return f"coalesce({written(e, value)}, 'null')" if keep_null else written(e, value)
+    return f"coalesce({_as_json(e, value)}, 'null')" if keep_null else _as_json(e, value)
 
 
-def written(e: Functions, value: Value) -> str:
+def _as_json(e: Functions, value: Value) -> str:
     if value.is_json or value.type == NULL:
         return e.cast(value, TEXT)
     if value.type == BIT:
@@ -122,7 +120,7 @@ def written(e: Functions, value: Value) -> str:
     if value.type.is_binary:
         raise refusal("Binary data in JSON")
     shown = Value(moments.as_text(e, value, 126), TEXT) if value.family == "moment" else as_text(e, value)
-    return _quoted(e, shown)
+    return quoted(e, shown)
 
 
 def container(e: Functions, brackets: str, members: Sequence[str]) -> Value:
@@ -133,14 +131,14 @@ def container(e: Functions, brackets: str, members: Sequence[str]) -> Value:
 
 @rule("json_object", "part any*")
 def _json_object(e: Functions, nulls: Value, *pairs: Value) -> Value:
-    values = [_member(e, value, nulls.constant != "absent") for value in pairs[1::2]]
-    keys = [_quoted(e, as_text(e, key)) for key in pairs[::2]]
+    values = [member(e, value, nulls.constant != "absent") for value in pairs[1::2]]
+    keys = [quoted(e, as_text(e, key)) for key in pairs[::2]]
     return container(e, "{}", [f"{key} || ':' || {value}" for key, value in zip(keys, values, strict=True)])
 
 
 @rule("json_array", "part any*")
 def _json_array(e: Functions, nulls: Value, *items: Value) -> Value:
-    return container(e, "[]", [_member(e, value, nulls.constant == "null") for value in items])
+    return container(e, "[]", [member(e, value, nulls.constant == "null") for value in items])
 
 
 @table("openjson", "text text?", _LITERAL_PATH)
@@ -169,32 +167,3 @@ def _column(e: Functions, column: exp.Expr) -> Value:
     path = column.text("path") or f"$.{dumps(column.name)}"
     found = _read(e, "member.raw", path, bool(column.args.get("as_json")))
     return convert(e, Value(found, _LONG), checked(column.args["kind"]))
-
-
-def document(e: Functions, columns: Sequence[tuple[str, Value]], options: dict[str, str]) -> Value:
-    """FOR JSON PATH: an aggregate of the rows, in the order that their query gives them."""
-    if "path" not in options:
-        raise refusal("FOR JSON AUTO", "Use FOR JSON PATH.")
-    if not all(name for name, _ in columns):
-        raise fault("With FOR JSON, every column needs a name.")
-    sql = f"string_agg({_nested(e, columns, 'include_null_values' in options)}, ',')"
-    if "without_array_wrapper" not in options:
-        sql = f"'[' || {sql} || ']'"
-    if "root" in options:
-        sql = f"'{{' || {_quoted(e, text.literal(e, options['root'] or 'root'))} || ':' || {sql} || '}}'"
-    return Value(f"({sql})", _LONG, is_json="without_array_wrapper" not in options)
-
-
-def _nested(e: Functions, columns: Sequence[tuple[str, Value]], nulls: bool) -> str:
-    """One row's object. A dot in a column's name puts it in an inner object."""
-    members = []
-    for key, group in groupby(columns, lambda column: column[0].partition(".")[0]):
-        inner = [(name.partition(".")[2], value) for name, value in group]
-        if all(name for name, _ in inner):
-            sql = f"nullif({_nested(e, inner, nulls)}, '{{}}')"
-        elif len(inner) == 1:
-            sql = _member(e, inner[0][1], nulls)
-        else:
-            raise fault(f'With FOR JSON, the name "{key}" is used twice.')
-        members.append(f"{_quoted(e, text.literal(e, key))} || ':' || {sql}")
-    return container(e, "{}", members).sql

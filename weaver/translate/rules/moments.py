@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import DATETIME, INT, SqlType
 from weaver.translate.engine_functions import Functions
-from weaver.translate.values import UNHELD, Moment, Value, fraction_digits
+from weaver.translate.values import UNHELD, Moment, Value
 
 EPOCH = "timestamp '1900-01-01'"
 OUT_OF_RANGE = "The date is outside the range of {}."
@@ -121,7 +121,7 @@ def from_timestamp(e: Functions, sql: str, target: SqlType, known: int = 6, offs
     if target.name == "datetime":
         ticks = "round(floor({} * 0.0003 + 0.5) * 3.33333) * 1000"  # datetime counts 300ths of a second
         return with_fraction(e, sql, ticks) if known else sql
-    kept = fraction_digits(target)
+    kept = target.fraction_digits
     if kept < min(known, 6):
         unit = 10 ** (6 - kept)
         sql = with_fraction(e, sql, e.quotient(f"({{}} + {unit // 2})", unit) + f" * {unit}")
@@ -154,11 +154,11 @@ def constant(e: Functions, moment: Moment, target: SqlType) -> Value | None:
         seconds = moment.local.second
         ticks = ((60 if seconds * 10**7 + ticks >= 299_990_000 else 0) - seconds) * 10**7
     elif target.name != "date":
-        unit = 10 ** (7 - fraction_digits(target))
+        unit = 10 ** (7 - target.fraction_digits)
         ticks = (ticks + unit // 2) // unit * unit
     whole = moment.local.replace(microsecond=0)
     if ticks >= 10**7 and whole == datetime.max.replace(microsecond=0) and target.name not in LIMITS:
-        ticks = 10**7 - 10 ** (7 - fraction_digits(target))  # the last moment rounds down, to stay in range
+        ticks = 10**7 - 10 ** (7 - target.fraction_digits)  # the last moment rounds down, to stay in range
     try:
         at = whole + timedelta(microseconds=ticks // 10)
     except OverflowError:
@@ -193,7 +193,7 @@ def as_text(e: Functions, value: Value, style: int | None) -> str:
         raise fault(f"Style {style} does not apply to a {kind}.")
     pattern = date + between + time if date and time else date or time.replace("%l", "%-I")
     pattern = pattern.replace("%K", ":%3" if old else "%F")
-    places = 3 if old else fraction_digits(value.type)
+    places = 3 if old else value.type.fraction_digits
     pattern = pattern.replace("%F", f".%{places}" if places else "")
 
     def written(sql: str) -> str:

@@ -8,7 +8,7 @@ from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import operators
 from weaver.translate.rules.conversions import convert, exact
 from weaver.translate.rules.registry import Rowset, Topic, literal_int
-from weaver.translate.values import FLOAT, MONEY, Value, common_type, type_digits
+from weaver.translate.values import FLOAT, MONEY, Value, common_type
 
 rule = Topic("Numbers")
 table = Topic("Numbers", "table")
@@ -52,7 +52,7 @@ def _round(e: Functions, value: Value, places: Value, truncates: Value | None = 
 
 
 def _rounded(e: Functions, function: str, value: Value, places: Value) -> str:
-    precision, scale = type_digits(value.type)
+    precision, scale = value.type.digits
 
     def to(x: object, n: int) -> str:
         if n < scale - precision:

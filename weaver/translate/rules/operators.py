@@ -10,17 +10,7 @@ from weaver.sql.types import BIT, INT, MAX, SqlType
 from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import moments, text
 from weaver.translate.rules.conversions import convert, implicit
-from weaver.translate.values import (
-    NULL,
-    NUMBERS,
-    RANGES,
-    Value,
-    common_type,
-    digits,
-    family,
-    type_digits,
-    varying,
-)
+from weaver.translate.values import NULL, NUMBERS, RANGES, Value, common_type, family, operand_digits, varying
 
 _BIT_SUMS = {"&": "= 2", "|": "> 0", "^": "= 1"}  # each operator on two bits, as a test of their sum
 
@@ -130,12 +120,12 @@ def finite(e: Functions, sql: str, type: SqlType) -> Value:
 
 
 def _decimal(e: Functions, left: Value, sign: str, right: Value, common: SqlType) -> Value:
-    (p1, s1), (p2, s2) = digits(left), digits(right)
+    (p1, s1), (p2, s2) = operand_digits(left), operand_digits(right)
     type = _decimal_type(p1, s1, sign, p2, s2) if common.name == "decimal" else common
     if sign == "/":
-        sql = e.divide(left, right, type_digits(type)[1])
+        sql = e.divide(left, right, type.digits[1])
     elif sign == "*" and p1 + p2 > 18:
-        sql = e.multiply(left, right, type_digits(type)[1])
+        sql = e.multiply(left, right, type.digits[1])
     elif sign == "%":  # without the casts, DuckDB uses floats if no decimal type holds both
         sql = " % ".join(f"cast({v} as {e.wide_decimal(max(s1, s2))})" for v in (left, right))
     else:

@@ -54,6 +54,12 @@ class Function(NamedTuple):
 FUNCTIONS: dict[str, Function] = {}
 
 
+def function_named(name: str) -> Function:
+    if name not in FUNCTIONS:
+        raise refusal(f"The function {name.upper()}")
+    return FUNCTIONS[name]
+
+
 @dataclass(frozen=True)
 class Topic:
     """A heading in the list of supported functions. Calling it gives a decorator that registers a rule."""

@@ -9,7 +9,7 @@ from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import comparisons, conversions, operators, text
 from weaver.translate.rules.conversions import as_text, convert
 from weaver.translate.rules.registry import Rowset, Topic, literal_int, literal_text
-from weaver.translate.values import NUMBERS, Value, common_type, fraction_digits, is_national, varying
+from weaver.translate.values import NUMBERS, Value, common_type, varying
 
 rule = Topic("Strings")
 table = Topic("Strings", "table")
@@ -30,7 +30,7 @@ def _part_of(value: Value, sql: str, most: Value | None = None) -> Value:
     """Text that is no longer than `value`, nor than `most` characters."""
     size, longest = value.type.size or 1, value.bound
     if most and isinstance(most.constant, int):
-        size = min(size, most.constant * (1 if value.ascii or is_national(value.type) else 4))
+        size = min(size, most.constant * (1 if value.ascii or value.type.is_national else 4))
     return Value(sql, varying(value.type, size), longest=longest, ascii=value.ascii)
 
 
@@ -55,10 +55,10 @@ def _len(e: Functions, value: Value) -> Value:
 def _datalength(e: Functions, value: Value) -> Value:
     type = value.type
     if type.is_text or type.is_binary:
-        return _count(e, text.length(e, value, type) + (" * 2" if is_national(type) else ""), value)
+        return _count(e, text.length(e, value, type) + (" * 2" if type.is_national else ""), value)
     if type.name == "decimal":
         raise refusal("DATALENGTH of a decimal")
-    size = _SIZES.get(type.name) or _TIME_SIZES[type.name] + _FRACTION_SIZES[fraction_digits(type)]
+    size = _SIZES.get(type.name) or _TIME_SIZES[type.name] + _FRACTION_SIZES[type.fraction_digits]
     return Value(f"case when {value} is not null then {size} end", INT)
 
 
@@ -119,7 +119,7 @@ def _charindex(e: Functions, wanted: Value, value: Value, start: Value | None = 
 
 @rule("patindex", "text text")
 def _patindex(e: Functions, pattern: Value, value: Value) -> Value:
-    padding = "" if is_national(value.type) or is_national(pattern.type) else " *"
+    padding = "" if value.type.is_national or pattern.type.is_national else " *"
     marked = e.replace(comparisons.regex(e, pattern), r"^(\.\*)+$", "(?:.*)")
     marked = e.replace(marked, r"^(?:(\.\*)+|())", r"^(\1)", "")
     regex = f"(replace({marked}, '^(.*)', '^(.*?)') || '{padding}$')"

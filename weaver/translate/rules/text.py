@@ -5,7 +5,7 @@ from dataclasses import replace
 from weaver.sql.tsql.faults import refusal
 from weaver.sql.types import INT, MAX, SqlType
 from weaver.translate.engine_functions import Functions
-from weaver.translate.values import Value, is_national, type_digits
+from weaver.translate.values import Value
 
 _ASTRAL = "[\U00010000-\U0010ffff]"  # each takes two units of an nvarchar
 _CUT_CHARACTER = "([cd].|e.([89ab].)?|f.([89ab].){0,2})$"  # an unfinished last character, in hex UTF-8
@@ -26,7 +26,7 @@ def length(e: Functions, sql: object, type: SqlType) -> str:
     """In the units of the type's size: bytes of UTF-8, or pairs of bytes of UTF-16."""
     if type.is_binary:
         return f"octet_length({sql})"
-    return f"length({e.replace(sql, _ASTRAL, '..')})" if is_national(type) else e.octets(str(sql))
+    return f"length({e.replace(sql, _ASTRAL, '..')})" if type.is_national else e.octets(str(sql))
 
 
 def spaces(count: str) -> str:
@@ -36,14 +36,14 @@ def spaces(count: str) -> str:
 def fits(value: Value, target: SqlType) -> bool:
     if target.limit is None:
         return True
-    if is_national(target) and value.type.limit is not None and value.type.limit <= target.limit:
+    if target.is_national and value.type.limit is not None and value.type.limit <= target.limit:
         return True
     return value.bound is not None and value.bound <= target.limit
 
 
 def fit(e: Functions, value: Value, target: SqlType) -> Value:
     """Text cut to the target's size, never inside a character, and padded if that size is fixed."""
-    size, national, fixed = target.limit or 0, is_national(target), target.name in ("char", "nchar")
+    size, national, fixed = target.limit or 0, target.is_national, target.name in ("char", "nchar")
     if isinstance(value.constant, str):
         text, codec = value.constant, "utf-16-le" if national else "utf-8"
         if size:
@@ -65,7 +65,7 @@ def fit(e: Functions, value: Value, target: SqlType) -> Value:
 
 def _cut(e: Functions, text: str, target: SqlType) -> str:
     """Text with few enough characters may still have too many bytes."""
-    if is_national(target):
+    if target.is_national:
         refused = refusal("Cutting nvarchar text that holds emoji or other supplementary characters")
         cut = e.fail(str(refused), target)
     else:
@@ -76,7 +76,7 @@ def _cut(e: Functions, text: str, target: SqlType) -> str:
 
 def constant_bytes(value: Value) -> bytes | None:
     if isinstance(value.constant, str):
-        return value.constant.encode("utf-16-le" if is_national(value.type) else "utf-8")
+        return value.constant.encode("utf-16-le" if value.type.is_national else "utf-8")
     return value.constant if isinstance(value.constant, bytes) else None
 
 
@@ -84,7 +84,7 @@ def encoded(e: Functions, value: Value) -> str:
     """The bytes of text: UTF-8, or little-endian UTF-16 for the national types."""
     if value.constant is not None:
         return e.literal(constant_bytes(value))
-    if not is_national(value.type):
+    if not value.type.is_national:
         return e.utf8(value)
     code = e.code_point("ch")
     pair = f"(55232 + ({code} >> 10)) * cast(65536 as bigint) + 56320 + ({code} & 1023)"
@@ -121,7 +121,7 @@ def number_text(e: Functions, value: Value, style: int | None) -> str:
     if value.type.name.endswith("money"):
         text = decimal_text(e, value, 4 if style in (2, 126) else 2)
         return text if style in (None, 0, 2, 126) else grouped(e, text)
-    precision, scale = type_digits(value.type)
+    precision, scale = value.type.digits
     return decimal_text(e, value, scale) if precision == scale else f"cast({value} as varchar)"
 
 

@@ -9,7 +9,7 @@ from weaver.translate.rules import moments
 from weaver.translate.rules.conversions import implicit
 from weaver.translate.rules.moments import local
 from weaver.translate.rules.registry import Topic
-from weaver.translate.values import DATETIMEOFFSET, Value, fraction_digits
+from weaver.translate.values import DATETIMEOFFSET, Value
 
 rule = Topic("Dates and times")
 
@@ -24,7 +24,7 @@ def _offset_minutes(e: Functions, offset: Value) -> str:
 
 def _at_offset(e: Functions, value: Value, timestamp: str, minutes: str) -> Value:
     sql = moments.with_offset(e, timestamp, moments.offset_from_minutes(e, minutes))
-    return Value(sql, SqlType("datetimeoffset", fraction_digits(value.type)))
+    return Value(sql, SqlType("datetimeoffset", value.type.fraction_digits))
 
 
 @rule("todatetimeoffset", "moment any")
@@ -71,4 +71,4 @@ def at_time_zone(e: Functions, value: Value, name: Value) -> Value:
     else:
         at_zone = shown if value.type.name == "datetimeoffset" else from_clock
         sql = e.let(at_zone, moments.instant(e, value), zone)
-    return Value(sql, SqlType("datetimeoffset", fraction_digits(value.type)))
+    return Value(sql, SqlType("datetimeoffset", value.type.fraction_digits))
