@@ -23,9 +23,7 @@ def after_ctes(tokens: Tokens, index: int) -> int:
 
 
 def opens_query(tokens: Tokens, index: int) -> bool:
-    while tokens.word(index) == "(":
-        index += 1
-    return tokens.word(index) in ("select", "with")
+    return tokens.word(tokens.skip_all(index, "(")) in ("select", "with")
 
 
 def end_of(tokens: Tokens, index: int, verb: str) -> int:

@@ -57,8 +57,7 @@ def _pieces(text: str, line: int) -> list[tuple[str, int]]:
     pieces = []
     for each in walk(statements):
         if each.condition:
-            before = each.text.partition(each.condition)[0]
-            pieces.append((each.condition, each.line + before.count("\n")))
+            pieces.append((each.condition, each.condition_line))
         elif each.kind not in ("block", "try"):
             pieces.append((each.text, each.line))
     return pieces

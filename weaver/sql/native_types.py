@@ -2,31 +2,24 @@
 
 from weaver.sql.types import MAX, SqlType, parse_type
 
-_NATIVE_TYPES = {
-    "bool": "bit",
-    "boolean": "bit",
-    "int2": "smallint",
-    "int4": "int",
-    "int8": "bigint",
-    "utinyint": "smallint",
-    "usmallint": "int",
-    "uinteger": "bigint",
-    "ubigint": "decimal(20,0)",
-    "hugeint": "decimal(38,0)",
-    "double": "float",
-    "float8": "float",
-    "float4": "real",
-    "text": "varchar(max)",
-    "blob": "varbinary(max)",
-    "bytea": "varbinary(max)",
-    "uuid": "uniqueidentifier",
-    "time": "time(6)",
-    "time without time zone": "time(6)",
-    "timestamp": "datetime2(6)",
-    "timestamp without time zone": "datetime2(6)",
-    "timestamptz": "datetimeoffset(6)",
-    "timestamp with time zone": "datetimeoffset(6)",
+# Each T-SQL type, with the engines' names for the types that it stands for.
+_SPELLINGS = {
+    "bit": ["bool", "boolean"],
+    "smallint": ["int2", "utinyint"],
+    "int": ["int4", "usmallint"],
+    "bigint": ["int8", "uinteger"],
+    "decimal(20,0)": ["ubigint"],
+    "decimal(38,0)": ["hugeint"],
+    "float": ["double", "float8"],
+    "real": ["float4"],
+    "varchar(max)": ["text"],
+    "varbinary(max)": ["blob", "bytea"],
+    "uniqueidentifier": ["uuid"],
+    "time(6)": ["time", "time without time zone"],
+    "datetime2(6)": ["timestamp", "timestamp without time zone"],
+    "datetimeoffset(6)": ["timestamptz", "timestamp with time zone"],
 }
+_NATIVE_TYPES = {native: tsql for tsql, spellings in _SPELLINGS.items() for native in spellings}
 
 
 def read_type(text: str, dialect: str) -> SqlType:

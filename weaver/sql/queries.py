@@ -26,7 +26,7 @@ def parts(statement_text: str, dialect: str = "tsql") -> QueryParts:
     def between(start: int, end: int) -> str:
         return statement_text[tokens[start].start : tokens[end - 1].end] if start < end else ""
 
-    first = next((index for index, token in enumerate(tokens) if token.word != ";"), 0)
+    first = tokens.skip_all(0, ";")
     main = after_ctes(tokens, first)
     options = end = len(tokens)
     if dialect == "tsql":  # the others allow ORDER BY in a subquery

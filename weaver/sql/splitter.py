@@ -69,16 +69,10 @@ class _Splitter:
     def _sequence(self) -> tuple[Statement, ...]:
         statements: list[Statement] = []
         while True:
-            self.index = self._after_semicolons()
+            self.index = self.tokens.skip_all(self.index, ";")
             if self.index >= len(self.tokens) or (self.tokens.word(self.index) == "end" and not self.native):
                 return tuple(statements)
             statements.append(self._statement())
-
-    def _after_semicolons(self) -> int:
-        index = self.index
-        while self.tokens.word(index) == ";":
-            index += 1
-        return index
 
     def _statement(self) -> Statement:
         tokens, first = self.tokens, self.index
@@ -100,9 +94,8 @@ class _Splitter:
         if word != "begin":
             statement = self._conditional(word)
         elif following == "try":
-            statement = self._made(
-                "try", first, then=self._enclosed("try"), otherwise=self._enclosed("catch")
-            )
+            tried, caught = self._enclosed("try"), self._enclosed("catch")
+            statement = self._made("try", first, then=tried, otherwise=caught)
         else:
             statement = self._made("block", first, then=self._enclosed())
         self.nesting -= 1
@@ -117,8 +110,9 @@ class _Splitter:
         results_before = self.results
         then = self._arm()
         otherwise: tuple[Statement, ...] = ()
-        if word == "if" and tokens.word(self._after_semicolons()) == "else":
-            self.index = self._after_semicolons() + 1
+        following = tokens.skip_all(self.index, ";")
+        if word == "if" and tokens.word(following) == "else":
+            self.index = following + 1
             results_after, self.results = self.results, results_before
             otherwise = self._arm()
             self.results = max(self.results, results_after)
@@ -126,7 +120,7 @@ class _Splitter:
 
     def _arm(self) -> tuple[Statement, ...]:
         line = self.tokens[self.index - 1].line
-        self.index = self._after_semicolons()
+        self.index = self.tokens.skip_all(self.index, ";")
         if self.index >= len(self.tokens) or self.tokens.word(self.index) in ("end", "else"):
             raise SqlError("A statement is missing after IF, ELSE or WHILE. Add one.", line)
         statement = self._statement()
@@ -134,7 +128,7 @@ class _Splitter:
 
     def _enclosed(self, *label: str) -> tuple[Statement, ...]:
         line = self.tokens[min(self.index, len(self.tokens) - 1)].line
-        self.index = self._after_semicolons()
+        self.index = self.tokens.skip_all(self.index, ";")
         self._expect(("begin", *label), line)
         statements = self._sequence()
         self._expect(("end", *label), line)
@@ -178,10 +172,8 @@ class _Splitter:
         # The first statement of a batch may be a procedure's name alone.
         return "exec" if verb in ("execute", "") or self.tokens.word(main + 1) == "." else verb
 
-    def _kind_of_select(self, index: int) -> str:
-        tokens = self.tokens
-        while tokens.word(index) == "(":
-            index += 1
+    def _kind_of_select(self, main: int) -> str:
+        tokens, index = self.tokens, self.tokens.skip_all(main, "(")
         depth = tokens[index].depth
         if any(tokens.keyword(at) == "into" and tokens[at].depth <= depth for at in range(index, self.index)):
             return "select into"

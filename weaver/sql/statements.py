@@ -18,6 +18,10 @@ class Statement:
     otherwise: tuple["Statement", ...] = ()
     result: int | None = None
 
+    @property
+    def condition_line(self) -> int:
+        return self.line + self.text.partition(self.condition)[0].count("\n")
+
 
 def walk(statements: Iterable[Statement]) -> Iterator[Statement]:
     for statement in statements:

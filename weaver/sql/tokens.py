@@ -64,6 +64,12 @@ class Tokens(list[Token]):
         """The next index if one of these words is here, and otherwise this index."""
         return index + 1 if self.word(index) in optional else index
 
+    def skip_all(self, index: int, word: str) -> int:
+        """The first index, from this one on, that does not hold `word`."""
+        while self.word(index) == word:
+            index += 1
+        return index
+
     def starts_line(self, index: int) -> bool:
         return index == 0 or self[index - 1].line < self[index].line
 

@@ -25,10 +25,8 @@ def create_table(form: forms.CreateTable, scope: NameScope) -> list[str]:
 
 
 def select_into(node: exp.Table, found: QueryShape, scope: NameScope) -> list[str]:
-    layout = forms.TableLayout(
-        [forms.ColumnDefinition(column) for column in sources.named(found, []).columns]
-    )
-    table, statements = _create(node, layout, scope)
+    columns = [forms.ColumnDefinition(column) for column in sources.named(found).columns]
+    table, statements = _create(node, forms.TableLayout(columns), scope)
     return [*statements, changes.fill(table, [], found, scope)]
 
 
@@ -37,7 +35,7 @@ def _create(node: exp.Table, layout: forms.TableLayout, scope: NameScope) -> tup
     if tables.surely_exists(node):
         raise fault(f'There is already a table or view called "{node.name}". Drop it first.', node)
     columns = tuple(each.column for each in layout.columns)
-    sources.named(QueryShape("", columns, ()), [])  # fails if a name is used twice
+    sources.named(QueryShape("", columns, ()))  # fails if a name is used twice
     identity = next((each.column.name for each in layout.columns if each.identity is not None), None)
     table = replace(tables.new(node), columns=columns, identity=identity)
     first = _schema_for(table, scope)
@@ -46,7 +44,7 @@ def _create(node: exp.Table, layout: forms.TableLayout, scope: NameScope) -> tup
     parts = [_definition(table, each, first, scope) for each in layout.columns]
     listed = ",\n    ".join(parts + _constraints(table, layout, scope))
     what = f"table {table.sql}" if table.name else f"temporary table {e.quote(temporary_name(node))}"
-    return table, [*first, f"create {what} (\n    {listed}\n)", *_recorded(node, table, scope)]
+    return table, [*first, f"create {what} (\n    {listed}\n)", *_recorded(node, table, columns, scope)]
 
 
 def _schema_for(table: KnownTable, scope: NameScope) -> list[str]:
@@ -55,9 +53,10 @@ def _schema_for(table: KnownTable, scope: NameScope) -> list[str]:
     return scope.e.dialect.create_schema(name.database, "dbo") if name and name.schema == "dbo" else []
 
 
-def _recorded(node: exp.Table, table: KnownTable, scope: NameScope) -> list[str]:
-    scope.context.tables.record(node, table)
-    return scope.e.dialect.remember_types(table.name, table.columns) if table.name else []
+def _recorded(node: exp.Table, table: KnownTable, columns: Sequence[Column], scope: NameScope) -> list[str]:
+    """Note that the table now has these columns, and give the statements that store their T-SQL types."""
+    scope.context.tables.record(node, replace(table, columns=tuple(columns)))
+    return scope.e.dialect.remember_types(table.name, columns) if table.name else []
 
 
 def _column_type(table: KnownTable, column: Column, scope: NameScope) -> str:
@@ -66,20 +65,18 @@ def _column_type(table: KnownTable, column: Column, scope: NameScope) -> str:
     return e.dialect.column_type(type) if held_as == e.dialect.type_name(type) else held_as
 
 
-def _definition(
-    table: KnownTable, definition: forms.ColumnDefinition, first: list[str], scope: NameScope
-) -> str:
+def _definition(table: KnownTable, form: forms.ColumnDefinition, first: list[str], scope: NameScope) -> str:
     """A column's definition. Whatever must exist before it is added to `first`."""
-    e, column = scope.e, definition.column
+    e, column = scope.e, form.column
     sql = f"{e.quote(column.name)} {_column_type(table, column, scope)}"
-    if definition.identity is not None:
-        seed, step = [literal_int(scalar(each, scope), "IDENTITY") for each in definition.identity] or (1, 1)
+    if form.identity is not None:
+        seed, step = [literal_int(scalar(each, scope), "IDENTITY") for each in form.identity] or (1, 1)
         schema = table.name.schema if table.name else None
         before, clause = e.identity(schema, f"{table.sql}.{sql}", seed, step)
         first += before
         sql += f" {clause}"
-    if definition.default:
-        sql += f" default ({changes.written(e, table, column, scalar(definition.default, scope))})"
+    if form.default:
+        sql += f" default ({changes.written(e, table, column, scalar(form.default, scope))})"
     return sql if column.nullable else f"{sql} not null"
 
 
@@ -97,11 +94,12 @@ def create_view(form: forms.CreateView, scope: NameScope) -> list[str]:
     if form.columns:
         found = shape(scope.e, *over(scope.context, found))
     existing = tables.lookup(form.table) if form.replace else None
-    view = replace(existing or tables.new(form.table), columns=found.columns, is_view=True)
+    view = replace(existing or tables.new(form.table), is_view=True)
     if view.name is None:
         raise fault("A view cannot be temporary.")
     first = _schema_for(view, scope) + ([f"drop view if exists {view.sql}"] if form.replace else [])
-    return [*first, scope.e.dialect.create_view(view.name, found.sql), *_recorded(form.table, view, scope)]
+    create = scope.e.dialect.create_view(view.name, found.sql)
+    return [*first, create, *_recorded(form.table, view, found.columns, scope)]
 
 
 def create_schema(form: forms.CreateSchema, scope: NameScope) -> list[str]:
@@ -142,7 +140,7 @@ def add_columns(form: forms.AddColumns, scope: NameScope) -> list[str]:
             statements.append(f"update {table.sql} set {name} = null")
     added = {each.column.name.casefold(): each.column for each in form.layout.columns}
     kept = [column for column in table.columns if column.name.casefold() not in added]
-    return statements + _with_columns(form.table, table, [*kept, *added.values()], scope)
+    return statements + _recorded(form.table, table, [*kept, *added.values()], scope)
 
 
 def alter_column(form: forms.AlterColumn, scope: NameScope) -> list[str]:
@@ -158,7 +156,7 @@ def alter_column(form: forms.AlterColumn, scope: NameScope) -> list[str]:
     if new.nullable != old.nullable:
         statements.append(f"{alter} {'drop' if new.nullable else 'set'} not null")
     columns = [new if column == old else column for column in table.columns]
-    return statements + _with_columns(form.table, table, columns, scope)
+    return statements + _recorded(form.table, table, columns, scope)
 
 
 def drop_columns(form: forms.DropColumns, scope: NameScope) -> list[str]:
@@ -166,7 +164,7 @@ def drop_columns(form: forms.DropColumns, scope: NameScope) -> list[str]:
     known = [name.casefold() for name in names(table.columns)]
     gone = [table.column(name) for name in form.names if name.casefold() in known or not form.if_exists]
     statements = [f"alter table {table.sql} drop column {scope.e.quote(column.name)}" for column in gone]
-    return statements + _with_columns(form.table, table, [c for c in table.columns if c not in gone], scope)
+    return statements + _recorded(form.table, table, [c for c in table.columns if c not in gone], scope)
 
 
 def rename(arguments: Sequence[Value], scope: NameScope) -> list[str]:
@@ -181,16 +179,10 @@ def rename(arguments: Sequence[Value], scope: NameScope) -> list[str]:
         column = table.column(last.name)
         renamed = [c._replace(name=new) if c == column else c for c in table.columns]
         alter = f"alter table {table.sql} rename column {e.quote(column.name)} to {e.quote(new)}"
-        return [alter, *_with_columns(node, table, renamed, scope)]
+        return [alter, *_recorded(node, table, renamed, scope)]
     table = tables.get(node)
     tables.record(node, None)
     node.set("this", exp.to_identifier(new))
     moved = tables.new(node)
     tables.record(node, replace(table, sql=moved.sql, name=moved.name))
     return [f"alter {'view' if table.is_view else 'table'} {table.sql} rename to {e.quote(new)}"]
-
-
-def _with_columns(
-    node: exp.Table, table: KnownTable, columns: Sequence[Column], scope: NameScope
-) -> list[str]:
-    return _recorded(node, replace(table, columns=tuple(columns)), scope)

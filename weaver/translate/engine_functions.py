@@ -57,7 +57,8 @@ class Functions(ABC):
     # JSON, held as text
     json_unquote: Sql
     # Windows and tables
-    ignoring_nulls: ClassVar[dict[str, Sql]]  # first_value or last_value: (value, OVER clause)
+    first_not_null: Sql  # (value, OVER clause): FIRST_VALUE with IGNORE NULLS
+    last_not_null: Sql  # (value, OVER clause): LAST_VALUE with IGNORE NULLS
     temporary: Sql  # a temporary table's full name
     row_id: str  # the hidden column that identifies a stored row
     joined_alike: Sql  # two values that are equal or both null, as a FULL JOIN accepts it
@@ -79,6 +80,9 @@ class Functions(ABC):
     def cast(self, sql: object, type: SqlType) -> str:
         return f"cast({sql} as {self.type_name(type)})"
 
+    def cast_value(self, sql: object, type: SqlType) -> Value:
+        return Value(self.cast(sql, type), type)
+
     def null(self, type: SqlType) -> Value:
         return Value(self.cast("null", type), type, longest=0)
 
@@ -87,6 +91,10 @@ class Functions(ABC):
 
     def unless(self, wrong: str, message: str, sql: object, type: SqlType) -> str:
         return f"case when {wrong} then {self.fail(message, type)} else {sql} end"
+
+    def guarded(self, value: object, wrong: Callable[[str], str], message: str, type: SqlType) -> str:
+        """The value, or an error with this message if the condition `wrong(value)` is true."""
+        return self.let(lambda x: self.unless(wrong(x), message, x, type), value)
 
     def let(self, body: Callable[..., str], *values: object) -> str:
         """`body(*values)`, with each long value named once, so that nested calls do not multiply its text."""

@@ -7,30 +7,22 @@ from sqlglot import exp
 
 from weaver.sql.standard import TYPE_NOTE
 from weaver.sql.tsql.faults import refusal
-from weaver.sql.types import INT, SqlType
+from weaver.sql.types import INT
 from weaver.translate.engine_functions import Functions
-from weaver.translate.rules.system import number_for
+from weaver.translate.rules.system import from_schemas, id_of
 from weaver.translate.scopes import Field, QueryShape, shape
-from weaver.translate.values import Value
+from weaver.translate.values import SYSNAME
 
-_NAME = SqlType("nvarchar", 128)
-_UNNOTED = {
-    "integer": "int",
-    "boolean": "bit",
-    "double": "float",
-    "double precision": "float",
-    "numeric": "decimal",
-}
-_UNNOTED |= {
-    "uuid": "uniqueidentifier",
-    "blob": "varbinary",
-    "bytea": "varbinary",
-    "time without time zone": "time",
-}
-_UNNOTED |= dict.fromkeys(["timestamp", "timestamp without time zone"], "datetime2")
+# A column with no note of its T-SQL type shows the engine's type. T-SQL has other names for these.
+_RENAMED_TYPES = (
+    *("integer", "boolean", "double", "double precision", "numeric", "uuid", "blob", "bytea"),
+    *("time without time zone", "timestamp", "timestamp without time zone"),
+)
+_INT_COLUMNS = {"schema_id", "object_id", "column_id", "ORDINAL_POSITION", "CHARACTER_MAXIMUM_LENGTH"}
 _TABLE = {"TABLE_CATALOG": "current_database()", "TABLE_SCHEMA": "o.s", "TABLE_NAME": "o.n"}
+_TABLE_NAME = "o.s || '.' || o.n"
 
-_View = tuple[dict[str, str], dict[str, str], str]  # its text columns, its int columns, and its FROM clause
+_View = tuple[dict[str, str], str]  # the SQL of each column, and the FROM clause
 
 
 def view(e: Functions, node: exp.Table) -> QueryShape | None:
@@ -39,65 +31,51 @@ def view(e: Functions, node: exp.Table) -> QueryShape | None:
     name = f"{node.db}.{node.name}".upper()
     if name not in VIEWS or node.catalog:
         raise refusal(f"The view {name}", "Use OBJECT_ID, or INFORMATION_SCHEMA.TABLES or COLUMNS.")
-    texts, numbers, rest = VIEWS[name](e)
-    typed = [(texts, _NAME), (numbers, INT)]
-    return shape(
-        e, [Field(n, Value(e.cast(sql, t), t)) for group, t in typed for n, sql in group.items()], rest
-    )
+    columns, rest = VIEWS[name](e)
+    fields = [
+        Field(c, e.cast_value(sql, INT if c in _INT_COLUMNS else SYSNAME)) for c, sql in columns.items()
+    ]
+    return shape(e, fields, rest)
 
 
 def _schemata(e: Functions) -> _View:
-    return {"CATALOG_NAME": "current_database()", "SCHEMA_NAME": "o.s"}, {}, f"from ({e.schemas}) as o(s)"
+    return {"CATALOG_NAME": "current_database()", "SCHEMA_NAME": "o.s"}, f"from ({e.schemas}) as o(s)"
 
 
 def _tables(e: Functions) -> _View:
-    kind = "case o.k when 'V' then 'VIEW' else 'BASE TABLE' end"
-    return (
-        _TABLE | {"TABLE_TYPE": kind},
-        {},
-        f"from ({e.objects}) as o(d, s, n, k) where o.d = current_database()",
-    )
+    columns = _TABLE | {"TABLE_TYPE": "case o.k when 'V' then 'VIEW' else 'BASE TABLE' end"}
+    return columns, f"from ({e.objects}) as o(d, s, n, k) where o.d = current_database()"
 
 
 def _columns(e: Functions) -> _View:
     noted = e.extract("o.note", e.literal(f"^{TYPE_NOTE}(.*)"))
     spelled = f"coalesce({noted}, lower(o.type))"
-    renamed = " ".join(f"when '{native}' then '{name}'" for native, name in _UNNOTED.items())
+    renamed = " ".join(f"when '{each}' then '{e.dialect.read_type(each).name}'" for each in _RENAMED_TYPES)
     base = f"split_part({spelled}, '(', 1)"
-
-    def size(pattern: str) -> str:
-        return f"replace({e.extract(spelled, e.literal(pattern))}, 'max', '-1')"
-
-    texts = _TABLE | {
+    size = e.extract(spelled, e.literal(r"(?:char|binary)\((\w+)"))
+    columns = _TABLE | {
         "COLUMN_NAME": "o.c",
         "IS_NULLABLE": "case when o.nullable then 'YES' else 'NO' end",
         "DATA_TYPE": f"case {base} {renamed} else {base} end",
-    }
-    numbers = {
         "ORDINAL_POSITION": "row_number() over (partition by o.s, o.n order by o.position)",
-        "CHARACTER_MAXIMUM_LENGTH": size(r"(?:char|binary)\((\w+)"),
+        "CHARACTER_MAXIMUM_LENGTH": f"replace({size}, 'max', '-1')",
     }
     numbered = f"select *, row_number() over () from ({e.dialect.columns_query.format(only='')}) as listed"
-    return texts, numbers, f"from ({numbered}) as o(s, n, is_view, c, type, nullable, note, position)"
+    return columns, f"from ({numbered}) as o(s, n, is_view, c, type, nullable, note, position)"
 
 
 def _sys_schemas(e: Functions) -> _View:
-    return (
-        {"name": "o.s"},
-        {"schema_id": number_for(e, "o.s")},
-        f"from ({e.schemas} union select 'dbo') as o(s)",
-    )
+    return {"name": "o.s", "schema_id": id_of(e, "o.s")}, from_schemas(e)
 
 
 def _sys_objects(kinds: str, e: Functions) -> _View:
-    numbers = {"object_id": number_for(e, "o.s || '.' || o.n"), "schema_id": number_for(e, "o.s")}
-    return {"name": "o.n", "type": "o.k || ' '"}, numbers, f"{_tables(e)[2]} and o.k in ({kinds})"
+    ids = {"object_id": id_of(e, _TABLE_NAME), "schema_id": id_of(e, "o.s")}
+    return {"name": "o.n", "type": "o.k || ' '", **ids}, f"{_tables(e)[1]} and o.k in ({kinds})"
 
 
 def _sys_columns(e: Functions) -> _View:
-    _, numbers, rest = _columns(e)
-    table = number_for(e, "o.s || '.' || o.n")
-    return {"name": "o.c"}, {"object_id": table, "column_id": numbers["ORDINAL_POSITION"]}, rest
+    columns, rest = _columns(e)
+    return {"name": "o.c", "object_id": id_of(e, _TABLE_NAME), "column_id": columns["ORDINAL_POSITION"]}, rest
 
 
 VIEWS: dict[str, Callable[[Functions], _View]] = {

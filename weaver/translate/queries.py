@@ -61,24 +61,22 @@ def _select(node: exp.Select, outer: NameScope) -> QueryShape:
     if node.args.get("where"):
         rest = lines(rest, f"where {condition(node.args['where'].this, scope)}")
 
-    layers: list[tuple[Layer, str, str]] = []  # each with the clause inside it and the one outside
     calls = list(_calls(node))
     having = node.args.get("having")
     if node.args.get("group") or having or any(_is_aggregate(call) for call in calls):
-        scope = grouped = Grouped(scope)
-        group_by = _group_by(node.args.get("group"), grouped)
-        layers.append((grouped, group_by, f"where {condition(having.this, grouped)}" if having else ""))
+        scope = Grouped(scope)
+        scope.group_by = _group_by(node.args.get("group"), scope)
+        scope.where = f"where {condition(having.this, scope)}" if having else ""
     windows = [call.name for call in calls if _has_over(call)]
     if any(name.startswith("percentile") for name in windows):  # it is a window over other windows
-        layers.append((scope := Windowed(scope, "windowed"), "", ""))
+        scope = Windowed(scope, "windowed")
     if windows:
-        layers.append((scope := Windowed(scope, "windowed"), "", ""))
+        scope = Windowed(scope, "windowed")
 
     fields = [each for output in node.expressions for each in _outputs(output, scope)]
     order = _order(node, fields, scope)
     hidden, origin = _hidden(node, fields, scope)
-    for layer, inside, outside in layers:
-        rest = lines(layer.enclose(lines(rest, inside)), outside)
+    rest = scope.enclose(rest)
     if node.args.get("distinct"):
         positions = {each.value.sql: position for position, each in enumerate(fields)}
         if any(value.sql not in positions for value, _ in order):
@@ -114,7 +112,7 @@ def _outputs(node: exp.Expr, scope: NameScope) -> list[Field]:
         if not scope.named(table):
             unknown = f'"{table}" is not a table or alias of this query.'
             raise fault(unknown if table else "* needs a FROM clause.")
-        return [Field(each.name, scope.see(each)) for source in scope.named(table) for each in source.fields]
+        return [Field(each.name, scope.see(each)) for each in scope.fields(table)]
     if isinstance(node, exp.PropertyEQ):
         raise fault("A SELECT that assigns variables cannot also return rows.", node)
     inner = node.this if isinstance(node, exp.Alias) else node

@@ -89,6 +89,8 @@ class Context:
 
 
 class NameScope:
+    """The columns that an expression can name: those of `sources`, then those of the enclosing queries."""
+
     def __init__(
         self, context: Context, sources: Sequence[FromItem] = (), parent: NameScope | None = None
     ) -> None:
@@ -98,7 +100,7 @@ class NameScope:
         scope: NameScope | None = self
         known: list[str] = []
         while scope:
-            fields = [each for source in scope.named(node.table, node.db) for each in source.fields]
+            fields = scope.fields(node.table, node.db)
             found = [each for each in fields if each.name.casefold() == node.name.casefold()]
             if len(found) > 1:
                 message = f'The column name "{node.name}" is ambiguous. Put its table\'s name before it.'
@@ -118,6 +120,9 @@ class NameScope:
             return found
         return [s for s in found if s.node and (s.node.text("db") or "dbo").casefold() == schema.casefold()]
 
+    def fields(self, table: str = "", schema: str = "") -> list[Field]:
+        return [each for source in self.named(table, schema) for each in source.fields]
+
     def see(self, found: Field) -> Value:
         """A column of the FROM clause, as it is referred to from here."""
         return found.value
@@ -127,20 +132,23 @@ class NameScope:
         return None
 
     def aggregate(self, build: Callable[[NameScope], Value]) -> Value:
-        if self.parent and self.parent.is_grouped:
+        if isinstance(self.parent, Grouped):
             return self.parent.aggregate(build)
         raise fault("An aggregate belongs in the select list, HAVING or ORDER BY, and not inside another.")
 
     def window(self, build: Callable[[NameScope], Value]) -> Value:
         raise fault("A window function belongs in the select list or ORDER BY, and not inside another.")
 
-    @property
-    def is_grouped(self) -> bool:
-        return False
+    def enclose(self, rest: str) -> str:
+        """The clauses that follow this scope's select list, given the query's FROM and WHERE."""
+        return rest
 
 
 class Layer(NameScope):
     """The scope outside an inner select, whose columns are added as they are asked for."""
+
+    group_by = ""  # the inner select's clause
+    where = ""  # the outer select's clause, which does the work of HAVING
 
     def __init__(self, inner: NameScope, name: str) -> None:
         super().__init__(inner.context, inner.sources, inner.parent)
@@ -153,10 +161,10 @@ class Layer(NameScope):
         return replace(value, sql=f"{self.alias}.{label}", constant=None)
 
     def enclose(self, rest: str) -> str:
-        """The FROM clause of the outer select, given the inner one's."""
         outputs = [f"{sql} as {label}" for sql, label in self._labels.items()]
-        inner = select(outputs or ["count(*)" if self.is_grouped else "1"], rest)
-        return f"from {nested(inner)} as {self.alias}"
+        filler = "count(*)" if isinstance(self, Grouped) else "1"  # for a select with no other column
+        inner = select(outputs or [filler], lines(self.inner.enclose(rest), self.group_by))
+        return lines(f"from {nested(inner)} as {self.alias}", self.where)
 
 
 class Grouped(Layer):
@@ -186,17 +194,12 @@ class Grouped(Layer):
         if isinstance(node, exp.Paren):
             return self.signature(node.this)
         if isinstance(node, exp.Column):
-            fields = (each for source in self.named(node.table, node.db) for each in source.fields)
-            name = node.name.casefold()
+            fields, name = self.fields(node.table, node.db), node.name.casefold()
             return next((each.value.sql for each in fields if each.name.casefold() == name), name)
         return type(node), *((key, self.signature(part)) for key, part in node.args.items() if part)
 
     def aggregate(self, build: Callable[[NameScope], Value]) -> Value:
         return self.lift(build(self.inner))
-
-    @property
-    def is_grouped(self) -> bool:
-        return True
 
 
 class Windowed(Layer):

@@ -14,13 +14,13 @@ from weaver.translate.rules.aggregates import CallRows
 from weaver.translate.rules.conversions import implicit
 from weaver.translate.rules.registry import function_named
 from weaver.translate.scopes import Field, FromItem, NameScope, Origin, QueryShape, lines, nested, shape
-from weaver.translate.values import NULL, Value, common_type
+from weaver.translate.values import NULL, SYSNAME, Value, common_type
 
 ROW, DEPTH = "weaver_row", "weaver_depth"  # columns that `select *` does not show
+_Sources = tuple[str, list[FromItem]]  # the SQL after FROM, and the tables that it brings into scope
 
 
-def read(node: exp.Expr, outer: NameScope, joins: Sequence[exp.Expr] = ()) -> tuple[str, list[FromItem]]:
-    """The SQL after FROM, and the sources that it brings into scope."""
+def read(node: exp.Expr, outer: NameScope, joins: Sequence[exp.Expr] = ()) -> _Sources:
     sql, sources = _source(node, outer)
     for join in [*(node.args.get("joins") or []), *joins]:
         right = join if isinstance(join, exp.Lateral) else join.this
@@ -62,7 +62,7 @@ def _full_join_test(node: exp.Expr, scope: NameScope) -> str:
         return f"({expressions.condition(node, scope)})"
     values = comparisons.comparable(e, values)
     type = common_type(values)
-    return e.joined_alike(*(comparisons.key(e, Value(e.cast(value, type), type)) for value in values))
+    return e.joined_alike(*(comparisons.key(e, e.cast_value(value, type)) for value in values))
 
 
 def _equal_or_both_null(node: exp.Expr) -> list[exp.Expr]:
@@ -78,7 +78,7 @@ def _equal_or_both_null(node: exp.Expr) -> list[exp.Expr]:
     return []
 
 
-def _source(node: exp.Expr, scope: NameScope) -> tuple[str, list[FromItem]]:
+def _source(node: exp.Expr, scope: NameScope) -> _Sources:
     with placed(line_of(node)):
         sql, sources = _source_before_pivot(node, scope)
         for pivot in node.args.get("pivots") or []:
@@ -86,7 +86,7 @@ def _source(node: exp.Expr, scope: NameScope) -> tuple[str, list[FromItem]]:
     return sql, sources
 
 
-def _source_before_pivot(node: exp.Expr, scope: NameScope) -> tuple[str, list[FromItem]]:
+def _source_before_pivot(node: exp.Expr, scope: NameScope) -> _Sources:
     context, inner = scope.context, node.this
     if inner is None and not isinstance(node, exp.Values):
         raise fault("A table is expected here.")
@@ -110,16 +110,14 @@ def _source_before_pivot(node: exp.Expr, scope: NameScope) -> tuple[str, list[Fr
     return _aliased(nested(found.sql), found, alias.name if alias else inner.name, node, scope)
 
 
-def _aliased(
-    sql: str, found: QueryShape, name: str, node: exp.Expr, scope: NameScope
-) -> tuple[str, list[FromItem]]:
+def _aliased(sql: str, found: QueryShape, name: str, node: exp.Expr, scope: NameScope) -> _Sources:
     alias = scope.context.alias(name)
     depth = f"{alias}.{DEPTH}" if found.depth else ""
     source = FromItem(name, found.fields(scope.e, alias), found.origin, f"{alias}.{ROW}", depth, node)
     return f"{sql} as {alias}", [source]
 
 
-def named(found: QueryShape, names: Sequence[str]) -> QueryShape:
+def named(found: QueryShape, names: Sequence[str] = ()) -> QueryShape:
     """A query made fit to be a table: every column needs a unique name, and a bare NULL becomes an int."""
     if names and len(names) != len(found.columns):
         raise fault(f"{len(names)} column names are given for {len(found.columns)} columns.")
@@ -139,7 +137,7 @@ def named(found: QueryShape, names: Sequence[str]) -> QueryShape:
     return replace(found, columns=columns, origin=origin, json=frozenset())
 
 
-def _table(node: exp.Table, scope: NameScope) -> tuple[str, list[FromItem]]:
+def _table(node: exp.Table, scope: NameScope) -> _Sources:
     context, name = scope.context, node.alias_or_name
     if is_bare(node) and (cte := context.ctes.get(node.name.casefold())):
         return _aliased(cte.sql, cte, name, node, scope)
@@ -183,21 +181,20 @@ def _function(call: exp.Expr, scope: NameScope) -> QueryShape:
     return shape(scope.e, [Field(*output) for output in outputs], rest)
 
 
-def _pivoted(pivot: exp.Expr, sql: str, scope: NameScope) -> tuple[str, list[FromItem]]:
+def _pivoted(pivot: exp.Expr, sql: str, scope: NameScope) -> _Sources:
     [listed] = pivot.args["fields"]
-    fields = [each for source in scope.sources for each in source.fields]
     rotate = _unpivot if pivot.args.get("unpivot") else _pivot
-    found = named(rotate(pivot.expressions[0], listed, fields, f"from {sql}", scope), [])
+    found = named(rotate(pivot.expressions[0], listed, f"from {sql}", scope))
     return _aliased(nested(found.sql), found, pivot.alias, pivot, scope)
 
 
-def _pivot(call: exp.Expr, listed: exp.Expr, fields: list[Field], rest: str, scope: NameScope) -> QueryShape:
+def _pivot(call: exp.Expr, listed: exp.Expr, rest: str, scope: NameScope) -> QueryShape:
     e, function = scope.e, function_named(call.name)
     if function.role != "aggregate" or [type(each) for each in call.expressions] != [exp.Column]:
         raise fault("PIVOT takes an aggregate of one column.")
     [measure], chooser = expressions.arguments(call, scope), expressions.scalar(listed.this, scope)
     used = {call.expressions[0].name.casefold(), listed.this.name.casefold()}
-    keys = [each for each in fields if each.name.casefold() not in used]
+    keys = [each for each in scope.fields() if each.name.casefold() not in used]
     outputs = [Field(each.name, comparisons.representative(e, each.value)) for each in keys]
     for heading in listed.expressions:
         chosen = comparisons.compare(e, chooser, "=", text.literal(e, heading.name))
@@ -206,18 +203,16 @@ def _pivot(call: exp.Expr, listed: exp.Expr, fields: list[Field], rest: str, sco
     return shape(e, outputs, lines(rest, f"group by {grouping}" if keys else "having count(*) > 0"))
 
 
-def _unpivot(
-    value_name: exp.Expr, listed: exp.Expr, fields: list[Field], rest: str, scope: NameScope
-) -> QueryShape:
-    e, by_name = scope.e, {each.name.casefold(): each for each in fields}
+def _unpivot(value_name: exp.Expr, listed: exp.Expr, rest: str, scope: NameScope) -> QueryShape:
+    e, by_name = scope.e, {each.name.casefold(): each for each in scope.fields()}
     types = {expressions.scalar(column, scope).type for column in listed.expressions}
     if len(types) > 1:
         raise fault("The columns of UNPIVOT must have the same type and length. Cast them first.")
     melted = [by_name[column.name.casefold()] for column in listed.expressions]
     pairs = [(each.value.sql, e.literal(each.name)) for each in melted]
-    rows = table_of(pairs, [*types, SqlType("nvarchar", 128)])
+    rows = table_of(pairs, [*types, SYSNAME])
     alias = scope.context.alias("melted")
     value, name = (each.value for each in rows.fields(e, alias))
-    kept = [each for each in fields if each not in melted]
+    kept = [each for each in scope.fields() if each not in melted]
     rest = lines(rest, f"cross join lateral {nested(rows.sql)} as {alias}", f"where {value} is not null")
     return shape(e, [*kept, Field(value_name.name, value), Field(listed.this.name, name)], rest)

@@ -1,7 +1,6 @@
 """T-SQL statements as the steps of a program. This is the package's entrance."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sqlglot import exp
@@ -92,7 +91,7 @@ class Translator:
         self._tables = Tables(self._e, database, find, temporary)
         self._variables = Variables(self._e, variables)
         self._in_transaction = False
-        self._loops = 0
+        self._in_loop = False
 
     @room_to_nest()
     def steps(self, statements: Sequence[Statement], deliver: Deliver = _as_result) -> list[Step]:
@@ -130,13 +129,11 @@ class Translator:
         return steps
 
     def _statement(self, statement: Statement, deliver: Deliver) -> list[Step]:
-        _check_kind(statement)
         if statement.kind == "block":
             return self._sequence(statement.then, deliver)
-        if statement.kind in ("if", "while"):
-            return self._control(statement, deliver)
-        reader = Reader(statement.text, statement.line)
-        form = grammar.read_statement(reader)
+        reader, form = _parse(statement)
+        if statement.condition:
+            return self._control(statement, reader, deliver)
         scope, steps = self._scope(reader), [*self._variables.counting(reader.trees)]
         if isinstance(form, forms.Select):
             steps += self._select(form.query, scope, lambda query: deliver(statement, query))
@@ -150,37 +147,29 @@ class Translator:
     def _scope(self, reader: Reader) -> NameScope:
         for error in allowed.faults(reader.trees):
             raise error
-        return NameScope(
-            Context(self._e, self._tables, self._variables.value, queries.query, reader.max_recursion)
-        )
+        context = Context(self._e, self._tables, self._variables.value, queries.query, reader.max_recursion)
+        return NameScope(context)
 
-    def _control(self, statement: Statement, deliver: Deliver) -> list[Step]:
+    def _control(self, statement: Statement, reader: Reader, deliver: Deliver) -> list[Step]:
         variables, looping = self._variables, statement.kind == "while"
-        reader = _read_condition(statement)
-        test = Assign(
-            [_TEST], [f"case when {condition(reader.trees[-1], self._scope(reader))} then 1 else 0 end"]
-        )
+        sql = condition(reader.trees[-1], self._scope(reader))
+        test = Assign([_TEST], [f"case when {sql} then 1 else 0 end"])
         _check_held(test)
         first = variables.counting(reader.trees)
-        with self._conditionally(looping):
+        before = self._tables.conditional, self._in_loop
+        self._tables.conditional, self._in_loop = True, self._in_loop or looping
+        try:
             variables.count_rows(0)
             then = self._sequence(statement.then, deliver)
             again = variables.counting(reader.trees) if looping else []
             variables.count_rows(0)
             otherwise = self._sequence(statement.otherwise, deliver)
+        finally:
+            self._tables.conditional, self._in_loop = before
         variables.lose_count()
         if looping:
             return [*first, Loop([test, Branch([], [_TEST], [Jump("break")]), *then, *again])]
         return [*first, test, Branch([_TEST], [], then, otherwise)]
-
-    @contextmanager
-    def _conditionally(self, looping: bool) -> Iterator[None]:
-        before = self._tables.conditional, self._loops
-        self._tables.conditional, self._loops = True, self._loops + looping
-        try:
-            yield
-        finally:
-            self._tables.conditional, self._loops = before
 
     def _select(self, node: exp.Expr, scope: NameScope, deliver: Callable[[Query], list[Step]]) -> list[Step]:
         if isinstance(node, exp.Select) and isinstance(node.expressions[0], exp.PropertyEQ):
@@ -223,14 +212,12 @@ class Translator:
         if form.substitutes:
             raise refusal("RAISERROR with arguments to substitute", "Build the message in a variable.")
         message = conversions.convert(self._e, scalar(form.message, scope), TEXT)
-        return [
-            Assign([_MESSAGE], [message.sql]),
-            Throw(literal_int(scalar(form.number, scope), "An error number"), _MESSAGE),
-        ]
+        number = literal_int(scalar(form.number, scope), "An error number")
+        return [Assign([_MESSAGE], [message.sql]), Throw(number, _MESSAGE)]
 
     def _jump(self, action: str) -> Step:
         if action in ("break", "continue", "return"):
-            if action != "return" and not self._loops:
+            if action != "return" and not self._in_loop:
                 raise fault(f"{action.upper()} belongs inside a WHILE.")
             return Jump(action)
         if action == "begin" and self._in_transaction:
@@ -268,45 +255,37 @@ def assign(e: Functions, sql: str, source: SqlType, target: SqlType) -> str:
 @room_to_nest()
 def unsupported(statements: Sequence[Statement]) -> list[SqlError]:
     """Syntax errors and constructs off the allow-list, as far as they show without any table's shape."""
-    found = [
-        SqlError(str(error), error.line or statement.line)
-        for statement in walk(statements)
-        if statement.kind != "block"
-        for error in _faults(statement)
-    ]
+    found = []
+    for statement in walk(statements):
+        if statement.kind == "block":
+            continue
+        try:
+            with placed(statement.line):
+                reader, _ = _parse(statement)
+                errors = list(allowed.faults(reader.trees))
+        except SqlError as error:
+            errors = [error]
+        found += [SqlError(str(each), each.line or statement.line) for each in errors]
     return sorted(found, key=lambda error: error.line)
 
 
-def _faults(statement: Statement) -> list[SqlError]:
-    try:
-        with placed(statement.line):
-            _check_kind(statement)
-            if statement.kind in ("if", "while"):
-                return list(allowed.faults(_read_condition(statement).trees))
-            reader = Reader(statement.text, statement.line)
-            grammar.read_statement(reader)
-            return list(allowed.faults(reader.trees))
-    except SqlError as error:
-        return [error]
-
-
-def _check_kind(statement: Statement) -> None:
+def _parse(statement: Statement) -> tuple[Reader, forms.Form]:
+    """Of an IF or WHILE, only the condition is read. It is the reader's last tree, and has no form."""
     if statement.kind == "try":
         raise refusal("TRY … CATCH", "An error ends the transaction here. Test first, as with TRY_CAST.")
     if statement.kind == "label":
         raise refusal("A label for GOTO", "Use IF or WHILE.")
+    if statement.condition:
+        reader = Reader(statement.condition, statement.condition_line)
+        grammar.read_scalar(reader)
+        return reader, None
+    reader = Reader(statement.text, statement.line)
+    return reader, grammar.read_statement(reader)
 
 
 def _check_held(steps: object) -> None:
     if repr(UNHELD)[1:-1] in repr(steps):
         raise seventh_digit()
-
-
-def _read_condition(statement: Statement) -> Reader:
-    line = statement.line + statement.text.partition(statement.condition)[0].count("\n")
-    reader = Reader(statement.condition, line)
-    grammar.read_scalar(reader)
-    return reader
 
 
 def _into(node: exp.Expr) -> exp.Table | None:
@@ -316,6 +295,5 @@ def _into(node: exp.Expr) -> exp.Table | None:
 
 
 def _finished(found: QueryShape) -> Query:
-    return Query(
-        found.sql, tuple(c._replace(type=_OnlyNull("int")) if c.type == NULL else c for c in found.columns)
-    )
+    columns = (c._replace(type=_OnlyNull("int")) if c.type == NULL else c for c in found.columns)
+    return Query(found.sql, tuple(columns))

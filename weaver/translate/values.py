@@ -13,6 +13,7 @@ NULL = SqlType("null")  # of the literal NULL, which takes whatever type its pla
 FLOAT, MONEY, DATE = SqlType("float"), SqlType("money"), SqlType("date")
 OLD_DATETIME, DATETIME2 = SqlType("datetime"), SqlType("datetime2", 7)
 DATETIMEOFFSET = SqlType("datetimeoffset", 7)
+SYSNAME = SqlType("nvarchar", 128)  # the type of an object's name
 
 RANGES = {
     "tinyint": (0, 255),
@@ -93,6 +94,11 @@ def checked(type: SqlType) -> SqlType:
     if not valid or kind == "null":
         raise fault(f"{type} is not a valid type. Check its length or precision.")
     return type
+
+
+def promoted(type: SqlType) -> SqlType:
+    """The type in which SUM and the mathematical functions work on a number."""
+    return {"tinyint": INT, "smallint": INT, "smallmoney": MONEY, "real": FLOAT}.get(type.name, type)
 
 
 def capacity(type: SqlType) -> int:

@@ -53,10 +53,8 @@ class DuckDBFunctions(Functions):
     now = "make_timestamp(epoch_us(now()))"
     span = Sql("to_{1}s({0})")
     epoch_micros = Sql("epoch_us({})")
-    ignoring_nulls: ClassVar[dict[str, Sql]] = {
-        "first_value": Sql("first_value({} ignore nulls){}"),
-        "last_value": Sql("last_value({} ignore nulls){}"),
-    }
+    first_not_null = Sql("first_value({} ignore nulls){}")
+    last_not_null = Sql("last_value({} ignore nulls){}")
     temporary = Sql("temp.main.{}")
     row_id = "rowid"
     joined_alike = Sql("{} is not distinct from {}")
@@ -160,11 +158,8 @@ class DuckDBFunctions(Functions):
     def _checked(self, document: str) -> str:
         message = f"JSON text is not properly formatted, or is nested more than {_JSON_DEPTH} deep."
         whole = rf"^\s*(?:{_JSON_VALUE})\s*$"
-        return self.let(
-            lambda x: self.unless(
-                f"not (json_valid({x}) and {self.like_pattern(x, whole)})", message, x, TEXT
-            ),
-            document,
+        return self.guarded(
+            document, lambda x: f"not (json_valid({x}) and {self.like_pattern(x, whole)})", message, TEXT
         )
 
     def _members(self, container: str) -> str:

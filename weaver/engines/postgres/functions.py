@@ -60,10 +60,8 @@ class PostgresFunctions(Functions):
     now = "(statement_timestamp() at time zone 'UTC')"
     span = Sql("({} * interval '1 {}')")
     epoch_micros = Sql("cast(extract(epoch from {}) * 1000000 as bigint)")
-    ignoring_nulls: ClassVar[dict[str, Sql]] = {
-        "first_value": Sql("(array_agg({0}) filter (where {0} is not null){1})[1]"),
-        "last_value": Sql("(array_agg({0}) filter (where {0} is not null){1})[count({0}){1}]"),
-    }
+    first_not_null = Sql("(array_agg({0}) filter (where {0} is not null){1})[1]")
+    last_not_null = Sql("(array_agg({0}) filter (where {0} is not null){1})[count({0}){1}]")
     temporary = Sql("pg_temp.{}")
     row_id = "ctid"
     joined_alike = Sql("array[{}] = array[{}]")

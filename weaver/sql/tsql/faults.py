@@ -20,10 +20,10 @@ def fault(message: str, node: exp.Expr | None = None) -> SqlError:
     return SqlError(message, UNPLACED if node is None else line_of(node))
 
 
-def refusal(construct: str, remedy: str = "", node: exp.Expr | None = None) -> SqlError:
+def refusal(construct: str, remedy: str = "") -> SqlError:
     """The T-SQL may be right, but this engine is not known to give Fabric's answer."""
     remedy = remedy or "Rewrite it, or run it on Fabric or SQL Server."
-    return fault(f"{construct} cannot be translated faithfully. {remedy}", node)
+    return fault(f"{construct} cannot be translated faithfully. {remedy}")
 
 
 def line_of(node: exp.Expr) -> int:

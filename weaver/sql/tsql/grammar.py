@@ -272,7 +272,7 @@ def _key_column(r: Reader) -> str:
     return name
 
 
-def _drop(r: Reader, kind: str) -> forms.Drop:
+def _drop(kind: str, r: Reader) -> forms.Drop:
     if_exists = bool(r.accept("if exists"))
     return forms.Drop(kind, r.several(r.table_name), if_exists)
 
@@ -331,13 +331,10 @@ STATEMENTS: dict[str, Callable[[Reader], forms.Form]] = {
     "declare": _declare,
     "set": _set,
     "create table": _create_table,
-    "create view": lambda r: _view(r, replace=False),
-    "create or alter view": lambda r: _view(r, replace=True),
-    "alter view": lambda r: _view(r, replace=True),
+    "create view": partial(_view, replace=False),
+    **dict.fromkeys(["create or alter view", "alter view"], partial(_view, replace=True)),
     "create schema": _create_schema,
-    "drop table": lambda r: _drop(r, "table"),
-    "drop view": lambda r: _drop(r, "view"),
-    "drop schema": lambda r: _drop(r, "schema"),
+    **{f"drop {kind}": partial(_drop, kind) for kind in ("table", "view", "schema")},
     "alter table": _alter_table,
     "truncate table": lambda r: forms.Truncate(r.table_name()),
     "exec": _execute,

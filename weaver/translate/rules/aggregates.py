@@ -9,7 +9,7 @@ from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import comparisons, text
 from weaver.translate.rules.conversions import convert, implicit
 from weaver.translate.rules.registry import Topic
-from weaver.translate.values import FLOAT, MONEY, NUMBERS, Value, varying
+from weaver.translate.values import FLOAT, NUMBERS, Value, promoted, varying
 
 aggregate = Topic("Aggregates", "aggregate")
 window = Topic("Ranking and analytic", "window")
@@ -37,21 +37,14 @@ class CallRows:
     def of(self, function: str, sql: object = "") -> str:
         return f"{function}({'distinct ' if self.distinct else ''}{sql}){self.over}"
 
-    def order_within(self, e: Functions) -> str:
-        keys = [comparisons.ordered(e, *each) for each in self.within if each[0].constant is None]
-        return f" order by {', '.join(keys)}" if keys else ""
-
 
 @aggregate("count count_big", "typed?", named=True)
+@aggregate("approx_count_distinct", "typed", "the count is exact", named=True)
 def _count(name: str, e: Functions, rows: CallRows, value: Value | None = None) -> Value:
-    type = INT if name == "count" else BIGINT
+    if name == "approx_count_distinct":
+        rows = replace(rows, distinct=True)
     counted = "*" if value is None else comparisons.key(e, value) if rows.distinct else value
-    return Value(e.cast(rows.of("count", counted), type), type)
-
-
-@aggregate("approx_count_distinct", "typed", "the count is exact")
-def _approx_count_distinct(e: Functions, rows: CallRows, value: Value) -> Value:
-    return _count("count_big", e, replace(rows, distinct=True), value)
+    return e.cast_value(rows.of("count", counted), INT if name == "count" else BIGINT)
 
 
 @aggregate("sum", "typed")
@@ -60,9 +53,8 @@ def _sum(e: Functions, rows: CallRows, value: Value) -> Value:
         raise fault(f"A {value.type.name} cannot be summed or averaged. Cast it to a number.")
     if value.family == "float":
         return Value(rows.of("sum", convert(e, value, FLOAT)), FLOAT)
-    type = INT if value.type.is_integer and value.type != BIGINT else value.type
-    type = MONEY if type.name == "smallmoney" else type._replace(size=38) if type.name == "decimal" else type
-    return Value(e.cast(rows.of("sum", value), type), type)
+    type = value.type._replace(size=38) if value.type.name == "decimal" else promoted(value.type)
+    return e.cast_value(rows.of("sum", value), type)
 
 
 @aggregate("avg", "typed")
@@ -72,10 +64,10 @@ def _avg(e: Functions, rows: CallRows, value: Value) -> Value:
     if total.family == "float":
         return Value(f"({total} / {count})", type)
     if type.is_integer:
-        return Value(e.cast(e.quotient(total, count), type), type)
+        return e.cast_value(e.quotient(total, count), type)
     if type.name == "decimal":
         type = type._replace(scale=max(6, type.scale or 0))
-    return Value(e.cast(e.divide(total, count, type.digits[1]), type), type)
+    return e.cast_value(e.divide(total, count, type.digits[1]), type)
 
 
 @aggregate("min max", "typed", named=True)
@@ -86,14 +78,10 @@ def _extreme(which: str, e: Functions, rows: CallRows, value: Value) -> Value:
 
 
 @aggregate("stdev stdevp var varp", "float", named=True)
-def _spread(name: str, e: Functions, rows: CallRows, value: Value) -> Value:
+@aggregate("checksum_agg", "int", named=True)
+def _renamed(name: str, e: Functions, rows: CallRows, value: Value) -> Value:
     native = {"stdev": "stddev_samp", "stdevp": "stddev_pop", "var": "var_samp", "varp": "var_pop"}
-    return Value(rows.of(native[name], value), FLOAT)
-
-
-@aggregate("checksum_agg", "int")
-def _checksum_agg(e: Functions, rows: CallRows, value: Value) -> Value:
-    return Value(rows.of("bit_xor", value), INT)
+    return Value(rows.of("bit_xor" if name == "checksum_agg" else native[name], value), value.type)
 
 
 @aggregate("string_agg", "text text")
@@ -101,7 +89,9 @@ def _string_agg(e: Functions, rows: CallRows, value: Value, separator: Value) ->
     if rows.distinct or rows.windowed:
         raise fault("STRING_AGG takes neither DISTINCT nor OVER.")
     type = varying(value.type)
-    sql = f"string_agg({value}, coalesce({separator}, ''){rows.order_within(e)})"
+    keys = [comparisons.ordered(e, *each) for each in rows.within if each[0].constant is None]
+    order_by = f" order by {', '.join(keys)}" if keys else ""
+    sql = f"string_agg({value}, coalesce({separator}, ''){order_by})"
     if type.limit:
         message = "The result of STRING_AGG exceeds 8000 bytes. Cast its input to varchar(max)."
         sql = e.unless(f"{text.length(e, sql, type)} > {type.limit}", message, sql, type)
@@ -110,13 +100,13 @@ def _string_agg(e: Functions, rows: CallRows, value: Value, separator: Value) ->
 
 @aggregate("grouping grouping_id", "any any*")
 def _grouping(e: Functions, rows: CallRows, *keys: Value) -> Value:
-    return Value(e.cast(f"grouping({', '.join(comparisons.key(e, each) for each in keys)})", INT), INT)
+    return e.cast_value(f"grouping({', '.join(comparisons.key(e, each) for each in keys)})", INT)
 
 
 @window("row_number rank dense_rank", named=True)
 @window("ntile", "int", named=True)
 def _rank(name: str, e: Functions, rows: CallRows, *arguments: Value) -> Value:
-    return Value(e.cast(rows.of(name, *arguments), BIGINT), BIGINT)
+    return e.cast_value(rows.of(name, *arguments), BIGINT)
 
 
 @window("percent_rank cume_dist", named=True)
@@ -132,7 +122,8 @@ def _with_type(e: Functions, value: Value) -> str:
 @window("first_value last_value", "typed", named=True)
 def _edge(which: str, e: Functions, rows: CallRows, value: Value) -> Value:
     if rows.ignore_nulls:
-        return Value(e.ignoring_nulls[which](value, rows.over), value.type)
+        template = e.first_not_null if which == "first_value" else e.last_not_null
+        return Value(template(value, rows.over), value.type)
     return Value(rows.of(which, _with_type(e, value)), value.type)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from weaver.sql.tsql.faults import fault, refusal
-from weaver.sql.types import INT, SqlType
+from weaver.sql.types import BIT, INT, SqlType
 from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import moments
 from weaver.translate.rules.conversions import as_text, implicit
@@ -84,9 +84,9 @@ def comparable(e: Functions, values: Sequence[Value]) -> list[Value]:
     target = common_type(values)
     if target == NULL:
         target = INT
-    elif target.name == "bit" or any(value.family == "bit" for value in values):
+    elif any(value.family == "bit" for value in values):
         if all(value.family == "bit" or value.constant in (0, 1) for value in values):
-            target = SqlType("bit")
+            target = BIT
     elif target.size is not None and target.name in ("time", "datetime2", "datetimeoffset"):
         target = target._replace(size=7)
 

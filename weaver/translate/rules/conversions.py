@@ -22,7 +22,8 @@ _GUID = r"^\{?([0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})"
 _GUID_BYTES = ("^(..)(..)(..)(..)(..)(..)(..)(..)", r"\4\3\2\1\6\5\8\7")
 INTEGER_BYTES = {"bit": 1, "tinyint": 1, "smallint": 2, "int": 4, "bigint": 8}
 _WRITTEN_LENGTH = {"bit": 1, "integer": 20, "decimal": 41, "float": 24, "moment": 40, "guid": 36}
-_DAY = 86_400_000_000
+_DAY = 86_400_000_000  # in microseconds
+_OVERFLOW = "Arithmetic overflow: a value does not fit {}."
 
 
 def convert(
@@ -131,13 +132,19 @@ class _Conversion:
             sql = e.cast(sql, target)
         if target.name not in ("tinyint", "money", "smallmoney"):  # only these are held in a wider type
             return sql
-        overflow = f"Arithmetic overflow: a value does not fit {target}."
+        overflow = _OVERFLOW.format(target)
         return e.let(lambda x: self.unless(f"{x} not between {low} and {high}", x, overflow), sql)
 
-    def days(self) -> str:
-        if self.value.type.name not in moments.LIMITS:
+    def numeric(self) -> str:
+        """The value, which is not text, as a number. A datetime counts its days since 1900."""
+        value = self.value
+        if value.family == "bit":
+            return self.e.cast(value, INT)
+        if value.family in NUMBERS:
+            return value.sql
+        if value.type.name not in moments.LIMITS:
             raise self.impossible()
-        return f"(cast(extract(epoch from {self.value} - {moments.EPOCH}) as double precision) / 86400)"
+        return f"(cast(extract(epoch from {value} - {moments.EPOCH}) as double precision) / 86400)"
 
     def to_bit(self) -> str:
         e, value = self.e, self.value
@@ -160,18 +167,16 @@ class _Conversion:
             case "integer" if low <= RANGES[value.type.name][0] and RANGES[value.type.name][1] <= high:
                 return e.cast(value, target)
             case "bit":
-                return e.cast(e.cast(value, INT), target)
+                return e.cast(self.numeric(), target)
             case "integer":
                 return self.number(value)
-            case "decimal":
-                return self.number(f"{'trunc' if value.type.name == 'decimal' else 'round'}({value})")
-            case "float":
-                return self.number(f"trunc({value})")
+            case "decimal" | "float":
+                return self.number(f"{'round' if value.type.name.endswith('money') else 'trunc'}({value})")
             case "text":
                 return self.parsed(INTEGER, lambda x: self.number(self._digits(f"replace({x}, ' ', '')")))
             case "binary":
                 return self._from_bytes()
-        return self.number(f"floor({self.days()} + 0.5)")
+        return self.number(f"floor({self.numeric()} + 0.5)")
 
     def _digits(self, sql: str) -> str:
         return self.e.replace(sql, r"^[+-]?\.?$", "0")
@@ -190,34 +195,25 @@ class _Conversion:
 
     def to_decimal(self) -> str:
         e, value = self.e, self.value
-        match value.family:
-            case "bit":
-                return self.number(e.cast(value, INT))
-            case "integer" | "decimal":
-                return self.number(value)
-            case "float":
-                return self.number(exact(e, value))
-            case "text" if self.target.name != "decimal":
-                return self.parsed(MONEY, lambda x: self.number(self._digits(e.replace(x, "[ ,$£€¥]", ""))))
-            case "text":
-                return self.parsed(DECIMAL, lambda x: self.number(f"replace({x}, ' ', '')"))
-        return self.number(self.days())
+        if not value.type.is_text:
+            return self.number(exact(e, value) if value.family == "float" else self.numeric())
+        if self.target.name == "decimal":
+            return self.parsed(DECIMAL, lambda x: self.number(f"replace({x}, ' ', '')"))
+        return self.parsed(MONEY, lambda x: self.number(self._digits(e.replace(x, "[ ,$£€¥]", ""))))
 
     def to_float(self) -> str:
         e, value, target = self.e, self.value, self.target
-        if value.type.is_text:
-
-            def read(x: str) -> str:
-                digits = self._digits(f"replace(lower(trim({x}, ' ')), 'd', 'e')")
-                huge = e.like_pattern(x, r"[eEdD]\+?(309|3[1-9]\d|[4-9]\d\d)")
-                return self.unless(huge, e.cast(digits, target))
-
-            return self.parsed(SCIENTIFIC, read)
         if value.family == "decimal":  # by its text, which gives the nearest float
             return e.cast(e.cast(value, TEXT), target)
-        if value.family == "bit":
-            return e.cast(e.cast(value, INT), target)
-        return e.cast(value if value.family in NUMBERS else self.days(), target)
+        if not value.type.is_text:
+            return e.cast(self.numeric(), target)
+
+        def read(x: str) -> str:
+            digits = self._digits(f"replace(lower(trim({x}, ' ')), 'd', 'e')")
+            huge = e.like_pattern(x, r"[eEdD]\+?(309|3[1-9]\d|[4-9]\d\d)")
+            return self.unless(huge, e.cast(digits, target))
+
+        return self.parsed(SCIENTIFIC, read)
 
     # Text and bytes
 
@@ -236,7 +232,7 @@ class _Conversion:
             sql = text.number_text(e, value, self.style)
         if value.family != "moment" and target.limit is not None and target.limit < longest:
             starred = value.type.name in ("tinyint", "smallint", "int") and not target.is_national
-            short = "'*'" if starred else self.failure(f"Arithmetic overflow: a value does not fit {target}.")
+            short = "'*'" if starred else self.failure(_OVERFLOW.format(target))
             sql = e.let(lambda x: f"case when length({x}) > {target.limit} then {short} else {x} end", sql)
             longest = target.limit
         return text.fit(e, Value(sql, TEXT, longest=longest, ascii=True), target)

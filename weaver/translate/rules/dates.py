@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import BIGINT, DATETIME, INT, SqlType
 from weaver.translate.engine_functions import Functions
-from weaver.translate.rules import moments
+from weaver.translate.rules import moments, text
 from weaver.translate.rules.conversions import as_moment, as_text, convert
 from weaver.translate.rules.date_text import seventh_digit
 from weaver.translate.rules.moments import EPOCH, coarse, local, microsecond, part
@@ -53,21 +52,19 @@ def _with_local(e: Functions, value: Value, change: Callable[[str], str], known:
         at = change(local(e, held))
         if value.type.name != "time":
             message = moments.OUT_OF_RANGE.format(value.type.name)
-            at = e.let(lambda t: e.unless(moments.out_of_range(t, value.type), message, t, DATETIME), at)
+            at = e.guarded(at, lambda t: moments.out_of_range(t, value.type), message, DATETIME)
         return moments.from_timestamp(e, at, value.type, known, moments.offset_text(held))
 
     sql = e.let(changed, value) if value.type.name == "datetimeoffset" else changed(value.sql)
     return Value(sql, value.type)
 
 
-def _now(type: SqlType, e: Functions) -> Value:
+@rule("getdate getutcdate current_timestamp current_date", named=True)
+@rule("sysdatetime sysutcdatetime sysdatetimeoffset", named=True)
+def _now(name: str, e: Functions) -> Value:
+    usual = DATETIME2 if name.startswith("sys") else OLD_DATETIME
+    type = {"current_date": DATE, "sysdatetimeoffset": DATETIMEOFFSET}.get(name, usual)
     return Value(moments.from_timestamp(e, e.now, type), type)
-
-
-rule("getdate getutcdate current_timestamp")(partial(_now, OLD_DATETIME))
-rule("sysdatetime sysutcdatetime")(partial(_now, DATETIME2))
-rule("sysdatetimeoffset")(partial(_now, DATETIMEOFFSET))
-rule("current_date")(partial(_now, DATE))
 
 
 @rule("dateadd", "part bigint any")
@@ -106,11 +103,11 @@ def _datediff(function: str, e: Functions, keyword: Value, *values: Value) -> Va
     if name == "nanosecond":
         micros = _datediff("datediff_big", e, replace(keyword, constant="microsecond"), start, end)
         nanos = (moments.seventh(end) - moments.seventh(start)) * 100
-        return Value(e.cast(f"{micros} * 1000 + {nanos}", type), type)
+        return e.cast_value(f"{micros} * 1000 + {nanos}", type)
     if name == "microsecond":
         start, end = (convert(e, v, DATETIME) if v.type == OLD_DATETIME else v for v in (start, end))
     first, last = (_boundaries(e, name, moments.instant(e, coarse(value))) for value in (start, end))
-    return Value(e.cast(f"{last} - {first}", type), type)
+    return e.cast_value(f"{last} - {first}", type)
 
 
 @rule("datepart", "part any")
@@ -139,7 +136,7 @@ def _datepart(e: Functions, keyword: Value, value: Value) -> Value:
 
 @rule("year month day", "any", named=True)
 def _named_part(name: str, e: Functions, value: Value) -> Value:
-    return _datepart(e, Value(name, INT, name), value)
+    return _datepart(e, text.literal(e, name), value)
 
 
 def _into_week(e: Functions, timestamp: str) -> str:
@@ -207,8 +204,8 @@ def _eomonth(e: Functions, value: Value, months: Value | None = None) -> Value:
 def _isdate(e: Functions, value: Value) -> Value:
     if value.family == "moment" and value.type.name not in moments.LIMITS:
         raise fault(f"ISDATE does not take a {value.type.name}.")
-    text = as_text(e, value)
-    valid = f"{convert(e, text, OLD_DATETIME, safe=True)} is not null and trim({text}, ' ') <> ''"
+    value = as_text(e, value)
+    valid = f"{convert(e, value, OLD_DATETIME, safe=True)} is not null and trim({value}, ' ') <> ''"
     return Value(f"case when {valid} then 1 else 0 end", INT)
 
 

@@ -96,7 +96,7 @@ def _number(e: Functions, value: Value, written: str, culture: Culture) -> str:
     sections = [_Section.read(each) for each in re.findall(rf"(?:^|;)((?:{_QUOTED}|[^;])*)", written)]
     if value.family == "float":  # .NET works from 15 significant digits, or 7 for a real
         digits = e.scientific(e.cast(value, FLOAT), 14 if value.type == FLOAT else 6)
-        value = Value(e.cast(digits, SqlType("decimal", 38, 18)), SqlType("decimal", 38, 18))
+        value = e.cast_value(digits, SqlType("decimal", 38, 18))
 
     def chosen(x: str) -> str:
         wide = f"cast({x} as {e.wide_decimal(value.type.digits[1])})"

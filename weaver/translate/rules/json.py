@@ -35,7 +35,7 @@ def _path(written: str) -> tuple[list[str | int], bool]:
 
 def _document(e: Functions, value: Value) -> str:
     message = "JSON text is not properly formatted: it must be an object or an array."
-    return e.let(lambda x: e.unless(f"not {e.like_pattern(x, _CONTAINER)}", message, x, TEXT), value)
+    return e.guarded(value, lambda x: f"not {e.like_pattern(x, _CONTAINER)}", message, TEXT)
 
 
 def _scalar(e: Functions, raw: str) -> str:

@@ -93,14 +93,6 @@ def offset_minutes(e: Functions, text: object) -> str:
     return e.let(minutes, text)
 
 
-def offset_from_minutes(e: Functions, minutes: object) -> str:
-    def text(m: str) -> str:
-        clock = e.strftime(f"{EPOCH} + {e.span(f'abs({m})', 'minute')}", "%H:%M")
-        return f"(case when {m} < 0 then '-' else '+' end || {clock})"
-
-    return e.let(text, minutes)
-
-
 def with_offset(e: Functions, timestamp: object, offset: str) -> str:
     return f"(replace({e.strftime(timestamp, '%Y-%m-%dT%H:%M:%S.%f')}, '.000000', '') || {offset})"
 

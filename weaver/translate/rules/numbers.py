@@ -8,43 +8,38 @@ from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import operators
 from weaver.translate.rules.conversions import convert, exact
 from weaver.translate.rules.registry import Rowset, Topic, literal_int
-from weaver.translate.values import FLOAT, MONEY, Value, common_type
+from weaver.translate.values import FLOAT, Value, common_type, promoted
 
 rule = Topic("Numbers")
 table = Topic("Numbers", "table")
 
-_PROMOTED = {"tinyint": INT, "smallint": INT, "smallmoney": MONEY, "real": FLOAT}
 _FLOAT_DIGITS = SqlType("decimal", 38, 18)
-
-
-def _promoted(e: Functions, value: Value) -> Value:
-    return convert(e, value, _PROMOTED.get(value.type.name, value.type))
 
 
 @rule("abs sign", "number", named=True)
 def _same_type(function: str, e: Functions, value: Value) -> Value:
-    value = _promoted(e, value)
-    return Value(e.cast(f"{function}({value})", value.type), value.type)
+    value = convert(e, value, promoted(value.type))
+    return e.cast_value(f"{function}({value})", value.type)
 
 
 @rule("ceiling floor", "number", named=True)
 def _whole(function: str, e: Functions, value: Value) -> Value:
-    value = _promoted(e, value)
+    value = convert(e, value, promoted(value.type))
     type = value.type._replace(scale=0) if value.type.name == "decimal" else value.type
-    return value if type.is_integer else Value(e.cast(f"{function}({value}) + 0", type), type)
+    return value if type.is_integer else e.cast_value(f"{function}({value}) + 0", type)
 
 
 @rule("round", "number int int?")
 def _round(e: Functions, value: Value, places: Value, truncates: Value | None = None) -> Value:
-    value = _promoted(e, value)
+    value = convert(e, value, promoted(value.type))
     function = "trunc" if truncates and literal_int(truncates, "The third argument of ROUND") else "round"
     if value.type != FLOAT:
-        return Value(e.cast(_rounded(e, function, value, places), value.type), value.type)
+        return e.cast_value(_rounded(e, function, value, places), value.type)
     if isinstance(places.constant, int) and abs(places.constant) > 18:
         raise refusal("ROUND of a float to more than 18 places")
 
     def by_digits(x: str, n: str) -> str:
-        digits = Value(e.cast(exact(e, Value(x, FLOAT)), _FLOAT_DIGITS), _FLOAT_DIGITS)
+        digits = e.cast_value(exact(e, Value(x, FLOAT)), _FLOAT_DIGITS)
         rounded = _rounded(e, function, digits, Value(n, INT, places.constant))
         return f"case when abs({x}) >= 1e19 then {x} else {e.cast(f'cast({rounded} as varchar)', FLOAT)} end"
 
@@ -69,19 +64,17 @@ def _rounded(e: Functions, function: str, value: Value, places: Value) -> str:
     return to(value, places.constant) if isinstance(places.constant, int) else e.let(by_case, value, places)
 
 
-def _in_type_of(
-    e: Functions, value: Value, compute: Callable[[Value], str], scale: int | None = None
-) -> Value:
-    """Worked out as a float, then put back in the argument's own type."""
-    type = _promoted(e, value).type
+def _in_type_of(e: Functions, value: Value, function: Callable[[Value], str], scale: int | None) -> Value:
+    """Computed as a float, then converted to the argument's own type. A decimal gets this `scale`."""
+    type = promoted(value.type)
     if type.name == "decimal":
-        type = SqlType("decimal", 38, type.scale if scale is None else scale)
-    return convert(e, operators.finite(e, compute(convert(e, value, FLOAT)), FLOAT), type)
+        type = SqlType("decimal", 38, scale)
+    return convert(e, operators.finite(e, function(convert(e, value, FLOAT)), FLOAT), type)
 
 
 @rule("power", "number float")
 def _power(e: Functions, base: Value, exponent: Value) -> Value:
-    return _in_type_of(e, base, lambda x: f"power({x}, {exponent})")
+    return _in_type_of(e, base, lambda x: f"power({x}, {exponent})", base.type.scale)
 
 
 @rule("degrees radians", "number", named=True)
@@ -125,4 +118,4 @@ def _generate_series(e: Functions, start: Value, stop: Value, step: Value | None
     else:
         last = f"cast(floor({operators.apply(e, operators.apply(e, stop, '-', start), '/', by)}) as bigint)"
         value, series = f"{start} + series.value * {by}", e.series(0, last, 1)
-    return [("value", Value(e.cast(value, type), type))], f"from ({series}) as series"
+    return [("value", e.cast_value(value, type))], f"from ({series}) as series"

@@ -10,7 +10,17 @@ from weaver.sql.types import BIT, INT, MAX, SqlType
 from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import moments, text
 from weaver.translate.rules.conversions import convert, implicit
-from weaver.translate.values import NULL, NUMBERS, RANGES, Value, common_type, family, operand_digits, varying
+from weaver.translate.values import (
+    FLOAT,
+    NULL,
+    NUMBERS,
+    RANGES,
+    Value,
+    common_type,
+    family,
+    operand_digits,
+    varying,
+)
 
 _BIT_SUMS = {"&": "= 2", "|": "> 0", "^": "= 1"}  # each operator on two bits, as a test of their sum
 
@@ -20,7 +30,7 @@ def number(e: Functions, written: str) -> Value:
     if "e" in written.lower():
         if not written[-1].isdigit() or math.isinf(float(written)):
             raise fault(f"{written} is not a number in the range of float.")
-        return Value(e.cast(f"'{written}'", SqlType("float")), SqlType("float"))
+        return e.cast_value(f"'{written}'", FLOAT)
     whole, point, fraction = written.partition(".")
     precision = max(1, len(whole.lstrip("0")) + len(fraction))
     if precision > 38:
@@ -115,7 +125,7 @@ def apply(e: Functions, left: Value, sign: str, right: Value) -> Value:
 def finite(e: Functions, sql: str, type: SqlType) -> Value:
     if e.silent_floats:
         message = "Divide by zero, overflow, or another invalid floating point operation."
-        sql = e.let(lambda x: e.unless(f"not isfinite({x})", message, x, type), sql)
+        sql = e.guarded(sql, lambda x: f"not isfinite({x})", message, type)
     return Value(sql, type)
 
 
@@ -131,7 +141,7 @@ def _decimal(e: Functions, left: Value, sign: str, right: Value, common: SqlType
     else:
         sql = f"{left} {sign} {right}"
     if type.name == "decimal":
-        return Value(e.cast(sql, type), type)
+        return e.cast_value(sql, type)
     return convert(e, Value(f"({sql})", SqlType("decimal", 38, 8)), type)
 
 

@@ -9,7 +9,7 @@ from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import comparisons, conversions, operators, text
 from weaver.translate.rules.conversions import as_text, convert
 from weaver.translate.rules.registry import Rowset, Topic, literal_int, literal_text
-from weaver.translate.values import NUMBERS, Value, common_type, varying
+from weaver.translate.values import NUMBERS, SYSNAME, Value, common_type, varying
 
 rule = Topic("Strings")
 table = Topic("Strings", "table")
@@ -23,7 +23,7 @@ _FRACTION_SIZES = (0, 0, 0, 1, 1, 2, 2, 2)  # the extra bytes for each number of
 
 def _count(e: Functions, sql: str, of: Value) -> Value:
     type = BIGINT if of.type.size == MAX else INT
-    return Value(e.cast(sql, type), type)
+    return e.cast_value(sql, type)
 
 
 def _part_of(value: Value, sql: str, most: Value | None = None) -> Value:
@@ -38,7 +38,7 @@ def _not_negative(e: Functions, count: Value, function: str) -> str:
     if isinstance(count.constant, int) and count.constant >= 0:
         return count.sql
     message = f"Invalid length parameter passed to the {function} function."
-    return e.let(lambda n: e.unless(f"{n} < 0", message, n, INT), count)
+    return e.guarded(count, lambda n: f"{n} < 0", message, INT)
 
 
 def _grown(e: Functions, sql: str, type: SqlType, longest: int | None) -> Value:
@@ -206,7 +206,7 @@ def _concat_ws(e: Functions, separator: Value, *values: Value) -> Value:
 @rule("ascii", "text")
 def _ascii(e: Functions, value: Value) -> Value:
     first = e.utf8(f"left(nullif({value}, ''), 1)")
-    return Value(e.cast(e.from_hex(f"left({e.hex(first)}, 2)"), INT), INT)
+    return e.cast_value(e.from_hex(f"left({e.hex(first)}, 2)"), INT)
 
 
 @rule("unicode", "text")
@@ -239,16 +239,14 @@ def _quotename(e: Functions, value: Value, quote: Value | None = None) -> Value:
 
 @rule("parsename", "text int", "not of quoted parts")
 def _parsename(e: Functions, value: Value, position: Value) -> Value:
-    type = SqlType("nvarchar", 128)
-
     def piece(x: str, n: str) -> str:
         parts = f"(length({x}) - length(replace({x}, '.', '')) + 1)"
         chosen = f"nullif(split_part({x}, '.', cast(greatest({parts} - {n} + 1, 1) as int)), '')"
         found = f"case when {parts} <= 4 and {n} between 1 and {parts} then {chosen} end"
         is_quoted = e.like_pattern(x, r'[\[\]"]')
-        return e.unless(is_quoted, str(refusal("PARSENAME of a quoted name")), found, type)
+        return e.unless(is_quoted, str(refusal("PARSENAME of a quoted name")), found, SYSNAME)
 
-    return Value(e.let(piece, value, position), type)
+    return Value(e.let(piece, value, position), SYSNAME)
 
 
 @rule("str", "float int? int?", "with a literal length and decimals")
@@ -260,7 +258,7 @@ def _str(e: Functions, value: Value, length: Value | None = None, decimals: Valu
 
     def fitted(x: str) -> str:  # STR drops decimals until the number fits
         most = min(places, 16, max(width - 2, 0))
-        texts = [text.decimal_text(e, x, scale) for scale in range(most, -1, -1)]
+        texts = [text.decimal_text(x, scale) for scale in range(most, -1, -1)]
         arms = " ".join(f"when length({each}) <= {width} then lpad({each}, {width}, ' ')" for each in texts)
         return f"case {arms} when {x} is not null then repeat('*', {width}) end"
 

@@ -9,7 +9,7 @@ from weaver.sql.types import INT, SqlType
 from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import text
 from weaver.translate.rules.registry import Topic, literal_text
-from weaver.translate.values import Value
+from weaver.translate.values import SYSNAME, Value
 
 rule = Topic("System")
 hashing = Topic("Hashing")
@@ -18,9 +18,13 @@ _IDENTIFIER = "the number stands for existence only"
 _ALGORITHMS = {"md5": "md5", "sha": "sha1", "sha1": "sha1", "sha2_256": "sha256", "sha2_512": "sha512"}
 
 
-def number_for(e: Functions, name: str) -> str:
+def id_of(e: Functions, name: str) -> str:
     """A stand-in for an object's id, which the engines do not have: a hash of its name."""
     return e.cast(e.from_hex(f"left(md5({name}), 7)") + " + 1", INT)
+
+
+def from_schemas(e: Functions) -> str:
+    return f"from ({e.schemas} union select 'dbo') as o(s)"
 
 
 @rule("object_id", "text text?", f"of a literal; {_IDENTIFIER}")
@@ -34,27 +38,25 @@ def _object_id(e: Functions, name: Value, kind: Value | None = None) -> Value:
         tests = [f"lower(o.{column}) = lower({sql})" for column, sql in names.items()]
     if kind:
         tests.append(f"o.k = upper(rtrim({kind}))")
-    number = number_for(e, "o.s || '.' || o.n")
+    number = id_of(e, "o.s || '.' || o.n")
     where = " and ".join(tests)
     return Value(f"(select max({number}) from ({e.objects}) as o(d, s, n, k) where {where})", INT)
 
 
 @rule("schema_id", "text", _IDENTIFIER)
 def _schema_id(e: Functions, name: Value) -> Value:
-    schemas = f"({e.schemas} union select 'dbo') as o(s)"
-    return Value(f"(select max({number_for(e, 'o.s')}) from {schemas} where lower(o.s) = lower({name}))", INT)
+    return Value(f"(select max({id_of(e, 'o.s')}) {from_schemas(e)} where lower(o.s) = lower({name}))", INT)
 
 
 @rule("schema_name", "int?")
 def _schema_name(e: Functions, number: Value | None = None) -> Value:
-    schemas = f"({e.schemas} union select 'dbo') as o(s)"
-    sql = f"(select max(o.s) from {schemas} where {number_for(e, 'o.s')} = {number})" if number else "'dbo'"
-    return Value(e.cast(sql, SqlType("nvarchar", 128)), SqlType("nvarchar", 128))
+    sql = f"(select max(o.s) {from_schemas(e)} where {id_of(e, 'o.s')} = {number})" if number else "'dbo'"
+    return e.cast_value(sql, SYSNAME)
 
 
 @rule("db_name")
 def _db_name(e: Functions) -> Value:
-    return Value("cast(current_database() as varchar)", SqlType("nvarchar", 128))
+    return Value("cast(current_database() as varchar)", SYSNAME)
 
 
 @rule("newid")

@@ -97,7 +97,7 @@ def encoded(e: Functions, value: Value) -> str:
     return e.let(little_endian, value)
 
 
-def decimal_text(e: Functions, sql: object, scale: int) -> str:
+def decimal_text(sql: object, scale: int) -> str:
     """A number rounded to `scale` places, with a digit before the point."""
     return f"cast(cast({sql} as decimal(38,{scale})) as varchar)"
 
@@ -119,10 +119,10 @@ def number_text(e: Functions, value: Value, style: int | None) -> str:
     if value.family == "bit":
         return f"cast({e.cast(value, INT)} as varchar)"
     if value.type.name.endswith("money"):
-        text = decimal_text(e, value, 4 if style in (2, 126) else 2)
+        text = decimal_text(value, 4 if style in (2, 126) else 2)
         return text if style in (None, 0, 2, 126) else grouped(e, text)
     precision, scale = value.type.digits
-    return decimal_text(e, value, scale) if precision == scale else f"cast({value} as varchar)"
+    return decimal_text(value, scale) if precision == scale else f"cast({value} as varchar)"
 
 
 def _float_text(e: Functions, value: Value, style: int) -> str:
@@ -135,7 +135,7 @@ def _float_text(e: Functions, value: Value, style: int) -> str:
         return f"replace({spaced}, ' ', '0')"
 
     def shortest(x: str) -> str:
-        plain = e.replace(decimal_text(e, x, 10), r"\.?0*$", "", "")
+        plain = e.replace(decimal_text(x, 10), r"\.?0*$", "", "")
         small = f"cast(split_part({x}, 'e', 2) as int) between -4 and 5"
         return f"case when {small} then {plain} else " + padded(e.replace(x, r"\.?0*e", "e")) + " end"
 

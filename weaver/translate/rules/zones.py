@@ -19,11 +19,15 @@ _A_DAY = "interval '1 day'"
 
 def _offset_minutes(e: Functions, offset: Value) -> str:
     minutes = moments.offset_minutes(e, offset) if offset.type.is_text else implicit(e, offset, INT)
-    return e.let(lambda m: e.unless(f"abs({m}) > 840", "The time zone offset is not valid.", m, INT), minutes)
+    return e.guarded(minutes, lambda m: f"abs({m}) > 840", "The time zone offset is not valid.", INT)
 
 
 def _at_offset(e: Functions, value: Value, timestamp: str, minutes: str) -> Value:
-    sql = moments.with_offset(e, timestamp, moments.offset_from_minutes(e, minutes))
+    def offset(m: str) -> str:
+        clock = e.strftime(f"{moments.EPOCH} + {e.span(f'abs({m})', 'minute')}", "%H:%M")
+        return f"(case when {m} < 0 then '-' else '+' end || {clock})"
+
+    sql = moments.with_offset(e, timestamp, e.let(offset, minutes))
     return Value(sql, SqlType("datetimeoffset", value.type.fraction_digits))
 
 
