@@ -29,7 +29,7 @@ def opens_query(tokens: Tokens, index: int) -> bool:
 def end_of(tokens: Tokens, index: int, verb: str) -> int:
     """The index after the statement, or the condition of IF or WHILE, whose verb is at `index`."""
     first = index
-    # What this statement has yet to reach. Until then, a word such as SELECT or SET does not start another.
+    # The clause that this statement still needs. Until it comes, SELECT or SET does not start a new one.
     awaited = {"insert": "source", "update": "set", "grant": "to", "deny": "to", "revoke": "to"}.get(verb)
     if tokens.word(index + 1) == "statistics":
         awaited = None

@@ -101,7 +101,7 @@ class StandardSql(ABC):
     # Expressions
 
     def comparable(self, value: str, type: SqlType) -> str:
-        """The form in which values are matched and grouped: trailing spaces do not count."""
+        """The value as it is compared and grouped: trailing spaces do not count."""
         return f"rtrim({value}, ' ')" if type.is_text else value
 
     def same(self, columns: Iterable[Column], left: str, right: str) -> str:
@@ -166,7 +166,7 @@ class StandardSql(ABC):
     # Statements
 
     def first(self, rows: int, selection: str) -> str:
-        """`select <selection>`, cut to so many rows."""
+        """`select <selection>`, limited to this many rows."""
         return f"select {selection}\nlimit {rows}"
 
     def create_schema(self, database: str, schema: str) -> list[str]:

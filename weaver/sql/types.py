@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 MAX = -1
 MAX_COLUMNS = 1024
-START_OF_TIME = datetime(1900, 1, 1)  # the bookmark of a table that has yet to read all history
+START_OF_TIME = datetime(1900, 1, 1)  # the bookmark from which a load reads every row
 END_OF_TIME = datetime(9999, 12, 31, 23, 59, 59, 999999)
 
 INTEGER_DIGITS = {"tinyint": 3, "smallint": 5, "int": 10, "bigint": 19}

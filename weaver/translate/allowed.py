@@ -116,8 +116,8 @@ def _check(node: exp.Expr) -> None:
     for part, value in node.args.items():
         if value and part not in _PARTS[type(node)]:
             first = value[0] if isinstance(value, list) else value
-            telling = isinstance(first, exp.Expr) and type(first) not in _PARTS
-            raise refusal(_shown(first) if telling else f"{node.key} {part}".upper())
+            is_unlisted = isinstance(first, exp.Expr) and type(first) not in _PARTS
+            raise refusal(_shown(first) if is_unlisted else f"{node.key} {part}".upper())
     if isinstance(node, exp.Column | exp.Table) and isinstance(node.this, Call) and len(node.parts) > 1:
         raise refusal(f"The function {'.'.join(part.name for part in node.parts)}")
     if isinstance(node, Call):

@@ -1,7 +1,7 @@
 """INSERT, UPDATE and DELETE.
 
-The engines cannot join in a change as T-SQL does. So a query finds each row to change by its engine's row
-identifier, together with its new values, and the change applies that.
+The engines cannot join in an UPDATE or DELETE as T-SQL does. So a subquery selects the engine's id of each
+row to change, with its new values, and the statement joins the table to that.
 """
 
 from collections.abc import Sequence
@@ -24,9 +24,14 @@ from weaver.translate.values import Value
 
 
 def written(e: Functions, table: KnownTable, column: Column, value: Value) -> Value:
+    """The value, converted for storing in this column."""
     value = stored(e, value, column.type)
-    held_as = table.type_name(e, column.type)
-    return value if held_as == e.type_name(column.type) else replace(value, sql=f"cast({value} as {held_as})")
+    stored_as = table.type_name(e, column.type)
+    return (
+        value
+        if stored_as == e.type_name(column.type)
+        else replace(value, sql=f"cast({value} as {stored_as})")
+    )
 
 
 def _is_default(node: exp.Expr) -> bool:
@@ -37,11 +42,11 @@ def _presumed_identity(table: KnownTable, scope: NameScope) -> str | None:
     """Guess the identity column of a table that an earlier script made, and add a check of the guess."""
     likely = next((c.name for c in table.columns if c.type.is_integer and not c.nullable), None)
     if table.name and likely:
-        e, wanted = scope.e, zip("dstc", (*table.name, likely), strict=True)
+        e, wanted = scope.e, zip(("d", "s", "t", "c"), (*table.name, likely), strict=True)
         tests = " and ".join(f"o.{column} = {scope.e.literal(name)}" for column, name in wanted)
         missing = f"not exists (select 1 from ({e.identities}) as o(d, s, t, c) where {tests})"
         message = "Fewer values are given than there are columns. Name the columns to be written."
-        scope.context.checks.append(e.unless(missing, message, 0, INT))
+        scope.context.checks.append(e.fail_if(missing, message, 0, INT))
         return likely
     return None
 

@@ -23,7 +23,7 @@ def with_clause(node: exp.Expr | None, outer: NameScope) -> str:
             if _reads(cte.this, cte.alias):
                 found, recursive = _recursive(cte, name, outer), True
             else:
-                found = sources.named(context.query(cte.this, outer), names)
+                found = sources.as_table(context.query(cte.this, outer), names)
         context.ctes[cte.alias.casefold()] = replace(found, sql=name)
         definitions.append(f"{name} as {nested(found.sql)}")
     return f"with {'recursive ' if recursive else ''}" + ",\n".join(definitions)
@@ -44,7 +44,7 @@ def _recursive(cte: exp.Expr, name: str, outer: NameScope) -> QueryShape:
         raise fault(f'"{cte.alias}" reads itself, so it must be {form}.')
     if len(steps) > 1:
         raise refusal("A CTE with more than one recursive part")
-    anchor = sources.named(combined(aligned(context, anchors), "union all"), cte.alias_column_names)
+    anchor = sources.as_table(combined(aligned(context, anchors), "union all"), cte.alias_column_names)
     context.ctes[cte.alias.casefold()] = replace(anchor, sql=name, depth=True)
     step = context.query(steps[0], outer)
     if [c.type for c in step.columns] != [c.type for c in anchor.columns]:
@@ -59,5 +59,7 @@ def _recursive(cte: exp.Expr, name: str, outer: NameScope) -> QueryShape:
 
     most, depth = context.max_recursion, sources.DEPTH
     if most:
-        depth = e.unless(f"{depth} > {most}", f"The maximum recursion {most} has been exhausted.", depth, INT)
+        depth = e.fail_if(
+            f"{depth} > {most}", f"The maximum recursion {most} has been exhausted.", depth, INT
+        )
     return replace(anchor, sql=combined([part(anchor, "0"), part(step, depth)], "union all").sql)

@@ -25,7 +25,7 @@ def create_table(form: forms.CreateTable, scope: NameScope) -> list[str]:
 
 
 def select_into(node: exp.Table, found: QueryShape, scope: NameScope) -> list[str]:
-    columns = [forms.ColumnDefinition(column) for column in sources.named(found).columns]
+    columns = [forms.ColumnDefinition(column) for column in sources.as_table(found).columns]
     table, statements = _create(node, forms.TableLayout(columns), scope)
     return [*statements, changes.fill(table, [], found, scope)]
 
@@ -35,11 +35,11 @@ def _create(node: exp.Table, layout: forms.TableLayout, scope: NameScope) -> tup
     if tables.surely_exists(node):
         raise fault(f'There is already a table or view called "{node.name}". Drop it first.', node)
     columns = tuple(each.column for each in layout.columns)
-    sources.named(QueryShape("", columns, ()))  # fails if a name is used twice
+    sources.as_table(QueryShape("", columns, ()))  # fails if a name is used twice
     identity = next((each.column.name for each in layout.columns if each.identity is not None), None)
     table = replace(tables.new(node), columns=columns, identity=identity)
     first = _schema_for(table, scope)
-    if not table.name:  # a body that ran earlier in this session may have left its own
+    if not table.name:  # an earlier script in this session may have left one of this name
         first.append(f"drop table if exists {table.sql}")
     parts = [_definition(table, each, first, scope) for each in layout.columns]
     listed = ",\n    ".join(parts + _constraints(table, layout, scope))
@@ -61,8 +61,8 @@ def _recorded(node: exp.Table, table: KnownTable, columns: Sequence[Column], sco
 
 def _column_type(table: KnownTable, column: Column, scope: NameScope) -> str:
     e, type = scope.e, checked(column.type)
-    held_as = table.type_name(e, type)
-    return e.dialect.column_type(type) if held_as == e.dialect.type_name(type) else held_as
+    stored_as = table.type_name(e, type)
+    return e.dialect.column_type(type) if stored_as == e.dialect.type_name(type) else stored_as
 
 
 def _definition(table: KnownTable, form: forms.ColumnDefinition, first: list[str], scope: NameScope) -> str:
@@ -90,7 +90,7 @@ def _constraints(table: KnownTable, layout: forms.TableLayout, scope: NameScope)
 def create_view(form: forms.CreateView, scope: NameScope) -> list[str]:
     tables = scope.context.tables
     tables.check_settings()
-    found = sources.named(queries.query(form.query, scope), form.columns)
+    found = sources.as_table(queries.query(form.query, scope), form.columns)
     if form.columns:
         found = shape(scope.e, *over(scope.context, found))
     existing = tables.lookup(form.table) if form.replace else None
@@ -170,7 +170,8 @@ def drop_columns(form: forms.DropColumns, scope: NameScope) -> list[str]:
 def rename(arguments: Sequence[Value], scope: NameScope) -> list[str]:
     """sp_rename of a column or a table."""
     e, tables = scope.e, scope.context.tables
-    old, new, kind, *_ = [*(literal_text(each, "An argument of sp_rename") for each in arguments), "", "", ""]
+    texts = [literal_text(each, "An argument of sp_rename") for each in arguments]
+    old, new, kind, *_ = [*texts, "", "", ""]  # an argument that is left out is empty
     node = Reader(old, 0).table_name()
     *path, last = node.parts
     if kind.lower() == "column" and path:

@@ -23,55 +23,60 @@ class Sql(str):
 
 
 class Functions(ABC):
+    """One engine's spellings. The translator calls its instance `e`.
+
+    The comment on a template gives its arguments in brackets, and then what the SQL computes.
+    """
+
     # Control
-    unrepeatable: re.Pattern[str]  # SQL that `let` must name however short it is
-    named: Sql  # (name, value, body)
-    raised: Sql  # (message, engine type): fails only if it is reached
+    let_binding: Sql  # (name, value, body): the body, in which the name stands for the value
+    always_bind: re.Pattern[str]  # SQL that `let` may not repeat, however short it is, such as random()
+    raise_error: Sql  # (message, engine type): an error, but only if a row reaches it
     # Numbers
-    quotient: Sql  # of two integers, toward zero
-    xor: Sql  # of two integers, bit by bit
-    scientific: Sql  # (float, decimals) -> 1.25e+03
+    quotient: Sql  # (integer, integer): their quotient, rounded toward zero
+    xor: Sql  # (integer, integer): their bitwise exclusive or
+    scientific: Sql  # (float, decimals): text such as 1.25e+03
     try_number: Sql  # (number or its text, engine type, lowest, highest, scale): null if it does not fit
-    from_hex: Sql  # up to 8 hex digits -> bigint
-    silent_floats: bool  # whether float arithmetic gives infinity where T-SQL fails
-    wide_decimal: Sql  # (scale): room for the product of two decimals
+    from_hex: Sql  # (up to 8 hex digits): their value, as a bigint
+    floats_can_be_infinite: bool  # whether float arithmetic gives infinity where T-SQL fails
+    wide_decimal: Sql  # (scale): a type with room for the product of two decimals
     # Text and bytes
-    binary_order: Sql  # text that sorts by code point
-    unicode_case: Sql  # (upper or lower, text)
-    matches: Sql  # (text, pattern)
-    extract: Sql  # (text, pattern): the first group, or null where there is no match
-    code_point: Sql
-    reverse: Sql  # by code points
-    utf8: Sql  # text -> its bytes
-    from_utf8: Sql
-    hex: Sql  # in lower case
-    unhex: Sql
-    slice: Sql  # (bytes, start, length)
+    binary_order: Sql  # (text): the same text, which now sorts by code point
+    unicode_case: Sql  # ("upper" or "lower", text): the text in that case, beyond ASCII too
+    regex_test: Sql  # (text, regex): whether the regex is found in the text
+    regex_group: Sql  # (text, regex): the first group, or null where there is no match
+    code_point: Sql  # (text): the number of its first character
+    reverse: Sql  # (text): its code points in reverse order
+    utf8: Sql  # (text): its bytes
+    from_utf8: Sql  # (bytes): their text
+    hex: Sql  # (bytes): their hex digits, in lower case
+    unhex: Sql  # (hex digits): their bytes
+    slice: Sql  # (bytes, start, length): those bytes, counting from 1
     each_character: Sql  # (text, expression of the character `ch`): the results, joined
-    hashes: ClassVar[dict[str, Sql]]
-    new_guid: str
+    hashes: ClassVar[dict[str, Sql]]  # (bytes): their digest, for each algorithm by its name in hashlib
+    new_guid: str  # a random uniqueidentifier
     # Dates
-    now: str  # the same throughout a statement
-    span: Sql  # (count, unit)
-    epoch_micros: Sql
-    # JSON, held as text
-    json_unquote: Sql
+    now: str  # the time in UTC, which stays the same throughout a statement
+    span: Sql  # (count, unit such as "day"): an interval of that length
+    epoch_micros: Sql  # (timestamp): the microseconds since 1970
+    # JSON, which is kept as text
+    json_unquote: Sql  # (JSON string): the text that it stands for
     # Windows and tables
     first_not_null: Sql  # (value, OVER clause): FIRST_VALUE with IGNORE NULLS
     last_not_null: Sql  # (value, OVER clause): LAST_VALUE with IGNORE NULLS
-    temporary: Sql  # a temporary table's full name
+    temporary: Sql  # (quoted name): the full name of that temporary table
     row_id: str  # the hidden column that identifies a stored row
-    joined_alike: Sql  # two values that are equal or both null, as a FULL JOIN accepts it
-    split: Sql  # (text, separator) -> rows of value, ordinal
-    series: Sql  # (start, stop, step) -> rows of value
-    objects: str  # rows of database, schema, name, kind (U or V)
-    schemas: str  # rows of name
-    identities: str  # rows of database, schema, table, column
+    null_safe_equal: Sql  # (value, value): whether they are equal or both null, as a FULL JOIN accepts it
+    split: Sql  # (text, separator): a query for each piece's value and ordinal
+    series: Sql  # (start, stop, step): a query for each value
+    objects: str  # a query for the database, schema, name and kind of each table (U) and view (V)
+    schemas: str  # a query for the name of each schema
+    identities: str  # a query for the database, schema, table and name of each identity column
 
     def __init__(self, dialect: StandardSql) -> None:
         self.dialect = dialect
         self.settings = dict(USUAL_SETTINGS)  # as the script has SET them so far
-        self.quote, self.literal, self.octets = dialect.quote, dialect.literal, dialect.byte_length
+        self.quote, self.literal, self.byte_length = dialect.quote, dialect.literal, dialect.byte_length
 
     def type_name(self, type: SqlType) -> str:
         # The engines' own type forgets the offset, so within a query the value is its ISO 8601 text.
@@ -87,14 +92,14 @@ class Functions(ABC):
         return Value(self.cast("null", type), type, longest=0)
 
     def fail(self, message: str, type: SqlType) -> str:
-        return self.raised(self.literal(message), self.type_name(type))
+        return self.raise_error(self.literal(message), self.type_name(type))
 
-    def unless(self, wrong: str, message: str, sql: object, type: SqlType) -> str:
+    def fail_if(self, wrong: str, message: str, sql: object, type: SqlType) -> str:
         return f"case when {wrong} then {self.fail(message, type)} else {sql} end"
 
     def guarded(self, value: object, wrong: Callable[[str], str], message: str, type: SqlType) -> str:
         """The value, or an error with this message if the condition `wrong(value)` is true."""
-        return self.let(lambda x: self.unless(wrong(x), message, x, type), value)
+        return self.let(lambda x: self.fail_if(wrong(x), message, x, type), value)
 
     def let(self, body: Callable[..., str], *values: object) -> str:
         """`body(*values)`, with each long value named once, so that nested calls do not multiply its text."""
@@ -102,22 +107,23 @@ class Functions(ABC):
         names = {
             sql: f"v{zlib.crc32(sql.encode()):x}"
             for sql in parts
-            if len(sql) > _SHORT or self.unrepeatable.search(sql)
+            if len(sql) > _SHORT or self.always_bind.search(sql)
         }
         result = body(*(names.get(sql, sql) for sql in parts))
         for sql, name in names.items():
-            result = self.named(name, sql, result)
+            result = self.let_binding(name, sql, result)
         return result
 
     def in_definition(self, sql: str) -> str:
-        """An expression as ALTER TABLE accepts it."""
+        """The expression, rewritten if ALTER TABLE would not accept it."""
         return sql
 
     def replace(self, text: object, pattern: str, by: str, flags: str = "g") -> str:
+        """Replace every match of a regular expression, or with no flags only the first."""
         return f"regexp_replace({text}, {self.literal(pattern)}, {self.literal(by)}, '{flags}')"
 
-    def like_pattern(self, text: object, pattern: str) -> str:
-        return self.matches(text, self.literal(pattern))
+    def matches(self, text: object, regex: str) -> str:
+        return self.regex_test(text, self.literal(regex))
 
     @abstractmethod
     def strftime(self, moment: object, pattern: str) -> str:
@@ -133,14 +139,14 @@ class Functions(ABC):
 
     @abstractmethod
     def identity(self, schema: str | None, column: str, seed: int, step: int) -> tuple[list[str], str]:
-        """The statements to run first, and the end of the column's definition."""
+        """For an identity column: the statements to run first, and the clause that ends its definition."""
 
     @abstractmethod
     def json_piece(self, document: str, path: Sequence[str | int]) -> str:
         """The text at a path, exactly as written. Null if there is none."""
 
     def json_scalar(self, document: str, path: Sequence[str | int]) -> str:
-        """The same, except that a number may be quoted and a container laid out afresh."""
+        """Like `json_piece`, but a number may come in quotes, and an object or array may be reformatted."""
         return self.json_piece(document, path)
 
     @abstractmethod

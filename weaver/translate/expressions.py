@@ -27,8 +27,8 @@ CALL_MODIFIERS = (exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)  # they wr
 
 def scalar(node: exp.Expr, scope: NameScope) -> Value:
     try:
-        if held := scope.held(node):
-            return held
+        if key := scope.group_key(node):
+            return key
         if type(node) not in _SCALARS:
             raise fault("A value is expected here. To use a condition as one, put it in CASE or IIF.")
         return _SCALARS[type(node)](node, scope)
@@ -86,9 +86,10 @@ def _bytes(node: exp.Expr, scope: NameScope) -> Value:
 
 
 def _arithmetic(node: exp.Expr, scope: NameScope) -> Value:
-    rest = [node]
-    while type(node := node.this) in SIGNS and not scope.held(node):
+    rest, node = [node], node.this
+    while type(node) in SIGNS and not scope.group_key(node):  # a loop, so a long sum needs no deep stack
         rest.append(node)
+        node = node.this
     steps = [(SIGNS[type(each)], scalar(each.expression, scope)) for each in reversed(rest)]
     return operators.chain(scope.e, scalar(node, scope), steps)
 
@@ -185,7 +186,7 @@ def _over(window: exp.Expr, scope: NameScope, rows: CallRows, needs_order: bool)
         partition=f"partition by {', '.join(keys)}" if keys else "",
         order=f"order by {', '.join(order)}" if order else "",
         frame=_frame(parts["spec"]) if parts.get("spec") else "",
-        earlier=scope.beside if isinstance(scope, Windowed) else rows.earlier,
+        precompute=scope.precompute if isinstance(scope, Windowed) else rows.precompute,
     )
 
 

@@ -14,6 +14,8 @@ from weaver.translate.tables import KnownTable
 
 
 class _Arm(NamedTuple):
+    """One WHEN clause: the SQL of its condition, and of the value for each column that it writes."""
+
     number: int
     when: forms.When
     test: str
@@ -48,7 +50,7 @@ def merge(form: forms.Merge, scope: NameScope) -> str:
         if any(when.case == case for when in form.whens)
     )
     twice = f"{ROW} is not null and count(*) over (partition by {ROW}) > 1"
-    checked = e.unless(twice, "MERGE matched a target row to more than one source row.", "arm", INT)
+    checked = e.fail_if(twice, "MERGE matched a target row to more than one source row.", "arm", INT)
     acted_on = f"from {nested(decided)} as decided\nwhere arm is not null"
     changes = select(["*", f"{checked} as weaver_arm"], acted_on)
     return lines(

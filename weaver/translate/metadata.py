@@ -48,11 +48,11 @@ def _tables(e: Functions) -> _View:
 
 
 def _columns(e: Functions) -> _View:
-    noted = e.extract("o.note", e.literal(f"^{TYPE_NOTE}(.*)"))
+    noted = e.regex_group("o.note", e.literal(f"^{TYPE_NOTE}(.*)"))
     spelled = f"coalesce({noted}, lower(o.type))"
     renamed = " ".join(f"when '{each}' then '{e.dialect.read_type(each).name}'" for each in _RENAMED_TYPES)
     base = f"split_part({spelled}, '(', 1)"
-    size = e.extract(spelled, e.literal(r"(?:char|binary)\((\w+)"))
+    size = e.regex_group(spelled, e.literal(r"(?:char|binary)\((\w+)"))
     columns = _TABLE | {
         "COLUMN_NAME": "o.c",
         "IS_NULLABLE": "case when o.nullable then 'YES' else 'NO' end",

@@ -68,7 +68,7 @@ def _select(node: exp.Select, outer: NameScope) -> QueryShape:
         scope.group_by = _group_by(node.args.get("group"), scope)
         scope.where = f"where {condition(having.this, scope)}" if having else ""
     windows = [call.name for call in calls if _has_over(call)]
-    if any(name.startswith("percentile") for name in windows):  # it is a window over other windows
+    if any(name.startswith("percentile") for name in windows):  # it is computed from other windows
         scope = Windowed(scope, "windowed")
     if windows:
         scope = Windowed(scope, "windowed")
@@ -109,10 +109,10 @@ def _is_aggregate(call: exp.Expr) -> bool:
 def _outputs(node: exp.Expr, scope: NameScope) -> list[Field]:
     if isinstance(node, exp.Star) or isinstance(node.this, exp.Star):
         table = node.text("table")
-        if not scope.named(table):
+        if not scope.sources_named(table):
             unknown = f'"{table}" is not a table or alias of this query.'
             raise fault(unknown if table else "* needs a FROM clause.")
-        return [Field(each.name, scope.see(each)) for each in scope.fields(table)]
+        return [Field(each.name, scope.refer_to(each)) for each in scope.fields(table)]
     if isinstance(node, exp.PropertyEQ):
         raise fault("A SELECT that assigns variables cannot also return rows.", node)
     inner = node.this if isinstance(node, exp.Alias) else node
@@ -133,8 +133,10 @@ def _hidden(node: exp.Select, fields: Sequence[Field], scope: NameScope) -> tupl
     if not source or not source.origin or node.args.get("distinct") or node.args.get("group"):
         construct = "Changing rows through a query that is not of one table"
         raise refusal(construct, "Join the table to that query.")
-    columns = {scope.see(each).sql: source.origin.columns[each.name.casefold()] for each in source.fields}
-    row = scope.see(Field("", Value(source.row, BIGINT)))
+    columns = {
+        scope.refer_to(each).sql: source.origin.columns[each.name.casefold()] for each in source.fields
+    }
+    row = scope.refer_to(Field("", Value(source.row, BIGINT)))
     origins = {each.name.casefold(): columns.get(each.value.sql, "") for each in fields}
     return [f"{row} as {sources.ROW}"], Origin(source.origin.table, origins)
 

@@ -1,7 +1,9 @@
 """What a name means at each point of a query.
 
-A query with aggregates or windows is written in layers: an inner select works them out, and the outer one
-uses them as plain columns. So a rule may repeat its argument, or put it in a subquery, whatever it is.
+A query with aggregates or windows is written as nested selects. An inner select computes them, and the outer
+one uses them as plain columns. So a rule may repeat any argument, or put it in a subquery.
+
+Throughout the translator, `rest` is the part of a select that follows its list of columns.
 """
 
 from __future__ import annotations
@@ -27,10 +29,10 @@ class Field(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """The table that an UPDATE or DELETE of a source would change."""
+    """The table that would change if an UPDATE or DELETE named this item of a FROM clause."""
 
     table: KnownTable
-    columns: dict[str, str]  # for each of the source's columns, in lower case, the table's column
+    columns: dict[str, str]  # the table's column for each of the item's, by its name in lower case
 
 
 @dataclass(frozen=True)
@@ -75,10 +77,10 @@ class Context:
     max_recursion: int
     ctes: dict[str, QueryShape] = field(default_factory=dict)
     aliases: set[str] = field(default_factory=set)
-    checks: list[str] = field(default_factory=list)  # SQL that fails if a guess made in translating was wrong
+    checks: list[str] = field(default_factory=list)  # SQL that runs first, and fails if a guess was wrong
 
     def alias(self, wanted: str) -> str:
-        """An alias that no other in the statement has, so that no inner query can capture a column."""
+        """An alias that no other in the statement has, so that a subquery's tables hide none outside it."""
         stem = wanted.lstrip("#@")[:24] or "t"
         name, number = stem, 1
         while name.casefold() in self.aliases:
@@ -106,14 +108,14 @@ class NameScope:
                 message = f'The column name "{node.name}" is ambiguous. Put its table\'s name before it.'
                 raise fault(message, node)
             if found:
-                return scope.see(found[0])
+                return scope.refer_to(found[0])
             known += [each.name for each in fields]
             scope = None if fields and node.table else scope.parent
         if node.table and not known:
             raise fault(f'"{node.table}" is not a table or alias of this query.', node)
         raise fault(f'There is no column "{node.name}".{did_you_mean(node.name, known)}', node)
 
-    def named(self, table: str, schema: str = "") -> list[FromItem]:
+    def sources_named(self, table: str, schema: str = "") -> list[FromItem]:
         """The sources that a column's qualifier names, or all of them if it has no qualifier."""
         found = [s for s in self.sources if not table or s.name.casefold() == table.lstrip("#").casefold()]
         if not schema:
@@ -121,17 +123,18 @@ class NameScope:
         return [s for s in found if s.node and (s.node.text("db") or "dbo").casefold() == schema.casefold()]
 
     def fields(self, table: str = "", schema: str = "") -> list[Field]:
-        return [each for source in self.named(table, schema) for each in source.fields]
+        return [each for source in self.sources_named(table, schema) for each in source.fields]
 
-    def see(self, found: Field) -> Value:
-        """A column of the FROM clause, as it is referred to from here."""
+    def refer_to(self, found: Field) -> Value:
+        """A column of the FROM clause, as the SQL of this scope must name it."""
         return found.value
 
-    def held(self, node: exp.Expr) -> Value | None:
+    def group_key(self, node: exp.Expr) -> Value | None:
         """The value of this expression, if an inner select has already computed it as a GROUP BY key."""
         return None
 
     def aggregate(self, build: Callable[[NameScope], Value]) -> Value:
+        """An aggregate's value. `build` translates the call, given the scope in which it is computed."""
         if isinstance(self.parent, Grouped):
             return self.parent.aggregate(build)
         raise fault("An aggregate belongs in the select list, HAVING or ORDER BY, and not inside another.")
@@ -174,12 +177,12 @@ class Grouped(Layer):
         super().__init__(inner, "grouped")
         self.keys: dict[Hashable, Value] = {}
 
-    def see(self, found: Field) -> Value:
+    def refer_to(self, found: Field) -> Value:
         if found.value.sql not in self.keys:
             raise fault(f'The column "{found.name}" is neither in GROUP BY nor inside an aggregate.')
         return self.lift(self.keys[found.value.sql])
 
-    def held(self, node: exp.Expr) -> Value | None:
+    def group_key(self, node: exp.Expr) -> Value | None:
         if not any(isinstance(key, tuple) and key[0] is type(node) for key in self.keys):
             return None
         found = self.keys.get(self.signature(node))
@@ -205,11 +208,11 @@ class Grouped(Layer):
 class Windowed(Layer):
     """The scope outside an inner select that computes window functions."""
 
-    def see(self, found: Field) -> Value:
-        return self.lift(self.inner.see(found))
+    def refer_to(self, found: Field) -> Value:
+        return self.lift(self.inner.refer_to(found))
 
-    def held(self, node: exp.Expr) -> Value | None:
-        found = self.inner.held(node)
+    def group_key(self, node: exp.Expr) -> Value | None:
+        found = self.inner.group_key(node)
         return found and self.lift(found)
 
     def aggregate(self, build: Callable[[NameScope], Value]) -> Value:
@@ -218,8 +221,8 @@ class Windowed(Layer):
     def window(self, build: Callable[[NameScope], Value]) -> Value:
         return self.lift(build(self.inner))
 
-    def beside(self, value: Value) -> Value:
-        """Compute a window function in the inner select, when its SQL uses the outer select's columns."""
+    def precompute(self, value: Value) -> Value:
+        """Move a window function into the inner select. Its SQL was written with the outer one's columns."""
         inside = {f"{self.alias}.{label}": sql for sql, label in self._labels.items()}
         sql = re.sub(rf"{re.escape(self.alias)}\.c\d+", lambda found: inside[found[0]], value.sql)
         return self.lift(replace(value, sql=sql))

@@ -62,7 +62,7 @@ def _full_join_test(node: exp.Expr, scope: NameScope) -> str:
         return f"({expressions.condition(node, scope)})"
     values = comparisons.comparable(e, values)
     type = common_type(values)
-    return e.joined_alike(*(comparisons.key(e, e.cast_value(value, type)) for value in values))
+    return e.null_safe_equal(*(comparisons.key(e, e.cast_value(value, type)) for value in values))
 
 
 def _equal_or_both_null(node: exp.Expr) -> list[exp.Expr]:
@@ -106,7 +106,7 @@ def _source_before_pivot(node: exp.Expr, scope: NameScope) -> _Sources:
         found = context.query(inner, scope)
     if alias is None and not isinstance(inner, Call):
         raise fault("A subquery in FROM needs an alias.")
-    found = named(found, [column.name for column in alias.columns] if alias else [])
+    found = as_table(found, [column.name for column in alias.columns] if alias else [])
     return _aliased(nested(found.sql), found, alias.name if alias else inner.name, node, scope)
 
 
@@ -117,8 +117,8 @@ def _aliased(sql: str, found: QueryShape, name: str, node: exp.Expr, scope: Name
     return f"{sql} as {alias}", [source]
 
 
-def named(found: QueryShape, names: Sequence[str] = ()) -> QueryShape:
-    """A query made fit to be a table: every column needs a unique name, and a bare NULL becomes an int."""
+def as_table(found: QueryShape, names: Sequence[str] = ()) -> QueryShape:
+    """Prepare a query for use as a table: every column needs a unique name, and a bare NULL becomes int."""
     if names and len(names) != len(found.columns):
         raise fault(f"{len(names)} column names are given for {len(found.columns)} columns.")
     names = names or [column.name for column in found.columns]
@@ -184,7 +184,7 @@ def _function(call: exp.Expr, scope: NameScope) -> QueryShape:
 def _pivoted(pivot: exp.Expr, sql: str, scope: NameScope) -> _Sources:
     [listed] = pivot.args["fields"]
     rotate = _unpivot if pivot.args.get("unpivot") else _pivot
-    found = named(rotate(pivot.expressions[0], listed, f"from {sql}", scope))
+    found = as_table(rotate(pivot.expressions[0], listed, f"from {sql}", scope))
     return _aliased(nested(found.sql), found, pivot.alias, pivot, scope)
 
 
@@ -208,11 +208,11 @@ def _unpivot(value_name: exp.Expr, listed: exp.Expr, rest: str, scope: NameScope
     types = {expressions.scalar(column, scope).type for column in listed.expressions}
     if len(types) > 1:
         raise fault("The columns of UNPIVOT must have the same type and length. Cast them first.")
-    melted = [by_name[column.name.casefold()] for column in listed.expressions]
-    pairs = [(each.value.sql, e.literal(each.name)) for each in melted]
+    unpivoted = [by_name[column.name.casefold()] for column in listed.expressions]
+    pairs = [(each.value.sql, e.literal(each.name)) for each in unpivoted]
     rows = table_of(pairs, [*types, SYSNAME])
     alias = scope.context.alias("melted")
     value, name = (each.value for each in rows.fields(e, alias))
-    kept = [each for each in scope.fields() if each not in melted]
+    kept = [each for each in scope.fields() if each not in unpivoted]
     rest = lines(rest, f"cross join lateral {nested(rows.sql)} as {alias}", f"where {value} is not null")
     return shape(e, [*kept, Field(value_name.name, value), Field(listed.this.name, name)], rest)

@@ -13,7 +13,7 @@ from weaver.translate.engine_functions import USUAL_SETTINGS, Functions
 
 
 class UnknownTable(SqlError):
-    """T-SQL reports this only if the statement is reached."""
+    """A table that does not exist. T-SQL reports it only if the statement runs."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ class Tables:
             f"#{name.lower()}": KnownTable(e.temporary(e.quote(name)), columns)
             for name, columns in temporary.items()
         }
-        self._doubtful: set[str] = set()  # changed under an IF, so perhaps not changed at all
-        self.conditional = False
+        self._uncertain: set[str] = set()  # changed inside an IF or WHILE, which may not have run
+        self.conditional = False  # whether the statement being translated is inside an IF or WHILE
 
     def lookup(self, node: exp.Table) -> KnownTable | None:
         key = self._key(node)
@@ -84,22 +84,22 @@ class Tables:
         return KnownTable(self.e.dialect.table(self._name(node)), name=self._name(node))
 
     def surely_exists(self, node: exp.Table) -> bool:
-        return not self.conditional and self._key(node) not in self._doubtful and bool(self.lookup(node))
+        return not self.conditional and self._key(node) not in self._uncertain and bool(self.lookup(node))
 
     def record(self, node: exp.Table, table: KnownTable | None) -> None:
         """Note that a table was made, altered or, with None, dropped."""
         key = self._key(node)
         if self.conditional:
-            self._doubtful.add(key)
+            self._uncertain.add(key)
             if table is None:
                 return
         else:
-            self._doubtful.discard(key)
+            self._uncertain.discard(key)
         self._changed[key] = table
 
-    def settle(self) -> None:
+    def forget_skipped_changes(self) -> None:
         """Forget a change made under an IF, if the database now shows that the table has other columns."""
-        for key in [key for key in self._doubtful if not key.startswith("#")]:
+        for key in [key for key in self._uncertain if not key.startswith("#")]:
             table = self._changed.get(key)
             found = table and table.name and self._find(table.name)
             if found and table and found.columns != table.columns:

@@ -1,4 +1,4 @@
-"""T-SQL statements as the steps of a program. This is the package's entrance."""
+"""T-SQL statements as the steps of a program. Other packages start here."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -33,7 +33,7 @@ from weaver.translate.rules.date_text import seventh_digit
 from weaver.translate.rules.registry import literal_int, literal_text
 from weaver.translate.scopes import Context, NameScope, QueryShape
 from weaver.translate.tables import Tables, UnknownTable
-from weaver.translate.values import FAMILIES, NULL, UNHELD, Value
+from weaver.translate.values import FAMILIES, NULL, SEVENTH_DIGIT, Value
 from weaver.translate.variables import ROWCOUNT, Variables
 
 _TEST, _MESSAGE = Variable("@@test"), Variable("@@message")
@@ -56,7 +56,7 @@ _DEFINITIONS: dict[type, Callable[[Any, NameScope], list[str]]] = {
 
 
 class Query(NamedTuple):
-    """The SQL's columns bear these names where they are unique. An unnamed column has the name ""."""
+    """A translated query. The SQL uses a column's name only if it is unique. An unnamed column has ""."""
 
     sql: str
     columns: tuple[Column, ...]
@@ -96,9 +96,9 @@ class Translator:
     @room_to_nest()
     def steps(self, statements: Sequence[Statement], deliver: Deliver = _as_result) -> list[Step]:
         """`deliver` gives the steps for each query whose rows the script returns."""
-        self._tables.settle()
+        self._tables.forget_skipped_changes()
         steps = self._sequence(statements, deliver)
-        return [*self._variables.fresh(), *steps]
+        return [*self._variables.initial_steps(), *steps]
 
     @room_to_nest()
     def query(self, text: str, line: int = 1) -> Query:
@@ -109,7 +109,7 @@ class Translator:
             if not isinstance(form, forms.Select) or _into(form.query):
                 raise fault("A query is expected here.")
             found = _finished(queries.query(form.query, self._scope(reader)))
-            _check_held(found)
+            _refuse_seventh_digit(found)
             return found
 
     def next_batch(self) -> None:
@@ -134,14 +134,14 @@ class Translator:
         reader, form = _parse(statement)
         if statement.condition:
             return self._control(statement, reader, deliver)
-        scope, steps = self._scope(reader), [*self._variables.counting(reader.trees)]
+        scope, steps = self._scope(reader), [*self._variables.rowcount_steps(reader.trees)]
         if isinstance(form, forms.Select):
             steps += self._select(form.query, scope, lambda query: deliver(statement, query))
         elif isinstance(form, forms.Execute):
             steps += self._execute(form, scope, statement, deliver)
         else:
             steps += self._simple(form, scope)
-        _check_held(steps)
+        _refuse_seventh_digit(steps)
         return steps
 
     def _scope(self, reader: Reader) -> NameScope:
@@ -154,14 +154,14 @@ class Translator:
         variables, looping = self._variables, statement.kind == "while"
         sql = condition(reader.trees[-1], self._scope(reader))
         test = Assign([_TEST], [f"case when {sql} then 1 else 0 end"])
-        _check_held(test)
-        first = variables.counting(reader.trees)
+        _refuse_seventh_digit(test)
+        first = variables.rowcount_steps(reader.trees)
         before = self._tables.conditional, self._in_loop
         self._tables.conditional, self._in_loop = True, self._in_loop or looping
         try:
             variables.count_rows(0)
             then = self._sequence(statement.then, deliver)
-            again = variables.counting(reader.trees) if looping else []
+            again = variables.rowcount_steps(reader.trees) if looping else []
             variables.count_rows(0)
             otherwise = self._sequence(statement.otherwise, deliver)
         finally:
@@ -181,6 +181,7 @@ class Translator:
         return deliver(_finished(found))
 
     def _counted(self, statements: Sequence[str]) -> list[Step]:
+        """Run the statements. The last one sets @@ROWCOUNT."""
         self._variables.count_rows(None)
         return [*map(Run, statements[:-1]), Run(statements[-1], ROWCOUNT)]
 
@@ -208,7 +209,7 @@ class Translator:
 
     def _raise(self, form: forms.Raise, scope: NameScope) -> list[Step]:
         if form.severity and literal_int(scalar(form.severity, scope), "A severity") <= 10:
-            return []  # only a message
+            return []  # at this severity it only prints a message
         if form.substitutes:
             raise refusal("RAISERROR with arguments to substitute", "Build the message in a variable.")
         message = conversions.convert(self._e, scalar(form.message, scope), TEXT)
@@ -283,8 +284,9 @@ def _parse(statement: Statement) -> tuple[Reader, forms.Form]:
     return reader, grammar.read_statement(reader)
 
 
-def _check_held(steps: object) -> None:
-    if repr(UNHELD)[1:-1] in repr(steps):
+def _refuse_seventh_digit(steps: object) -> None:
+    # The repr shows the SQL of every step, however deeply it is nested, with the mark escaped.
+    if repr(SEVENTH_DIGIT)[1:-1] in repr(steps):
         raise seventh_digit()
 
 

@@ -21,7 +21,7 @@ RANGES = {
     "int": (-(2**31), 2**31 - 1),
     "bigint": (-(2**63), 2**63 - 1),
 }
-# From the lowest precedence to the highest.
+# Each type's family, in T-SQL's order of type precedence, from the lowest. A moment is any date or time.
 FAMILIES = {
     "null": "null",
     **dict.fromkeys(["binary", "varbinary"], "binary"),
@@ -34,31 +34,30 @@ FAMILIES = {
     **dict.fromkeys(["time", "date", "smalldatetime", "datetime", "datetime2", "datetimeoffset"], "moment"),
 }
 NUMBERS = ("integer", "decimal", "float")
-_PRECEDENCE = {name: rank for rank, name in enumerate(FAMILIES)}
 
-# Ends the SQL of a constant that has a seventh fractional digit, which the engines cannot hold. A rule that
-# can do without the digit removes the mark, and a statement that still has it is refused.
-# No author's text holds this character.
-UNHELD = "\0\0"
+# The engines keep six fractional digits of a second. This mark is appended to the SQL of a constant that has
+# a seventh. A rule whose answer the digit cannot change removes the mark, and a statement that still has it
+# is refused. An author's SQL never contains this character.
+SEVENTH_DIGIT = "\0\0"
 
 
 class Moment(NamedTuple):
     """A constant date and time."""
 
     local: datetime
-    seventh: int = 0
+    seventh: int = 0  # the seventh fractional digit, which a Python datetime cannot hold
     offset: int = 0  # in minutes
 
 
 @dataclass(frozen=True)
 class Value:
-    """`sql` needs no brackets around it, and has exactly the engine's type for `type`."""
+    """A translated expression. `sql` needs no brackets, and has exactly the engine's type for `type`."""
 
     sql: str
     type: SqlType
     constant: str | int | Decimal | bytes | Moment | None = None
     longest: int | None = None  # in bytes, for text that is known to be shorter than its type allows
-    ascii: bool = False
+    ascii: bool = False  # known to take one byte for each character
     is_json: bool = False  # text that goes into other JSON as it is, not as a string
 
     def __str__(self) -> str:
@@ -83,7 +82,7 @@ def family(type: SqlType) -> str:
 
 
 def checked(type: SqlType) -> SqlType:
-    """A type as an author wrote it, if it exists."""
+    """The type that an author wrote, or an error if its length or precision is not valid."""
     kind, size = family(type), type.size or 0
     if type.name == "decimal":
         valid = 1 <= size <= 38 and (type.scale or 0) <= size
@@ -120,9 +119,14 @@ def operand_digits(value: Value) -> tuple[int, int]:
     return value.type.digits
 
 
+def _precedence(type: SqlType) -> int:
+    family(type)  # refuses a type that is not known
+    return list(FAMILIES).index(type.name)
+
+
 def common_type(values: Sequence[Value]) -> SqlType:
-    """The type in which values meet: in a comparison, a CASE or a UNION."""
-    best = max(values, key=lambda value: (bool(value.family), _PRECEDENCE[value.type.name])).type
+    """The type that T-SQL converts these values to in a comparison, a CASE or a UNION."""
+    best = max((value.type for value in values), key=_precedence)
     if best.name == "decimal":
         shapes = [operand_digits(value) for value in values if value.family in ("bit", "integer", "decimal")]
         whole, scale = max(p - s for p, s in shapes), max(s for _, s in shapes)

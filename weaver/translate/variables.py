@@ -25,17 +25,17 @@ class Variables:
         self.e = e
         self._given = {f"@{each.name.lower()}": each for each in given}
         self._declared = dict(self._given)  # by the name that the script uses
-        self._fresh: list[Step] = []
+        self._initial: list[Step] = []
         self.has_table = False
-        # A change always counts its rows. Other statements' counts are worked out only if they are read.
-        self._counting: list[Step] | None = [Set(ROWCOUNT, 0)]
+        # The steps that set @@ROWCOUNT, run only if it is read. INSERT and the like set it themselves.
+        self._rowcount: list[Step] | None = [Set(ROWCOUNT, 0)]
 
     def forget(self) -> None:
         self._declared, self.has_table = dict(self._given), False
 
-    def fresh(self) -> list[Step]:
-        """Steps that make the newly declared variables empty: once, even if they are declared in a loop."""
-        steps, self._fresh = self._fresh, []
+    def initial_steps(self) -> list[Step]:
+        """Steps that empty the newly declared variables. They go first, so that a loop cannot repeat them."""
+        steps, self._initial = self._initial, []
         return steps
 
     def value(self, written: str) -> Value:
@@ -58,12 +58,15 @@ class Variables:
                 table = exp.Table(this=exp.to_identifier(name))
                 scope.context.tables.record(table, None)
                 made = map(Run, definitions.create_table(forms.CreateTable(table, type), scope))
-                (self._fresh if scope.context.tables.conditional else steps).extend(made)
+                if scope.context.tables.conditional:
+                    self._initial += made
+                else:
+                    steps += made
                 self.has_table = True
                 continue
             self._declared[name] = Variable(name, checked(type))
             if initial is None or scope.context.tables.conditional:
-                self._fresh.append(Set(self._declared[name], None))
+                self._initial.append(Set(self._declared[name], None))
             if initial is not None:
                 steps += self.set(name, scalar(initial, scope))
         return steps
@@ -95,20 +98,19 @@ class Variables:
     def count_rows(self, rows: int | str | None) -> None:
         """Say what @@ROWCOUNT now is: a number, the size of a query, or None if a step has set it."""
         if isinstance(rows, str):
-            self._counting = [Assign([ROWCOUNT], ["count(*)"], f"from {nested(rows)} as counted")]
+            self._rowcount = [Assign([ROWCOUNT], ["count(*)"], f"from {nested(rows)} as counted")]
         else:
-            self._counting = [] if rows is None else [Set(ROWCOUNT, rows)]
+            self._rowcount = [] if rows is None else [Set(ROWCOUNT, rows)]
 
     def lose_count(self) -> None:
-        """@@ROWCOUNT now depends on the path that the script takes."""
-        self._counting = None
+        """Note that @@ROWCOUNT is unknown, because it depends on which branch runs."""
+        self._rowcount = None
 
-    def counting(self, trees: Iterable[exp.Expr]) -> list[Step]:
+    def rowcount_steps(self, trees: Iterable[exp.Expr]) -> list[Step]:
         """The steps that must run before `trees`, if they read @@ROWCOUNT."""
         if not any(each.name == ROWCOUNT.name for tree in trees for each in tree.find_all(nodes.Variable)):
             return []
-        if self._counting is None:
-            raise refusal(
-                "@@ROWCOUNT after an IF or WHILE", "Save it in a variable straight after the change."
-            )
-        return self._counting
+        if self._rowcount is None:
+            remedy = "Save it in a variable straight after the change."
+            raise refusal("@@ROWCOUNT after an IF or WHILE", remedy)
+        return self._rowcount

@@ -19,20 +19,20 @@ _JSON_VALUE = rf'{JSON_STRING}|{_JSON_NESTED}|[^\s,"\[{{]+'
 
 
 class DuckDBFunctions(Functions):
-    unrepeatable = re.compile(r"\(select |\(with |random\(|uuid\(")  # a lambda may not hold a subquery
-    named = Sql("list_transform([{1}], lambda {0}: {2})[1]")
-    raised = Sql("cast(error({}) as {})")
+    always_bind = re.compile(r"\(select |\(with |random\(|uuid\(")  # a lambda may not hold a subquery
+    let_binding = Sql("list_transform([{1}], lambda {0}: {2})[1]")
+    raise_error = Sql("cast(error({}) as {})")
     quotient = Sql("({} // {})")
     xor = Sql("xor({}, {})")
     scientific = Sql("printf('%.{1}e', {0})")
     try_number = Sql("try_cast({0} as {1})")
     from_hex = Sql("cast('0x' || {} as bigint)")
-    silent_floats = True
+    floats_can_be_infinite = True
     wide_decimal = Sql("decimal(38,{})")
     binary_order = Sql("{}")
     unicode_case = Sql("{}({})")
-    matches = Sql("regexp_matches({}, {}, 's')")
-    extract = Sql("regexp_extract_all({}, {}, 1, 's')[1]")
+    regex_test = Sql("regexp_matches({}, {}, 's')")
+    regex_group = Sql("regexp_extract_all({}, {}, 1, 's')[1]")
     code_point = Sql("unicode({})")
     reverse = Sql("array_to_string(list_reverse(regexp_extract_all({}, '(?s).')), '')")
     json_unquote = Sql("json_extract_string({}, '$')")
@@ -57,7 +57,7 @@ class DuckDBFunctions(Functions):
     last_not_null = Sql("last_value({} ignore nulls){}")
     temporary = Sql("temp.main.{}")
     row_id = "rowid"
-    joined_alike = Sql("{} is not distinct from {}")
+    null_safe_equal = Sql("{} is not distinct from {}")
     split = Sql(
         "select unnest(p) as value, generate_subscripts(p, 1) as ordinal"
         " from (select string_split({}, {}) as p)"
@@ -78,7 +78,7 @@ class DuckDBFunctions(Functions):
         return f"strftime({moment}, {self.literal(pattern)})"
 
     def divide(self, left: Value, right: Value, scale: int) -> str:
-        # Its own division of decimals is a float's, so this divides whole numbers.
+        # DuckDB divides decimals as floats, which loses digits, so this divides whole numbers.
         (top, top_scale), (bottom, bottom_scale) = self._unscaled(left), self._unscaled(right)
         shift = scale - top_scale + bottom_scale
         whole = f"{top} * {10 ** max(shift, 0)} // {bottom} // {10 ** max(-shift, 0)}".removesuffix(" // 1")
@@ -90,7 +90,7 @@ class DuckDBFunctions(Functions):
         if cut < 0 or left_scale + right_scale <= 16:
             return super().multiply(left, right, scale)
 
-        def product(x: str, y: str) -> str:  # the whole of it may pass 38 digits, so it is made from halves
+        def product(x: str, y: str) -> str:  # it may exceed 38 digits, so each factor is split in two
             (x1, x0), (y1, y0) = ((f"({v} // {_HALF})", f"({v} % {_HALF})") for v in (x, y))
             high, low = f"{x1} * {y1}", f"{x0} * {y0} % {_HALF}"
             middle = f"({x1} * {y0} + {x0} * {y1} + {x0} * {y0} // {_HALF})"
@@ -127,7 +127,7 @@ class DuckDBFunctions(Functions):
         piece = self._checked(document)
         for step in path:
             opening = r"^\s*\[" if isinstance(step, int) else r"^\s*\{"
-            members = self._members(self.extract(piece, self.literal(f"({opening}.*)")))
+            members = self._members(self.regex_group(piece, self.literal(f"({opening}.*)")))
             if isinstance(step, str):
                 members = f"list_filter({members}, lambda m: {self._key('m')} = {self.literal(step)})"
             piece = self._raw(f"{members}[{step + 1 if isinstance(step, int) else 1}]")
@@ -150,7 +150,7 @@ class DuckDBFunctions(Functions):
 
     def json_well_formed(self, tokens: str) -> str:
         def valid(x: str) -> str:
-            lenient = self.like_pattern(x, r",[]}]|[^][{}:,$%]|[$%]{2}")  # what its own reader would let pass
+            lenient = self.matches(x, r",[]}]|[^][{}:,$%]|[$%]{2}")  # wrong, but json_valid accepts it
             return f"""(not {lenient} and json_valid(replace(replace({x}, '$', '""'), '%', '0')))"""
 
         return self.let(valid, tokens)
@@ -159,7 +159,7 @@ class DuckDBFunctions(Functions):
         message = f"JSON text is not properly formatted, or is nested more than {_JSON_DEPTH} deep."
         whole = rf"^\s*(?:{_JSON_VALUE})\s*$"
         return self.guarded(
-            document, lambda x: f"not (json_valid({x}) and {self.like_pattern(x, whole)})", message, TEXT
+            document, lambda x: f"not (json_valid({x}) and {self.matches(x, whole)})", message, TEXT
         )
 
     def _members(self, container: str) -> str:
@@ -167,7 +167,7 @@ class DuckDBFunctions(Functions):
         return f"regexp_extract_all({inside}, {self.literal(f'(?:{_JSON_KEY})?(?:{_JSON_VALUE})')})"
 
     def _key(self, member: str) -> str:
-        return self.json_unquote(self.extract(member, self.literal(rf"^({JSON_STRING})\s*:")))
+        return self.json_unquote(self.regex_group(member, self.literal(rf"^({JSON_STRING})\s*:")))
 
     def _raw(self, member: str) -> str:
         return self.replace(member, f"^{_JSON_KEY}", "")

@@ -23,10 +23,10 @@ _TO_CHAR |= {"%f": "US", "%p": "AM", "%b": "Mon", "%B": "FMMonth", "%a": "Dy", "
 
 
 class PostgresFunctions(Functions):
-    unrepeatable = re.compile(r"random\(|uuid\(")
-    named = Sql("(select {2} from (select {1} as {0} offset 0) as named)")
-    # The subquery keeps the planner from working out, and so raising, a failure that no row reaches.
-    raised = Sql("cast(cast(cast((select {}) as int) as varchar) as {})")
+    always_bind = re.compile(r"random\(|uuid\(")
+    let_binding = Sql("(select {2} from (select {1} as {0} offset 0) as named)")
+    # The subquery keeps the planner from evaluating, and so raising, an error that no row reaches.
+    raise_error = Sql("cast(cast(cast((select {}) as int) as varchar) as {})")
     quotient = Sql("({} / {})")
     xor = Sql("({} # {})")
     scientific = Sql("ltrim(to_char({0}, '9.' || repeat('9', {1}) || 'EEEE'))")
@@ -34,12 +34,12 @@ class PostgresFunctions(Functions):
         "case when round(cast({0} as numeric), {4}) between {2} and {3} then cast({0} as {1}) end"
     )
     from_hex = Sql("cast(cast('x' || lpad({}, 16, '0') as bit(64)) as bigint)")
-    silent_floats = False
+    floats_can_be_infinite = False
     wide_decimal = Sql("numeric")
     binary_order = Sql('({} collate "C")')
     unicode_case = Sql('({}({} collate "und-x-icu") collate "C")')
-    matches = Sql("({} ~ {})")
-    extract = Sql("(regexp_match({}, {}))[1]")
+    regex_test = Sql("({} ~ {})")
+    regex_group = Sql("(regexp_match({}, {}))[1]")
     code_point = Sql("ascii({})")
     reverse = Sql("reverse({})")
     json_unquote = Sql("(cast({} as json) #>> '{{}}')")
@@ -64,7 +64,7 @@ class PostgresFunctions(Functions):
     last_not_null = Sql("(array_agg({0}) filter (where {0} is not null){1})[count({0}){1}]")
     temporary = Sql("pg_temp.{}")
     row_id = "ctid"
-    joined_alike = Sql("array[{}] = array[{}]")
+    null_safe_equal = Sql("array[{}] = array[{}]")
     split = Sql(
         "select * from unnest(case when {0} = '' then array[''] else string_to_array({0}, {1}) end)"
         " with ordinality as p(value, ordinal)"
@@ -84,7 +84,7 @@ class PostgresFunctions(Functions):
     )
 
     def in_definition(self, sql: str) -> str:
-        # No subquery is allowed there, so a failure is put off by another means.
+        # ALTER TABLE allows no subquery, so random() keeps the planner from raising the error early.
         return re.sub(
             r"\(select ('(?:[^']|'')*')\) as int", r"\1 || left(cast(random() as text), 0) as int", sql
         )
@@ -120,9 +120,9 @@ class PostgresFunctions(Functions):
         )
 
     def json_well_formed(self, tokens: str) -> str:
-        # It has no test that does not raise, so the innermost containers are folded until none is left.
+        # PostgreSQL can test JSON only by raising. So replace the innermost containers until none is left.
         innermost = r"\[([$%](,[$%])*)?\]|\{(\$:[$%](,\$:[$%])*)?\}"
-        fold, foldable = self.replace("t", innermost, "%"), self.like_pattern("t", innermost)
+        fold, foldable = self.replace("t", innermost, "%"), self.matches("t", innermost)
         start = self.binary_order(f"cast({tokens} as text)")
         folds = f"select {start} union all select {fold} from folded where {foldable}"
         return f"exists (with recursive folded(t) as ({folds}) select from folded where t = '%')"

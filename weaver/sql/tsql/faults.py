@@ -10,7 +10,7 @@ from sqlglot import exp
 from weaver.basics.limits import SQL_NESTING
 from weaver.errors import SqlError
 
-UNPLACED = 0
+UNPLACED = 0  # the line of an error that has none yet
 _FRAMES = 80 * SQL_NESTING  # the parser uses up to about 40 stack frames for each level of nesting
 _changing_limit = threading.Lock()
 

@@ -27,7 +27,7 @@ class CallRows:
     ignore_nulls: bool = False
     within: tuple[tuple[Value, bool], ...] = ()  # WITHIN GROUP: each value, and whether it descends
     # Computes a window function in an inner select, because SQL cannot nest one in another.
-    earlier: Callable[[Value], Value] = lambda value: value
+    precompute: Callable[[Value], Value] = lambda value: value
 
     @property
     def over(self) -> str:
@@ -94,7 +94,7 @@ def _string_agg(e: Functions, rows: CallRows, value: Value, separator: Value) ->
     sql = f"string_agg({value}, coalesce({separator}, ''){order_by})"
     if type.limit:
         message = "The result of STRING_AGG exceeds 8000 bytes. Cast its input to varchar(max)."
-        sql = e.unless(f"{text.length(e, sql, type)} > {type.limit}", message, sql, type)
+        sql = e.fail_if(f"{text.length(e, sql, type)} > {type.limit}", message, sql, type)
     return Value(sql, type)
 
 
@@ -149,7 +149,7 @@ def _neighbour(
         arguments.append(offset.sql)
     elif offset:
         message = f"The offset of {which.upper()} cannot be negative."
-        arguments.append(e.unless(f"{offset} < 0", message, offset, INT))
+        arguments.append(e.fail_if(f"{offset} < 0", message, offset, INT))
     if default:
         arguments.append(implicit(e, default, value.type).sql)
     return Value(rows.of(which, ", ".join(arguments)), value.type)
@@ -161,8 +161,8 @@ def _percentile(name: str, e: Functions, rows: CallRows, fraction: Value) -> Val
         raise fault("A percentile needs WITHIN GROUP (ORDER BY …) with one expression.")
     value, descending = rows.within[0]
     by_value = replace(rows, order=f"order by {value} is null, {comparisons.ordered(e, value, descending)}")
-    place = rows.earlier(Value(by_value.of("row_number"), BIGINT))
-    count = rows.earlier(Value(rows.of("count", value), BIGINT))
+    place = rows.precompute(Value(by_value.of("row_number"), BIGINT))
+    count = rows.precompute(Value(rows.of("count", value), BIGINT))
 
     def at(position: str, wanted: Value) -> str:
         chosen = Value(f"case when {place} = {position} then {wanted} end", wanted.type)

@@ -27,11 +27,11 @@ def _weight(value: Value, position: Value) -> int:
 def _of_bits(
     e: Functions, value: Value, type: SqlType, compute: Callable[[str], str], room: int = 1
 ) -> Value:
-    """`room` is the factor by which the value must be able to grow."""
+    """`compute(value)`, or an error if the value, multiplied by `room`, would reach the sign bit."""
     most, message = _highest(value) // room, str(refusal("A bit function that reaches the sign bit"))
 
     def checked(x: str) -> str:
-        return e.unless(f"{x} not between 0 and {most}", message, e.cast(compute(x), type), type)
+        return e.fail_if(f"{x} not between 0 and {most}", message, e.cast(compute(x), type), type)
 
     return Value(e.let(checked, e.cast(value, BIGINT)), type)
 

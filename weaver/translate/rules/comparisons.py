@@ -13,8 +13,8 @@ from weaver.translate.rules import moments
 from weaver.translate.rules.conversions import as_text, implicit
 from weaver.translate.values import NULL, Moment, Value, common_type
 
-_FOLDED = {"=": operator.eq, "<>": operator.ne, "<": operator.lt, "<=": operator.le}
-_FOLDED |= {">": operator.gt, ">=": operator.ge}
+_PYTHON_TESTS = {"=": operator.eq, "<>": operator.ne, "<": operator.lt, "<=": operator.le}
+_PYTHON_TESTS |= {">": operator.gt, ">=": operator.ge}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _NEVER = "(?:$.)"  # a regular expression that matches nothing
 _GUID_ORDER = ("^(..)(..)(..)(..)-(..)(..)-(..)(..)-(.{16,17})$", r"\9\8\7\6\5\4\3\2\1")
@@ -75,12 +75,12 @@ def extreme(e: Functions, which: str, value: Value, over: str = "") -> str:
 
 
 def representative(e: Functions, value: Value) -> Value:
-    """What to show for a group of equal values."""
+    """The aggregate that picks one value for a group whose values are equal but may differ, as 'a ' does."""
     return Value(extreme(e, "min", value), value.type) if has_key(value.type) else value
 
 
 def comparable(e: Functions, values: Sequence[Value]) -> list[Value]:
-    """Values converted only as far as the engine needs, so that a filter on a column stays plain."""
+    """Convert values only where the engine needs it, so that a filter can compare a column without a cast."""
     target = common_type(values)
     if target == NULL:
         target = INT
@@ -110,8 +110,8 @@ def compare(e: Functions, left: Value, sign: str, right: Value) -> str:
     left, right = comparable(e, [left, right])
     if isinstance(left.constant, Moment) and isinstance(right.constant, Moment):
         a, b = ((m.local - timedelta(minutes=m.offset), m.seventh) for m in (left.constant, right.constant))
-        if sign in _FOLDED:
-            return e.literal(_FOLDED[sign](a, b))
+        if sign in _PYTHON_TESTS:
+            return e.literal(_PYTHON_TESTS[sign](a, b))
     if moments.seventh(left) and sign in _MIRRORED:
         left, sign, right = right, _MIRRORED[sign], left
     # Stored values have six fractional digits, so none lies between this constant and its first six.
@@ -140,7 +140,7 @@ def collated(e: Functions, value: Value, collation: str) -> Value:
     def lowered(x: str) -> str:
         sql = e.unicode_case("lower", x) if any_case else x
         sql = f"translate({sql}, '{_ACCENTED}', '{_UNACCENTED}')" if any_accent else sql
-        return e.unless(e.like_pattern(x, _OTHER_CHARACTER), str(refused), sql, value.type)
+        return e.fail_if(e.matches(x, _OTHER_CHARACTER), str(refused), sql, value.type)
 
     return Value(e.let(lowered, value), value.type)
 
@@ -158,10 +158,10 @@ def like(e: Functions, value: Value, pattern: Value, escape: Value | None) -> st
     if isinstance(known, str) and known.endswith("%") and "[" not in known and not mark:
         return f"{value} like {pattern} escape ''"
     if isinstance(known, str):
-        return e.like_pattern(value, f"^{regex_text(known, mark)}{padding}$")
+        return e.matches(value, f"^{regex_text(known, mark)}{padding}$")
     if mark:
         raise refusal("ESCAPE with a pattern that is not a literal")
-    return e.matches(value, f"('^' || {regex(e, pattern)} || '{padding}$')")
+    return e.regex_test(value, f"('^' || {regex(e, pattern)} || '{padding}$')")
 
 
 def regex(e: Functions, pattern: Value) -> str:
@@ -173,9 +173,9 @@ def regex(e: Functions, pattern: Value) -> str:
         quoted = e.replace(x, r"([\\.*+?(){}|$^])", r"\\\1")
         sql = f"replace(replace(replace({quoted}, '%', '.*'), '_', '.'), '[\\^', '[^')"
         sql = f"replace(replace(replace({sql}, '[.*]', '%'), '[.]', '_'), '[[]', '\\[')"
-        unknown = e.like_pattern(e.replace(x, r"\[[%_[]\]|\[[^]%_[]+\]", ""), r"\[")
+        unknown = e.matches(e.replace(x, r"\[[%_[]\]|\[[^]%_[]+\]", ""), r"\[")
         message = str(refusal("A computed LIKE pattern with %, _ or [ among other characters in brackets"))
-        return e.unless(unknown, message, sql, pattern.type)
+        return e.fail_if(unknown, message, sql, pattern.type)
 
     return e.let(built, pattern)
 

@@ -1,4 +1,4 @@
-"""CAST and CONVERT, and the conversions that T-SQL makes without being asked."""
+"""CAST and CONVERT, and T-SQL's implicit conversions."""
 
 import re
 from collections.abc import Callable
@@ -62,7 +62,7 @@ def stored(e: Functions, value: Value, target: SqlType) -> Value:
         room = text.spaces(f"{target.limit} - {text.length(e, needed, target)}")
         longer = f"{text.length(e, x, target)} > {target.limit}"
         kept = f"{needed} || {room}" if target.is_text else x
-        kept = e.unless(f"{text.length(e, needed, target)} > {target.limit}", message, kept, target)
+        kept = e.fail_if(f"{text.length(e, needed, target)} > {target.limit}", message, kept, target)
         return f"case when {longer} then {kept} else {x} end"
 
     fitted = Value(e.let(within, value), varying(target, target.limit), longest=target.limit)
@@ -103,7 +103,7 @@ class _Conversion:
         usual = f"Conversion failed: a {self.value.type.name} value is not a valid {self.target}."
         return self.e.null(self.target).sql if self.safe else self.e.fail(message or usual, self.target)
 
-    def unless(self, wrong: str, sql: str, message: str = "") -> str:
+    def fail_if(self, wrong: str, sql: str, message: str = "") -> str:
         return f"case when {wrong} then {self.failure(message)} else {sql} end"
 
     def impossible(self) -> SqlError:
@@ -113,7 +113,7 @@ class _Conversion:
 
     def parsed(self, pattern: str, read: Callable[[str], str]) -> str:
         e = self.e
-        return e.let(lambda x: self.unless(f"not {e.like_pattern(x, pattern)}", read(x)), self.value)
+        return e.let(lambda x: self.fail_if(f"not {e.matches(x, pattern)}", read(x)), self.value)
 
     # Numbers
 
@@ -130,10 +130,10 @@ class _Conversion:
             sql = e.let(lambda x: e.try_number(x, e.type_name(target), low, high, scale), sql)
         else:
             sql = e.cast(sql, target)
-        if target.name not in ("tinyint", "money", "smallmoney"):  # only these are held in a wider type
+        if target.name not in ("tinyint", "money", "smallmoney"):  # only these use a wider engine type
             return sql
         overflow = _OVERFLOW.format(target)
-        return e.let(lambda x: self.unless(f"{x} not between {low} and {high}", x, overflow), sql)
+        return e.let(lambda x: self.fail_if(f"{x} not between {low} and {high}", x, overflow), sql)
 
     def numeric(self) -> str:
         """The value, which is not text, as a number. A datetime counts its days since 1900."""
@@ -142,7 +142,7 @@ class _Conversion:
             return self.e.cast(value, INT)
         if value.family in NUMBERS:
             return value.sql
-        if value.type.name not in moments.LIMITS:
+        if value.type.name not in moments.OLD_TYPES:
             raise self.impossible()
         return f"(cast(extract(epoch from {value} - {moments.EPOCH}) as double precision) / 86400)"
 
@@ -150,7 +150,7 @@ class _Conversion:
         e, value = self.e, self.value
         if value.type.is_text:
             true = r"^ *[+-]?0*[1-9]|[tT]"
-            return self.parsed(f"(?i){INTEGER}|^ *(true|false) *$", lambda x: e.like_pattern(x, true))
+            return self.parsed(f"(?i){INTEGER}|^ *(true|false) *$", lambda x: e.matches(x, true))
         if value.constant in (0, 1):
             return "true" if value.constant else "false"
         return f"({value if value.family in NUMBERS else convert(e, value, BIGINT)} <> 0)"
@@ -210,8 +210,8 @@ class _Conversion:
 
         def read(x: str) -> str:
             digits = self._digits(f"replace(lower(trim({x}, ' ')), 'd', 'e')")
-            huge = e.like_pattern(x, r"[eEdD]\+?(309|3[1-9]\d|[4-9]\d\d)")
-            return self.unless(huge, e.cast(digits, target))
+            huge = e.matches(x, r"[eEdD]\+?(309|3[1-9]\d|[4-9]\d\d)")
+            return self.fail_if(huge, e.cast(digits, target))
 
         return self.parsed(SCIENTIFIC, read)
 
@@ -278,7 +278,7 @@ class _Conversion:
     def to_guid(self) -> str:
         e, value = self.e, self.value
         if value.type.is_text:
-            return self.parsed(_GUID, lambda x: e.cast(e.extract(x, e.literal(_GUID)), self.target))
+            return self.parsed(_GUID, lambda x: e.cast(e.regex_group(x, e.literal(_GUID)), self.target))
         if value.type.is_binary:
             return e.cast(e.replace(f"left({e.hex(value)} || '{'0' * 32}', 32)", *_GUID_BYTES), self.target)
         raise self.impossible()
@@ -293,7 +293,7 @@ class _Conversion:
         if isinstance(known, str):
             return self._constant(date_text.read_constant(self.e, known, self.style, target))
         if value.type.is_text:
-            return e.let(lambda x: date_text.read(e, x, self.style, target, self.unless), value)
+            return e.let(lambda x: date_text.read(e, x, self.style, target, self.fail_if), value)
         if value.family != "moment":
             return self._from_days()
         if isinstance(known, Moment) and source != "datetime":
@@ -317,7 +317,7 @@ class _Conversion:
 
     def _from_days(self) -> Value | str:
         e, value = self.e, self.value
-        if self.target.name not in moments.LIMITS or value.family not in (*NUMBERS, "bit"):
+        if self.target.name not in moments.OLD_TYPES or value.family not in (*NUMBERS, "bit"):
             raise self.impossible()
         if isinstance(value.constant, int) and 0 <= value.constant < 65_536:
             return self._constant(Moment(datetime(1900, 1, 1) + timedelta(value.constant)))
@@ -326,7 +326,7 @@ class _Conversion:
         return self._in_range(moments.from_timestamp(e, at, self.target, 0 if value.type.is_integer else 6))
 
     def _in_range(self, sql: str) -> str:
-        if self.target.name not in moments.LIMITS:
+        if self.target.name not in moments.OLD_TYPES:
             return sql
         message = moments.OUT_OF_RANGE.format(self.target)
-        return self.e.let(lambda t: self.unless(moments.out_of_range(t, self.target), t, message), sql)
+        return self.e.let(lambda t: self.fail_if(moments.out_of_range(t, self.target), t, message), sql)

@@ -15,14 +15,14 @@ from weaver.translate.rules import moments
 from weaver.translate.values import Moment
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_INITIALS = "".join(f"{month[:3]} " for month in _MONTHS)
-MONTH_NAME = "(" + "|".join(_MONTHS + _INITIALS.split()) + ")"
+_SHORT_MONTHS = "".join(f"{month[:3]} " for month in _MONTHS)
+MONTH_NAME = "(" + "|".join(_MONTHS + _SHORT_MONTHS.split()) + ")"
 _N, _YEAR, _CENTURY, _SEP, _END = r"(\d\d?)", r"(\d{4}|\d\d)", r"(\d{4})", " *[-/.] *", "(?: +|$)"
 
 _DAY_FIRST = {3, 4, 5, 103, 104, 105}
 _YEAR_FIRST = {2, 11, 102, 111, 20, 21, 23, 25, 120, 121, 126, 127}
 _SHORT_YEARS = {1, 2, 3, 4, 5, 10, 11}
-_READ = r"^\d+\|\w+\|\d+\|\d+\|\d*\|\d*\|\d*\|[apm]*\|[-+:0-9z]*\|$"
+_REWRITTEN = r"^\d+\|\w+\|\d+\|\d+\|\d*\|\d*\|\d*\|[apm]*\|[-+:0-9z]*\|$"
 
 
 def _is_day_first(e: Functions, style: int | None) -> bool:
@@ -32,7 +32,7 @@ def _is_day_first(e: Functions, style: int | None) -> bool:
 def _rewrites(e: Functions, style: int | None, target: SqlType) -> list[tuple[str, str]]:
     if style is not None and style not in moments.STYLES:
         raise refusal(f"CONVERT to a date with style {style}")
-    old = target.name in moments.LIMITS
+    old = target.name in moments.OLD_TYPES
     year = r"(\d\d)" if style in _SHORT_YEARS else _CENTURY if style and style > 100 else _YEAR
     if style in _YEAR_FIRST:
         numeric = (f"^{year}{_SEP}{_N}{_SEP}{_N}{_END}", r"\1|\2|\3|")
@@ -65,7 +65,7 @@ def read_constant(e: Functions, text: str, style: int | None, target: SqlType) -
     text = text.strip(" ").lower()
     for pattern, by in _rewrites(e, style, target):
         text = re.sub(pattern, by, text, count=1, flags=re.ASCII)
-    if not re.match(_READ, text, re.ASCII):
+    if not re.match(_REWRITTEN, text, re.ASCII):
         return None
     year, month, day, hour, minute, second, fraction, half, zone, _ = text.split("|")
     if half == "am" and int(hour) > 12:
@@ -75,7 +75,7 @@ def read_constant(e: Functions, text: str, style: int | None, target: SqlType) -
     try:
         at = datetime(
             int(year) if len(year) == 4 else (int(year) + 50) % 100 + 1950,
-            int(month) if month.isdigit() else _INITIALS.index(month[:3]) // 4 + 1,
+            int(month) if month.isdigit() else _SHORT_MONTHS.index(month[:3]) // 4 + 1,
             int(day),
             int(hour) % 12 + (12 if half == "pm" else 0) if half and int(hour) <= 12 else int(hour),
             int(minute),
@@ -88,10 +88,10 @@ def read_constant(e: Functions, text: str, style: int | None, target: SqlType) -
 
 
 def read(
-    e: Functions, text: str, style: int | None, target: SqlType, unless: Callable[[str, str], str]
+    e: Functions, text: str, style: int | None, target: SqlType, fail_if: Callable[[str, str], str]
 ) -> str:
-    """`unless(wrong, sql)` gives the failure, or the null, for text that is not a date."""
-    old, rewritten = target.name in moments.LIMITS, f"lower(trim({text}, ' '))"
+    """`fail_if(wrong, sql)` is `sql`, or an error where `wrong` is true. For TRY_CONVERT it is null there."""
+    old, rewritten = target.name in moments.OLD_TYPES, f"lower(trim({text}, ' '))"
     for pattern, by in _rewrites(e, style, target):
         rewritten = e.replace(rewritten, pattern, by)
 
@@ -100,15 +100,15 @@ def read(
     filled = f"{text} || substr('0000-00-00 00:00:00.', length({text}) + 1)"
     if not (old and _is_day_first(e, style)):
         quick = f"translate({filled}, '- T:.', '|||||') || '|||'"
-        rewritten = f"case when {e.like_pattern(text, iso)} then {quick} else {rewritten} end"
+        rewritten = f"case when {e.matches(text, iso)} then {quick} else {rewritten} end"
 
     def from_fields(fields: str) -> str:
         parts = [f"split_part({fields}, '|', {position})" for position in range(1, 10)]
         year, month, day, hour, minute, second, fraction, half, zone = parts
         y, d, h, mi, s = (f"cast('0' || {field} as int)" for field in (year, day, hour, minute, second))
         y = f"case when length({year}) = 4 then {y} else ({y} + 50) % 100 + 1950 end"
-        by_name = e.quotient(f"(strpos('{_INITIALS}', left({month}, 3)) + 3)", 4)
-        m = f"case when {e.like_pattern(month, '^[0-9]')} then cast({month} as int) else {by_name} end"
+        by_name = e.quotient(f"(strpos('{_SHORT_MONTHS}', left({month}, 3)) + 3)", 4)
+        m = f"case when {e.matches(month, '^[0-9]')} then cast({month} as int) else {by_name} end"
         m = f"cast({m} as int)"
         wrong = (
             f"{year} = '0000' or {m} not between 1 and 12 or {mi} > 59 or {s} > 59"
@@ -126,11 +126,11 @@ def read(
             sql = moments.from_timestamp(e, at, target, offset=offset)
             if places == 7:
                 lost = f"substr({fraction}, 7, 1) not in ('', '0')"
-                sql = e.unless(lost, str(seventh_digit()), sql, target)
-            return unless(f"{moments.part('day', date)} <> {d} or {moments.out_of_range(date, target)}", sql)
+                sql = e.fail_if(lost, str(seventh_digit()), sql, target)
+            return fail_if(f"{moments.part('day', date)} <> {d} or {moments.out_of_range(date, target)}", sql)
 
-        dated = unless(wrong, e.let(from_date, f"(make_date({y}, {m}, 1) + ({d} - 1))"))
-        return unless(f"not {e.like_pattern(fields, _READ)}", dated)
+        dated = fail_if(wrong, e.let(from_date, f"(make_date({y}, {m}, 1) + ({d} - 1))"))
+        return fail_if(f"not {e.matches(fields, _REWRITTEN)}", dated)
 
     return e.let(from_fields, rewritten)
 

@@ -23,7 +23,7 @@ from weaver.translate.values import (
 
 rule = Topic("Dates and times")
 
-_SPELLINGS = (
+_SPELLINGS = (  # each date part's name, then its abbreviations
     "year yy yyyy,quarter qq q,month mm m,dayofyear dy y,day dd d,week wk ww,weekday dw w,hour hh,"
     "minute mi n,second ss s,millisecond ms,microsecond mcs,nanosecond ns,tzoffset tz,iso_week isowk isoww"
 )
@@ -45,7 +45,10 @@ def _part(keyword: Value, value: Value | None = None) -> str:
 
 
 def _with_local(e: Functions, value: Value, change: Callable[[str], str], known: int = 0) -> Value:
-    """Apply `change` to the value's local time, and keep its type and offset."""
+    """Apply `change` to the value's local time, and keep its type and offset.
+
+    `known` is how many fractional digits the change may add, which may then need rounding.
+    """
 
     def changed(sql: str) -> str:
         held = replace(value, sql=sql)
@@ -74,7 +77,7 @@ def _dateadd(e: Functions, keyword: Value, count: Value, value: Value) -> Value:
     if name in _MONTHS or name in _DAYS:
         unit, size = ("month", _MONTHS[name]) if name in _MONTHS else ("day", _DAYS[name])
         span = e.span(e.cast((count.constant or count) if size == 1 else f"{count} * {size}", INT), unit)
-    elif name in _MICROS and not (name == "microsecond" and value.type.name in moments.LIMITS):
+    elif name in _MICROS and not (name == "microsecond" and value.type.name in moments.OLD_TYPES):
         span = e.span(count, name)
     else:
         raise refusal(f"DATEADD of {name} to a {value.type.name}")
@@ -178,7 +181,7 @@ def _date_bucket(
         raise refusal(f"DATE_BUCKET of a {value.type.name} by {name}")
 
     def bucket(t: str, start: str, n: str) -> str:
-        n = e.unless(f"{n} <= 0", "The width of a DATE_BUCKET must be positive.", e.cast(n, BIGINT), BIGINT)
+        n = e.fail_if(f"{n} <= 0", "The width of a DATE_BUCKET must be positive.", e.cast(n, BIGINT), BIGINT)
         if name in _MONTHS:
             unit, size = "month", f"({n} * {_MONTHS[name]})"
             months = f"({_boundaries(e, unit, t)} - {_boundaries(e, unit, start)})"
@@ -202,7 +205,7 @@ def _eomonth(e: Functions, value: Value, months: Value | None = None) -> Value:
 
 @rule("isdate", "any")
 def _isdate(e: Functions, value: Value) -> Value:
-    if value.family == "moment" and value.type.name not in moments.LIMITS:
+    if value.family == "moment" and value.type.name not in moments.OLD_TYPES:
         raise fault(f"ISDATE does not take a {value.type.name}.")
     value = as_text(e, value)
     valid = f"{convert(e, value, OLD_DATETIME, safe=True)} is not null and trim({value}, ' ') <> ''"
@@ -223,11 +226,11 @@ def _from_parts(e: Functions, type: SqlType, parts: Sequence[object], places: in
             hour, minute, second, fraction = (*given[3:], "0", "0")[:4]
             if places == 7:
                 lost = f"{fraction} % 10 <> 0"
-                fraction = e.unless(lost, str(seventh_digit()), e.quotient(fraction, 10), INT)
+                fraction = e.fail_if(lost, str(seventh_digit()), e.quotient(fraction, 10), INT)
             micros = e.span(f"({fraction} * {10 ** max(0, 6 - places)})", "microsecond")
             sql = f"({sql} + {e.span(f'({hour} * 3600 + {minute} * 60 + {second})', 'second')} + {micros})"
             sql = moments.from_timestamp(e, sql, type, places)
-        return e.unless(wrong, message, sql, type)
+        return e.fail_if(wrong, message, sql, type)
 
     return Value(e.let(built, *parts), type)
 

@@ -20,7 +20,7 @@ class Culture(NamedTuple):
     currency: str  # a custom format, with # for the number
     date_mark: str
     english: bool  # whether it names months and days as US English does
-    standard: dict[str, str]
+    standard: dict[str, str]  # the custom format that each one-letter date format stands for
 
 
 _US = {"d": "M/d/yyyy", "D": "dddd, MMMM d, yyyy", "t": "h:mm tt", "T": "h:mm:ss tt"}
@@ -64,7 +64,9 @@ def _unquoted(piece: str) -> str:
 def _date(e: Functions, value: Value, written: str, culture: Culture) -> str:
     is_time, last_digit, value = value.type.name == "time", moments.seventh(value), moments.coarse(value)
     if len(written) < 2:
-        written = ({} if is_time else culture.standard)[written]
+        if is_time:
+            raise KeyError(written)
+        written = culture.standard[written]
     pattern = offset = ""
     for match in re.finditer(rf"{_QUOTED}|([yMdHhmsfFtzKg])\1*|.", written.removeprefix("%"), re.DOTALL):
         piece = match[0]

@@ -35,7 +35,7 @@ def _path(written: str) -> tuple[list[str | int], bool]:
 
 def _document(e: Functions, value: Value) -> str:
     message = "JSON text is not properly formatted: it must be an object or an array."
-    return e.guarded(value, lambda x: f"not {e.like_pattern(x, _CONTAINER)}", message, TEXT)
+    return e.guarded(value, lambda x: f"not {e.matches(x, _CONTAINER)}", message, TEXT)
 
 
 def _scalar(e: Functions, raw: str) -> str:
@@ -48,7 +48,7 @@ def _read(e: Functions, document: str, path: str, container: bool) -> str:
     missing = e.fail(f"The JSON text has no {'object or array' if container else 'scalar'} at {path}.", TEXT)
 
     def wanted(raw: str, whole: str = "") -> str:
-        found = f"{'' if container else 'not '}{e.like_pattern(raw, _CONTAINER)}"
+        found = f"{'' if container else 'not '}{e.matches(raw, _CONTAINER)}"
         otherwise = f" when {whole} is not null then {missing}" if strict else ""
         return f"case when {found} then {raw if container else _scalar(e, raw)}{otherwise} end"
 
@@ -89,7 +89,7 @@ def _isjson(e: Functions, value: Value) -> Value:
         other = r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null"
         tokens = e.replace(e.replace(f"translate({x}, '$%', '??')", string, "$"), other, "%")
         tokens = e.replace(tokens, r"[ \t\r\n]", "")
-        return e.cast(f"({e.like_pattern(x, _CONTAINER)} and {e.json_well_formed(tokens)})", INT)
+        return e.cast(f"({e.matches(x, _CONTAINER)} and {e.json_well_formed(tokens)})", INT)
 
     return Value(e.let(lambda x: f"case when {x} is not null then {valid(x)} end", value), INT)
 
@@ -150,7 +150,7 @@ def _openjson(
         found = _read(e, found, literal_text(path, "A JSON path"), True)
     if columns:  # an object is one row, as if it were in an array
         in_array = "case when {} then '[' || {x} || ']' else {x} end"
-        found = e.let(lambda x: in_array.format(e.like_pattern(x, r"^[^[]*[{]"), x=x), found)
+        found = e.let(lambda x: in_array.format(e.matches(x, r"^[^[]*[{]"), x=x), found)
     rest = f"from ({e.json_members(found)}) as member"
     if columns:
         return [(column.name, _column(e, column)) for column in columns], rest

@@ -7,12 +7,12 @@ from datetime import datetime, timedelta
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import DATETIME, INT, SqlType
 from weaver.translate.engine_functions import Functions
-from weaver.translate.values import UNHELD, Moment, Value
+from weaver.translate.values import SEVENTH_DIGIT, Moment, Value
 
 EPOCH = "timestamp '1900-01-01'"
 OUT_OF_RANGE = "The date is outside the range of {}."
-# The ranges of the two old types. Rules also test for an old type by looking for its name here.
-LIMITS = {
+# The two types that are older than datetime2, with their ranges. Many rules treat them differently.
+OLD_TYPES = {
     "datetime": (datetime(1753, 1, 1), datetime.max),
     "smalldatetime": (datetime(1900, 1, 1), datetime(2079, 6, 6, 23, 59)),
 }
@@ -59,10 +59,11 @@ def microsecond(timestamp: object) -> str:
 
 def coarse(value: Value) -> Value:
     """The value without its seventh fractional digit, for a rule whose answer that digit cannot change."""
-    return replace(value, sql=value.sql.removesuffix(UNHELD))
+    return replace(value, sql=value.sql.removesuffix(SEVENTH_DIGIT))
 
 
 def seventh(value: Value) -> int:
+    """The seventh fractional digit. Only a constant can have one."""
     return value.constant.seventh if isinstance(value.constant, Moment) else 0
 
 
@@ -105,7 +106,7 @@ def from_stored(e: Functions, sql: str, type: SqlType) -> str:
 
 
 def from_timestamp(e: Functions, sql: str, target: SqlType, known: int = 6, offset: str = "'+00:00'") -> str:
-    """A timestamp that has `known` fractional digits, rounded and shaped as `target`."""
+    """A timestamp that has `known` fractional digits, rounded and converted to `target`."""
     if target.name == "date":
         return e.cast(sql, target)
     if target.name == "smalldatetime":
@@ -123,7 +124,7 @@ def from_timestamp(e: Functions, sql: str, target: SqlType, known: int = 6, offs
 
 
 def with_fraction(e: Functions, timestamp: str, micros: str) -> str:
-    """The same second, with its microseconds put through the template `micros`."""
+    """The same second, with new microseconds. `micros` is their SQL, with {} for the old ones."""
 
     def rebuilt(t: str) -> str:
         fraction = e.span(e.cast(micros.format(microsecond(t)), INT), "microsecond")
@@ -133,7 +134,7 @@ def with_fraction(e: Functions, timestamp: str, micros: str) -> str:
 
 
 def out_of_range(timestamp: str, target: SqlType) -> str:
-    low, high = LIMITS.get(target.name, (datetime.min, datetime.max))
+    low, high = OLD_TYPES.get(target.name, (datetime.min, datetime.max))
     return f"{timestamp} not between timestamp '{low}' and timestamp '{high}'"
 
 
@@ -149,13 +150,13 @@ def constant(e: Functions, moment: Moment, target: SqlType) -> Value | None:
         unit = 10 ** (7 - target.fraction_digits)
         ticks = (ticks + unit // 2) // unit * unit
     whole = moment.local.replace(microsecond=0)
-    if ticks >= 10**7 and whole == datetime.max.replace(microsecond=0) and target.name not in LIMITS:
+    if ticks >= 10**7 and whole == datetime.max.replace(microsecond=0) and target.name not in OLD_TYPES:
         ticks = 10**7 - 10 ** (7 - target.fraction_digits)  # the last moment rounds down, to stay in range
     try:
         at = whole + timedelta(microseconds=ticks // 10)
     except OverflowError:
         return None
-    low, high = LIMITS.get(target.name, (datetime.min, datetime.max))
+    low, high = OLD_TYPES.get(target.name, (datetime.min, datetime.max))
     if not low <= at <= high:
         return None
     held = Moment(at, ticks % 10)
@@ -171,11 +172,11 @@ def constant(e: Functions, moment: Moment, target: SqlType) -> Value | None:
         sql = e.cast(f"'{at.isoformat()}{'-' if moment.offset < 0 else '+'}{hours:02}:{minutes:02}'", target)
     else:
         sql = f"timestamp '{at}'"
-    return Value(sql + (UNHELD if held.seventh else ""), target, held)
+    return Value(sql + (SEVENTH_DIGIT if held.seventh else ""), target, held)
 
 
 def as_text(e: Functions, value: Value, style: int | None) -> str:
-    kind, old = value.type.name, value.type.name in LIMITS
+    kind, old = value.type.name, value.type.name in OLD_TYPES
     style = (0 if old else 121) if style is None else style
     if style not in STYLES:
         raise refusal(f"CONVERT of a date with style {style}")

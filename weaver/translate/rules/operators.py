@@ -107,7 +107,7 @@ def apply(e: Functions, left: Value, sign: str, right: Value) -> Value:
         if kind == "bit":
             return Value(f"({e.cast(a, INT)} + {e.cast(b, INT)} {_BIT_SUMS[sign]})", BIT)
         return Value(e.xor(a, b) if sign == "^" else f"({a} {sign} {b})", type)
-    if sign in "+-" and type.name in moments.LIMITS:
+    if sign in "+-" and type.name in moments.OLD_TYPES:
         a, b = implicit(e, left, type), implicit(e, right, type)
         return convert(e, Value(f"({a} {sign} ({b} - {moments.EPOCH}))", SqlType("datetime2", 6)), type)
     if kind not in NUMBERS or sign in "&|^" or (sign, kind) == ("%", "float"):
@@ -123,7 +123,7 @@ def apply(e: Functions, left: Value, sign: str, right: Value) -> Value:
 
 
 def finite(e: Functions, sql: str, type: SqlType) -> Value:
-    if e.silent_floats:
+    if e.floats_can_be_infinite:
         message = "Divide by zero, overflow, or another invalid floating point operation."
         sql = e.guarded(sql, lambda x: f"not isfinite({x})", message, type)
     return Value(sql, type)

@@ -48,8 +48,8 @@ def _parse(function: str, e: Functions, value: Value, like: Value, culture: Valu
         else:
             found = Value(f"translate({x}, ',$', '')", TEXT)
         return (
-            f"case when {e.like_pattern(x, spellings)} then {convert(e, found, target, safe=safe)}"
-            f" when {e.like_pattern(x, '[0-9]')} then {unknown} when {x} is not null then {unreadable} end"
+            f"case when {e.matches(x, spellings)} then {convert(e, found, target, safe=safe)}"
+            f" when {e.matches(x, '[0-9]')} then {unknown} when {x} is not null then {unreadable} end"
         )
 
     return Value(e.let(parsed, f"lower(trim({value}, ' '))"), target)

@@ -20,6 +20,7 @@ def _number(e: Functions, value: Value) -> Value:
 
 
 # How an argument is converted for each kind of parameter. A `part` is a keyword such as `day`.
+# `typed` is like `any`, except that a bare NULL becomes an int.
 _KINDS: dict[str, Callable[[Functions, Value], Value]] = {
     "any": lambda e, value: value,
     "part": lambda e, value: value,
@@ -47,8 +48,8 @@ class Function(NamedTuple):
         if len(values) < least or (len(values) > len(self.takes) and not repeats):
             most = " or more" if repeats else f" to {len(self.takes)}" if least < len(self.takes) else ""
             raise fault(f"{self.name.upper()} takes {least}{most} arguments, not {len(values)}.")
-        kinds = [*self.takes, *self.takes[-1:] * len(values)]
-        return [_KINDS[kind.rstrip("?*")](e, value) for kind, value in zip(kinds, values, strict=False)]
+        kinds = (self.takes[min(position, len(self.takes) - 1)] for position in range(len(values)))
+        return [_KINDS[kind.rstrip("?*")](e, value) for kind, value in zip(kinds, values, strict=True)]
 
 
 FUNCTIONS: dict[str, Function] = {}

@@ -42,7 +42,7 @@ def _not_negative(e: Functions, count: Value, function: str) -> str:
 
 
 def _grown(e: Functions, sql: str, type: SqlType, longest: int | None) -> Value:
-    """Text that may have outgrown its type, and is cut off if so."""
+    """Text that may be too long for its type, cut to fit."""
     return text.fit(e, Value(sql, type._replace(size=MAX), longest=longest), type)
 
 
@@ -107,7 +107,7 @@ def _charindex(e: Functions, wanted: Value, value: Value, start: Value | None = 
     def position(x: str, sought: str, first: str) -> str:
         found = f"strpos({x}, {sought})"
         if start:
-            skipped = f"case when {first} > 1 then {first} - 1 else 0 * {first} end"
+            skipped = f"case when {first} > 1 then {first} - 1 else 0 * {first} end"  # null if the start is
             found = f"strpos(substr({x}, {skipped} + 1), {sought})"
             found = f"case {found} when 0 then 0 else {found} + {skipped} end"
         return found if wanted.constant else f"{found} * sign(length({sought}))"  # empty text is never found
@@ -125,7 +125,7 @@ def _patindex(e: Functions, pattern: Value, value: Value) -> Value:
     regex = f"(replace({marked}, '^(.*)', '^(.*?)') || '{padding}$')"
 
     def position(x: str, r: str) -> str:
-        return f"case when {x} || {r} is not null then coalesce(length({e.extract(x, r)}) + 1, 0) end"
+        return f"case when {x} || {r} is not null then coalesce(length({e.regex_group(x, r)}) + 1, 0) end"
 
     if isinstance(pattern.constant, str):
         rest = pattern.constant.lstrip("%") or pattern.constant
@@ -152,7 +152,7 @@ def _translate(e: Functions, value: Value, old: Value, new: Value) -> Value:
     type = varying(common_type([value, old, new])._replace(size=value.type.size))
 
     def translated(x: str, a: str, b: str) -> str:
-        return e.unless(f"length({a}) <> length({b})", message, f"translate({x}, {a}, {b})", type)
+        return e.fail_if(f"length({a}) <> length({b})", message, f"translate({x}, {a}, {b})", type)
 
     return _grown(e, e.let(translated, value, old, new), type, value.bound if new.ascii else None)
 
@@ -198,7 +198,7 @@ def _concat(e: Functions, *values: Value) -> Value:
 
 @rule("concat_ws", "text text text text*")
 def _concat_ws(e: Functions, separator: Value, *values: Value) -> Value:
-    pieces = [*values, *[separator] * (len(values) - 1)]
+    pieces = [*values, *(separator for _ in values[1:])]
     sql = f"concat_ws(coalesce({separator}, ''), {', '.join(map(str, values))})"
     return operators.joined(e, sql, pieces)
 
@@ -243,8 +243,8 @@ def _parsename(e: Functions, value: Value, position: Value) -> Value:
         parts = f"(length({x}) - length(replace({x}, '.', '')) + 1)"
         chosen = f"nullif(split_part({x}, '.', cast(greatest({parts} - {n} + 1, 1) as int)), '')"
         found = f"case when {parts} <= 4 and {n} between 1 and {parts} then {chosen} end"
-        is_quoted = e.like_pattern(x, r'[\[\]"]')
-        return e.unless(is_quoted, str(refusal("PARSENAME of a quoted name")), found, SYSNAME)
+        is_quoted = e.matches(x, r'[\[\]"]')
+        return e.fail_if(is_quoted, str(refusal("PARSENAME of a quoted name")), found, SYSNAME)
 
     return Value(e.let(piece, value, position), SYSNAME)
 
@@ -277,14 +277,14 @@ def _soundex(e: Functions, value: Value) -> Value:
             digits = e.replace(digits, f"{digit}+", digit)
         return f"rpad(upper(left({word}, 1)) || replace(substr({digits}, 2), '0', ''), 4, '0')"
 
-    return Value(e.let(coded, e.extract(value, "'^([A-Za-z]*)'")), SqlType("varchar", 5), ascii=True)
+    return Value(e.let(coded, e.regex_group(value, "'^([A-Za-z]*)'")), SqlType("varchar", 5), ascii=True)
 
 
 @rule("isnumeric", "any")
 def _isnumeric(e: Functions, value: Value) -> Value:
     if value.type.is_text:
         pattern = f"{conversions.MONEY}|{conversions.SCIENTIFIC}"
-        test = e.let(lambda x: f"(trim({x}, ' ') <> '' and {e.like_pattern(x, pattern)})", value)
+        test = e.let(lambda x: f"(trim({x}, ' ') <> '' and {e.matches(x, pattern)})", value)
     else:
         test = f"{value} is not null" if value.family in (*NUMBERS, "bit") else "false"
     return Value(f"case when {test} then 1 else 0 end", INT)
@@ -296,7 +296,7 @@ def _string_split(e: Functions, value: Value, separator: Value, ordinal: Value |
     if isinstance(separator.constant, str) and len(separator.constant) != 1:
         raise fault(message)
     wrong = f"coalesce(length({separator}), 0) <> 1"
-    by = separator if separator.constant else e.unless(wrong, message, separator, TEXT)
+    by = separator if separator.constant else e.fail_if(wrong, message, separator, TEXT)
     columns = [("value", Value("pieces.value", varying(common_type([value, separator]), value.type.size)))]
     if ordinal and literal_int(ordinal, "The third argument of STRING_SPLIT"):
         columns.append(("ordinal", Value("pieces.ordinal", BIGINT)))

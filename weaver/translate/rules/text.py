@@ -26,7 +26,7 @@ def length(e: Functions, sql: object, type: SqlType) -> str:
     """In the units of the type's size: bytes of UTF-8, or pairs of bytes of UTF-16."""
     if type.is_binary:
         return f"octet_length({sql})"
-    return f"length({e.replace(sql, _ASTRAL, '..')})" if type.is_national else e.octets(str(sql))
+    return f"length({e.replace(sql, _ASTRAL, '..')})" if type.is_national else e.byte_length(str(sql))
 
 
 def spaces(count: str) -> str:
