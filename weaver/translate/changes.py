@@ -25,13 +25,10 @@ from weaver.translate.values import Value
 
 def written(e: Functions, table: KnownTable, column: Column, value: Value) -> Value:
     """The value, converted for storing in this column."""
-    value = stored(e, value, column.type)
-    stored_as = table.type_name(e, column.type)
-    return (
-        value
-        if stored_as == e.type_name(column.type)
-        else replace(value, sql=f"cast({value} as {stored_as})")
-    )
+    value, stored_as = stored(e, value, column.type), table.type_name(e, column.type)
+    if stored_as == e.type_name(column.type):
+        return value
+    return replace(value, sql=f"cast({value} as {stored_as})")
 
 
 def _is_default(node: exp.Expr) -> bool:

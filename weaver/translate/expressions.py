@@ -156,7 +156,7 @@ def _call(node: exp.Expr, scope: NameScope) -> Value:
         rows = CallRows(
             distinct=bool(call.args.get("distinct")),
             ignore_nulls=exp.IgnoreNulls in wrappers,
-            within=tuple(ordering(within and within.expression, inner)),
+            within=tuple(ordering(within.expression if within else None, inner)),
         )
         if window:
             rows = _over(window, inner, rows, needs_order=function.role == "window" and not within)
@@ -169,7 +169,7 @@ def _over(window: exp.Expr, scope: NameScope, rows: CallRows, needs_order: bool)
     e, parts = scope.e, dict(window.args)
     while name := parts.pop("alias", None):  # a window of the WINDOW clause, which may build on another
         query = window.find_ancestor(exp.Select)
-        defined = (query and query.args.get("windows")) or []
+        defined = (query.args.get("windows") or []) if query else []
         named = [each for each in defined if each.name.casefold() == name.name.casefold()]
         if not named or named[0].args.get("alias") == name:
             raise fault(f'There is no window "{name.name}".')

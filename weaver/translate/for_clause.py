@@ -65,4 +65,4 @@ def _object(e: Functions, fields: Sequence[Field], keep_null: bool) -> str:
         else:
             raise fault(f'With FOR JSON, the name "{key}" is used twice.')
         members.append(f"{json.quoted(e, text.literal(e, key))} || ':' || {sql}")
-    return json.container(e, "{}", members).sql
+    return json.container("{}", members).sql

@@ -14,10 +14,8 @@ from weaver.translate.scopes import Field, QueryShape, shape
 from weaver.translate.values import SYSNAME
 
 # A column with no note of its T-SQL type shows the engine's type. T-SQL has other names for these.
-_RENAMED_TYPES = (
-    *("integer", "boolean", "double", "double precision", "numeric", "uuid", "blob", "bytea"),
-    *("time without time zone", "timestamp", "timestamp without time zone"),
-)
+_RENAMED_TYPES = ["integer", "boolean", "double", "double precision", "numeric", "uuid", "blob", "bytea"]
+_RENAMED_TYPES += ["time without time zone", "timestamp", "timestamp without time zone"]
 _INT_COLUMNS = {"schema_id", "object_id", "column_id", "ORDINAL_POSITION", "CHARACTER_MAXIMUM_LENGTH"}
 _TABLE = {"TABLE_CATALOG": "current_database()", "TABLE_SCHEMA": "o.s", "TABLE_NAME": "o.n"}
 _TABLE_NAME = "o.s || '.' || o.n"

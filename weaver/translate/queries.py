@@ -196,7 +196,9 @@ def _limited(
     varying = [(value, descending) for value, descending in order if value.constant is None]
     keys = [comparisons.ordered(e, value, descending) for value, descending in varying if value.type != NULL]
     order_by = f"order by {', '.join(keys)}" if keys else ""
-    count = limit and scalar(limit.args.get("count") or limit.expression or exp.Literal.number(1), outer)
+    count = None
+    if limit:  # FETCH FIRST ROW has no count
+        count = scalar(limit.args.get("count") or limit.expression or exp.Literal.number(1), outer)
     options = limit.args["limit_options"].args if limit and limit.args.get("limit_options") else {}
     if (offset or options.get("with_ties")) and not node.args.get("order"):
         raise fault("OFFSET and WITH TIES need an ORDER BY.")

@@ -186,7 +186,7 @@ class Grouped(Layer):
         if not any(isinstance(key, tuple) and key[0] is type(node) for key in self.keys):
             return None
         found = self.keys.get(self.signature(node))
-        return found and self.lift(found)
+        return self.lift(found) if found else None
 
     def signature(self, node: object) -> Hashable:
         """Equal for expressions that differ only in brackets and in how their columns are spelled."""
@@ -213,7 +213,7 @@ class Windowed(Layer):
 
     def group_key(self, node: exp.Expr) -> Value | None:
         found = self.inner.group_key(node)
-        return found and self.lift(found)
+        return self.lift(found) if found else None
 
     def aggregate(self, build: Callable[[NameScope], Value]) -> Value:
         return self.lift(self.inner.aggregate(build))

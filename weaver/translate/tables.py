@@ -101,8 +101,7 @@ class Tables:
         """Forget a change made under an IF, if the database now shows that the table has other columns."""
         for key in [key for key in self._uncertain if not key.startswith("#")]:
             table = self._changed.get(key)
-            found = table and table.name and self._find(table.name)
-            if found and table and found.columns != table.columns:
+            if table and table.name and (found := self._find(table.name)) and found.columns != table.columns:
                 del self._changed[key]
 
     def _name(self, node: exp.Table) -> TableName:

@@ -11,9 +11,10 @@ from weaver.sql.types import TEXT
 from weaver.translate.engine_functions import JSON_STRING, Functions, Sql
 from weaver.translate.values import Value
 
-_HALF = 10**19
+_HALF = 10**19  # splits a number of 38 digits into halves
 _JSON_DEPTH = 16
 _JSON_KEY = rf"{JSON_STRING}\s*:\s*"
+# A regular expression cannot recurse, so the pattern for an object or array is nested to a fixed depth.
 _JSON_NESTED = rf'[\[{{](?:{JSON_STRING}|[^][{{}}"]|' * _JSON_DEPTH + ":" + r")*[\]}]" * _JSON_DEPTH
 _JSON_VALUE = rf'{JSON_STRING}|{_JSON_NESTED}|[^\s,"\[{{]+'
 

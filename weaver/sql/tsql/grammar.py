@@ -204,7 +204,8 @@ def _element(r: Reader, layout: forms.TableLayout) -> None:
         elif r.accept("default"):
             default = r.operand()
         elif r.accept("identity"):
-            nullable, identity = False, r.bracketed(r.scalar) if r.sees("(") else []
+            nullable = False
+            identity = r.bracketed(r.scalar) if r.sees("(") else []
         elif r.accept("collate"):
             r.trees.append(exp.Collate(this=exp.Null(), expression=exp.var(r.name())))
         elif option := r.accept("sparse", "rowguidcol", "not for replication"):

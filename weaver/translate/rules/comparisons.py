@@ -15,7 +15,7 @@ from weaver.translate.values import NULL, Moment, Value, common_type
 
 _PYTHON_TESTS = {"=": operator.eq, "<>": operator.ne, "<": operator.lt, "<=": operator.le}
 _PYTHON_TESTS |= {">": operator.gt, ">=": operator.ge}
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}  # the sign to use when the sides are swapped
 _NEVER = "(?:$.)"  # a regular expression that matches nothing
 _GUID_ORDER = ("^(..)(..)(..)(..)-(..)(..)-(..)(..)-(.{16,17})$", r"\9\8\7\6\5\4\3\2\1")
 
@@ -116,7 +116,8 @@ def compare(e: Functions, left: Value, sign: str, right: Value) -> str:
         left, sign, right = right, _MIRRORED[sign], left
     # Stored values have six fractional digits, so none lies between this constant and its first six.
     if moments.seventh(right) and sign in _MIRRORED:
-        sign, right = "<=" if "<" in sign else ">", moments.coarse(right)
+        sign = "<=" if "<" in sign else ">"
+        right = moments.coarse(right)
     by = sort_key if sign in _MIRRORED else key
     return f"{by(e, left)} {sign} {by(e, right)}"
 
@@ -190,7 +191,9 @@ def regex_text(pattern: str, escape: str = "") -> str:
         negated = found.startswith("[^") and len(found) > 3
         spans = re.findall(r"(.)(?:-(.))?", found[2 if negated else 1 : -1], re.DOTALL)
         inside = "".join(_plain(a) + (f"-{_plain(b)}" if b else "") for a, b in spans if not b or a <= b)
-        return f"[{'^' if negated else ''}{inside}]" if inside else "." if negated else _NEVER
+        if not inside:
+            return "." if negated else _NEVER
+        return f"[^{inside}]" if negated else f"[{inside}]"
 
     escaped = f"{re.escape(escape)}.?|" if escape else ""
     return re.sub(rf"{escaped}\[[^\]]*\]|.", piece, pattern, flags=re.DOTALL)

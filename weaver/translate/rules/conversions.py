@@ -305,7 +305,8 @@ class _Conversion:
         return self._from_moment(value)
 
     def _constant(self, moment: Moment | None) -> Value | str:
-        return (moment and moments.constant(self.e, moment, self.target)) or self.failure()
+        value = moments.constant(self.e, moment, self.target) if moment else None
+        return value or self.failure()
 
     def _from_moment(self, value: Value) -> str:
         e, target = self.e, self.target

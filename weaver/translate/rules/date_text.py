@@ -72,12 +72,15 @@ def read_constant(e: Functions, text: str, style: int | None, target: SqlType) -
         return None
     ticks = min((int(fraction.ljust(9, "0")) + 50) // 100, 9_999_999)
     offset = int(zone[:3]) * 60 + int(zone[0] + zone[4:]) if ":" in zone else 0
+    hours = int(hour)
+    if half and hours <= 12:
+        hours = hours % 12 + (12 if half == "pm" else 0)
     try:
         at = datetime(
-            int(year) if len(year) == 4 else (int(year) + 50) % 100 + 1950,
+            int(year) if len(year) == 4 else (int(year) + 50) % 100 + 1950,  # two digits: 1950 to 2049
             int(month) if month.isdigit() else _SHORT_MONTHS.index(month[:3]) // 4 + 1,
             int(day),
-            int(hour) % 12 + (12 if half == "pm" else 0) if half and int(hour) <= 12 else int(hour),
+            hours,
             int(minute),
             int(second or 0),
             ticks // 10,

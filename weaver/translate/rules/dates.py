@@ -12,14 +12,7 @@ from weaver.translate.rules.date_text import seventh_digit
 from weaver.translate.rules.moments import EPOCH, coarse, local, microsecond, part
 from weaver.translate.rules.registry import Topic, literal_int, literal_text
 from weaver.translate.rules.zones import to_offset
-from weaver.translate.values import (
-    DATE,
-    DATETIME2,
-    DATETIMEOFFSET,
-    OLD_DATETIME,
-    Value,
-    checked,
-)
+from weaver.translate.values import DATE, DATETIME2, DATETIMEOFFSET, OLD_DATETIME, Value, checked
 
 rule = Topic("Dates and times")
 

@@ -135,9 +135,9 @@ class _Section(NamedTuple):
         if not written or not match or ("," in match[2] and "x" in match[2]) or "‰" in written:
             raise KeyError(written)
         before, whole, after = (pieces[slice(*match.span(group))] for group in (1, 2, 4))
-        plain = ("".join(map(_unquoted, each)) for each in (before, after))
+        prefix, suffix = ("".join(map(_unquoted, each)) for each in (before, after))
         places = [piece for piece in whole if piece != ","]
-        return cls(next(plain), places, match[3] or "", next(plain), "," in whole, pieces.count("%"))
+        return cls(prefix, places, match[3] or "", suffix, "," in whole, pieces.count("%"))
 
     def digits(self, number: str) -> str:
         return f"cast(abs({number}) * {100**self.percent} as decimal(38,{len(self.fraction)}))"

@@ -123,7 +123,7 @@ def _as_json(e: Functions, value: Value) -> str:
     return quoted(e, shown)
 
 
-def container(e: Functions, brackets: str, members: Sequence[str]) -> Value:
+def container(brackets: str, members: Sequence[str]) -> Value:
     """Members that are null are left out."""
     listed = f"concat_ws(',', {', '.join(members)})" if members else "''"
     return Value(f"('{brackets[0]}' || {listed} || '{brackets[1]}')", _LONG, is_json=True)
@@ -133,12 +133,12 @@ def container(e: Functions, brackets: str, members: Sequence[str]) -> Value:
 def _json_object(e: Functions, nulls: Value, *pairs: Value) -> Value:
     values = [member(e, value, nulls.constant != "absent") for value in pairs[1::2]]
     keys = [quoted(e, as_text(e, key)) for key in pairs[::2]]
-    return container(e, "{}", [f"{key} || ':' || {value}" for key, value in zip(keys, values, strict=True)])
+    return container("{}", [f"{key} || ':' || {value}" for key, value in zip(keys, values, strict=True)])
 
 
 @rule("json_array", "part any*")
 def _json_array(e: Functions, nulls: Value, *items: Value) -> Value:
-    return container(e, "[]", [member(e, value, nulls.constant == "null") for value in items])
+    return container("[]", [member(e, value, nulls.constant == "null") for value in items])
 
 
 @table("openjson", "text text?", _LITERAL_PATH)

@@ -181,7 +181,8 @@ def as_text(e: Functions, value: Value, style: int | None) -> str:
     if style not in STYLES:
         raise refusal(f"CONVERT of a date with style {style}")
     date, time, between = STYLES[style]
-    date, time = "" if kind == "time" else date, "" if kind == "date" else time
+    date = "" if kind == "time" else date
+    time = "" if kind == "date" else time
     if not date and not time:
         raise fault(f"Style {style} does not apply to a {kind}.")
     pattern = date + between + time if date and time else date or time.replace("%l", "%-I")

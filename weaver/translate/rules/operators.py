@@ -10,17 +10,7 @@ from weaver.sql.types import BIT, INT, MAX, SqlType
 from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import moments, text
 from weaver.translate.rules.conversions import convert, implicit
-from weaver.translate.values import (
-    FLOAT,
-    NULL,
-    NUMBERS,
-    RANGES,
-    Value,
-    common_type,
-    family,
-    operand_digits,
-    varying,
-)
+from weaver.translate.values import FLOAT, NULL, NUMBERS, Value, common_type, family, operand_digits, varying
 
 _BIT_SUMS = {"&": "= 2", "|": "> 0", "^": "= 1"}  # each operator on two bits, as a test of their sum
 
@@ -35,7 +25,7 @@ def number(e: Functions, written: str) -> Value:
     precision = max(1, len(whole.lstrip("0")) + len(fraction))
     if precision > 38:
         raise fault(f"The number {written[:50]} has more than 38 digits.")
-    if not point and int(written) <= RANGES["int"][1]:
+    if not point and int(written) < 2**31:
         return Value(str(int(written)), INT, int(written))
     type = SqlType("decimal", precision, len(fraction))
     return Value(e.cast(f"'{written}'" if precision > 18 else written, type), type, Decimal(written))
