@@ -115,6 +115,6 @@ def test_a_strange_reply_is_explained_and_not_followed(run, scripted, reply, mes
 )
 def test_an_address_that_is_malformed_or_would_expose_the_key_is_refused(address):
     with pytest.raises(remote.CommandError) as refusal:
-        remote.connect(address)
+        remote.RemoteApp(address)
     assert "https://" in str(refusal.value)
     assert "s3cret" not in str(refusal.value)

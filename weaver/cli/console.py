@@ -1,4 +1,4 @@
-"""Writing to the terminal. All output passes through here, so that users' text stays text."""
+"""Writing to the terminal. All output passes through here, to hide secrets and escape control codes."""
 
 import json
 import os
@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from weaver.basics.report import Report
 from weaver.render.text import as_json, plain
 
 _MARKS = {"✓": "green", "✗": "red", "!": "yellow", "○": "yellow"}
@@ -28,8 +29,16 @@ def lines(texts: Iterable[str]) -> None:
         line(text)
 
 
+def warn(texts: Iterable[str]) -> None:
+    for text in texts:
+        line(f"warning: {text}", err=True)
+
+
 def emit(value: object) -> None:
-    click.echo(json.dumps(value, indent=2, default=as_json))
+    def encode(each: object) -> object:
+        return each.to_mapping() if isinstance(each, Report) else as_json(each)
+
+    click.echo(json.dumps(value, indent=2, default=encode))
 
 
 def suggest(folder: Path, commands: dict[str, str]) -> None:

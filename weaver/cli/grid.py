@@ -16,7 +16,7 @@ from weaver.render.text import plain, shown
 def grid(
     columns: Sequence[str], rows: Sequence[Sequence[object]], indent: int = 0, *, fit: bool = True
 ) -> None:
-    """To `fit` a terminal, values are folded, which would spoil an ID for copying."""
+    """`fit` wraps long values to the terminal's width. Turn it off for IDs that a user will copy."""
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, border_style="dim")
     for place, name in enumerate(columns):
         is_number = any(isinstance(row[place], int | float | Decimal) for row in rows)

@@ -1,12 +1,10 @@
-"""What the commands share: their common options, and how errors and exit codes leave them."""
+"""What the commands share: their common options, their error output and their exit codes."""
 
 import functools
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any
 
 import click
@@ -14,7 +12,6 @@ import click
 from weaver.basics.redaction import redact
 from weaver.cli import console
 from weaver.cli.progress import Connecting, Progress
-from weaver.config.options import RunOptions, flag
 from weaver.errors import CommandError, DatabaseError, WeaverError
 from weaver.operations.scope import Scope, find_scope
 
@@ -40,15 +37,27 @@ class Invocation:
     def scope(self, *, progress: bool = False, source: str | None = None) -> Scope:
         return find_scope(**self.arguments(progress=progress), source=source)
 
+    def emit(self, value: object) -> None:
+        """Print only with --json."""
+        if self.as_json:
+            console.emit(value)
+
+    def line(self, text: str, **style: Any) -> None:
+        """Print only without --json."""
+        if not self.as_json:
+            console.line(text, **style)
+
     def show(self, report: Any, render: Callable[[Any], None]) -> None:
         (console.emit if self.as_json else render)(report)
 
 
+workspace_config = click.option(
+    "--workspace-config", metavar="PATH", help="The configuration. [default: ./workspace-config.yml]"
+)
+_PLACE_NAMES = ("workspace", "workspace_config", "catalogue", "connection")
 _PLACE = [
     click.option("--workspace", metavar="NAME", help="The workspace, instead of the configuration's."),
-    click.option(
-        "--workspace-config", metavar="PATH", help="The configuration. [default: ./workspace-config.yml]"
-    ),
+    workspace_config,
     click.option(
         "--catalogue", metavar="Warehouse/NAME", help="The catalogue, instead of the configuration's."
     ),
@@ -57,7 +66,7 @@ _PLACE = [
         metavar="URL",
         help="The server. [default: WEAVER_CONNECTION, the configuration, local DuckDB]",
     ),
-    click.option("--environment", hidden=True, expose_value=False),  # Weaver's, for Spark
+    click.option("--environment", hidden=True, expose_value=False),  # ignored: Weaver uses it for Spark
 ]
 _ALWAYS = [
     click.option("--json", "as_json", is_flag=True, help="Print the result as JSON, and nothing else."),
@@ -87,30 +96,27 @@ app = click.option(
 def command(
     example: str, *, connects: bool = True, name: str | None = None
 ) -> Callable[[Command], click.Command]:
-    """The function takes a `Call` first, and returns False to exit with 1."""
+    """The function takes an `Invocation` first, and returns False to exit with 1."""
 
     def decorate(function: Command) -> click.Command:
         @functools.wraps(function)
         def run(as_json: bool, non_interactive: bool, **given: Any) -> None:
-            place = {
-                key: given.pop(key)
-                for key in ("workspace", "workspace_config", "catalogue", "connection")
-                if connects
-            }
-            with _reported(as_json=as_json):
+            place = {key: given.pop(key) for key in _PLACE_NAMES} if connects else {}
+            try:
                 _require_text([*place.values(), *given.values()])
-                if (
-                    function(Invocation(as_json, has_terminal() and not non_interactive, place), **given)
-                    is False
-                ):
+                call = Invocation(as_json, has_terminal() and not non_interactive, place)
+                if function(call, **given) is False:
                     raise Unsuccessful(1)
+            except BrokenPipeError:  # as in `weaver lineage | head`, which click ends quietly
+                raise
+            except (WeaverError, OSError) as error:
+                _report_error(error, as_json=as_json)
+                raise click.exceptions.Exit(1) from None
 
-        own = getattr(run, "__click_params__", [])
-        run.__click_params__ = []  # type: ignore[attr-defined]
-        for option in reversed([*(_PLACE if connects else []), *_ALWAYS]):
-            option(run)
-        run.__click_params__ += own  # type: ignore[attr-defined]
-        return click.command(name, epilog=epilog(example))(run)
+        made = click.command(name, epilog=epilog(example))(run)
+        for option in _PLACE + _ALWAYS if connects else _ALWAYS:
+            option(made)
+        return made
 
     return decorate
 
@@ -128,34 +134,21 @@ def _require_text(values: Iterable[object]) -> None:
             raise CommandError("An argument has bytes that are not Unicode text. Use a UTF-8 terminal.")
 
 
-@contextmanager
-def _reported(*, as_json: bool) -> Iterator[None]:
-    try:
-        yield
-    except BrokenPipeError:  # as in `weaver lineage | head`, which click ends quietly
-        raise
-    except (WeaverError, OSError) as error:
-        if isinstance(error, OSError):
-            place = error.filename or "A file"
-            error = CommandError(f"{place} cannot be used: {error.strerror}. Check its path and permissions.")
-        report_error(error, as_json=as_json)
-        raise click.exceptions.Exit(1) from None
-
-
-def report_error(error: WeaverError, *, as_json: bool) -> None:
-    for message in getattr(error, "problems", None) or [error]:
+def _report_error(error: WeaverError | OSError, *, as_json: bool) -> None:
+    if isinstance(error, OSError):
+        place = error.filename or "A file"
+        error = CommandError(f"{place} cannot be used: {error.strerror}. Check its path and permissions.")
+    problems = getattr(error, "problems", None)
+    for message in problems or [error]:
         console.line(f"error: {message}", err=True)
     if as_json:
         found: dict[str, Any] = {"message": redact(str(error))}
-        result = getattr(error, "result", None)  # of a failed load
+        result, report = getattr(error, "result", None), getattr(error, "report", None)  # of a failed load
         if isinstance(error, DatabaseError) or (result and not result.is_refusal):
             found["executor"] = "TDS"
-        if problems := getattr(error, "problems", None):
+        if problems:
             found["problems"] = [problem._asdict() for problem in problems]
-        report = getattr(error, "report", None)
-        console.emit(
-            {"status": "failed", "error": found} | ({"report": report.to_mapping()} if report else {})
-        )
+        console.emit({"status": "failed", "error": found} | ({"report": report} if report else {}))
 
 
 def has_terminal() -> bool:
@@ -163,22 +156,6 @@ def has_terminal() -> bool:
 
 
 def confirm(call: Invocation, question: str) -> bool:
-    """Without a terminal there is no one to ask, which is an error."""
     if not call.interactive:
         raise CommandError("There is no terminal to confirm this at. Add --yes.")
     return click.confirm(question, err=True)
-
-
-def run_options(function: Command) -> Command:
-    """A flag for each of a run's options, but for those that other commands share or that have none."""
-    for name in reversed(RunOptions.model_fields):
-        if name not in ("items", "names", "concurrency", "test"):
-            declared = RunOptions.model_fields[name]
-            kind: dict[str, Any] = {"is_flag": True} if declared.annotation is bool else {"metavar": "VALUE"}
-            function = click.option(flag(name), help=declared.description, **kind)(function)
-    return function
-
-
-def remote_app(url: str) -> Any:
-    # Like a driver, the HTTP client is imported only when its address is given.
-    return import_module("weaver.cli.remote").connect(url)

@@ -19,7 +19,7 @@ _MARKS = {Result.SUCCEEDED: "✓", Result.REJECTED: "!", Result.SKIPPED: "○", 
 
 
 class Connecting(Observer):
-    """Only what goes to standard error: where a command works, and why it waits."""
+    """Prints only to standard error: the server that a command uses, and why it waits."""
 
     def __init__(self, *, interactive: bool = False) -> None:
         self.interactive = interactive
@@ -42,6 +42,8 @@ class Connecting(Observer):
 
 
 class Progress(Connecting):
+    """Also prints each step, node and built object."""
+
     def __init__(self, *, interactive: bool = False) -> None:
         super().__init__(interactive=interactive)
         self._started: dict[str, float] = {}
@@ -53,9 +55,7 @@ class Progress(Connecting):
         timed(f"  {name}", started)
 
     def planned(self, catalogue: str, options: Options, plan: Plan) -> None:
-        console.lines(
-            [f"  Workspace  {options.workspace}", f"  Catalogue  Warehouse/{catalogue}", "  Targets"]
-        )
+        console.line(f"  Workspace  {options.workspace}\n  Catalogue  Warehouse/{catalogue}\n  Targets")
         for item, target in sorted({(node.object.item, node.target) for node in plan.order}):
             console.line(f"    Warehouse/{item}" + ("" if item == target else f" → Warehouse/{target}"))
 
@@ -65,10 +65,8 @@ class Progress(Connecting):
             self._started[node.id] = time.monotonic()
             console.line(f"→   {label}")
         elif node.id in self._started:
-            timed(
-                f"{_MARKS.get(outcome.result, '✗')}   {label}{counts(outcome.details)}",
-                self._started.pop(node.id),
-            )
+            mark = _MARKS.get(outcome.result, "✗")
+            timed(f"{mark}   {label}{counts(outcome.details)}", self._started.pop(node.id))
 
     def built(self, identity: str, verbs: Sequence[str], reason: str) -> None:
         console.line(f"✓   {describe(identity, verbs, reason)}")
@@ -78,10 +76,8 @@ def timed(text: str, started: float) -> None:
     console.line(f"{text:<{_WIDTH}} {time.monotonic() - started:5.1f}s")
 
 
-def counts(rows: Mapping[str, Any] | None) -> str:
-    if not rows or rows.get("rows_read") is None:
-        return ""
-    return _COUNTS.format_map(rows)
+def counts(rows: Mapping[str, Any]) -> str:
+    return "" if rows.get("rows_read") is None else _COUNTS.format_map(rows)
 
 
 def describe(identity: str, verbs: Sequence[str], reason: str) -> str:

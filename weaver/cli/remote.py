@@ -1,4 +1,4 @@
-"""`--app URL`: starting, seeing and steering runs through the Function App."""
+"""`--app URL`: start, show, resume and cancel runs through the Function App."""
 
 import os
 import time
@@ -27,8 +27,8 @@ _TRANSIENT = (429, 502, 503, 504)
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
-def connect(app: str) -> "RemoteApp":
-    """No message repeats an address that is refused, since it may hold a key."""
+def _address(app: str) -> str:
+    """The errors do not repeat the address, since it may hold a key."""
     try:
         url = urlsplit(app.strip())
         is_plain = bool(url.hostname) and url.port != 0 and not (url.query or url.fragment or url.username)
@@ -41,21 +41,20 @@ def connect(app: str) -> "RemoteApp":
         )
     if url.scheme == "http" and url.hostname not in _LOOPBACK:
         raise CommandError("With http://, the key would travel in the clear. Give --app an https:// address.")
-    key = os.environ.get("WEAVER_APP_KEY", "").strip()
-    if not (key.isascii() and key.isprintable()):
-        raise ConfigError("WEAVER_APP_KEY has characters that no function key has. Copy it again.")
-    address = f"{url.scheme}://{url.netloc}{url.path.rstrip('/').removesuffix('/api')}"
-    console.line(f"Using the Function App at {address}", err=True)
-    return RemoteApp(address, key)
+    return f"{url.scheme}://{url.netloc}{url.path.rstrip('/').removesuffix('/api')}"
 
 
 class RemoteApp:
-    """The calls of `Steering`, and `load`. Each is safe to repeat, so passing faults are retried."""
+    """The methods of `LocalRuns`, and `load`. Each is safe to repeat, so transient faults are retried."""
 
-    def __init__(self, address: str, key: str) -> None:
-        self._address, self._session = address, requests.Session()
+    def __init__(self, app: str) -> None:
+        self._address, self._session = _address(app), requests.Session()
+        key = os.environ.get("WEAVER_APP_KEY", "").strip()
+        if not (key.isascii() and key.isprintable()):
+            raise ConfigError("WEAVER_APP_KEY has characters that no function key has. Copy it again.")
         if key:  # a host on a laptop asks for none
             self._session.headers["x-functions-key"] = key
+        console.line(f"Using the Function App at {self._address}", err=True)
 
     def load(self, request: Mapping[str, Any]) -> LoadRunReport:
         body = {name: value for name, value in request.items() if value}
@@ -67,7 +66,7 @@ class RemoteApp:
         return self._call(RunList, "GET", f"runs?limit={most}").runs
 
     def show(self, id: str | None) -> tuple[LoadRunReport, list[Rejects]]:
-        """The app gives no rows, rejected or not."""
+        """The list of rejects is empty, since the app never returns a table's rows."""
         return self._call(LoadRunReport, "GET", self._path(id)), []
 
     def resume(self, id: str | None) -> LoadRunReport:

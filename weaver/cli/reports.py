@@ -1,164 +1,105 @@
-"""Reports as the console shows them. They take the JSON form, which is also what the Function App sends."""
+"""The reports of loads and tests, as the console shows them."""
 
+import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from heapq import nlargest
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from textwrap import indent
-from typing import Any
 
-from weaver.basics.text import counted
-from weaver.cli import console
-from weaver.cli.progress import counts, describe
-from weaver.run.reports import LIVE
+from weaver.cli import console, progress
+from weaver.cli.options import Invocation
+from weaver.errors import LoadError
+from weaver.program.variables import COUNTS
+from weaver.run.reports import LIVE, LoadRunReport, ValidationRunReport
 
-Json = Mapping[str, Any]
 _MARKS = {"succeeded": "✓", "succeeded_with_rejects": "!", "failed": "✗", "invalid": "✗", "validated": " "}
-_TALLIED = (
-    "succeeded",
-    "succeeded_with_rejects",
-    "failed",
-    "invalid",
-    "blocked",
-    "pending",
-    "skipped",
-    *LIVE,
-)
+_FINAL = ("succeeded", "succeeded_with_rejects", "failed", "invalid", "blocked", "pending", "skipped")
 _SHOWN_ROWS = 20
 
 
-def load_report(report: Json) -> None:
-    test = None if report["dry_run"] else report.get("test")
-    is_test_alone = test and test["nodes"] and not (report["nodes"] or report["messages"])
+def watch(call: Invocation, title: str, run: Callable[[], LoadRunReport]) -> bool:
+    """Do a run and print its report, the same way for a new or resumed run, here or in an app."""
+    started = time.monotonic()
+    call.line(title)
+    try:
+        report = run()
+    except LoadError as error:
+        report = error.report
+    if not call.as_json:
+        progress.timed(f"{'✓' if report.succeeded else '✗'} {title}", started)
+        load_report(report)
+    if failure := report.failure():
+        raise failure
+    call.emit(report)
+    return report.succeeded
+
+
+def load_report(report: LoadRunReport) -> None:
+    test = None if report.dry_run else report.test
+    is_test_alone = test and test.nodes and not (report.nodes or report.messages)
     if not is_test_alone:
         console.lines(_load_lines(report))
     if test:
         console.line()
-        test_report(test if is_test_alone else test | {"workflow_id": None})
+        test_report(test if is_test_alone else replace(test, workflow_id=None))
 
 
-def _load_lines(report: Json) -> Iterator[str]:
-    nodes, is_plan = report["nodes"], report["dry_run"]
-    items = ", ".join(item for item in report["requested"] if item != "Warehouse/_weaver")
-    headline = ("plan" if is_plan else "load") + (" (reload)" if report["reload"] else "")
-    yield f"\n{headline} {report['status']}: {items}\n"
-    listed = [node for node in nodes if is_plan or node["status"] != "succeeded" or node["messages"]]
-    after: dict[str, list[str]] = {}
-    for upstream, downstream in report["edges"] if is_plan else ():
-        after.setdefault(downstream, []).append(upstream)
+def _load_lines(report: LoadRunReport) -> Iterator[str]:
+    items = ", ".join(item for item in report.requested if item != "Warehouse/_weaver")
+    headline = ("plan" if report.dry_run else "load") + (" (reload)" if report.reload else "")
+    yield f"\n{headline} {report.status}: {items}\n"
+    listed = [node for node in report.nodes if report.dry_run or node.status != "succeeded" or node.messages]
+    parents = report.parents()
     for node in listed:
-        mark = _MARKS.get(node["status"], "○")
-        yield f"  {mark} {node['status']:<10} {node['node_id']}{counts(node['rows'])}"
-        if node["node_id"] in after:
-            yield f"      after {', '.join(after[node['node_id']])}"
-        yield from (indent(message["message"], " " * 6) for message in node["messages"])
-    notes = [message["message"] for message in report["messages"] if message["severity"] != "info"]
-    yield from (f"  {note}" for note in notes)
+        counts = progress.counts(node.rows.to_mapping()) if node.rows else ""
+        yield f"  {_MARKS.get(node.status, '○')} {node.status:<10} {node.node_id}{counts}"
+        if report.dry_run and parents[node.node_id]:
+            yield f"      after {', '.join(parents[node.node_id])}"
+        yield from (indent(note.message, " " * 6) for note in node.messages)
+    notes = [f"  {note.message}" for note in report.messages if note.severity != "info"]
+    yield from notes
     if listed or notes:
         yield ""
-    if not nodes:
+    if not report.nodes:
         yield "Nothing to load."
-    elif is_plan:
-        yield f"Plan\n  {len(nodes):>3} selected"
+    elif report.dry_run:
+        yield f"Plan\n  {len(report.nodes):>3} selected"
     else:
         yield from _load_summary(report)
 
 
-def _load_summary(report: Json) -> Iterator[str]:
-    statuses = Counter(node["status"] for node in report["nodes"])
+def _load_summary(report: LoadRunReport) -> Iterator[str]:
+    statuses = Counter(node.status for node in report.nodes)
     yield "Load summary"
-    for status in _TALLIED:
+    for status in (*_FINAL, *LIVE):
         if statuses[status] or status in ("succeeded", "failed", "blocked"):
             yield f"  {statuses[status]:>3} {status.replace('_', ' ')}"
     yield "  Rows"
-    for verb in ("read", "inserted", "updated", "deleted", "rejected"):
-        found = [node["rows"][f"rows_{verb}"] for node in report["nodes"] if node["rows"]]
-        yield f"    {verb:<10}{'unknown' if None in found else format(sum(found), ','):>14}"
-    yield f"\n  Workflow: {report['workflow_id']}"
+    for name in COUNTS:
+        found = [getattr(node.rows, name) for node in report.nodes if node.rows]
+        total = "unknown" if None in found else f"{sum(found):,}"
+        yield f"    {name.removeprefix('rows_'):<10}{total:>14}"
+    yield f"\n  Workflow: {report.workflow_id}"
 
 
-def test_report(report: Json, grid: Callable[..., None] | None = None) -> None:
-    """`grid` draws the rows that a validation found."""
-    console.line(f"test {report['status']}\n")
-    listed = [node for node in report["nodes"] if node["status"] != "passed"]
+def test_report(report: ValidationRunReport, grid: Callable[..., None] | None = None) -> None:
+    """`grid` draws the rows that a validation found. It is passed in, so that a load need not import rich."""
+    console.line(f"test {report.status}\n")
+    listed = [node for node in report.nodes if node.status != "passed"]
     for node in listed:
-        found = f"  ({node['messages'][0]})" if node["status"] == "failed" else ""
-        console.line(f"  {_MARKS.get(node['status'], '○')} {node['status']:<8} {node['logical_id']}{found}")
-        if node.get("error_message"):
-            console.line(indent(node["error_message"], " " * 6))
-        if grid and (rows := node.get("diagnostics")):
+        found = f"  ({node.messages[0]})" if node.status == "failed" else ""
+        console.line(f"  {_MARKS.get(node.status, '○')} {node.status:<8} {node.logical_id}{found}")
+        if node.error_message:
+            console.line(indent(node.error_message, " " * 6))
+        if grid and (rows := node.diagnostics):
             grid(list(rows[0]), [list(row.values()) for row in rows[:_SHOWN_ROWS]], indent=6)
             if len(rows) > _SHOWN_ROWS:
                 console.line(f"      and {len(rows) - _SHOWN_ROWS:,} more, which --json gives")
-    totals = report["totals"]
-    summary = ["", "Test summary"] if listed else ["Test summary"]
-    if report["status"] == "planned":
-        summary.append(f"  {totals['planned']:>3} planned")
-    else:
-        summary += [f"  {totals['passed']:>3} passed", f"  {totals['failed']:>3} failed"]
-        summary += [f"  {totals['invalid']:>3} could not run"] if totals["invalid"] else []
-    console.lines([*summary, *([f"\n  Workflow: {report['workflow_id']}"] if report["workflow_id"] else [])])
-
-
-def build_report(report: Json) -> None:
-    actions, changes = report["actions"], [each for each in report["preview"]["objects"] if each["actions"]]
-    if report["dry_run"]:
-        console.lines(
-            f"    {describe(each['identity'], each['actions'], each['reason'])}" for each in changes
-        )
-        if actions["total"] and not changes:
-            console.line("    update    the catalogue only")
-    for warning in report["warnings"]:
-        console.line(f"warning: {warning}", err=True)
-    for error in report["errors"]:
-        named = error["id"] in error["message"] or error["message"].startswith(error["source"] or "\0")
-        console.line(
-            f"error: {'' if named else (error['source'] or error['id']) + ': '}{error['message']}", err=True
-        )
-    console.line(
-        f"\n{'plan' if report['dry_run'] else 'build'} {report['status']}: {', '.join(report['items'])}"
-    )
-    if not actions["total"]:
-        console.line("Nothing to build.")
-    elif report["dry_run"]:
-        console.line(f"  {actions['total']:>3} planned")
-    elif not report["bundle_id"]:
-        console.line("Nothing was changed.")
-    else:
-        console.lines(
-            f"  {actions[name]:>3} {name}" for name in ("succeeded", "skipped", "failed") if actions[name]
-        )
-
-
-def health_report(report: Json) -> None:
-    marks = {"green": "✓", "amber": "!", "red": "✗"}
-    console.line(f"Weaver Health: {report['status']}")
-    for name, section in report["sections"].items():
-        tally = ", ".join(f"{count} {result}" for result, count in section["counts"].items())
-        tally = tally or counted(section["subjects"], "object")
-        console.line(f"\n{marks[section['status']]} {name.capitalize()}: {section['status']}  ({tally})")
-        for finding in section["findings"]:
-            console.line(f"    {marks[finding['severity']]} {finding['code']}  {finding['object_id']}")
-            console.line(indent(finding["message"], " " * 8))
-    _activity(report["load_activity"])
-
-
-def _activity(loads: Sequence[Json]) -> None:
-    def changed(load: Json) -> int:
-        return sum(load[f"rows_{verb}"] for verb in ("inserted", "updated", "deleted"))
-
-    if slowest := nlargest(5, loads, key=lambda each: each["duration_ms"]):
-        console.line("\nSlowest loads")
-        console.lines(f"  {each['duration_ms'] / 1000:>9.1f}s  {each['object_id']}" for each in slowest)
-    if largest := nlargest(5, filter(changed, loads), key=changed):
-        console.line("\nLargest changes")
-        console.lines(f"  {changed(each):>10,}  {each['object_id']}" for each in largest)
-
-
-def wipe_report(report: Json) -> None:
-    for item in report["items"]:
-        held = ", ".join(f"{count} {kind}" for kind, count in item["counts"].items() if count)
-        outcome = f"would be {item['outcome']}" if report["dry_run"] else item["outcome"]
-        console.line(
-            f"{item['target']}{' (the catalogue)' if item['catalogue'] else ''} {outcome}"
-            + (f": {held}" if held else "")
-        )
+    totals = report.totals()
+    console.line("\nTest summary" if listed else "Test summary")
+    for name in ["planned"] if report.status == "planned" else ["passed", "failed"]:
+        console.line(f"  {totals[name]:>3} {name}")
+    if totals["invalid"]:
+        console.line(f"  {totals['invalid']:>3} could not run")
+    if report.workflow_id:
+        console.line(f"\n  Workflow: {report.workflow_id}")

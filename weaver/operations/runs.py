@@ -1,4 +1,4 @@
-"""`weaver runs`: seeing and steering runs. A Function App answers the same calls over HTTP."""
+"""`weaver runs`: list, show, resume and cancel runs. The Function App's routes call these too."""
 
 from dataclasses import dataclass
 
@@ -83,8 +83,8 @@ def left_to_do(worker: Worker, workflow: Workflow) -> Options:
     return run.options.model_copy(update={"only": left, "stale": False, "as_of": None})
 
 
-class Steering:
-    """With no ID, a call is about the latest run."""
+class LocalRuns:
+    """`weaver runs` over this machine's own connection. With no ID, a call is about the latest run."""
 
     def __init__(self, scope: Scope) -> None:
         self._scope = scope

@@ -162,6 +162,12 @@ class LoadRunReport(Report):
     def by_node(self) -> dict[str, LoadNode]:
         return {node.node_id: node for node in self.nodes}
 
+    def parents(self) -> dict[str, list[str]]:
+        parents: dict[str, list[str]] = {node.node_id: [] for node in self.nodes}
+        for upstream, downstream in self.edges:
+            parents[downstream].append(upstream)
+        return parents
+
     def failure(self) -> LoadError | None:
         """The error for its first failed node, unless the run tolerates failures."""
         node = next((node for node in self.nodes if node.status == NodeStatus.FAILED), None)

@@ -37,7 +37,7 @@ def _set(call: Invocation, name: str, to: str, descendants: bool) -> None:
 
 def _show_bookmarks(call: Invocation, found: Sequence[Bookmark]) -> None:
     if call.as_json:
-        return console.emit({"bookmarks": [each.to_mapping() for each in found]})
+        return console.emit({"bookmarks": found})
     columns = ["Table", "Load", "Bookmark (UTC)"]
     if any(each.previous_datetime for each in found):
         columns.append("Was")

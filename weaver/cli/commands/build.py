@@ -1,13 +1,16 @@
 """`weaver build`."""
 
+from typing import Any
+
 import click
 
-import weaver
-from weaver.cli import console, options, reports
+from weaver.cli import console, options
 from weaver.cli.options import Invocation, command
+from weaver.cli.progress import describe
+from weaver.operations.build import BuildResult, build
 
 
-@command("weaver build --dry-run")
+@command("weaver build --dry-run", name="build")
 @click.argument("source", required=False)
 @click.option("--item", "items", multiple=True, metavar="ITEM[=TARGET]", help="Only this item. Repeatable.")
 @click.option(
@@ -15,20 +18,34 @@ from weaver.cli.options import Invocation, command
 )
 @options.dry_run
 @options.concurrency
-def build(
-    call: Invocation,
-    source: str | None,
-    items: tuple[str, ...],
-    allow_drop: tuple[str, ...],
-    dry_run: bool,
-    concurrency: int | None,
-) -> bool:
+def build_command(call: Invocation, **request: Any) -> bool:
     """Install a project's tables, views and loads. It loads no rows."""
-    arguments = call.arguments(progress=True)
-    result = weaver.build(
-        source, items=items, allow_drop=allow_drop, dry_run=dry_run, concurrency=concurrency, **arguments
-    )
-    call.show(result.to_mapping(), reports.build_report)
-    for error in result.errors if call.as_json else ():
-        console.line(f"error: {error['message']}", err=True)
+    result = build(**request, **call.arguments(progress=True))
+    call.show(result, _report)
+    if call.as_json:
+        for error in result.errors:
+            console.line(f"error: {error['message']}", err=True)
     return result.succeeded
+
+
+def _report(result: BuildResult) -> None:
+    actions, changes = result.actions, [each for each in result.preview["objects"] if each["actions"]]
+    if result.dry_run:
+        for each in changes:
+            console.line(f"    {describe(each['identity'], each['actions'], each['reason'])}")
+        if actions["total"] and not changes:
+            console.line("    update    the catalogue only")
+    console.warn(result.warnings)
+    for error in result.errors:
+        id, source, message = error["id"], error["source"], error["message"]
+        has_place = id in message or (source and message.startswith(source))
+        console.line(f"error: {message}" if has_place else f"error: {source or id}: {message}", err=True)
+    console.line(f"\n{'plan' if result.dry_run else 'build'} {result.status}: {', '.join(result.items)}")
+    if not actions["total"]:
+        console.line("Nothing to build.")
+    elif result.dry_run:
+        console.line(f"  {actions['total']:>3} planned")
+    elif not result.bundle_id:
+        console.line("Nothing was changed.")
+    else:
+        console.lines(f"  {count:>3} {name}" for name, count in actions.items() if count and name != "total")

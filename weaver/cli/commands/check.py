@@ -14,9 +14,6 @@ from weaver.engines.registry import ENGINES
 def check(call: Invocation, folder: str | None, dialect: str | None) -> None:
     """Find every fault in a project, without connecting."""
     result = weaver.check(folder, dialect=dialect)
-    for notice in result.notices:
-        console.line(f"warning: {notice}", err=True)
-    call.show(
-        {"status": "succeeded", "project_folder": result.project_folder},
-        lambda _: console.line("Project valid."),
-    )
+    console.warn(result.notices)
+    call.emit({"status": "succeeded", "project_folder": result.project_folder})
+    call.line("Project valid.")

@@ -10,6 +10,13 @@ from weaver.cli.options import Invocation, command
 from weaver.cli.progress import Connecting
 from weaver.operations.demo import play
 
+_NEXT = {
+    "weaver health": "is anything failed or stale?",
+    "weaver sql Sales.Booking": "the SQL that ran",
+    "weaver lineage Sales.Takings": "where each column comes from",
+    "weaver runs show --html run.html": "the last run, as a page",
+}
+
 
 @command("weaver demo", connects=False)
 @click.argument("folder", metavar="[DIR]", type=click.Path(path_type=Path), default="weaver-demo")
@@ -20,7 +27,7 @@ def demo(call: Invocation, folder: Path) -> None:
     """
     steps = play(folder, Connecting())
     if call.as_json:
-        done = [step.to_mapping() for step in steps]
+        done = list(steps)
         return console.emit({"status": "succeeded", "project_folder": str(folder.resolve()), "steps": done})
     for number, step in enumerate(steps, 1):
         console.line(f"\n{number}. {step.title}", bold=True, fg="cyan")
@@ -28,12 +35,4 @@ def demo(call: Invocation, folder: Path) -> None:
         for caption, columns, rows in step.exhibits:
             console.line(f"\n   {caption}:" if caption else "")
             grid(columns, rows, indent=3)
-    return console.suggest(
-        folder,
-        {
-            "weaver health": "is anything failed or stale?",
-            "weaver sql Sales.Booking": "the SQL that ran",
-            "weaver lineage Sales.Takings": "where each column comes from",
-            "weaver runs show --html run.html": "the last run, as a page",
-        },
-    )
+    return console.suggest(folder, _NEXT)

@@ -3,7 +3,6 @@
 from itertools import chain
 
 from weaver.basics.text import counted
-from weaver.cli import console
 from weaver.cli.options import Invocation, command
 from weaver.functions.backlog import examine_queues
 from weaver.operations.doctor import doctor
@@ -18,15 +17,12 @@ def doctor_command(call: Invocation) -> bool:
 
     Each fault comes with its remedy, and makes the exit code 1.
     """
-    verdicts = []
+    checks = []
     for each in chain(doctor(call.scope()), examine_queues()):
-        verdicts.append(each)
-        if not call.as_json:
-            message = each.message.replace("\n", "\n" + " " * (_WIDTH + 3))
-            console.line(f"{_MARKS[each.status]} {each.check:<{_WIDTH}} {message}")
-    faults = sum(each.status == "fault" for each in verdicts)
-    call.show(
-        {"status": "failed" if faults else "succeeded", "checks": [each.to_mapping() for each in verdicts]},
-        lambda _: console.line(f"\n{counted(faults, 'fault')} to put right." if faults else "\nNo faults."),
-    )
+        checks.append(each)
+        message = each.message.replace("\n", "\n" + " " * (_WIDTH + 3))
+        call.line(f"{_MARKS[each.status]} {each.check:<{_WIDTH}} {message}")
+    faults = sum(each.status == "fault" for each in checks)
+    call.emit({"status": "failed" if faults else "succeeded", "checks": checks})
+    call.line(f"\n{counted(faults, 'fault')} to put right." if faults else "\nNo faults.")
     return not faults

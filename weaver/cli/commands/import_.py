@@ -2,7 +2,6 @@
 
 import click
 
-from weaver.cli import console
 from weaver.cli.options import Invocation, command
 from weaver.operations.import_ import import_tables
 
@@ -19,14 +18,12 @@ def import_(call: Invocation, pattern: str, item: str | None, source: str | None
     Warehouse.Schema.Table to look in another Warehouse. No file is ever overwritten.
     """
     tables = import_tables(call.scope(), pattern, item=item, source=source, schema=schema)
-    if call.as_json:
-        return console.emit({"status": "succeeded", "tables": [each.to_mapping() for each in tables]})
+    call.emit({"status": "succeeded", "tables": tables})
     for each in tables:
         key = f"key: {', '.join(each.natural_key)}" if each.natural_key else "no key: each load replaces it"
-        console.line(
+        call.line(
             f"○ {each.table} is skipped. {each.skipped}" if each.skipped else f"✓ {each.table}  ({key})"
         )
-        console.lines(f"    {file}" for file in each.files)
-    return console.line(
-        "\nNext: weaver build" if any(each.files for each in tables) else "\nNothing was written."
-    )
+        for file in each.files:
+            call.line(f"    {file}")
+    call.line("\nNext: weaver build" if any(each.files for each in tables) else "\nNothing was written.")

@@ -20,9 +20,8 @@ def lineage_command(call: Invocation, name: str | None, form: str, source: str |
     """
     project = open_project(source, call.place["workspace_config"])
     report = lineage(project, name, lambda: call.scope(source=source))
-    for warning in report.warnings:
-        console.line(f"warning: {warning}", err=True)
+    console.warn(report.warnings)
     if call.as_json or form == "json":
-        console.emit(report.to_mapping())
+        console.emit(report)
     else:
-        console.lines((diagrams.mermaid if form == "mermaid" else diagrams.text)(report))
+        console.lines(diagrams.mermaid(report) if form == "mermaid" else diagrams.text(report))

@@ -1,39 +1,43 @@
 """`weaver load`."""
 
+from importlib import import_module
 from typing import Any, cast
 
 import click
 
 import weaver
 from weaver.cli import options
-from weaver.cli.options import Invocation, command
-from weaver.cli.watching import watch
+from weaver.cli.options import Command, Invocation, command
+from weaver.cli.reports import watch
+from weaver.config.options import RunOptions, flag
 from weaver.run.reports import LoadRunReport
+
+
+def _run_options(function: Command) -> Command:
+    """Add a flag for each of `RunOptions`, except those that other commands share, and `test`."""
+    for name, declared in reversed(RunOptions.model_fields.items()):
+        if name not in ("items", "names", "concurrency", "test"):
+            kind: dict[str, Any] = {"is_flag": True} if declared.annotation is bool else {"metavar": "VALUE"}
+            function = click.option(flag(name), help=declared.description, **kind)(function)
+    return function
 
 
 @command("weaver load --name 'Sales[.].*' --ancestors")
 @click.argument("items", nargs=-1)
 @options.item
 @options.names
-@options.run_options
+@_run_options
 @options.dry_run
 @options.concurrency
 @options.source
 @options.app
-def load(
-    call: Invocation,
-    items: tuple[str, ...],
-    more_items: tuple[str, ...],
-    source: str | None,
-    app: str | None,
-    **request: Any,
-) -> bool:
+def load(call: Invocation, source: str | None, app: str | None, **request: Any) -> bool:
     """Load the installed tables, in dependency order."""
-    request |= {"items": [*items, *more_items], "names": list(request["names"])}
+    request |= {"items": [*request["items"], *request.pop("more_items")], "names": list(request["names"])}
 
     def run() -> LoadRunReport:
-        if app:
-            return cast(LoadRunReport, options.remote_app(app).load(request))
+        if app:  # the HTTP client is slow to import, so a local load goes without it
+            return cast(LoadRunReport, import_module("weaver.cli.remote").RemoteApp(app).load(request))
         return weaver.load(**request, source=source, **call.arguments(progress=True))
 
     return watch(call, "Load (dry run)" if request["dry_run"] else "Load", run)

@@ -8,12 +8,12 @@ from weaver.basics.text import counted
 from weaver.cli import console, options, reports
 from weaver.cli.grid import grid
 from weaver.cli.options import Invocation, command
-from weaver.cli.remote import RemoteApp, connect
-from weaver.cli.watching import watch
-from weaver.operations.runs import Steering
+from weaver.cli.remote import RemoteApp
+from weaver.operations.runs import LocalRuns
 from weaver.render.advice import next_steps
 from weaver.render.run_page import write_page
 from weaver.render.text import short_time
+from weaver.run.reports import LIVE
 
 _latest_or_id = click.argument("id", required=False)
 
@@ -23,8 +23,8 @@ def runs() -> None:
     """See, resume and cancel runs."""
 
 
-def _steering(call: Invocation, app: str | None, *, progress: bool = False) -> Steering | RemoteApp:
-    return connect(app) if app else Steering(call.scope(progress=progress))
+def _runs(call: Invocation, app: str | None, *, progress: bool = False) -> LocalRuns | RemoteApp:
+    return RemoteApp(app) if app else LocalRuns(call.scope(progress=progress))
 
 
 @runs.add_command
@@ -33,20 +33,17 @@ def _steering(call: Invocation, app: str | None, *, progress: bool = False) -> S
 @options.app
 def _list_runs(call: Invocation, limit: int, app: str | None) -> None:
     """List the latest runs, the newest first."""
-    found = _steering(call, app).recent(limit)
+    found = _runs(call, app).recent(limit)
     if call.as_json:
-        console.emit({"runs": [each.to_mapping() for each in found]})
+        console.emit({"runs": found})
     elif not found:
         console.line("There are no runs yet. Start one with weaver load.")
     else:
-        grid(
-            ["Workflow", "Kind", "Status", "Started (UTC)", "By"],
-            [
-                [e.workflow_id, e.kind, e.status, short_time(e.started_at, 19), e.schedule or e.started_by]
-                for e in found
-            ],
-            fit=False,
-        )
+        rows = [
+            [e.workflow_id, e.kind, e.status, short_time(e.started_at, 19), e.schedule or e.started_by]
+            for e in found
+        ]
+        grid(["Workflow", "Kind", "Status", "Started (UTC)", "By"], rows, fit=False)
 
 
 @runs.add_command
@@ -56,19 +53,16 @@ def _list_runs(call: Invocation, limit: int, app: str | None) -> None:
 @options.app
 def _show(call: Invocation, id: str | None, html: Path | None, app: str | None) -> None:
     """Say what failed, why, and what to do. With no ID: the latest run."""
-    report, rejects = _steering(call, app).show(id)
+    report, rejects = _runs(call, app).show(id)
     steps = [f"{step} --app {app}" if app and "weaver runs" in step else step for step in next_steps(report)]
     if html:
         write_page(html, report, rejects, steps)
         console.line(f"Wrote {html}", err=True)
     if call.as_json:
-        more = {"rejects": [each.to_mapping() for each in rejects], "next_steps": steps}
-        return console.emit(report.to_mapping() | more)
-    console.line(
-        f"Started {short_time(report.started_at, 19)} UTC"
-        + (f" by {report.schedule}" if report.schedule else "")
-    )
-    reports.load_report(report.to_mapping())
+        return console.emit(report.to_mapping() | {"rejects": rejects, "next_steps": steps})
+    by = f" by {report.schedule}" if report.schedule else ""
+    console.line(f"Started {short_time(report.started_at, 19)} UTC{by}")
+    reports.load_report(report)
     for each in rejects:
         console.line(f"\n{each.logical_id} rejected {counted(each.count, 'row')}: {each.reason}", bold=True)
         grid(each.columns, each.rows, indent=2)
@@ -83,7 +77,7 @@ def _show(call: Invocation, id: str | None, html: Path | None, app: str | None) 
 @options.app
 def _resume(call: Invocation, id: str | None, app: str | None) -> bool:
     """Start a new run of what did not succeed. With no ID: in the latest run."""
-    return watch(call, "Resume", lambda: _steering(call, app, progress=True).resume(id))
+    return reports.watch(call, "Resume", lambda: _runs(call, app, progress=True).resume(id))
 
 
 @runs.add_command
@@ -92,9 +86,10 @@ def _resume(call: Invocation, id: str | None, app: str | None) -> bool:
 @options.app
 def _cancel(call: Invocation, id: str, app: str | None) -> None:
     """Stop a run. Its running loads finish, and nothing else starts."""
-    report = _steering(call, app).cancel(id)
-    outcome = {
-        "cancelled": "is cancelled",
-        **dict.fromkeys(("running", "waiting"), "will end when its running loads have finished"),
-    }.get(report.status, f"had already ended: {report.status}")
-    call.show(report.to_mapping(), lambda _: console.line(f"The run {id} {outcome}."))
+    report = _runs(call, app).cancel(id)
+    call.emit(report)
+    if report.status in LIVE:
+        call.line(f"The run {id} will end when its running loads have finished.")
+    else:
+        outcome = "is cancelled" if report.status == "cancelled" else f"had already ended: {report.status}"
+        call.line(f"The run {id} {outcome}.")

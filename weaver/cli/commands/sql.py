@@ -2,7 +2,7 @@
 
 import click
 
-from weaver.cli import console, options
+from weaver.cli import options
 from weaver.cli.options import Invocation, command
 from weaver.engines.registry import ENGINES
 from weaver.operations.sql import preview
@@ -15,4 +15,5 @@ from weaver.operations.sql import preview
 def sql(call: Invocation, name: str, dialect: str | None, source: str | None) -> None:
     """Print the SQL that really runs for an object."""
     text = preview(call.scope(source=source), name, dialect, source)
-    call.show({"object": name, "sql": text}, lambda _: console.line(text.rstrip()))
+    call.emit({"object": name, "sql": text})
+    call.line(text.rstrip())

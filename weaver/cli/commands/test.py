@@ -24,5 +24,5 @@ from weaver.cli.options import Invocation, command
 def test(call: Invocation, items: tuple[str, ...], more_items: tuple[str, ...], **request: Any) -> bool:
     """Run Tests and Assumptions. With --name or --file, show the rows that they find."""
     report = weaver.test([*items, *more_items], **request, **call.arguments())
-    call.show(report.to_mapping(), partial(reports.test_report, grid=grid))
+    call.show(report, partial(reports.test_report, grid=grid))
     return report.succeeded

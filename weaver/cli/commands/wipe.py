@@ -3,7 +3,7 @@
 import click
 
 import weaver
-from weaver.cli import console, options, reports
+from weaver.cli import console, options
 from weaver.cli.options import Invocation, command
 from weaver.render.text import plain
 
@@ -22,7 +22,11 @@ def wipe(call: Invocation, targets: tuple[str, ...], unbind: bool, dry_run: bool
         if not options.confirm(call, plain(f"Drop everything in {doomed}?")):
             console.line("Nothing was wiped.", err=True)
             return False
-    call.show(
-        weaver.wipe(targets, unbind=unbind, dry_run=dry_run, **arguments).to_mapping(), reports.wipe_report
-    )
+    result = weaver.wipe(targets, unbind=unbind, dry_run=dry_run, **arguments)
+    call.emit(result)
+    for item in result.items:
+        name = f"{item['target']} (the catalogue)" if item["catalogue"] else item["target"]
+        outcome = f"would be {item['outcome']}" if dry_run else item["outcome"]
+        held = ", ".join(f"{count} {kind}" for kind, count in item["counts"].items() if count)
+        call.line(f"{name} {outcome}: {held}" if held else f"{name} {outcome}")
     return True

@@ -1,4 +1,4 @@
-"""`workflow`: the commands that workflow.yml lists under one name."""
+"""`weaver workflow`: the commands that workflow.yml lists under one name."""
 
 import io
 import json
@@ -18,6 +18,7 @@ from weaver.errors import CommandError, ConfigError, did_you_mean
 from weaver.render.text import plain
 
 _HAVE_FINDINGS = ("test", "health")
+_MARKS = {"succeeded": "✓", "findings": "!", "failed": "✗", "pending": "○"}
 
 
 class _Entry(NamedTuple):
@@ -58,10 +59,12 @@ def workflow(call: Invocation, name: str, file: Path, yes: bool) -> bool:
             if results[-1]["status"] == "failed":
                 break
         status = "succeeded" if all(each["status"] == "succeeded" for each in results) else "failed"
-    results += [
-        {"command": each.text, "status": "pending", "report": None} for each in entries[len(results) :]
-    ]
-    call.show({"workflow": name, "status": status, "entries": results}, _summary)
+    for entry in entries[len(results) :]:
+        results.append({"command": entry.text, "status": "pending", "report": None})
+    call.emit({"workflow": name, "status": status, "entries": results})
+    call.line(f"\nworkflow {status}: {name}")
+    for each in results:
+        call.line(f"  {_MARKS[each['status']]} {each['status']:<10} {each['command']}")
     return status != "failed"
 
 
@@ -84,7 +87,7 @@ def _parse(arguments: Sequence[str], file: Path) -> _Entry:
 
 
 def _share_options(entries: Sequence[_Entry], call: Invocation, file: Path) -> None:
-    """The entries work in one place, and the workflow's one question stands for theirs."""
+    """Pass the workflow's options on to its commands. Its one confirmation replaces theirs."""
     given = [call.place, *(entry.context.params for entry in entries)]
     named = {Path(path).resolve(): path for each in given if (path := each.get("workspace_config"))}
     if len(named) > 1:
@@ -99,8 +102,7 @@ def _share_options(entries: Sequence[_Entry], call: Invocation, file: Path) -> N
 
 def _run(entry: _Entry, call: Invocation) -> dict[str, Any]:
     context, printed, status = entry.context, io.StringIO(), "succeeded"
-    if not call.as_json:
-        console.line(f"\n$ {entry.text}", bold=True)
+    call.line(f"\n$ {entry.text}", bold=True)
     try:
         with context, redirect_stdout(printed) if call.as_json else nullcontext():
             context.command.invoke(context)
@@ -111,9 +113,3 @@ def _run(entry: _Entry, call: Invocation) -> dict[str, Any]:
         console.line(f"error: {error.format_message()}", err=True)
         status = "failed"
     return {"command": entry.text, "status": status, "report": json.loads(printed.getvalue() or "null")}
-
-
-def _summary(report: dict[str, Any]) -> None:
-    marks = {"succeeded": "✓", "findings": "!", "failed": "✗", "pending": "○"}
-    console.line(f"\nworkflow {report['status']}: {report['workflow']}")
-    console.lines(f"  {marks[e['status']]} {e['status']:<10} {e['command']}" for e in report["entries"])
