@@ -16,7 +16,7 @@ from tests.support.building import (
     work,
 )
 from tests.support.estate import on
-from weaver.operations.observer import Observer
+from weaver.run.observer import Observer
 
 
 def test_views_and_empty_tables_go_and_tables_with_rows_wait_for_consent(estate):

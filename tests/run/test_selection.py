@@ -11,8 +11,8 @@ from weaver.basics import limits
 from weaver.basics.identity import ObjectId
 from weaver.config.patterns import matching
 from weaver.errors import CatalogueStateError, CommandError
-from weaver.operations.observer import Observer
 from weaver.run import selection
+from weaver.run.observer import Observer
 
 NUMBER = "Schema: {N: int}"
 

@@ -9,8 +9,8 @@ import click
 
 from weaver.basics.states import Result
 from weaver.cli import console
-from weaver.operations.observer import Observer
 from weaver.run.attempts import Outcome
+from weaver.run.observer import Observer
 from weaver.run.plan import Node, Options, Plan
 
 _WIDTH = 72  # with the time after it, a line fits 80 columns

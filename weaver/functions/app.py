@@ -13,10 +13,10 @@ from weaver.catalogue.workflows import Workflow
 from weaver.config.configuration import Configuration, read_configuration
 from weaver.errors import ConfigError, WeaverError
 from weaver.functions.storage import StorageQueue
-from weaver.operations.observer import Observer
 from weaver.operations.scope import CONFIGURATION, Scope
 from weaver.run.log import log, logger
 from weaver.run.notify import announce
+from weaver.run.observer import Observer
 from weaver.run.plan import Options
 from weaver.run.runs import Runs
 from weaver.run.summary import report_of

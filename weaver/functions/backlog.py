@@ -1,4 +1,4 @@
-"""`weaver doctor`'s look at the app's two queues."""
+"""The checks that `weaver doctor` makes of the app's two queues."""
 
 import os
 from collections.abc import Iterator

@@ -17,7 +17,7 @@ _POISONED = (
 
 
 def execute_node(app: App, message: func.QueueMessage) -> None:
-    """An error that leaves here has the host deliver the message again."""
+    """If this raises, the host delivers the message again."""
     try:
         named = Message.from_json(message.get_body())
         with app.worker(recheck=False) as worker:
@@ -39,5 +39,5 @@ def fail_node(app: App, message: func.QueueMessage) -> None:
 
 
 def _drop(message: func.QueueMessage, error: WeaverError) -> None:
-    """Another delivery would not make more sense of it."""
+    """Log a message that cannot be understood. Delivering it again would not help."""
     log("message_refused", logging.ERROR, message_id=message.id, reason=str(error))

@@ -1,4 +1,4 @@
-"""The HTTP routes. A pipeline judges by the status code alone, and wants a JSON object whatever it is."""
+"""The HTTP routes. A pipeline reads only the status code, and needs a JSON object in every reply."""
 
 import functools
 import hmac
@@ -70,15 +70,13 @@ def _is_transient(error: WeaverError) -> bool:
 def _request(request: HttpRequest) -> RunRequest:
     body = request.get_body()
     if len(body) > MOST_REQUEST_BYTES:
-        raise CommandError(
-            f"The body is over {MOST_REQUEST_BYTES:,} bytes. Send only the run's options.", "body"
-        )
+        message = f"The body is over {MOST_REQUEST_BYTES:,} bytes. Send only the run's options."
+        raise CommandError(message, "body")
     try:
         return RunRequest.model_validate_json(body.decode("utf-8-sig").strip() or "{}")
     except UnicodeDecodeError:
-        raise CommandError(
-            "The body is not UTF-8. Send it as application/json; charset=utf-8.", "body"
-        ) from None
+        message = "The body is not UTF-8. Send it as application/json; charset=utf-8."
+        raise CommandError(message, "body") from None
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         field = str(first["loc"][0])[:100] if first["loc"] else "body"

@@ -26,7 +26,7 @@ class QueueError(WeaverError):
 
 
 def queue_client(name: str = QUEUE) -> QueueClient:
-    """By the host's own settings: a connection string, or else an address and a managed identity."""
+    """Uses the host's own settings: a connection string, or else an address and a managed identity."""
     options: dict[str, Any] = {
         "message_encode_policy": TextBase64EncodePolicy(),  # as host.json expects
         "retry_total": 3,  # the default waits over a minute, and the sweeper tries again anyway

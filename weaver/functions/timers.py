@@ -35,7 +35,7 @@ def _tick(app: App, name: str) -> Callable[[func.TimerRequest], None]:
             with app.worker() as worker:
                 start(worker, options_for(app.scope, **request), schedule=name)
         except WeaverError as error:
-            # No caller is waiting to hear of it.
+            # A timer has no caller to see the error, so the webhook is told.
             announce_unstarted(name, app.configuration.workspace, str(error))
             raise
 

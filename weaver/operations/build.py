@@ -13,11 +13,11 @@ from weaver.building.plan import BuildPlan, Request, plan_build
 from weaver.catalogue import setup
 from weaver.errors import BuildError, CommandError, ConfigError, did_you_mean
 from weaver.operations.check import project_folder, require_runnable
-from weaver.operations.observer import Observer
 from weaver.operations.scope import Names, PathLike, Scope, find_scope, listed
 from weaver.project.project import Project
 from weaver.project.reader import read_project
 from weaver.run.local import exclusive
+from weaver.run.observer import Observer
 from weaver.run.runs import Runs
 
 

@@ -12,12 +12,12 @@ from weaver.operations.build import build
 from weaver.operations.files import writing
 from weaver.operations.init import copy_example, is_unused
 from weaver.operations.load import load
-from weaver.operations.observer import Observer
 from weaver.operations.query import query, read_script
 from weaver.operations.scope import CONFIGURATION, find_scope
 from weaver.operations.test import test
 from weaver.project.model import Shortcut, Validation
 from weaver.project.reader import read_project
+from weaver.run.observer import Observer
 
 _MARKER = ".weaver-demo"
 _NOTICE = "weaver demo made this folder. Running it here again restores its files, and empties .weaver.\n"

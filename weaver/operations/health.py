@@ -15,9 +15,9 @@ from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Estate
 from weaver.catalogue.health import SEVERITIES, Assessment, Finding
 from weaver.config.options import read_time
-from weaver.operations.observer import Observer
 from weaver.operations.scope import Names, PathLike, find_scope, listed
 from weaver.program.variables import COUNTS, column_name
+from weaver.run.observer import Observer
 
 REPORT_FORMAT = 3
 

@@ -8,9 +8,9 @@ from weaver.catalogue.database import Database
 from weaver.catalogue.retention import prune_if_due
 from weaver.config.options import RunOptions, read_time
 from weaver.errors import DatabaseError
-from weaver.operations.observer import Observer
 from weaver.operations.scope import Names, PathLike, Scope, find_scope, listed
 from weaver.run.local import drive
+from weaver.run.observer import Observer
 from weaver.run.plan import Options
 from weaver.run.reports import LoadRunReport
 from weaver.run.runs import Runs

@@ -13,7 +13,7 @@ from weaver.config.configuration import Configuration, read_configuration
 from weaver.engines.registry import open_server
 from weaver.engines.server import Server
 from weaver.errors import ConfigError
-from weaver.operations.observer import Observer
+from weaver.run.observer import Observer
 
 CONFIGURATION = "workspace-config.yml"
 PathLike = str | os.PathLike[str]

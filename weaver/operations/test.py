@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from weaver.basics.states import NodeStatus, RunStatus
 from weaver.operations.load import options_for, run_here
-from weaver.operations.observer import Observer
 from weaver.operations.scope import Names, PathLike, find_scope, listed
 from weaver.operations.validation_files import run_from_source
+from weaver.run.observer import Observer
 from weaver.run.reports import ValidationRunReport
 
 

@@ -15,9 +15,9 @@ from weaver.catalogue.definitions import Estate
 from weaver.catalogue.statuses import forgetting
 from weaver.engines.server import Server
 from weaver.errors import CommandError, did_you_mean
-from weaver.operations.observer import Observer
 from weaver.operations.scope import Names, PathLike, find_scope, listed
 from weaver.run.local import exclusive
+from weaver.run.observer import Observer
 from weaver.run.runs import Runs
 
 

@@ -9,7 +9,7 @@ from weaver.run.reports import DONE, LIVE, LoadRunReport
 
 
 def next_steps(report: LoadRunReport) -> list[str]:
-    """Each is a sentence, and the command that it ends with."""
+    """Each step is a sentence that ends with the command to run."""
     id, steps = report.workflow_id, []
     if report.status in LIVE:
         return [f"The run is still going. To stop it: weaver runs cancel {id}"]
@@ -17,10 +17,8 @@ def next_steps(report: LoadRunReport) -> list[str]:
         # A resumed run leaves out a table that tolerated its rejects.
         again = ", then: weaver load" if NodeStatus.SUCCEEDED_WITH_REJECTS in report.counts() else "."
         steps.append(f"Correct the rejected rows at their source{again}")
-    if any(
-        node.status in (NodeStatus.FAILED, NodeStatus.INVALID) and not node.has_rejects
-        for node in report.nodes
-    ):
+    failed = [node for node in report.nodes if node.status in (NodeStatus.FAILED, NodeStatus.INVALID)]
+    if any(not node.has_rejects for node in failed):
         steps.append("Remove the cause of each error. If you edit a file to do so: weaver build")
     for each in report.test.failed_nodes if report.test else ():
         name = each.logical_id.rpartition("/")[2]

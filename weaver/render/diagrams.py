@@ -7,7 +7,7 @@ from weaver.operations.lineage import LineageReport
 
 
 def _shortener(report: LineageReport) -> Callable[[str], str]:
-    """Where all is in one item, its name goes without saying."""
+    """Leaves out the item's name if every object is in the same item."""
     items = {each.object_id.rpartition("/")[0] for each in report.objects}
     prefix = f"{items.pop()}/" if len(items) == 1 else ""
     return lambda name: name.removeprefix(prefix)
@@ -18,11 +18,11 @@ def text(report: LineageReport) -> Iterator[str]:
     if not report.objects:
         yield "The project has no tables or views."
     for each in report.objects:
-        if report.object_id in (None, each.object_id):
-            yield f"{short(each.object_id)}  ({each.kind})"
         if report.object_id is None:
+            yield f"{short(each.object_id)}  ({each.kind})"
             yield from (f"  ← {short(name)}" for name in each.reads)
         elif report.object_id == each.object_id:
+            yield f"{short(each.object_id)}  ({each.kind})"
             for title, names in (("Upstream", report.upstream), ("Downstream", report.downstream)):
                 yield f"\n{title}"
                 yield from (f"  {short(name)}" for name in names or ["nothing"])

@@ -1,10 +1,11 @@
 """Where a graph's nodes go on a page: in columns, with each to the right of what it waits for."""
 
+import math
 from collections.abc import Mapping, Sequence
 from statistics import mean
 from typing import NamedTuple
 
-Parents = Mapping[str, Sequence[str]]  # each node comes after its own
+Parents = Mapping[str, Sequence[str]]  # a node is listed after its parents
 TALLEST = 36  # nodes in a column; a larger layer takes several columns
 
 
@@ -47,7 +48,7 @@ def lay_out(parents: Parents) -> dict[str, Cell]:
     for _, layer in sorted(layers.items()):
         # Beside their parents, so that few edges cross.
         layer.sort(key=lambda node: mean([cells[each].row for each in parents[node]] or [0]))
-        columns = -(-len(layer) // TALLEST)
+        columns = math.ceil(len(layer) / TALLEST)
         for offset in range(columns):
             nodes = layer[offset::columns]
             top = (height - len(nodes)) / 2

@@ -1,8 +1,9 @@
 """`weaver runs show --html`: one run as one page, with no script and nothing to fetch."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -54,7 +55,7 @@ def write_page(
     pages.filters |= {"shown": shown, "counted": counted, "duration": _duration, "local": _local}
     pages.filters["look"] = lambda status: _LOOKS.get(status, ("idle", "○"))
     pages.filters["number"] = lambda count: "" if count is None else f"{count:,}"
-    nodes: list[LoadNode | ValidationNode] = [*report.nodes, *(report.test.nodes if report.test else ())]
+    nodes: list[LoadNode | ValidationNode] = [*report.nodes, *report.validations]
     text = pages.get_template("run_page.html").render(
         run=report,
         seconds=_seconds(report.started_at, report.finished_at),
@@ -80,11 +81,9 @@ def _count(node: LoadNode | ValidationNode, verb: str) -> int | None:
 
 
 def _seconds(start: str | None, end: str | None) -> float | None:
-    return (
-        (datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds()
-        if start and end
-        else None
-    )
+    if not (start and end):
+        return None
+    return (datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds()
 
 
 def _duration(seconds: float | None) -> str:
@@ -97,24 +96,17 @@ def _duration(seconds: float | None) -> str:
 
 
 def _graph(report: LoadRunReport) -> dict[str, Any]:
-    nodes = report.by_node
-    parents: dict[str, list[str]] = {id: [] for id in nodes}
-    for upstream, downstream in report.edges:
-        parents[downstream].append(upstream)
+    nodes, parents = report.by_node, report.parents()
     size = _ROOMY if len(nodes) <= _ROOMY_NODES else _TIGHT
     routed = with_lanes(parents) if size is _ROOMY else parents
     cells = lay_out(routed)
 
     labels = {id: _shortened(plain(_local(node.logical_id))) for id, node in nodes.items()}
-    letters: dict[int, int] = {}
+    letters: dict[int, int] = defaultdict(lambda: 18 if size is _ROOMY else 0)  # each column's longest label
     for id, cell in cells.items():
-        letters[cell.column] = max(
-            letters.get(cell.column, 18 if size is _ROOMY else 0), len(labels.get(id, ""))
-        )
+        letters[cell.column] = max(letters[cell.column], len(labels.get(id, "")))
     widths = [round((letters[column] + 2) * size.font * 0.61) + 14 for column in range(len(letters))]
-    lefts = [2]
-    for width in widths:
-        lefts.append(lefts[-1] + width + size.across)
+    lefts = list(accumulate((width + size.across for width in widths), initial=2))
 
     def top(id: str) -> float:
         return 2 + cells[id].row * (size.height + size.down)
@@ -157,7 +149,7 @@ def _shortened(name: str) -> str:
 
 
 def _timeline(nodes: Sequence[LoadNode | ValidationNode]) -> dict[str, Any]:
-    """A bar's place is in hundredths of the time from the first start to the last end."""
+    """A bar's position and width are percentages of the time from the first start to the last end."""
     moments = [moment for node in nodes for moment in (node.started_at, node.finished_at) if moment]
     first, last = min(moments, default=None), max(moments, default=None)
     span = _seconds(first, last) or 0

@@ -19,7 +19,6 @@ from weaver.errors import DatabaseError, WeaverError
 from weaver.program import variables as v
 from weaver.program.ledger import Ledger, Receipt
 from weaver.program.steps import Variable
-from weaver.program.variables import COUNTS
 from weaver.project.companions import COMPANIONS
 from weaver.run.calls import Call
 from weaver.run.keeper import keeping
@@ -42,7 +41,7 @@ class Outcome(NamedTuple):
     @classmethod
     def of(cls, receipt: Receipt) -> "Outcome":
         executed = receipt.outcome not in (Result.PENDING, Result.BLOCKED)
-        details = {name: getattr(receipt, name) for name in (*COUNTS, "rows_unread", "refusal", "bookmark")}
+        details = {name: getattr(receipt, name) for name in (*v.COUNTS, "rows_unread", "refusal", "bookmark")}
         started = receipt.started if executed else None
         return cls(Result(receipt.outcome), receipt.error_message, started, details, receipt)
 
@@ -96,16 +95,11 @@ def _inputs(run: Run) -> dict[Variable, object]:
 
 
 def outcome_of(call: Call, session: Session, node: Node, started: datetime) -> Outcome:
-    returned = call.results[-1] if call.results else None
     if not node.is_load:
+        returned = call.results[-1] if call.results else None
         found = {each.name: call.variables[each] for each in v.SIGNATURES[node.task].outputs}
-        return Outcome(
-            Result.FAILED if any(found.values()) else Result.SUCCEEDED,
-            None,
-            started,
-            found,
-            diagnostics=returned,
-        )
+        result = Result.FAILED if any(found.values()) else Result.SUCCEEDED
+        return Outcome(result, None, started, found, diagnostics=returned)
     receipt = Receipt.of(call.variables)
     if receipt.refusal:
         _fill_companions(session, node, call.results)
@@ -113,7 +107,7 @@ def outcome_of(call: Call, session: Session, node: Node, started: datetime) -> O
 
 
 def _fill_companions(session: Session, node: Node, returned: Sequence[Rows]) -> None:
-    """A refused reload is rolled back, so it returns the rows that its companions should keep."""
+    """A refused reload is rolled back, so it returns its rejected rows, to be saved here."""
     table = TableName(node.target, node.object.schema, node.object.name)
     by_marker = {each.columns[-1]: each.rows for each in returned}
     for companion in COMPANIONS:
@@ -135,7 +129,7 @@ def is_conflict(error: DatabaseError) -> bool:
 
 
 def seal(server: Server, workflow: Workflow, node: Node, outcome: Outcome) -> Outcome:
-    """Write a receipt through the fence, so that no attempt can commit later; or find the one that did."""
+    """Write a receipt and move the fence, so that no attempt can commit later. An existing receipt wins."""
     inputs = {v.WORKFLOW: workflow.id, v.MESSAGE: cut(outcome.message), v.BEGUN: outcome.started}
     with server.session(node.target) as session:
         executor = Executor(session, inputs)

@@ -20,7 +20,7 @@ def in_doubt(cause: str, started: datetime) -> Outcome:
 
 
 class InDoubtLoads:
-    """Those that were in doubt when a workflow started. Until one has a receipt, it might still commit."""
+    """The loads that were in doubt when a workflow started. Each might commit until it has a receipt."""
 
     def __init__(self, runs: Runs, run: Run) -> None:
         self._server = runs.catalogue.server
@@ -48,6 +48,7 @@ class InDoubtLoads:
                         raise  # any other error means that its target is gone, so it cannot commit
 
     def resolve_all(self) -> None:
+        """Resolve every load whose target can be reached."""
         unreachable = set()
         for journal, load, event in self._loads:
             try:

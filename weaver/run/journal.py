@@ -34,12 +34,12 @@ class Journal:
         return [each for each in self.run.plan.dependents[id] if self._nodes[each].is_load]
 
     def has_settled_all(self, *, loads: bool) -> bool:
-        """Whether every load, or else every validation, has its outcome."""
-        ids = self._by_urgency[loads]
+        """Whether every load has an outcome. With `loads` false, whether every validation has."""
+        ids = self._by_priority[loads]
         return self._workflows.count_settled(self.run.workflow, loads=loads, last=ids[-1]) == len(ids)
 
     @cached_property
-    def _by_urgency(self) -> dict[bool, list[str]]:
+    def _by_priority(self) -> dict[bool, list[str]]:
         ids = sorted(self._nodes, key=self.run.plan.priority.__getitem__)
         return {loads: [id for id in ids if self._nodes[id].is_load == loads] for loads in (True, False)}
 
@@ -49,11 +49,10 @@ class Journal:
         self._workflows.record(self._event(kind, node.id, lasting=lease))
 
     def pause(self, node: Node, kind: EventKind, seconds: float, why: Outcome, attempt: int) -> None:
-        """Keep every worker from a node until it is to be tried again."""
+        """Record a retry delay, during which no worker takes the node."""
         lasting = timedelta(seconds=seconds)
-        self._workflows.record(
-            self._event(kind, node.id, lasting=lasting, result=why.result, message=why.message)
-        )
+        event = self._event(kind, node.id, lasting=lasting, result=why.result, message=why.message)
+        self._workflows.record(event)
         self._log("node_retry", logging.WARNING, node, reason=why.message, attempt=attempt)
 
     def settle(self, node: Node, outcome: Outcome, kind: EventKind = EventKind.SETTLED) -> None:
@@ -61,12 +60,12 @@ class Journal:
         receipt, failed = outcome.receipt, outcome.is_failure
         events = [self._outcome(node, outcome, kind)]
         if failed and node.is_load and not self.run.options.fault_tolerant:
-            events.append(
-                self._event(EventKind.STOPPED, message=f"The run stopped when {node.object} failed.")
-            )
+            message = f"The run stopped when {node.object} failed."
+            events.append(self._event(EventKind.STOPPED, message=message))
         bookmarks = [bookmark_row(self.run.workflow, node.object, receipt)] if receipt else []
         self._workflows.record(*events, bookmarks=bookmarks)
-        level, counts = logging.ERROR if failed else logging.INFO, {n: outcome.details.get(n) for n in COUNTS}
+        level = logging.ERROR if failed else logging.INFO
+        counts = {name: outcome.details.get(name) for name in COUNTS}
         self._log("node_settled", level, node, result=outcome.result, reason=outcome.message, **counts)
 
     def block_below(self, node: Node) -> None:

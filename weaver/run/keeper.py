@@ -1,4 +1,4 @@
-"""A thread that keeps a lease alive, and watches the clock, while its owner is busy."""
+"""A thread that renews a lease and enforces a time limit while its owner is busy."""
 
 import threading
 import time
@@ -16,7 +16,7 @@ def keeping(
     limit: float | None = None,
     stop: Callable[[], None] = lambda: None,
 ) -> Iterator[threading.Event]:
-    """Calls `renew` well before the lease ends, and `stop` after `limit` seconds. The event is set then."""
+    """Calls `renew` well before the lease ends. After `limit` seconds, sets the event and calls `stop`."""
     done, late = threading.Event(), threading.Event()
     deadline = time.monotonic() + limit if limit else float("inf")
 

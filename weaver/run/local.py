@@ -14,9 +14,10 @@ from weaver.catalogue.workflows import Workflow
 from weaver.engines.session import Rows
 from weaver.errors import CatalogueStateError, WeaverError
 from weaver.run.attempts import Outcome
+from weaver.run.in_doubt import InDoubtLoads
 from weaver.run.keeper import keeping
 from weaver.run.local_queue import LocalQueue
-from weaver.run.observer import RunObserver
+from weaver.run.observer import Observer
 from weaver.run.plan import Node, Options
 from weaver.run.queues import NoQueue
 from weaver.run.recovery import cancel, end_if_lapsed
@@ -30,14 +31,12 @@ Say = Callable[[str], None]
 
 @contextmanager
 def turn(runs: Runs, kind: WorkflowKind, options: Options, say: Say) -> Iterator[Workflow]:
-    """Enter the gate, wait for conflicting workflows to end, and keep a heartbeat while the caller works."""
-    worker, workflows, lease = Worker(runs, NoQueue()), runs.workflows, runs.timing.lease
-    for earlier in workflows.live():  # first, so that this plan sees everything that dead commands committed
+    """Record a workflow, wait for conflicting ones to end, and send heartbeats while the caller works."""
+    worker, lease = Worker(runs, NoQueue()), runs.timing.lease
+    for earlier in runs.workflows.live():  # first, so that this plan sees all that dead commands committed
         end_if_lapsed(worker, earlier)
     workflow, _ = runs.start(kind, options, owner=PROCESS)
-    with keeping(
-        lambda: workflows.record(workflows.event(workflow, EventKind.HEARTBEAT, lasting=lease)), lease
-    ):
+    with keeping(lambda: runs.record(workflow, EventKind.HEARTBEAT, lasting=lease), lease):
         try:
             _wait(worker, workflow, say)
             yield workflow
@@ -74,20 +73,19 @@ def exclusive(runs: Runs, kind: WorkflowKind, say: Say) -> Iterator[tuple[Workfl
 
         def check() -> None:
             nonlocal checked
-            if time.time() - checked > 1:  # the wall clock, which goes on while a laptop sleeps
-                if runs.run_events(workflow).run(EventKind.ENDED):
-                    raise CatalogueStateError(
-                        f"This {kind} was cancelled, or lost its heartbeat. Run it again."
-                    )
-                checked = time.time()
+            if time.time() - checked <= 1:  # the wall clock, which goes on while a laptop sleeps
+                return
+            if runs.run_events(workflow).run(EventKind.ENDED):
+                raise CatalogueStateError(f"This {kind} was cancelled, or lost its heartbeat. Run it again.")
+            checked = time.time()
 
         check()
-        Worker(runs, NoQueue()).resolve_in_doubt(runs.read(workflow)[0])
+        InDoubtLoads(runs, runs.read(workflow)[0]).resolve_all()
         yield workflow, check
         runs.end(workflow, RunStatus.SUCCEEDED)
 
 
-def drive(runs: Runs, options: Options, observer: RunObserver) -> LoadRunReport:
+def drive(runs: Runs, options: Options, observer: Observer) -> LoadRunReport:
     """Do a whole run in this process."""
     diagnostics: dict[str, Rows] = {}
 
@@ -125,12 +123,10 @@ def _serve(run: Run, queue: LocalQueue, worker: Worker, batches: BatchedWorkflow
             if presses and not cancelled:
                 cancelled = True
                 say("Cancelling: running loads will finish. Press Ctrl-C again to stop them too")
-                batches.record(
-                    batches.event(run.workflow, EventKind.CANCELLED, message="It was cancelled with Ctrl-C.")
-                )
+                worker.runs.record(run.workflow, EventKind.CANCELLED, message="It was cancelled with Ctrl-C.")
             if len(presses) > 1:
                 queue.fault = KeyboardInterrupt()
-                worker.stop_attempts()  # repeated, since a cancel between two statements stops nothing
+                worker.attempts.stop()  # repeated, since a cancel between two statements stops nothing
             if len(presses) > 2:
                 break
     if queue.fault:

@@ -15,7 +15,7 @@ MOST_DELIVERIES = 5
 
 
 class LocalQueue:
-    """Hands out the most urgent message that the caps allow. `fault` is the error that stopped it."""
+    """Hands out the most urgent message that concurrency allows. `fault` is the error that stopped it."""
 
     is_shared = False
 

@@ -16,45 +16,23 @@ _MOST_PROBLEMS, _LONGEST_MESSAGE = 10, 1000  # chat tools refuse a large post
 def announce(report: LoadRunReport) -> None:
     event = "tick_skipped" if report.status == RunStatus.SKIPPED else "run_ended"
     run = {"workflow": report.workflow_id, "status": report.status, "schedule": report.schedule}
-    log(
-        event,
-        logging.INFO if report.status == RunStatus.SUCCEEDED else logging.WARNING,
-        succeeded=report.succeeded,
-        **run,
-    )
+    level = logging.INFO if report.status == RunStatus.SUCCEEDED else logging.WARNING
+    log(event, level, succeeded=report.succeeded, **run)
     if report.status != RunStatus.SUCCEEDED:
-        _notify(
-            report.workflow_id,
-            report.status,
-            report.schedule,
-            report.workspace,
-            report.counts(),
-            report.troubles(),
-        )
+        _notify(run, report.workspace, report.counts(), report.troubles())
 
 
 def announce_unstarted(schedule: str, workspace: str, reason: str) -> None:
     """A schedule could not even record its run."""
-    log(
-        "run_ended",
-        logging.ERROR,
-        succeeded=False,
-        workflow=None,
-        status=RunStatus.FAILED,
-        schedule=schedule,
-        reason=reason,
-    )
-    _notify(None, RunStatus.FAILED, schedule, workspace, {}, [{"node": "run", "message": reason}])
+    run = {"workflow": None, "status": RunStatus.FAILED, "schedule": schedule}
+    log("run_ended", logging.ERROR, succeeded=False, **run, reason=reason)
+    _notify(run, workspace, {}, [{"node": "run", "message": reason}])
 
 
 def _notify(
-    workflow: str | None,
-    status: str,
-    schedule: str | None,
-    workspace: str | None,
-    counts: dict[str, int],
-    troubles: list[dict[str, str]],
+    run: dict[str, str | None], workspace: str | None, counts: dict[str, int], troubles: list[dict[str, str]]
 ) -> None:
+    workflow, status, schedule = run["workflow"], run["status"], run["schedule"]
     url = os.environ.get("WEAVER_NOTIFY_URL", "").strip()
     if not url:
         return
@@ -72,6 +50,6 @@ def _notify(
         "counts": counts,
         "problems": problems,
     }
-    # Like a driver, the HTTP client is imported only when its address is given.
+    # The HTTP client is slow to import, so a run with no webhook goes without it.
     if failure := import_module("weaver.run.webhook").post(url, body):
         log("notify_failed", logging.ERROR, workflow=workflow, reason=f"{failure}. Check WEAVER_NOTIFY_URL.")

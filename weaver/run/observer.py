@@ -1,12 +1,16 @@
-"""What a run tells whoever is watching."""
+"""Progress callbacks. These do nothing; the console overrides them to print."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 from weaver.run.attempts import Outcome
 from weaver.run.plan import Node, Options, Plan
 
 
-class RunObserver:
+class Observer:
+    def connected(self, place: object) -> None:
+        """Before the first use of a server or a source."""
+
     def say(self, text: str) -> None:
         """Why the operation is waiting."""
 
@@ -18,3 +22,10 @@ class RunObserver:
 
     def node(self, node: Node, outcome: Outcome | None) -> None:
         """A node has started, or has been settled. It may come from any thread."""
+
+    def built(self, identity: str, verbs: Sequence[str], reason: str) -> None:
+        """One action of a Build has succeeded."""
+
+    def may_drop(self, tables: Mapping[str, int]) -> bool:
+        """Whether to drop these undeclared tables, each given with its number of rows."""
+        return False

@@ -73,7 +73,7 @@ class Plan:
 
     @cached_property
     def priority(self) -> dict[str, tuple[int, int]]:
-        """The smallest goes first: the longest chain below it, then its place in the order."""
+        """A sort key. Nodes with the longest chain of dependents go first; ties keep the plan's order."""
         priority: dict[str, tuple[int, int]] = {}
         for place, id in reversed(list(enumerate(self.nodes))):
             priority[id] = (min((priority[each][0] for each in self.dependents[id]), default=0) - 1, place)

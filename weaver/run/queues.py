@@ -36,14 +36,14 @@ _MESSAGE = Codec("queue message", Message, "Deploy the newer weaver-functions.")
 
 
 class Queue(Protocol):
-    # Whether other processes read it. Then the workers keep the concurrency cap, and wake waiting runs.
+    # Whether other processes read it. Then the workers limit concurrency, and wake waiting runs.
     is_shared: bool
 
     def send(self, message: Message, delay: float = 0) -> None: ...
 
 
 class NoQueue:
-    """For a process that only winds a run up, and loads nothing."""
+    """Drops every message. For a process that only cancels or ends runs, and loads nothing."""
 
     is_shared = False
 

@@ -2,8 +2,6 @@
 
 import logging
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from weaver.basics.states import EventKind, RunStatus
 from weaver.catalogue.workflows import Workflow
@@ -14,10 +12,11 @@ from weaver.run.state import LEASES, State
 from weaver.run.worker import Worker
 
 MOST_REVIVALS = 30
+_NO_WORKER = "No worker took its messages. Check that the queue function is enabled: run weaver doctor."
 
 
 class _DirectQueue:
-    """A queue that takes one message for each node, and none that would have to wait."""
+    """Takes each node's message once, and drops delayed ones, so that draining it always ends."""
 
     is_shared = False
 
@@ -38,7 +37,7 @@ def cancel(worker: Worker, workflow: Workflow, reason: str, kind: EventKind = Ev
     if state.run(EventKind.ENDED):
         return
     if not state.run(kind):
-        runs.workflows.record(runs.workflows.event(workflow, kind, message=reason))
+        runs.record(workflow, kind, message=reason)
     worker.end(workflow, RunStatus.CANCELLED, unless_started=workflow.kind.is_run)
     _settle_remaining(worker, workflow)
 
@@ -64,23 +63,16 @@ def end_if_lapsed(worker: Worker, workflow: Workflow) -> bool:
 
 
 def sweep(worker: Worker) -> None:
-    """Move every live workflow on, wherever its messages were lost or its workers died."""
+    """Revive or end each live workflow whose messages were lost, or whose worker or command died."""
     for workflow in worker.runs.workflows.live():
-        with _logging_failure(workflow):
+        try:
             if not workflow.owner:
                 _revive(worker, workflow)
             elif end_if_lapsed(worker, workflow):
                 log("run_abandoned", workflow=workflow.id)
+        except WeaverError as error:  # one workflow that fails must not hold up those after it
+            log("sweep_failed", logging.ERROR, workflow=workflow.id, reason=str(error))
     worker.wake_waiting()
-
-
-@contextmanager
-def _logging_failure(workflow: Workflow) -> Iterator[None]:
-    """One workflow that cannot be moved on must not hold up those after it."""
-    try:
-        yield
-    except WeaverError as error:
-        log("sweep_failed", logging.ERROR, workflow=workflow.id, reason=str(error))
 
 
 def _revive(worker: Worker, workflow: Workflow) -> None:
@@ -95,14 +87,13 @@ def _revive(worker: Worker, workflow: Workflow) -> None:
     stalled = state.now - active > runs.timing.lease
     if stalled:
         if sum(event.at > active for event in state.all(None, EventKind.REVIVED)) >= MOST_REVIVALS:
-            reason = (
-                "No worker took its messages. Check that the queue function is enabled: run weaver doctor."
-            )
-            return cancel(worker, workflow, reason, EventKind.ABANDONED)
-        runs.workflows.record(runs.workflows.event(workflow, EventKind.REVIVED))
+            return cancel(worker, workflow, _NO_WORKER, EventKind.ABANDONED)
+        runs.record(workflow, EventKind.REVIVED)
         log("run_revived", workflow=workflow.id)
-    return worker.advance(workflow, send=lambda id: stalled or _has_died(state, id))
+    return worker.advance(workflow, send=lambda id: stalled or _lost_its_worker(state, id))
 
 
-def _has_died(state: State, node: str) -> bool:
-    return any(event.kind in LEASES for event in state.holds(node)[-1:])
+def _lost_its_worker(state: State, node: str) -> bool:
+    """For a node that is due: its last hold was a lease, which has therefore expired."""
+    hold = state.last_hold(node)
+    return hold is not None and hold.kind in LEASES

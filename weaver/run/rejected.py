@@ -37,7 +37,7 @@ def rejected_rows(catalogue: Database, report: LoadRunReport) -> list[Rejects]:
         if node.has_rejects and not _was_loaded_since(catalogue, node):
             id = ObjectId.parse(node.logical_id)
             table = REJECTS.of(TableName(warehouse_name(node.physical_target), id.schema, id.name))
-            # The report is most wanted when a target is out of reach.
+            # A target that cannot be reached must not prevent the rest of the report.
             with suppress(DatabaseError), catalogue.server.session(table.database) as session:
                 found += _by_reason(session, table, node)
     return found

@@ -1,4 +1,4 @@
-"""The reports of Load and Test, in Weaver's keys."""
+"""The reports of Load and Test, with the same keys as Weaver's."""
 
 from collections import Counter
 from dataclasses import asdict, dataclass, field
@@ -10,7 +10,6 @@ from weaver.errors import LoadError, ValidationError
 from weaver.program.variables import FINDINGS
 
 LIVE = (RunStatus.WAITING, RunStatus.RUNNING)
-SUCCESSFUL = (RunStatus.SUCCEEDED, RunStatus.SUCCEEDED_WITH_REJECTS)
 # The nodes that need not be run again.
 DONE = {NodeStatus.SUCCEEDED, NodeStatus.SUCCEEDED_WITH_REJECTS, NodeStatus.SKIPPED, NodeStatus.PASSED}
 
@@ -82,10 +81,12 @@ class ValidationNode(Report):
     diagnostics: list[dict[str, Any]] | None = None
 
     def to_mapping(self) -> dict[str, Any]:
-        other = ["violation_count"] if self.kind == "test" else [*FINDINGS[Task.TEST], "failure_count"]
-        absent = {*other, *(["diagnostics"] if self.diagnostics is None else [])}
+        of_test, of_assumption = [*FINDINGS[Task.TEST], "failure_count"], FINDINGS[Task.ASSUMPTION]
+        absent = set(of_assumption if self.kind == "test" else of_test)
         if self.status == NodeStatus.PLANNED:
-            absent |= {*FINDINGS[Task.TEST], *FINDINGS[Task.ASSUMPTION], "failure_count", "error_message"}
+            absent = {*of_test, *of_assumption, "error_message"}
+        if self.diagnostics is None:
+            absent.add("diagnostics")
         return {name: value for name, value in asdict(self).items() if name not in absent}
 
 
@@ -127,11 +128,7 @@ class ValidationRunReport(Report):
 
     def to_mapping(self) -> dict[str, Any]:
         nodes = [node.to_mapping() for node in self.nodes]
-        rest = {
-            "workflow_id": self.workflow_id,
-            "started_at": self.started_at,
-            "finished_at": self.finished_at,
-        }
+        rest = {name: getattr(self, name) for name in ("workflow_id", "started_at", "finished_at")}
         return {"status": self.status, "nodes": nodes, "totals": self.totals(), **rest}
 
 
@@ -156,11 +153,15 @@ class LoadRunReport(Report):
 
     @property
     def succeeded(self) -> bool:
-        return self.status in SUCCESSFUL
+        return self.status in (RunStatus.SUCCEEDED, RunStatus.SUCCEEDED_WITH_REJECTS)
 
     @property
     def by_node(self) -> dict[str, LoadNode]:
         return {node.node_id: node for node in self.nodes}
+
+    @property
+    def validations(self) -> list[ValidationNode]:
+        return self.test.nodes if self.test else []
 
     def parents(self) -> dict[str, list[str]]:
         parents: dict[str, list[str]] = {node.node_id: [] for node in self.nodes}
@@ -178,10 +179,9 @@ class LoadRunReport(Report):
 
     def counts(self) -> dict[str, int]:
         """How many nodes have each status, validations included."""
-        statuses = [node.status for node in self.nodes] + [
-            n.status for n in (self.test.nodes if self.test else ())
-        ]
-        return dict(Counter(statuses))
+        return dict(
+            Counter([node.status for node in self.nodes] + [node.status for node in self.validations])
+        )
 
     def troubles(self) -> list[dict[str, str]]:
         """What went wrong. Nodes that were only blocked or stopped by it are left out."""
@@ -189,7 +189,7 @@ class LoadRunReport(Report):
         for node in self.nodes:
             if node.status not in (NodeStatus.BLOCKED, NodeStatus.PENDING):
                 found += [(node.logical_id, note.message) for note in node.messages]
-        for each in self.test.nodes if self.test else ():
+        for each in self.validations:
             if each.status in (NodeStatus.FAILED, NodeStatus.INVALID):
                 found += [(each.logical_id, message) for message in each.messages]
         return [{"node": node, "message": message} for node, message in found]

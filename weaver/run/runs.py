@@ -1,11 +1,11 @@
-"""The life of a workflow: through the gate, waiting its turn, and its end."""
+"""The life of a workflow: it is recorded, waits for conflicting workflows, starts and ends."""
 
 import hashlib
 import os
 import uuid
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from weaver.basics.states import EventKind, RunStatus, WorkflowKind
 from weaver.catalogue.database import Database
@@ -26,7 +26,7 @@ _NO_PLAN = Plan()
 class Timing(NamedTuple):
     lease: timedelta = timedelta(seconds=90)
     first_retry: float = 2  # seconds
-    patience: timedelta = timedelta(minutes=15)  # with a target that cannot be reached
+    patience: timedelta = timedelta(minutes=15)  # how long to retry a receipt whose target cannot be reached
 
     @classmethod
     def from_settings(cls) -> "Timing":
@@ -76,9 +76,8 @@ class Runs:
             plannable = kind.is_run and not overlap and all(each.kind.is_run for each in live)
             format = gate.format()
             plan = PLAN.encode(self.plan(options, gate), format) if plannable else None
-            workflow = Workflow(
-                0, id, kind, schedule, owner, token, datetime.min, OPTIONS.encode(options, format), plan
-            )
+            encoded = OPTIONS.encode(options, format)
+            workflow = Workflow(0, id, kind, schedule, owner, token, datetime.min, encoded, plan)
             workflow = gate.insert(workflow, key_hash, live[0].number if live else None)
             events = [gate.event(workflow, EventKind.HEARTBEAT, lasting=self.timing.lease)] if owner else []
             if overlap:
@@ -97,7 +96,6 @@ class Runs:
     def plan(self, options: Options, gate: Workflows | None = None) -> Plan:
         read = (gate or self.workflows).read
         estate = Estate(self.catalogue, read)
-
         return make_plan(estate, options, lambda: stale_tables(estate, read, options.as_of))
 
     def blockers(self, workflow: Workflow, live: Sequence[Workflow]) -> list[Workflow]:
@@ -112,11 +110,8 @@ class Runs:
         """The Function App's runs that are waiting, and have nothing left to wait for."""
         live = self.workflows.live()
         for workflow in live:
-            if (
-                not workflow.owner
-                and not self.run_events(workflow).run(EventKind.STARTED)
-                and not self.blockers(workflow, live)
-            ):
+            is_waiting = not workflow.owner and not self.run_events(workflow).run(EventKind.STARTED)
+            if is_waiting and not self.blockers(workflow, live):
                 yield workflow
 
     def begin(self, workflow: Workflow) -> None:
@@ -136,6 +131,9 @@ class Runs:
             gate.record(_started(gate, workflow, format, plan), *fault)
 
         self.workflows.in_gate(enter)
+
+    def record(self, workflow: Workflow, kind: EventKind, **more: Any) -> None:
+        self.workflows.record(self.workflows.event(workflow, kind, **more))
 
     def run_events(self, workflow: Workflow, gate: Workflows | None = None) -> State:
         """A workflow's own events, such as its start and end, and none of its nodes'."""
@@ -166,9 +164,7 @@ class Runs:
         return self.workflows.in_gate(enter)
 
     def has_lapsed(self, workflow: Workflow, state: State) -> bool:
-        """Whether the command-line process behind a workflow is gone."""
-        if not workflow.owner:
-            return False
+        """Whether the command that owns a workflow has died."""
         if self.catalogue.server.is_private and workflow.owner != PROCESS:
             return True
         return all(beat.until and beat.until < state.now for beat in state.all(None, EventKind.HEARTBEAT))

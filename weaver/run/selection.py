@@ -1,4 +1,4 @@
-"""From options and the installed estate to a plan."""
+"""Making a run's plan from its options and the installed objects."""
 
 import heapq
 import os
@@ -31,16 +31,10 @@ def make_plan(estate: Estate, options: Options, find_stale: Callable[[], Collect
 
     upstream = _nearest_upstream(estate, tables, inside)
     ids = {id: node_id(Task.LOAD, estate.targets[id.item], id) for id in tables}
-    nodes = [
-        _node(estate, id, sorted(ids[each] for each in upstream[id])) for id in _in_order(estate, upstream)
-    ]
+    order = _in_order(estate, upstream)
+    nodes = [_node(estate, id, sorted(ids[each] for each in upstream[id])) for id in order]
     nodes += [_node(estate, id, ()) for id in sorted(validations, key=str)]  # each waits for every load
-    outside = [
-        OutsideRead(node.id, name)
-        for node in nodes
-        if node.is_load
-        for name in estate.objects[node.object].outside
-    ]
+    outside = [OutsideRead(ids[id], name) for id in order for name in estate.objects[id].outside]
     return Plan(nodes, items, outside)
 
 
@@ -87,7 +81,7 @@ def _check_installed(estate: Estate, selected: set[ObjectId]) -> None:
 
 
 def _check_reload(estate: Estate, tables: set[ObjectId]) -> None:
-    """A reload restamps every row and renumbers identities, which some of its readers cannot follow."""
+    """A reload gives every row a new update time and identity, which would corrupt some of its readers."""
     for reader, facts in sorted(estate.objects.items()):
         if reader in tables or not facts.load or facts.strategy.is_rebuildable:
             continue
@@ -130,6 +124,5 @@ def _node(estate: Estate, id: ObjectId, parents: Sequence[str]) -> Node:
     task = facts.task or Task.LOAD
     fault = None if facts.certified else f"The last Build did not finish {id}. Run weaver build."
     reads = sorted(map(str, estate.tables_read(id)))
-    return Node(
-        node_id(task, target, id), task, id, target, parents, reads, facts.retries, facts.timeout, fault
-    )
+    name = node_id(task, target, id)
+    return Node(name, task, id, target, parents, reads, facts.retries, facts.timeout, fault)

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from weaver.basics.states import EventKind, Result
@@ -81,10 +82,8 @@ class State:
         return all(map(self.outcome, self.plan.nodes))
 
     def last_activity(self) -> datetime | None:
-        times = (
-            e.until or e.at for events in self._events.values() for e in events if e.kind != EventKind.REVIVED
-        )
-        return max(times, default=None)
+        events = chain.from_iterable(self._events.values())
+        return max((e.until or e.at for e in events if e.kind != EventKind.REVIVED), default=None)
 
     def last_claimed(self, node: str) -> datetime | None:
         return max((claim.at for claim in self.all(node, EventKind.CLAIMED)), default=None)
@@ -94,12 +93,14 @@ class State:
         failing = self.first(node.id, EventKind.FAILING)
         return self.now - failing.at if failing else timedelta(0)
 
-    def holds(self, node: str) -> list[Event]:
-        return self.all(node, *LEASES, EventKind.RETRY, EventKind.CONFLICT, EventKind.FAILING)
+    def last_hold(self, node: str) -> Event | None:
+        """A hold is a lease, or a pause before a retry. This one may have expired."""
+        holds = self.all(node, *LEASES, EventKind.RETRY, EventKind.CONFLICT, EventKind.FAILING)
+        return holds[-1] if holds else None
 
     def held_until(self, node: str) -> Event | None:
-        """The lease, or the pause before a retry, that keeps others from a node just now."""
-        latest = next(reversed(self.holds(node)), None)
+        """The hold that keeps other workers from a node now."""
+        latest = self.last_hold(node)
         if not latest or not latest.until or latest.until <= self.now or self.outcome(node):
             return None
         if latest.kind in LEASES:
@@ -108,8 +109,8 @@ class State:
         return None if latest.kind != EventKind.FAILING and self.stop() else latest
 
     def _is_overdue(self, node: str) -> bool:
-        """Whether its worker is busy a whole lease after the Timeout, so the engine ignored the cancel."""
-        claimed, latest = self.last_claimed(node), next(reversed(self.holds(node)), None)
+        """Whether its worker is still busy one lease after the Timeout: the engine ignored the cancel."""
+        claimed, latest = self.last_claimed(node), self.last_hold(node)
         if not claimed or not latest or latest.kind != EventKind.RENEWED or not latest.until:
             return False
         overrun = latest.at - claimed - timedelta(seconds=time_limit(self.plan.nodes[node]))
@@ -145,6 +146,7 @@ class State:
             return Decision("give up", result=Result.PENDING, message=stop.message)
         if node.fault:
             return Decision("give up", result=Result.ERROR, message=node.fault)
+        # A claim that led to no retry and no outcome means that its worker died.
         deaths = len(self.all(node.id, EventKind.CLAIMED)) - len(
             self.all(node.id, EventKind.RETRY, EventKind.CONFLICT)
         )
@@ -162,9 +164,8 @@ class State:
     def retries_left(self, node: Node, *, conflict: bool) -> int:
         if conflict:
             return MOST_CONFLICTS - len(self.all(node.id, EventKind.CONFLICT))
-        return (DEFAULT_RETRIES if node.retries is None else node.retries) - len(
-            self.all(node.id, EventKind.RETRY)
-        )
+        allowed = DEFAULT_RETRIES if node.retries is None else node.retries
+        return allowed - len(self.all(node.id, EventKind.RETRY))
 
     def blocked(self) -> dict[str, Event]:
         """Each unsettled node that can never run, with the outcome upstream that is the cause."""

@@ -1,17 +1,18 @@
 """A run's report, made from its plan and its events."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 from weaver.basics.states import EventKind, NodeStatus, Result, RunStatus, Task
 from weaver.basics.text import iso
-from weaver.catalogue.workflows import Event
+from weaver.catalogue.workflows import Event, Workflow
 from weaver.engines.session import Rows
 from weaver.program.variables import COUNTS, FINDINGS
 from weaver.run.plan import Node, Options, Plan
 from weaver.run.reports import (
     DONE,
-    SUCCESSFUL,
     LoadNode,
     LoadResult,
     LoadRunReport,
@@ -39,7 +40,7 @@ _TEST_STATUS = {
     Result.PENDING: NodeStatus.PENDING,
 }
 # A run of validations takes the first of these that any of its nodes has.
-_MOST_TELLING = (
+_PRECEDENCE = (
     NodeStatus.RUNNING, NodeStatus.WAITING, NodeStatus.INVALID, NodeStatus.FAILED,
     NodeStatus.BLOCKED, NodeStatus.PENDING, NodeStatus.PLANNED,
 )  # fmt: skip
@@ -67,14 +68,10 @@ def report_of(
     elif state.run(EventKind.REFUSED):
         status = RunStatus.FAILED
     else:
-        status = _load_status(nodes)
-        if test and not test.succeeded and status in SUCCESSFUL:
-            status = RunStatus.TESTS_FAILED
-    said = state.all(None, EventKind.REFUSED, EventKind.CANCELLED, EventKind.ABANDONED, EventKind.ENDED)
-    notes = dict.fromkeys(Note("error", f"run_{e.result or e.kind}", e.message) for e in said if e.message)
-    return _report(
-        run.options, run.plan, status, workflow.id, times, nodes, list(notes), workflow.schedule, test
-    )
+        status = _final_status(nodes, test)
+    reasons = state.all(None, EventKind.REFUSED, EventKind.CANCELLED, EventKind.ABANDONED, EventKind.ENDED)
+    notes = dict.fromkeys(Note("error", f"run_{e.result or e.kind}", e.message) for e in reasons if e.message)
+    return _report(run.options, run.plan, status, nodes, test, times, list(notes), workflow)
 
 
 def preview(options: Options, plan: Plan) -> LoadRunReport:
@@ -84,31 +81,30 @@ def preview(options: Options, plan: Plan) -> LoadRunReport:
         blocked = any(nodes[parent].status != NodeStatus.VALIDATED for parent in node.parents)
         status = NodeStatus.INVALID if node.fault else NodeStatus.BLOCKED if blocked else NodeStatus.VALIDATED
         notes = [Note("error", "catalogue_binding_invalid", node.fault)] if node.fault else []
-        nodes[node.id] = LoadNode(node.id, *_identity(node), status, messages=notes)
+        nodes[node.id] = LoadNode(node.id, str(node.object), *_identity(node), status, messages=notes)
     now = iso(datetime.now(UTC))
     checks = [validation_node(node, None, NodeStatus.PLANNED) for node in plan.order if not node.is_load]
     test = validation_report(checks, None, now, now) if options.test else None
     is_valid = all(node.status == NodeStatus.VALIDATED for node in nodes.values())
     overall = RunStatus.SUCCEEDED if is_valid else RunStatus.INVALID
-    return _report(options, plan, overall, None, (now, now), list(nodes.values()), [], None, test)
+    return _report(options, plan, overall, list(nodes.values()), test, (now, now), [], None)
 
 
 def _report(
     options: Options,
     plan: Plan,
     status: RunStatus,
-    workflow: str | None,
-    times: tuple[str | None, str | None],
     nodes: list[LoadNode],
-    notes: list[Note],
-    schedule: str | None,
     test: ValidationRunReport | None,
+    times: tuple[str | None, str | None],
+    notes: list[Note],
+    workflow: Workflow | None,
 ) -> LoadRunReport:
     outside = [
         Note("info", "dependency_external", f"{id} reads {name}, which no run orders.", source=id)
         for id, name in plan.outside
     ]
-    # Asked for everything, Weaver lists its catalogue as an item too.
+    # When no item is named, Weaver lists its catalogue as an item too.
     items = plan.items if options.items else sorted({*plan.items, "_weaver"})
     return LoadRunReport(
         requested=[f"Warehouse/{item}" for item in items],
@@ -118,56 +114,47 @@ def _report(
         reload=options.reload,
         ignore_stability_threshold=options.ignore_stability_threshold,
         workspace=options.workspace,
-        workflow_id=workflow,
+        workflow_id=workflow.id if workflow else None,
         started_at=times[0],
         finished_at=times[1],
         order=[node.node_id for node in nodes],
         edges=sorted([parent, node.node_id] for node in nodes for parent in plan.nodes[node.node_id].parents),
         nodes=nodes,
         messages=notes + outside,
-        schedule=schedule,
+        schedule=workflow.schedule if workflow else None,
         test=test,
     )
 
 
-def _load_status(nodes: list[LoadNode]) -> RunStatus:
+def _final_status(nodes: list[LoadNode], test: ValidationRunReport | None) -> RunStatus:
     statuses = {node.status for node in nodes}
     if not statuses <= DONE:
         return RunStatus.PARTIALLY_SUCCEEDED if statuses & DONE else RunStatus.FAILED
+    if test and not test.succeeded:
+        return RunStatus.TESTS_FAILED
     has_rejects = NodeStatus.SUCCEEDED_WITH_REJECTS in statuses
     return RunStatus.SUCCEEDED_WITH_REJECTS if has_rejects else RunStatus.SUCCEEDED
 
 
-def _identity(node: Node) -> tuple[str, str, str, str]:
-    procedure = f"[_].[{node.task.procedure(node.object.local)}]"
-    return (
-        str(node.object),
-        f"Warehouse/{node.target}",
-        "warehouse_procedure",
-        f"Warehouse/{node.target}/{procedure}",
-    )
+def _identity(node: Node) -> tuple[str, str, str]:
+    """The physical target, primitive kind and dispatch location, as Weaver reports them."""
+    target = f"Warehouse/{node.target}"
+    return target, "warehouse_procedure", f"{target}/[_].[{node.task.procedure(node.object.local)}]"
 
 
 def _unsettled(node: Node, state: State) -> NodeStatus:
-    return (
-        NodeStatus.PENDING
-        if state.run(EventKind.ENDED)
-        else NodeStatus.RUNNING
-        if state.holds(node.id)
-        else NodeStatus.WAITING
-    )
+    if state.run(EventKind.ENDED):
+        return NodeStatus.PENDING
+    return NodeStatus.RUNNING if state.last_hold(node.id) else NodeStatus.WAITING
 
 
 def _load_node(node: Node, state: State) -> LoadNode:
-    logical, target, kind, location = _identity(node)
     outcome, claims = state.outcome(node.id), state.all(node.id, EventKind.CLAIMED)
+    load = partial(LoadNode, node.id, str(node.object), *_identity(node), attempts=len(claims))
     if not outcome:
-        retries = [Note("warning", "retrying", e.message) for e in state.holds(node.id)[-1:] if e.message]
-        started = iso(claims[0].at) if claims else None
-        status = _unsettled(node, state)
-        return LoadNode(
-            node.id, logical, target, kind, location, status, False, started, None, None, retries, len(claims)
-        )
+        hold = state.last_hold(node.id)
+        notes = [Note("warning", "retrying", hold.message)] if hold and hold.message else []
+        return load(_unsettled(node, state), started_at=iso(claims[0].at) if claims else None, messages=notes)
     status, code = _LOAD_STATUS[Result(outcome.result or "")]
     if node.fault and status == NodeStatus.FAILED:
         status, code = NodeStatus.INVALID, "catalogue_binding_invalid"
@@ -181,13 +168,11 @@ def _load_node(node: Node, state: State) -> LoadNode:
             "They stay until a --reload."
         )
         notes.append(Note("warning", "rows_not_read", message, source=node.id))
-    if not outcome.started:
-        where = None if status in (NodeStatus.BLOCKED, NodeStatus.PENDING) else location
-        return LoadNode(node.id, logical, target, kind, where, status, messages=notes, attempts=len(claims))
-    times = iso(outcome.started), iso(outcome.at)
-    return LoadNode(
-        node.id, logical, target, kind, location, status, True, *times, _rows(outcome), notes, len(claims)
-    )
+    if outcome.started:
+        return load(status, True, iso(outcome.started), iso(outcome.at), _rows(outcome), notes)
+    if status in (NodeStatus.BLOCKED, NodeStatus.PENDING):
+        return replace(load(status, messages=notes), dispatch_location=None)
+    return load(status, messages=notes)
 
 
 def _rows(outcome: Event) -> LoadResult:
@@ -205,9 +190,9 @@ def _rows(outcome: Event) -> LoadResult:
 def validation_node(
     node: Node, outcome: Event | None, otherwise: NodeStatus, rows: Rows | None = None
 ) -> ValidationNode:
-    logical, target, kind, location = _identity(node)
+    validation = partial(ValidationNode, str(node.object), node.task.lower(), *_identity(node))
     if not outcome:
-        return ValidationNode(logical, node.task.lower(), target, kind, location, otherwise)
+        return validation(otherwise)
     counts = {name: outcome.details.get(name) for name in FINDINGS[node.task]}
     found = ", ".join(
         f"{count:,} {name.removesuffix('_count')}" for name, count in counts.items() if count is not None
@@ -217,12 +202,7 @@ def validation_node(
     elif counts["violation_count"] != 1:
         found += "s"
     message = found if outcome.result == Result.FAILED else outcome.message
-    return ValidationNode(
-        logical,
-        node.task.lower(),
-        target,
-        kind,
-        location,
+    return validation(
         _TEST_STATUS[Result(outcome.result or "")],
         executed=outcome.started is not None,
         messages=[message] if message else [],
@@ -238,5 +218,5 @@ def validation_report(
     nodes: list[ValidationNode], workflow: str | None, started: str | None, finished: str | None
 ) -> ValidationRunReport:
     statuses = {node.status for node in nodes}
-    status = next((each for each in _MOST_TELLING if each in statuses), NodeStatus.PASSED)
+    status = next((each for each in _PRECEDENCE if each in statuses), NodeStatus.PASSED)
     return ValidationRunReport(status, nodes, workflow, started, finished)

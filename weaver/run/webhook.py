@@ -9,7 +9,7 @@ from requests.adapters import HTTPAdapter, Retry
 
 
 def post(url: str, body: Mapping[str, Any]) -> str | None:
-    """Gives the kind of failure, if any. Never its text, which holds the address."""
+    """Returns the kind of failure, if any. The error's own text is dropped: it holds the secret address."""
     logging.getLogger("urllib3").setLevel(logging.ERROR)  # it would log the address
     retry = Retry(
         2,

@@ -4,12 +4,12 @@ A message names a node. The worker
 
 1. asks `State.decide` what the events so far call for;
 2. claims the node with a lease, which only saves duplicate work;
-3. loads it, or gives it up: either way the target takes one receipt, through the table's fence;
+3. loads it, or gives it up: either way one receipt is committed in the target;
 4. settles it, by copying that receipt to the catalogue;
 5. advances: queues the dependents that are ready, blocks those that cannot run, or ends the run.
 
-Any step may be done twice, or cut short. The fence makes the load itself happen once, a message that
-comes again goes on from where the last one stopped, and `recovery.sweep` stands in for one that is lost.
+Any step may be done twice, or cut short. Each commit moves the table's fence, a counter, so only one
+attempt can commit. A repeated message continues from the last step, and `recovery.sweep` replaces a lost one.
 """
 
 import random
@@ -38,10 +38,8 @@ Listener = Callable[[Node, Outcome | None], None]
 class Worker:
     def __init__(self, runs: Runs, queue: Queue, listener: Listener = lambda node, outcome: None) -> None:
         self.runs, self.queue, self._listener = runs, queue, listener
-        self.programs: dict[
-            ObjectId, str
-        ] = {}  # filled in advance by a command, to save a read for each node
-        self._attempts = Attempts(runs.catalogue, runs.timing.lease)
+        self.programs: dict[ObjectId, str] = {}  # a command fills this in, to save a read for each node
+        self.attempts = Attempts(runs.catalogue, runs.timing.lease)
         self._journal = lru_cache(maxsize=16)(self._open)  # a plan never changes once its run has started
         self._in_doubt = lru_cache(maxsize=16)(lambda journal: InDoubtLoads(runs, journal.run))
 
@@ -55,13 +53,6 @@ class Worker:
             self._give_up(journal, node, state, Outcome(Result.ERROR, reason, state.now))
         else:
             self._act(journal, node, state)
-
-    def stop_attempts(self) -> None:
-        self._attempts.stop()
-
-    def resolve_in_doubt(self, run: Run) -> None:
-        """Find out what became of the earlier loads that are in doubt, where their targets can be reached."""
-        InDoubtLoads(self.runs, run).resolve_all()
 
     # Decide
 
@@ -104,7 +95,7 @@ class Worker:
         try:
             self._in_doubt(journal).resolve_before(node)
             renew = partial(journal.claim, node, lease, EventKind.RENEWED)
-            outcome = self._attempts.run(journal.run, node, self.programs.get(node.object), renew, state.now)
+            outcome = self.attempts.run(journal.run, node, self.programs.get(node.object), renew, state.now)
         except DatabaseError as error:
             conflict = is_conflict(error)
             if (conflict or error.transient) and state.retries_left(node, conflict=conflict) > 0:
@@ -132,9 +123,8 @@ class Worker:
             if node.is_load and not node.fault:
                 outcome = seal(self.runs.catalogue.server, journal.run.workflow, node, outcome)
         except DatabaseError as error:
-            if (error.transient or is_conflict(error)) and state.failing_for(
-                node
-            ) < self.runs.timing.patience:
+            may_succeed_later = error.transient or is_conflict(error)
+            if may_succeed_later and state.failing_for(node) < self.runs.timing.patience:
                 self._retry(journal, node, state, EventKind.FAILING, outcome)
             else:
                 doubt = in_doubt(outcome.message or str(error), outcome.started or state.now)
