@@ -20,7 +20,7 @@ SYNC_SECONDS = 0.5
 
 
 class BatchedWorkflows(Workflows):
-    """A batch that is lost with the process costs nothing: each load's receipt says what became of it."""
+    """If the process dies, its last batch is lost. That is safe: each load's receipt has the outcome."""
 
     def __init__(self, catalogue: Database, workflow: Workflow) -> None:
         super().__init__(catalogue)
@@ -31,11 +31,11 @@ class BatchedWorkflows(Workflows):
         self._bookmarks: list[NewRow] = []
         self._lock, self._flushing = threading.Lock(), threading.Lock()
         self._synced = time.monotonic()
-        # The database's clock is read once, and this process's own measures the time since.
-        self._clock = catalogue.read("select {now}")[0][0] - timedelta(seconds=time.monotonic())
+        # The database's clock is read once, and this process's clock measures the time since.
+        self._clock: datetime = catalogue.read("select {now}")[0][0] - timedelta(seconds=time.monotonic())
 
     def _now(self) -> datetime:
-        return self._clock + timedelta(seconds=time.monotonic())  # type: ignore[no-any-return]
+        return self._clock + timedelta(seconds=time.monotonic())
 
     def moment(self, later: timedelta | None = None) -> object:
         return self._now() + (later or timedelta(0))

@@ -29,7 +29,7 @@ class Database:
         return TableName(self.name, "_", name)
 
     def sql(self, template: str, **values: object) -> Sql:
-        """Fill in a template, which writes `[Column]`, `_.Table` and `{value}`. A list is for `in (…)`."""
+        """Quote a template's `[Column]` and `_.Table`, and fill in each `{value}`. A list is for `in (…)`."""
         filled = {name: self._value(value) for name, value in values.items()}
         return Sql(_spelled(self.dialect, self.name, template).format(now=self.now, **filled))
 
@@ -41,9 +41,7 @@ class Database:
     def inserts(self, table: str, rows: Iterable[Mapping[str, object]]) -> list[str]:
         """Plain INSERTs, the one kind of write that never conflicts on Fabric."""
         rows = list(rows)
-        columns = list(
-            dict.fromkeys(name for row in rows for name, value in row.items() if value is not None)
-        )
+        columns = dict.fromkeys(name for row in rows for name, value in row.items() if value is not None)
         listed = ", ".join(map(self.dialect.quote, columns))
         into = f"insert into {self.dialect.table(self.table(table))} ({listed})"
         values = [f"({', '.join(self._value(row.get(name)) for name in columns)})" for row in rows]

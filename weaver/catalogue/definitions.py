@@ -18,11 +18,12 @@ from weaver.program.strategies.base import Strategy
 from weaver.project.model import Deletes
 from weaver.sql.types import Column, TableName
 
-_LISTED = 500
+_LISTED = 500  # the most names in one `in (…)`
+NAMES = "[Item name], [Schema name], [Object name]"  # the columns that hold an `ObjectId`
 
 
 class Facts(NamedTuple):
-    """What runs plan with."""
+    """What a run needs to know about an object, to plan without reading its definition."""
 
     kind: Kind
     parents: tuple[ObjectId, ...] = ()
@@ -68,11 +69,11 @@ class Definition(NamedTuple):
     """What a Build records about an object, so that the next can tell what has changed."""
 
     rules: Rules
-    body: list[list[str]]  # the tokens of its SQL, less comments and layout
+    body: list[list[str]]  # the tokens of its SQL, without comments and layout
     reads: tuple[TableName, ...] = ()
     inputs: str = ""  # a digest of all that its columns are inferred from; empty if it was built in format 1
     origins: Mapping[str, str] = {}  # of a generated object's columns
-    # It rises when the definition changes. An object that is behind one of its parents is impacted.
+    # It rises when the definition changes. An object is impacted if a parent's is higher than its own.
     generation: int = 0
     renamed: Mapping[str, str] = {}  # new -> old, for readers that are built later
     results: tuple[tuple[Column, ...], ...] = ()  # the columns of each of its queries
@@ -100,15 +101,12 @@ class Estate:
     def __init__(self, catalogue: Database, read: Callable[[str], Sequence[Row]] | None = None) -> None:
         """`read` is for a caller that is inside a transaction."""
         read = read or catalogue.read
-        bound = read("select [Item name], [Target name] from _.Installation")
-        self.targets = Locations(sorted(bound))
-        self.objects: dict[ObjectId, Facts] = {}
-        for item, schema, name, certified, text in read(
-            "select [Item name], [Schema name], [Object name], [Is certified], [Facts] from _.Definition"
-        ):
-            self.objects[ObjectId(item, schema, name)] = FACTS.decode(text)._replace(
-                certified=bool(certified)
-            )
+        self.targets = Locations(sorted(read("select [Item name], [Target name] from _.Installation")))
+        rows = read(f"select {NAMES}, [Is certified], [Facts] from _.Definition")
+        self.objects: dict[ObjectId, Facts] = {
+            ObjectId(*names): FACTS.decode(text)._replace(certified=bool(certified))
+            for *names, certified, text in rows
+        }
 
     def items(self, requested: Iterable[str] | None) -> list[str]:
         """The names of the requested items, or of all."""
@@ -139,15 +137,13 @@ class Estate:
 
 
 def read_programs(catalogue: Database, ids: Sequence[ObjectId]) -> dict[ObjectId, str]:
-    query = "select [Item name], [Schema name], [Object name], [Program] from _.Definition"
-    rows = catalogue.read(
-        f"{query} where [Object name] in ({{names}})", names=sorted({id.name for id in ids})
-    )
+    query = f"select {NAMES}, [Program] from _.Definition where [Object name] in ({{names}})"
+    rows = catalogue.read(query, names=sorted({id.name for id in ids}))
     return {ObjectId(*row[:3]): row[3] for row in rows}
 
 
 def read_definitions(catalogue: Database) -> dict[ObjectId, str]:
-    rows = catalogue.read("select [Item name], [Schema name], [Object name], [Definition] from _.Definition")
+    rows = catalogue.read(f"select {NAMES}, [Definition] from _.Definition")
     return {ObjectId(*row[:3]): row[3] for row in rows}
 
 

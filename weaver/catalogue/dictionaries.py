@@ -58,23 +58,15 @@ def item_rows(
             producer = _producer(on, everything)
             if reference.startswith("_."):
                 producer = ObjectId(tables.OWN_ITEM, "_", reference[2:])
-            rows["Dependency"].append(
-                (*at, reference, producer and "Warehouse", *(producer or [None] * 3), declared.file_hash)
-            )
+            referenced = ("Warehouse", *producer) if producer else (None, None, None, None)
+            rows["Dependency"].append((*at, reference, *referenced, declared.file_hash))
         if isinstance(declared, Validation):
             key = _listed(declared.primary_key)
             rows["TestDictionary"].append(
                 (*at, declared.kind, *declared.header.description, key, declared.file_hash)
             )
-            rows["Registry"].append(
-                (
-                    "_",
-                    Task(declared.kind).procedure(declared.id.local),
-                    "Stored procedure",
-                    declared.kind,
-                    signed,
-                )
-            )
+            procedure = Task(declared.kind).procedure(declared.id.local)
+            rows["Registry"].append(("_", procedure, "Stored procedure", declared.kind, signed))
         elif isinstance(declared, Stored):
             _add_stored(rows, declared, signed)
     return rows
@@ -96,12 +88,9 @@ def _add_stored(rows: DictionaryRows, stored: Stored, signed: str) -> None:
     if table and table.header.has_load_procedure:
         load = signature(stored.file_hash, _LOAD_VERSION)
         rows["Registry"].append(("_", Task.LOAD.procedure(stored.id.local), "Stored procedure", "Load", load))
-    keys = (
-        _listed(stored.primary_key),
-        table and _listed(table.header.not_null),
-        identity,
-        table and _listed(table.header.comparison_columns),
-    )
+    not_null = table and _listed(table.header.not_null)
+    compared = table and _listed(table.header.comparison_columns)
+    keys = (_listed(stored.primary_key), not_null, identity, compared)
     flags = (bool(table and table.header.incremental), stored.header.static, stored.header.prohibit_rebuild)
     rows["TableDictionary"].append(
         (*at, kind, *stored.header.description, *stored.header.lineage, *keys, *flags, signed)
@@ -109,12 +98,10 @@ def _add_stored(rows: DictionaryRows, stored: Stored, signed: str) -> None:
     notes: dict[str, Prose | tuple[None, None]] = {identity: (None, None)} if identity else {}
     for column, note in (notes | stored.header.column_notes).items():
         rows["ColumnDictionary"].append((*at, column, *note, column == identity, signed))
-    for type, key in [
-        ("Primary key", stored.primary_key),
-        *(("Unique", key) for key in stored.header.unique_keys),
-    ]:
-        if key:
-            rows["KeyDictionary"].append((*at, type, _listed(key), signed))
+    if stored.primary_key:
+        rows["KeyDictionary"].append((*at, "Primary key", _listed(stored.primary_key), signed))
+    for key in filter(None, stored.header.unique_keys):
+        rows["KeyDictionary"].append((*at, "Unique", _listed(key), signed))
     for columns, parent, parent_columns in stored.header.foreign_keys:
         rows["ForeignKeyDictionary"].append(
             (*at, _listed(columns), "Warehouse", *parent, _listed(parent_columns), signed)
@@ -129,9 +116,8 @@ class Published:
         self._rows: dict[tuple[str, str], dict[tuple[Any, ...], datetime]] = defaultdict(dict)
         for table in tables.DICTIONARIES if exists else ():
             listed = ", ".join(f"[{name}]" for name in _content(table))
-            for item, *row, written in catalogue.read(
-                f"select [Item name], {listed}, [Row insert datetime] from _.{table}"
-            ):
+            query = f"select [Item name], {listed}, [Row insert datetime] from _.{table}"
+            for item, *row, written in catalogue.read(query):
                 if item not in without:
                     self._rows[table, item][tuple(row)] = written
 
@@ -139,7 +125,7 @@ class Published:
         return self._rows[table, item].keys()
 
     def changes(self, item: str, wanted: DictionaryRows, rebuilt: Collection[ObjectId] = ()) -> list[str]:
-        """A row keeps its times, unless it differs or is the Registry's for something `rebuilt`."""
+        """An unchanged row keeps its times, except the Registry's rows for `rebuilt` objects."""
         catalogue, statements = self._catalogue, []
         for table, rows in wanted.items():
             known = self._rows[table, item]
@@ -148,9 +134,7 @@ class Published:
                 known = {row: written for row, written in known.items() if row[:2] not in fresh}
             elif known.keys() == set(rows):
                 continue
-            times = [
-                column.name for column in tables.DICTIONARIES[table] if column.name.endswith(" datetime")
-            ]
+            times = [each.name for each in tables.DICTIONARIES[table] if each.name.endswith(" datetime")]
             stamped = (
                 {"Item type": "Warehouse", "Item name": item, **dict(zip(_content(table), row, strict=True))}
                 | dict.fromkeys(times, known.get(row, catalogue.now))
@@ -170,4 +154,5 @@ def forget_item(catalogue: Database, table: str, item: str) -> str:
 
 
 def _content(table: str) -> list[str]:
+    """The columns of a row in `DictionaryRows`: all but the item's two, and the times."""
     return [column.name for column in tables.DICTIONARIES[table][2:] if not column.name.endswith(" datetime")]

@@ -1,7 +1,7 @@
 """The health assessment: what is failed, stale, untested or missing."""
 
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from graphlib import TopologicalSorter
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from weaver.basics.identity import ObjectId
 from weaver.basics.states import Result
 from weaver.basics.text import iso
-from weaver.catalogue.definitions import Estate
+from weaver.catalogue.definitions import NAMES, Estate
 from weaver.engines.session import Row
 from weaver.project.companions import REJECTS
 
@@ -48,10 +48,7 @@ class Assessment:
         self.estate = estate
         self.now: datetime = read("select {now}")[0][0]
         self.as_of = as_of.astimezone(UTC).replace(tzinfo=None) if as_of else self.now - FRESH_FOR
-        columns = (
-            "[Item name], [Schema name], [Object name], [Result], [Workflow ID], "
-            "[Started datetime], [Completed datetime]"
-        )
+        columns = f"{NAMES}, [Result], [Workflow ID], [Started datetime], [Completed datetime]"
         rows = [
             *read(f"select {columns} from _.LoadStatus"),
             *read(f"select {columns}, [Failure count] from _.TestStatus"),
@@ -63,24 +60,19 @@ class Assessment:
         self._newest: dict[ObjectId, tuple[datetime, ObjectId | None]] = {}
         for id in TopologicalSorter({id: estate.parents(id) for id in estate.objects}).static_order():
             parents = estate.parents(id)
-            counted = [p for p in parents if estate.objects[p].load or estate.objects[p].kind == "View"]
-            lacking = [
-                *(p for p in counted if not self._established(p)),
-                *map(self._unestablished.get, parents),
-            ]
-            self._unestablished[id] = next(filter(None, lacking), None)
-            times = [
-                *((self._established(p) or datetime.min, p) for p in counted),
-                *map(self._newest.get, parents),
-            ]
-            self._newest[id] = max(
-                filter(None, times), key=lambda pair: pair[0], default=(datetime.min, None)
-            )
+            direct = [p for p in parents if estate.objects[p].load or estate.objects[p].kind == "View"]
+            lacking = [p for p in direct if not self._established(p)]
+            inherited = (self._unestablished[p] for p in parents)
+            self._unestablished[id] = lacking[0] if lacking else next(filter(None, inherited), None)
+            times = [(self._established(p) or datetime.min, p) for p in direct]
+            candidates = [*times, *(self._newest[p] for p in parents)]
+            self._newest[id] = max(candidates, key=lambda pair: pair[0], default=(datetime.min, None))
 
     def status(self, id: ObjectId) -> LastResult:
         return self._statuses.get(id, LastResult())
 
     def _established(self, id: ObjectId) -> datetime | None:
+        """When it was last loaded (or built, for a view). None if that failed or has not happened."""
         return self.status(id).completed if self.status(id).result.is_good else None
 
     def finding(self, area: str, id: ObjectId, code: str, message: str) -> Finding:
@@ -99,21 +91,19 @@ class Assessment:
             failure_count=status.failures,
         )
 
-    def load_findings(self, id: ObjectId) -> list[Finding]:
-        return [self.finding("load", id, *found) for found in self._about_load(id)]
+    def load_findings(self, ids: Iterable[ObjectId]) -> list[Finding]:
+        return [self.finding("load", id, *found) for id in ids for found in self._about_load(id)]
 
-    def test_findings(self, id: ObjectId) -> list[Finding]:
-        return [self.finding("tests", id, *found) for found in self._about_test(id)]
+    def test_findings(self, ids: Iterable[ObjectId]) -> list[Finding]:
+        return [self.finding("tests", id, *found) for id in ids for found in self._about_test(id)]
 
     def _about_load(self, id: ObjectId) -> Iterator[tuple[str, str]]:
         status, established = self.status(id), self._established(id)
         if status.result == Result.PENDING:
             yield "load_pending", "It has not been loaded since it was built or last due. Run weaver load."
         if status.result in _FAILED:
-            yield (
-                "load_failed",
-                f"Its last load ended {status.result.lower()}. See: weaver runs show {status.workflow}",
-            )
+            how = status.result.lower()
+            yield "load_failed", f"Its last load ended {how}. See: weaver runs show {status.workflow}"
         if status.result == Result.REJECTED:
             yield "load_rejected", f"Its last load rejected rows. See {id.local}{REJECTS.suffix}."
         if not established or self.estate.objects[id].static:
@@ -137,19 +127,16 @@ class Assessment:
             yield "test_stale_dependency", f"{ancestor} has been loaded or built since it passed."
 
     def _changed_since(self, id: ObjectId, moment: datetime) -> ObjectId | None:
-        """A Build leaves a table pending, as of that Build."""
+        """An ancestor loaded or rebuilt since then. A rebuilt table is pending, with its Build's time."""
         loaded, ancestor = self._newest[id]
         if loaded > moment:
             return ancestor
         lacking = self._unestablished[id]
-        status = self.status(lacking) if lacking else None
-        return (
-            lacking
-            if status and status.result == Result.PENDING and (status.completed or moment) > moment
-            else None
-        )
+        status = self.status(lacking) if lacking else LastResult()
+        is_rebuilt = status.result == Result.PENDING and status.completed and status.completed > moment
+        return lacking if is_rebuilt else None
 
 
 def stale_tables(estate: Estate, read: Reader, as_of: datetime | None) -> set[ObjectId]:
     assessment = Assessment(estate, read, as_of)
-    return {id for id, facts in estate.objects.items() if facts.load and assessment.load_findings(id)}
+    return {id for id, facts in estate.objects.items() if facts.load and assessment.load_findings([id])}

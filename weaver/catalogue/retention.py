@@ -7,7 +7,7 @@ from weaver.catalogue.workflows import Workflows
 from weaver.errors import DatabaseError
 
 EVERY = timedelta(hours=6)
-# A receipt is only needed until no attempt of its run can still be alive, and every load reads them.
+# Every load reads the receipts, so old ones go as soon as no attempt of their run can still be alive.
 RECEIPTS_KEPT = timedelta(days=2)
 
 _NAMES = ("Item name", "Schema name", "Object name")
@@ -20,14 +20,14 @@ def prune_if_due(workflows: Workflows, kept: timedelta) -> None:
 
 
 def prune(workflows: Workflows, kept: timedelta) -> None:
-    """Keeps every live workflow, every unknown outcome, and each object's latest status and bookmark."""
+    """Keeps every live workflow, every load in doubt, and each object's latest status and bookmark."""
     catalogue = workflows.catalogue
     workflows.write(catalogue.sql("update _.Gate set [Pruned datetime] = {now}"))
     [(now,)] = workflows.read("select {now}")
-    # In this order, a run that ends meanwhile with an unknown outcome is in one list or the other.
+    # In this order, a run that ends meanwhile with a load in doubt is in one list or the other.
     live = workflows.live()
-    unknown = map(workflows.find, sorted({id for id, _ in workflows.in_doubt()}))
-    needed = [*live, *filter(None, unknown)]
+    in_doubt = map(workflows.find, sorted({id for id, _ in workflows.in_doubt()}))
+    needed = [*live, *filter(None, in_doubt)]
     before = min([now - kept, *(workflow.created for workflow in live)])
     workflows.write(
         *_old_workflows(workflows, before, [workflow.number for workflow in needed]),
@@ -66,5 +66,5 @@ def _superseded(database: Database, table: str, before: datetime, spared: list[s
         where [Started datetime] < {{before}} and coalesce([Workflow ID], '') not in ({{spared}})
             and [Fence number] < (select max(n.[Fence number]) from _.{table} as n where {same})""",
         before=before,
-        spared=["-", *spared],
+        spared=["-", *spared],  # never empty, since `not in (null)` matches no row
     )

@@ -29,16 +29,13 @@ def create_catalogue(catalogue: Database) -> None:
 
 
 def prepare_target(target: Database, catalogue: Database, inventory: Inventory, *, new: bool) -> list[str]:
-    """The statements that a target lacks. The views of a `new` one may be another catalogue's."""
+    """Create what a target lacks. A `new` one's views are replaced, since they may read another catalogue."""
     wanted, first_row = dict(tables.TARGET_TABLES), []
     if target_state(target, inventory):
         del wanted["Target"]  # it is there, or a migration makes it
     else:
         first_row = target.inserts("Target", [{"Format version": latest_format()}])
-    return [
-        *_missing(target, inventory, wanted, views.target_views(target, catalogue), replace=new),
-        *first_row,
-    ]
+    return _missing(target, inventory, wanted, views.target_views(target, catalogue), replace=new) + first_row
 
 
 def target_state(target: Database, inventory: Inventory) -> tuple[int, str | None] | None:
@@ -70,4 +67,4 @@ def _missing(
     for name, query in wanted_views.items():
         if replace or not inventory.find(database.table(name)):
             statements.append(dialect.create_view(database.table(name), query))
-    return statements and [*dialect.create_schema(database.name, "_"), *statements]
+    return [*dialect.create_schema(database.name, "_"), *statements] if statements else []

@@ -40,9 +40,7 @@ def write_reset(
 def forgetting(catalogue: Database, workflow: Workflow, items: Collection[str]) -> list[str]:
     """The statements that take items out of the catalogue. Their log and their statistics stay."""
     objects = Estate(catalogue).objects if items else {}
-    events = [
-        _event(catalogue, workflow, id, facts, None) for id, facts in objects.items() if id.item in items
-    ]
+    events = [_event(catalogue, workflow, id, objects[id], None) for id in objects if id.item in items]
     current = (*tables.DICTIONARIES, "Definition", "BookmarkHistory", "Receipt")
     deletes = [dictionaries.forget_item(catalogue, table, item) for item in items for table in current]
     return [*deletes, *catalogue.inserts("WorkflowEvent", events)]
@@ -52,16 +50,12 @@ def _event(
     catalogue: Database, workflow: Workflow, id: ObjectId, facts: Facts, result: Result | None
 ) -> dict[str, object]:
     """With no result, the object drops out of the status views."""
-    task = facts.task or Task.LOAD
-    return {
-        **Workflows(catalogue).event(workflow, EventKind.BUILT, result=result),
-        **about(id),
-        "Task type": task,
-    }
+    event = Workflows(catalogue).event(workflow, EventKind.BUILT, result=result)
+    return {**event, **about(id), "Task type": facts.task or Task.LOAD}
 
 
 class BuildJournal:
-    """What a Build has done in its targets and has yet to tell the catalogue, which it does in batches."""
+    """Collects what a Build has done in its targets, and writes it to the catalogue in batches."""
 
     def __init__(self, catalogue: Database, workflow: Workflow) -> None:
         self._catalogue, self._workflow = catalogue, workflow
@@ -102,9 +96,8 @@ class BuildJournal:
             by_fence[receipt.fence].append(id)
         for fence, ids in by_fence.items():
             later = catalogue.sql(" and [Fence number] >= {fence}", fence=fence)
-            statements += [
-                each + later for each in for_objects(catalogue, "delete from _.BookmarkHistory", ids)
-            ]
+            deletes = for_objects(catalogue, "delete from _.BookmarkHistory", ids)
+            statements += [delete + later for delete in deletes]
         for id, receipt in self._receipts.items():
             statements += copy_bookmark(catalogue, self._workflow, id, receipt)
         return statements

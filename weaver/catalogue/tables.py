@@ -114,7 +114,7 @@ def format_of(catalogue: Database) -> int | None:
     except DatabaseError as error:
         if error.transient:
             raise
-        present = {r.name.name: r for r in catalogue.attempt(read_relations) if r.name.schema == "_"}
+        present = {r.name.name for r in catalogue.attempt(read_relations) if r.name.schema == "_"}
         if "Gate" in present:
             raise
         if "Registry" in present:

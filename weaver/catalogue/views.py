@@ -1,36 +1,36 @@
 """Weaver's state tables, which here are views over the append-only ones."""
 
 from weaver.catalogue.database import Database, Sql
+from weaver.catalogue.definitions import NAMES
 from weaver.catalogue.tables import DICTIONARIES, audited
 from weaver.sql.types import BIT, END_OF_TIME, SqlType
 
-# What an author's SQL may read in any target.
-_IS = "Item type, Item name, Schema name, Object name"
+_NAMED = "Item type, Item name, Schema name, Object name"
 _TIMES = "Started datetime: datetime2(6), Completed datetime: datetime2(6), Duration milliseconds: bigint"
+# What an author's SQL may read in any target.
 EXPOSED = {
-    "Bookmark": audited(f"{_IS}, Bookmark datetime: datetime2(6)"),
+    "Bookmark": audited(f"{_NAMED}, Bookmark datetime: datetime2(6)"),
     "Installation": DICTIONARIES["Installation"],
     "Log": audited(
         f"""Log SK, Workflow ID, Task type, Target type, Target name, Schema name, Object name, Result,
         {_TIMES}, Message: nvarchar(4000), Details: varchar(max)"""
     ),
-    "LoadStatus": audited(f"{_IS}, Workflow ID, Result, {_TIMES}"),
+    "LoadStatus": audited(f"{_NAMED}, Workflow ID, Result, {_TIMES}"),
     "LoadStatistic": audited(
-        f"""Load statistic SK, Workflow ID, {_IS}, {_TIMES}, Rows read: bigint, Rows inserted: bigint,
+        f"""Load statistic SK, Workflow ID, {_NAMED}, {_TIMES}, Rows read: bigint, Rows inserted: bigint,
         Rows updated: bigint, Rows deleted: bigint, Rows rejected: bigint, Is reload: bit,
         Is static skip: bit"""
     ),
-    "TestStatus": audited(f"{_IS}, Test type, Workflow ID, Result, {_TIMES}, Failure count: bigint"),
+    "TestStatus": audited(f"{_NAMED}, Test type, Workflow ID, Result, {_TIMES}, Failure count: bigint"),
 }
 
-_NAMES = "[Item name], [Schema name], [Object name]"
-_OBJECT = f"{{warehouse}} as [Item type], {_NAMES}"
+_OBJECT = f"{{warehouse}} as [Item type], {NAMES}"
 _TIMING = (
     "[Started datetime], [Event datetime] as [Completed datetime], {duration} as [Duration milliseconds]"
 )
 _AUDIT = "[Event datetime] as [Row insert datetime], [Event datetime] as [Row update datetime], {never}"
 
-# A node may be settled twice, and a receipt found later outranks "unknown".
+# A node may be settled twice, and a receipt found later outranks "unknown" (in doubt).
 _OUTCOMES = """(
     select e.*, row_number() over (
         partition by [Workflow ID], [Node]
@@ -40,7 +40,7 @@ _OUTCOMES = """(
 ) as outcomes where place = 1"""
 _LATEST = f"""(
     select e.*, row_number() over (
-        partition by {_NAMES}
+        partition by {NAMES}
         order by [Workflow number] desc,
             case [Event] when 'called' then 0 when 'unknown' then 2 else 1 end,
             [Event datetime] desc) as place
@@ -73,30 +73,28 @@ _STATE = {
 }
 
 
-def _filled(database: Database, template: str, **values: object) -> str:
+def _filled(database: Database, template: str) -> str:
     dialect = database.dialect
+    started, ended = dialect.quote("Started datetime"), dialect.quote("Event datetime")
     return database.sql(
         template,
         warehouse=Sql(f"cast('Warehouse' as {dialect.type_name(SqlType('varchar', 128))})"),
         bit=Sql(dialect.type_name(BIT)),
-        duration=Sql(
-            dialect.milliseconds(dialect.quote("Started datetime"), dialect.quote("Event datetime"))
-        ),
+        duration=Sql(dialect.milliseconds(started, ended)),
         never=Sql(f"{dialect.literal(END_OF_TIME)} as {dialect.quote('Row delete datetime')}"),
-        **values,
     )
 
 
 def bookmark_view(database: Database, *tables: str) -> str:
     """The bookmark in force is that of the highest fence number, wherever that is recorded."""
-    columns = f"{_NAMES}, [Fence number], [Started datetime] as [Event datetime], [Bookmark datetime]"
+    columns = f"{NAMES}, [Fence number], [Started datetime] as [Event datetime], [Bookmark datetime]"
     recorded = " union all ".join(f"select {columns} from _.{table}" for table in tables)
     return _filled(
         database,
         f"""
         select {_OBJECT}, [Bookmark datetime], {_AUDIT}
         from (
-            select r.*, row_number() over (partition by {_NAMES} order by [Fence number] desc) as place
+            select r.*, row_number() over (partition by {NAMES} order by [Fence number] desc) as place
             from ({recorded}) as r
         ) as latest
         where place = 1 and [Bookmark datetime] is not null""",
@@ -109,9 +107,11 @@ def catalogue_views(catalogue: Database) -> dict[str, str]:
 
 
 def target_views(target: Database, catalogue: Database) -> dict[str, str]:
-    """A target's bookmarks are its own receipts', so they cannot part from its rows."""
+    """A target's bookmarks come from its own receipts, so they always match its rows."""
     if target.name == catalogue.name:
         return {}
-    shared = list(EXPOSED)[1:] if target.server.reads_across_databases else ()
-    views = {name: f"select * from {target.dialect.foreign(catalogue.table(name))}" for name in shared}
-    return {"Bookmark": bookmark_view(target, "Receipt"), **views}
+    views = {"Bookmark": bookmark_view(target, "Receipt")}
+    if target.server.reads_across_databases:
+        for name in EXPOSED:
+            views.setdefault(name, f"select * from {target.dialect.foreign(catalogue.table(name))}")
+    return views

@@ -91,7 +91,7 @@ class Workflows:
         (self._session.run if self._session else self.catalogue.write)(*statements)
 
     def in_gate(self, work: Callable[["Workflows"], T]) -> T:
-        """Do `work` in a transaction that no other gated work overlaps. It is retried whole on a conflict."""
+        """Do `work` exclusively, by first updating the one row of `_.Gate`. A conflict retries it all."""
 
         def gated(session: Session) -> T:
             session.run(self.catalogue.sql("update _.Gate set [Workflow number] = [Workflow number] + 1"))
@@ -149,7 +149,7 @@ class Workflows:
         return [(workflow, events[workflow.number]) for workflow in found]
 
     def insert(self, workflow: Workflow, key_hash: str | None, oldest_live: int | None) -> Workflow:
-        """Give a workflow its number and time. Only within the gate."""
+        """Give a workflow its number and time. Call it only inside `in_gate`."""
         [(number, now)] = self.read("select [Workflow number], {now} from _.Gate")
         row = {
             "Workflow number": number,
@@ -240,7 +240,7 @@ class Workflows:
         }
 
     def moment(self, later: timedelta | None = None) -> object:
-        """Now, or so much later, by the database's clock."""
+        """Now, or now plus `later`, by the database's clock."""
         now = self.catalogue.now
         return now if later is None else Sql(self.catalogue.dialect.earlier(now, -later))
 

@@ -10,7 +10,7 @@ from weaver.basics.states import WorkflowKind
 from weaver.basics.text import iso
 from weaver.catalogue import statuses
 from weaver.catalogue.database import Database
-from weaver.catalogue.definitions import Estate
+from weaver.catalogue.definitions import NAMES, Estate
 from weaver.catalogue.workflows import copy_bookmark
 from weaver.errors import CommandError
 from weaver.operations.scope import Scope
@@ -29,13 +29,12 @@ class Bookmark(Report):
 
 
 def _current(catalogue: Database, estate: Estate) -> dict[ObjectId, datetime]:
-    """From each target's receipts, which are the truth."""
-    query = "select [Item name], [Schema name], [Object name], [Bookmark datetime] from _.Bookmark"
+    """Read from each target, since the catalogue's copy may lag behind."""
+    query = f"select {NAMES}, [Bookmark datetime] from _.Bookmark"
     loaded = {id: START_OF_TIME for id, facts in sorted(estate.objects.items()) if facts.load}
     for item in {id.item for id in loaded}:
-        found = {
-            ObjectId(*row[:3]): row[3] for row in Database(catalogue.server, estate.targets[item]).read(query)
-        }
+        rows = Database(catalogue.server, estate.targets[item]).read(query)
+        found = {ObjectId(*row[:3]): row[3] for row in rows}
         loaded |= {id: moment for id, moment in found.items() if id in loaded and id.item == item}
     return loaded
 
@@ -43,10 +42,8 @@ def _current(catalogue: Database, estate: Estate) -> dict[ObjectId, datetime]:
 def list_bookmarks(scope: Scope) -> list[Bookmark]:
     with scope.installed() as catalogue:
         estate = Estate(catalogue)
-        return [
-            Bookmark(str(id), estate.objects[id].load or "", iso(at))
-            for id, at in _current(catalogue, estate).items()
-        ]
+        current = _current(catalogue, estate)
+    return [Bookmark(str(id), estate.objects[id].load or "", iso(at)) for id, at in current.items()]
 
 
 def set_bookmark(scope: Scope, name: str, to: str, *, descendants: bool = False) -> list[Bookmark]:

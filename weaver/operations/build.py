@@ -1,7 +1,7 @@
 """`weaver build`: install a project's tables, views and loads."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from weaver.basics.identity import warehouse_name
@@ -34,7 +34,7 @@ class BuildResult(Report):
     report_path: None
     dry_run: bool
     preview: dict[str, list[dict[str, Any]]]
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[str]
 
     @property
     def succeeded(self) -> bool:
@@ -117,15 +117,15 @@ def _bindings(project: Project, scope: Scope, requested: Sequence[str]) -> dict[
 def _result(
     plan: BuildPlan, *, dry_run: bool = False, workflow: str | None = None, applier: Applier | None = None
 ) -> BuildResult:
-    everything = plan.changes
     if applier:
         errors = [_error(change, type(error).__name__, str(error)) for change, error in applier.failures]
     else:
         errors = [_error(change, "BuildError", change.refusal or "") for change in plan.refusals]
-    # Publishing the dictionaries counts where there is nothing else to do.
-    publishes = bool(applier) or (dry_run and not plan.is_empty)
-    total = sum(change.is_work or bool(change.refusal) for change in everything) or int(publishes)
+    total = len([change for change in plan.changes if change.is_work or change.refusal])
+    if not total and (applier or (dry_run and not plan.is_empty)):
+        total = 1  # publishing the dictionaries is the only action
     skipped = applier.skipped if applier else total - len(errors)
+    succeeded = total - skipped - len(errors)
     return BuildResult(
         source=str(plan.request.project.folder),
         items=[f"Warehouse/{item}" for item in plan.request.bindings],
@@ -134,27 +134,17 @@ def _result(
         bundle_path=None,
         status="failed" if errors else "succeeded",
         errors=errors,
-        actions={
-            "total": total,
-            "succeeded": total - skipped - len(errors),
-            "skipped": skipped,
-            "failed": len(errors),
-        },
+        actions={"total": total, "succeeded": succeeded, "skipped": skipped, "failed": len(errors)},
         report_path=None,
         dry_run=dry_run,
-        preview={"objects": [_previewed(change) for change in everything]},
-        warnings=[*plan.notices, *(change.warning for change in everything if change.warning)],
+        preview={"objects": [_previewed(change) for change in plan.changes]},
+        warnings=[*plan.notices, *(change.warning for change in plan.changes if change.warning)],
     )
 
 
 def _error(change: Change, kind: str, message: str) -> dict[str, Any]:
-    return {
-        "id": str(change.id),
-        "type": kind,
-        "message": message,
-        "artefact": str(change.name),
-        "source": change.path,
-    }
+    id, name = str(change.id), str(change.name)
+    return {"id": id, "type": kind, "message": message, "artefact": name, "source": change.path}
 
 
 def _previewed(change: Change) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """`weaver check`: read a project, with no connection."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,13 +24,13 @@ class CheckResult:
 def check(project_folder: PathLike | None = None, *, dialect: str | None = None) -> CheckResult:
     """Raise an error that lists every fault. With `dialect`, what that engine cannot run is a fault too."""
     project = open_project(project_folder)
-    if dialect and (problems := _unsupported(project, dialect)):
+    if dialect and (problems := list(_unsupported(project, engine_named(dialect)))):
         raise MetadataError(problems)
     return CheckResult(str(project.folder), tuple(project.notices()))
 
 
 def open_project(folder: PathLike | None, configuration: PathLike | None = None) -> Project:
-    """The configuration, if there is one, says what the bodies are written in."""
+    """The configuration, if there is one, says which SQL dialect the bodies are written in."""
     path = find_configuration(configuration, folder or ".", ".")
     return read_project(project_folder(folder), read_configuration(path).dialect if path else "tsql")
 
@@ -47,16 +48,18 @@ def require_runnable(engine: Engine, language: str) -> None:
         raise CommandError(str(error)) from None
 
 
-def _unsupported(project: Project, name: str) -> list[Problem]:
-    if name not in ENGINES:
-        raise CommandError(f'There is no dialect "{name}". Choose from {", ".join(ENGINES)}.')
-    require_runnable(ENGINES[name], project.dialect)
-    dialect, bodies, problems = ENGINES[name].dialect, ENGINES[name].bodies(project.dialect), []
+def engine_named(dialect: str) -> Engine:
+    if dialect not in ENGINES:
+        raise CommandError(f'There is no dialect "{dialect}". Choose from {", ".join(ENGINES)}.')
+    return ENGINES[dialect]
+
+
+def _unsupported(project: Project, engine: Engine) -> Iterator[Problem]:
+    require_runnable(engine, project.dialect)
     for document in (each for each in project.objects.values() if isinstance(each, Document)):
-        problems += [
-            Problem(document.path, e.line, str(e)) for e in bodies.unsupported(document.body.statements)
-        ]
-        for column, type in (document.header.columns or {}).items() if isinstance(document, Table) else ():
-            if refusal := dialect.refuses(column, parse_type(type)):
-                problems.append(Problem(document.path, document.lines.get("Schema", 1), refusal))
-    return problems
+        for error in engine.bodies(project.dialect).unsupported(document.body.statements):
+            yield Problem(document.path, error.line, str(error))
+        if isinstance(document, Table):
+            for column, type in (document.header.columns or {}).items():
+                if refusal := engine.dialect.refuses(column, parse_type(type)):
+                    yield Problem(document.path, document.lines.get("Schema", 1), refusal)

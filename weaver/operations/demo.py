@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,14 +35,14 @@ class Exhibit(NamedTuple):
 class DemoStep(Report):
     title: str
     command: str  # what a user would type to do the same
-    exhibits: list[Exhibit] = field(default_factory=list)
+    exhibits: list[Exhibit]
 
     def to_mapping(self) -> dict[str, Any]:
         return super().to_mapping() | {"exhibits": [each._asdict() for each in self.exhibits]}
 
 
 def play(folder: Path, session: Observer) -> Iterator[DemoStep]:
-    """Each step is done when it is asked for."""
+    """Each step runs when the iterator reaches it."""
     _write_project(folder)
     demo = _Demo(folder, session)
     yield demo.run_script("A box office takes four bookings", "open.sql")
@@ -73,7 +73,7 @@ def _write_project(folder: Path) -> None:
 class _Demo:
     def __init__(self, folder: Path, session: Observer) -> None:
         self.folder = folder
-        # Both are named outright, so that no setting can point the demo at a real warehouse.
+        # Both are given explicitly, so that no setting can point the demo at a real warehouse.
         self.place: dict[str, Any] = {
             "workspace_config": folder / CONFIGURATION,
             "connection": f"duckdb:{folder.resolve() / '.weaver'}",
@@ -102,15 +102,12 @@ class _Demo:
         return DemoStep(title, "weaver build", [Exhibit("", ["Object", "Reads", "File"], graph)])
 
     def load(self, title: str, *, caption: str = "", show_rows: bool = True) -> DemoStep:
-        counts = [
-            [
-                node.logical_id.rpartition("/")[2],
-                *(rows.rows_read, rows.rows_inserted, rows.rows_updated, rows.rows_deleted),
-                (rows.bookmark_datetime or "")[:23].replace("T", " "),
-            ]
-            for node in load(**self.place).nodes
-            if (rows := node.rows)
-        ]
+        counts = []
+        for node in load(**self.place).nodes:
+            if rows := node.rows:
+                moved = (rows.rows_read, rows.rows_inserted, rows.rows_updated, rows.rows_deleted)
+                bookmark = (rows.bookmark_datetime or "")[:23].replace("T", " ")
+                counts.append([node.logical_id.rpartition("/")[2], *moved, bookmark])
         exhibits = [Exhibit(caption, ["Table", "Read", "Inserted", "Updated", "Deleted", "Bookmark"], counts)]
         if show_rows:
             exhibits.append(self._rows("Sales.Booking now holds", "Cinema", _LOADED))

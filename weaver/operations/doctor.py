@@ -30,7 +30,7 @@ class Checkup(Report):
 
 
 def examine(check: str, look: Callable[[], str]) -> Checkup:
-    """`look` says what it found, or raises the error that a run would meet, which holds the remedy."""
+    """`look` returns what it found, or raises the error that a run would meet, which gives the remedy."""
     try:
         return Checkup(check, "ok", look())
     except WeaverError as error:
@@ -38,7 +38,7 @@ def examine(check: str, look: Callable[[], str]) -> Checkup:
 
 
 def doctor(scope: Scope) -> Iterator[Checkup]:
-    """What depends on a failed check is left out, since it would only repeat the fault."""
+    """A check that depends on a failed one is left out, since it would only repeat the fault."""
     yield from _project(scope)
     with ExitStack() as stack:
         yield (connection := examine("Connection", lambda: _connect(scope, stack)))
@@ -50,7 +50,8 @@ def doctor(scope: Scope) -> Iterator[Checkup]:
         reached = [catalogue.name] if estate else []
         for item, target in scope.configuration.targets.items():
             yield (verdict := examine("Target", partial(_target, scope.server, item, target, estate)))
-            reached += [target] if verdict.status == "ok" else []
+            if verdict.status == "ok":
+                reached.append(target)
         for database in dict.fromkeys(reached):
             yield from (Checkup("Settings", "warning", each) for each in scope.server.cautions(database))
         if estate:

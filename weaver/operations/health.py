@@ -1,10 +1,9 @@
 """`weaver health`: a read-only verdict on loads, tests and the installation."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import chain
 from typing import Any
 
 from weaver.basics.identity import ObjectId
@@ -86,9 +85,8 @@ class HealthReport(Report):
         return sorted(self.load_activity, key=lambda each: -each.duration_ms)[:limit]
 
     def moved(self, limit: int = 5) -> list[Activity]:
-        return sorted(
-            (each for each in self.load_activity if each.rows_changed), key=lambda each: -each.rows_changed
-        )[:limit]
+        changed = [each for each in self.load_activity if each.rows_changed]
+        return sorted(changed, key=lambda each: -each.rows_changed)[:limit]
 
 
 def health(
@@ -116,26 +114,16 @@ def assess(
     tables = [id for id in objects if estate.objects[id].load]
     validations = [id for id in objects if estate.objects[id].is_validation]
 
-    def section(subjects: list[ObjectId], findings: list[Finding], *, counted: bool = True) -> Section:
-        findings.sort(
-            key=lambda each: (SEVERITIES.index(each.severity), each.code, each.target, each.object_id)
-        )
-        counts = Counter(assessment.status(id).result.lower() for id in subjects if counted)
-        return Section(findings[0].severity if findings else "green", len(subjects), dict(counts), findings)
+    def results(ids: list[ObjectId]) -> Counter[str]:
+        return Counter(assessment.status(id).result.lower() for id in ids)
 
-    faults = catalogue_faults(catalogue, estate, objects)
+    faults = list(catalogue_faults(catalogue, estate, objects))
     if inventories:
-        faults = chain(faults, target_faults(catalogue, estate, objects))
+        faults += target_faults(catalogue, estate, objects)
     sections = {
-        "load": section(tables, [finding for id in tables for finding in assessment.load_findings(id)]),
-        "tests": section(
-            validations, [finding for id in validations for finding in assessment.test_findings(id)]
-        ),
-        "build": section(
-            objects,
-            [assessment.finding("build", *fault) for fault in faults],
-            counted=False,
-        ),
+        "load": _section(tables, results(tables), assessment.load_findings(tables)),
+        "tests": _section(validations, results(validations), assessment.test_findings(validations)),
+        "build": _section(objects, {}, [assessment.finding("build", *fault) for fault in faults]),
     }
     ran = [status for status in map(assessment.status, tables) if status.started and status.completed]
     current = {
@@ -156,6 +144,11 @@ def assess(
     )
 
 
+def _section(subjects: list[ObjectId], counts: Mapping[str, int], findings: list[Finding]) -> Section:
+    findings.sort(key=lambda each: (SEVERITIES.index(each.severity), each.code, each.target, each.object_id))
+    return Section(findings[0].severity if findings else "green", len(subjects), dict(counts), findings)
+
+
 def _activity(catalogue: Database, assessment: Assessment, tables: Sequence[ObjectId]) -> list[Activity]:
     counts = ", ".join(f"[{column_name(count)}]" for count in COUNTS)
     current = {(*id, assessment.status(id).workflow) for id in tables}
@@ -165,16 +158,9 @@ def _activity(catalogue: Database, assessment: Assessment, tables: Sequence[Obje
         from _.LoadStatistic where [Workflow ID] in ({{workflows}})""",
         workflows=sorted({each[3] for each in current if each[3]}),
     )
-    targets = assessment.estate.targets
-    return [
-        Activity(
-            str(ObjectId(*row[:3])),
-            f"Warehouse/{targets[row[0]]}",
-            row[3],
-            iso(row[4]),
-            iso(row[5]),
-            *row[6:],
-        )
-        for row in sorted(rows)
-        if row[:4] in current
-    ]
+    activity = []
+    for item, schema, name, workflow, started, completed, *rest in sorted(rows):
+        if (item, schema, name, workflow) in current:
+            id, target = ObjectId(item, schema, name), f"Warehouse/{assessment.estate.targets[item]}"
+            activity.append(Activity(str(id), target, workflow, iso(started), iso(completed), *rest))
+    return activity

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import NamedTuple
 
 import yaml
@@ -58,7 +57,7 @@ def import_tables(
         if source or other:
             readable = [_Found((*other, *each.name[1:]), each) for each in reader.columns()]
         else:
-            readable = list(_in_target(project, item, scope, Inventory(scope.server)))
+            readable = list(_in_target(project, item, scope))
         readable = [each for each in readable if each.parts[-2] != "_"]
         matches = [each for each in readable if fnmatchcase(each.name.lower(), pattern.lower())]
         if not matches:
@@ -92,9 +91,9 @@ def _item(project: Project, named: str | None) -> str:
     return item
 
 
-def _in_target(project: Project, item: str, scope: Scope, inventory: Inventory) -> Iterator[_Found]:
+def _in_target(project: Project, item: str, scope: Scope) -> Iterator[_Found]:
     """The item's shortcuts, built or not, and whatever its target holds that the project did not make."""
-    targets, ours = scope.configuration.targets, set()
+    inventory, targets, ours = Inventory(scope.server), scope.configuration.targets, set()
     for id, declared in project.objects.items():
         if id.item != item:
             continue
@@ -115,7 +114,7 @@ class _Writer:
         self, project: Project, item: str, connection: str | None, schema: str, tables: Sequence[_Found]
     ) -> None:
         self.project, self.item, self.connection, self.schema = project, item, connection, schema
-        self.namesakes = Counter(each.parts[-1].lower() for each in tables)
+        self.name_counts = Counter(each.parts[-1].lower() for each in tables)
         self.taken = {id.local.lower() for id in project.objects if id.item == item}
         self.imported = {
             (each.keys.connection, ".".join(each.keys.table).lower()): each.path
@@ -127,8 +126,9 @@ class _Writer:
             return Imported(table.name, [], key, f"{path} already reads it.")
         system, name = map(_as_name, table.parts[-2:])
         source = f"{system}.{name}"
-        is_ambiguous = self.namesakes[table.parts[-1].lower()] > 1 or self._is_taken(f"{self.schema}.{name}")
-        dataset = f"{self.schema}.{system}_{name}" if is_ambiguous else f"{self.schema}.{name}"
+        dataset = f"{self.schema}.{name}"
+        if self.name_counts[table.parts[-1].lower()] > 1 or self._is_taken(dataset):
+            dataset = f"{self.schema}.{system}_{name}"
         objects = [f"Raw.{system}_{name}", f"Stage.{dataset.replace('.', '_')}", dataset]
         if clash := next(filter(self._is_taken, objects), None):
             return Imported(table.name, [], key, f"The project already has {clash}.")
@@ -148,7 +148,11 @@ class _Writer:
         except ProjectError as error:
             return Imported(table.name, [], key, error.problems[0].message)
         for path, text in texts.items():
-            _create(self.project.folder / path, text)
+            file = self.project.folder / path
+            with writing(file):
+                file.parent.mkdir(exist_ok=True)
+                with file.open("x", encoding="utf-8") as opened:
+                    opened.write(text)
         self.taken |= {each.lower() for each in objects}
         return Imported(table.name, list(texts), key)
 
@@ -162,22 +166,20 @@ class _Writer:
             "Connection": self.connection,
             "Natural key": ", ".join(key),
         }
-        stamps = [
-            c.name for c in table.relation.columns if "datetime" in c.type.name and c.name.isidentifier()
-        ]
+        columns = table.relation.columns
+        stamps = [each.name for each in columns if "datetime" in each.type.name and each.name.isidentifier()]
         advice = [] if key else ["It has no primary key. Add a Natural key, and loads will merge its rows."]
         if stamps:
             advice += [
                 "To read only changes, set the Dataset's strategy to merge, and add such a line as:",
                 f"Increment filter: {stamps[-1]} >= {{{{DELTA_CUTOFF}}}}",
             ]
-        return _yaml({name: value for name, value in keys.items() if value}) + "".join(
-            f"# {line}\n" for line in advice
-        )
+        comments = "".join(f"# {line}\n" for line in advice)
+        return _yaml({name: value for name, value in keys.items() if value}) + comments
 
 
 def _as_name(text: str) -> str:
-    """What both an object and a file on any system may be called."""
+    """A name that is valid both for an object and for a file on any system."""
     return re.sub(r'[_/\\.:*?"<>|$\[\]]+', "_", text).strip("_ ") or "Unnamed"
 
 
@@ -187,10 +189,3 @@ def _quoted(part: str) -> str:
 
 def _yaml(keys: Mapping[str, object]) -> str:
     return yaml.safe_dump(dict(keys), sort_keys=False, allow_unicode=True, width=1000)
-
-
-def _create(file: Path, text: str) -> None:
-    with writing(file):
-        file.parent.mkdir(exist_ok=True)
-        with file.open("x", encoding="utf-8") as opened:
-            opened.write(text)

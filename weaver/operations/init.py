@@ -10,7 +10,7 @@ _NOT_FOR_GIT = (".weaver/", "weaver-app.zip", "local.settings.json")
 
 
 def init(folder: Path) -> list[str]:
-    """Gives the files that it wrote."""
+    """Returns the paths of the files that it wrote."""
     with writing(folder):
         if not is_unused(folder):
             raise CommandError(f"{folder} already has files in it. Name a new or empty folder.")
@@ -28,7 +28,7 @@ def copy_example(name: str, folder: Path) -> list[str]:
     paths = sorted(file.relative_to(example) for file in example.rglob("*") if file.is_file())
     for path in paths:
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes((example / path).read_bytes())  # not a copy: packages may be read-only
+        (folder / path).write_bytes((example / path).read_bytes())  # shutil would copy a read-only mode
     ignore = folder / ".gitignore"
     lines = ignore.read_bytes().splitlines() if ignore.exists() else []
     lines += [line for line in map(str.encode, _NOT_FOR_GIT) if line not in lines]

@@ -26,7 +26,7 @@ class Traced:
     kind: str
     reads: list[str]
     columns: dict[str, list[str]]  # each column's direct sources, as "identity[column]"
-    origins: dict[str, list[str]]  # where those lead in the end
+    origins: dict[str, list[str]]  # the columns that those sources come from in the end
 
 
 @dataclass(frozen=True)
@@ -76,10 +76,8 @@ def _expanded(
         @cache
         def shapes() -> Shapes:
             found = scope()
-            server = stack.enter_context(found.connected())
-            return Shapes(
-                partial(Inventory, server), found.configuration.catalogue or "", found.configuration.targets
-            )
+            server, configuration = stack.enter_context(found.connected()), found.configuration
+            return Shapes(partial(Inventory, server), configuration.catalogue or "", configuration.targets)
 
         @cache
         def columns_of(item: str, connection: str | None, parts: tuple[str, ...]) -> tuple[Column, ...]:

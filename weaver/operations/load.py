@@ -52,10 +52,8 @@ def load(
 def options_for(
     scope: Scope, items: Names = None, names: Names = None, as_of: datetime | str | None = None, **rest: Any
 ) -> Options:
-    """From the Python API's arguments, where anything may stand for true or false."""
-    rest |= {
-        name: bool(value) for name, value in rest.items() if Options.model_fields[name].annotation is bool
-    }
+    """From the Python API's arguments. A flag takes any truthy or falsy value."""
+    rest |= {name: bool(rest[name]) for name in rest if Options.model_fields[name].annotation is bool}
     options = Options.model_construct(
         items=listed(items),
         names=listed(names),

@@ -18,6 +18,7 @@ _PACKAGE = Path(__file__).parent.parent
 _APP_FILES = ("function_app.py", "host.json", "requirements.txt")
 _IN_A_WHEEL = "_app"  # where the wheel keeps those files; in a checkout they are beside the package
 _LEFT_OUT = {"__pycache__", "examples", _IN_A_WHEEL}
+_SECRET_OPTION = re.compile("pwd|password|secret|token", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -52,23 +53,18 @@ def package(output: Path, workspace_config: PathLike | None = None) -> Package:
     with writing(output):
         output.parent.mkdir(parents=True, exist_ok=True)
         output.write_bytes(content.getvalue())
-    is_local = any(each.is_local and connection.startswith(each.urls) for each in ENGINES.values())
-    warnings = (
-        ["The connection is a folder on this machine. Set WEAVER_CONNECTION on the app."] if is_local else []
-    )
+    warnings = []
+    if any(each.is_local and connection.startswith(each.urls) for each in ENGINES.values()):
+        warnings.append("The connection is a folder on this machine. Set WEAVER_CONNECTION on the app.")
     return Package(str(output), len(files), list(configuration.schedules), warnings)
 
 
 def _holds_a_secret(address: Address) -> bool:
-    return bool(address.password) or any(
-        re.search("(?i)pwd|password|secret|token", o) for o in address.options
-    )
+    return bool(address.password) or any(map(_SECRET_OPTION.search, address.options))
 
 
 def _app_files() -> dict[str, Path]:
     home = _PACKAGE / _IN_A_WHEEL if (_PACKAGE / _IN_A_WHEEL).is_dir() else _PACKAGE.parent
     inner = (file.relative_to(_PACKAGE) for file in _PACKAGE.rglob("*") if file.is_file())
-    files = {
-        f"weaver/{path.as_posix()}": _PACKAGE / path for path in inner if _LEFT_OUT.isdisjoint(path.parts)
-    }
+    files = {f"weaver/{p.as_posix()}": _PACKAGE / p for p in inner if _LEFT_OUT.isdisjoint(p.parts)}
     return files | {name: home / name for name in _APP_FILES}

@@ -14,25 +14,22 @@ from weaver.reading.problems import Problems
 
 def query(scope: Scope, warehouse: str, script: str, place: str = "The script") -> Rows | None:
     """`place` names the script in messages."""
-    database = warehouse_name(warehouse)
+    database, language = warehouse_name(warehouse), scope.configuration.dialect
     if len(script) > limits.FILE_BYTES or "\0" in script:
         raise CommandError(
             f"{place} is over {limits.FILE_BYTES:,} characters, or is not text. "
             "Split it, or save it as UTF-8."
         )
     with scope.connected() as server:
-        if scope.configuration.dialect not in server.engine.bodies_classes:
-            raise CommandError(
-                f"The project is written in {scope.configuration.dialect}, which {server} cannot run."
-            )
+        if language not in server.engine.bodies_classes:
+            raise CommandError(f"The project is written in {language}, which {server} cannot run.")
         try:
-            found = run_script(server, database, script, scope.configuration.dialect)
+            found = run_script(server, database, script, language)
         except SqlError as error:
             raise CommandError(f"{place}, line {error.line}: {error}") from None
-    if found and scope.configuration.dialect == "tsql":  # which has bits, not truth values
-        return found._replace(
-            rows=[tuple(int(v) if isinstance(v, bool) else v for v in row) for row in found.rows]
-        )
+    if found and language == "tsql":  # T-SQL shows a bit as 0 or 1
+        rows = [tuple(int(v) if isinstance(v, bool) else v for v in row) for row in found.rows]
+        return found._replace(rows=rows)
     return found
 
 

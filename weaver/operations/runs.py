@@ -45,7 +45,8 @@ def recent(runs: Runs, most: int = 20) -> list[RunSummary]:
     summaries = []
     for workflow, events in runs.workflows.recent_runs(most):
         ended = next((event for event in events if event.kind == EventKind.ENDED), None)
-        status = (ended.result or "") if ended else RunStatus.RUNNING if events else RunStatus.WAITING
+        live = RunStatus.RUNNING if events else RunStatus.WAITING
+        status = (ended.result or "") if ended else live
         driver = "command" if workflow.owner else "app"
         times = iso(workflow.created), iso(ended and ended.at)
         summaries.append(RunSummary(workflow.id, workflow.kind, status, workflow.schedule, driver, *times))
@@ -95,8 +96,8 @@ class LocalRuns:
 
     def show(self, id: str | None) -> tuple[LoadRunReport, list[Rejects]]:
         with self._scope.installed() as catalogue:
-            known = Runs(catalogue)
-            report = show(known, find(known, id))
+            runs = Runs(catalogue)
+            report = show(runs, find(runs, id))
             return report, rejected_rows(catalogue, report)
 
     def resume(self, id: str | None) -> LoadRunReport:

@@ -21,7 +21,9 @@ Names = str | Iterable[str] | None
 
 
 def listed(value: Names) -> list[str]:
-    return [] if value is None else [value] if isinstance(value, str) else [*map(str, value)]
+    if value is None:
+        return []
+    return [value] if isinstance(value, str) else list(map(str, value))
 
 
 @dataclass(frozen=True)
@@ -64,17 +66,13 @@ class Scope:
 
 
 def find_configuration(named: PathLike | None, *folders: PathLike | None) -> Path | None:
-    """The file named, else that of WEAVER_CONFIG, else the first of the usual name in these folders."""
+    """The named file, else WEAVER_CONFIG's, else the first workspace-config.yml in these folders."""
     if named := named or os.environ.get("WEAVER_CONFIG"):
         if not Path(named).is_file():
             raise ConfigError(f"There is no configuration file {named}. Correct the path.")
         return Path(named)
-    candidates = (
-        Path(folder) / name
-        for folder in folders
-        if folder
-        for name in (CONFIGURATION, "workspace-config.yaml")
-    )
+    names = (CONFIGURATION, "workspace-config.yaml")
+    candidates = (Path(folder) / name for folder in folders if folder for name in names)
     return next(filter(Path.is_file, candidates), None)
 
 
@@ -86,7 +84,8 @@ def find_scope(
     session: Observer | None = None,
     source: PathLike | None = None,
 ) -> Scope:
-    path = find_configuration(workspace_config, *(() if workspace else (".", source)))
+    folders = [] if workspace else [".", source]
+    path = find_configuration(workspace_config, *folders)
     if not path and not workspace:
         raise ConfigError(
             f"There is no {CONFIGURATION} here. Go to the project's folder, name the file with "

@@ -7,24 +7,20 @@ from weaver.basics.identity import ObjectId, find_object
 from weaver.building.compile.compiler import located
 from weaver.building.compile.preview import Preview
 from weaver.engines.listing import commented
-from weaver.engines.registry import ENGINES
-from weaver.errors import CommandError, MetadataError
-from weaver.operations.check import project_folder, require_runnable
+from weaver.errors import MetadataError
+from weaver.operations.check import engine_named, project_folder, require_runnable
 from weaver.operations.scope import PathLike, Scope
 from weaver.project.model import Declared, Generated
 from weaver.project.project import Project
 from weaver.project.reader import read_project
 
 
-def preview(
-    scope: Scope, object_name: str, dialect: str | None = None, source: PathLike | None = None
-) -> str:
+def preview(scope: Scope, name: str, dialect: str | None = None, source: PathLike | None = None) -> str:
     """It connects only for columns that the project's files do not give."""
-    if dialect and dialect not in ENGINES:
-        raise CommandError(f'There is no dialect "{dialect}". Choose from {", ".join(ENGINES)}.')
+    named = engine_named(dialect) if dialect else None
     configuration = scope.configuration
     project = read_project(project_folder(source), configuration.dialect)
-    engine = ENGINES[dialect] if dialect else scope.server.engine
+    engine = named or scope.server.engine
     require_runnable(engine, project.dialect)
     targets = {item: item for item in project.items} | dict(configuration.targets)
     sections = []
@@ -33,7 +29,7 @@ def preview(
         shown = Preview(
             project, engine, targets, configuration.lakehouse_targets, lambda: scope.server, connect
         )
-        path = _shown_for(project, object_name)
+        path = _shown_for(project, name)
         for declared in path:
             try:
                 with located(declared):
@@ -47,7 +43,7 @@ def preview(
 
 
 def _shown_for(project: Project, name: str) -> list[Declared]:
-    """A Source or a Dataset stands for its whole path: extraction, Stage, then merge and delete."""
+    """A Source or a Dataset is shown with all its steps: extraction, Stage, then merge and delete."""
     items = project.items.values()
     raw = {ObjectId.parse(id, item.name): each.raw for item in items for id, each in item.sources.items()}
     id = find_object(name, {**raw, **project.objects})

@@ -38,9 +38,9 @@ def test(
     with scope.installed() as installed:
         report = run_here(scope, installed, options, dry_run=dry_run)
     assert report.test
-    return (
-        replace(report.test, status=NodeStatus.INVALID) if report.status == RunStatus.FAILED else report.test
-    )
+    if report.status == RunStatus.FAILED:
+        return replace(report.test, status=NodeStatus.INVALID)
+    return report.test
 
 
 test.__test__ = False  # type: ignore[attr-defined]  # or pytest would run it in any module that imports it

@@ -34,29 +34,20 @@ def run_from_source(
 ) -> ValidationRunReport:
     configuration, started = scope.configuration, datetime.now(UTC)
     items = [warehouse_name(item) for item in options.items] or list(configuration.targets)
+    dialect = configuration.dialect
     if paths:
-        project = Project(Path.cwd(), configuration.dialect, {}, {})
-        found = [
-            read_validation(path, _item_of(path, items), configuration.dialect) for path in _files(paths)
-        ]
+        project = Project(Path.cwd(), dialect, {}, {})
+        found = [read_validation(path, _item_of(path, items), dialect) for path in _files(paths)]
     else:
-        project = read_project(project_folder(source), configuration.dialect)
-        found = [
-            each
-            for each in project.objects.values()
-            if isinstance(each, Validation) and each.id.item in items
-        ]
+        project = read_project(project_folder(source), dialect)
+        found = [o for o in project.objects.values() if isinstance(o, Validation) and o.id.item in items]
     chosen = matching(options.names, {each.id for each in found}, "validation")
+    validations = sorted((each for each in found if each.id in chosen), key=lambda each: str(each.id))
     nodes = []
     with scope.connected() as server:
-        compiler = Compiler(
-            project,
-            Shapes(partial(Inventory, server), configuration.catalogue or "", configuration.targets),
-            server.engine,
-        )
-        for validation in sorted(
-            (each for each in found if each.id in chosen), key=lambda each: str(each.id)
-        ):
+        shapes = Shapes(partial(Inventory, server), configuration.catalogue or "", configuration.targets)
+        compiler = Compiler(project, shapes, server.engine)
+        for validation in validations:
             target = configuration.targets.get(validation.id.item)
             if not target:
                 raise ValidationError(f"Warehouse/{validation.id.item} has no target. Add it under targets.")
@@ -103,9 +94,8 @@ def _evaluate(compiler: Compiler, validation: Validation, node: Node, options: O
             call.run()
             return outcome_of(call, session, node, started)
     except SqlError as error:
-        return Outcome(
-            Result.ERROR, f"{validation.path}:{error.line or validation.body.line}: {error}", started
-        )
+        line = error.line or validation.body.line
+        return Outcome(Result.ERROR, f"{validation.path}:{line}: {error}", started)
     except DatabaseError as error:
         return Outcome(Result.ERROR, str(error), started)
     except NotYet:

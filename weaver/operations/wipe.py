@@ -56,18 +56,18 @@ def wipe(
         bound = _bound(database, exists)
         chosen = named or sorted(set(bound.values()))
         items = [item for item, target in bound.items() if target in chosen]
-        # A catalogue that is also a named target stays, for the sake of the other targets.
-        whole = exists and (not named or (database.name in set(named) - set(bound.values()) and not unbind))
+        # A Warehouse that is both a target and the catalogue keeps the catalogue, which other targets need.
+        is_only_catalogue = database.name in named and database.name not in bound.values()
+        empties_catalogue = exists and (not named or (is_only_catalogue and not unbind))
+        spared = database.name if exists and not empties_catalogue else None
         contents = {
-            name: Contents(
-                Database(server, name), spare_catalogue=name == database.name and exists and not whole
-            )
-            for name in [*chosen, *([database.name] if whole else [])]
+            name: Contents(Database(server, name), spare_catalogue=name == spared)
+            for name in ([*chosen, database.name] if empties_catalogue else chosen)
         }
         if workflow:  # first, so that no run loads into a half-empty target
             database.write(*forgetting(database, workflow, items))
         if not dry_run:
-            last = [contents[database.name]] if whole else []
+            last = [contents[database.name]] if empties_catalogue else []
             empty([each for each in contents.values() if each not in last])
             turn.close()
             empty(last)
@@ -76,13 +76,13 @@ def wipe(
             "target": f"Warehouse/{name}",
             "outcome": "emptied" if name in contents else "preserved",
             "catalogue": name == database.name,
-            "unbound": name in chosen and name in bound.values() and not whole,
+            "unbound": name in chosen and name in bound.values() and not empties_catalogue,
             "counts": contents[name].counts if name in contents else {},
         }
         for name in [*(each for each in chosen if each != database.name), database.name]
     ]
-    plan = {"targets": [f"Warehouse/{name}" for name in chosen], "empties_catalogue": whole}
-    unbound = [] if whole else [f"Warehouse/{item}" for item in items]
+    plan = {"targets": [f"Warehouse/{name}" for name in chosen], "empties_catalogue": empties_catalogue}
+    unbound = [] if empties_catalogue else [f"Warehouse/{item}" for item in items]
     return WipeResult(scope.configuration.workspace, plan, outcomes, unbound, dry_run)
 
 
@@ -92,10 +92,10 @@ def _bound(catalogue: Database, exists: bool) -> dict[str, str]:
 
 
 def _check_names(server: Server, named: Sequence[str], known: Collection[str]) -> None:
-    """Before anything changes. Some servers would take a name in the wrong case for a known one."""
+    """Some servers ignore case, so a name in the wrong case would empty a known Warehouse."""
     for name in (name for name in named if name not in known):
         if name.lower() in map(str.lower, known) or not server.exists(name):
             hint = did_you_mean(name, known) or " Name a physical Warehouse."
             raise CommandError(f"There is no Warehouse/{name} on {server}.{hint}")
-        with server.session(name):  # a server tells what it lacks only when it is asked for it
+        with server.session(name):  # some servers report a missing database only on connecting
             pass

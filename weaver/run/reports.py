@@ -179,9 +179,8 @@ class LoadRunReport(Report):
 
     def counts(self) -> dict[str, int]:
         """How many nodes have each status, validations included."""
-        return dict(
-            Counter([node.status for node in self.nodes] + [node.status for node in self.validations])
-        )
+        statuses = [node.status for node in self.nodes] + [node.status for node in self.validations]
+        return dict(Counter(statuses))
 
     def troubles(self) -> list[dict[str, str]]:
         """What went wrong. Nodes that were only blocked or stopped by it are left out."""

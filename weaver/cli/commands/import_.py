@@ -21,9 +21,8 @@ def import_(call: Invocation, pattern: str, item: str | None, source: str | None
     call.emit({"status": "succeeded", "tables": tables})
     for each in tables:
         key = f"key: {', '.join(each.natural_key)}" if each.natural_key else "no key: each load replaces it"
-        call.line(
-            f"○ {each.table} is skipped. {each.skipped}" if each.skipped else f"✓ {each.table}  ({key})"
-        )
+        text = f"○ {each.table} is skipped. {each.skipped}" if each.skipped else f"✓ {each.table}  ({key})"
+        call.line(text)
         for file in each.files:
             call.line(f"    {file}")
     call.line("\nNext: weaver build" if any(each.files for each in tables) else "\nNothing was written.")
