@@ -1,7 +1,9 @@
 """Every error that a user is meant to read. Each message names the place, the cause and the remedy."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any, NamedTuple
 
 
@@ -106,3 +108,12 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     by_fold = {each.casefold(): each for each in known}
     near = get_close_matches(name.casefold(), by_fold, n=1)
     return f' Did you mean "{by_fold[near[0]]}"?' if near else ""
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        remedy = "Check the path and its permissions."
+        raise CommandError(f"{path} cannot be written: {error.strerror or error}. {remedy}") from None

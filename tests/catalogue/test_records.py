@@ -6,8 +6,7 @@ from weaver.basics.states import Task
 from weaver.catalogue.definitions import PROGRAM
 from weaver.catalogue.records import Damaged, NewerFormat
 from weaver.program import variables as v
-from weaver.program.programs import Program
-from weaver.program.steps import Jump, Not, Set, when
+from weaver.program.steps import Jump, Not, Program, Set, when
 from weaver.run.plan import OPTIONS, Options
 
 STEPS = [when(Not(v.RELOAD), then=[Set(v.LOADED, 1), Jump("return")])]

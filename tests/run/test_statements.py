@@ -16,7 +16,7 @@ from weaver.catalogue.definitions import Definition, Rules
 from weaver.engines.registry import ENGINES
 from weaver.engines.session import Rows
 from weaver.program import variables as v
-from weaver.program.programs import Program
+from weaver.program.steps import Program
 from weaver.run import recovery, worker
 
 BUDGET = {"transactions": 2, "calls": 1, "reads": 3}

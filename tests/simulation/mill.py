@@ -20,8 +20,7 @@ from weaver.program import rejects
 from weaver.program import variables as v
 from weaver.program.ledger import FENCE, RECEIPT, Ledger
 from weaver.program.load import load_program
-from weaver.program.programs import Program
-from weaver.program.steps import Assign, substitute
+from weaver.program.steps import Assign, Program, substitute
 from weaver.program.target import Target
 from weaver.project.header.documents import TableHeader
 from weaver.project.model import Body, Deletes, Table

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 from tests.simulation.world import Broken
 from weaver.engines.dialect import Dialect
 from weaver.engines.fabric.dialect import FabricDialect
-from weaver.engines.hosts import StoredSteps
+from weaver.engines.hosts import Host
 from weaver.engines.server import Server
 from weaver.engines.session import Rows, Session
 from weaver.errors import DatabaseError
@@ -85,7 +85,7 @@ class Store:
 
 
 class Warehouses(Server):
-    engine, place = SimpleNamespace(dialect=DIALECT, host=StoredSteps(DIALECT)), "memory"
+    engine, place = SimpleNamespace(dialect=DIALECT, host=Host(DIALECT)), "memory"
 
     def __init__(self, world, stores):
         super().__init__()

@@ -73,9 +73,8 @@ class Change:
     @property
     def reshapes(self) -> bool:
         """Whether the views that read it have to be dropped and made again."""
-        return bool(self.compiled) and self.does(
-            Verb.CREATE, Verb.RECREATE, Verb.RENAME, Verb.ALTER, Verb.REPLACE
-        )
+        verbs = (Verb.CREATE, Verb.RECREATE, Verb.RENAME, Verb.ALTER, Verb.REPLACE)
+        return bool(self.compiled) and self.does(*verbs)
 
     @property
     def installs(self) -> bool:

@@ -27,13 +27,11 @@ class Consent:
         if not change.does(Verb.DROP):
             refusal = f"{change.loss.before} {rows}{change.loss.after}. To go on, add: {option}"
             return replace(change, refusal=change.refusal or refusal)
-        warning = (
-            f"{change.loss.table} is not declared, and is kept since it has {rows}. To drop it, add: {option}"
-        )
+        warning = f"{change.loss.table} is not declared, and is kept since it has {rows}."
+        warning += f" To drop it, add: {option}"
         undone = replace(change, verbs=change.verbs[:-1], reasons=change.reasons[:-1])
-        return undone.plus(
-            Verb.KEEP, "it is not declared, but it has rows", warning=warning, rows_at_risk=at_risk
-        )
+        reason = "it is not declared, but it has rows"
+        return undone.plus(Verb.KEEP, reason, warning=warning, rows_at_risk=at_risk)
 
     def _is_given(self, id: ObjectId) -> bool:
         given = [name for name in self._named if name.casefold() in (str(id).casefold(), id.local.casefold())]
@@ -43,8 +41,5 @@ class Consent:
         return bool(given)
 
     def unused(self) -> list[str]:
-        return [
-            f'--allow-drop "{name}" has no effect: no table of that name needs consent.'
-            for name in self._named
-            if name not in self._used
-        ]
+        unused = [name for name in self._named if name not in self._used]
+        return [f'--allow-drop "{n}" has no effect: no table of that name needs consent.' for n in unused]

@@ -13,7 +13,7 @@ from weaver.building.change import Change
 from weaver.building.compile.compiler import Compiler, located
 from weaver.building.compile.shapes import Shapes
 from weaver.building.consent import Consent
-from weaver.building.diff.procedures import procedure_changes
+from weaver.building.diff.objects import procedure_changes
 from weaver.building.diff.removals import removals
 from weaver.building.planner import Planner
 from weaver.building.render import Action, render, render_procedure
@@ -86,10 +86,8 @@ class BuildPlan:
         for name in self.request.bindings:
             item = project.items[name]
             # A procedure that failed stays listed, with no signature, so that it is tried again or dropped.
-            programmables = tuple(
-                each._replace(file_hash="") if each.id in unfinished else each
-                for each in (item.programmables if self.planner.compiler.engine.host.runs_procedures else ())
-            )
+            listed = item.programmables if self.planner.compiler.engine.host.runs_procedures else ()
+            programmables = tuple(p._replace(file_hash="") if p.id in unfinished else p for p in listed)
             built = [each for each in finished if each.id.item == name]
             rows = dictionaries.item_rows(replace(item, programmables=programmables), built, project.objects)
             statements += published.changes(name, rows, [id for id in rebuilt if id.item == name])
@@ -108,11 +106,9 @@ def plan_build(catalogue: Database, request: Request) -> BuildPlan:
     read, removed, procedures = _everything_read(request, snapshot, compiler), [], []
     declared, notices = [action.change for action in objects], project.notices()
     for item, target in request.bindings.items():
-        gone = [
-            Change(id, shapes.targets.of(id), found=snapshot.found(id, shapes.targets.of(id), facts.kind))
-            for id, facts in snapshot.facts.items()
-            if id.item == item and id not in project.objects
-        ]
+        recorded = {id: facts.kind for id, facts in snapshot.facts.items() if id.item == item}
+        names = {id: shapes.targets.of(id) for id in recorded if id not in project.objects}
+        gone = [Change(id, name, found=snapshot.found(id, name, recorded[id])) for id, name in names.items()]
         own, held = [each for each in declared if each.id.item == item], snapshot.held.relations(target)
         for change in removals(gone, own, held, read, item, engine.dialect.system_schemas):
             removed.append(render(consent.ask(change), snapshot))
@@ -205,11 +201,7 @@ def _everything_read(request: Request, snapshot: Snapshot, compiler: Compiler) -
 
 def _procedures(item: Item, snapshot: Snapshot, at: Locations) -> list[Action]:
     rows = snapshot.published.rows("Registry", item.name)
-    known = {
-        ObjectId(item.name, schema, name): signed
-        for schema, name, _, role, signed in rows
-        if role == "Programmable"
-    }
+    known = {ObjectId(item.name, *name): signed for *name, _, role, signed in rows if role == "Programmable"}
     changes = procedure_changes(item.programmables, known, snapshot.held.routines(at[item.name]), at)
     scripts = {each.id: each.text for each in item.programmables}
     host = snapshot.held.server.engine.host

@@ -45,10 +45,8 @@ class Database:
         listed = ", ".join(map(self.dialect.quote, columns))
         into = f"insert into {self.dialect.table(self.table(table))} ({listed})"
         values = [f"({', '.join(self._value(row.get(name)) for name in columns)})" for row in rows]
-        return [
-            f"{into}\nvalues " + ",\n".join(values[start : start + _ROWS_PER_INSERT])
-            for start in range(0, len(values), _ROWS_PER_INSERT)
-        ]
+        batches = (values[at : at + _ROWS_PER_INSERT] for at in range(0, len(values), _ROWS_PER_INSERT))
+        return [f"{into}\nvalues " + ",\n".join(batch) for batch in batches]
 
     def read(self, template: str, **values: object) -> Sequence[Row]:
         return self.attempt(lambda session: session.rows(self.sql(template, **values)))

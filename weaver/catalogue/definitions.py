@@ -12,7 +12,7 @@ from weaver.catalogue.database import Database
 from weaver.catalogue.records import Codec
 from weaver.engines.session import Row
 from weaver.errors import CommandError, did_you_mean
-from weaver.program.programs import Program
+from weaver.program.steps import Program
 from weaver.program.strategies import STRATEGIES
 from weaver.program.strategies.base import Strategy
 from weaver.project.model import Deletes
@@ -153,10 +153,9 @@ def for_objects(catalogue: Database, statement: str, ids: Iterable[ObjectId]) ->
     statements: list[str] = []
     for (item, schema), group in groupby(sorted(ids), key=lambda id: id[:2]):
         names = [id.name for id in group]
-        statements += [
-            catalogue.sql(f"{statement} {where}", item=item, schema=schema, names=names[at : at + _LISTED])
-            for at in range(0, len(names), _LISTED)
-        ]
+        for at in range(0, len(names), _LISTED):
+            some = names[at : at + _LISTED]
+            statements.append(catalogue.sql(f"{statement} {where}", item=item, schema=schema, names=some))
     return statements
 
 

@@ -49,9 +49,8 @@ def item_rows(
         if isinstance(declared, Shortcut):
             source = declared.source
             kind = "Logical" if declared.logical else "Physical"
-            rows["Shortcut"].append(
-                (declared.id.local, *at, "View", kind, declared.source_type, *source, None, signed)
-            )
+            row = (declared.id.local, *at, "View", kind, declared.source_type, *source, None, signed)
+            rows["Shortcut"].append(row)
             rows["Registry"].append((*at, "View", "Shortcut", signed))
             continue
         for reference, on in declared.dependencies:
@@ -62,9 +61,8 @@ def item_rows(
             rows["Dependency"].append((*at, reference, *referenced, declared.file_hash))
         if isinstance(declared, Validation):
             key = _listed(declared.primary_key)
-            rows["TestDictionary"].append(
-                (*at, declared.kind, *declared.header.description, key, declared.file_hash)
-            )
+            description = declared.header.description
+            rows["TestDictionary"].append((*at, declared.kind, *description, key, declared.file_hash))
             procedure = Task(declared.kind).procedure(declared.id.local)
             rows["Registry"].append(("_", procedure, "Stored procedure", declared.kind, signed))
         elif isinstance(declared, Stored):
@@ -92,9 +90,8 @@ def _add_stored(rows: DictionaryRows, stored: Stored, signed: str) -> None:
     compared = table and _listed(table.header.comparison_columns)
     keys = (_listed(stored.primary_key), not_null, identity, compared)
     flags = (bool(table and table.header.incremental), stored.header.static, stored.header.prohibit_rebuild)
-    rows["TableDictionary"].append(
-        (*at, kind, *stored.header.description, *stored.header.lineage, *keys, *flags, signed)
-    )
+    prose = (*stored.header.description, *stored.header.lineage)
+    rows["TableDictionary"].append((*at, kind, *prose, *keys, *flags, signed))
     notes: dict[str, Prose | tuple[None, None]] = {identity: (None, None)} if identity else {}
     for column, note in (notes | stored.header.column_notes).items():
         rows["ColumnDictionary"].append((*at, column, *note, column == identity, signed))
@@ -103,9 +100,8 @@ def _add_stored(rows: DictionaryRows, stored: Stored, signed: str) -> None:
     for key in filter(None, stored.header.unique_keys):
         rows["KeyDictionary"].append((*at, "Unique", _listed(key), signed))
     for columns, parent, parent_columns in stored.header.foreign_keys:
-        rows["ForeignKeyDictionary"].append(
-            (*at, _listed(columns), "Warehouse", *parent, _listed(parent_columns), signed)
-        )
+        referenced = ("Warehouse", *parent, _listed(parent_columns))
+        rows["ForeignKeyDictionary"].append((*at, _listed(columns), *referenced, signed))
 
 
 class Published:

@@ -49,10 +49,8 @@ class Assessment:
         self.now: datetime = read("select {now}")[0][0]
         self.as_of = as_of.astimezone(UTC).replace(tzinfo=None) if as_of else self.now - FRESH_FOR
         columns = f"{NAMES}, [Result], [Workflow ID], [Started datetime], [Completed datetime]"
-        rows = [
-            *read(f"select {columns} from _.LoadStatus"),
-            *read(f"select {columns}, [Failure count] from _.TestStatus"),
-        ]
+        rows = list(read(f"select {columns} from _.LoadStatus"))
+        rows += read(f"select {columns}, [Failure count] from _.TestStatus")
         self._statuses = {ObjectId(*row[:3]): LastResult(Result(row[3]), *row[4:]) for row in rows}
 
         # For each object: an ancestor that is not established, and the one that was established last.

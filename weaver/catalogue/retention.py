@@ -29,10 +29,8 @@ def prune(workflows: Workflows, kept: timedelta) -> None:
     in_doubt = map(workflows.find, sorted({id for id, _ in workflows.in_doubt()}))
     needed = [*live, *filter(None, in_doubt)]
     before = min([now - kept, *(workflow.created for workflow in live)])
-    workflows.write(
-        *_old_workflows(workflows, before, [workflow.number for workflow in needed]),
-        _superseded(catalogue, "BookmarkHistory", before, []),
-    )
+    deletes = _old_workflows(workflows, before, [workflow.number for workflow in needed])
+    workflows.write(*deletes, _superseded(catalogue, "BookmarkHistory", before, []))
 
     failures = []
     for (name,) in workflows.read("select distinct [Target name] from _.Installation"):
@@ -46,17 +44,14 @@ def prune(workflows: Workflows, kept: timedelta) -> None:
 
 
 def _old_workflows(workflows: Workflows, before: datetime, spared: list[int]) -> list[str]:
-    [(last,)] = workflows.read(
-        "select max([Workflow number]) from _.Workflow where [Created datetime] < {before}", before=before
-    )
+    query = "select max([Workflow number]) from _.Workflow where [Created datetime] < {before}"
+    [(last,)] = workflows.read(query, before=before)
     old = f"""[Workflow number] <= {{last}} and [Workflow number] not in ({{spared}})
         and [Workflow number] not in (
             select max(n.[Workflow number]) from _.WorkflowEvent as n
             where n.[Object name] is not null group by {", ".join(f"n.[{name}]" for name in _NAMES)})"""
-    return [
-        workflows.catalogue.sql(f"delete from _.{table} where {old}", last=last or 0, spared=[0, *spared])
-        for table in ("Workflow", "WorkflowEvent")
-    ]
+    deletes = (f"delete from _.{table} where {old}" for table in ("Workflow", "WorkflowEvent"))
+    return [workflows.catalogue.sql(each, last=last or 0, spared=[0, *spared]) for each in deletes]
 
 
 def _superseded(database: Database, table: str, before: datetime, spared: list[str]) -> str:

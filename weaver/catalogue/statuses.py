@@ -14,8 +14,7 @@ from weaver.engines.executor import Executor
 from weaver.engines.session import Session
 from weaver.program import variables as v
 from weaver.program.ledger import Ledger, Receipt
-from weaver.program.programs import Program
-from weaver.program.steps import Run, Variable
+from weaver.program.steps import Program, Run, Variable
 
 
 def write_reset(

@@ -108,10 +108,8 @@ class Workflows:
         plan = self.catalogue.sql("w.[Plan]" if planned else "null")
         selection = f"{_WORKFLOW} from _.Workflow as w {rest}"
         query = self.catalogue.dialect.first(most, selection) if most else f"select {selection}"
-        return [
-            Workflow(number, id, WorkflowKind(kind), *more)
-            for number, id, kind, *more in self.read(query, plan=plan, **values)
-        ]
+        rows = self.read(query, plan=plan, **values)
+        return [Workflow(number, id, WorkflowKind(kind), *more) for number, id, kind, *more in rows]
 
     def find(self, id: str) -> Workflow | None:
         return next(iter(self._select("where w.[Workflow ID] = {id}", id=id)), None)
@@ -133,12 +131,9 @@ class Workflows:
 
     def recent_runs(self, most: int) -> list[tuple[Workflow, list[Event]]]:
         """The newest first, each with its start and end."""
-        found = self._select(
-            "where w.[Kind] in ({kinds}) order by w.[Workflow number] desc",
-            planned=False,
-            most=most,
-            kinds=[kind for kind in WorkflowKind if kind.is_run],
-        )
+        kinds = [kind for kind in WorkflowKind if kind.is_run]
+        newest_first = "where w.[Kind] in ({kinds}) order by w.[Workflow number] desc"
+        found = self._select(newest_first, planned=False, most=most, kinds=kinds)
         events: dict[int, list[Event]] = {workflow.number: [] for workflow in found}
         for number, *row in self.read(
             f"""select e.[Workflow number], {_EVENT} from _.WorkflowEvent as e

@@ -3,17 +3,18 @@
 import io
 import sys
 from importlib import import_module
-from keyword import iskeyword
 
 import click
 
 from weaver import __version__
 
-# In the order that a newcomer needs them.
-_COMMANDS = (
-    "demo", "init", "check", "build", "load", "test", "health", "query", "sql", "lineage", "import",
-    "runs", "bookmark", "workflow", "wipe", "doctor", "package",
-)  # fmt: skip
+# Each with its module, in the order that a newcomer needs them.
+_COMMANDS = {
+    "demo": "starting", "init": "starting", "check": "reading", "build": "building", "load": "load",
+    "test": "checking", "health": "checking", "query": "query", "sql": "reading", "lineage": "reading",
+    "import": "starting", "runs": "runs", "bookmark": "bookmark", "workflow": "workflow", "wipe": "building",
+    "doctor": "deploying", "package": "deploying",
+}  # fmt: skip
 
 
 class _Commands(click.Group):
@@ -23,8 +24,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        module = f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name
-        found = vars(import_module(f"weaver.cli.commands.{module}")).values()
+        found = vars(import_module(f"weaver.cli.commands.{_COMMANDS[cmd_name]}")).values()
         return next(each for each in found if isinstance(each, click.Command) and each.name == cmd_name)
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import click
+from click import option
 
 from weaver.basics.redaction import redact
 from weaver.cli import console
@@ -51,46 +52,40 @@ class Invocation:
         (console.emit if self.as_json else render)(report)
 
 
-workspace_config = click.option(
+workspace_config = option(
     "--workspace-config", metavar="PATH", help="The configuration. [default: ./workspace-config.yml]"
 )
 _PLACE_NAMES = ("workspace", "workspace_config", "catalogue", "connection")
 _PLACE = [
-    click.option("--workspace", metavar="NAME", help="The workspace, instead of the configuration's."),
+    option("--workspace", metavar="NAME", help="The workspace, instead of the configuration's."),
     workspace_config,
-    click.option(
-        "--catalogue", metavar="Warehouse/NAME", help="The catalogue, instead of the configuration's."
-    ),
-    click.option(
+    option("--catalogue", metavar="Warehouse/NAME", help="The catalogue, instead of the configuration's."),
+    option(
         "--connection",
         metavar="URL",
         help="The server. [default: WEAVER_CONNECTION, the configuration, local DuckDB]",
     ),
-    click.option("--environment", hidden=True, expose_value=False),  # ignored: Weaver uses it for Spark
+    option("--environment", hidden=True, expose_value=False),  # ignored: Weaver uses it for Spark
 ]
 _ALWAYS = [
-    click.option("--json", "as_json", is_flag=True, help="Print the result as JSON, and nothing else."),
-    click.option("--non-interactive", is_flag=True, help="Never ask a question."),
+    option("--json", "as_json", is_flag=True, help="Print the result as JSON, and nothing else."),
+    option("--non-interactive", is_flag=True, help="Never ask a question."),
 ]
-dry_run = click.option("--dry-run", is_flag=True, help="Show the plan and change nothing.")
-concurrency = click.option(
-    "--concurrency", type=click.IntRange(min=1), metavar="N", help="The most to do at once."
-)
-item = click.option(
+dry_run = option("--dry-run", is_flag=True, help="Show the plan and change nothing.")
+concurrency = option("--concurrency", type=click.IntRange(min=1), metavar="N", help="The most to do at once.")
+item = option(
     "--item", "more_items", multiple=True, metavar="ITEM", help="An item, as Warehouse/Name. Repeatable."
 )
-names = click.option(
+names = option(
     "--name",
     "names",
     multiple=True,
     metavar="REGEX",
     help="Only each Schema.Object that matches. Repeatable.",
 )
-source = click.option("--source", metavar="FOLDER", help="The project's folder.")
-yes = click.option("--yes", is_flag=True, help="Do not ask first.")
-app = click.option(
-    "--app", metavar="URL", help="Act through this Function App, with the key in WEAVER_APP_KEY."
-)
+source = option("--source", metavar="FOLDER", help="The project's folder.")
+yes = option("--yes", is_flag=True, help="Do not ask first.")
+app = option("--app", metavar="URL", help="Act through this Function App, with the key in WEAVER_APP_KEY.")
 
 
 def command(
@@ -114,8 +109,8 @@ def command(
                 raise click.exceptions.Exit(1) from None
 
         made = click.command(name, epilog=epilog(example))(run)
-        for option in _PLACE + _ALWAYS if connects else _ALWAYS:
-            option(made)
+        for add_to in _PLACE + _ALWAYS if connects else _ALWAYS:
+            add_to(made)
         return made
 
     return decorate

@@ -93,9 +93,8 @@ class RemoteApp:
                 polls, told = polls + 1, counts
                 time.sleep(back_off(polls, first=0.25, longest=5))
         except (KeyboardInterrupt, CommandError):
-            console.line(
-                f"The run goes on. See it with: weaver runs show {id} --app {self._address}", err=True
-            )
+            command = f"weaver runs show {id} --app {self._address}"
+            console.line(f"The run goes on. See it with: {command}", err=True)
             raise
         return report
 

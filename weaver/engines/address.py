@@ -41,7 +41,6 @@ class Address(NamedTuple):
             )
         user, password, host, port, database = (part and unquote(part) for part in match.groups()[:5])
         options = dict(parse_qsl(match["options"] or ""))
-        keep_secret(
-            password, match["password"], *(v for k, v in options.items() if k.lower() in ("password", "pwd"))
-        )
+        passwords = [value for name, value in options.items() if name.lower() in ("password", "pwd")]
+        keep_secret(password, match["password"], *passwords)
         return cls(user or None, password, host, port, database or None, options)

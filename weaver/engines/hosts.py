@@ -1,19 +1,20 @@
 """Where an engine keeps a program, and how it runs one."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar
 
 from weaver.basics.states import Task
 from weaver.engines.dialect import Dialect
 from weaver.engines.executor import Executor
-from weaver.program.programs import Program
-from weaver.program.steps import Step
+from weaver.program.steps import Program, Step
 from weaver.sql.types import TableName
 
 
-class Host(ABC):
-    """`name` is always that of the table or validation which the program belongs to."""
+class Host:
+    """Unless an engine has its own, the catalogue holds the steps and this process runs them one at a time.
+
+    `name` is always that of the table or validation which the program belongs to.
+    """
 
     runs_procedures: ClassVar[bool] = False  # whether a project's own T-SQL procedures can be installed
     separator: ClassVar[str] = "\n"  # between two programs in a script
@@ -21,9 +22,9 @@ class Host(ABC):
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
 
-    @abstractmethod
     def package(self, task: Task, name: TableName, steps: Sequence[Step]) -> tuple[Program, list[str]]:
         """The program for the catalogue, and the statements that install it in the target."""
+        return Program(task, steps=steps), []
 
     def standalone(self, task: Task, steps: Sequence[Step]) -> Program:
         """A program that can be called with nothing installed."""
@@ -44,10 +45,3 @@ class Host(ABC):
     def install_script(self, name: TableName, script: str) -> list[str]:
         """The statements for one of the project's own procedures, where it `runs_procedures`."""
         raise NotImplementedError
-
-
-class StoredSteps(Host):
-    """The catalogue holds the steps, and this process runs them one at a time."""
-
-    def package(self, task: Task, name: TableName, steps: Sequence[Step]) -> tuple[Program, list[str]]:
-        return Program(task, steps=steps), []

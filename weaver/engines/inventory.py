@@ -14,13 +14,11 @@ from weaver.sql.types import Column, Relation, TableName, parse_type
 
 def read_relations(session: Session, only: TableName | None = None) -> list[Relation]:
     dialect = session.dialect
-    narrowed = only and dialect.only_table.format(
-        schema=dialect.literal(only.schema), name=dialect.literal(only.name)
-    )
+    only_table, literal = dialect.only_table, dialect.literal
+    narrowed = only_table.format(schema=literal(only.schema), name=literal(only.name)) if only else ""
     found: dict[tuple[str, str, bool], list[Column]] = defaultdict(list)
-    for schema, name, is_view, column, spelled, nullable, note in session.rows(
-        dialect.columns_query.replace("{only}", narrowed or "")
-    ):
+    query = dialect.columns_query.replace("{only}", narrowed)
+    for schema, name, is_view, column, spelled, nullable, note in session.rows(query):
         type = dialect.read_type(spelled)
         if note and note.startswith(TYPE_NOTE):
             noted = parse_type(note.removeprefix(TYPE_NOTE))

@@ -10,7 +10,7 @@ from weaver.engines.engine import Engine
 from weaver.engines.server import Server
 from weaver.errors import ConfigError
 
-_STEPS, _PROCEDURES = "hosts:StoredSteps", "tsql.host:Procedures"
+_STEPS, _PROCEDURES = "hosts:Host", "tsql.host:Procedures"
 _NATIVE, _VERBATIM = "bodies.native:NativeBodies", "tsql.bodies:VerbatimBodies"
 _NO_ODBC = (
     "pyodbc cannot find the system's ODBC library. Install unixODBC (libodbc2 on Debian) "

@@ -40,9 +40,8 @@ def queue_client(name: str = QUEUE) -> QueueClient:
         except ValueError:
             raise ConfigError(f"{CONNECTION} is not a storage connection string. Copy it again.") from None
     account = os.environ.get(f"{CONNECTION}__accountName")
-    address = os.environ.get(f"{CONNECTION}__queueServiceUri") or (
-        account and f"https://{account}.queue.core.windows.net"
-    )
+    usual = account and f"https://{account}.queue.core.windows.net"
+    address = os.environ.get(f"{CONNECTION}__queueServiceUri") or usual
     if not address:
         raise ConfigError(
             f"There is no queue. Set {CONNECTION}, or {CONNECTION}__queueServiceUri for a managed identity."

@@ -64,9 +64,8 @@ def build(
     project = read_project(project_folder(source), configuration.dialect)
     bindings, database = _bindings(project, scope, listed(items)), scope.catalogue
     require_runnable(database.server.engine, project.dialect)
-    request = Request(
-        project, configuration.workspace, bindings, configuration.lakehouse_targets, listed(allow_drop)
-    )
+    lakehouses = configuration.lakehouse_targets
+    request = Request(project, configuration.workspace, bindings, lakehouses, listed(allow_drop))
 
     def tell(change: Change) -> None:
         scope.observer.built(str(change.id), change.verbs, "; ".join(change.reasons))

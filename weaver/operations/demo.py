@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from weaver.basics.report import Report
-from weaver.errors import BuildError, CommandError, ValidationError
+from weaver.errors import BuildError, CommandError, ValidationError, writing
 from weaver.operations.build import build
-from weaver.operations.files import writing
 from weaver.operations.init import copy_example, is_unused
 from weaver.operations.load import load
 from weaver.operations.query import query, read_script

@@ -12,8 +12,7 @@ import yaml
 from weaver.basics.identity import warehouse_name
 from weaver.basics.report import Report
 from weaver.engines.inventory import Inventory
-from weaver.errors import CommandError, ConfigError, ProjectError, did_you_mean
-from weaver.operations.files import writing
+from weaver.errors import CommandError, ConfigError, ProjectError, did_you_mean, writing
 from weaver.operations.scope import Scope
 from weaver.project.companions import COMPANIONS
 from weaver.project.datasets.declarations import read_dataset, read_source
@@ -61,9 +60,8 @@ def import_tables(
         readable = [each for each in readable if each.parts[-2] != "_"]
         matches = [each for each in readable if fnmatchcase(each.name.lower(), pattern.lower())]
         if not matches:
-            hint = did_you_mean(pattern, [each.name for each in readable]) or (
-                " Write a glob such as 'Sales.*', or 'Crm.Sales.*' for another Warehouse's tables."
-            )
+            advice = " Write a glob such as 'Sales.*', or 'Crm.Sales.*' for another Warehouse's tables."
+            hint = did_you_mean(pattern, [each.name for each in readable]) or advice
             raise CommandError(f'No table to import in {reader} matches "{pattern}".{hint}')
         keys = [reader.key(each.relation) for each in matches]
     writer = _Writer(project, item, source and source.upper(), schema, matches)
@@ -116,10 +114,8 @@ class _Writer:
         self.project, self.item, self.connection, self.schema = project, item, connection, schema
         self.name_counts = Counter(each.parts[-1].lower() for each in tables)
         self.taken = {id.local.lower() for id in project.objects if id.item == item}
-        self.imported = {
-            (each.keys.connection, ".".join(each.keys.table).lower()): each.path
-            for each in project.items[item].sources.values()
-        }
+        sources = project.items[item].sources.values()
+        self.imported = {(s.keys.connection, ".".join(s.keys.table).lower()): s.path for s in sources}
 
     def write(self, table: _Found, key: list[str]) -> Imported:
         if path := self.imported.get((self.connection, table.name.lower())):
@@ -134,11 +130,10 @@ class _Writer:
             return Imported(table.name, [], key, f"The project already has {clash}.")
 
         key = [] if any("," in column for column in key) else key  # a key's columns are listed with commas
+        dataset_keys = {"Dataset ID": dataset, "Sources": [source], "Incremental strategy": "full"}
         texts = {
             f"Warehouse/{self.item}/sources/{source}.yml": self._source(source, table, key),
-            f"Warehouse/{self.item}/datasets/{dataset}.yml": _yaml(
-                {"Dataset ID": dataset, "Sources": [source], "Incremental strategy": "full"}
-            ),
+            f"Warehouse/{self.item}/datasets/{dataset}.yml": _yaml(dataset_keys),
         }
         problems = Problems()
         for read, (path, text) in zip((read_source, read_dataset), texts.items(), strict=True):
@@ -160,9 +155,10 @@ class _Writer:
         return name.lower() in self.taken
 
     def _source(self, id: str, table: _Found, key: Sequence[str]) -> str:
+        written = ".".join(map(_quoted, table.parts))
         keys = {
             "Source ID": id,
-            "From": ".".join(map(_quoted, table.parts)),
+            "From": written,
             "Connection": self.connection,
             "Natural key": ", ".join(key),
         }
@@ -170,10 +166,10 @@ class _Writer:
         stamps = [each.name for each in columns if "datetime" in each.type.name and each.name.isidentifier()]
         advice = [] if key else ["It has no primary key. Add a Natural key, and loads will merge its rows."]
         if stamps:
-            advice += [
-                "To read only changes, set the Dataset's strategy to merge, and add such a line as:",
-                f"Increment filter: {stamps[-1]} >= {{{{DELTA_CUTOFF}}}}",
-            ]
+            advice.append(
+                "To read only changes, set the Dataset's strategy to merge, and add such a line as:"
+            )
+            advice.append(f"Increment filter: {stamps[-1]} >= {{{{DELTA_CUTOFF}}}}")
         comments = "".join(f"# {line}\n" for line in advice)
         return _yaml({name: value for name, value in keys.items() if value}) + comments
 

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from weaver.errors import CommandError
-from weaver.operations.files import writing
+from weaver.errors import CommandError, writing
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 _NOT_FOR_GIT = (".weaver/", "weaver-app.zip", "local.settings.json")

@@ -110,9 +110,8 @@ class _Origins:
             f"{id}[{name}]": sources for id, each in traced.items() for name, sources in each.columns.items()
         }
         # A physical shortcut's columns are not known by name, but each is its source's.
-        self._behind = {
-            str(id): each.reads[0] for id, each in traced.items() if objects[id].kind == Kind.SHORTCUT
-        }
+        shortcuts = [id for id in traced if objects[id].kind == Kind.SHORTCUT]
+        self._behind = {str(id): traced[id].reads[0] for id in shortcuts}
 
     def _step(self, column: str) -> tuple[str, ...]:
         owner, _, name = column.partition("[")

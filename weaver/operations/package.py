@@ -10,8 +10,7 @@ from weaver.basics.report import Report
 from weaver.config.configuration import read_configuration
 from weaver.engines.address import Address
 from weaver.engines.registry import ENGINES
-from weaver.errors import CommandError, ConfigError
-from weaver.operations.files import writing
+from weaver.errors import CommandError, ConfigError, writing
 from weaver.operations.scope import CONFIGURATION, PathLike, find_configuration
 
 _PACKAGE = Path(__file__).parent.parent

@@ -92,9 +92,7 @@ def find_scope(
             "--workspace-config, or start a project with weaver init."
         )
     configuration = read_configuration(path) if path else Configuration(workspace or "")
-    configuration = configuration._replace(
-        workspace=workspace or configuration.workspace,
-        catalogue=warehouse_name(catalogue) if catalogue else configuration.catalogue,
-    )
+    named = warehouse_name(catalogue) if catalogue else configuration.catalogue
+    configuration = configuration._replace(workspace=workspace or configuration.workspace, catalogue=named)
     folder = path.resolve().parent if path else Path.cwd()
     return Scope(configuration, folder, connection, session or Observer())

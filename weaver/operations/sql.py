@@ -26,9 +26,8 @@ def preview(scope: Scope, name: str, dialect: str | None = None, source: PathLik
     sections = []
     with ExitStack() as stack:
         connect = cache(lambda: stack.enter_context(scope.connected()))
-        shown = Preview(
-            project, engine, targets, configuration.lakehouse_targets, lambda: scope.server, connect
-        )
+        lakehouses = configuration.lakehouse_targets
+        shown = Preview(project, engine, targets, lakehouses, lambda: scope.server, connect)
         path = _shown_for(project, name)
         for declared in path:
             try:

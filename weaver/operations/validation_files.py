@@ -66,9 +66,7 @@ def _files(paths: Sequence[str]) -> list[Path]:
     files: list[Path] = []
     for text in paths:
         named = [Path(text)] if Path(text).exists() else [*map(Path, glob.glob(text, recursive=True))]
-        found = [
-            file for path in named for file in (path.rglob("*.[sS][qQ][lL]") if path.is_dir() else [path])
-        ]
+        found = [f for path in named for f in (path.rglob("*.[sS][qQ][lL]") if path.is_dir() else [path])]
         if not found:
             raise ValidationError(f"{text} names no file. Give a .sql file, a folder or a pattern.")
         files += sorted(found)

@@ -60,10 +60,8 @@ def wipe(
         is_only_catalogue = database.name in named and database.name not in bound.values()
         empties_catalogue = exists and (not named or (is_only_catalogue and not unbind))
         spared = database.name if exists and not empties_catalogue else None
-        contents = {
-            name: Contents(Database(server, name), spare_catalogue=name == spared)
-            for name in ([*chosen, database.name] if empties_catalogue else chosen)
-        }
+        names = [*chosen, database.name] if empties_catalogue else chosen
+        contents = {name: Contents(Database(server, name), spare_catalogue=name == spared) for name in names}
         if workflow:  # first, so that no run loads into a half-empty target
             database.write(*forgetting(database, workflow, items))
         if not dry_run:

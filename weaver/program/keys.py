@@ -38,9 +38,8 @@ def remember_pepper(target: Target) -> list[Step]:
 
 
 def hash_keys(target: Target, sql: Vocabulary) -> list[Step]:
-    hashes = ",\n    ".join(
-        f"{sql.quote(key.name)} = {_hash(key, target, sql)}" for key in target.table.hashed_keys
-    )
+    keys = target.table.hashed_keys
+    hashes = ",\n    ".join(f"{sql.quote(key.name)} = {_hash(key, target, sql)}" for key in keys)
     return [Comment("Hash the keys."), Run(f"update {sql.work('staging')}\nset {hashes}")] if hashes else []
 
 

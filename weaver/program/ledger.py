@@ -75,9 +75,8 @@ class Ledger:
 
     def about(self, id: ObjectId | None = None) -> str:
         id, sql = id or self._id, self._sql
-        return " and ".join(
-            f"{sql.column(c)} = {sql.literal(name)}" for c, name in zip(FENCE, id[1:], strict=False)
-        )
+        pairs = zip(FENCE, id[1:], strict=False)
+        return " and ".join(f"{sql.column(column)} = {sql.literal(name)}" for column, name in pairs)
 
     def latest(self, id: ObjectId, field: Variable) -> str:
         """A value from a table's latest receipt, as a subquery."""
@@ -130,10 +129,8 @@ class Ledger:
 
     def renumber(self, *, rolled_back: bool) -> list[Step]:
         """Prepare to move the fence again: on from the last move, unless that was rolled back."""
-        return [
-            Copy(_FENCE_HELD, _FENCE_READ if rolled_back else v.FENCE),
-            Assign([v.FENCE], [f"{_FENCE_HELD} + 1"]),
-        ]
+        held = _FENCE_READ if rolled_back else v.FENCE
+        return [Copy(_FENCE_HELD, held), Assign([v.FENCE], [f"{_FENCE_HELD} + 1"])]
 
     def append(self, instead: Mapping[Variable, object] = {}) -> Run:
         """Write a receipt from the variables, but for the values given `instead`."""

@@ -12,26 +12,12 @@ from weaver.program import keys, rejects
 from weaver.program import variables as v
 from weaver.program.ledger import Ledger
 from weaver.program.positions import Position, position_of
-from weaver.program.steps import (
-    Assign,
-    Comment,
-    Copy,
-    Not,
-    Output,
-    Run,
-    Set,
-    Step,
-    Transaction,
-    Variable,
-    when,
-)
+from weaver.program.steps import Assign, Comment, Copy, Not, Output, Run, Set, Step, Transaction, when
 from weaver.program.strategies import STRATEGIES
 from weaver.program.strategies.base import Strategy
 from weaver.program.target import Target
 from weaver.program.vocabulary import Vocabulary
-from weaver.sql.types import INT, START_OF_TIME
-
-_WRITING = Variable("writing", INT)  # whether the transaction is open
+from weaver.sql.types import START_OF_TIME
 
 
 def load_program(target: Target, sql: Vocabulary, body: Sequence[Step]) -> list[Step]:
@@ -68,7 +54,7 @@ def _empty_for_reload(target: Target, sql: Vocabulary, ledger: Ledger) -> list[S
     return [
         Comment("A reload shows the body an empty table and the 1900 bookmark, inside its transaction."),
         Transaction("begin"),
-        Set(_WRITING, 1),
+        Set(v.WRITING, 1),
         *ledger.move_fence(),
         Run(f"delete from {sql.table(target.name)}", v.CLEARED),
         ledger.append({v.WORKFLOW: None, v.OUTCOME: Result.RELOADING, v.BOOKMARK: START_OF_TIME}),
@@ -84,7 +70,7 @@ def _commit(strategy: Strategy, position: Position) -> list[Step]:
         Comment("The rollback takes the rejects with it, so the caller is handed them to keep."),
         when(v.ROWS_REJECTED, then=[Output(rejects.sample(target, sql))]),
         Transaction("rollback"),
-        Set(_WRITING, 0),
+        Set(v.WRITING, 0),
         Set(v.UNDONE, 1),
         *ledger.renumber(rolled_back=True),
     ]
@@ -114,9 +100,9 @@ def _commit(strategy: Strategy, position: Position) -> list[Step]:
         accepted = [when(Not(v.IS_STATIC_SKIP), then=accepted)]
     return [
         Comment("A refused reload is undone."),
-        when(v.REFUSAL, _WRITING, then=undo_reload),
+        when(v.REFUSAL, v.WRITING, then=undo_reload),
         Comment("Commit the rows, the rejects and the receipt together. The fence moves first."),
-        when(Not(_WRITING), then=[Transaction("begin")]),
+        when(Not(v.WRITING), then=[Transaction("begin")]),
         *ledger.move_fence(),
         when(v.REFUSAL, then=refused, otherwise=accepted),
         *rejects.keep(target, sql),

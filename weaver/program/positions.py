@@ -76,12 +76,10 @@ class DatasetPosition(Position):
         for raw in table.raw_tables:
             needed = self._opening(next((each for each in table.windows if each.raw == raw), None))
             starts.append(latest(raw, v.BOOKMARK))
-            covers = (
-                f"{starts[-1]} > {sql.literal(START_OF_TIME)}\n    and {latest(raw, v.WINDOW)} <= {needed}"
-            )
-            fault = (
-                f"{raw.local} does not hold the window that {table.id.local} needs. Load the two together."
-            )
+            has_loaded = f"{starts[-1]} > {sql.literal(START_OF_TIME)}"
+            covers = f"{has_loaded}\n    and {latest(raw, v.WINDOW)} <= {needed}"
+            remedy = "Load the two together."
+            fault = f"{raw.local} does not hold the window that {table.id.local} needs. {remedy}"
             test = f"case when {covers}\n    then null else {sql.literal(fault)} end"
             steps += check(ErrorNumber.STALE_EXTRACT, test)
         return [*steps, Assign([_NEXT_BOOKMARK], [_least(starts)])]

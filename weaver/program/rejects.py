@@ -74,24 +74,16 @@ def _case(arms: Sequence[tuple[str, str]]) -> str:
 
 def _misfits(target: Target, sql: Vocabulary) -> list[tuple[str, str]]:
     place = target.table.id.local
-    arms = [
-        (
-            f"{sql.length(sql.column(column), column.type)} > {column.type.limit}",
-            f'A value is too long for "{column.name}" of {place}, which is {column.type}. '
-            "Widen the column or shorten the value.",
-        )
-        for column in target.supplied
-        if column.type.limit
-    ]
+    arms = []
+    for column in (each for each in target.supplied if each.type.limit):
+        test = f"{sql.length(sql.column(column), column.type)} > {column.type.limit}"
+        cause = f'A value is too long for "{column.name}" of {place}, which is {column.type}.'
+        arms.append((test, f"{cause} Widen the column or shorten the value."))
     if not STRATEGIES[target.table.load].rejects_rows:
-        arms += [
-            (
-                f"{sql.column(column)} is null",
-                f'"{column.name}" of {place} is null in some rows, but is Not null. '
-                "Give them a value, or take the column out of Not null.",
-            )
-            for column in target.not_null
-        ]
+        for column in target.not_null:
+            cause = f'"{column.name}" of {place} is null in some rows, but is Not null.'
+            remedy = "Give them a value, or take the column out of Not null."
+            arms.append((f"{sql.column(column)} is null", f"{cause} {remedy}"))
     return [(test, sql.literal(message)) for test, message in arms]
 
 

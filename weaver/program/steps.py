@@ -1,4 +1,4 @@
-"""The steps that every program is made of.
+"""A program, and the steps that it is made of.
 
 A step's SQL is already in its engine's dialect. Its last field, `step`, is the tag that it is stored under.
 """
@@ -11,7 +11,8 @@ from typing import Annotated, Literal, NamedTuple, TypeAlias
 from pydantic import Field
 from pydantic_core import CoreSchema, core_schema
 
-from weaver.sql.types import SqlType
+from weaver.basics.states import Task
+from weaver.sql.types import Column, SqlType
 
 # No project file may hold this character, so it cannot be confused with an author's text.
 _MARK = "\0"
@@ -147,22 +148,10 @@ class Throw:
     step: Literal["throw"] = "throw"
 
 
-Step: TypeAlias = Annotated[
-    Comment
-    | Verbatim
-    | Stage
-    | Run
-    | Assign
-    | Set
-    | Copy
-    | Output
-    | Branch
-    | Loop
-    | Jump
-    | Transaction
-    | Throw,
-    Field(discriminator="step"),
-]
+_Statement: TypeAlias = Comment | Verbatim | Stage | Run | Output | Transaction
+_Assignment: TypeAlias = Assign | Set | Copy
+_Control: TypeAlias = Branch | Loop | Jump | Throw
+Step: TypeAlias = Annotated[_Statement | _Assignment | _Control, Field(discriminator="step")]
 
 
 class Not(NamedTuple):
@@ -196,3 +185,30 @@ def assigned(steps: Sequence[Step]) -> Iterator[Variable]:
                 yield from variables
             case Set(variable) | Copy(variable) | Run(_, Variable() as variable):
                 yield variable
+
+
+class Extraction(NamedTuple):
+    """Rows from another server, which fill a working table before the program runs."""
+
+    connection: str
+    table: tuple[str, ...]
+    engine: str  # what the connection led to when it was built
+    query: str
+    work: str
+    columns: tuple[Column, ...]
+
+
+class Program(NamedTuple):
+    """Either the name of a procedure in schema `_`, or the steps themselves."""
+
+    task: Task
+    procedure: str | None = None
+    steps: Sequence[Step] = ()
+    extractions: Sequence[Extraction] = ()
+    before_extracting: Sequence[Step] = ()
+    memory_limited: bool = False  # where the engine runs in this process
+
+    @property
+    def leaves_tables(self) -> bool:
+        """Whether its session is left with temporary tables. A procedure's own go when it returns."""
+        return bool(self.steps or self.extractions)

@@ -48,9 +48,8 @@ def validation_program(
         return [*body, count, when(Not(v.SUPPRESS_ROWS), then=[diagnose])]
     expected, actual = shapes
     if len(expected) != len(actual):
-        message = (
-            f"The first query has {len(expected)} columns and the second {len(actual)}. Make them match."
-        )
+        cause = f"The first query has {len(expected)} columns and the second {len(actual)}."
+        message = f"{cause} Make them match."
         return fail(TestErrorNumber.COLUMNS_DIFFER, message)
     key = [column for name in validation.primary_key for column in expected if column.name == name]
     values = wrapped(f"{sql.comparable(sql.column(c), c.type)} as {sql.column(c)}" for c in expected)

@@ -42,6 +42,7 @@ WINDOW = Variable("window", DATETIME)  # where a Raw table's extract opened
 FINGERPRINT = Variable("fingerprint", SqlType("varchar", 64))  # of the pepper
 HAS_REJECTS = Variable("has_rejects", INT)  # whether the table of rejects exists
 CLEARED = Variable("cleared", BIGINT)  # the rows that a reload removed
+WRITING = Variable("writing", INT)  # whether its transaction is open
 UNDONE = Variable("undone", INT)  # whether a refused reload was rolled back
 FAULT = Variable("fault", SqlType("nvarchar", 2000))  # the text of an error about to be thrown
 

@@ -19,9 +19,8 @@ class Vocabulary(StandardSql):
 
     def changed(self, target: Target) -> str:
         """True where the incoming row `s` differs from the stored row `t`."""
-        differences = (
-            f"{self.column(c, 's')} is distinct from {self.column(c, 't')}" for c in target.compared
-        )
+        pairs = ((self.column(column, "s"), self.column(column, "t")) for column in target.compared)
+        differences = (f"{staged} is distinct from {stored}" for staged, stored in pairs)
         return " or ".join(differences) or "1 = 0"
 
     def work(self, name: str) -> str:
@@ -47,20 +46,16 @@ class Vocabulary(StandardSql):
 
     def written(self, target: Target, alias: str = "") -> dict[str, str]:
         """Each column that an insert sets, with its value."""
-        stamps = {
-            ROW_INSERTED: str(v.STARTED),
-            ROW_UPDATED: str(v.STARTED),
-            ROW_DELETED: self.literal(END_OF_TIME),
-        }
+        stamps = dict.fromkeys([ROW_INSERTED, ROW_UPDATED], str(v.STARTED))
+        stamps[ROW_DELETED] = self.literal(END_OF_TIME)
         stored = [column for column in target.stored(signed=self.signs_rows) if column not in target.identity]
         return {self.column(column): stamps.get(column) or self.column(column, alias) for column in stored}
 
     def updated(self, target: Target) -> str:
         """The assignments of an update from the row `s`."""
         kept = set(map(self.column, [ROW_INSERTED, ROW_DELETED, *target.key]))
-        return ",\n    ".join(
-            f"{c} = {value}" for c, value in self.written(target, "s").items() if c not in kept
-        )
+        values = self.written(target, "s")
+        return ",\n    ".join(f"{column} = {values[column]}" for column in values if column not in kept)
 
     def insert(self, target: Target, source: str) -> str:
         """Insert the rows of `from <source>`, stamped with the load's start."""

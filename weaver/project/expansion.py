@@ -5,6 +5,7 @@ from dataclasses import fields
 from typing import Any
 
 from weaver.basics.identity import ObjectId
+from weaver.project import model
 from weaver.project.datasets import shapes
 from weaver.project.datasets.declarations import Dataset, Declaration, Source
 from weaver.project.datasets.selects import Selects, cutoffs
@@ -13,19 +14,7 @@ from weaver.project.documents.bodies import body_of
 from weaver.project.documents.columns import KeyFault
 from weaver.project.header.documents import LoadKeys, StoredKeys, TableHeader, ViewHeader
 from weaver.project.header.fields import Prose
-from weaver.project.model import (
-    CUTOFF,
-    DatasetTable,
-    Declared,
-    Deletes,
-    Extract,
-    Generated,
-    HashedKey,
-    RawTable,
-    Table,
-    View,
-    Window,
-)
+from weaver.project.model import CUTOFF, Declared, Deletes, Extract, Generated, HashedKey, Table, View, Window
 from weaver.project.project import Project
 from weaver.reading.problems import Problems
 from weaver.sql.native_types import read_type
@@ -84,9 +73,8 @@ class _Expansion:
         datasets = self.project.items[source.item].datasets.values()
         consumers = [each for each in datasets if any(other.name == source.name for other in each.sources)]
         # A Dataset of several Sources cannot tell that one is empty, so Raw must refuse an empty extract.
-        is_guarded = not source.increment and any(
-            len(each.sources) > 1 and not each.keys.allow_empty for each in consumers
-        )
+        combined = [each for each in consumers if len(each.sources) > 1]
+        is_guarded = not source.increment and any(not each.keys.allow_empty for each in combined)
         unchanged = [each.raw for each in columns if each.raw.casefold() == each.at_source.casefold()]
         kept = {name.casefold(): name for name in unchanged}
         renamed = keys.former_names.items()
@@ -99,7 +87,7 @@ class _Expansion:
             retries=keys.retries,
             timeout=keys.timeout,
         )
-        return RawTable(
+        return model.RawTable(
             **self._common(query),
             header=header,
             windows=(Window(CUTOFF, keys.lookback, keys.time_zone),) if source.is_windowed else (),
@@ -132,8 +120,8 @@ class _Expansion:
         stage = self.sql.name(dataset.stage.schema, dataset.stage.name)
         query = self.sql.select(self.sql.columns(names), stage)
         # Every key that a Dataset shares with a Table or View is handed on as it is.
-        model = StoredKeys if dataset.is_view else LoadKeys
-        shared = {name: getattr(keys, name) for name in model.model_fields}
+        header_keys = StoredKeys if dataset.is_view else LoadKeys
+        shared = {name: getattr(keys, name) for name in header_keys.model_fields}
         shared |= {"primary_key": shape.key, "former_names": self._former_names(dataset, shape)}
         if dataset.is_view:
             header = ViewHeader.model_construct(**shared)
@@ -164,9 +152,8 @@ class _Expansion:
         raw = tuple(each.raw for each in dataset.sources if each.keys.raw_table)
         if not raw:
             return table
-        return DatasetTable(
-            **vars(table), raw_tables=raw, reads_source_directly=len(raw) < len(dataset.sources)
-        )
+        reads_directly = len(raw) < len(dataset.sources)
+        return model.DatasetTable(**vars(table), raw_tables=raw, reads_source_directly=reads_directly)
 
     def _common(self, query: str) -> dict[str, Any]:
         declared = {field.name: getattr(self.generated, field.name) for field in fields(Declared)}
@@ -245,6 +232,5 @@ class _Expansion:
         else:
             shape = self._shape(self.project.items[identity.item].datasets[identity.local])
             key, types = shape.key, shape.types
-        return tuple(
-            Column(name, read_type(types[name], self.project.dialect), False) for name in key if types
-        )
+        dialect = self.project.dialect
+        return tuple(Column(name, read_type(types[name], dialect), False) for name in key) if types else ()

@@ -35,9 +35,8 @@ class Names:
             self.objects[identity] = declared
             return True
         how = "is also declared" if other.id == identity else f'differs only by case from "{other.id.local}"'
-        self.problems.add(
-            declared.path, first_line(declared), f'"{identity.local}" {how} in {other.path}. Rename one.'
-        )
+        message = f'"{identity.local}" {how} in {other.path}. Rename one.'
+        self.problems.add(declared.path, first_line(declared), message)
         self.broken.add(identity)
         return False
 

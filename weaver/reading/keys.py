@@ -163,9 +163,8 @@ def _unknown_key(model: type[Keys], parsed: Yaml, location: list[Any]) -> str:
     if fold(key) in holder.refused:
         return f'"{key}" {holder.refused[fold(key)]}'
     if len(location) == 1:
-        earlier = [
-            each for each in parsed.value if fold(each) in known and parsed.line(each) < parsed.line(key)
-        ]
+        line = parsed.line(key)
+        earlier = [each for each in parsed.value if fold(each) in known and parsed.line(each) < line]
         if earlier and parsed.value[earlier[-1]] is None:
             return f'"{shown(key)}" is not a known key. If it belongs under "{earlier[-1]}:", indent it.'
     keys = dict.fromkeys(known.values())

@@ -38,12 +38,8 @@ def text(report: LineageReport) -> Iterator[str]:
 def mermaid(report: LineageReport) -> Iterator[str]:
     short, kinds = _shortener(report), {each.object_id: each.kind for each in report.objects}
     related = {*kinds, *report.upstream}
-    edges = [
-        (name, each.object_id)
-        for each in report.objects
-        for name in each.reads
-        if not report.object_id or name in related
-    ]
+    edges = [(name, each.object_id) for each in report.objects for name in each.reads]
+    edges = [(name, reader) for name, reader in edges if not report.object_id or name in related]
     ids = {name: f"n{n}" for n, name in enumerate(dict.fromkeys([*kinds, *(name for name, _ in edges)]))}
     yield "flowchart LR"
     for name, id in ids.items():

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from weaver.basics.text import counted
-from weaver.operations.files import writing
+from weaver.errors import writing
 from weaver.render.graph_layout import lay_out, with_lanes
 from weaver.render.text import plain, shown
 from weaver.run.rejected import Rejects

@@ -8,8 +8,7 @@ from weaver.engines.executor import Executor
 from weaver.engines.hosts import Host
 from weaver.engines.session import Session
 from weaver.errors import ConfigError
-from weaver.program.programs import Extraction, Program
-from weaver.program.steps import Variable
+from weaver.program.steps import Extraction, Program, Variable
 from weaver.project.model import CUTOFF
 from weaver.sources.base import SourceReader
 from weaver.sources.registry import open_source

@@ -39,10 +39,8 @@ class LocalQueue:
         """The threads end when nothing is waiting or running, or at a fault."""
         targets = Counter(node.target for node in self._plan.order)
         slots = sum(min(nodes, self._options.warehouse_concurrency) for nodes in targets.values())
-        threads = [
-            threading.Thread(target=self._serve, args=[worker], daemon=True)
-            for _ in range(min(slots, self._options.concurrency or slots))
-        ]
+        count = min(slots, self._options.concurrency or slots)
+        threads = [threading.Thread(target=self._serve, args=[worker], daemon=True) for _ in range(count)]
         for thread in threads:
             thread.start()
         return threads

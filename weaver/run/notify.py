@@ -36,9 +36,7 @@ def _notify(
     url = os.environ.get("WEAVER_NOTIFY_URL", "").strip()
     if not url:
         return
-    problems = [
-        each | {"message": redact(each["message"])[:_LONGEST_MESSAGE]} for each in troubles[:_MOST_PROBLEMS]
-    ]
+    problems = [p | {"message": redact(p["message"])[:_LONGEST_MESSAGE]} for p in troubles[:_MOST_PROBLEMS]]
     headline = f"Weaver run {workflow or schedule}: {status}"
     text = "\n".join([headline, *(f"{each['node']}: {each['message']}" for each in problems)])
     body = {

@@ -135,21 +135,18 @@ class State:
         if (hold := self.held_until(node.id)) and hold.until:
             return Decision("wait", (hold.until - self.now).total_seconds())
         if failing := self.first(node.id, EventKind.FAILING):
-            return Decision(
-                "give up", result=Result(failing.result or Result.FAILED), message=failing.message
-            )
+            result = Result(failing.result or Result.FAILED)
+            return Decision("give up", result=result, message=failing.message)
         if self._is_overdue(node.id):
-            return Decision(
-                "give up", result=Result.FAILED if node.is_load else Result.ERROR, message=timed_out(node)
-            )
+            result = Result.FAILED if node.is_load else Result.ERROR
+            return Decision("give up", result=result, message=timed_out(node))
         if stop := self.stop():
             return Decision("give up", result=Result.PENDING, message=stop.message)
         if node.fault:
             return Decision("give up", result=Result.ERROR, message=node.fault)
         # A claim that led to no retry and no outcome means that its worker died.
-        deaths = len(self.all(node.id, EventKind.CLAIMED)) - len(
-            self.all(node.id, EventKind.RETRY, EventKind.CONFLICT)
-        )
+        retries = self.all(node.id, EventKind.RETRY, EventKind.CONFLICT)
+        deaths = len(self.all(node.id, EventKind.CLAIMED)) - len(retries)
         if deaths >= MOST_DEATHS + (node.retries or 0):
             remedy = "Look for memory or time limits in the app's logs."
             message = f"Its worker stopped {deaths} times in mid-load. {remedy}"

@@ -10,16 +10,9 @@ from weaver.basics.text import iso
 from weaver.catalogue.workflows import Event, Workflow
 from weaver.engines.session import Rows
 from weaver.program.variables import COUNTS, FINDINGS
+from weaver.run import reports
 from weaver.run.plan import Node, Options, Plan
-from weaver.run.reports import (
-    DONE,
-    LoadNode,
-    LoadResult,
-    LoadRunReport,
-    Note,
-    ValidationNode,
-    ValidationRunReport,
-)
+from weaver.run.reports import LoadNode, LoadResult, LoadRunReport, Note, ValidationNode, ValidationRunReport
 from weaver.run.runs import Run
 from weaver.run.state import State
 
@@ -128,8 +121,8 @@ def _report(
 
 def _final_status(nodes: list[LoadNode], test: ValidationRunReport | None) -> RunStatus:
     statuses = {node.status for node in nodes}
-    if not statuses <= DONE:
-        return RunStatus.PARTIALLY_SUCCEEDED if statuses & DONE else RunStatus.FAILED
+    if not statuses <= reports.DONE:
+        return RunStatus.PARTIALLY_SUCCEEDED if statuses & reports.DONE else RunStatus.FAILED
     if test and not test.succeeded:
         return RunStatus.TESTS_FAILED
     has_rejects = NodeStatus.SUCCEEDED_WITH_REJECTS in statuses
@@ -163,10 +156,8 @@ def _load_node(node: Node, state: State) -> LoadNode:
     severity = {NodeStatus.SUCCEEDED_WITH_REJECTS: "warning", NodeStatus.PENDING: "info"}.get(status, "error")
     notes = [Note(severity, code, outcome.message, source=node.id)] if outcome.message and code else []
     if unread := outcome.details.get("rows_unread"):
-        message = (
-            f"This load over all history did not read {unread:,} of the stored rows. "
-            "They stay until a --reload."
-        )
+        cause = f"This load over all history did not read {unread:,} of the stored rows."
+        message = f"{cause} They stay until a --reload."
         notes.append(Note("warning", "rows_not_read", message, source=node.id))
     if outcome.started:
         return load(status, True, iso(outcome.started), iso(outcome.at), _rows(outcome), notes)
@@ -194,9 +185,8 @@ def validation_node(
     if not outcome:
         return validation(otherwise)
     counts = {name: outcome.details.get(name) for name in FINDINGS[node.task]}
-    found = ", ".join(
-        f"{count:,} {name.removesuffix('_count')}" for name, count in counts.items() if count is not None
-    )
+    known = {name.removesuffix("_count"): count for name, count in counts.items() if count is not None}
+    found = ", ".join(f"{count:,} {name}" for name, count in known.items())
     if node.task == Task.TEST:
         counts["failure_count"] = sum(outcome.details.values()) if outcome.details else None
     elif counts["violation_count"] != 1:

@@ -6,8 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from weaver.engines.session import Row
-from weaver.program.programs import Extraction
-from weaver.program.steps import Variable
+from weaver.program.steps import Extraction, Variable
 from weaver.project.model import Body
 from weaver.sql.types import Relation
 

@@ -15,8 +15,7 @@ from weaver.engines.scripts import live_bodies
 from weaver.engines.server import Server
 from weaver.engines.session import Session
 from weaver.errors import ConfigError
-from weaver.program.programs import Extraction
-from weaver.program.steps import Variable
+from weaver.program.steps import Extraction, Variable
 from weaver.project.model import Body
 from weaver.sources.base import Batches, SourceReader
 from weaver.sql.types import Relation, TableName, names

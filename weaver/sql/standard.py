@@ -105,10 +105,8 @@ class StandardSql(ABC):
         return f"rtrim({value}, ' ')" if type.is_text else value
 
     def same(self, columns: Iterable[Column], left: str, right: str) -> str:
-        return " and ".join(
-            " = ".join(self.comparable(self.column(column, side), column.type) for side in (left, right))
-            for column in columns
-        )
+        sides = ([self.comparable(self.column(c, side), c.type) for side in (left, right)] for c in columns)
+        return " and ".join(map(" = ".join, sides))
 
     def grouped(self, columns: Iterable[Column]) -> str:
         return ", ".join(self.comparable(self.column(column), column.type) for column in columns)

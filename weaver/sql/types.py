@@ -151,3 +151,24 @@ def widens(old: SqlType, new: SqlType) -> bool:
 
 def names(columns: Iterable[Column]) -> list[str]:
     return [column.name for column in columns]
+
+
+def common_type(one: SqlType, other: SqlType) -> SqlType | None:
+    """A type that holds every value of both."""
+    if one == other or widens(other, one):
+        return one
+    if widens(one, other):
+        return other
+    both, kinds = (one, other), {one.name, other.name}
+    if all(each.is_text for each in both) or all(each.is_binary for each in both):
+        name = "varbinary" if one.is_binary else "nvarchar" if kinds & {"nchar", "nvarchar"} else "varchar"
+        return SqlType(name, MAX if MAX in (one.size, other.size) else max(one.size or 1, other.size or 1))
+    if kinds <= {*INTEGER_DIGITS, "decimal"}:
+        scale = max(each.scale or 0 for each in both)
+        whole = max(INTEGER_DIGITS.get(each.name) or (each.size or 0) - (each.scale or 0) for each in both)
+        return SqlType("decimal", whole + scale, scale) if whole + scale <= 38 else None
+    if kinds <= {*INTEGER_DIGITS, "decimal", "real", "float"}:
+        return SqlType("float")
+    if kinds <= {*INTEGER_DIGITS, "bit"}:
+        return next((each for each in both if each.is_integer), BIGINT)
+    return DATETIME if kinds <= {"date", "smalldatetime", "datetime", "datetime2"} else None

@@ -104,11 +104,8 @@ class Functions(ABC):
     def let(self, body: Callable[..., str], *values: object) -> str:
         """`body(*values)`, with each long value named once, so that nested calls do not multiply its text."""
         parts = [str(value) for value in values]
-        names = {
-            sql: f"v{zlib.crc32(sql.encode()):x}"
-            for sql in parts
-            if len(sql) > _SHORT or self.always_bind.search(sql)
-        }
+        worth_naming = [sql for sql in parts if len(sql) > _SHORT or self.always_bind.search(sql)]
+        names = {sql: f"v{zlib.crc32(sql.encode()):x}" for sql in worth_naming}
         result = body(*(names.get(sql, sql) for sql in parts))
         for sql, name in names.items():
             result = self.let_binding(name, sql, result)

@@ -30,9 +30,8 @@ def view(e: Functions, node: exp.Table) -> QueryShape | None:
     if name not in VIEWS or node.catalog:
         raise refusal(f"The view {name}", "Use OBJECT_ID, or INFORMATION_SCHEMA.TABLES or COLUMNS.")
     columns, rest = VIEWS[name](e)
-    fields = [
-        Field(c, e.cast_value(sql, INT if c in _INT_COLUMNS else SYSNAME)) for c, sql in columns.items()
-    ]
+    types = {name: INT if name in _INT_COLUMNS else SYSNAME for name in columns}
+    fields = [Field(name, e.cast_value(sql, types[name])) for name, sql in columns.items()]
     return shape(e, fields, rest)
 
 

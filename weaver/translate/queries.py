@@ -8,25 +8,13 @@ from sqlglot import exp
 from weaver.sql.tsql.faults import fault, line_of, placed, refusal
 from weaver.sql.tsql.nodes import Call
 from weaver.sql.types import BIGINT, INT
-from weaver.translate import for_clause, sources
+from weaver.translate import for_clause, scopes, sources
 from weaver.translate.ctes import with_clause
 from weaver.translate.expressions import CALL_MODIFIERS, condition, scalar, typed
 from weaver.translate.rules import comparisons
 from weaver.translate.rules.conversions import implicit
 from weaver.translate.rules.registry import function_named
-from weaver.translate.scopes import (
-    Field,
-    FromItem,
-    Grouped,
-    Layer,
-    NameScope,
-    Origin,
-    QueryShape,
-    Windowed,
-    lines,
-    over,
-    shape,
-)
+from weaver.translate.scopes import Field, FromItem, Layer, NameScope, Origin, QueryShape, lines, over, shape
 from weaver.translate.sets import distinct, set_operation
 from weaver.translate.values import FLOAT, NULL, Value
 
@@ -64,14 +52,14 @@ def _select(node: exp.Select, outer: NameScope) -> QueryShape:
     calls = list(_calls(node))
     having = node.args.get("having")
     if node.args.get("group") or having or any(_is_aggregate(call) for call in calls):
-        scope = Grouped(scope)
+        scope = scopes.Grouped(scope)
         scope.group_by = _group_by(node.args.get("group"), scope)
         scope.where = f"where {condition(having.this, scope)}" if having else ""
     windows = [call.name for call in calls if _has_over(call)]
     if any(name.startswith("percentile") for name in windows):  # it is computed from other windows
-        scope = Windowed(scope, "windowed")
+        scope = scopes.Windowed(scope, "windowed")
     if windows:
-        scope = Windowed(scope, "windowed")
+        scope = scopes.Windowed(scope, "windowed")
 
     fields = [each for output in node.expressions for each in _outputs(output, scope)]
     order = _order(node, fields, scope)
@@ -133,15 +121,14 @@ def _hidden(node: exp.Select, fields: Sequence[Field], scope: NameScope) -> tupl
     if not source or not source.origin or node.args.get("distinct") or node.args.get("group"):
         construct = "Changing rows through a query that is not of one table"
         raise refusal(construct, "Join the table to that query.")
-    columns = {
-        scope.refer_to(each).sql: source.origin.columns[each.name.casefold()] for each in source.fields
-    }
+    stored = source.origin.columns
+    columns = {scope.refer_to(each).sql: stored[each.name.casefold()] for each in source.fields}
     row = scope.refer_to(Field("", Value(source.row, BIGINT)))
     origins = {each.name.casefold(): columns.get(each.value.sql, "") for each in fields}
     return [f"{row} as {sources.ROW}"], Origin(source.origin.table, origins)
 
 
-def _group_by(group: exp.Expr | None, scope: Grouped) -> str:
+def _group_by(group: exp.Expr | None, scope: scopes.Grouped) -> str:
     if group is None:
         return ""
     e, items = scope.e, group.expressions

@@ -6,19 +6,8 @@ from typing import Any, NamedTuple
 from sqlglot import exp
 
 from weaver.errors import SqlError
-from weaver.program.steps import (
-    Assign,
-    Branch,
-    Jump,
-    Loop,
-    Output,
-    Run,
-    Set,
-    Step,
-    Throw,
-    Transaction,
-    Variable,
-)
+from weaver.program import steps as step
+from weaver.program.steps import Step, Variable
 from weaver.sql.splitter import split
 from weaver.sql.statements import Statement, walk
 from weaver.sql.tsql import forms, grammar
@@ -70,7 +59,7 @@ Deliver = Callable[[Statement, Query], list[Step]]
 
 
 def _as_result(statement: Statement, query: Query) -> list[Step]:
-    return [Output(query.sql, names(query.columns))]
+    return [step.Output(query.sql, names(query.columns))]
 
 
 class Translator:
@@ -125,7 +114,7 @@ class Translator:
                 except UnknownTable as error:
                     if not self._tables.conditional:
                         raise
-                    steps += [Set(_MESSAGE, str(error)), Throw(208, _MESSAGE)]
+                    steps += [step.Set(_MESSAGE, str(error)), step.Throw(208, _MESSAGE)]
         return steps
 
     def _statement(self, statement: Statement, deliver: Deliver) -> list[Step]:
@@ -153,7 +142,7 @@ class Translator:
     def _control(self, statement: Statement, reader: Reader, deliver: Deliver) -> list[Step]:
         variables, looping = self._variables, statement.kind == "while"
         sql = condition(reader.trees[-1], self._scope(reader))
-        test = Assign([_TEST], [f"case when {sql} then 1 else 0 end"])
+        test = step.Assign([_TEST], [f"case when {sql} then 1 else 0 end"])
         _refuse_seventh_digit(test)
         first = variables.rowcount_steps(reader.trees)
         before = self._tables.conditional, self._in_loop
@@ -168,8 +157,8 @@ class Translator:
             self._tables.conditional, self._in_loop = before
         variables.lose_count()
         if looping:
-            return [*first, Loop([test, Branch([], [_TEST], [Jump("break")]), *then, *again])]
-        return [*first, test, Branch([_TEST], [], then, otherwise)]
+            return [*first, step.Loop([test, step.Branch([], [_TEST], [step.Jump("break")]), *then, *again])]
+        return [*first, test, step.Branch([_TEST], [], then, otherwise)]
 
     def _select(self, node: exp.Expr, scope: NameScope, deliver: Callable[[Query], list[Step]]) -> list[Step]:
         if isinstance(node, exp.Select) and isinstance(node.expressions[0], exp.PropertyEQ):
@@ -183,12 +172,12 @@ class Translator:
     def _counted(self, statements: Sequence[str]) -> list[Step]:
         """Run the statements. The last one sets @@ROWCOUNT."""
         self._variables.count_rows(None)
-        return [*map(Run, statements[:-1]), Run(statements[-1], ROWCOUNT)]
+        return [*map(step.Run, statements[:-1]), step.Run(statements[-1], ROWCOUNT)]
 
     def _simple(self, form: forms.Form, scope: NameScope) -> list[Step]:
         if type(form) in _CHANGES:
             sql = _CHANGES[type(form)](form, scope)
-            return [*(Assign([_TEST], [each]) for each in scope.context.checks), *self._counted([sql])]
+            return [*(step.Assign([_TEST], [each]) for each in scope.context.checks), *self._counted([sql])]
         if isinstance(form, forms.Declare):
             return self._variables.declare(form, scope)
         if isinstance(form, forms.SetVariable):
@@ -203,7 +192,7 @@ class Translator:
         elif isinstance(form, forms.Control):
             steps = [self._jump(form.action)]
         elif form is not None:
-            steps = list(map(Run, _DEFINITIONS[type(form)](form, scope)))
+            steps = list(map(step.Run, _DEFINITIONS[type(form)](form, scope)))
         self._variables.count_rows(0)
         return steps
 
@@ -214,26 +203,26 @@ class Translator:
             raise refusal("RAISERROR with arguments to substitute", "Build the message in a variable.")
         message = conversions.convert(self._e, scalar(form.message, scope), TEXT)
         number = literal_int(scalar(form.number, scope), "An error number")
-        return [Assign([_MESSAGE], [message.sql]), Throw(number, _MESSAGE)]
+        return [step.Assign([_MESSAGE], [message.sql]), step.Throw(number, _MESSAGE)]
 
     def _jump(self, action: str) -> Step:
         if action in ("break", "continue", "return"):
             if action != "return" and not self._in_loop:
                 raise fault(f"{action.upper()} belongs inside a WHILE.")
-            return Jump(action)
+            return step.Jump(action)
         if action == "begin" and self._in_transaction:
             raise refusal("A nested transaction", "Commit the first one before beginning another.")
         if action == "rollback" and self._variables.has_table:  # in T-SQL it would keep its rows
             raise refusal("ROLLBACK in a batch that has a table variable", "Use a #temp table.")
         self._in_transaction = action == "begin"
-        return Transaction(action)
+        return step.Transaction(action)
 
     def _execute(
         self, form: forms.Execute, scope: NameScope, statement: Statement, deliver: Deliver
     ) -> list[Step]:
         arguments = [scalar(each, scope) for each in form.arguments]
         if form.procedure == "sp_rename":
-            return list(map(Run, definitions.rename(arguments, scope)))
+            return list(map(step.Run, definitions.rename(arguments, scope)))
         if len(arguments) > 1:
             raise refusal("Dynamic SQL with parameters", "Write the statement out in place.")
         text, settings = literal_text(arguments[0], "EXEC of text"), dict(self._e.settings)

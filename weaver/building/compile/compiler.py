@@ -19,21 +19,11 @@ from weaver.program import variables as v
 from weaver.program.ledger import Ledger
 from weaver.program.load import load_program
 from weaver.program.positions import cutoff, cutoff_variables, position_of
-from weaver.program.programs import Extraction, Program
-from weaver.program.steps import Set, Step, substitute
+from weaver.program.steps import Extraction, Program, Set, Step, substitute
 from weaver.program.target import Target
+from weaver.project import model
 from weaver.project.expansion import expand
-from weaver.project.model import (
-    Declared,
-    Deletes,
-    Document,
-    Extract,
-    Generated,
-    Shortcut,
-    Table,
-    Validation,
-    View,
-)
+from weaver.project.model import Declared, Document, Extract, Shortcut, Table, Validation, View
 from weaver.project.project import Project
 from weaver.sources.registry import open_source
 from weaver.sql.names import normal_form
@@ -61,7 +51,7 @@ class Compiler:
 
     def concrete(self, declared: Declared) -> Declared:
         """Sources and Datasets become ordinary Tables and Views once their sources' columns are known."""
-        if isinstance(declared, Generated):
+        if isinstance(declared, model.Generated):
             return expand(self.project, declared, self.shapes.source_columns)
         return declared
 
@@ -176,7 +166,7 @@ class Compiler:
     def checked_target(self, table: Table, live: Relation | None = None) -> Target:
         """The table's columns, once its body's results have been held against its header."""
         declared, body = self.declared_target(table), table.body
-        if table.deletes == Deletes.KEYS_IN_WINDOW:  # the second query is generated, and reads the table
+        if table.deletes == model.Deletes.KEYS_IN_WINDOW:  # its second query is generated, and reads it
             body = replace(body, text=body.text[: body.statements[0].end], statements=body.statements[:1])
         try:
             found = self._bodies(table, declared).shapes(body, self._given(table))
@@ -271,9 +261,8 @@ class Compiler:
             ledger = Ledger(sql, view.windows_of, self.shapes.targets[view.id.item])
             latest = ledger.latest(view.windows_of, v.BOOKMARK)
             bookmark = f"(select coalesce({latest}, {sql.literal(START_OF_TIME)}) as bookmark) as b"
-            cutoffs = {
-                w.variable: f"(select {cutoff(w, 'bookmark', sql)} from {bookmark})" for w in view.windows
-            }
+            for window in view.windows:
+                cutoffs[window.variable] = f"(select {cutoff(window, 'bookmark', sql)} from {bookmark})"
         query = self._bodies(view).query(view.body, self._given(view))
         return substitute(query, lambda each: cutoffs[each.name])
 
@@ -326,6 +315,6 @@ def located(declared: Declared) -> Iterator[None]:
         yield
     except SqlError as error:
         line = error.line or (declared.body.line if isinstance(declared, Document) else 1)
-        if isinstance(declared, Shortcut | Generated):  # its SQL is ours, and has no lines in the file
+        if isinstance(declared, Shortcut | model.Generated):  # its SQL is ours, and has no lines in the file
             line = next(iter(declared.lines.values()), 1)
         raise MetadataError([Problem(declared.path, line, str(error))]) from None

@@ -12,9 +12,8 @@ from weaver.sql.names import normal_form
 
 
 def facts_of(declared: Declared) -> Facts:
-    outside = (
-        each.reference for each in declared.dependencies if not each.on and each.reference.count(".") > 1
-    )
+    unmanaged = [each.reference for each in declared.dependencies if not each.on]
+    outside = (name for name in unmanaged if name.count(".") > 1)
     facts = Facts(declared.kind, declared.parents, outside=tuple(outside))
     if not isinstance(declared, Table):
         return facts
@@ -39,14 +38,11 @@ def keys_that(*wanted: Effect) -> dict[str, str]:
 def rules_of(declared: Declared) -> Rules:
     if not isinstance(declared, Table):
         return Rules(declared.kind)
-    keys = {
-        key: value
-        for key, name in keys_that(Effect.RESETS, Effect.RECREATES).items()
-        if (value := getattr(declared.header, name)) != TableHeader.model_fields[name].default
-    }
-    hashed = tuple(
-        (key.name, *key.columns, *(str(each.type) for each in key.types)) for key in declared.hashed_keys
-    )
+    keys = {}
+    for key, name in keys_that(Effect.RESETS, Effect.RECREATES).items():
+        if (value := getattr(declared.header, name)) != TableHeader.model_fields[name].default:
+            keys[key] = value
+    hashed = tuple((k.name, *k.columns, *(str(each.type) for each in k.types)) for k in declared.hashed_keys)
     return renamed(Rules(Kind.TABLE, facts_of(declared).load, declared.deletes, hashed, keys), {})
 
 

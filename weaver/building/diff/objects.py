@@ -1,15 +1,20 @@
-"""The change to one declared object. A Table's has a file of its own."""
+"""The change to a declared object or procedure. A Table's has a file of its own."""
 
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from weaver.basics.identity import ObjectId
 from weaver.basics.states import Result, Verb
 from weaver.building.change import Change, Classification
 from weaver.building.compile.compiler import Compiled
 from weaver.building.diff.definitions import facts_of
 from weaver.building.diff.tables import READS_TWICE, starts_again, table_change, window_warning
 from weaver.building.diff.verdict import Verdict
-from weaver.project.model import Declared, Shortcut, Table, Validation, View
-from weaver.sql.types import names
+from weaver.catalogue import dictionaries
+from weaver.catalogue.definitions import Locations
+from weaver.engines.inventory import folded
+from weaver.project.model import Declared, Programmable, Shortcut, Table, Validation, View
+from weaver.sql.types import TableName, names
 
 _REASONS = {
     Classification.CHANGED: "its definition changed",
@@ -97,3 +102,22 @@ def _view(
         change = change.prohibited("a table becomes a view") if is_protected else change
     is_new_query = isinstance(view, View) and change.classification != Classification.UNCHANGED
     return replace(change, result=Result.SUCCEEDED if is_new_query else None)
+
+
+def procedure_changes(
+    declared: Sequence[Programmable],
+    known: Mapping[ObjectId, str],
+    present: Collection[TableName],
+    at: Locations,
+) -> list[Change]:
+    """`known` has the signature of each that an earlier Build installed."""
+    gone = [Change(id, at.of(id)) for id in known if all(each.id != id for each in declared)]
+    changes = [c.plus(Verb.DROP, "its file is gone", classification=Classification.REMOVED) for c in gone]
+    for each in declared:
+        change = Change(each.id, at.of(each.id), each.path)
+        if folded(change.name) not in present:
+            change = change.plus(Verb.INSTALL, "it is new", classification=Classification.NEW)
+        elif known.get(each.id) != dictionaries.signature(each.file_hash):
+            change = change.plus(Verb.INSTALL, "its file changed", classification=Classification.CHANGED)
+        changes.append(change)
+    return changes

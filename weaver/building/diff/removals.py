@@ -34,13 +34,9 @@ def removals(
         name = folded(relation.name)
         if name not in spared and (name.schema not in untouched or name in changes):
             change = changes.get(name) or Change(ObjectId(item, *relation.name[1:]), relation.name)
-            changes[name] = change.plus(
-                Verb.DROP,
-                "it is not declared",
-                classification=Classification.REMOVED,
-                found=change.found._replace(relation=relation),
-                loss=None if relation.is_view or relation.name in companions else Loss(relation.name),
-            )
-    return sorted(
-        changes.values(), key=lambda each: not (each.found.relation and each.found.relation.is_view)
-    )
+            found = change.found._replace(relation=relation)
+            loss = None if relation.is_view or relation.name in companions else Loss(relation.name)
+            change = replace(change, classification=Classification.REMOVED, found=found, loss=loss)
+            changes[name] = change.plus(Verb.DROP, "it is not declared")
+    views = {name for name, each in changes.items() if each.found.relation and each.found.relation.is_view}
+    return [changes[name] for name in sorted(changes, key=lambda name: name not in views)]

@@ -33,10 +33,8 @@ def judge(
     elif was and upstream > was.generation:
         change = Classification.IMPACTED
     # An object with no record was wiped or moved, so whatever still reads it has to start again too.
-    now = now._replace(
-        generation=was.generation if was and not change else generation,
-        renamed={**(was.renamed if was else {}), **renames},
-    )
+    own = was.generation if was and not change else generation
+    now = now._replace(generation=own, renamed={**(was.renamed if was else {}), **renames})
     is_protected = isinstance(declared, View) and declared.header.prohibit_rebuild
     is_frozen = is_protected and change == Classification.CHANGED and found.is_built_view
     return Verdict(was, now, renames, change, upstream, generation, is_frozen)
@@ -58,6 +56,5 @@ def _renames(declared: Declared, was: Definition | None, parents: Sequence[Defin
 def _is_redefined(was: Definition, now: Definition, renames: Mapping[str, str]) -> bool:
     if now.rules not in (was.rules, renamed(was.rules, renames)) or len(was.body) != len(now.body):
         return True
-    return not all(
-        same_but_for_renames(old, new, renames) for old, new in zip(was.body, now.body, strict=True)
-    )
+    pairs = zip(was.body, now.body, strict=True)
+    return not all(same_but_for_renames(old, new, renames) for old, new in pairs)

@@ -74,9 +74,8 @@ class Bodies(ABC):
         """The first steps, and a function that fills a result's table. A query under IF may never run."""
         sql = self._sql
         certain = {statement.result for statement in body.statements}
-        first: list[Step] = [
-            Run(sql.create_work(each.work, each.columns)) for n, each in enumerate(into) if n not in certain
-        ]
+        uncertain = [each for n, each in enumerate(into) if n not in certain]
+        first: list[Step] = [Run(sql.create_work(each.work, each.columns)) for each in uncertain]
 
         def fill(statement: Statement, query: str) -> list[Step]:
             work, columns = into[statement.result or 0][:2]
@@ -91,17 +90,13 @@ class Bodies(ABC):
 
     def _marked_results(self, script: Sequence[str]) -> Results:
         """Setup may return rows too, so each result query follows a marker that gives its ordinal."""
-        return {
-            int(marker[0].name.removeprefix(MARKER)): columns
-            for marker, columns in pairwise(self._describe(script))
-            if marker and marker[0].name.startswith(MARKER)
-        }
+        pairs = [(marker[0].name, columns) for marker, columns in pairwise(self._describe(script)) if marker]
+        return {int(name.removeprefix(MARKER)): columns for name, columns in pairs if name.startswith(MARKER)}
 
     def _selection(self, into: Into, values: Mapping[str, str]) -> str:
         sql = self._sql
-        return ",\n    ".join(
-            f"{values.get(c.name) or sql.null(c.type)} as {sql.column(c)}" for c in into.columns
-        )
+        items = (f"{values.get(c.name) or sql.null(c.type)} as {sql.column(c)}" for c in into.columns)
+        return ",\n    ".join(items)
 
 
 @contextmanager

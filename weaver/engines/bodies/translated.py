@@ -52,9 +52,8 @@ class TranslatedBodies(Bodies):
                     raise SqlError(f'"{column.name}": {error} {remedy}', statement.line) from None
                 values[column.name] = f"cast({value} as {self._sql.type_name(column.type)})"
             numbered = ", ".join(f"c{place}" for place in range(len(found)))
-            return fill(
-                statement, f"select {self._selection(work, values)}\nfrom (\n{query.sql}\n) as q ({numbered})"
-            )
+            rows = f"(\n{query.sql}\n) as q ({numbered})"
+            return fill(statement, f"select {self._selection(work, values)}\nfrom {rows}")
 
         return [*first, *self._translator(given).steps(body.statements, deliver)]
 

@@ -95,9 +95,8 @@ class DuckDBDialect(Dialect):
 
     def _sequence(self, name: TableName) -> TableName:
         # `nextval` reads its argument as SQL, so the name is kept plain.
-        return TableName(
-            name.database, "_", f"identity_{zlib.crc32(f'{name.schema}.{name.name}'.encode()):x}"
-        )
+        checksum = zlib.crc32(f"{name.schema}.{name.name}".encode())
+        return TableName(name.database, "_", f"identity_{checksum:x}")
 
     def _next_identity(self, name: TableName) -> str:
         return f"nextval('_.{self._sequence(name).name}')"

@@ -128,9 +128,8 @@ class DuckDBFolder(Server):
         file = self._folder / f"{database}.duckdb"
         if database not in self._attached:
             try:
-                self._engine.execute(
-                    f"attach {self.dialect.literal(str(file))} as {self.dialect.quote(database)}"
-                )
+                path = self.dialect.literal(str(file))
+                self._engine.execute(f"attach {path} as {self.dialect.quote(database)}")
             except duckdb.Error as error:
                 raise _cannot_open(file, error) from None
             self._attached.add(database)
@@ -200,10 +199,8 @@ class _Session(Session):
 
     def describe(self, sql: str) -> list[list[Column]]:
         self._execute(sql)
-        types = [
-            (name, "real" if str(type) == "FLOAT" else str(type))
-            for name, type, *_ in self._cursor.description
-        ]
+        described = [(name, str(type)) for name, type, *_ in self._cursor.description]
+        types = [(name, "real" if type == "FLOAT" else type) for name, type in described]
         return [[Column(name, self.dialect.read_type(type)) for name, type in types]]
 
     def stream(self, query: str) -> Generator[Sequence[Row], None, None]:
@@ -222,12 +219,9 @@ class _Session(Session):
         )
         rows = """(select unnest(from_json($1, '[["varchar"]]')) as r)"""
         for batch in batches:
-            text = json.dumps(
-                batch, default=lambda value: value.hex() if isinstance(value, bytes) else str(value)
-            )
-            self._execute(
-                f"insert into {table} ({self.dialect.listed(columns)}) select {values} from {rows}", text
-            )
+            text = json.dumps(batch, default=lambda v: v.hex() if isinstance(v, bytes) else str(v))
+            insert = f"insert into {table} ({self.dialect.listed(columns)})"
+            self._execute(f"{insert} select {values} from {rows}", text)
 
     def limit_memory(self) -> AbstractContextManager[None]:
         return self._folder.limit_memory(self)

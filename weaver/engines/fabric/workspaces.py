@@ -104,10 +104,8 @@ def _refusal(reply: requests.Response, place: str) -> DatabaseError:
     if status in (401, 403):
         return DatabaseError(f"{place}: Fabric refused this identity (HTTP {status}). {_ACCESS_REMEDY}")
     if status in _TRANSIENT_STATUSES:
-        return DatabaseError(
-            f"{place}: the Fabric API is busy or down (HTTP {status}). Try again in a few minutes.",
-            transient=True,
-        )
+        message = f"{place}: the Fabric API is busy or down (HTTP {status}). Try again in a few minutes."
+        return DatabaseError(message, transient=True)
     return DatabaseError(
         f"{place}: the Fabric API answered HTTP {status}. Check that the workspace is on a Fabric capacity, "
         "or name the SQL host yourself, as fabric://HOST."

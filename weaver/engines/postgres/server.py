@@ -45,12 +45,8 @@ class PostgresServer(Server):
 
     def connect(self, database: str) -> Session:
         address = self._address
-        given = {
-            "user": address.user,
-            "password": address.password,
-            "host": address.host.strip("[]"),
-            "port": address.port,
-        }
+        host = address.host.strip("[]")
+        given = {"user": address.user, "password": address.password, "host": host, "port": address.port}
         options: dict[str, Any] = _DEFAULTS | {name: value for name, value in given.items() if value}
         options |= address.options | {"dbname": database}
         try:
@@ -63,17 +59,15 @@ class PostgresServer(Server):
 
     def _refused(self, database: str, reason: str) -> DatabaseError:
         if "password" in reason or "role " in reason or "pg_hba" in reason:
-            return DatabaseError(
-                f"{self} refused the sign-in. Check the user and password in the connection."
-            )
+            remedy = "Check the user and password in the connection."
+            return DatabaseError(f"{self} refused the sign-in. {remedy}")
         if "database " in reason and "does not exist" in reason:
             create = f"create database {self.dialect.quote(database)}"
             return DatabaseError(f"{self} has no Warehouse/{database}. Correct the name, or run: {create}")
         reason = reason.splitlines()[0]
         transient = "invalid connection option" not in reason
-        return DatabaseError(
-            f"{self} cannot be reached: {reason}. Check the connection.", transient=transient
-        )
+        message = f"{self} cannot be reached: {reason}. Check the connection."
+        return DatabaseError(message, transient=transient)
 
 
 class _Session(Session):
@@ -108,9 +102,8 @@ class _Session(Session):
 
     def stream(self, query: str) -> Generator[Sequence[Row], None, None]:
         with self.transaction():
-            self.run(
-                "set local idle_in_transaction_session_timeout = 0", f"declare extract cursor for {query}"
-            )
+            self.run("set local idle_in_transaction_session_timeout = 0")
+            self.run(f"declare extract cursor for {query}")
             while batch := self.rows(f"fetch {BATCH_ROWS} from extract"):
                 yield batch
 

@@ -22,20 +22,14 @@ class SqlServerDialect(TSqlDialect):
 
     def _hex(self, digest: str) -> str:
         # A GUID is the one hex form that every server of this protocol prints alike. It swaps some bytes.
-        halves = " + ".join(
-            f"cast(cast(substring(h, {at}, 16) as uniqueidentifier) as char(36))" for at in (1, 17)
-        )
+        halves = _as_guids("h")
         runs = [(7, 2), (5, 2), (3, 2), (1, 2), (12, 2), (10, 2), (17, 2), (15, 2), (20, 4), (25, 12)]
         digits = " + ".join(f"substring(g, {half + at}, {size})" for half in (0, 36) for at, size in runs)
         guids = f"select {halves} as g\n        from (select {digest} as h) as x"
         return f"(\n    select lower({digits})\n    from ({guids}) as y)"
 
     def _binary_text(self, value: str) -> str:
-        digest = f"cast(hashbytes('SHA2_256', {value}) as varbinary(32))"
-        halves = (
-            f"cast(cast(substring({digest}, {at}, 16) as uniqueidentifier) as char(36))" for at in (1, 17)
-        )
-        return " + ".join(halves)
+        return _as_guids(f"cast(hashbytes('SHA2_256', {value}) as varbinary(32))")
 
     def _identity(self, name: TableName) -> str:
         return "identity(1, 1)"
@@ -49,3 +43,8 @@ class SqlServerDialect(TSqlDialect):
         kind = "clustered index" if name == self.fence(name) else "index"
         index = self.quote(f"By {columns[0]}")
         return [f"create {kind} {index} on {self.table(name)} ({', '.join(map(self.quote, columns))})"]
+
+
+def _as_guids(digest: str) -> str:
+    halves = (f"cast(cast(substring({digest}, {at}, 16) as uniqueidentifier) as char(36))" for at in (1, 17))
+    return " + ".join(halves)

@@ -20,10 +20,8 @@ class SqlServer(OdbcServer):
 
     def cautions(self, database: str) -> list[str]:
         with self.session(database) as session:
-            found = session.rows(
-                "select is_read_committed_snapshot_on from sys.databases where name = db_name()"
-            )
+            query = "select is_read_committed_snapshot_on from sys.databases where name = db_name()"
+            found = session.rows(query)
         alter = f"alter database {self.dialect.quote(database)} set read_committed_snapshot on"
-        return [
-            f"In Warehouse/{database}, loads will block readers. Run: {alter}" for (on,) in found if not on
-        ]
+        caution = f"In Warehouse/{database}, loads will block readers. Run: {alter}"
+        return [caution for (is_on,) in found if not is_on]

@@ -122,9 +122,8 @@ class TSqlDialect(Dialect):
     def in_zone(self, moment: str, zone: str) -> str:
         if zone not in tz_win:
             raise SqlError(f'{self.title} has no time zone for "{zone}". Name a large city in that zone.')
-        return (
-            f"cast(({moment}) at time zone 'UTC' at time zone {self.literal(tz_win[zone])} as datetime2(6))"
-        )
+        windows_name = self.literal(tz_win[zone])
+        return f"cast(({moment}) at time zone 'UTC' at time zone {windows_name} as datetime2(6))"
 
     def key_text(self, value: str, type: SqlType) -> str:
         if "time" in type.name:

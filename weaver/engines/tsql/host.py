@@ -10,8 +10,7 @@ from weaver.engines.tsql.dialect import TSqlDialect
 from weaver.engines.tsql.entry_procedures import entry_procedures
 from weaver.engines.tsql.procedure import batch, parameter, procedure
 from weaver.program import variables as v
-from weaver.program.programs import Program
-from weaver.program.steps import Assign, Step
+from weaver.program.steps import Assign, Program, Step
 from weaver.sql.splitter import batches
 from weaver.sql.types import TableName
 
@@ -50,13 +49,11 @@ class Procedures(Host):
         if not program.procedure:
             return super().call(program, executor)
         dialect, signature = self.dialect, v.SIGNATURES[program.task]
-        given = {
-            each: value for each in signature.inputs if (value := executor.variables.get(each)) is not None
-        }
+        inputs = {each: executor.variables.get(each) for each in signature.inputs}
+        given = {each: value for each, value in inputs.items() if value is not None}
         declared = [f"@{each.name} {each.type}" for each in (*signature.outputs, *given)]
-        values = [
-            f"@{each.name} = {'?' if each == v.PEPPER else dialect.literal(given[each])}" for each in given
-        ]
+        marks = {each: "?" if each == v.PEPPER else dialect.literal(value) for each, value in given.items()}
+        values = [f"@{each.name} = {mark}" for each, mark in marks.items()]
         arguments = [f"{parameter(each)} = @{each.name}" for each in given]
         arguments += [f"{parameter(each)} = @{each.name} output" for each in signature.outputs]
         text = f"""\

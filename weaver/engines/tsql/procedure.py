@@ -22,9 +22,7 @@ def parameter(variable: Variable) -> str:
 
 
 def procedure(dialect: TSqlDialect, name: TableName, signature: Signature, steps: Sequence[Step]) -> str:
-    inputs = [
-        f"{parameter(each)} {each.type} = {0 if each.type == BIT else 'null'}" for each in signature.inputs
-    ]
+    inputs = [f"{parameter(p)} {p.type} = {0 if p.type == BIT else 'null'}" for p in signature.inputs]
     outputs = [f"{parameter(each)} {each.type} = null output" for each in signature.outputs]
     parameters = [*outputs, *inputs] if signature.outputs_first else [*inputs, *outputs]
     heading = [f"create procedure {dialect.table(name)}", indent(",\n".join(parameters), _INDENT), "as"]

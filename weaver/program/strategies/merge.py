@@ -83,9 +83,8 @@ where s.{REASON.name} is null and ({differs}{self._differs_after_reset()})"""
         tests = []
         for column in (each for each in self.target.values if each not in self.target.compared):
             s, t = self.sql.column(column, "s"), self.sql.column(column, "t")
-            tests.append(
-                f"{s} <> {t} or ({s} is null and {t} is not null) or ({s} is not null and {t} is null)"
-            )
+            one_is_null = f"({s} is null and {t} is not null) or ({s} is not null and {t} is null)"
+            tests.append(f"{s} <> {t} or {one_is_null}")
         differs = "\n        or ".join(tests)
         return f"\n    or ({v.LOADED} = 0 and (\n        {differs}))" if tests else ""
 

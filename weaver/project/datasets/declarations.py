@@ -101,11 +101,8 @@ def read_source(text: str, path: str, item: str, dialect: str, problems: Problem
     if len(problems) > known:
         return None
     if keys.columns and dialect != "tsql":  # from here on, every type is spelled as in T-SQL
-        respelled = {
-            name: each.model_copy(update={"type": str(read_type(each.type, dialect))})
-            for name, each in keys.columns.items()
-            if each.type
-        }
+        types = {name: str(read_type(each.type, dialect)) for name, each in keys.columns.items() if each.type}
+        respelled = {name: keys.columns[name].model_copy(update={"type": types[name]}) for name in types}
         keys = keys.model_copy(update={"columns": keys.columns | respelled})
     if keys.description == Prose(""):
         keys = keys.model_copy(update={"description": Prose(f"Rows of {'.'.join(keys.table)}.")})

@@ -38,9 +38,8 @@ class Expression(NamedTuple):
     def written(self, columns: Mapping[str, str], cutoff: str = f"@{CUTOFF}") -> str:
         """The text, with the SQL that `columns` gives for each case-folded name."""
         known = [(start, end, name.casefold()) for start, end, name in self.mentions]
-        text = edited(
-            self.text, [(start, end, columns[name]) for start, end, name in known if name in columns]
-        )
+        edits = [(start, end, columns[name]) for start, end, name in known if name in columns]
+        text = edited(self.text, edits)
         return replace_variables(text, {CUTOFF: cutoff}, self.dialect)
 
 

@@ -41,9 +41,8 @@ class Selects:
 
     def select(self, outputs: Mapping[str, str], table: str, conditions: Sequence[str] = ()) -> str:
         """`outputs` maps each column's name to its value."""
-        items = [
-            sql if sql == self.name(name) else f"{sql} as {self.name(name)}" for name, sql in outputs.items()
-        ]
+        aliases = {self.name(name): sql for name, sql in outputs.items()}
+        items = [sql if sql == alias else f"{sql} as {alias}" for alias, sql in aliases.items()]
         where = "\nwhere " + "\n  and ".join(conditions) if conditions else ""
         return "select\n    " + ",\n    ".join(items) + f"\nfrom {table}{where}"
 
@@ -58,9 +57,7 @@ class Selects:
         return self.select(outputs, self.name(*source.keys.table), [f"({each})" for each in filters])
 
     def stage(self, dataset: Dataset, shape: Shape, spellings: Mapping[str, Sequence[str]]) -> str:
-        queries = {
-            each.name: self._input(dataset, each, shape, spellings[each.name]) for each in dataset.sources
-        }
+        queries = {s.name: self._input(dataset, s, shape, spellings[s.name]) for s in dataset.sources}
         ctes: dict[str, str] = {}
         names = shape.names
         if dataset.keys.combine == "ranked" and len(queries) > 1:

@@ -11,22 +11,9 @@ from weaver.project.documents.columns import KeyFault
 from weaver.project.header.datasets import SourceColumn
 from weaver.project.header.fields import MANAGED
 from weaver.reading.yaml_text import fold
-from weaver.sql.types import (
-    BIGINT,
-    DATETIME,
-    INTEGER_DIGITS,
-    MAX,
-    MAX_COLUMNS,
-    Column,
-    SqlType,
-    parse_type,
-    storable,
-    widens,
-)
+from weaver.sql.types import MAX_COLUMNS, Column, SqlType, common_type, parse_type, storable
 
 SOURCE_ID_TYPE = "varchar(128)"
-
-_DATE_TYPES = {"date", "smalldatetime", "datetime", "datetime2"}
 
 
 class Carried(NamedTuple):
@@ -73,9 +60,7 @@ def carried(source: Source, found: Sequence[Column] = ()) -> list[Carried]:
     if listed is None:
         # Leave out the columns that our own loads add, unless the Increment filter uses one.
         used = {name.casefold() for name in source.increment_columns}
-        names = [
-            each.name for each in found if fold(each.name) not in MANAGED or each.name.casefold() in used
-        ]
+        names = [c.name for c in found if fold(c.name) not in MANAGED or c.name.casefold() in used]
         listed = dict.fromkeys(names, SourceColumn.model_construct())
     real = {each.name.casefold(): each for each in found} | {each.name: each for each in found}
     result = []
@@ -119,29 +104,8 @@ def _common(columns: Collection[Carried]) -> str | None:
         return None
     common: SqlType | None = parse_type(written[0])
     for other in written[1:]:
-        common = common and _wider(common, parse_type(other))
+        common = common and common_type(common, parse_type(other))
     return common and (written[0] if common == parse_type(written[0]) else str(common))
-
-
-def _wider(one: SqlType, other: SqlType) -> SqlType | None:
-    """A type that holds every value of both."""
-    if one == other or widens(other, one):
-        return one
-    if widens(one, other):
-        return other
-    both, kinds = (one, other), {one.name, other.name}
-    if all(each.is_text for each in both) or all(each.is_binary for each in both):
-        name = "varbinary" if one.is_binary else "nvarchar" if kinds & {"nchar", "nvarchar"} else "varchar"
-        return SqlType(name, MAX if MAX in (one.size, other.size) else max(one.size or 1, other.size or 1))
-    if kinds <= {*INTEGER_DIGITS, "decimal"}:
-        scale = max(each.scale or 0 for each in both)
-        whole = max(INTEGER_DIGITS.get(each.name) or (each.size or 0) - (each.scale or 0) for each in both)
-        return SqlType("decimal", whole + scale, scale) if whole + scale <= 38 else None
-    if kinds <= {*INTEGER_DIGITS, "decimal", "real", "float"}:
-        return SqlType("float")
-    if kinds <= {*INTEGER_DIGITS, "bit"}:
-        return next((each for each in both if each.is_integer), BIGINT)
-    return DATETIME if kinds <= _DATE_TYPES else None
 
 
 def source_faults(

@@ -128,9 +128,8 @@ def _statement_faults(
 
 def _tokens_of(statement: Statement, body: Body) -> Tokens:
     tokens = tokenize(body.text, "tsql", body.line)
-    first, last = (
-        bisect_left(tokens, at, key=attrgetter("start")) for at in (statement.start, statement.end)
-    )
+    first = bisect_left(tokens, statement.start, key=attrgetter("start"))
+    last = bisect_left(tokens, statement.end, key=attrgetter("start"))
     return Tokens(tokens[first:last])
 
 

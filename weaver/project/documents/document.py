@@ -143,11 +143,9 @@ def _table_faults(
 
 
 def _table(header: TableHeader, common: dict[str, Any], has_cutoff: bool, dialect: str) -> Table:
-    table = Table(
-        **common,
-        windows=(Window(CUTOFF, header.lookback or timedelta(0)),) if has_cutoff else (),
-        hashed_keys=(HashedKey(header.surrogate_key, header.primary_key),) if header.surrogate_key else (),
-    )
+    windows = (Window(CUTOFF, header.lookback or timedelta(0)),) if has_cutoff else ()
+    hashed = (HashedKey(header.surrogate_key, header.primary_key),) if header.surrogate_key else ()
+    table = Table(**common, windows=windows, hashed_keys=hashed)
     if bodies.result_count(table.body.statements) == 2:
         return replace(table, deletes=Deletes.DELETED_KEYS)
     if not (header.handle_deletes and header.primary_key):

@@ -1,11 +1,16 @@
-"""`weaver doctor`."""
+"""Commands that prepare for production."""
 
 from itertools import chain
+from pathlib import Path
+
+import click
 
 from weaver.basics.text import counted
+from weaver.cli import console, options
 from weaver.cli.options import Invocation, command
 from weaver.functions.backlog import examine_queues
 from weaver.operations.doctor import doctor
+from weaver.operations.package import package
 
 _MARKS = {"ok": "✓", "warning": "!", "fault": "✗"}
 _WIDTH = 18
@@ -26,3 +31,17 @@ def doctor_command(call: Invocation) -> bool:
     call.emit({"status": "failed" if faults else "succeeded", "checks": checks})
     call.line(f"\n{counted(faults, 'fault')} to put right." if faults else "\nNo faults.")
     return not faults
+
+
+@command("weaver package --workspace-config production.yml", connects=False, name="package")
+@options.workspace_config
+@click.option(
+    "--output", type=click.Path(path_type=Path), default="weaver-app.zip", show_default=True, help="The zip."
+)
+def package_command(call: Invocation, workspace_config: str | None, output: Path) -> None:
+    """Write the zip to deploy to the Function App."""
+    made = package(output, workspace_config)
+    console.warn(made.warnings)
+    held = f"{counted(made.files, 'file')}; schedules: {', '.join(made.schedules) or 'none'}"
+    call.emit({"status": "succeeded", **made.to_mapping()})
+    call.line(f"✓ {made.path}  ({held})")

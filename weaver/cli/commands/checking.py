@@ -1,15 +1,36 @@
-"""`weaver health`."""
+"""Commands that judge what has been loaded."""
 
+from functools import partial
 from textwrap import indent
+from typing import Any
 
 import click
 
+import weaver
 from weaver.basics.text import counted
-from weaver.cli import console, options
+from weaver.cli import console, options, reports
+from weaver.cli.grid import grid
 from weaver.cli.options import Invocation, command
 from weaver.operations.health import HealthReport, health
 
 _MARKS = {"green": "✓", "amber": "!", "red": "✗"}
+
+
+@command("weaver test --name Sales.TotalsAgree")
+@click.argument("items", nargs=-1)
+@options.item
+@options.names
+@click.option(
+    "--file", "files", multiple=True, metavar="PATH", help="Run this file, folder or pattern as it stands."
+)
+@options.source
+@options.dry_run
+@options.concurrency
+def test(call: Invocation, items: tuple[str, ...], more_items: tuple[str, ...], **request: Any) -> bool:
+    """Run Tests and Assumptions. With --name or --file, show the rows that they find."""
+    report = weaver.test([*items, *more_items], **request, **call.arguments())
+    call.show(report, partial(reports.test_report, grid=grid))
+    return report.succeeded
 
 
 @command("weaver health --as-of 2026-03-01T06:00:00Z", name="health")
