@@ -14,8 +14,8 @@ from weaver.building.diff.objects import diff, postpone
 from weaver.building.diff.verdict import Verdict, judge
 from weaver.building.render import Action, render
 from weaver.building.snapshot import Found, Snapshot
-from weaver.catalogue import dictionaries
 from weaver.catalogue.definitions import Definition
+from weaver.catalogue.migrations.v0002_queries import is_only_respelled
 from weaver.engines.inventory import NotYet, folded
 from weaver.project.model import Declared, Stored, Validation
 from weaver.sql.types import TableName
@@ -72,16 +72,10 @@ class Planner:
         reads = tuple(each for each in compiler.reads(declared) if each != own)
         inputs = digest([rules, body, compiler.inferred_from(declared, reads)])
         now = Definition(rules, body, reads, inputs, declared.origins if isinstance(declared, Stored) else {})
-        # Format 1 spelled generated queries otherwise, which is no change if the files are the same.
-        has_same_origins = was and now.origins and was.origins == now.origins
-        if was and not was.inputs and has_same_origins and self._has_same_files(declared):
+        if was and is_only_respelled(declared, was, now, self._snapshot.published):
             found = found._replace(definition=was._replace(body=body))
         parents = [self._latest[each] for each in declared.parents if each in self._latest]
         return judge(declared, found, now, parents, self._generation)
-
-    def _has_same_files(self, declared: Declared) -> bool:
-        row = (*declared.id[1:], declared.kind, "Data", dictionaries.signature(declared.file_hash))
-        return row in self._snapshot.published.rows("Registry", declared.id.item)
 
     def _compile(self, declared: Declared, found: Found, verdict: Verdict) -> Compiled:
         """Inferring columns may run the body, so it is skipped while the recorded ones give the same text."""

@@ -103,10 +103,10 @@ class Estate:
         read = read or catalogue.read
         self.targets = Locations(sorted(read("select [Item name], [Target name] from _.Installation")))
         rows = read(f"select {NAMES}, [Is certified], [Facts] from _.Definition")
-        self.objects: dict[ObjectId, Facts] = {
-            ObjectId(*names): FACTS.decode(text)._replace(certified=bool(certified))
-            for *names, certified, text in rows
-        }
+        self.objects: dict[ObjectId, Facts] = {}
+        for *names, certified, text in rows:
+            self.objects[ObjectId(*names)] = FACTS.decode(text)._replace(certified=bool(certified))
+        self._tables = {id for id, facts in self.objects.items() if facts.kind == Kind.TABLE}
 
     def items(self, requested: Iterable[str] | None) -> list[str]:
         """The names of the requested items, or of all."""
@@ -130,10 +130,8 @@ class Estate:
 
     def tables_read(self, id: ObjectId) -> set[ObjectId]:
         """The tables whose rows an object reads: directly, or through views and shortcuts."""
-        reached = reach(
-            self.parents(id), lambda each: () if self.objects[each].kind == "Table" else self.parents(each)
-        )
-        return {each for each in reached if self.objects[each].kind == "Table"}
+        reached = reach(self.parents(id), lambda each: () if each in self._tables else self.parents(each))
+        return self._tables.intersection(reached)
 
 
 def read_programs(catalogue: Database, ids: Sequence[ObjectId]) -> dict[ObjectId, str]:

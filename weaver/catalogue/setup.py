@@ -15,12 +15,8 @@ def create_catalogue(catalogue: Database) -> None:
     catalogue.server.create(catalogue.name)
     inventory = Inventory(catalogue.server)
     statements = _missing(catalogue, inventory, tables.TABLES, views.catalogue_views(catalogue), replace=True)
-    gate = {
-        "Format version": latest_format(),
-        "Workflow number": 0,
-        "Oldest live number": 0,
-        "Pruned datetime": catalogue.now,
-    }
+    counters = dict.fromkeys(["Workflow number", "Oldest live number"], 0)
+    gate = {"Format version": latest_format(), **counters, "Pruned datetime": catalogue.now}
     try:
         catalogue.write(*statements, *catalogue.inserts("Gate", [gate]))
     except DatabaseError:

@@ -126,8 +126,6 @@ class RemoteApp:
                     return response
             except (requests.RequestException, ValueError) as error:
                 if tries == MOST_TRIES or isinstance(error, ValueError | requests.exceptions.SSLError):
-                    raise CommandError(
-                        f"{self._address} cannot be reached ({type(error).__name__}). "
-                        "Check the address and the network."
-                    ) from None
+                    cause = f"{self._address} cannot be reached ({type(error).__name__})."
+                    raise CommandError(f"{cause} Check the address and the network.") from None
             time.sleep(back_off(tries, first=0.25, longest=5))

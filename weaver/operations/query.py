@@ -16,10 +16,8 @@ def query(scope: Scope, warehouse: str, script: str, place: str = "The script") 
     """`place` names the script in messages."""
     database, language = warehouse_name(warehouse), scope.configuration.dialect
     if len(script) > limits.FILE_BYTES or "\0" in script:
-        raise CommandError(
-            f"{place} is over {limits.FILE_BYTES:,} characters, or is not text. "
-            "Split it, or save it as UTF-8."
-        )
+        cause = f"{place} is over {limits.FILE_BYTES:,} characters, or is not text."
+        raise CommandError(f"{cause} Split it, or save it as UTF-8.")
     with scope.connected() as server:
         if language not in server.engine.bodies_classes:
             raise CommandError(f"The project is written in {language}, which {server} cannot run.")

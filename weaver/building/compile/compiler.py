@@ -179,10 +179,8 @@ class Compiler:
         if 0 in found:
             contract.check_rows(table, found[0])
         elif not declared:
-            raise SqlError(
-                "No result query was reached at Build, so its columns are unknown. Declare Schema.",
-                table.body.line,
-            )
+            message = "No result query was reached at Build, so its columns are unknown. Declare Schema."
+            raise SqlError(message, table.body.line)
         if 1 in found:
             contract.check_keys(table, found[1])
         if declared:
@@ -286,10 +284,8 @@ class Compiler:
     def result_columns(self, document: Validation) -> list[tuple[Column, ...]]:
         found = self._bodies(document).shapes(document.body, Given())
         if len(found) != len(validation.WORK[document.kind]):
-            raise SqlError(
-                "A query was not reached at Build, so its columns are unknown. Take it out of its IF.",
-                document.body.line,
-            )
+            message = "A query was not reached at Build, so its columns are unknown. Take it out of its IF."
+            raise SqlError(message, document.body.line)
         contract.check_present(document, "Primary key", document.primary_key, names(found[0]))
         return [tuple(found[n]) for n in sorted(found)]
 

@@ -82,16 +82,12 @@ def check_storable(target: Target, dialect: Dialect) -> None:
     by_name = {column.name: column.type for column in target.supplied}
     for name in (name for key in target.table.hashed_keys for name in key.columns):
         if by_name[name].is_binary or by_name[name].name in ("float", "real"):
-            raise SqlError(
-                f'"{name}" is {by_name[name]}, which engines print differently. Hash a decimal or text.',
-                line,
-            )
+            cause = f'"{name}" is {by_name[name]}, which engines print differently.'
+            raise SqlError(f"{cause} Hash a decimal or text.", line)
 
 
 def check_lengths(named: Iterable[str], dialect: Dialect) -> None:
     for name in named:
         if len(name.encode()) > dialect.longest_name:
-            raise SqlError(
-                f'"{name}" is longer than the {dialect.longest_name} bytes that {dialect.title} allows. '
-                "Shorten it."
-            )
+            limit = f"the {dialect.longest_name} bytes that {dialect.title} allows"
+            raise SqlError(f'"{name}" is longer than {limit}. Shorten it.')

@@ -8,17 +8,15 @@ from weaver.engines.duckdb.dialect import DuckDBDialect
 from weaver.program.steps import Run, Step, Variable
 from weaver.sql.types import Column, SqlType, TableName
 
+_BINARY = dict.fromkeys(["binary", "varbinary", "image"], "bytea")
+
 
 class PostgresDialect(Dialect):
     name, title = "postgres", "PostgreSQL"
     now = "(clock_timestamp() at time zone 'UTC')"
     longest_name = 63
     system_schemas = frozenset({"public", "dbo"})
-    storage: ClassVar[Mapping[str, str]] = {
-        **DuckDBDialect.storage,
-        **dict.fromkeys(["binary", "varbinary", "image"], "bytea"),
-        "float": "double precision",
-    }
+    storage: ClassVar[Mapping[str, str]] = {**DuckDBDialect.storage, **_BINARY, "float": "double precision"}
     columns_query = """
         select n.nspname, c.relname, c.relkind = 'v', a.attname,
             regexp_replace(format_type(a.atttypid, a.atttypmod), '^(time|timestamp)\\(\\d\\)', '\\1'),

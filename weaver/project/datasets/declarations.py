@@ -115,23 +115,18 @@ def read_dataset(text: str, path: str, item: str, dialect: str, problems: Proble
     checked = read_keys(DatasetKeys, text, path, problems)
     if not checked:
         return None
-    keys, parsed = checked.keys, checked.yaml
-    derived = {
-        name: _expression(sql, parsed, path, dialect, problems, "Derive", name)
-        for name, sql in keys.derive.items()
-    }
+    keys, parsed, derived = checked.keys, checked.yaml, {}
+    for name, sql in keys.derive.items():
+        if expression := _expression(sql, parsed, path, dialect, problems, "Derive", name):
+            derived[name] = expression
     if len(problems) > known:
         return None
     plain = Prose(f"From {', '.join('.'.join(each) for each in keys.sources)}.")
     unwritten = [key for key in ("description", "lineage") if getattr(keys, key) == Prose("")]
     keys = keys.model_copy(update=dict.fromkeys(unwritten, plain))
-    return Dataset(
-        **_common(text, path, item, checked),
-        keys=keys,
-        sources=(),
-        derived={name: each for name, each in derived.items() if each},
-        parents={name: parent.target(item) for name, (parent, _) in keys.references.items()},
-    )
+    common = _common(text, path, item, checked)
+    parents = {name: parent.target(item) for name, (parent, _) in keys.references.items()}
+    return Dataset(**common, keys=keys, sources=(), derived=derived, parents=parents)
 
 
 def _common(text: str, path: str, item: str, checked: Checked[Any]) -> dict[str, Any]:

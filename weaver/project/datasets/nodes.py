@@ -97,9 +97,8 @@ class DatasetNodes:
             stage_reads += [Dependency(source.raw.local, source.raw)] if source.keys.raw_table else direct
             if dataset.delete_scope == "all keys":
                 dataset_reads += direct
-        derived = [
-            Read(name, dataset.line("Derive")) for each in dataset.derived.values() for name in each.reads
-        ]
+        line = dataset.line("Derive")
+        derived = [Read(name, line) for each in dataset.derived.values() for name in each.reads]
         stage_reads += self.names.dependencies(stage, derived)
         keys = references.resolved(node, dataset.keys)
         parents = {name: references.through_shortcuts(parent) for name, parent in dataset.parents.items()}
