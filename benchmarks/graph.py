@@ -25,7 +25,7 @@ def _models(width: int, refer: Callable[[str], str], seed: str = "feed.seed") ->
     return models
 
 
-def _weaver(folder: Path, width: int, name: str = "Weaver") -> Contender:
+def _weaver(folder: Path, width: int, name: str = "Weaver Functions") -> Contender:
     models = _models(width, lambda model: f"core.{model}", "Source.feed.seed")
     weaver_project(folder, {f"core.{model}": ("Primary key: id", query) for model, query in models.items()})
     files = folder / ".weaver"
@@ -55,7 +55,7 @@ def against_peers(folder: Path, rounds: int) -> None:
             for each in contenders
         }
     )
-    show("200 ten-row tables are loaded again unchanged", medians, "Weaver")
+    show("200 ten-row tables are loaded again unchanged", medians, "Weaver Functions")
 
 
 def _add_history(weaver: Contender) -> None:

@@ -57,7 +57,11 @@ def _weaver(folder: Path) -> Contender:
     )
     files = folder / ".weaver"
     return Contender(
-        "Weaver", folder, lambda round: [*WEAVER, "load"], files / "Source.duckdb", files / "Bench.duckdb"
+        "Weaver Functions",
+        folder,
+        lambda round: [*WEAVER, "load"],
+        files / "Source.duckdb",
+        files / "Bench.duckdb",
     )
 
 
@@ -75,7 +79,7 @@ def _by_hand(folder: Path) -> Contender:
 def _race(contenders: list[Contender], rows: int, rounds: int, scattered: bool) -> dict[str, float]:
     for each in contenders:
         each.sql(each.source, f"create schema feed; create table feed.sale as {_rows(0, rows, 0)}")
-        if each.name == "Weaver":
+        if each.name == "Weaver Functions":
             call([*WEAVER, "build"], each.folder)
         call(each.command(0), each.folder)
     medians = race(

@@ -44,7 +44,9 @@ def run(folder: Path, rounds: int) -> None:
         times = [_one_run(host) for _ in range(rounds + 1)][1:]
     ideal = NODES / (PROCESSES * SLOTS)
     show(
-        "64 one-second loads through the queue", {"ideal": ideal, "Weaver": statistics.median(times)}, "ideal"
+        "64 one-second loads through the queue",
+        {"ideal": ideal, "Weaver Functions": statistics.median(times)},
+        "ideal",
     )
 
 

@@ -1,5 +1,7 @@
 """The `weaver` command. A command's module is imported only when it is called or listed."""
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -40,6 +42,7 @@ def cli() -> None:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or Python spends a tenth of a short command freeing memory as it exits
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a pipe on Windows has no ✓

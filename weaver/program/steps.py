@@ -6,9 +6,10 @@ A step's SQL is already in its engine's dialect. Its last field, `step`, is the 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Annotated, Literal, NamedTuple, TypeAlias
+from types import GenericAlias
+from typing import Annotated, Literal, NamedTuple, TypeAlias, TypeVar, get_args
 
-from pydantic import Field
+from pydantic import Field, GetPydanticSchema
 from pydantic_core import CoreSchema, core_schema
 
 from weaver.basics.states import Task
@@ -16,6 +17,9 @@ from weaver.sql.types import Column, SqlType
 
 # No project file may hold this character, so it cannot be confused with an author's text.
 _MARK = "\0"
+T = TypeVar("T")
+# Read as a list, which pydantic does several times faster than any other sequence.
+Many = Annotated[Sequence[T], GetPydanticSchema(lambda of, read: read(GenericAlias(list, get_args(of))))]
 
 
 @dataclass(frozen=True)
@@ -81,8 +85,8 @@ class Assign:
     With no `values`, `rest` is a whole query with one column for each variable.
     """
 
-    variables: Sequence[Variable]
-    values: Sequence[str] = ()
+    variables: Many[Variable]
+    values: Many[str] = ()
     rest: str = ""
     step: Literal["assign"] = "assign"
 
@@ -106,7 +110,7 @@ class Output:
     """Hand a query's rows to the caller. `columns` are their names, where the SQL does not give them."""
 
     sql: str
-    columns: Sequence[str] = ()
+    columns: Many[str] = ()
     step: Literal["output"] = "output"
 
 
@@ -114,10 +118,10 @@ class Output:
 class Branch:
     """Run `then` if every variable in `when` is set and none in `unless` is. Null and 0 are not set."""
 
-    when: Sequence[Variable] = ()
-    unless: Sequence[Variable] = ()
-    then: Sequence["Step"] = ()
-    otherwise: Sequence["Step"] = ()
+    when: Many[Variable] = ()
+    unless: Many[Variable] = ()
+    then: Many["Step"] = ()
+    otherwise: Many["Step"] = ()
     step: Literal["branch"] = "branch"
 
 
@@ -125,7 +129,7 @@ class Branch:
 class Loop:
     """Repeat `steps` until a `Jump("break")`."""
 
-    steps: Sequence["Step"]
+    steps: Many["Step"]
     step: Literal["loop"] = "loop"
 
 

@@ -179,8 +179,7 @@ class LoadRunReport(Report):
 
     def counts(self) -> dict[str, int]:
         """How many nodes have each status, validations included."""
-        statuses = [node.status for node in self.nodes] + [node.status for node in self.validations]
-        return dict(Counter(statuses))
+        return dict(Counter(node.status for nodes in (self.nodes, self.validations) for node in nodes))
 
     def troubles(self) -> list[dict[str, str]]:
         """What went wrong. Nodes that were only blocked or stopped by it are left out."""

@@ -45,11 +45,9 @@ def report_of(
     """`ending` gives the status that a finished run is about to be ended with."""
     workflow, ended = run.workflow, state.run(EventKind.ENDED)
     nodes = [_load_node(node, state) for node in run.plan.order if node.is_load]
-    checks = [
-        validation_node(n, state.outcome(n.id), _unsettled(n, state), diagnostics.get(n.id))
-        for n in run.plan.order
-        if not n.is_load
-    ]
+    checks = []
+    for n in (node for node in run.plan.order if not node.is_load):
+        checks.append(validation_node(n, state.outcome(n.id), _unsettled(n, state), diagnostics.get(n.id)))
     times = iso(workflow.created), iso(ended and ended.at)
     test = validation_report(checks, workflow.id, *times) if run.options.test else None
     if ended:
@@ -93,10 +91,8 @@ def _report(
     notes: list[Note],
     workflow: Workflow | None,
 ) -> LoadRunReport:
-    outside = [
-        Note("info", "dependency_external", f"{id} reads {name}, which no run orders.", source=id)
-        for id, name in plan.outside
-    ]
+    unordered = [(id, f"{id} reads {name}, which no run orders.") for id, name in plan.outside]
+    outside = [Note("info", "dependency_external", message, source=id) for id, message in unordered]
     # When no item is named, Weaver lists its catalogue as an item too.
     items = plan.items if options.items else sorted({*plan.items, "_weaver"})
     return LoadRunReport(

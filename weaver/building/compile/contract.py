@@ -34,9 +34,8 @@ def check_rows(table: Table, found: Sequence[Column]) -> None:
     managed = {name.lower() for name in (*names([*AUDIT, ROW_SIGNATURE, REASON]), *keys)}
     for name in given:
         if name.lower() in managed:
-            raise SqlError(
-                f'The query returns "{name}", which loads fill in. Leave it out, or rename it.', line
-            )
+            cause = f'The query returns "{name}", which loads fill in.'
+            raise SqlError(f"{cause} Leave it out, or rename it.", line)
     if table.header.columns is not None:
         _check_same(given, list(table.header.columns), "Schema", line)
         return
@@ -50,9 +49,8 @@ def check_present(document: Document, key: str, named: Iterable[str], given: Seq
     for name in named:
         if name not in given:
             hint = did_you_mean(name, given) or " Add it to the query, or correct the header."
-            raise SqlError(
-                f'{key} names "{name}", which the query does not return.{hint}', document.lines.get(key, 1)
-            )
+            line = document.lines.get(key, 1)
+            raise SqlError(f'{key} names "{name}", which the query does not return.{hint}', line)
 
 
 def check_keys(table: Table, found: Sequence[Column]) -> None:
@@ -72,9 +70,8 @@ def _check_same(given: Sequence[str], wanted: Sequence[str], key: str, line: int
 def check_storable(target: Target, dialect: Dialect) -> None:
     stored, line = target.stored(signed=True), target.table.lines.get("Schema", 1)
     if len(stored) > MAX_COLUMNS:
-        raise SqlError(
-            f"The table would have {len(stored):,} columns; the most is {MAX_COLUMNS:,}. Split it.", line
-        )
+        cause = f"The table would have {len(stored):,} columns; the most is {MAX_COLUMNS:,}."
+        raise SqlError(f"{cause} Split it.", line)
     check_lengths([*(each.of(target.name).name for each in COMPANIONS), *names(stored)], dialect)
     for column in target.supplied:
         if refusal := dialect.refuses(column.name, column.type):

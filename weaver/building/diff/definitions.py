@@ -12,9 +12,8 @@ from weaver.sql.names import normal_form
 
 
 def facts_of(declared: Declared) -> Facts:
-    unmanaged = [each.reference for each in declared.dependencies if not each.on]
-    outside = (name for name in unmanaged if name.count(".") > 1)
-    facts = Facts(declared.kind, declared.parents, outside=tuple(outside))
+    outside = tuple(name for name, managed in declared.dependencies if not managed and name.count(".") > 1)
+    facts = Facts(declared.kind, declared.parents, outside=outside)
     if not isinstance(declared, Table):
         return facts
     header = declared.header

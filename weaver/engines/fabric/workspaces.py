@@ -12,7 +12,7 @@ from weaver.errors import DatabaseError, did_you_mean
 
 FABRIC_API = "https://api.fabric.microsoft.com/v1"
 _FABRIC_SCOPE = "https://api.fabric.microsoft.com/.default"
-_TRANSIENT_STATUSES = (429, 500, 502, 503, 504)
+_TRANSIENT = (429, 500, 502, 503, 504)
 _RETRIES = 3
 _LONGEST_WAIT_SECONDS = 60
 _TIMEOUT_SECONDS = 30
@@ -63,9 +63,7 @@ def _session(api: str, token: str) -> requests.Session:
         request.headers["Authorization"] = f"Bearer {token}"
         return request
 
-    retry = BoundedRetry(
-        _RETRIES, status_forcelist=_TRANSIENT_STATUSES, backoff_factor=1, raise_on_status=False
-    )
+    retry = BoundedRetry(_RETRIES, status_forcelist=_TRANSIENT, backoff_factor=1, raise_on_status=False)
     session = requests.Session()
     session.auth = sign  # A plain header would be replaced by an entry in the user's .netrc.
     session.mount(api, HTTPAdapter(max_retries=retry))
@@ -103,7 +101,7 @@ def _refusal(reply: requests.Response, place: str) -> DatabaseError:
         return DatabaseError(f"{place} is on a paused capacity. Resume the capacity in the Azure portal.")
     if status in (401, 403):
         return DatabaseError(f"{place}: Fabric refused this identity (HTTP {status}). {_ACCESS_REMEDY}")
-    if status in _TRANSIENT_STATUSES:
+    if status in _TRANSIENT:
         message = f"{place}: the Fabric API is busy or down (HTTP {status}). Try again in a few minutes."
         return DatabaseError(message, transient=True)
     return DatabaseError(

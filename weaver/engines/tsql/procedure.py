@@ -89,9 +89,7 @@ class _Renderer:
                     yield indent(step.substitute(self._statement(each), parameter), margin) + ";"
 
     def _branch(self, branch: step.Branch, margin: str) -> Iterator[str]:
-        tests = [
-            f"{parameter(name)} {'is not null' if name.type.is_text else '<> 0'}" for name in branch.when
-        ]
+        tests = [parameter(each) + (" is not null" if each.type.is_text else " <> 0") for each in branch.when]
         tests += [f"isnull({parameter(name)}, 0) = 0" for name in branch.unless]
         yield f"{margin}if {' and '.join(tests)}"
         then = list(self.lines(branch.then, margin + _INDENT))
