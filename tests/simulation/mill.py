@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tests.simulation.warehouse import DIALECT, Warehouses, image_of
 from tests.simulation.world import EPOCH
 from weaver.basics.identity import ObjectId
-from weaver.basics.states import Kind, Result, Task
+from weaver.basics.states import Deletes, Kind, Result, Task
 from weaver.catalogue import definitions, tables
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Definition, Rules
@@ -23,7 +23,8 @@ from weaver.program.load import load_program
 from weaver.program.steps import Assign, Program, substitute
 from weaver.program.target import Target
 from weaver.project.header.documents import TableHeader
-from weaver.project.model import Body, Deletes, Table
+from weaver.project.model import Table
+from weaver.sql.statements import Body
 from weaver.sql.types import INT, START_OF_TIME, Column, TableName
 
 SACK, DELIVERY = ObjectId("Mill", "Grain", "Sack"), ObjectId("Mill", "Grain", "Delivery")

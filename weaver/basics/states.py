@@ -2,6 +2,10 @@
 
 from enum import IntEnum, StrEnum
 
+# The columns that loads add to every table.
+INSERTED, UPDATED, DELETED = "Row insert datetime", "Row update datetime", "Row delete datetime"
+SIGNATURE = "Row signature"
+
 
 class Kind(StrEnum):
     """What an object is."""
@@ -20,6 +24,14 @@ class LoadKind(StrEnum):
     APPEND = "append-only"
     FULL_MERGE = "keyed full"
     INCREMENTAL_MERGE = "keyed incremental"
+
+
+class Deletes(StrEnum):
+    """What the second result of a body holds, from which a load works out the rows to delete."""
+
+    DELETED_KEYS = "deleted keys"
+    SURVIVING_KEYS = "surviving keys"  # every key that still exists
+    KEYS_IN_WINDOW = "keys in window"  # stored keys that the first result would hold if they still existed
 
 
 class Task(StrEnum):

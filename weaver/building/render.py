@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from weaver.basics.states import Verb
+from weaver.basics.states import INSERTED, Verb
 from weaver.building.change import Change, Reset
 from weaver.building.diff.columns import Difference
 from weaver.building.snapshot import Snapshot
@@ -13,7 +13,6 @@ from weaver.engines.hosts import Host
 from weaver.program import variables as v
 from weaver.program.steps import Variable
 from weaver.program.target import ROW_SIGNATURE, Target
-from weaver.project.header.fields import INSERTED
 from weaver.sql.types import START_OF_TIME, Relation
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from weaver.basics.graphs import reach
 from weaver.basics.identity import ObjectId, warehouse_name
-from weaver.basics.states import Kind, LoadKind, Task
+from weaver.basics.states import Deletes, Kind, LoadKind, Task
 from weaver.catalogue.database import Database
 from weaver.catalogue.records import Codec
 from weaver.engines.session import Row
@@ -15,7 +15,6 @@ from weaver.errors import CommandError, did_you_mean
 from weaver.program.steps import Program
 from weaver.program.strategies import STRATEGIES
 from weaver.program.strategies.base import Strategy
-from weaver.project.model import Deletes
 from weaver.sql.types import Column, TableName
 
 _LISTED = 500  # the most names in one `in (…)`

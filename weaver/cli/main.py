@@ -42,7 +42,9 @@ def cli() -> None:
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # or Python spends a tenth of a short command freeing memory as it exits
+    # By default, Python spends a sixth of a short command looking for garbage, and again as it exits.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a pipe on Windows has no ✓

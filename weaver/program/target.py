@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
+from weaver.basics.states import DELETED, INSERTED, SIGNATURE, UPDATED
 from weaver.project.companions import REJECTS
-from weaver.project.header.fields import DELETED, INSERTED, SIGNATURE, UPDATED
-from weaver.project.model import Table
 from weaver.sql.types import BIGINT, DATETIME, Column, SqlType, TableName
+
+if TYPE_CHECKING:  # a run imports this module, and needs no model
+    from weaver.project.model import Table
 
 HASH = SqlType("varchar", 64)
 REASON = REJECTS.marker
@@ -20,7 +23,7 @@ ROW_SIGNATURE = Column(SIGNATURE, SqlType("varbinary", 32), nullable=False)
 
 @dataclass(frozen=True)
 class Target:
-    table: Table
+    table: "Table"
     name: TableName
     supplied: tuple[Column, ...]  # the columns that the body's first query gives
 

@@ -5,6 +5,7 @@ from dataclasses import fields
 from typing import Any
 
 from weaver.basics.identity import ObjectId
+from weaver.basics.states import Deletes
 from weaver.project import model
 from weaver.project.datasets import shapes
 from weaver.project.datasets.declarations import Dataset, Declaration, Source
@@ -14,10 +15,11 @@ from weaver.project.documents.bodies import body_of
 from weaver.project.documents.columns import KeyFault
 from weaver.project.header.documents import LoadKeys, StoredKeys, TableHeader, ViewHeader
 from weaver.project.header.fields import Prose
-from weaver.project.model import CUTOFF, Declared, Deletes, Extract, Generated, HashedKey, Table, View, Window
+from weaver.project.model import Declared, Extract, Generated, HashedKey, Table, View, Window
 from weaver.project.project import Project
 from weaver.reading.problems import Problems
 from weaver.sql.native_types import read_type
+from weaver.sql.statements import CUTOFF
 from weaver.sql.types import Column, parse_type
 
 # (item, the name of a Connection or None, the parts of `From`) -> its columns as they are now

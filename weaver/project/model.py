@@ -2,24 +2,15 @@
 
 from dataclasses import dataclass, field
 from datetime import timedelta
-from enum import StrEnum
 from typing import Literal, NamedTuple
 
 from weaver.basics.identity import ObjectId
-from weaver.basics.states import Kind, LoadKind
+from weaver.basics.states import Deletes, Kind, LoadKind
 from weaver.project.header.documents import DocumentHeader, TableHeader, ViewHeader
-from weaver.sql.statements import Statement
+from weaver.sql.statements import Body
 from weaver.sql.types import Column, TableName
 
 Layer = Literal["raw", "stage", "dataset"]
-
-
-class Deletes(StrEnum):
-    """What the second result of a body holds, from which a load works out the rows to delete."""
-
-    DELETED_KEYS = "deleted keys"
-    SURVIVING_KEYS = "surviving keys"  # every key that still exists
-    KEYS_IN_WINDOW = "keys in window"  # stored keys that the first result would hold if they still existed
 
 
 class Dependency(NamedTuple):
@@ -27,19 +18,6 @@ class Dependency(NamedTuple):
 
     reference: str
     on: ObjectId | None
-
-
-@dataclass(frozen=True)
-class Body:
-    """SQL in the project's dialect. `{{DELTA_CUTOFF}}` has become the variable of a `Window`."""
-
-    text: str
-    statements: tuple[Statement, ...]
-    reads: tuple[tuple[str, ...], ...]  # every name of two or more parts, whatever `Dependencies` says
-    line: int = 1
-
-
-CUTOFF = "weaver_cutoff"
 
 
 class Window(NamedTuple):

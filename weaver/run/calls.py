@@ -9,9 +9,9 @@ from weaver.engines.hosts import Host
 from weaver.engines.session import Session
 from weaver.errors import ConfigError
 from weaver.program.steps import Extraction, Program, Variable
-from weaver.project.model import CUTOFF
 from weaver.sources.base import SourceReader
 from weaver.sources.registry import open_source
+from weaver.sql.statements import CUTOFF
 
 
 class Call:

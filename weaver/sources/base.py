@@ -7,7 +7,7 @@ from typing import Any
 
 from weaver.engines.session import Row
 from weaver.program.steps import Extraction, Variable
-from weaver.project.model import Body
+from weaver.sql.statements import Body
 from weaver.sql.types import Relation
 
 Batches = Generator[Sequence[Row], None, None]

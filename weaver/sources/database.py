@@ -16,8 +16,8 @@ from weaver.engines.server import Server
 from weaver.engines.session import Session
 from weaver.errors import ConfigError
 from weaver.program.steps import Extraction, Variable
-from weaver.project.model import Body
 from weaver.sources.base import Batches, SourceReader
+from weaver.sql.statements import Body
 from weaver.sql.types import Relation, TableName, names
 
 

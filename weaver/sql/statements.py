@@ -1,7 +1,9 @@
-"""One statement of a script, as the author wrote it."""
+"""A body and its statements, as the author wrote them."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+
+CUTOFF = "weaver_cutoff"  # the variable that stands for {{DELTA_CUTOFF}}
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,16 @@ class Statement:
     @property
     def condition_line(self) -> int:
         return self.line + self.text.partition(self.condition)[0].count("\n")
+
+
+@dataclass(frozen=True)
+class Body:
+    """SQL in the project's dialect. `{{DELTA_CUTOFF}}` has become the variable of a `Window`."""
+
+    text: str
+    statements: tuple[Statement, ...]
+    reads: tuple[tuple[str, ...], ...]  # every name of two or more parts, whatever `Dependencies` says
+    line: int = 1
 
 
 def walk(statements: Iterable[Statement]) -> Iterator[Statement]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from weaver.basics.states import Task
+from weaver.basics.states import Deletes, Task
 from weaver.basics.text import digest
 from weaver.building.compile import contract
 from weaver.building.compile.shapes import Shapes
@@ -21,9 +21,8 @@ from weaver.program.load import load_program
 from weaver.program.positions import cutoff, cutoff_variables, position_of
 from weaver.program.steps import Extraction, Program, Set, Step, substitute
 from weaver.program.target import Target
-from weaver.project import model
 from weaver.project.expansion import expand
-from weaver.project.model import Declared, Document, Extract, Shortcut, Table, Validation, View
+from weaver.project.model import Declared, Document, Extract, Generated, Shortcut, Table, Validation, View
 from weaver.project.project import Project
 from weaver.sources.registry import open_source
 from weaver.sql.names import normal_form
@@ -51,7 +50,7 @@ class Compiler:
 
     def concrete(self, declared: Declared) -> Declared:
         """Sources and Datasets become ordinary Tables and Views once their sources' columns are known."""
-        if isinstance(declared, model.Generated):
+        if isinstance(declared, Generated):
             return expand(self.project, declared, self.shapes.source_columns)
         return declared
 
@@ -166,7 +165,7 @@ class Compiler:
     def checked_target(self, table: Table, live: Relation | None = None) -> Target:
         """The table's columns, once its body's results have been held against its header."""
         declared, body = self.declared_target(table), table.body
-        if table.deletes == model.Deletes.KEYS_IN_WINDOW:  # its second query is generated, and reads it
+        if table.deletes == Deletes.KEYS_IN_WINDOW:  # its second query is generated, and reads it
             body = replace(body, text=body.text[: body.statements[0].end], statements=body.statements[:1])
         try:
             found = self._bodies(table, declared).shapes(body, self._given(table))
@@ -311,6 +310,6 @@ def located(declared: Declared) -> Iterator[None]:
         yield
     except SqlError as error:
         line = error.line or (declared.body.line if isinstance(declared, Document) else 1)
-        if isinstance(declared, Shortcut | model.Generated):  # its SQL is ours, and has no lines in the file
+        if isinstance(declared, Shortcut | Generated):  # its SQL is ours, and has no lines in the file
             line = next(iter(declared.lines.values()), 1)
         raise MetadataError([Problem(declared.path, line, str(error))]) from None

@@ -14,8 +14,9 @@ from weaver.engines.server import Server
 from weaver.errors import ConfigError, DatabaseError, SqlError
 from weaver.program.steps import Comment, Step, substitute
 from weaver.program.target import Target
-from weaver.project.model import Body, Declared, Shortcut, Table, Validation, View
+from weaver.project.model import Declared, Shortcut, Table, Validation, View
 from weaver.project.project import Project
+from weaver.sql.statements import Body
 from weaver.sql.types import Column, Relation, TableName
 
 T = TypeVar("T")

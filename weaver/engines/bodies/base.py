@@ -10,8 +10,7 @@ from weaver.engines.dialect import Dialect
 from weaver.engines.executor import Executor
 from weaver.errors import DatabaseError, SqlError
 from weaver.program.steps import Run, Step, Variable
-from weaver.project.model import Body
-from weaver.sql.statements import Statement
+from weaver.sql.statements import Body, Statement
 from weaver.sql.types import Column, Relation, SqlType, TableName
 
 Results = dict[int, Sequence[Column]]  # the columns of each result, by its ordinal

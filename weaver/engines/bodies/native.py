@@ -6,10 +6,9 @@ from weaver.engines.bodies.base import MARKER, Bodies, Given, Into, Results, at_
 from weaver.engines.executor import Executor
 from weaver.program import variables as v
 from weaver.program.steps import Run, Step
-from weaver.project.model import Body
 from weaver.sql.names import replace_variables
 from weaver.sql.splitter import split
-from weaver.sql.statements import Statement
+from weaver.sql.statements import Body, Statement
 
 # DuckDB answers every statement with rows: a count, or a word on its success.
 _ACKNOWLEDGEMENTS = ((), ("Count",), ("Success",))

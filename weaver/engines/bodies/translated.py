@@ -7,9 +7,8 @@ from weaver.engines.bodies.base import Bodies, Given, Into, Results, at_line
 from weaver.engines.executor import Executor
 from weaver.errors import SqlError, did_you_mean
 from weaver.program.steps import Step
-from weaver.project.model import Body
 from weaver.sql.splitter import batches, split
-from weaver.sql.statements import Statement
+from weaver.sql.statements import Body, Statement
 from weaver.sql.types import TYPE_NAMES, SqlType, names, parse_type
 from weaver.translate.engine_functions import Functions
 from weaver.translate.translator import Query, Translator, assign, unsupported

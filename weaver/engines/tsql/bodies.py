@@ -8,11 +8,10 @@ from weaver.engines.executor import Executor
 from weaver.engines.tsql.dialect import TSqlDialect
 from weaver.engines.tsql.procedure import parameter
 from weaver.program.steps import Stage, Step, Verbatim
-from weaver.project.model import Body
 from weaver.sql.names import replace_variables
 from weaver.sql.queries import parts, without_rows
 from weaver.sql.splitter import batches
-from weaver.sql.statements import Statement, walk
+from weaver.sql.statements import Body, Statement, walk
 from weaver.sql.tokens import edited
 
 

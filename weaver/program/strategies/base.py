@@ -3,14 +3,13 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from weaver.basics.states import ErrorNumber
+from weaver.basics.states import Deletes, ErrorNumber
 from weaver.program import variables as v
 from weaver.program.ledger import Ledger
 from weaver.program.steps import Assign, Comment, Not, Run, Step, Variable, when
 from weaver.program.target import Target
 from weaver.program.throwing import refuse
 from weaver.program.vocabulary import Vocabulary
-from weaver.project.model import Deletes
 from weaver.sql.types import BIGINT
 
 EMPTY_LIMIT = 100

@@ -2,13 +2,12 @@
 
 from abc import abstractmethod
 
-from weaver.basics.states import ErrorNumber
+from weaver.basics.states import Deletes, ErrorNumber
 from weaver.program import variables as v
 from weaver.program.steps import Assign, Comment, Copy, Not, Step, Variable, when
 from weaver.program.strategies.base import Strategy
 from weaver.program.target import ACTION, REASON, ROW_INSERTED, ROW_SIGNATURE
 from weaver.program.throwing import refuse
-from weaver.project.model import Deletes
 from weaver.sql.types import BIGINT, Column, names
 
 _CHANGES, _STORED = Variable("changes", BIGINT), Variable("stored", BIGINT)

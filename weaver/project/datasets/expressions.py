@@ -11,8 +11,8 @@ from sqlglot import Dialect, Parser, exp
 
 from weaver.errors import SqlError
 from weaver.project.documents.bodies import with_cutoff
-from weaver.project.model import CUTOFF
 from weaver.sql.names import relations, replace_variables
+from weaver.sql.statements import CUTOFF
 from weaver.sql.tokens import edited, tokenize
 from weaver.sql.tsql.grammar import read_scalar
 from weaver.sql.tsql.nodes import is_column

@@ -8,8 +8,8 @@ from sqlglot.errors import SqlglotError
 
 from weaver.project.datasets.declarations import Dataset, Source
 from weaver.project.datasets.shapes import SOURCE_ID_TYPE, Carried, Shape, Staged
-from weaver.project.model import CUTOFF
 from weaver.sql.names import quoted
+from weaver.sql.statements import CUTOFF
 from weaver.sql.types import START_OF_TIME, parse_type
 
 _PLAIN_TYPES = {"bit": "boolean", "float": "double precision", "real": "real", "tinyint": "smallint"}

@@ -7,10 +7,9 @@ from operator import attrgetter
 
 from weaver.basics.states import Kind
 from weaver.errors import SqlError, did_you_mean
-from weaver.project.model import CUTOFF, Body
 from weaver.sql.names import relations
 from weaver.sql.splitter import batches, split
-from weaver.sql.statements import Statement, walk
+from weaver.sql.statements import CUTOFF, Body, Statement, walk
 from weaver.sql.tokens import Tokens, edited, tokenize
 from weaver.sql.words import UNRESERVED_VERBS, VERBS, words
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
+from weaver.basics.states import DELETED, INSERTED, SIGNATURE, UPDATED
 from weaver.errors import did_you_mean
 from weaver.project.header.documents import LoadKeys, StoredKeys
-from weaver.project.header.fields import DELETED, INSERTED, SIGNATURE, UPDATED
 from weaver.project.model import Table
 from weaver.sql.types import MAX_COLUMNS
 

@@ -7,16 +7,17 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 
 from weaver.basics.identity import ObjectId
-from weaver.basics.states import Kind
+from weaver.basics.states import Deletes, Kind
 from weaver.errors import SqlError
 from weaver.project.documents import bodies, columns
 from weaver.project.header.documents import HEADERS, DocumentHeader, TableHeader, ViewHeader
-from weaver.project.model import CUTOFF, Body, Deletes, Document, HashedKey, Table, Validation, View, Window
+from weaver.project.model import Document, HashedKey, Table, Validation, View, Window
 from weaver.reading.files import file_hash
 from weaver.reading.keys import check, parse_mapping
 from weaver.reading.problems import Problems
 from weaver.reading.yaml_text import Yaml, fold
 from weaver.sql.names import Read, quoted, relations
+from weaver.sql.statements import CUTOFF, Body
 
 _OPENING = re.compile(r"\s*/\*[ \t]*")
 

@@ -8,15 +8,13 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 from pydantic import AfterValidator, Field, PlainValidator
 
 from weaver.basics.identity import ObjectId, is_name
+from weaver.basics.states import DELETED, INSERTED, SIGNATURE, UPDATED
 from weaver.reading.keys import Integer
 from weaver.reading.yaml_text import fold
 
 # The widths of the catalogue's columns, in bytes.
 NAME_BYTES, COLUMN_SET_BYTES, PROSE_BYTES = 128, 1000, 4000
 
-# The columns that loads add to every table.
-INSERTED, UPDATED, DELETED = "Row insert datetime", "Row update datetime", "Row delete datetime"
-SIGNATURE = "Row signature"
 MANAGED = frozenset(map(fold, (INSERTED, UPDATED, DELETED, SIGNATURE)))
 
 _Names = TypeVar("_Names", bound=Iterable[str])
