@@ -76,7 +76,7 @@ def _misfits(target: Target, sql: Vocabulary) -> list[tuple[str, str]]:
     place = target.table.id.local
     arms = []
     for column in (each for each in target.supplied if each.type.limit):
-        test = f"{sql.length(sql.column(column), column.type)} > {column.type.limit}"
+        test = sql.is_too_long(sql.column(column), column.type)
         cause = f'A value is too long for "{column.name}" of {place}, which is {column.type}.'
         arms.append((test, f"{cause} Widen the column or shorten the value."))
     if not STRATEGIES[target.table.load].rejects_rows:

@@ -125,6 +125,11 @@ class StandardSql(ABC):
         trimmed = self.comparable(value, type)
         return f"length({trimmed})" if type.name.startswith("n") else self.byte_length(trimmed)
 
+    def is_too_long(self, value: str, type: SqlType) -> str:
+        """Text is measured untrimmed first, which is far quicker and clears nearly every value."""
+        test = f"{self.length(value, type)} > {type.limit}"
+        return f"{self.byte_length(value)} > {type.limit} and {test}" if type.is_text else test
+
     def fitted(self, value: str, type: SqlType) -> str:
         """A staged value as its column will hold it."""
         if not type.is_text or type.limit is None:

@@ -130,7 +130,7 @@ from temp.main."weaver_extract_1" as "weaver_extract_1"
 -- $rows_read, $fault :=
 select count(*),
     max(case
-    when strlen(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Raw.Dock_Sack, which is varchar(10). Widen the column or shorten the value.'
+    when strlen("Crop") > 10 and strlen(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Raw.Dock_Sack, which is varchar(10). Widen the column or shorten the value.'
 end)
 from weaver_staging;
 -- if $fault
@@ -364,7 +364,7 @@ from temp.main."weaver_extract_1" as "weaver_extract_1"
 -- $rows_read, $fault, $suspects :=
 select count(*),
     max(case
-    when strlen(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Core.Landed, which is varchar(10). Widen the column or shorten the value.'
+    when strlen("Crop") > 10 and strlen(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Core.Landed, which is varchar(10). Widen the column or shorten the value.'
 end),
     count(case
     when "No" is null then 'blank_primary_key'

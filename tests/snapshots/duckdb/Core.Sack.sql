@@ -109,7 +109,7 @@ where (("Sack"."Changed" >= cast($weaver_cutoff as timestamp)) or ("Sack"."Chang
 -- $rows_read, $fault :=
 select count(*),
     max(case
-    when strlen(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Raw.Barn_Sack, which is varchar(10). Widen the column or shorten the value.'
+    when strlen("Crop") > 10 and strlen(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Raw.Barn_Sack, which is varchar(10). Widen the column or shorten the value.'
 end)
 from weaver_staging;
 -- if $fault
@@ -357,8 +357,8 @@ where (rtrim("Sack"."Source ID", ' ') = 'Barn.Sack' and (("Sack"."Changed" >= ca
 -- $rows_read, $fault, $suspects :=
 select count(*),
     max(case
-    when strlen(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Core.Sack, which is varchar(10). Widen the column or shorten the value.'
-    when strlen(rtrim("Source ID", ' ')) > 128 then 'A value is too long for "Source ID" of Core.Sack, which is varchar(128). Widen the column or shorten the value.'
+    when strlen("Crop") > 10 and strlen(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Core.Sack, which is varchar(10). Widen the column or shorten the value.'
+    when strlen("Source ID") > 128 and strlen(rtrim("Source ID", ' ')) > 128 then 'A value is too long for "Source ID" of Core.Sack, which is varchar(128). Widen the column or shorten the value.'
 end),
     count(case
     when "No" is null or "Source ID" is null or rtrim("Source ID", ' ') = '' then 'blank_primary_key'

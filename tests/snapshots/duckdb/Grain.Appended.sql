@@ -102,7 +102,7 @@ where "Sack"."Changed" > cast($weaver_cutoff as timestamp)
 -- $rows_read, $fault, $suspects :=
 select count(*),
     max(case
-    when strlen(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Grain.Appended, which is varchar(10). Widen the column or shorten the value.'
+    when strlen("Crop") > 10 and strlen(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Grain.Appended, which is varchar(10). Widen the column or shorten the value.'
 end),
     count(case
     when "Crop" is null then 'null_column: Crop'

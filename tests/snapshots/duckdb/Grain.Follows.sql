@@ -108,7 +108,7 @@ from "Mill"."Grain"."Merged" as "Merged"
 -- $rows_read, $fault, $suspects :=
 select count(*),
     max(case
-    when strlen(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Grain.Follows, which is varchar(10). Widen the column or shorten the value.'
+    when strlen("Crop") > 10 and strlen(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Grain.Follows, which is varchar(10). Widen the column or shorten the value.'
 end),
     count(case
     when "No" is null then 'blank_primary_key'

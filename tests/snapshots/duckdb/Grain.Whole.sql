@@ -114,7 +114,7 @@ set "Sack key" = sha256(cast(strlen(cast("No" as varchar)) as varchar) || ':' ||
 -- $rows_read, $fault, $suspects :=
 select count(*),
     max(case
-    when strlen(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Grain.Whole, which is varchar(10). Widen the column or shorten the value.'
+    when strlen("Crop") > 10 and strlen(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Grain.Whole, which is varchar(10). Widen the column or shorten the value.'
 end),
     count(case
     when "No" is null or "Crop" is null or rtrim("Crop", ' ') = '' then 'blank_primary_key'

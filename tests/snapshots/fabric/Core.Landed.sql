@@ -185,7 +185,7 @@ from #weaver_extract_1
         -- Count the rows, and look for values that do not fit and rows to reject.
         select @weaver_rows_read = count_big(*),
             @weaver_fault = max(case
-                when datalength(rtrim([Crop])) > 10 then N'A value is too long for "Crop" of Raw.Dock_Sack, which is varchar(10). Widen the column or shorten the value.'
+                when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then N'A value is too long for "Crop" of Raw.Dock_Sack, which is varchar(10). Widen the column or shorten the value.'
             end)
         from #weaver_staging;
         if @weaver_fault is not null
@@ -522,7 +522,7 @@ from #weaver_extract_1
         -- Count the rows, and look for values that do not fit and rows to reject.
         select @weaver_rows_read = count_big(*),
             @weaver_fault = max(case
-                when datalength(rtrim([Crop])) > 10 then N'A value is too long for "Crop" of Core.Landed, which is varchar(10). Widen the column or shorten the value.'
+                when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then N'A value is too long for "Crop" of Core.Landed, which is varchar(10). Widen the column or shorten the value.'
             end),
             @weaver_suspects = count(case
                 when [No] is null then N'blank_primary_key'

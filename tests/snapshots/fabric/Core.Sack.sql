@@ -164,7 +164,7 @@ where (([Changed] >= @weaver_cutoff) or ([Changed] IS NULL))
         -- Count the rows, and look for values that do not fit and rows to reject.
         select @weaver_rows_read = count_big(*),
             @weaver_fault = max(case
-                when datalength(rtrim([Crop])) > 10 then N'A value is too long for "Crop" of Raw.Barn_Sack, which is varchar(10). Widen the column or shorten the value.'
+                when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then N'A value is too long for "Crop" of Raw.Barn_Sack, which is varchar(10). Widen the column or shorten the value.'
             end)
         from #weaver_staging;
         if @weaver_fault is not null
@@ -515,8 +515,8 @@ where ([Source ID] = 'Barn.Sack' and (([Changed] >= @weaver_cutoff) or ([Changed
         -- Count the rows, and look for values that do not fit and rows to reject.
         select @weaver_rows_read = count_big(*),
             @weaver_fault = max(case
-                when datalength(rtrim([Crop])) > 10 then N'A value is too long for "Crop" of Core.Sack, which is varchar(10). Widen the column or shorten the value.'
-                when datalength(rtrim([Source ID])) > 128 then N'A value is too long for "Source ID" of Core.Sack, which is varchar(128). Widen the column or shorten the value.'
+                when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then N'A value is too long for "Crop" of Core.Sack, which is varchar(10). Widen the column or shorten the value.'
+                when datalength([Source ID]) > 128 and datalength(rtrim([Source ID])) > 128 then N'A value is too long for "Source ID" of Core.Sack, which is varchar(128). Widen the column or shorten the value.'
             end),
             @weaver_suspects = count(case
                 when [No] is null or [Source ID] is null or [Source ID] = '' then N'blank_primary_key'

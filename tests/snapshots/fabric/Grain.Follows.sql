@@ -180,7 +180,7 @@ select [No] from [Grain].[Merged]
         -- Count the rows, and look for values that do not fit and rows to reject.
         select @weaver_rows_read = count_big(*),
             @weaver_fault = max(case
-                when datalength(rtrim([Crop])) > 10 then N'A value is too long for "Crop" of Grain.Follows, which is varchar(10). Widen the column or shorten the value.'
+                when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then N'A value is too long for "Crop" of Grain.Follows, which is varchar(10). Widen the column or shorten the value.'
             end),
             @weaver_suspects = count(case
                 when [No] is null then N'blank_primary_key'

@@ -179,7 +179,7 @@ select No from Feed.Sack where Changed > @weaver_cutoff and Kilos < @least
         -- Count the rows, and look for values that do not fit and rows to reject.
         select @weaver_rows_read = count_big(*),
             @weaver_fault = max(case
-                when datalength(rtrim([Crop])) > 10 then N'A value is too long for "Crop" of Grain.Merged, which is varchar(10). Widen the column or shorten the value.'
+                when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then N'A value is too long for "Crop" of Grain.Merged, which is varchar(10). Widen the column or shorten the value.'
             end),
             @weaver_suspects = count(case
                 when [No] is null then N'blank_primary_key'

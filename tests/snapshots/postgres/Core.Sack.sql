@@ -110,7 +110,7 @@ analyze weaver_staging;
 -- $rows_read, $fault :=
 select count(*),
     max(case
-    when octet_length(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Raw.Barn_Sack, which is varchar(10). Widen the column or shorten the value.'
+    when octet_length("Crop") > 10 and octet_length(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Raw.Barn_Sack, which is varchar(10). Widen the column or shorten the value.'
 end)
 from weaver_staging;
 -- if $fault
@@ -358,8 +358,8 @@ analyze weaver_keys;
 -- $rows_read, $fault, $suspects :=
 select count(*),
     max(case
-    when octet_length(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Core.Sack, which is varchar(10). Widen the column or shorten the value.'
-    when octet_length(rtrim("Source ID", ' ')) > 128 then 'A value is too long for "Source ID" of Core.Sack, which is varchar(128). Widen the column or shorten the value.'
+    when octet_length("Crop") > 10 and octet_length(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Core.Sack, which is varchar(10). Widen the column or shorten the value.'
+    when octet_length("Source ID") > 128 and octet_length(rtrim("Source ID", ' ')) > 128 then 'A value is too long for "Source ID" of Core.Sack, which is varchar(128). Widen the column or shorten the value.'
 end),
     count(case
     when "No" is null or "Source ID" is null or rtrim("Source ID", ' ') = '' then 'blank_primary_key'

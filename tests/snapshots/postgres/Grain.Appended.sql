@@ -103,7 +103,7 @@ analyze weaver_staging;
 -- $rows_read, $fault, $suspects :=
 select count(*),
     max(case
-    when octet_length(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Grain.Appended, which is varchar(10). Widen the column or shorten the value.'
+    when octet_length("Crop") > 10 and octet_length(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Grain.Appended, which is varchar(10). Widen the column or shorten the value.'
 end),
     count(case
     when "Crop" is null then 'null_column: Crop'

@@ -115,7 +115,7 @@ set "Sack key" = encode(sha256(convert_to(cast(octet_length(cast("No" as varchar
 -- $rows_read, $fault, $suspects :=
 select count(*),
     max(case
-    when octet_length(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Grain.Whole, which is varchar(10). Widen the column or shorten the value.'
+    when octet_length("Crop") > 10 and octet_length(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Grain.Whole, which is varchar(10). Widen the column or shorten the value.'
 end),
     count(case
     when "No" is null or "Crop" is null or rtrim("Crop", ' ') = '' then 'blank_primary_key'
