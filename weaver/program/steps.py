@@ -47,13 +47,13 @@ def substitute(sql: str, text_for: Callable[[Variable], str]) -> str:
     return "".join(parts)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Comment:
     text: str
     step: Literal["comment"] = "comment"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Verbatim:
     """An author's T-SQL, which a procedure holds exactly as written."""
 
@@ -61,7 +61,7 @@ class Verbatim:
     step: Literal["verbatim"] = "verbatim"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Stage:
     """A working table that a procedure creates before it does anything else."""
 
@@ -69,7 +69,7 @@ class Stage:
     step: Literal["stage"] = "stage"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Run:
     """Run a statement. `written` takes the number of rows."""
 
@@ -78,7 +78,7 @@ class Run:
     step: Literal["run"] = "run"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Assign:
     """Set variables from `select <values> <rest>`: from its last row, or not at all if it has none.
 
@@ -91,21 +91,21 @@ class Assign:
     step: Literal["assign"] = "assign"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Set:
     variable: Variable
     constant: str | int | None = None
     step: Literal["set"] = "set"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Copy:
     variable: Variable
     source: Variable
     step: Literal["copy"] = "copy"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Output:
     """Hand a query's rows to the caller. `columns` are their names, where the SQL does not give them."""
 
@@ -114,7 +114,7 @@ class Output:
     step: Literal["output"] = "output"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Branch:
     """Run `then` if every variable in `when` is set and none in `unless` is. Null and 0 are not set."""
 
@@ -125,7 +125,7 @@ class Branch:
     step: Literal["branch"] = "branch"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Loop:
     """Repeat `steps` until a `Jump("break")`."""
 
@@ -133,19 +133,19 @@ class Loop:
     step: Literal["loop"] = "loop"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Jump:
     to: str  # "break", "continue" or "return"
     step: Literal["jump"] = "jump"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Transaction:
     action: str  # "begin", "commit" or "rollback"
     step: Literal["transaction"] = "transaction"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Throw:
     number: int
     message: Variable
