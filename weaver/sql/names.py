@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -32,11 +33,12 @@ class Read(NamedTuple):
     line: int
 
 
+@lru_cache(maxsize=4)
 def relations(text: str, dialect: str = "tsql", line: int = 1) -> list[Read]:
     """Each name of two or more parts that stands where a table does, in written order.
 
     The text is a body or one expression. The target of INSERT, UPDATE, DELETE or MERGE counts. A function, a
-    table that DDL names and the table after INTO in a query do not.
+    table that DDL names and the table after INTO in a query do not. Do not change the result: it is cached.
     """
     if dialect != "tsql":
         return _scanned(text, dialect, line)

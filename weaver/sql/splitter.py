@@ -1,5 +1,7 @@
 """Splitting a script into batches and statements."""
 
+from functools import lru_cache
+
 from weaver.basics import limits
 from weaver.errors import SqlError
 from weaver.sql.boundaries import after_ctes, end_of, is_label
@@ -13,6 +15,7 @@ _NATIVE_TRANSACTION = _TRANSACTION | words("abort end release savepoint start")
 _NATIVE_QUERY = words("from pivot table unpivot values")
 
 
+@lru_cache(maxsize=4)  # several callers read one body in turn
 def split(text: str, dialect: str = "tsql", line: int = 1) -> tuple[Statement, ...]:
     """The statements of one batch, whose first line has the number `line`."""
     return _Splitter(text, tokenize(text, dialect, line), dialect).script()

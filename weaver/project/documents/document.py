@@ -47,14 +47,8 @@ def read_document(text: str, path: str, item: str, dialect: str, problems: Probl
         return None
     header: Any = checked.keys
     lines = checked.lines
-    common: dict[str, Any] = {
-        "id": ObjectId(item, *header.id),
-        "path": path,
-        "file_hash": file_hash(text),
-        "lines": lines,
-        "body": body,
-        "header": header,
-    }
+    common: dict[str, Any] = {"id": ObjectId(item, *header.id), "path": path, "file_hash": file_hash(text)}
+    common |= {"lines": lines, "body": body, "header": header}
     reads = [] if "Dependencies" in checked.doubtful else _reads(header, parsed, body, dialect)
     document: Document
     faults: list[columns.KeyFault] = []
