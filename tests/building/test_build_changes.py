@@ -35,10 +35,9 @@ def test_prose_resets_nothing_and_a_changed_definition_resets_descendants_but_ke
     family(estate)
     assert_settled(estate)
 
+    commented = "-- Every sack.\nSELECT [Id],\n   [Crop] /* as grown */\nFROM [Feed].[Sack];"
     estate.table(
-        "Grain.Sack",
-        header("Identity: Sack key", "Column notes:\n  Crop: What is in it."),
-        "-- Every sack.\nSELECT [Id],\n   [Crop] /* as grown */\nFROM [Feed].[Sack];",
+        "Grain.Sack", header("Identity: Sack key", "Column notes:\n  Crop: What is in it."), commented
     )
     # A procedure holds its body as written, comments and all.
     assert work(estate.build()) == ({"Grain.Sack": ["install"]} if estate.engine == "sqlserver" else {})
@@ -46,7 +45,7 @@ def test_prose_resets_nothing_and_a_changed_definition_resets_descendants_but_ke
     notes = "select [Description] from [_].[ColumnDictionary] where [Column name] = 'Crop'"
     assert estate.query(notes, estate.catalogue) == [("What is in it.",)]
 
-    estate.table("Grain.Sack", header("Identity: Sack key", "Retries: 1"), SACKS)
+    estate.table("Grain.Sack", header("Identity: Sack key", "Retries: 1"), commented)
     assert work(estate.build()) == {"Grain.Sack": ["record"]}
     estate.table("Grain.Sack", header("Identity: Sack key", "Allow empty: true"), SACKS)
     assert work(estate.build()) == {"Grain.Sack": ["install"]}

@@ -1,5 +1,6 @@
 """An installed program follows the text that this release generates, and each header key has its effect."""
 
+import weaver
 from tests.support.building import SACKS, assert_settled, feed_sacks, header, is_reset, load_all, work
 from tests.support.estate import node_of, on
 from weaver.program.strategies import base
@@ -37,9 +38,34 @@ def test_the_entry_procedures_are_replaced_when_their_text_differs(estate, monke
     assert_settled(estate)
 
 
+@on("duckdb")
+def test_a_new_comment_keeps_the_rejects_and_the_last_test_result(estate):
+    estate.configure(dialect="duckdb")
+
+    def write(comment):
+        estate.table("Grain.Sack", "Primary key: Id", f"select /* {comment} */ unnest([1, 1]) as Id")
+        estate.document(
+            "Assumption", "Grain.Few", "", f"select /* {comment} */ Id from Grain.Sack where Id > 1"
+        )
+
+    write("one")
+    estate.build()
+    estate.load(fault_tolerant=True)
+    weaver.test()
+    write("two")
+    assert work(estate.build()) == {"Grain.Sack": ["install"], "Grain.Few": ["install"]}
+    assert estate.query("select Id from Grain.Sack_Reject") == [(1,)]
+    assert weaver.health().sections["tests"].status == "green"
+
+
 def test_every_header_key_says_what_a_change_to_it_means():
     for model in (*HEADERS.values(), SourceKeys, DatasetKeys):
         assert effects(model).keys() == model.model_fields.keys()
+        # Build compares these on the Table that the file becomes, so any other would be ignored.
+        compared = {
+            name for name, each in effects(model).items() if each in (Effect.RESETS, Effect.RECREATES)
+        }
+        assert compared <= TableHeader.model_fields.keys()
 
 
 CHANGES = {

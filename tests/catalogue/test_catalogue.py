@@ -117,6 +117,9 @@ def test_what_a_later_release_or_weaver_itself_wrote_is_refused_with_the_remedy(
     estate.query(later, estate.catalogue)
     assert "Upgrade weaver-functions" in estate.load().nodes[0].messages[0].message
 
+    estate.query("update _.WorkflowEvent set Event = 'future' where Event = 'claimed'", estate.catalogue)
+    assert 'no EventKind "future". Upgrade' in estate.cli("runs", "show").stderr
+
     estate.query("update _.Gate set [Format version] = 99", estate.catalogue)
     for operation in (weaver.build, weaver.load, weaver.health, weaver.wipe):
         with pytest.raises(weaver.CatalogueStateError, match=r"format 99.* Upgrade"):

@@ -11,7 +11,9 @@ from tests.support.building import SACKS, assert_settled, feed_sacks, header, lo
 from tests.support.estate import on
 from weaver.catalogue.migrations import MIGRATIONS, latest_format
 from weaver.catalogue.migrations.base import Migration
+from weaver.catalogue.migrations.v0002_queries import respelled
 from weaver.engines.session import Session
+from weaver.sql.names import normal_form
 from weaver.sql.types import INT, Column
 
 NUMBER = "select [Format version] from _.{}"
@@ -135,3 +137,17 @@ def test_a_target_that_a_later_release_migrated_is_refused(estate):
 
 def test_the_migrations_are_numbered_without_a_gap():
     assert [each.number for each in MIGRATIONS] == list(range(2, latest_format() + 1))
+
+
+@pytest.mark.parametrize(("limit", "is_same"), [("0", True), ("1", False)])
+def test_a_filter_that_format_1_widened_in_other_words_is_changed_only_if_its_author_changed_it(
+    limit, is_same
+):
+    query = (
+        "select V where ((V = 1) or (W is null)) and ((isnull(A, B) >= @weaver_cutoff and V != {}) or ({}))"
+    )
+    old = [normal_form(query.format(0, "coalesce(A, B) is null and V <> 0"))]
+    new = [normal_form(query.format(limit, f"isnull(A, B) is null and V != {limit}"))]
+    assert (respelled(old, new) == new) == is_same
+    edited = [normal_form(query.replace("W is", "X is").format(0, "isnull(A, B) is null and V != 0"))]
+    assert respelled(old, edited) != edited

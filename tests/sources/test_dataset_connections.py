@@ -104,6 +104,8 @@ def test_a_source_that_lists_its_columns_stays_built_while_its_server_is_down(es
     source(estate, "Shop.Orders", "Feed.Orders", WINDOWED, "Connection: SHOP", columns)
     dataset(estate, "Core.Orders", "Shop.Orders")
     estate.build()
+    shop.query("drop table Feed.Orders")
+    assert_settled(estate)
     with socket.create_server(("127.0.0.1", 0)) as closed:
         port = closed.getsockname()[1]
     monkeypatch.setenv("WEAVER_SOURCE_SHOP", f"postgresql://127.0.0.1:{port}/Shop")

@@ -2,6 +2,8 @@
 
 from enum import IntEnum, StrEnum
 
+from weaver.errors import CatalogueStateError
+
 # The columns that loads add to every table.
 INSERTED, UPDATED, DELETED = "Row insert datetime", "Row update datetime", "Row delete datetime"
 SIGNATURE = "Row signature"
@@ -46,7 +48,15 @@ class Task(StrEnum):
         return f"{self.capitalize()} {local}"
 
 
-class WorkflowKind(StrEnum):
+class _Stored(StrEnum):
+    @classmethod
+    def _missing_(cls, value: object) -> None:
+        raise CatalogueStateError(
+            f'This release knows no {cls.__name__} "{value}". Upgrade weaver-functions.'
+        )
+
+
+class WorkflowKind(_Stored):
     LOAD = "load"
     TEST = "test"
     BUILD = "build"
@@ -59,7 +69,7 @@ class WorkflowKind(StrEnum):
         return self in (WorkflowKind.LOAD, WorkflowKind.TEST)
 
 
-class EventKind(StrEnum):
+class EventKind(_Stored):
     # About a whole workflow
     STARTED = "started"  # it stopped waiting for earlier workflows
     HEARTBEAT = "heartbeat"  # the command that is running it is still alive
@@ -82,7 +92,7 @@ class EventKind(StrEnum):
     BUILT = "built"  # a Build or a wipe changed its status
 
 
-class Result(StrEnum):
+class Result(_Stored):
     """How a node ended. A receipt, the row that records a load in its target, has two more values."""
 
     SUCCEEDED = "Succeeded"
@@ -118,7 +128,7 @@ class NodeStatus(StrEnum):
     PENDING = "pending"
 
 
-class RunStatus(StrEnum):
+class RunStatus(_Stored):
     WAITING = "waiting"
     RUNNING = "running"
     SUCCEEDED = "succeeded"

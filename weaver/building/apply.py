@@ -61,11 +61,8 @@ class Applier:
             target.write(*statements)
         self._shapes.prepared()
         touched = [each.id for each in plan.changes if each.is_work and each.id in plan.snapshot.facts]
-        catalogue.write(
-            *forgetting(catalogue, self._workflow, plan.snapshot.moved),
-            *plan.bindings(),
-            *uncertify(catalogue, touched),
-        )
+        forget_moved = forgetting(catalogue, self._workflow, plan.snapshot.moved)
+        catalogue.write(*forget_moved, *plan.bindings(), *uncertify(catalogue, touched))
         removals = [action for action in plan.removals if action.change.is_work]
         self.failures += [(action.change, error) for action, error in until_stuck(removals, self._remove)]
         unfinished = self._install(plan.objects) | self._install(plan.procedures)

@@ -32,7 +32,7 @@ class Reset(Enum):
 
 
 class Loss(NamedTuple):
-    """Rows that would be lost, which needs consent. A refusal puts their number between the texts."""
+    """Rows that would be lost, which needs consent. A refusal reads `before`, their number, `after`."""
 
     table: TableName
     before: str = ""

@@ -172,10 +172,8 @@ def _in_order(request: Request, compiler: Compiler) -> list[tuple[Declared, Coll
     objects = {id: each for id, each in request.project.objects.items() if id.item in request.bindings}
     at = {folded(compiler.shapes.targets.of(id)): id for id in objects}
     declared = {id: [parent for parent in each.parents if parent in objects] for id, each in objects.items()}
-    upstream = {
-        id: [*declared[id], *(at[name] for name in _reads(each, compiler) if at.get(name, id) != id)]
-        for id, each in objects.items()
-    }
+    read = {id: [at[name] for name in _reads(each, compiler) if name in at] for id, each in objects.items()}
+    upstream = {id: [*declared[id], *(each for each in read[id] if each != id)] for id in objects}
     with suppress(CycleError):
         return [(objects[id], upstream[id]) for id in TopologicalSorter(upstream).static_order()]
     return [(each, declared[id]) for id, each in objects.items()]

@@ -39,7 +39,7 @@ def render(change: Change, snapshot: Snapshot) -> Action:
         statements += sql.remember_types(change.name, compiled.results[0])
     if compiled and change.installs:
         statements += compiled.statements
-    if compiled and compiled.target and change.verbs not in ((), (Verb.RECORD,)):
+    if compiled and compiled.target and not {*change.verbs} <= {Verb.RECORD, Verb.INSTALL}:
         statements += [sql.drop(name, "table") for name in change.found.companions]
     return Action(change, statements, _receipt(change, snapshot))
 

@@ -71,9 +71,8 @@ class Definition(NamedTuple):
     body: list[list[str]]  # the tokens of its SQL, without comments and layout
     reads: tuple[TableName, ...] = ()
     inputs: str = ""  # a digest of all that its columns are inferred from; empty if it was built in format 1
-    origins: Mapping[str, str] = {}  # of a generated object's columns
-    # It rises when the definition changes. An object is impacted if a parent's is higher than its own.
-    generation: int = 0
+    origins: Mapping[str, str] = {}  # a generated column -> the "Source ID[column]" that it comes from
+    generation: int = 0  # rises when the definition changes; a reader with a lower one has to be reset
     renamed: Mapping[str, str] = {}  # new -> old, for readers that are built later
     results: tuple[tuple[Column, ...], ...] = ()  # the columns of each of its queries
     queries: tuple[str, ...] = ()  # a view's SQL, or that of a table's extractions

@@ -18,7 +18,7 @@ from weaver.project.project import Item
 from weaver.sql.types import END_OF_TIME
 
 DictionaryRows = dict[str, list[tuple[Any, ...]]]  # by table; each row lacks its item and its times
-_VERSION, _LOAD_VERSION = 1, 23
+_VERSION, _LOAD_VERSION = 1, 23  # the original Weaver hashes these into its signatures
 
 
 def signature(file_hash: str, version: int = _VERSION) -> str:

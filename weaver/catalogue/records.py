@@ -33,7 +33,7 @@ class Damaged(CatalogueStateError):
 
 class Codec(Generic[T]):
     def __init__(self, name: str, record: type[T], remedy: str = "Upgrade weaver-functions.") -> None:
-        """Migrations know the record by its `name`."""
+        """`name` is the record's key in a migration's `upgrades`, and its name in messages."""
         self._name, self._record, self._remedy = name, record, remedy
         self._migrations = [each for each in MIGRATIONS if name in each.upgrades]
         self._format = max((each.number for each in self._migrations), default=1)

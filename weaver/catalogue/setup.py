@@ -28,7 +28,7 @@ def prepare_target(target: Database, catalogue: Database, inventory: Inventory, 
     """Create what a target lacks. A `new` one's views are replaced, since they may read another catalogue."""
     wanted, first_row = dict(tables.TARGET_TABLES), []
     if target_state(target, inventory):
-        del wanted["Target"]  # it is there, or a migration makes it
+        del wanted["Target"]  # a target in format 1 lacks this table, but gets it from its migration
     else:
         first_row = target.inserts("Target", [{"Format version": latest_format()}])
     return _missing(target, inventory, wanted, views.target_views(target, catalogue), replace=new) + first_row

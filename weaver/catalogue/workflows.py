@@ -188,7 +188,7 @@ class Workflows:
         return [_event(row) for row in rows], rows[0][-1] if rows else workflow.created
 
     def count_settled(self, workflow: Workflow, *, loads: bool, last: str) -> int:
-        """How many loads, or validations, have an outcome. It is 0, with no count, until `last` has one."""
+        """How many loads, or validations, have an outcome. To save a scan, 0 until node `last` has one."""
         outcomes = """from _.WorkflowEvent
             where [Workflow number] = {number} and [Event] in ('settled', 'unknown')"""
         [(count,)] = self.read(

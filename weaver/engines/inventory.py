@@ -16,7 +16,7 @@ def read_relations(session: Session, only: TableName | None = None) -> list[Rela
     dialect = session.dialect
     only_table, literal = dialect.only_table, dialect.literal
     narrowed = only_table.format(schema=literal(only.schema), name=literal(only.name)) if only else ""
-    found: dict[tuple[str, str, bool], list[Column]] = defaultdict(list)
+    found: dict[tuple[TableName, bool], list[Column]] = defaultdict(list)
     query = dialect.columns_query.replace("{only}", narrowed)
     for schema, name, is_view, column, spelled, nullable, note in session.rows(query):
         type = dialect.read_type(spelled)
@@ -24,11 +24,9 @@ def read_relations(session: Session, only: TableName | None = None) -> list[Rela
             noted = parse_type(note.removeprefix(TYPE_NOTE))
             # The note is out of date if someone has altered the column by hand.
             type = noted if dialect.read_type(dialect.type_name(noted)).name == type.name else type
-        found[schema, name, bool(is_view)].append(Column(column, type, bool(nullable)))
-    return [
-        Relation(TableName(session.database, schema, name), tuple(columns), is_view)
-        for (schema, name, is_view), columns in found.items()
-    ]
+        table = TableName(session.database, schema, name)
+        found[table, bool(is_view)].append(Column(column, type, bool(nullable)))
+    return [Relation(name, tuple(columns), is_view) for (name, is_view), columns in found.items()]
 
 
 def read_relation(session: Session, name: TableName) -> Relation | None:

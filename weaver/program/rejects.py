@@ -56,10 +56,8 @@ def keep(target: Target, sql: Vocabulary) -> list[Step]:
         Set(v.HAS_REJECTS, 1),
     ]
     clear = when(v.HAS_REJECTS, then=[drop, Set(v.HAS_REJECTS, 0)])
-    return [
-        Comment("The table of rejects lasts until the next load."),
-        when(v.ROWS_REJECTED, then=create, otherwise=[clear]),
-    ]
+    replace = when(v.ROWS_REJECTED, then=create, otherwise=[clear])
+    return [Comment("The table of rejects lasts until the next load."), replace]
 
 
 def _rejected(target: Target, sql: Vocabulary) -> str:

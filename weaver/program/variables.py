@@ -59,14 +59,14 @@ ROW_COUNTS = (ROWS_READ, ROWS_INSERTED, ROWS_UPDATED, ROWS_DELETED, ROWS_REJECTE
 class Signature(NamedTuple):
     inputs: Sequence[Variable]
     outputs: Sequence[Variable]
-    outputs_first: bool = False  # the order of a procedure's parameters is Weaver's
+    outputs_first: bool = False  # as in the original Weaver's procedures, for callers by position
 
 
-_AS_WEAVER_GIVES = (SUCCEEDED, *ROW_COUNTS, MESSAGE, MOVED_TO, IS_STATIC_SKIP, IS_REFUSAL)
+_DOCUMENTED_OUTPUTS = (SUCCEEDED, *ROW_COUNTS, MESSAGE, MOVED_TO, IS_STATIC_SKIP, IS_REFUSAL)
 SIGNATURES = {
     Task.LOAD: Signature(
         (*FLAGS, WORKFLOW, PEPPER, BEGUN, EXTRACT_WINDOW),
-        (*_AS_WEAVER_GIVES, FENCE, OUTCOME, STARTED, BOOKMARK, ROWS_UNREAD, REFUSAL),
+        (*_DOCUMENTED_OUTPUTS, FENCE, OUTCOME, STARTED, BOOKMARK, ROWS_UNREAD, REFUSAL),
     ),
     Task.TEST: Signature([SUPPRESS_ROWS], [MISSING, UNEXPECTED], outputs_first=True),
     Task.ASSUMPTION: Signature([SUPPRESS_ROWS], [VIOLATIONS], outputs_first=True),

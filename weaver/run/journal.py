@@ -83,7 +83,7 @@ class Journal:
         self.block(causes)
 
     def block(self, causes: Mapping[str, Event]) -> None:
-        """A load below one that is in doubt is in doubt too: its parent may have loaded, and queued it."""
+        """If the cause is in doubt, so is the blocked load: a worker may have run it after all."""
         rows = []
         for id, cause in causes.items():
             message = f"It depends on {self._nodes[cause.node or ''].object}, which did not load."

@@ -94,7 +94,7 @@ class State:
         return self.now - failing.at if failing else timedelta(0)
 
     def last_hold(self, node: str) -> Event | None:
-        """A hold is a lease, or a pause before a retry. This one may have expired."""
+        """The node's latest lease, or pause before a retry, even if it is over."""
         holds = self.all(node, *LEASES, EventKind.RETRY, EventKind.CONFLICT, EventKind.FAILING)
         return holds[-1] if holds else None
 

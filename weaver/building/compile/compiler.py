@@ -225,10 +225,10 @@ class Compiler:
         source = open_source(extract.connection, parts)
         try:
             query = source.query(extract.query, self.project.dialect, cutoff_variables(table))
-        except DatabaseError:
+        except (DatabaseError, SqlError):
             if not recorded:
                 raise
-            query = recorded  # an unchanged Source can be built while its server is out of reach
+            query = recorded  # an unchanged Source can be built while its table is out of reach
         columns = tuple(each._replace(type=self.dialect.staged_type(each.type)) for each in extract.columns)
         work = extract.into.removeprefix("weaver_")
         return Extraction(extract.connection, parts, source.kind, query, work, columns)

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 from weaver.basics.identity import ObjectId
 from weaver.basics.states import Result, Verb
 from weaver.building.change import Change, Classification
 from weaver.building.compile.compiler import Compiled
 from weaver.building.diff.definitions import facts_of
-from weaver.building.diff.tables import READS_TWICE, starts_again, table_change, window_warning
+from weaver.building.diff.tables import READS_TWICE, loses_rows_on_reset, table_change, window_warning
 from weaver.building.diff.verdict import Verdict
 from weaver.catalogue import dictionaries
 from weaver.catalogue.definitions import Locations
@@ -23,22 +24,23 @@ _REASONS = {
 
 
 def diff(
-    blank: Change, declared: Declared, verdict: Verdict, compiled: Compiled, *, inputs_reshaped: bool
+    bare: Change, declared: Declared, verdict: Verdict, compiled: Compiled, *, inputs_reshaped: bool
 ) -> Change:
-    """`blank` has only the object's names and what the snapshot found."""
-    was, known, facts = verdict.was, blank.found.facts, facts_of(declared)
+    """`bare` is a change with no verbs yet: only the object's names, and what the snapshot found."""
+    was, known, facts = verdict.was, bare.found.facts, facts_of(declared)
     now = verdict.now._replace(results=compiled.results, queries=compiled.queries, program=compiled.digest)
     if compiled.relation:  # a rename is worth passing on only while the column is there
         held = names(compiled.relation.columns)
         now = now._replace(renamed={new: old for new, old in now.renamed.items() if new in held})
-    change = replace(_classified(blank, declared, verdict), compiled=compiled, facts=facts, definition=now)
+    change = replace(_classified(bare, declared, verdict), compiled=compiled, facts=facts, definition=now)
     if known and (known.kind, known.task) != (facts.kind, facts.task):
         change = change.retired()
-    is_current = bool(
-        was and known and known.certified and not verdict.change
-        and was.inputs in ("", now.inputs)
-        and (was.results, was.queries, was.program) == (now.results, now.queries, now.program)
-    )  # fmt: skip
+    # Format 1 recorded no `inputs`.
+    is_same = bool(
+        was and known and known.certified and not verdict.change and was.inputs in ("", now.inputs)
+    )
+    generated = attrgetter("results", "queries", "program")
+    is_current = is_same and generated(was) == generated(now)
     if isinstance(declared, Table):
         change = table_change(change, declared, verdict)
     elif isinstance(declared, View | Shortcut):
@@ -47,7 +49,7 @@ def diff(
         change = change.plus(Verb.INSTALL, *(change.reasons or ["its program changed"]))
     if isinstance(declared, Table) and change.verbs:
         change = replace(change, warning=window_warning(declared))
-    if isinstance(declared, Validation) and change.verbs:
+    if isinstance(declared, Validation) and change.verbs and not (is_same and was and was.inputs):
         change = replace(change, result=Result.PENDING)
     if not change.verbs and (known, was) != (facts, change.definition):
         change = change.plus(Verb.RECORD, "its entry in the catalogue changed")
@@ -56,25 +58,25 @@ def diff(
     return replace(change, is_deferred=compiled.is_unchecked)
 
 
-def postpone(blank: Change, declared: Declared, verdict: Verdict | None) -> Change:
+def postpone(bare: Change, declared: Declared, verdict: Verdict | None) -> Change:
     """All that can be said of an object whose columns only the engine can tell, and not yet."""
-    change = _classified(blank, declared, verdict) if verdict else blank
-    if verdict and verdict.change and isinstance(declared, Table) and starts_again(declared):
+    change = _classified(bare, declared, verdict) if verdict else bare
+    if verdict and verdict.change and isinstance(declared, Table) and loses_rows_on_reset(declared):
         change = change.dropping(READS_TWICE, can_refill=False)  # asked now, while nothing has changed
     reason = "its columns are known once what it reads is built"
-    if blank.found.definition:
+    if bare.found.definition:
         return change.plus(Verb.INSTALL, reason, is_deferred=True)
     return change.plus(Verb.CREATE, reason, is_deferred=True, classification=Classification.NEW)
 
 
-def _classified(blank: Change, declared: Declared, verdict: Verdict) -> Change:
+def _classified(bare: Change, declared: Declared, verdict: Verdict) -> Change:
     if isinstance(declared, Validation) and not verdict.was:
-        return replace(blank, classification=Classification.NEW, reasons=("it is new",))
-    if not isinstance(declared, Validation) and not blank.found.relation:
-        return replace(blank, classification=Classification.NEW)
+        return replace(bare, classification=Classification.NEW, reasons=("it is new",))
+    if not isinstance(declared, Validation) and not bare.found.relation:
+        return replace(bare, classification=Classification.NEW)
     if verdict.change:
-        return replace(blank, classification=verdict.change, reasons=(_REASONS[verdict.change],))
-    return blank if verdict.was else replace(blank, classification=Classification.CHANGED)
+        return replace(bare, classification=verdict.change, reasons=(_REASONS[verdict.change],))
+    return bare if verdict.was else replace(bare, classification=Classification.CHANGED)
 
 
 def _view(

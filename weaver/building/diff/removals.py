@@ -18,7 +18,7 @@ def removals(
     item: str,
     system_schemas: Collection[str],
 ) -> list[Change]:
-    """`gone` and `declared` are the item's objects. What is `read`, in lower case, stays. Views go first."""
+    """`gone` and `declared` are the item's objects. Nothing named in `read` is dropped. Views go first."""
     changes, taken = {}, {folded(each.name) for each in declared}
     for each in gone:
         each = each.plus(Verb.FORGET, "its file is gone", classification=Classification.REMOVED).retired()

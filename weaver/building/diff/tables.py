@@ -33,7 +33,7 @@ def table_change(change: Change, table: Table, verdict: Verdict) -> Change:
     return change
 
 
-def starts_again(table: Table) -> bool:
+def loses_rows_on_reset(table: Table) -> bool:
     """Whether a reset has to drop its rows too."""
     header = table.header
     return header.has_load_procedure and not (STRATEGIES[table.load].can_reread or header.prohibit_rebuild)
@@ -45,7 +45,7 @@ def _existing(change: Change, table: Table, verdict: Verdict, live: Relation) ->
     columns = table_difference(live, compiled.relation, compiled.target, verdict.renames)
     breaking, resets = columns.breaking, bool(verdict.change)
     if was and not live.is_view:
-        # Against the last Build too, since one that was cut short may have altered the table already.
+        # Compare with the recorded columns too: an interrupted Build may have altered the table already.
         since = difference(was.columns, now.columns, verdict.renames)
         breaking = [*breaking, *_recreating_keys(was.rules, now.rules, {**verdict.renames, **since.renamed})]
         appends = table.header.has_load_procedure and not STRATEGIES[table.load].can_reread
@@ -54,7 +54,7 @@ def _existing(change: Change, table: Table, verdict: Verdict, live: Relation) ->
         change = replace(change, definition=now._replace(generation=verdict.generation))
     if breaking and table.header.prohibit_rebuild:
         return change.prohibited(breaking[0])
-    if breaking or (resets and starts_again(table)):
+    if breaking or (resets and loses_rows_on_reset(table)):
         reasons = breaking or [READS_TWICE]
         # A full table that is becoming incremental may hold rows that its new body will not read.
         can_refill = bool(was and was.rules.is_rebuildable and now.rules.is_rebuildable)

@@ -1,1 +1,1 @@
-"""One module for each command."""
+"""Each command's options and output. Commands that need the same imports share a module."""

@@ -78,10 +78,8 @@ class DuckDBDialect(Dialect):
         values[inserted] = f"coalesce({inserted}, {v.STARTED})"
         for column in map(self.column, target.identity):
             values[column] = f"coalesce({column}, {self._next_identity(target.name)})"
-        return [
-            when(v.ROWS_UPDATED, then=remove, otherwise=[when(v.ROWS_DELETED, then=remove)]),
-            Run(self._insert(target, values, f"{changes} as s\nwhere not {acts('delete')}")),
-        ]
+        insert = Run(self._insert(target, values, f"{changes} as s\nwhere not {acts('delete')}"))
+        return [when(v.ROWS_UPDATED, then=remove, otherwise=[when(v.ROWS_DELETED, then=remove)]), insert]
 
     def create_target(self, target: Target) -> list[str]:
         sequence = f"create sequence if not exists {self.table(self._sequence(target.name))}"

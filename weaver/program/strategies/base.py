@@ -62,7 +62,5 @@ class Strategy(ABC):
         if table.deletes in (Deletes.DELETED_KEYS, Deletes.SURVIVING_KEYS):
             count = Assign([_KEYS_READ], [sql.count_rows], f"from {sql.work('keys')}")
             steps = [count, when(Not(_KEYS_READ), then=steps)]
-        return [
-            Comment("An empty source must not empty the table."),
-            when(Not(v.ROWS_READ), Not(v.IGNORE_THRESHOLDS), then=steps),
-        ]
+        guard = when(Not(v.ROWS_READ), Not(v.IGNORE_THRESHOLDS), then=steps)
+        return [Comment("An empty source must not empty the table."), guard]
