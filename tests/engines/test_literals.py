@@ -4,7 +4,10 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from uuid import UUID
 
+import pytest
+
 from weaver.engines.registry import ENGINES
+from weaver.errors import WeaverError
 
 VALUES = [
     None,
@@ -36,3 +39,21 @@ def test_literals_round_trip(estate):
 def test_a_backslash_does_not_continue_a_line_of_tsql():
     # SQL Server would drop both. Babelfish does not, so the round trip alone would not show it.
     assert "\\\n" not in ENGINES["sqlserver"].dialect.literal("a\\\nb")
+
+
+class Sly:
+    def __str__(self):
+        return "'); drop table Grain.Sack; --"
+
+
+class SlyNumber(int):
+    __str__ = Sly.__str__
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_value_of_an_unknown_type_never_becomes_sql(engine):
+    sql = ENGINES[engine].dialect
+    for value in (Sly(), {"a": "it's"}, ["O'Brien"], timedelta(1), Decimal("NaN"), Decimal("-Infinity")):
+        with pytest.raises(WeaverError, match="cannot be written into"):
+            sql.literal(value)
+    assert sql.literal(SlyNumber(7)) == "7"

@@ -12,6 +12,7 @@ from tests.support.building import assert_settled
 from tests.support.datasets import WINDOWED, ago, dataset, source
 from tests.support.estate import ENGINES, Estate, node_of, on, url_of
 from weaver.engines.registry import open_server
+from weaver.sql.types import TableName
 
 COLUMNS = """OrderNo int, Note varchar(30), Price decimal(9,2), Weight float, Paid bit, Due date,
     Slot time(6), Tag uniqueidentifier, Photo varbinary(8), Changed datetime2(6)"""
@@ -110,3 +111,38 @@ def test_a_source_that_lists_its_columns_stays_built_while_its_server_is_down(es
         port = closed.getsockname()[1]
     monkeypatch.setenv("WEAVER_SOURCE_SHOP", f"postgresql://127.0.0.1:{port}/Shop")
     assert_settled(estate)
+
+
+OWN_TYPES = {
+    "postgres": {
+        """'{"a": "'') --"}'::jsonb""": """{"a": "') --"}""",
+        """'"hi"'::jsonb""": '"hi"',
+        "'null'::jsonb": "null",
+        "'[1.50, 12345678901234567890.123]'::jsonb": "[1.50, 12345678901234567890.123]",
+        "array['O''Brien']": "{O'Brien}",
+        "array[1, 2]": "{1,2}",
+        "interval '1 year 2 mons'": "1 year 2 mons",
+        "int4range(1, 5)": "[1,5)",
+        "'10.0.0.1'::inet": "10.0.0.1",
+    },
+    "duckdb": {
+        "[1, 2]": "[1, 2]",
+        "{'a': 1}": "{'a': 1}",
+        "interval '1 year 2 months'": "1 year 2 months",
+    },
+}
+
+
+@pytest.mark.parametrize("shop", OWN_TYPES, indirect=True)
+def test_a_value_of_a_type_that_tsql_lacks_arrives_as_the_sources_own_text(estate, shop):
+    values = OWN_TYPES[shop.engine]
+    columns = ", ".join(f"{value} as c{n}" for n, value in enumerate(values))
+    table = shop.server.dialect.table(TableName(shop.target, "Feed", "Odd"))
+    with shop.server.session(shop.target) as session:
+        session.run(f"create table {table} as select {columns}")
+    source(estate, "Shop.Odd", "Feed.Odd", "Connection: SHOP")
+    dataset(estate, "Core.Odd", "Shop.Odd")
+    estate.build()
+    estate.loaded("Core.Odd")
+    names = ", ".join(f"c{n}" for n in range(len(values)))
+    assert estate.query(f"select {names} from Core.Odd") == [tuple(values.values())]

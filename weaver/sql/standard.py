@@ -5,12 +5,26 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import ClassVar
+from uuid import UUID
 
+from weaver.errors import DatabaseError
 from weaver.sql import native_types
 from weaver.sql.types import Column, SqlType, TableName, parse_type
 
 TYPE_NOTE = "T-SQL type: "
 _LIST_WIDTH = 80
+
+_CAST_FROM_TEXT: dict[type, str] = {
+    datetime: "datetime2(6)",
+    date: "date",
+    time: "time(6)",
+    float: "float",
+    UUID: "uniqueidentifier",
+}
+
+
+def _in_quotes(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
 
 
 def wrapped(items: Iterable[str]) -> str:
@@ -56,26 +70,28 @@ class StandardSql(ABC):
         return wrapped(self.column(column, alias) for column in columns)
 
     def literal(self, value: object) -> str:
+        """The only way in which a value becomes SQL. A value of an unknown type is refused."""
         if value is None:
             return "null"
         if isinstance(value, str):
             return self._text(value.replace("\0", "\ufffd"))
         if isinstance(value, bool):
             return self._truth(value)
-        if isinstance(value, int | Decimal):
-            digits = format(value, "f") if isinstance(value, Decimal) else str(value)
+        if isinstance(value, int) or (isinstance(value, Decimal) and value.is_finite()):
+            digits = format(Decimal(value), "f")
             return f"({digits})" if value < 0 else digits  # two minus signs would start a comment
         if isinstance(value, bytes):
             return self._bytes(value)
         if isinstance(value, datetime) and value.tzinfo:
             value = value.astimezone(UTC).replace(tzinfo=None)
-        kinds = {datetime: "datetime2(6)", date: "date", time: "time(6)", float: "float"}
+        if type(value) not in _CAST_FROM_TEXT:
+            what = f"The number {value}" if isinstance(value, Decimal) else f"A {type(value).__name__}"
+            raise DatabaseError(f"{what} cannot be written into {self.title}. Read that column as text.")
         text = value.isoformat() if isinstance(value, date | time) else str(value)
-        kind = parse_type(kinds.get(type(value), "uniqueidentifier"))
-        return f"cast('{text}' as {self.type_name(kind)})"
+        return f"cast({_in_quotes(text)} as {self.type_name(parse_type(_CAST_FROM_TEXT[type(value)]))})"
 
     def _text(self, value: str) -> str:
-        return "'" + value.replace("'", "''") + "'"
+        return _in_quotes(value)
 
     def _truth(self, value: bool) -> str:
         return str(value).lower()

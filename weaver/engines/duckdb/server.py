@@ -20,6 +20,8 @@ from weaver.sql.types import Column
 _RESERVED = ("main", "memory", "system", "temp")
 LONGEST_WAIT_SECONDS = 600
 MEMORY_LIMIT = "200MB"
+# T-SQL has nothing like these types, so a Source reads them as DuckDB's own text.
+_READ_AS_TEXT = re.compile(r"\]$|^(STRUCT|MAP|UNION|VARIANT|INTERVAL|TIME WITH)")
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -204,8 +206,11 @@ class _Session(Session):
         return [[Column(name, self.dialect.read_type(type)) for name, type in types]]
 
     def stream(self, query: str) -> Generator[Sequence[Row], None, None]:
+        self._execute(f"select * from (\n{query}\n) limit 0")
+        types = enumerate((str(column[1]) for column in self._cursor.description), 1)
+        values = (f"cast(#{n} as varchar)" if _READ_AS_TEXT.search(type) else f"#{n}" for n, type in types)
         try:
-            self._cursor.execute(query)
+            self._cursor.execute(f"select {', '.join(values)} from (\n{query}\n)")
             while batch := self._cursor.fetchmany(BATCH_ROWS):
                 yield batch
         except duckdb.Error as error:

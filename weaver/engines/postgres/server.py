@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import psycopg
+from psycopg.types.string import TextLoader
 
 from weaver.basics.redaction import redact
 from weaver.engines.address import Address
@@ -21,6 +22,9 @@ logging.getLogger("psycopg").setLevel(logging.WARNING)  # at debug level it quot
 # By SQLSTATE, or by its class.
 CONFLICTS = ("40001", "40P01", "55P03")
 TRANSIENT = ("08", "53", "57P01", "57P02", "57P03", "25P03")
+# A Source's other types, such as jsonb, interval and arrays, are read as the server's own text.
+_READ_AS_VALUES = {"bool", "int2", "int4", "int8", "numeric", "float4", "float8", "bytea", "uuid"}
+_READ_AS_VALUES |= {"date", "time", "timestamp", "timestamptz"}
 _DEFAULTS = {"connect_timeout": 15, "application_name": "weaver", "client_encoding": "utf8"}
 _SETTINGS = {
     "TimeZone": "UTC",
@@ -104,8 +108,14 @@ class _Session(Session):
         with self.transaction():
             self.run("set local idle_in_transaction_session_timeout = 0")
             self.run(f"declare extract cursor for {query}")
-            while batch := self.rows(f"fetch {BATCH_ROWS} from extract"):
-                yield batch
+            with self._cursor() as cursor:
+                for each in psycopg.postgres.types:
+                    for oid in (
+                        (each.array_oid,) if each.name in _READ_AS_VALUES else (each.array_oid, each.oid)
+                    ):
+                        cursor.adapters.register_loader(oid, TextLoader)
+                while batch := cursor.execute(f"fetch {BATCH_ROWS} from extract".encode()).fetchall():
+                    yield batch
 
     def fill(self, table: str, columns: Sequence[Column], batches: Iterable[Sequence[Row]]) -> None:
         statement = f"copy {table} ({self.dialect.listed(columns)}) from stdin".encode()
