@@ -31,7 +31,7 @@ def check(project_folder: PathLike | None = None, *, dialect: str | None = None)
 
 def open_project(folder: PathLike | None, configuration: PathLike | None = None) -> Project:
     """The configuration, if there is one, says which SQL dialect the bodies are written in."""
-    path = find_configuration(configuration, folder or ".", ".")
+    path = find_configuration(configuration, folder)
     return read_project(project_folder(folder), read_configuration(path).dialect if path else "tsql")
 
 

@@ -32,7 +32,7 @@ def package(output: Path, workspace_config: PathLike | None = None) -> Package:
     """The same inputs give the same bytes."""
     if output.suffix.lower() != ".zip":
         raise CommandError(f"{output} does not end in .zip. Name the file to write, such as weaver-app.zip.")
-    path = find_configuration(workspace_config, ".")
+    path = find_configuration(workspace_config)
     if not path:
         raise ConfigError(f"There is no {CONFIGURATION} here. Name the file with --workspace-config.")
     configuration = read_configuration(path)

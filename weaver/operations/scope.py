@@ -65,14 +65,16 @@ class Scope:
             yield catalogue
 
 
-def find_configuration(named: PathLike | None, *folders: PathLike | None) -> Path | None:
-    """The named file, else WEAVER_CONFIG's, else the first workspace-config.yml in these folders."""
+def find_configuration(named: PathLike | None, source: PathLike | None = None) -> Path | None:
+    """The named file, else WEAVER_CONFIG's, else the one here or in the project's folder, `source`."""
     if named := named or os.environ.get("WEAVER_CONFIG"):
         if not Path(named).is_file():
             raise ConfigError(f"There is no configuration file {named}. Correct the path.")
         return Path(named)
-    names = (CONFIGURATION, "workspace-config.yaml")
-    candidates = (Path(folder) / name for folder in folders if folder for name in names)
+    folders = [Path(), Path(source or ".")]
+    if any(each.name.lower() == "warehouse" for each in Path().iterdir()):
+        folders.reverse()  # the configuration here is for the project here
+    candidates = (folder / name for folder in folders for name in (CONFIGURATION, "workspace-config.yaml"))
     return next(filter(Path.is_file, candidates), None)
 
 
@@ -84,8 +86,7 @@ def find_scope(
     session: Observer | None = None,
     source: PathLike | None = None,
 ) -> Scope:
-    folders = [] if workspace else [".", source]
-    path = find_configuration(workspace_config, *folders)
+    path = find_configuration(workspace_config, source)
     if not path and not workspace:
         raise ConfigError(
             f"There is no {CONFIGURATION} here. Go to the project's folder, name the file with "

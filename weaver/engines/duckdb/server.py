@@ -64,6 +64,7 @@ class DuckDBFolder(Server):
     def create(self, database: str) -> None:
         if database.lower() in _RESERVED:
             raise ConfigError(f'DuckDB keeps the name "{database}" for itself. Give the Warehouse another.')
+        self._check_case(database)
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -72,6 +73,18 @@ class DuckDBFolder(Server):
             ) from None
         with self.held(), self._lock:
             self._attach(database)
+
+    def _check_case(self, database: str) -> None:
+        """DuckDB cannot attach two files whose names differ only by case."""
+        for other in (
+            each for each in self._files() if each != database and each.lower() == database.lower()
+        ):
+            if database in self._files():
+                raise ConfigError(
+                    f"{self._folder} holds both {database}.duckdb and {other}.duckdb, which DuckDB cannot "
+                    "tell apart. Delete the one that you do not use."
+                )
+            raise ConfigError(f'There is no Warehouse/{database} in {self._folder}. Did you mean "{other}"?')
 
     def connect(self, database: str) -> Session:
         if not self.exists(database):
@@ -129,6 +142,7 @@ class DuckDBFolder(Server):
         assert self._engine
         file = self._folder / f"{database}.duckdb"
         if database not in self._attached:
+            self._check_case(database)
             try:
                 path = self.dialect.literal(str(file))
                 self._engine.execute(f"attach {path} as {self.dialect.quote(database)}")
