@@ -5,10 +5,12 @@ import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import click
 import pytest
 
+from tests.support.estate import on
 from weaver.cli.main import cli
 
 PLANT = "Warehouse/Shop/Stock.Plant.sql"
@@ -180,3 +182,33 @@ def test_a_load_imports_no_parser_and_nothing_of_azure(starter):
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
     assert b"load succeeded" in printed
     assert printed.splitlines()[-1] == b"[]"
+
+
+def test_a_weak_pepper_does_not_garble_the_products_words_or_a_querys_rows(starter, run, monkeypatch):
+    monkeypatch.setenv("WEAVER_PEPPER", "test")
+    run("load")
+    assert "test passed" in run("test").stdout
+    assert "contested" in run("query", "Warehouse/Shop", "select 'contested' as Word").stdout
+
+
+def test_json_stays_valid_for_numbers_that_it_has_no_spelling_for(run):
+    Path("workspace-config.yml").write_text("workspace: W\ndialect: duckdb")
+    printed = run(
+        "query", "Warehouse/A", "select 'nan'::double, '-inf'::double, 0.1::double", "--json"
+    ).stdout
+    assert json.loads(printed, parse_constant=pytest.fail)["rows"] == [["NaN", "-Infinity", 0.1]]
+
+
+@on("duckdb")
+def test_the_tables_that_one_failure_holds_back_take_a_few_lines(estate):
+    estate.table("Aim.Bad", "Schema: {N: int}", "if 1 = 1 throw 50001, 'It broke.', 1; select 1 as N")
+    for n in range(6):
+        estate.table(f"Below.T{n}", "", "select N from Aim.Bad")
+        estate.table(f"Other.T{n}", "", "select 1 as N")
+    estate.build()
+    for printed in (estate.cli("load", "--concurrency", "1").stdout, estate.cli("runs", "show").stdout):
+        assert [line.split(maxsplit=2)[1:] for line in printed.splitlines() if "○" in line] == [
+            ["blocked", "Below.T0, Below.T1, Below.T2 and 3 more, which --json lists"],
+            ["pending", "Other.T0, Other.T1, Other.T2 and 3 more, which --json lists"],
+        ]
+        assert "It broke." in printed

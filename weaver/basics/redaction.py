@@ -1,6 +1,12 @@
-"""Keeping passwords, tokens, the pepper and webhook addresses out of every message."""
+"""Keeping passwords, tokens, the pepper and webhook addresses out of every message.
+
+Errors and sample rows are redacted where they arise. The product's own words are not, since a weak secret
+such as "test" would garble them and show by the gaps.
+"""
 
 import os
+from collections.abc import Iterable
+from typing import Any
 
 _SETTINGS = ("WEAVER_PEPPER", "WEAVER_NOTIFY_URL", "WEAVER_APP_KEY")
 _SHORTEST = 4  # hiding every "a" would make a message unreadable, and the gaps would reveal the secret
@@ -17,3 +23,7 @@ def redact(text: str) -> str:
         if len(secret) >= _SHORTEST:
             text = text.replace(secret, "***")
     return text
+
+
+def redact_row(row: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(redact(value) if isinstance(value, str) else value for value in row)

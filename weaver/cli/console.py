@@ -1,4 +1,4 @@
-"""Writing to the terminal. All output passes through here, to hide secrets and escape control codes."""
+"""Writing to the terminal. All output passes through here, to escape control codes."""
 
 import json
 import os
@@ -38,7 +38,8 @@ def emit(value: object) -> None:
     def encode(each: object) -> object:
         return each.to_mapping() if isinstance(each, Report) else as_json(each)
 
-    click.echo(json.dumps(value, indent=2, default=encode))
+    # JSON has no NaN or Infinity, so those become text.
+    click.echo(json.dumps(json.loads(json.dumps(value, default=encode), parse_constant=str), indent=2))
 
 
 def suggest(folder: Path, commands: dict[str, str]) -> None:

@@ -135,7 +135,7 @@ def _report_error(error: WeaverError | OSError, *, as_json: bool) -> None:
         error = CommandError(f"{place} cannot be used: {error.strerror}. Check its path and permissions.")
     problems = getattr(error, "problems", None)
     for message in problems or [error]:
-        console.line(f"error: {message}", err=True)
+        console.line(f"error: {redact(str(message))}", err=True)
     if as_json:
         found: dict[str, Any] = {"message": redact(str(error))}
         result, report = getattr(error, "result", None), getattr(error, "report", None)  # of a failed load

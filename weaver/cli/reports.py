@@ -1,7 +1,7 @@
 """The reports of loads and tests, as the console shows them."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from textwrap import indent
@@ -10,11 +10,11 @@ from weaver.cli import console, progress
 from weaver.cli.options import Invocation
 from weaver.errors import LoadError
 from weaver.program.variables import COUNTS
-from weaver.run.reports import LIVE, LoadRunReport, ValidationRunReport
+from weaver.run.reports import LIVE, LoadNode, LoadRunReport, ValidationRunReport
 
 _MARKS = {"succeeded": "✓", "succeeded_with_rejects": "!", "failed": "✗", "invalid": "✗", "validated": " "}
 _FINAL = ("succeeded", "succeeded_with_rejects", "failed", "invalid", "blocked", "pending", "skipped")
-_SHOWN_ROWS = 20
+_SHOWN_ROWS, _NAMED = 20, 3
 
 
 def watch(call: Invocation, title: str, run: Callable[[], LoadRunReport]) -> bool:
@@ -49,13 +49,18 @@ def _load_lines(report: LoadRunReport) -> Iterator[str]:
     headline = ("plan" if report.dry_run else "load") + (" (reload)" if report.reload else "")
     yield f"\n{headline} {report.status}: {items}\n"
     listed = [node for node in report.nodes if report.dry_run or node.status != "succeeded" or node.messages]
-    parents = report.parents()
-    for node in listed:
+    parents, held_back = report.parents(), _held_back(report)
+    summed_up = {node.node_id for nodes in held_back for node in nodes}
+    for node in (each for each in listed if each.node_id not in summed_up):
         counts = progress.counts(node.rows.to_mapping()) if node.rows else ""
         yield f"  {_MARKS.get(node.status, '○')} {node.status:<10} {node.node_id}{counts}"
         if report.dry_run and parents[node.node_id]:
             yield f"      after {', '.join(parents[node.node_id])}"
         yield from (indent(note.message, " " * 6) for note in node.messages)
+    for nodes in held_back:
+        some = ", ".join(node.logical_id.rpartition("/")[2] for node in nodes[:_NAMED])
+        yield f"  ○ {nodes[0].status:<10} {some} and {len(nodes) - _NAMED:,} more, which --json lists"
+        yield from (indent(note.message, " " * 6) for note in nodes[0].messages)
     notes = [f"  {note.message}" for note in report.messages if note.severity != "info"]
     yield from notes
     if listed or notes:
@@ -66,6 +71,15 @@ def _load_lines(report: LoadRunReport) -> Iterator[str]:
         yield f"Plan\n  {len(report.nodes):>3} selected"
     else:
         yield from _load_summary(report)
+
+
+def _held_back(report: LoadRunReport) -> list[list[LoadNode]]:
+    """Each large group of nodes that did not run for the same reason."""
+    groups = defaultdict(list)
+    for node in report.nodes:
+        if node.status in ("blocked", "pending", "waiting") and not report.dry_run:
+            groups[node.status, *(note.message for note in node.messages)].append(node)
+    return [nodes for nodes in groups.values() if len(nodes) > _NAMED]
 
 
 def _load_summary(report: LoadRunReport) -> Iterator[str]:

@@ -4,14 +4,12 @@ import re
 from datetime import date, time
 from decimal import Decimal
 
-from weaver.basics.redaction import redact
-
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def plain(text: str) -> str:
-    """Secrets are hidden, and control characters shown as escapes, so that they cannot drive a terminal."""
-    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), redact(text))
+    """Control characters are shown as escapes, so that they cannot drive a terminal."""
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def shown(value: object) -> str:

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from weaver.basics.identity import ObjectId, warehouse_name
+from weaver.basics.redaction import redact_row
 from weaver.basics.report import Report
 from weaver.catalogue.database import Database
 from weaver.engines.session import Session
@@ -59,5 +60,7 @@ def _by_reason(session: Session, name: TableName, node: LoadNode) -> list[Reject
     for reason, count in sorted(session.rows(f"select {column}, count(*) from {table} group by {column}")):
         first = sql.first(ROWS_SHOWN, f"* from {table} where {column} = {sql.literal(reason)}")
         columns, rows = session.results(first)[-1]  # the reason is the last column
-        found.append(Rejects(node.logical_id, reason, count, columns[:-1], [row[:-1] for row in rows]))
+        found.append(
+            Rejects(node.logical_id, reason, count, columns[:-1], [redact_row(row[:-1]) for row in rows])
+        )
     return found

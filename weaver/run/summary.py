@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
+from weaver.basics.redaction import redact_row
 from weaver.basics.states import EventKind, NodeStatus, Result, RunStatus, Task
 from weaver.basics.text import iso
 from weaver.catalogue.workflows import Event, Workflow
@@ -195,7 +196,7 @@ def validation_node(
         started_at=iso(outcome.started),
         finished_at=iso(outcome.started and outcome.at),
         error_message=outcome.message,
-        diagnostics=rows and [dict(zip(rows.columns, row, strict=True)) for row in rows.rows],
+        diagnostics=rows and [dict(zip(rows.columns, redact_row(row), strict=True)) for row in rows.rows],
         **counts,
     )
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import click
 
+from weaver.basics.redaction import redact
 from weaver.cli import console, options
 from weaver.cli.options import Invocation, Unsuccessful, command
 from weaver.config.workflow_file import read_workflows
@@ -72,7 +73,8 @@ def _parse(arguments: Sequence[str], file: Path) -> _Entry:
     for url in (each.removeprefix("--connection=") for each in arguments if "://" in each):
         with suppress(ConfigError):
             Address.parse(url)  # so that its password is hidden from here on
-    text, rest = plain(f"weaver {shlex.join(arguments)}"), list(arguments)
+    hidden = [redact(each) if "://" in each else each for each in arguments]
+    text, rest = plain(f"weaver {shlex.join(hidden)}"), list(arguments)
     root = click.get_current_context().find_root()
     found = root.command
     try:
