@@ -14,6 +14,7 @@ from weaver.sql.tokens import Tokens, edited, tokenize
 from weaver.sql.words import UNRESERVED_VERBS, VERBS, words
 
 _PLACEHOLDER = re.compile(r"\{\{\s*DELTA_CUTOFF\s*\}\}", re.IGNORECASE)
+_TEMPLATE = re.compile(r"\{%|\{\{(?!\s*')")  # DuckDB's {{'a': 1}: 2} is a map, and no template
 _IN_A_WORD = re.compile(r"[\w@#$]")
 _GO = re.compile(r"\bgo\b", re.IGNORECASE)
 _COMPOUND = words("if while block try")
@@ -50,7 +51,7 @@ def one_batch(text: str, dialect: str, line: int) -> tuple[str, int]:
 
 def with_cutoff(text: str, dialect: str, line: int) -> tuple[str, int | None]:
     """The text with a variable for each `{{DELTA_CUTOFF}}`, and the line of the first, if there is one."""
-    if "{{" not in text:
+    if "{" not in text:
         return text, None
     tokens = tokenize(text, dialect, line)
     edits, lines = [], []
@@ -59,10 +60,12 @@ def with_cutoff(text: str, dialect: str, line: int) -> tuple[str, int | None]:
         if token.kind == "string" and _PLACEHOLDER.fullmatch(token.text):
             if dialect != "tsql" and tokens.word(index - 1) == "timestamp":
                 start = tokens[index - 1].start
-        elif token.word == "{" == tokens.word(index + 1) and tokens.word(index + 3) == "}":
+        elif token.word == "{" and _TEMPLATE.match(text, start):
             match = _PLACEHOLDER.match(text, start)
             if not match:
-                message = "The only placeholder is {{DELTA_CUTOFF}}. Correct or remove this one."
+                message = (
+                    "The only placeholder is {{DELTA_CUTOFF}}, and Jinja is not read. Correct or remove this."
+                )
                 raise SqlError(message, token.line)
             end = match.end()
         else:

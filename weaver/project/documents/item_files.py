@@ -44,7 +44,8 @@ def _shortcut(item: str, section: str, destination: str, written: str, path: str
     if not destination.startswith(prefix):
         raise ValueError(f"must be in this item. Write it as {prefix}Schema.Object.")
     schema, name = fields.declared_name(destination.removeprefix(prefix))
-    malformed = ValueError(f'has the source "{written}". Write it as Warehouse/Name/Schema.Object.')
+    place = "Lakehouse/Name/Tables" if written.lower().startswith("lakehouse/") else "Warehouse/Name"
+    malformed = ValueError(f'has the source "{written}". Write it as {place}/Schema.Object.')
     match written.split("/"):
         case ["Warehouse", database, local]:
             from_warehouse = True
