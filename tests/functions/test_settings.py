@@ -2,8 +2,10 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
@@ -155,3 +157,20 @@ def test_a_webhook_that_fails_is_only_logged(webhook, monkeypatch, caplog):
         announce_unstarted("nightly", "Test", "Why.")
     reasons = [entry["reason"].partition(".")[0] for entry in logged(caplog, "notify_failed")]
     assert reasons == ["HTTP 404", "HTTP 302", "MissingSchema"]
+
+
+def test_a_webhook_that_answers_a_byte_at_a_time_is_given_up(monkeypatch, caplog):
+    monkeypatch.setattr("weaver.run.webhook.DEADLINE_SECONDS", 0.3)
+    done = threading.Event()
+    with socket.create_server(("127.0.0.1", 0)) as server:
+
+        def drip():
+            with server.accept()[0] as connection:
+                while not done.wait(0.05):
+                    connection.send(b"H")
+
+        threading.Thread(target=drip, daemon=True).start()
+        monkeypatch.setenv("WEAVER_NOTIFY_URL", f"http://127.0.0.1:{server.getsockname()[1]}")
+        announce_unstarted("nightly", "Test", "Why.")
+        done.set()
+    assert "No answer" in logged(caplog, "notify_failed")[0]["reason"]

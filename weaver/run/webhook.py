@@ -1,15 +1,27 @@
 """Posting to the webhook."""
 
 import logging
+import threading
 from collections.abc import Mapping
 from typing import Any
 
 import requests
 from requests.adapters import HTTPAdapter, Retry
 
+DEADLINE_SECONDS = 25
+
 
 def post(url: str, body: Mapping[str, Any]) -> str | None:
     """Returns the kind of failure, if any. The error's own text is dropped: it holds the secret address."""
+    # In a thread, since the client's time limit is for each byte and a slow server could stretch it for ever.
+    outcomes: list[str | None] = []
+    thread = threading.Thread(target=lambda: outcomes.append(_post(url, body)), daemon=True)
+    thread.start()
+    thread.join(DEADLINE_SECONDS)
+    return outcomes[0] if outcomes else f"No answer in {DEADLINE_SECONDS} seconds"
+
+
+def _post(url: str, body: Mapping[str, Any]) -> str | None:
     logging.getLogger("urllib3").setLevel(logging.ERROR)  # it would log the address
     retry = Retry(
         2,
@@ -23,7 +35,8 @@ def post(url: str, body: Mapping[str, Any]) -> str | None:
         with requests.Session() as http:
             http.mount("http://", HTTPAdapter(max_retries=retry))
             http.mount("https://", HTTPAdapter(max_retries=retry))
-            code = http.post(url, json=body, timeout=10, allow_redirects=False).status_code
+            with http.post(url, json=body, timeout=10, allow_redirects=False, stream=True) as reply:
+                code = reply.status_code
     except (requests.RequestException, ValueError) as error:
         return type(error).__name__
     return None if code < 300 else f"HTTP {code}"
