@@ -8,7 +8,7 @@ import pytest
 from weaver.basics.identity import ObjectId
 from weaver.catalogue.workflows import Event
 from weaver.run.plan import Node, Options, Plan
-from weaver.run.state import MOST_CONFLICTS, MOST_DEATHS, State
+from weaver.run.state import DEFAULT_RETRIES, MOST_CONFLICTS, MOST_DEATHS, State
 
 NOW = datetime(2030, 1, 1, 12)
 
@@ -110,7 +110,7 @@ def test_a_load_that_outlives_its_timeout_is_failed_from_outside_but_one_that_di
 def test_a_write_made_again_after_a_lost_reply_counts_once():
     retry = event("retry", "Rye")._replace(id="a")
     repeated = state(retry, retry._replace(at=NOW))
-    assert repeated.retries_left(PLAN.nodes["Rye"], conflict=False) == 2
+    assert repeated.retries_left(PLAN.nodes["Rye"], conflict=False) == DEFAULT_RETRIES - 1
 
 
 def test_conflicts_are_retried_whatever_retries_says():

@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import threading
 from pathlib import Path
 from urllib.parse import quote
 
@@ -44,6 +45,11 @@ class Postgres:
     def restart(self) -> None:
         """Crash the server, and return when it has recovered."""
         self._control("restart", "--mode=immediate")
+
+    def pause(self, seconds: float) -> None:
+        """Crash the server now, and start it again later."""
+        self._control("stop", "--mode=immediate")
+        threading.Timer(seconds, self._control, ["start"]).start()
 
     def stop(self) -> None:
         if (self._data / "postmaster.pid").exists():

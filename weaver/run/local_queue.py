@@ -11,7 +11,7 @@ from weaver.run.queues import Message
 from weaver.run.runs import Run
 from weaver.run.worker import Worker
 
-MOST_DELIVERIES = 5
+MOST_DELIVERIES = 12  # enough to outlast a failover of the catalogue
 
 
 class LocalQueue:

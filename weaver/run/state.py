@@ -12,7 +12,7 @@ from weaver.catalogue.workflows import Event
 from weaver.run.plan import Node, Options, Plan
 
 LEASES = (EventKind.CLAIMED, EventKind.RENEWED)
-DEFAULT_RETRIES = 3
+DEFAULT_RETRIES = 6  # their pauses add up to over a minute, which is how long a failover may take
 DEFAULT_TIMEOUT_SECONDS = 2 * 3600
 MOST_CONFLICTS = 10  # on Fabric even a lone writer meets them, whatever `Retries` says
 MOST_DEATHS = 10

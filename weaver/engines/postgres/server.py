@@ -1,6 +1,7 @@
 """PostgreSQL, through psycopg."""
 
 import logging
+import re
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -62,6 +63,10 @@ class PostgresServer(Server):
         return session
 
     def _refused(self, database: str, reason: str) -> DatabaseError:
+        if re.search("too many (connections|clients)|remaining connection slots", reason):
+            self.close_idle()  # this process may be holding the ones that it needs
+            message = f"{self} has no free connection. Allow more, or lower warehouse_concurrency."
+            return DatabaseError(message, conflict=True)
         if "password" in reason or "role " in reason or "pg_hba" in reason:
             remedy = "Check the user and password in the connection."
             return DatabaseError(f"{self} refused the sign-in. {remedy}")
