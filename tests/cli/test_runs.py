@@ -48,9 +48,9 @@ def test_a_failed_run_is_explained_and_resumed(estate, run, run_json):
 
     estate.query("delete from Feed.Sack where Crop = 'Oats'")
     resumed = run_json("runs", "resume", id)
-    assert [node["logical_id"].rpartition(".")[2] for node in resumed["nodes"]] == ["Sack", "Tally"]
+    assert [node["logical_id"].rpartition(".")[2] for node in resumed["nodes"]] == ["Alone", "Sack", "Tally"]
     listed = run_json("runs", "list", "--limit", "2")["runs"]
-    assert [each["status"] for each in listed] == ["succeeded", "failed"]
+    assert [each["status"] for each in listed] == ["succeeded", "partially_succeeded"]
     assert id in run("runs", "list").stdout
     assert "What to do" not in run("runs", "show").stdout
     assert "had already ended" in run("runs", "cancel", id).stdout
@@ -98,3 +98,19 @@ def test_an_empty_run_has_a_page(run, starter):
     run("load", "--stale")
     run("runs", "show", "--html", "r.html")
     assert "This run has no nodes" in Page("r.html").text
+
+
+@on("duckdb")
+def test_resume_brings_a_corrected_row_through_the_tables_above_its_reject(estate, run):
+    estate.feed("Sack", "Sack int, Crop varchar(9)", "(1, null)")
+    estate.table("Copy.Sack", "Dependencies: []", "select Sack, Crop from Feed.Sack")
+    estate.table("Grain.Sack", "Primary key: Sack\nNot null: [Crop]", "select Sack, Crop from Copy.Sack")
+    estate.table("Grain.Also", "", "select Crop from Copy.Sack")
+    estate.table("Copy.Daily", "Incremental: true", "select Sack from Copy.Sack")
+    estate.build()
+    run("load", "--concurrency", "1", code=1)
+
+    estate.query("update Feed.Sack set Crop = 'Rye'")
+    run("runs", "resume")
+    assert estate.query("select Crop from Grain.Sack union all select Crop from Grain.Also") == [("Rye",)] * 2
+    assert estate.query("select count(*) from Copy.Daily") == [(1,)]

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from weaver.basics.graphs import reach
 from weaver.basics.report import Report
 from weaver.basics.states import EventKind, RunStatus
 from weaver.basics.text import iso
+from weaver.catalogue.definitions import Estate
 from weaver.catalogue.workflows import Workflow
 from weaver.errors import CommandError
 from weaver.operations.load import run_here
@@ -80,7 +82,16 @@ def left_to_do(worker: Worker, workflow: Workflow) -> Options:
         raise RunIsLive(f"The run {workflow.id} is still going. Wait for it, or cancel it first.")
     if not run.plan.nodes:  # it ended before it was planned
         return run.options
-    left = [str(node.object) for node in run.plan.order if not state.succeeded(node.id)]
+    # Rows that were refused are corrected at their source, so they have to come through each table above.
+    plan = run.plan
+    refused = [id for id in plan.nodes if (outcome := state.outcome(id)) and outcome.details.get("refusal")]
+    above = reach(refused, lambda id: plan.nodes[id].parents)
+    again = set(reach(above, lambda id: plan.dependents[id]))
+    if not run.options.reload:  # an append-only table with no window would take its rows twice
+        installed = Estate(worker.runs.catalogue).objects
+        appends = {id for id, facts in installed.items() if facts.load and not facts.strategy.can_reread}
+        again = {id for id in again if plan.nodes[id].object not in appends}
+    left = [str(node.object) for node in plan.order if node.id in again or not state.succeeded(node.id)]
     return run.options.model_copy(update={"only": left, "stale": False, "as_of": None})
 
 

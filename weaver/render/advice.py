@@ -28,4 +28,7 @@ def next_steps(report: LoadRunReport) -> list[str]:
     if not report.succeeded and report.status != RunStatus.SKIPPED:
         what = f"the {counted(left, 'node')} that did not succeed" if left else "it"
         steps.append(f"Run {what} again: weaver runs resume {id}")
+        is_refused = all(node.rows and node.rows.is_refusal for node in failed)
+        if (not is_refused or not failed) and report.edges and report.status != RunStatus.CANCELLED:
+            steps.append("Or, if you correct rows at their source, read it again too: weaver load")
     return steps
