@@ -26,6 +26,8 @@ BAD_BODIES = [
     ({"reload": "perhaps"}, "reload"),
     ({"reload": True, "stale": True}, "reload"),
     ({"reload": True, "names": "Grain.Sack"}, "reload"),
+    ({"reload": True, "names": []}, "names"),
+    ({"reload": True, "items": [], "names": None}, "items"),
     ({"as_of": "2030-01-01T00:00:00Z"}, "as_of"),
     ({"as_of": "2030-01-01T00:00:00", "stale": True}, "as_of"),
     ({"as_of": "0001-01-01T00:00:00+14:00", "stale": True}, "as_of"),

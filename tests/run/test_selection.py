@@ -184,3 +184,14 @@ def test_a_reload_that_a_reader_could_not_follow_needs_that_reader_too(estate):
             weaver.load(names=name, reload=True)
         assert estate.load(names=name, reload=True, descendants=True).status == "succeeded"
     assert selected(names="Flour.Shelf", reload=True) == ["Flour.Shelf"]
+
+
+@on("duckdb")
+@pytest.mark.parametrize("empty", [{"names": []}, {"items": ()}, {"names": iter([])}])
+def test_an_empty_list_never_reloads_everything(estate, empty):
+    estate.table("Grain.One", "", "select 1 as N")
+    estate.build()
+    with pytest.raises(weaver.CommandError, match="is empty, so every table would be reloaded"):
+        weaver.load(reload=True, **empty)
+    assert weaver.load(reload=True).succeeded
+    assert weaver.load(**empty).succeeded

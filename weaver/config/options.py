@@ -1,7 +1,7 @@
 """A run's options, which the command line, HTTP requests and schedules share."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -107,3 +107,12 @@ def read_time(value: str | datetime, field: str) -> datetime:
         if moment.tzinfo:
             return moment.astimezone(UTC)
     raise CommandError(f'"{value}" is not a time with a zone. Write it like 2026-03-01T09:30:00Z.', field)
+
+
+def refuse_empty_selection(given: Mapping[str, Any]) -> None:
+    """An empty list selects everything, which a caller who computed it would not want reloaded."""
+    for key in ("items", "names"):
+        if given.get("reload") and given.get(key) is not None and not given[key]:
+            raise CommandError(
+                f"{key} is empty, so every table would be reloaded. Fill it, or leave it out.", key
+            )

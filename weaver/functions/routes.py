@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from weaver.basics.redaction import redact
 from weaver.catalogue.workflows import Workflow
-from weaver.config.options import RunRequest
+from weaver.config.options import RunRequest, refuse_empty_selection
 from weaver.errors import CommandError, DatabaseError, IdentityError, WeaverError, did_you_mean
 from weaver.functions.app import App, start
 from weaver.functions.replies import Accepted, Fault, Progress, Refusal, RunList
@@ -73,7 +73,10 @@ def _request(request: HttpRequest) -> RunRequest:
         message = f"The body is over {MOST_REQUEST_BYTES:,} bytes. Send only the run's options."
         raise CommandError(message, "body")
     try:
-        return RunRequest.model_validate_json(body.decode("utf-8-sig").strip() or "{}")
+        text = body.decode("utf-8-sig").strip() or "{}"
+        asked = RunRequest.model_validate_json(text)
+        refuse_empty_selection(json.loads(text) | {"reload": asked.reload})
+        return asked
     except UnicodeDecodeError:
         message = "The body is not UTF-8. Send it as application/json; charset=utf-8."
         raise CommandError(message, "body") from None

@@ -6,7 +6,7 @@ from typing import Any
 
 from weaver.catalogue.database import Database
 from weaver.catalogue.retention import prune_if_due
-from weaver.config.options import RunOptions, read_time
+from weaver.config.options import RunOptions, read_time, refuse_empty_selection
 from weaver.errors import DatabaseError
 from weaver.operations.scope import Names, PathLike, Scope, find_scope, listed
 from weaver.run.local import drive
@@ -39,7 +39,9 @@ def load(
     session: Observer | None = None,
 ) -> LoadRunReport:
     """Raises `LoadError`, which holds the report, if a node fails and the run is not `fault_tolerant`."""
+    items, names = (None if each is None else listed(each) for each in (items, names))
     given = locals()
+    refuse_empty_selection(given)
     scope = find_scope(workspace, catalogue, workspace_config, connection, session, source)
     options = options_for(scope, **{name: given[name] for name in RunOptions.model_fields if name in given})
     with scope.installed() as installed:

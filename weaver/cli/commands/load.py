@@ -33,7 +33,8 @@ def _run_options(function: Command) -> Command:
 @options.app
 def load(call: Invocation, source: str | None, app: str | None, **request: Any) -> bool:
     """Load the installed tables, in dependency order."""
-    request |= {"items": [*request["items"], *request.pop("more_items")], "names": list(request["names"])}
+    items = [*request["items"], *request.pop("more_items")]
+    request |= {"items": items or None, "names": list(request["names"]) or None}
 
     def run() -> LoadRunReport:
         if app:  # the HTTP client is slow to import, so a local load goes without it
