@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.datasets import ORDERS, WINDOWED, ago, dataset, source
 from tests.support.estate import counts, node_of, on
+from weaver.program.positions import cutoff
+from weaver.project.model import Window
 
 MERGE = "Incremental strategy: merge\nHandle deletes: true"
 
@@ -199,3 +201,37 @@ def test_a_stamp_that_is_rounded_up_into_the_window_does_not_get_its_row_deleted
     estate.load()
     move_bookmark(estate, "Core.Orders", datetime(2024, 1, 1, 10, 0, 0, 800_000))
     assert estate.loaded("Core.Orders") == (0, 0, 0, 0, 0)
+
+
+def test_a_sibling_with_a_later_bookmark_keeps_its_rows_before_the_clocks_go_back(estate):
+    rows = "(1, 'Ann', 'PT', '2025-10-25T22:30:00'), (2, 'Bo', 'PT', '2025-10-25T23:30:00')"
+    estate.feed("Orders", ORDERS, rows)
+    source(estate, "Till.Orders", "Feed.Orders", WINDOWED, "Time zone: Europe/Lisbon")
+    bookmarks = {"Core.Early": datetime(2025, 10, 25, 21, 50), "Core.Late": datetime(2025, 10, 25, 22, 10)}
+    for name in bookmarks:
+        dataset(estate, name, "Till.Orders", MERGE)
+    estate.build()
+    estate.load()
+    for name, moment in bookmarks.items():
+        move_bookmark(estate, name, moment)
+    assert estate.load().succeeded
+    assert orders(estate, "Core.Early") == orders(estate, "Core.Late") == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("zone", "change"),
+    [
+        ("Europe/Lisbon", "2025-10-26T01"),
+        ("Australia/Adelaide", "2025-04-05T16"),
+        ("Europe/Oslo", "2025-03-30T01"),
+    ],
+)
+def test_the_cutoff_is_the_earliest_time_that_the_sources_clock_will_still_show(estate, zone, change):
+    sql, start = estate.server.dialect, datetime.fromisoformat(change) - timedelta(hours=4)
+    minutes = [start + timedelta(minutes=n) for n in range(8 * 60)]
+    shown = [each.replace(tzinfo=UTC).astimezone(ZoneInfo(zone)).replace(tzinfo=None) for each in minutes]
+    places = range(0, 6 * 60, 17)
+    estate.query("select 1")
+    with estate.server.session(estate.target) as session:
+        cutoffs = [cutoff(Window("", time_zone=zone), sql.literal(minutes[n]), sql) for n in places]
+        assert [session.rows(f"select {each}")[0][0] for each in cutoffs] == [min(shown[n:]) for n in places]

@@ -11,7 +11,7 @@ from weaver.program.vocabulary import Vocabulary
 from weaver.project.model import DatasetTable, RawTable, Stored, Table, Window
 from weaver.sql.types import DATETIME, START_OF_TIME
 
-_LONGEST_CLOCK_CHANGE = timedelta(hours=3)
+_HALF_HOUR = timedelta(minutes=30)
 _NEXT_WINDOW, _NEXT_BOOKMARK = Variable("next_window", DATETIME), Variable("next_bookmark", DATETIME)
 
 
@@ -103,12 +103,18 @@ def cutoff(window: Window, bookmark: str, sql: Vocabulary) -> str:
     """The bookmark less the lookback, on the source's clock. 1900 stays 1900."""
     moment = sql.earlier(bookmark, window.lookback) if window.lookback else bookmark
     if window.time_zone != "UTC":
-        # If the clocks go back soon after, later rows bear earlier stamps: take the smaller offset.
-        ahead = sql.in_zone(sql.earlier(moment, -_LONGEST_CLOCK_CHANGE), window.time_zone)
-        here, after = sql.in_zone(moment, window.time_zone), sql.earlier(ahead, _LONGEST_CLOCK_CHANGE)
-        moment = f"case when {after} < {here} then {after} else {here} end"
+        # If the clocks go back soon after, later rows bear earlier stamps. So take the earliest time that the
+        # source's clock will show from then on. A later bookmark then never gives an earlier cutoff.
+        moment = _least([sql.in_zone(each, window.time_zone) for each in (moment, *_half_hours(moment, sql))])
     first = sql.literal(START_OF_TIME)
     return f"case when {bookmark} > {first} then {moment} else {first} end"
+
+
+def _half_hours(after: str, sql: Vocabulary) -> list[str]:
+    """The next four. Clocks change on the hour or the half hour, and by two hours at most."""
+    hour, nearest_hour = (sql.start_of_hour(each) for each in (after, sql.earlier(after, -_HALF_HOUR)))
+    ahead = [(hour, 2), (hour, 4), (nearest_hour, 1), (nearest_hour, 3)]
+    return [sql.earlier(start, -halves * _HALF_HOUR) for start, halves in ahead]
 
 
 def _least(moments: list[str]) -> str:

@@ -159,6 +159,9 @@ class StandardSql(ABC):
     def earlier(self, moment: str, by: timedelta) -> str:
         return f"{moment} - interval '{by.total_seconds():f} seconds'"
 
+    def start_of_hour(self, moment: str) -> str:
+        return f"date_trunc('hour', {moment})"
+
     def milliseconds(self, start: str, end: str) -> str:
         return f"cast(1000 * extract(epoch from {end} - {start}) as bigint)"
 

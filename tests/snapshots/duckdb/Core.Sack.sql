@@ -87,7 +87,12 @@ select case when coalesce($reload, 0) <> 0 then cast('1900-01-01T00:00:00' as ti
 -- $next_window :=
 select coalesce($extract_window, case when $since > cast('1900-01-01T00:00:00' as timestamp) then $since - interval '86400.000000 seconds' else cast('1900-01-01T00:00:00' as timestamp) end);
 -- $weaver_cutoff :=
-select case when $since > cast('1900-01-01T00:00:00' as timestamp) then case when (($since - interval '86400.000000 seconds' - interval '-10800.000000 seconds') at time zone 'UTC' at time zone 'Europe/Oslo') - interval '10800.000000 seconds' < (($since - interval '86400.000000 seconds') at time zone 'UTC' at time zone 'Europe/Oslo') then (($since - interval '86400.000000 seconds' - interval '-10800.000000 seconds') at time zone 'UTC' at time zone 'Europe/Oslo') - interval '10800.000000 seconds' else (($since - interval '86400.000000 seconds') at time zone 'UTC' at time zone 'Europe/Oslo') end else cast('1900-01-01T00:00:00' as timestamp) end;
+select case when $since > cast('1900-01-01T00:00:00' as timestamp) then (select min(moment) from (
+    select (($since - interval '86400.000000 seconds') at time zone 'UTC' at time zone 'Europe/Oslo') as moment
+    union all select ((date_trunc('hour', $since - interval '86400.000000 seconds') - interval '-3600.000000 seconds') at time zone 'UTC' at time zone 'Europe/Oslo') as moment
+    union all select ((date_trunc('hour', $since - interval '86400.000000 seconds') - interval '-7200.000000 seconds') at time zone 'UTC' at time zone 'Europe/Oslo') as moment
+    union all select ((date_trunc('hour', $since - interval '86400.000000 seconds' - interval '-1800.000000 seconds') - interval '-1800.000000 seconds') at time zone 'UTC' at time zone 'Europe/Oslo') as moment
+    union all select ((date_trunc('hour', $since - interval '86400.000000 seconds' - interval '-1800.000000 seconds') - interval '-5400.000000 seconds') at time zone 'UTC' at time zone 'Europe/Oslo') as moment) as moments) else cast('1900-01-01T00:00:00' as timestamp) end;
 
 -- The body.
 create temporary table weaver_staging as
@@ -308,7 +313,12 @@ where "Schema name" = 'Core' and "Object name" = 'Sack' and "Fence number" = $fe
 
 -- Open the window.
 -- $weaver_cutoff, $weaver_cutoff_2 :=
-select case when $since > cast('1900-01-01T00:00:00' as timestamp) then case when (($since - interval '86400.000000 seconds' - interval '-10800.000000 seconds') at time zone 'UTC' at time zone 'Europe/Oslo') - interval '10800.000000 seconds' < (($since - interval '86400.000000 seconds') at time zone 'UTC' at time zone 'Europe/Oslo') then (($since - interval '86400.000000 seconds' - interval '-10800.000000 seconds') at time zone 'UTC' at time zone 'Europe/Oslo') - interval '10800.000000 seconds' else (($since - interval '86400.000000 seconds') at time zone 'UTC' at time zone 'Europe/Oslo') end else cast('1900-01-01T00:00:00' as timestamp) end,
+select case when $since > cast('1900-01-01T00:00:00' as timestamp) then (select min(moment) from (
+    select (($since - interval '86400.000000 seconds') at time zone 'UTC' at time zone 'Europe/Oslo') as moment
+    union all select ((date_trunc('hour', $since - interval '86400.000000 seconds') - interval '-3600.000000 seconds') at time zone 'UTC' at time zone 'Europe/Oslo') as moment
+    union all select ((date_trunc('hour', $since - interval '86400.000000 seconds') - interval '-7200.000000 seconds') at time zone 'UTC' at time zone 'Europe/Oslo') as moment
+    union all select ((date_trunc('hour', $since - interval '86400.000000 seconds' - interval '-1800.000000 seconds') - interval '-1800.000000 seconds') at time zone 'UTC' at time zone 'Europe/Oslo') as moment
+    union all select ((date_trunc('hour', $since - interval '86400.000000 seconds' - interval '-1800.000000 seconds') - interval '-5400.000000 seconds') at time zone 'UTC' at time zone 'Europe/Oslo') as moment) as moments) else cast('1900-01-01T00:00:00' as timestamp) end,
     case when $since > cast('1900-01-01T00:00:00' as timestamp) then $since else cast('1900-01-01T00:00:00' as timestamp) end;
 
 -- Each extract must cover this Dataset's own window.

@@ -15,7 +15,7 @@ from weaver.errors import SqlError
 from weaver.program import variables as v
 from weaver.program.steps import Comment, Copy, Not, Run, Stage, Step, Variable, when
 from weaver.program.target import Target
-from weaver.sql.types import MAX, Column, SqlType, TableName, parse_type
+from weaver.sql.types import MAX, START_OF_TIME, Column, SqlType, TableName, parse_type
 
 
 class TSqlDialect(Dialect):
@@ -115,6 +115,10 @@ class TSqlDialect(Dialect):
 
     def earlier(self, moment: str, by: timedelta) -> str:
         return f"dateadd(second, {-round(by.total_seconds())}, {moment})"
+
+    def start_of_hour(self, moment: str) -> str:
+        first = self.literal(START_OF_TIME)
+        return f"dateadd(hour, datediff(hour, {first}, {moment}), {first})"
 
     def milliseconds(self, start: str, end: str) -> str:
         return f"datediff_big(millisecond, {start}, {end})"
