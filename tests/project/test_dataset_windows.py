@@ -199,7 +199,7 @@ def test_a_stamp_that_is_rounded_up_into_the_window_does_not_get_its_row_deleted
     dataset(estate, "Core.Orders", "Till.Orders", MERGE)
     estate.build()
     estate.load()
-    move_bookmark(estate, "Core.Orders", datetime(2024, 1, 1, 10, 0, 0, 800_000))
+    move_bookmark(estate, "Core.Orders", datetime(2024, 1, 1, 10, 0, 1, 800_000))  # the cutoff is 1 s before
     assert estate.loaded("Core.Orders") == (0, 0, 0, 0, 0)
 
 

@@ -17,6 +17,7 @@ from weaver.project.header.documents import LoadKeys, StoredKeys, TableHeader, V
 from weaver.project.header.fields import Prose
 from weaver.project.model import Declared, Extract, Generated, HashedKey, Table, View, Window
 from weaver.project.project import Project
+from weaver.project.stamps import margin, stamps_in
 from weaver.reading.problems import Problems
 from weaver.sql.native_types import read_type
 from weaver.sql.statements import CUTOFF
@@ -40,16 +41,6 @@ def _refuse(owner: Declaration, faults: Iterable[KeyFault]) -> None:
     problems = Problems()
     owner.report(faults, problems)
     problems.raise_any()
-
-
-def _windows(dataset: Dataset) -> tuple[Window, ...]:
-    variables = cutoffs(dataset)
-    raw_tables = {each.name: each.raw for each in dataset.sources if each.keys.raw_table}
-    return tuple(
-        Window(variables[each.name], each.keys.lookback, each.keys.time_zone, raw_tables.get(each.name))
-        for each in dataset.sources
-        if each.name in variables
-    )
 
 
 def _origins(shape: Shape) -> dict[str, str]:
@@ -92,7 +83,7 @@ class _Expansion:
         return model.RawTable(
             **self._common(query),
             header=header,
-            windows=(Window(CUTOFF, keys.lookback, keys.time_zone),) if source.is_windowed else (),
+            windows=(self._window(source),) if source.is_windowed else (),
             origins={each.raw: f"{source.name}[{each.at_source}]" for each in columns},
             extracts=extracts,
             memory_limited=bool(extracts),
@@ -101,7 +92,7 @@ class _Expansion:
 
     def stage(self, dataset: Dataset) -> View:
         shape = self._shape(dataset)
-        windows = tuple(each for each in _windows(dataset) if not each.raw)  # Raw has applied the others
+        windows = tuple(each for each in self._windows(dataset) if not each.raw)  # Raw has applied the others
         spellings = {each.name: self._spellings(each) for each in dataset.sources}
         header = ViewHeader.model_construct(
             description=Prose(f"The rows that {dataset.name} takes from its Sources."),
@@ -145,7 +136,7 @@ class _Expansion:
             header=TableHeader.model_construct(**shared),
             origins=_origins(shape),
             known_types=shape.types,
-            windows=_windows(dataset),
+            windows=self._windows(dataset),
             hashed_keys=self._hashed_keys(dataset, shape, names),
             deletes=deletes,
             extracts=tuple(extracts),
@@ -156,6 +147,31 @@ class _Expansion:
             return table
         reads_directly = len(raw) < len(dataset.sources)
         return model.DatasetTable(**vars(table), raw_tables=raw, reads_source_directly=reads_directly)
+
+    def _windows(self, dataset: Dataset) -> tuple[Window, ...]:
+        variables = cutoffs(dataset)
+        return tuple(
+            self._window(each)._replace(
+                variable=variables[each.name], raw=each.raw if each.keys.raw_table else None
+            )
+            for each in dataset.sources
+            if each.name in variables
+        )
+
+    def _window(self, source: Source) -> Window:
+        assert source.increment
+        keys, stamps = source.keys, stamps_in(source.increment.text, self.project.dialect)
+        declared = [Column(each.at_source, parse_type(each.type or "")) for each in self._carried(source)]
+        columns = self._real_columns(source) or declared
+        # A stamp with its own offset is compared in UTC, whatever the source's clock shows.
+        has_offset = {type.name == "datetimeoffset" for stamp in stamps for type in stamp.types(columns)}
+        if len(has_offset) > 1 and keys.time_zone != "UTC":
+            fault = (
+                "cannot serve stamps with an offset and stamps without. Remove it, and convert in the filter."
+            )
+            _refuse(source, [("Time zone", fault)])
+        zone = "UTC" if True in has_offset else keys.time_zone
+        return Window(CUTOFF, keys.lookback + margin(stamps, columns), zone)
 
     def _common(self, query: str) -> dict[str, Any]:
         declared = {field.name: getattr(self.generated, field.name) for field in fields(Declared)}

@@ -27,6 +27,7 @@ class Window(NamedTuple):
     lookback: timedelta = timedelta(0)
     time_zone: str = "UTC"
     raw: ObjectId | None = None  # the Raw table whose extract must reach back to this cutoff
+    blind_spot: timedelta = timedelta(0)  # how long after a load its stamps are too coarse to show a new row
 
 
 class Extract(NamedTuple):

@@ -1,10 +1,12 @@
 """The names in a body: the relations that it reads, its variables, and whether an edit only renamed."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
+import sqlglot
 from sqlglot import exp
 
 from weaver.errors import SqlError
@@ -65,14 +67,31 @@ def _pieces(text: str, line: int) -> list[tuple[str, int]]:
     return pieces
 
 
+def trees(text: str, dialect: str) -> list[exp.Expr]:
+    """The queries and expressions of a body or of one expression, leaving out what cannot be parsed."""
+    if dialect == "tsql":
+        return [tree for piece in _pieces(text, 1) for tree in _trees(*piece) or ()]
+    found = []
+    for statement in split(text, dialect):
+        with suppress(Exception):  # on malformed input sqlglot can raise more than its own errors
+            found.append(sqlglot.parse_one(statement.text, dialect))
+    return found
+
+
+def _trees(text: str, line: int) -> list[exp.Expr] | None:
+    """Those of one T-SQL statement or expression, or None if the parser cannot read it."""
+    reader = Reader(text, line)
+    if grammar.parsed(reader):
+        return reader.trees
+    reader = Reader(text, line)
+    return reader.trees if grammar.parsed(reader, grammar.read_scalar) else None
+
+
 def _parsed(text: str, line: int) -> list[Read] | None:
     """The relations of one statement or expression, or None if the parser cannot read it."""
-    reader = Reader(text, line)
-    if not grammar.parsed(reader):
-        reader = Reader(text, line)
-        if not grammar.parsed(reader, grammar.read_scalar):
-            return None
-    tables = [table for tree in reader.trees for table in tree.find_all(exp.Table) if _is_relation(table)]
+    if (parsed := _trees(text, line)) is None:
+        return None
+    tables = [table for tree in parsed for table in tree.find_all(exp.Table) if _is_relation(table)]
     by_start = {table.parts[0].meta["start"]: table.parts for table in tables}  # a CTE is in two trees
     in_order = [by_start[start] for start in sorted(by_start)]
     return [Read(tuple(part.name for part in parts), parts[0].meta["line"]) for parts in in_order]

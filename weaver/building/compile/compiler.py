@@ -13,17 +13,29 @@ from weaver.building.compile.shapes import Shapes
 from weaver.engines.bodies.base import Bodies, Given, Into
 from weaver.engines.engine import Engine
 from weaver.engines.inventory import NotYet, Refused, folded
-from weaver.errors import DatabaseError, MetadataError, Problem, SqlError
+from weaver.errors import ConfigError, DatabaseError, MetadataError, Problem, SqlError
 from weaver.program import rejects, validation
 from weaver.program import variables as v
 from weaver.program.ledger import Ledger
 from weaver.program.load import load_program
 from weaver.program.positions import cutoff, cutoff_variables, position_of
 from weaver.program.steps import Extraction, Program, Set, Step, substitute
+from weaver.program.strategies import STRATEGIES
 from weaver.program.target import Target
 from weaver.project.expansion import expand
-from weaver.project.model import Declared, Document, Extract, Generated, Shortcut, Table, Validation, View
+from weaver.project.model import (
+    Declared,
+    Document,
+    Extract,
+    Generated,
+    Shortcut,
+    Table,
+    Validation,
+    View,
+    Window,
+)
 from weaver.project.project import Project
+from weaver.project.stamps import margin, stamps_in
 from weaver.sources.registry import open_source
 from weaver.sql.names import normal_form
 from weaver.sql.types import START_OF_TIME, Column, Relation, SqlType, TableName, names, storable
@@ -52,7 +64,35 @@ class Compiler:
         """Sources and Datasets become ordinary Tables and Views once their sources' columns are known."""
         if isinstance(declared, Generated):
             return expand(self.project, declared, self.shapes.source_columns)
+        if isinstance(declared, Table) and declared.windows and declared.header.incremental:
+            return replace(declared, windows=(self._allowing_for_stamps(declared),))
         return declared
+
+    def _allowing_for_stamps(self, table: Table) -> Window:
+        """A coarse stamp needs a longer lookback, but an append-only table would take the overlap twice."""
+        (window,), columns = table.windows, list[Column]()
+        stamps = stamps_in(table.body.text, self.project.dialect)
+        for name in self.reads(table) if any(stamp.column for stamp in stamps) else ():
+            if found := self._visible(table, name):
+                columns += found.columns
+        needed = margin(stamps, columns)
+        if STRATEGIES[table.load].can_reread:
+            return window._replace(lookback=window.lookback + needed)
+        return window._replace(blind_spot=needed)
+
+    def _visible(self, table: Table, name: TableName) -> Relation | None:
+        """An outside Warehouse may be one that a body can read, but Build cannot open."""
+        try:
+            return self.shapes.find(name, self.shapes.targets[table.id.item])
+        except NotYet:
+            if name != self.shapes.targets.of(table.id):
+                raise
+        except DatabaseError as error:
+            if error.transient:
+                raise
+        except (SqlError, ConfigError):
+            pass  # only a preview meets these, when it has no server to ask
+        return None
 
     def reads(self, declared: Declared) -> list[TableName]:
         if isinstance(declared, Shortcut):

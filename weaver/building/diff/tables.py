@@ -88,6 +88,11 @@ def _recreating_keys(was: Rules, now: Rules, renames: Mapping[str, str]) -> list
 
 
 def window_warning(table: Table) -> str | None:
+    if any(window.blind_spot for window in table.windows):
+        return (
+            f"{table.id} is append-only, and its stamp is too coarse to tell the rows that come just after a "
+            "load from those before it. Give it a Primary key, or compare a stamp with six fractional digits."
+        )
     is_deliberate = table.header.incremental or "Incremental" in table.lines or isinstance(table, RawTable)
     if is_deliberate or not table.windows:
         return None

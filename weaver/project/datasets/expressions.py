@@ -11,6 +11,7 @@ from sqlglot import Dialect, Parser, exp
 
 from weaver.errors import SqlError
 from weaver.project.documents.bodies import with_cutoff
+from weaver.project.stamps import PARSED_CUTOFF, is_cutoff
 from weaver.sql.names import relations, replace_variables
 from weaver.sql.statements import CUTOFF
 from weaver.sql.tokens import edited, tokenize
@@ -18,8 +19,6 @@ from weaver.sql.tsql.grammar import read_scalar
 from weaver.sql.tsql.nodes import is_column
 from weaver.sql.tsql.parser import Reader
 
-# DuckDB and PostgreSQL read "@" as an operator, so the parser sees the cutoff as a name of equal length.
-_PARSED_CUTOFF = f"_{CUTOFF}"
 _LOGIC = (exp.And, exp.Or, exp.Not, exp.Paren)
 
 
@@ -96,7 +95,7 @@ def _parser(dialect: str) -> Any:
 
 
 def _parse(text: str, dialect: str) -> exp.Expr:
-    text = replace_variables(text, {CUTOFF: _PARSED_CUTOFF}, dialect)
+    text = replace_variables(text, {CUTOFF: PARSED_CUTOFF}, dialect)
     try:
         if dialect == "tsql":
             return read_scalar(_parser(dialect)(text, 1))
@@ -116,17 +115,13 @@ def _span(column: exp.Column) -> tuple[int, int]:
     return column.parts[0].meta["start"], column.parts[-1].meta["end"] + 1
 
 
-def _is_cutoff(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Column) and node.name == _PARSED_CUTOFF
-
-
 def _has_cutoff(node: exp.Expr) -> bool:
-    return any(map(_is_cutoff, node.walk()))
+    return any(map(is_cutoff, node.walk()))
 
 
 def _columns(node: exp.Expr) -> Iterator[exp.Column]:
     for each in node.walk(bfs=False, prune=lambda inner: isinstance(inner, exp.Query)):
-        if is_column(each) and not _is_cutoff(each) and not _is_user(each):
+        if is_column(each) and not is_cutoff(each) and not _is_user(each):
             yield each
 
 
