@@ -98,7 +98,7 @@ def test_a_value_that_is_too_long_names_its_column_and_schema_drift_is_cured_by_
     )
     refill(estate, "Sack", "(2, 'part-shipped', 0x01)")
     message = failure(estate, "Grain.Sack", fault_tolerant=True).error_message
-    assert 'too long for "State" of Grain.Sack, which is varchar(5). Widen the column' in message
+    assert 'too long for "State" of Grain.Sack, which is varchar(5). It starts with "part-shipped"' in message
 
     schema[1] = "State: varchar(40)"
     table(estate, "Grain.Sack", "select * from Feed.Sack", schema, Primary_key="No", Incremental=True)

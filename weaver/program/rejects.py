@@ -13,7 +13,8 @@ from weaver.project.companions import REJECTS
 from weaver.sql.types import BIGINT, Column, names
 
 KEPT_BY_A_REFUSED_RELOAD = 10_000
-_SUSPECTS = Variable("suspects", BIGINT)
+_SHOWN_CHARACTERS = 60
+_SUSPECTS, _CAUSE = Variable("suspects", BIGINT), Variable("cause", v.FAULT.type)
 
 
 def staging_columns(target: Target, sql: Vocabulary) -> list[Column]:
@@ -72,17 +73,34 @@ def _case(arms: Sequence[tuple[str, str]]) -> str:
 
 def _misfits(target: Target, sql: Vocabulary) -> list[tuple[str, str]]:
     place = target.table.id.local
+    row: list[str] = []
+    for column in (each for each in target.key if not each.type.is_binary):
+        row += [
+            sql.literal(f'{", and" if row else " One such row has"} "{column.name}" = '),
+            _start_of(column, sql),
+        ]
+
+    def message(cause: str, remedy: str, *value: str) -> str:
+        ending = sql.literal(f". {remedy}" if row else f" {remedy}")
+        return f"concat({', '.join([sql.literal(cause), *value, *row, ending])})"
+
     arms = []
     for column in (each for each in target.supplied if each.type.limit):
         test = sql.is_too_long(sql.column(column), column.type)
         cause = f'A value is too long for "{column.name}" of {place}, which is {column.type}.'
-        arms.append((test, f"{cause} Widen the column or shorten the value."))
+        value = [sql.literal(' It starts with "'), _start_of(column, sql), sql.literal('".')]
+        shown = value if column.type.is_text else []
+        arms.append((test, message(cause, "Widen the column or shorten the value.", *shown)))
     if not STRATEGIES[target.table.load].rejects_rows:
         for column in target.not_null:
             cause = f'"{column.name}" of {place} is null in some rows, but is Not null.'
             remedy = "Give them a value, or take the column out of Not null."
-            arms.append((f"{sql.column(column)} is null", f"{cause} {remedy}"))
-    return [(test, sql.literal(message)) for test, message in arms]
+            arms.append((f"{sql.column(column)} is null", sql.literal(f"{cause} {remedy}")))
+    return arms
+
+
+def _start_of(column: Column, sql: Vocabulary) -> str:
+    return f"left(concat({sql.column(column)}, ''), {_SHOWN_CHARACTERS})"
 
 
 def blank(columns: Sequence[Column], sql: Vocabulary) -> str:
@@ -147,9 +165,18 @@ def _reject(target: Target, sql: Vocabulary) -> list[Step]:
         *sql.stage("judged", staging_columns(target, sql), query),
         Run(f"delete from {staging}"),
         Run(f"insert into {staging} ({columns}, {reason})\nselect {columns}, {reason}\nfrom {judged}"),
-        Assign([v.ROWS_REJECTED], [f"count({reason})"], f"from {staging}"),
+        Assign([v.ROWS_REJECTED, _CAUSE], [f"count({reason})", _cause(target, sql)], f"from {staging}"),
         when(v.ROWS_REJECTED, then=respond),
     ]
+
+
+def _cause(target: Target, sql: Vocabulary) -> str:
+    """A sentence with one of the reasons. The stored reason for a blank key does not name its column."""
+    blanks = [
+        (blank([c], sql), sql.literal(f' In some, the key column "{c.name}" is blank.')) for c in target.key
+    ]
+    other = (f"{REASON.name} is not null", f"concat(' One reason is ', {REASON.name}, '.')")
+    return f"min({_case([*blanks, other])})"
 
 
 def _ordering(columns: Sequence[Column], sql: Vocabulary) -> str:
@@ -160,4 +187,5 @@ def _ordering(columns: Sequence[Column], sql: Vocabulary) -> str:
 
 def _say(consequence: str, sql: Vocabulary) -> Step:
     count = f"{v.ROWS_REJECTED}, ' of ', {v.ROWS_READ}"
-    return Assign([v.MESSAGE], [f"concat({count}, {sql.literal(f' rows were rejected, {consequence}')})"])
+    said = sql.literal(f" rows were rejected, {consequence}")
+    return Assign([v.MESSAGE], [f"concat({count}, {said}, {_CAUSE})"])

@@ -114,7 +114,7 @@ where (("Sack"."Changed" >= cast($weaver_cutoff as timestamp)) or ("Sack"."Chang
 -- $rows_read, $fault :=
 select count(*),
     max(case
-    when strlen("Crop") > 10 and strlen(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Raw.Barn_Sack, which is varchar(10). Widen the column or shorten the value.'
+    when strlen("Crop") > 10 and strlen(rtrim("Crop", ' ')) > 10 then concat('A value is too long for "Crop" of Raw.Barn_Sack, which is varchar(10).', ' It starts with "', left(concat("Crop", ''), 60), '".', ' Widen the column or shorten the value.')
 end)
 from weaver_staging;
 -- if $fault
@@ -367,8 +367,8 @@ where (rtrim("Sack"."Source ID", ' ') = 'Barn.Sack' and (("Sack"."Changed" >= ca
 -- $rows_read, $fault, $suspects :=
 select count(*),
     max(case
-    when strlen("Crop") > 10 and strlen(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Core.Sack, which is varchar(10). Widen the column or shorten the value.'
-    when strlen("Source ID") > 128 and strlen(rtrim("Source ID", ' ')) > 128 then 'A value is too long for "Source ID" of Core.Sack, which is varchar(128). Widen the column or shorten the value.'
+    when strlen("Crop") > 10 and strlen(rtrim("Crop", ' ')) > 10 then concat('A value is too long for "Crop" of Core.Sack, which is varchar(10).', ' It starts with "', left(concat("Crop", ''), 60), '".', ' One such row has "No" = ', left(concat("No", ''), 60), ', and "Source ID" = ', left(concat("Source ID", ''), 60), '. Widen the column or shorten the value.')
+    when strlen("Source ID") > 128 and strlen(rtrim("Source ID", ' ')) > 128 then concat('A value is too long for "Source ID" of Core.Sack, which is varchar(128).', ' It starts with "', left(concat("Source ID", ''), 60), '".', ' One such row has "No" = ', left(concat("No", ''), 60), ', and "Source ID" = ', left(concat("Source ID", ''), 60), '. Widen the column or shorten the value.')
 end),
     count(case
     when "No" is null or "Source ID" is null or rtrim("Source ID", ' ') = '' then 'blank_primary_key'
@@ -395,16 +395,21 @@ from weaver_staging;
     insert into weaver_staging ("No", "Crop", "Kilos", "Changed", "Source ID", _reject_reason)
     select "No", "Crop", "Kilos", "Changed", "Source ID", _reject_reason
     from weaver_judged;
-    -- $rows_rejected :=
-    select count(_reject_reason)
+    -- $rows_rejected, $cause :=
+    select count(_reject_reason),
+        min(case
+        when "No" is null then ' In some, the key column "No" is blank.'
+        when "Source ID" is null or rtrim("Source ID", ' ') = '' then ' In some, the key column "Source ID" is blank.'
+        when _reject_reason is not null then concat(' One reason is ', _reject_reason, '.')
+    end)
     from weaver_staging;
     -- if $rows_rejected
         -- if $fault_tolerant
             -- $error_message :=
-            select concat($rows_rejected, ' of ', $rows_read, ' rows were rejected, and the others loaded. See Core.Sack_Reject. The bookmark stays until they are corrected.');
+            select concat($rows_rejected, ' of ', $rows_read, ' rows were rejected, and the others loaded. See Core.Sack_Reject. The bookmark stays until they are corrected.', $cause);
         -- else
             -- $error_message :=
-            select concat($rows_rejected, ' of ', $rows_read, ' rows were rejected, so nothing was loaded. See Core.Sack_Reject. Correct them at the source, or load the other rows with --fault-tolerant.');
+            select concat($rows_rejected, ' of ', $rows_read, ' rows were rejected, so nothing was loaded. See Core.Sack_Reject. Correct them at the source, or load the other rows with --fault-tolerant.', $cause);
             -- $refusal := 51020
         -- end if
     -- end if

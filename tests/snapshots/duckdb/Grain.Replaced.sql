@@ -102,7 +102,7 @@ where "Schema name" = 'Grain' and "Object name" = 'Replaced' and "Fence number" 
     -- $rows_read, $fault :=
     select count(*),
         max(case
-        when strlen("Crop") > 10 and strlen(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Grain.Replaced, which is varchar(10). Widen the column or shorten the value.'
+        when strlen("Crop") > 10 and strlen(rtrim("Crop", ' ')) > 10 then concat('A value is too long for "Crop" of Grain.Replaced, which is varchar(10).', ' It starts with "', left(concat("Crop", ''), 60), '".', ' Widen the column or shorten the value.')
         when "Crop" is null then '"Crop" of Grain.Replaced is null in some rows, but is Not null. Give them a value, or take the column out of Not null.'
     end)
     from weaver_staging;

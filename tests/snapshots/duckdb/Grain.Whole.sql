@@ -114,7 +114,7 @@ set "Sack key" = sha256(cast(strlen(cast("No" as varchar)) as varchar) || ':' ||
 -- $rows_read, $fault, $suspects :=
 select count(*),
     max(case
-    when strlen("Crop") > 10 and strlen(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Grain.Whole, which is varchar(10). Widen the column or shorten the value.'
+    when strlen("Crop") > 10 and strlen(rtrim("Crop", ' ')) > 10 then concat('A value is too long for "Crop" of Grain.Whole, which is varchar(10).', ' It starts with "', left(concat("Crop", ''), 60), '".', ' One such row has "No" = ', left(concat("No", ''), 60), ', and "Crop" = ', left(concat("Crop", ''), 60), '. Widen the column or shorten the value.')
 end),
     count(case
     when "No" is null or "Crop" is null or rtrim("Crop", ' ') = '' then 'blank_primary_key'
@@ -148,16 +148,21 @@ from weaver_staging;
     insert into weaver_staging ("Sack key", "No", "Crop", "Kilos", _reject_reason)
     select "Sack key", "No", "Crop", "Kilos", _reject_reason
     from weaver_judged;
-    -- $rows_rejected :=
-    select count(_reject_reason)
+    -- $rows_rejected, $cause :=
+    select count(_reject_reason),
+        min(case
+        when "No" is null then ' In some, the key column "No" is blank.'
+        when "Crop" is null or rtrim("Crop", ' ') = '' then ' In some, the key column "Crop" is blank.'
+        when _reject_reason is not null then concat(' One reason is ', _reject_reason, '.')
+    end)
     from weaver_staging;
     -- if $rows_rejected
         -- if $fault_tolerant
             -- $error_message :=
-            select concat($rows_rejected, ' of ', $rows_read, ' rows were rejected, and the others loaded. See Grain.Whole_Reject. The bookmark stays until they are corrected.');
+            select concat($rows_rejected, ' of ', $rows_read, ' rows were rejected, and the others loaded. See Grain.Whole_Reject. The bookmark stays until they are corrected.', $cause);
         -- else
             -- $error_message :=
-            select concat($rows_rejected, ' of ', $rows_read, ' rows were rejected, so nothing was loaded. See Grain.Whole_Reject. Correct them at the source, or load the other rows with --fault-tolerant.');
+            select concat($rows_rejected, ' of ', $rows_read, ' rows were rejected, so nothing was loaded. See Grain.Whole_Reject. Correct them at the source, or load the other rows with --fault-tolerant.', $cause);
             -- $refusal := 51020
         -- end if
     -- end if

@@ -169,7 +169,7 @@ where (([Changed] >= @weaver_cutoff) or ([Changed] IS NULL))
         -- Count the rows, and look for values that do not fit and rows to reject.
         select @weaver_rows_read = count_big(*),
             @weaver_fault = max(case
-                when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then N'A value is too long for "Crop" of Raw.Barn_Sack, which is varchar(10). Widen the column or shorten the value.'
+                when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then concat(N'A value is too long for "Crop" of Raw.Barn_Sack, which is varchar(10).', N' It starts with "', left(concat([Crop], ''), 60), N'".', N' Widen the column or shorten the value.')
             end)
         from #weaver_staging;
         if @weaver_fault is not null
@@ -348,6 +348,7 @@ begin
     declare @weaver_cutoff_2 datetime2(6);
     declare @weaver_next_bookmark datetime2(6);
     declare @weaver_suspects bigint;
+    declare @weaver_cause nvarchar(2000);
     declare @weaver_changes bigint;
     declare @weaver_disturbed bigint;
     declare @weaver_guarded bigint;
@@ -525,8 +526,8 @@ where ([Source ID] = 'Barn.Sack' and (([Changed] >= @weaver_cutoff) or ([Changed
         -- Count the rows, and look for values that do not fit and rows to reject.
         select @weaver_rows_read = count_big(*),
             @weaver_fault = max(case
-                when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then N'A value is too long for "Crop" of Core.Sack, which is varchar(10). Widen the column or shorten the value.'
-                when datalength([Source ID]) > 128 and datalength(rtrim([Source ID])) > 128 then N'A value is too long for "Source ID" of Core.Sack, which is varchar(128). Widen the column or shorten the value.'
+                when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then concat(N'A value is too long for "Crop" of Core.Sack, which is varchar(10).', N' It starts with "', left(concat([Crop], ''), 60), N'".', N' One such row has "No" = ', left(concat([No], ''), 60), N', and "Source ID" = ', left(concat([Source ID], ''), 60), N'. Widen the column or shorten the value.')
+                when datalength([Source ID]) > 128 and datalength(rtrim([Source ID])) > 128 then concat(N'A value is too long for "Source ID" of Core.Sack, which is varchar(128).', N' It starts with "', left(concat([Source ID], ''), 60), N'".', N' One such row has "No" = ', left(concat([No], ''), 60), N', and "Source ID" = ', left(concat([Source ID], ''), 60), N'. Widen the column or shorten the value.')
             end),
             @weaver_suspects = count(case
                 when [No] is null or [Source ID] is null or [Source ID] = '' then N'blank_primary_key'
@@ -556,17 +557,22 @@ where ([Source ID] = 'Barn.Sack' and (([Changed] >= @weaver_cutoff) or ([Changed
             insert into #weaver_staging ([No], [Crop], [Kilos], [Changed], [Source ID], _reject_reason)
             select [No], [Crop], [Kilos], [Changed], [Source ID], _reject_reason
             from #weaver_judged;
-            select @weaver_rows_rejected = count(_reject_reason)
+            select @weaver_rows_rejected = count(_reject_reason),
+                @weaver_cause = min(case
+                    when [No] is null then N' In some, the key column "No" is blank.'
+                    when [Source ID] is null or [Source ID] = '' then N' In some, the key column "Source ID" is blank.'
+                    when _reject_reason is not null then concat(' One reason is ', _reject_reason, '.')
+                end)
             from #weaver_staging;
             if @weaver_rows_rejected <> 0
             begin
                 if @fault_tolerant <> 0
                 begin
-                    select @weaver_error_message = concat(@weaver_rows_rejected, ' of ', @weaver_rows_read, N' rows were rejected, and the others loaded. See Core.Sack_Reject. The bookmark stays until they are corrected.');
+                    select @weaver_error_message = concat(@weaver_rows_rejected, ' of ', @weaver_rows_read, N' rows were rejected, and the others loaded. See Core.Sack_Reject. The bookmark stays until they are corrected.', @weaver_cause);
                 end
                 else
                 begin
-                    select @weaver_error_message = concat(@weaver_rows_rejected, ' of ', @weaver_rows_read, N' rows were rejected, so nothing was loaded. See Core.Sack_Reject. Correct them at the source, or load the other rows with --fault-tolerant.');
+                    select @weaver_error_message = concat(@weaver_rows_rejected, ' of ', @weaver_rows_read, N' rows were rejected, so nothing was loaded. See Core.Sack_Reject. Correct them at the source, or load the other rows with --fault-tolerant.', @weaver_cause);
                     set @weaver_refusal = 51020;
                 end;
             end;

@@ -42,6 +42,7 @@ begin
     declare @weaver_cleared bigint;
     declare @weaver_cutoff datetime2(6);
     declare @weaver_suspects bigint;
+    declare @weaver_cause nvarchar(2000);
     declare @weaver_undone int;
 
     -- A caller may pass the variables that an earlier call filled.
@@ -160,7 +161,7 @@ select No, Crop, Kilos from Feed.Sack where Changed > @weaver_cutoff
         -- Count the rows, and look for values that do not fit and rows to reject.
         select @weaver_rows_read = count_big(*),
             @weaver_fault = max(case
-                when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then N'A value is too long for "Crop" of Grain.Appended, which is varchar(10). Widen the column or shorten the value.'
+                when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then concat(N'A value is too long for "Crop" of Grain.Appended, which is varchar(10).', N' It starts with "', left(concat([Crop], ''), 60), N'".', N' Widen the column or shorten the value.')
             end),
             @weaver_suspects = count(case
                 when [Crop] is null then N'null_column: Crop'
@@ -190,11 +191,14 @@ select No, Crop, Kilos from Feed.Sack where Changed > @weaver_cutoff
             insert into #weaver_staging ([No], [Crop], [Kilos], _reject_reason)
             select [No], [Crop], [Kilos], _reject_reason
             from #weaver_judged;
-            select @weaver_rows_rejected = count(_reject_reason)
+            select @weaver_rows_rejected = count(_reject_reason),
+                @weaver_cause = min(case
+                    when _reject_reason is not null then concat(' One reason is ', _reject_reason, '.')
+                end)
             from #weaver_staging;
             if @weaver_rows_rejected <> 0
             begin
-                select @weaver_error_message = concat(@weaver_rows_rejected, ' of ', @weaver_rows_read, N' rows were rejected, so nothing was loaded. See Grain.Appended_Reject. Correct them at the source: an append-only table would take the other rows twice.');
+                select @weaver_error_message = concat(@weaver_rows_rejected, ' of ', @weaver_rows_read, N' rows were rejected, so nothing was loaded. See Grain.Appended_Reject. Correct them at the source: an append-only table would take the other rows twice.', @weaver_cause);
                 set @weaver_refusal = 51020;
             end;
         end;

@@ -103,7 +103,7 @@ analyze weaver_staging;
 -- $rows_read, $fault, $suspects :=
 select count(*),
     max(case
-    when octet_length("Crop") > 10 and octet_length(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Grain.Appended, which is varchar(10). Widen the column or shorten the value.'
+    when octet_length("Crop") > 10 and octet_length(rtrim("Crop", ' ')) > 10 then concat('A value is too long for "Crop" of Grain.Appended, which is varchar(10).', ' It starts with "', left(concat("Crop", ''), 60), '".', ' Widen the column or shorten the value.')
 end),
     count(case
     when "Crop" is null then 'null_column: Crop'
@@ -131,12 +131,15 @@ from weaver_staging;
     insert into weaver_staging ("No", "Crop", "Kilos", _reject_reason)
     select "No", "Crop", "Kilos", _reject_reason
     from weaver_judged;
-    -- $rows_rejected :=
-    select count(_reject_reason)
+    -- $rows_rejected, $cause :=
+    select count(_reject_reason),
+        min(case
+        when _reject_reason is not null then concat(' One reason is ', _reject_reason, '.')
+    end)
     from weaver_staging;
     -- if $rows_rejected
         -- $error_message :=
-        select concat($rows_rejected, ' of ', $rows_read, ' rows were rejected, so nothing was loaded. See Grain.Appended_Reject. Correct them at the source: an append-only table would take the other rows twice.');
+        select concat($rows_rejected, ' of ', $rows_read, ' rows were rejected, so nothing was loaded. See Grain.Appended_Reject. Correct them at the source: an append-only table would take the other rows twice.', $cause);
         -- $refusal := 51020
     -- end if
 -- end if

@@ -110,7 +110,7 @@ analyze weaver_keys;
 -- $rows_read, $fault, $suspects :=
 select count(*),
     max(case
-    when octet_length("Crop") > 10 and octet_length(rtrim("Crop", ' ')) > 10 then 'A value is too long for "Crop" of Grain.Follows, which is varchar(10). Widen the column or shorten the value.'
+    when octet_length("Crop") > 10 and octet_length(rtrim("Crop", ' ')) > 10 then concat('A value is too long for "Crop" of Grain.Follows, which is varchar(10).', ' It starts with "', left(concat("Crop", ''), 60), '".', ' One such row has "No" = ', left(concat("No", ''), 60), '. Widen the column or shorten the value.')
 end),
     count(case
     when "No" is null then 'blank_primary_key'
@@ -138,16 +138,20 @@ from weaver_staging;
     insert into weaver_staging ("No", "Crop", "Kilos", _reject_reason)
     select "No", "Crop", "Kilos", _reject_reason
     from weaver_judged;
-    -- $rows_rejected :=
-    select count(_reject_reason)
+    -- $rows_rejected, $cause :=
+    select count(_reject_reason),
+        min(case
+        when "No" is null then ' In some, the key column "No" is blank.'
+        when _reject_reason is not null then concat(' One reason is ', _reject_reason, '.')
+    end)
     from weaver_staging;
     -- if $rows_rejected
         -- if $fault_tolerant
             -- $error_message :=
-            select concat($rows_rejected, ' of ', $rows_read, ' rows were rejected, and the others loaded. See Grain.Follows_Reject. The bookmark stays until they are corrected.');
+            select concat($rows_rejected, ' of ', $rows_read, ' rows were rejected, and the others loaded. See Grain.Follows_Reject. The bookmark stays until they are corrected.', $cause);
         -- else
             -- $error_message :=
-            select concat($rows_rejected, ' of ', $rows_read, ' rows were rejected, so nothing was loaded. See Grain.Follows_Reject. Correct them at the source, or load the other rows with --fault-tolerant.');
+            select concat($rows_rejected, ' of ', $rows_read, ' rows were rejected, so nothing was loaded. See Grain.Follows_Reject. Correct them at the source, or load the other rows with --fault-tolerant.', $cause);
             -- $refusal := 51020
         -- end if
     -- end if

@@ -159,7 +159,7 @@ select No, Crop, Kilos from Feed.Sack
             -- Count the rows, and look for values that do not fit and rows to reject.
             select @weaver_rows_read = count_big(*),
                 @weaver_fault = max(case
-                    when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then N'A value is too long for "Crop" of Grain.Replaced, which is varchar(10). Widen the column or shorten the value.'
+                    when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then concat(N'A value is too long for "Crop" of Grain.Replaced, which is varchar(10).', N' It starts with "', left(concat([Crop], ''), 60), N'".', N' Widen the column or shorten the value.')
                     when [Crop] is null then N'"Crop" of Grain.Replaced is null in some rows, but is Not null. Give them a value, or take the column out of Not null.'
                 end)
             from #weaver_staging;

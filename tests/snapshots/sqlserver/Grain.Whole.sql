@@ -44,6 +44,7 @@ begin
     declare @weaver_moved bigint;
     declare @weaver_cleared bigint;
     declare @weaver_suspects bigint;
+    declare @weaver_cause nvarchar(2000);
     declare @weaver_changes bigint;
     declare @weaver_disturbed bigint;
     declare @weaver_guarded bigint;
@@ -194,7 +195,7 @@ select No, Crop, Kilos from Feed.Sack
         -- Count the rows, and look for values that do not fit and rows to reject.
         select @weaver_rows_read = count_big(*),
             @weaver_fault = max(case
-                when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then N'A value is too long for "Crop" of Grain.Whole, which is varchar(10). Widen the column or shorten the value.'
+                when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then concat(N'A value is too long for "Crop" of Grain.Whole, which is varchar(10).', N' It starts with "', left(concat([Crop], ''), 60), N'".', N' One such row has "No" = ', left(concat([No], ''), 60), N', and "Crop" = ', left(concat([Crop], ''), 60), N'. Widen the column or shorten the value.')
             end),
             @weaver_suspects = count(case
                 when [No] is null or [Crop] is null or [Crop] = '' then N'blank_primary_key'
@@ -231,17 +232,22 @@ select No, Crop, Kilos from Feed.Sack
             insert into #weaver_staging ([Sack key], [No], [Crop], [Kilos], _reject_reason)
             select [Sack key], [No], [Crop], [Kilos], _reject_reason
             from #weaver_judged;
-            select @weaver_rows_rejected = count(_reject_reason)
+            select @weaver_rows_rejected = count(_reject_reason),
+                @weaver_cause = min(case
+                    when [No] is null then N' In some, the key column "No" is blank.'
+                    when [Crop] is null or [Crop] = '' then N' In some, the key column "Crop" is blank.'
+                    when _reject_reason is not null then concat(' One reason is ', _reject_reason, '.')
+                end)
             from #weaver_staging;
             if @weaver_rows_rejected <> 0
             begin
                 if @fault_tolerant <> 0
                 begin
-                    select @weaver_error_message = concat(@weaver_rows_rejected, ' of ', @weaver_rows_read, N' rows were rejected, and the others loaded. See Grain.Whole_Reject. The bookmark stays until they are corrected.');
+                    select @weaver_error_message = concat(@weaver_rows_rejected, ' of ', @weaver_rows_read, N' rows were rejected, and the others loaded. See Grain.Whole_Reject. The bookmark stays until they are corrected.', @weaver_cause);
                 end
                 else
                 begin
-                    select @weaver_error_message = concat(@weaver_rows_rejected, ' of ', @weaver_rows_read, N' rows were rejected, so nothing was loaded. See Grain.Whole_Reject. Correct them at the source, or load the other rows with --fault-tolerant.');
+                    select @weaver_error_message = concat(@weaver_rows_rejected, ' of ', @weaver_rows_read, N' rows were rejected, so nothing was loaded. See Grain.Whole_Reject. Correct them at the source, or load the other rows with --fault-tolerant.', @weaver_cause);
                     set @weaver_refusal = 51020;
                 end;
             end;
