@@ -10,6 +10,7 @@ from tests.support.building import (
     feed_sacks,
     header,
     load_all,
+    refusals,
     relations,
     remove,
     rows,
@@ -29,9 +30,6 @@ def test_views_and_empty_tables_go_and_tables_with_rows_wait_for_consent(estate)
     estate.build()
     load_all(estate)
     estate.query("create table Grain.Sack_Reject (Note int); insert into Grain.Sack_Reject values (1)")
-    estate.query("create table Grain.Scratch (Id int)")
-    estate.query("create view Grain.A as select Id from Grain.Scratch")
-    estate.query("create view Grain.B as select Id from Grain.A")
     remove(estate, "Old.Loaded", "Spare.Empty", "Spare.Stock", "assumptions/Spare.Named")
     estate.table("Grain.Sack", header(), f"{SACKS} where Id > 0")
 
@@ -51,6 +49,45 @@ def test_views_and_empty_tables_go_and_tables_with_rows_wait_for_consent(estate)
     result = estate.build(allow_drop=["old.loaded", "Grain.Sack_Reject", "Grain.Typo"])
     assert sorted(relations(estate)) == ["feed.sack", "grain.sack"]
     assert ["Grain.Typo" in each for each in result.warnings] == [True]
+
+
+def test_what_no_build_made_goes_only_with_consent(estate):
+    estate.view("Grain.One", "select 1 as Id")
+    estate.build()
+    for schema in ("Bi", "Planned"):
+        estate.query(f"create schema {schema}")
+    estate.query("create table Grain.Scratch (Id int)")
+    estate.query("create view Bi.Mine as select Id from Grain.Scratch")
+    estate.query("create view Bi.Upper as select Id from Bi.Mine")
+    estate.view("Grain.Two", "select 2 as Id")
+    foreign = ["bi.mine", "bi.upper", "grain.scratch"]  # Babelfish keeps a view's name in lower case
+    assert [each.rpartition("--allow-drop ")[2].lower() for each in estate.build().warnings] == foreign
+    assert len(relations(estate)) == 5
+
+    estate.build(allow_drop=foreign)
+    assert sorted(relations(estate)) == ["grain.one", "grain.two"]
+    exists = "case when schema_id('{}') is null then 0 else 1 end"
+    assert estate.query(f"select {exists.format('Bi')}, {exists.format('Planned')}") == [(0, 1)]
+
+
+@on("postgres")
+def test_a_change_that_someones_view_would_block_is_refused_in_the_plan_and_loads_go_on(estate):
+    feed_sacks(estate)
+    estate.table("Grain.Sack", header(incremental=False), SACKS)
+    estate.view("Grain.Stock", "select Id from Grain.Sack")
+    estate.build()
+    estate.query("create view public.Mine as select Crop from Grain.Sack")
+    estate.table("Grain.Sack", header(incremental=False, Id="bigint", Crop="varchar(20)"), SACKS)
+    estate.build()  # PostgreSQL stores both lengths alike, and the view does not read Id
+
+    estate.table("Grain.Sack", header(incremental=False, Id="bigint"), "select Id from Feed.Sack")
+    assert "the view public.Mine reads it" in refusals(dry_run=True)["Grain.Sack"]
+    estate.query("create view public.Ids as select Id from Grain.Sack")
+    estate.table("Grain.Sack", header(incremental=False, Id="decimal(20)", Crop="varchar(20)"), SACKS)
+    assert "cannot be altered while the view public.Ids" in refusals()["Grain.Sack"]
+    load_all(estate)
+    estate.query("drop view public.Ids")
+    estate.build()
 
 
 class Asked(Observer):
@@ -82,16 +119,17 @@ def test_a_table_that_fills_while_build_waits_for_its_turn_is_kept(estate, monke
     from weaver.operations import build
 
     estate.view("Grain.One", "select 1 as Id")
+    estate.table("Grain.Late", "", "select 1 as Id")
     estate.build()
-    estate.query("create table Grain.Late (Id int)")
+    remove(estate, "Grain.Late")
     exclusive = build.exclusive
 
     def after_an_insert(*arguments):
-        estate.query("insert into Grain.Late values (1)")
+        estate.query("insert into Grain.Late values (1, '2030-01-01', '2030-01-01', '2030-01-01')")
         return exclusive(*arguments)
 
     monkeypatch.setattr(build, "exclusive", after_an_insert)
-    assert work(estate.build()) == {"Grain.Late": ["keep"]}
+    assert work(estate.build()) == {"Grain.Late": ["forget", "keep"]}
 
 
 @on("duckdb")

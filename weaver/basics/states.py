@@ -155,7 +155,7 @@ class Verb(StrEnum):
     ADOPT = "adopt"  # take over a table that the catalogue does not know
     DROP = "drop"
     FORGET = "forget"  # take it out of the catalogue
-    KEEP = "keep"  # leave an undeclared table, since it has rows
+    KEEP = "keep"  # leave what is undeclared, since it has rows or no Build made it
 
 
 class ErrorNumber(IntEnum):

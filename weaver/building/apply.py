@@ -146,11 +146,16 @@ class Applier:
         return [self._sql.drop(view, "view") for view in views if view.database == name.database]
 
     def _drop_empty_schemas(self) -> None:
+        """Only those that the item had, or that this Build has emptied."""
         plan, now = self._plan, Inventory(self._catalogue.server)
+        dropped = [action.change.name for action in plan.removals if action.change.does(Verb.DROP)]
         for item, database in plan.request.bindings.items():
-            wanted = {"_", *map(str.lower, plan.request.project.items[item].schemas)}
-            for schema in plan.snapshot.held.user_schemas(database):
-                in_use = (each.name.schema.lower() for each in now.relations(database))
-                if schema.lower() not in wanted and schema.lower() not in in_use:
+            ours = {name.lower() for name, *_ in plan.snapshot.published.rows("SchemaDictionary", item)}
+            ours |= {name.schema.lower() for name in dropped if name.database == database}
+            ours -= {"_", *map(str.lower, plan.request.project.items[item].schemas)}
+            for schema in (
+                each for each in plan.snapshot.held.user_schemas(database) if each.lower() in ours
+            ):
+                if all(each.name.schema.lower() != schema.lower() for each in now.relations(database)):
                     with suppress(DatabaseError):  # it may hold something else, such as a function
                         self._target(database).write(self._sql.drop_schema(database, schema))

@@ -37,6 +37,7 @@ class Loss(NamedTuple):
     table: TableName
     before: str = ""
     after: str = ""
+    is_foreign: bool = False  # no Build made it, so it needs consent even with no rows
 
 
 @dataclass(frozen=True)

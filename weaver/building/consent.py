@@ -1,4 +1,4 @@
-"""Rows that the project cannot rebuild are dropped only if the user has named their table."""
+"""Rows that the project cannot rebuild, and what no Build made, are dropped only if the user names them."""
 
 import shlex
 from collections.abc import Collection
@@ -19,18 +19,21 @@ class Consent:
         self._used: dict[str, ObjectId] = {}
 
     def ask(self, change: Change) -> Change:
-        """The change as it is, or else refused. An undeclared table is kept instead."""
-        at_risk = self._snapshot.count_rows(change.loss.table) if change.loss else 0
-        if not change.loss or not at_risk or self._is_given(change.id):
+        """The change as it is, or else refused. What is undeclared is kept instead."""
+        loss, live = change.loss, change.found.relation
+        if not loss:
+            return change
+        at_risk = 0 if live and live.is_view else self._snapshot.count_rows(loss.table)
+        if not (at_risk or loss.is_foreign) or self._is_given(change.id):
             return change
         rows, option = counted(at_risk, "row"), f"--allow-drop {shlex.quote(change.id.local)}"
         if not change.does(Verb.DROP):
-            refusal = f"{change.loss.before} {rows}{change.loss.after}. To go on, add: {option}"
+            refusal = f"{loss.before} {rows}{loss.after}. To go on, add: {option}"
             return replace(change, refusal=change.refusal or refusal)
-        warning = f"{change.loss.table} is not declared, and is kept since it has {rows}."
-        warning += f" To drop it, add: {option}"
+        why = f"it has {rows}" if at_risk else "no Build made it"
+        warning = f"{loss.table} is not declared, and is kept since {why}. To drop it, add: {option}"
         undone = replace(change, verbs=change.verbs[:-1], reasons=change.reasons[:-1])
-        reason = "it is not declared, but it has rows"
+        reason = f"it is not declared, but {'it has rows' if at_risk else why}"
         return undone.plus(Verb.KEEP, reason, warning=warning, rows_at_risk=at_risk)
 
     def _is_given(self, id: ObjectId) -> bool:

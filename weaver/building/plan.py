@@ -8,12 +8,14 @@ from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from weaver.basics.identity import ObjectId
+from weaver.basics.states import Verb
 from weaver.basics.text import digest
 from weaver.building.change import Change
 from weaver.building.compile.compiler import Compiler, located
 from weaver.building.compile.shapes import Shapes
 from weaver.building.consent import Consent
 from weaver.building.diff.objects import procedure_changes
+from weaver.building.diff.readers import Reading, held_up
 from weaver.building.diff.removals import removals
 from weaver.building.planner import Planner
 from weaver.building.render import Action, render, render_procedure
@@ -124,6 +126,7 @@ def plan_build(catalogue: Database, request: Request) -> BuildPlan:
             f"Build migrates the catalogue from format {snapshot.format} to {latest_format()}, which earlier "
             "releases cannot read. The Function App must have been upgraded first."
         )
+    removed, objects = _checking_readers(snapshot, removed, objects)
     _check_hashing(declared, snapshot.held)
     return BuildPlan(request, snapshot, planner, preparations, removed, objects, procedures, notices)
 
@@ -204,6 +207,26 @@ def _procedures(item: Item, snapshot: Snapshot, at: Locations) -> list[Action]:
     scripts = {each.id: each.text for each in item.programmables}
     host = snapshot.held.server.engine.host
     return [render_procedure(each, scripts.get(each.id), host) for each in changes]
+
+
+def _checking_readers(snapshot: Snapshot, *groups: list[Action]) -> list[list[Action]]:
+    """Build drops its own views as it needs to. Any other view stays, and may be in the way."""
+    changes, sql = [action.change for group in groups for action in group], snapshot.catalogue.dialect
+    own = {folded(each.name) for each in changes if each.kind or each.does(Verb.DROP)}
+    readings = [
+        Reading(TableName(target, *names[:2]), TableName(target, *names[2:]), column)
+        for target in {each.name.database for each in changes if each.is_work}
+        for *names, column in snapshot.held.rows(target, sql.view_readings_query)
+    ]
+    foreign = [each for each in readings if folded(each.view) not in own]
+
+    def checked(change: Change) -> Change:
+        widened = change.columns.widened if change.columns else ()
+        renamed = change.columns.renamed if change.columns else {}
+        retyped = [old.name for old, new in widened if sql.column_type(old.type) != sql.column_type(new.type)]
+        return held_up(change, foreign, [renamed.get(name, name) for name in retyped])
+
+    return [[action._replace(change=checked(action.change)) for action in group] for group in groups]
 
 
 def _check_hashing(changes: Sequence[Change], held: Inventory) -> None:

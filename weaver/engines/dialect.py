@@ -19,6 +19,8 @@ class Dialect(Vocabulary):
     primary_keys_query: str  # schema, table and column, in the key's order
     routines_query: str | None = None  # schema, name and kind of each that has to be dropped by name
     foreign_keys_query: str | None = None  # schema, table and name of each that blocks dropping its tables
+    # Where a view blocks changes to what it reads: its schema and name, the table's, and the column
+    view_readings_query: str | None = None
 
     def own_type(self, type: SqlType) -> SqlType:
         """The type for a column of one of the product's own tables."""

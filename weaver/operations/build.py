@@ -74,7 +74,7 @@ def build(
         plan = plan_build(database, request)
         if dry_run or plan.refusals:
             return _result(plan, dry_run=dry_run)
-        kept = [change for change in plan.changes if change.does(Verb.KEEP)]
+        kept = [change for change in plan.changes if change.does(Verb.KEEP) and change.rows_at_risk]
         if kept and scope.observer.may_drop({str(change.name): change.rows_at_risk for change in kept}):
             request = request._replace(may_drop=[*request.may_drop, *(str(change.id) for change in kept)])
             plan = plan_build(database, request)

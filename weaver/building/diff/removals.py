@@ -35,7 +35,9 @@ def removals(
         if name not in spared and (name.schema not in untouched or name in changes):
             change = changes.get(name) or Change(ObjectId(item, *relation.name[1:]), relation.name)
             found = change.found._replace(relation=relation)
-            loss = None if relation.is_view or relation.name in companions else Loss(relation.name)
+            is_ours = name in changes or relation.name in companions
+            may_go = is_ours and (relation.is_view or relation.name in companions)
+            loss = None if may_go else Loss(relation.name, is_foreign=not is_ours)
             change = replace(change, classification=Classification.REMOVED, found=found, loss=loss)
             changes[name] = change.plus(Verb.DROP, "it is not declared")
     views = {name for name, each in changes.items() if each.found.relation and each.found.relation.is_view}

@@ -36,6 +36,16 @@ class PostgresDialect(Dialect):
         join pg_attribute as a on a.attrelid = t.oid and a.attnum = any (c.conkey)
         where c.contype = 'p'
         order by array_position(c.conkey, a.attnum)"""
+    view_readings_query = """
+        select distinct vn.nspname, v.relname, tn.nspname, t.relname, a.attname
+        from pg_depend as d
+        join pg_rewrite as r on r.oid = d.objid and d.classid = 'pg_rewrite'::regclass
+        join pg_class as v on v.oid = r.ev_class
+        join pg_namespace as vn on vn.oid = v.relnamespace
+        join pg_class as t on t.oid = d.refobjid and d.refclassid = 'pg_class'::regclass and t.oid <> v.oid
+        join pg_namespace as tn on tn.oid = t.relnamespace
+        left join pg_attribute as a on a.attrelid = t.oid and a.attnum = d.refobjsubid
+        where vn.nspname !~ '^(pg_|information_schema$)'"""
     schemas_query = "select nspname from pg_namespace where nspname !~ '^(pg_|information_schema$)'"
 
     def _bytes(self, value: bytes) -> str:
