@@ -103,4 +103,5 @@ def test_a_damaged_installation_is_red_until_it_is_built_again(estate):
         "certified_missing",
         "dependency_unresolved",
         "installation_inconsistent",
+        "target_mismatch",
     ]

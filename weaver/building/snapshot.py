@@ -40,6 +40,10 @@ class Snapshot:
         self.targets, facts, definitions = self._records = self._read_records()
         # What was built in another target says nothing about the tables in this one.
         self.moved = [item for item, target in bindings.items() if self.targets.get(item, target) != target]
+        # A copy of a catalogue forgets the items that it is not told about, which are the original's.
+        if self.format and tables.former_name(catalogue):
+            self.moved += [item for item in self.targets if item not in bindings]
+            self.targets = {}
         self.facts = {id: each for id, each in facts.items() if id.item not in self.moved}
         self.definitions = {id: DEFINITION.decode(definitions[id]) for id in self.facts}
         self.published = dictionaries.Published(catalogue, exists=bool(self.format), without=self.moved)

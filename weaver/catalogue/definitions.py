@@ -115,6 +115,15 @@ class Estate:
                 raise CommandError(f"Warehouse/{item} is not installed.{hint}", "items")
         return list(dict.fromkeys(items)) or list(self.targets)
 
+    def misplaced(self, configured: Mapping[str, str]) -> dict[str, str]:
+        """A message for each item that is installed elsewhere than the configuration says."""
+        return {
+            item: f"Warehouse/{item} is installed in Warehouse/{self.targets[item]}, but the configuration "
+            f"says Warehouse/{target}, which no run loads. Run weaver build, or correct the configuration."
+            for item, target in configured.items()
+            if self.targets.get(item, target) != target
+        }
+
     @cached_property
     def children(self) -> Mapping[ObjectId, list[ObjectId]]:
         children: dict[ObjectId, list[ObjectId]] = {id: [] for id in self.objects}

@@ -131,4 +131,20 @@ def require(catalogue: Database) -> int:
         raise CatalogueStateError(
             f"Warehouse/{catalogue.name} holds no catalogue yet. Run weaver build first."
         )
+    check_name(catalogue)
     return format
+
+
+def former_name(catalogue: Database) -> str | None:
+    """The name that it was built under, if it has since been copied or renamed."""
+    own = catalogue.read("select [Target name] from _.Installation where [Item name] = {item}", item=OWN_ITEM)
+    return next((name for (name,) in own if name.casefold() != catalogue.name.casefold()), None)
+
+
+def check_name(catalogue: Database) -> None:
+    """A copy still names the original's targets, and would load or wipe those."""
+    if name := former_name(catalogue):
+        raise CatalogueStateError(
+            f"Warehouse/{catalogue.name} was built as Warehouse/{name}, and still points at that catalogue's "
+            "targets. Check the targets in the configuration, and run weaver build."
+        )

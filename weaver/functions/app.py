@@ -54,7 +54,7 @@ class App:
     @cached_property
     def _worker(self) -> Worker:
         tables.require(self.scope.catalogue)
-        return Worker(Runs(self.scope.catalogue), StorageQueue())
+        return Worker(Runs(self.scope.catalogue, targets=self.configuration.targets), StorageQueue())
 
     @contextmanager
     def worker(self, *, recheck: bool = True) -> Iterator[Worker]:

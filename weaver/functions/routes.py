@@ -177,4 +177,4 @@ def cancel_run(app: App, request: HttpRequest) -> HttpResponse:
 @_route
 def health(app: App, request: HttpRequest) -> HttpResponse:
     with app.worker() as worker:
-        return _reply(200, assess(worker.runs.catalogue).to_mapping())
+        return _reply(200, assess(worker.runs.catalogue, app.configuration.targets).to_mapping())

@@ -101,12 +101,18 @@ def health(
     session: Observer | None = None,
 ) -> HealthReport:
     moment = read_time(as_of, "as_of") if as_of else None
-    with find_scope(workspace, catalogue, workspace_config, connection, session).installed() as installed:
-        return assess(installed, listed(items), moment, inventories=inventories)
+    scope = find_scope(workspace, catalogue, workspace_config, connection, session)
+    with scope.installed() as installed:
+        return assess(installed, scope.configuration.targets, listed(items), moment, inventories=inventories)
 
 
 def assess(
-    catalogue: Database, items: Sequence[str] = (), as_of: datetime | None = None, *, inventories: bool = True
+    catalogue: Database,
+    configured: Mapping[str, str],
+    items: Sequence[str] = (),
+    as_of: datetime | None = None,
+    *,
+    inventories: bool = True,
 ) -> HealthReport:
     estate = Estate(catalogue)
     chosen, assessment = estate.items(items), Assessment(estate, catalogue.read, as_of)
@@ -118,6 +124,8 @@ def assess(
         return Counter(assessment.status(id).result.lower() for id in ids)
 
     faults = list(catalogue_faults(catalogue, estate, objects))
+    for item, message in estate.misplaced(configured).items():
+        faults += [(id, "target_mismatch", message) for id in objects if id.item == item][:1]
     if inventories:
         faults += target_faults(catalogue, estate, objects)
     sections = {

@@ -69,7 +69,7 @@ def options_for(
 
 
 def run_here(scope: Scope, catalogue: Database, options: Options, *, dry_run: bool = False) -> LoadRunReport:
-    runs, observer = Runs(catalogue), scope.observer
+    runs, observer = Runs(catalogue, targets=scope.configuration.targets), scope.observer
     if dry_run:
         with observer.step("Build run graph"):
             plan = runs.plan(options)

@@ -49,6 +49,8 @@ def wipe(
         raise CommandError("--unbind needs the targets to be named. Name them as Warehouse/Name.")
     with scope.connected() as server, ExitStack() as turn:
         exists = tables.format_of(database) is not None
+        if exists and not (named == [database.name] and not unbind):  # a copy may still be thrown away
+            tables.check_name(database)
         _check_names(server, named, {database.name, *_bound(database, exists).values()})
         workflow = None
         if exists and not dry_run:

@@ -58,6 +58,7 @@ class Plan:
     order: Sequence[Node] = ()  # parents first
     items: Sequence[str] = ()
     outside: Sequence[OutsideRead] = ()
+    misplaced: Sequence[str] = ()  # a warning for each item that is not where the configuration says
 
     @cached_property
     def nodes(self) -> dict[str, Node]:

@@ -3,7 +3,8 @@
 import hashlib
 import os
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -46,7 +47,11 @@ class Run(NamedTuple):
 
 
 class Runs:
-    def __init__(self, catalogue: Database, timing: Timing | None = None) -> None:
+    def __init__(
+        self, catalogue: Database, timing: Timing | None = None, targets: Mapping[str, str] = {}
+    ) -> None:
+        """`targets` are the configuration's. A run uses the catalogue's, and warns where the two differ."""
+        self._targets = targets
         self.catalogue, self.timing = catalogue, timing or Timing.from_settings()
         self.workflows = Workflows(catalogue)
 
@@ -96,7 +101,9 @@ class Runs:
     def plan(self, options: Options, gate: Workflows | None = None) -> Plan:
         read = (gate or self.workflows).read
         estate = Estate(self.catalogue, read)
-        return make_plan(estate, options, lambda: stale_tables(estate, read, options.as_of))
+        plan = make_plan(estate, options, lambda: stale_tables(estate, read, options.as_of))
+        misplaced = estate.misplaced(self._targets)
+        return replace(plan, misplaced=tuple(misplaced[item] for item in plan.items if item in misplaced))
 
     def blockers(self, workflow: Workflow, live: Sequence[Workflow]) -> list[Workflow]:
         """The earlier workflows that write what this one reads or writes, or read what it writes."""

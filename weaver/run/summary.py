@@ -110,7 +110,7 @@ def _report(
         order=[node.node_id for node in nodes],
         edges=sorted([parent, node.node_id] for node in nodes for parent in plan.nodes[node.node_id].parents),
         nodes=nodes,
-        messages=notes + outside,
+        messages=[*notes, *(Note("warning", "target_mismatch", each) for each in plan.misplaced), *outside],
         schedule=workflow.schedule if workflow else None,
         test=test,
     )
