@@ -170,7 +170,7 @@ def test_rows_that_no_load_can_bring_back_go_only_with_consent(estate):
     assert not is_reset(estate, "Grain.Whole")
 
     estate.build(allow_drop=list(refused))
-    assert [rows(estate, f"Grain.{name}") for name in before] == [0, 0, 0, 0, 0, 2, 0, 0, 0]
+    assert [rows(estate, f"Grain.{name}") for name in before] == [0, 2, 0, 0, 0, 2, 0, 2, 0]
     assert estate.bookmark("Grain.Viewed") is None
     assert len(load_all(estate).nodes) == 7
 

@@ -219,7 +219,7 @@ def test_a_build_killed_after_any_commit_is_finished_by_the_next(estate, monkeyp
         "grain.sack": (2, False),
         "grain.stock": (2, False),
         "grain.ledger": (2, True),
-        "grain.narrow": (0, True),
+        "grain.narrow": (2, False),
         "grain.new": (0, True),
     }
 

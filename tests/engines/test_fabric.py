@@ -23,7 +23,7 @@ from weaver.program.ledger import FENCE, Ledger
 from weaver.program.steps import Assign, Run, walk
 from weaver.program.target import Target
 from weaver.project.reader import read_project
-from weaver.sql.types import Column, TableName, parse_type
+from weaver.sql.types import Column, Relation, TableName, parse_type
 
 FABRIC = ENGINES["fabric"].dialect
 WORKSPACE = SimpleNamespace(dialect=FABRIC, reads_across_databases=True)
@@ -108,6 +108,8 @@ def test_the_statements_of_a_build_are_accepted(estate):
             for only in ("", FABRIC.only_table.format(schema="'a'", name="'b'"))
         ),
         FABRIC.schemas_query,
+        *FABRIC.attachments_queries,
+        FABRIC.replace_view(target.name, "select 1 as One"),
         FABRIC.primary_keys_query,
         FABRIC.routines_query,
         FABRIC.foreign_keys_query,
@@ -115,8 +117,9 @@ def test_the_statements_of_a_build_are_accepted(estate):
     ]
     for name, columns in (tables.TABLES | tables.TARGET_TABLES).items():
         scripts += tables.create_table(CATALOGUE, name, columns)
+    held = SimpleNamespace(find=lambda name: Relation(name, ()))
     for migration in MIGRATIONS:
-        scripts += [*migration.catalogue(CATALOGUE, None), *migration.target(MILL, None)]
+        scripts += [*migration.catalogue(CATALOGUE, held), *migration.target(MILL, held)]
     for name, query in [
         *views.catalogue_views(CATALOGUE).items(),
         *views.target_views(MILL, CATALOGUE).items(),

@@ -57,12 +57,12 @@ def _die_in_a_load(seed, among):
     chance, run = random.Random(seed), Call.run
     spared, took = iter(range(chance.randrange(among), -1, -1)), [0.05]
 
-    def doomed(call):
+    def doomed(call, session):
         if next(spared, None) == 0:
             delay = chance.uniform(0, 1.5 * took[-1])
             threading.Timer(delay, os.kill, [os.getpid(), signal.SIGKILL]).start()
         started = time.monotonic()
-        run(call)
+        run(call, session)
         took.append(time.monotonic() - started)
 
     Call.run = doomed
@@ -71,8 +71,8 @@ def _die_in_a_load(seed, among):
 def die_before_settling(name):
     run = Call.run
 
-    def doomed(call):
-        run(call)
+    def doomed(call, session):
+        run(call, session)
         os.kill(os.getpid(), signal.SIGKILL)
 
     Call.run = doomed

@@ -10,7 +10,9 @@ def test_a_long_value_and_a_blank_key_can_be_found_from_the_message(estate):
     table(estate, "Grain.Sack", "select * from Feed.Sack", SCHEMA, Primary_key="Farm, No")
     estate.build()
     said = failure(estate, "Grain.Sack").error_message
-    assert f'It starts with "Spelt {"x" * 54}". One such row has "Farm" = East, and "No" = 7. Widen' in said
+    assert (
+        f'It starts with "Spelt {"x" * 54}...". One such row has "Farm" = East, and "No" = 7. Widen' in said
+    )
 
     refill(estate, "Sack", "('East', null, 'Rye'), ('West', 1, 'Rye')")
     assert 'the key column "No" is blank' in failure(estate, "Grain.Sack").error_message
@@ -26,3 +28,12 @@ def test_the_survivor_of_a_repeated_key_replaces_the_stored_row_when_rejects_are
     refill(estate, "Sack", "('East', 1, 'Rye'), ('East', 1, 'Oats')")
     assert estate.loaded("Grain.Sack", fault_tolerant=True) == (2, 0, 1, 0, 1)
     assert estate.query("select Crop from Grain.Sack") == [("Oats",)]
+
+
+def test_a_secret_that_the_message_cuts_in_two_is_still_hidden(estate, monkeypatch):
+    monkeypatch.setenv("WEAVER_PEPPER", "Peppercorn-and-more")
+    estate.table(
+        "Grain.Sack", "Schema:\n  Crop: varchar(5)", f"select '{'x' * 50}Peppercorn-and-more' as Crop"
+    )
+    estate.build()
+    assert 'x***..."' in estate.load().nodes[0].messages[0].message

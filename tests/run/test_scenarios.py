@@ -275,11 +275,11 @@ def test_an_unknown_outcome_is_settled_by_the_next_run(estate):
     workers = Workers(estate, SHORT_LEASE)
 
     def cut_off(database, sql):
-        if database == estate.target or "BookmarkHistory" in sql:
+        if database == estate.target or ("BookmarkHistory" in sql and sql.startswith("insert")):
             raise lost_connection()
 
     def die_before_settling(database, sql):
-        if "BookmarkHistory" in sql:
+        if "BookmarkHistory" in sql and sql.startswith("insert"):
             raise SystemExit
 
     workflow = workers.start()

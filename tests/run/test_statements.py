@@ -1,8 +1,10 @@
 """What one node costs in statements. On Fabric each is a round trip, and each write a new file."""
 
+import re
 from collections import Counter
 from contextlib import contextmanager
 from datetime import datetime
+from itertools import count
 
 import pytest
 
@@ -15,13 +17,13 @@ from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Definition, Rules
 from weaver.engines.registry import ENGINES
 from weaver.engines.session import Rows
-from weaver.program import variables as v
 from weaver.program.steps import Program
 from weaver.run import recovery, worker
 
 BUDGET = {"transactions": 2, "calls": 1, "reads": 3}
 # Some messages also do the run's own work: a process's first, the last load's and the last validation's.
 OVER_BUDGET = 3
+FENCES = count(1)
 UNUSED = Definition(Rules(Kind.TABLE), [])  # only a Build reads a definition
 
 
@@ -33,13 +35,15 @@ class Procedures:
     def __init__(self, cost, outcome):
         self._cost, self._outcome = cost, outcome
 
+    def rows(self, sql):
+        self._cost["reads"] += 1
+        return []
+
     def results(self, sql, pepper=None):
         self._cost["calls"] += 1
         now = datetime(2030, 1, 1)
-        receipt = {"outcome": self._outcome, "fence": 1, "started": now, "bookmark": now}
-        outputs = [
-            each.name for each in v.SIGNATURES[Task.LOAD if "[Load " in sql else Task.ASSUMPTION].outputs
-        ]
+        receipt = {"outcome": self._outcome, "fence": next(FENCES), "started": now, "bookmark": now}
+        outputs = re.findall(r"@(\w+)", sql.splitlines()[-1])
         return [Rows((), [tuple(receipt.get(name, 0 if "_count" in name else None) for name in outputs)])]
 
 
@@ -161,6 +165,5 @@ def test_a_real_procedure_is_one_call(estate):
     workers, sent = Workers(estate), []
     with intercepted(estate, lambda database, sql: sent.append(sql) if database == estate.target else None):
         assert workers.run().status == "succeeded"
-    assert ["exec [_].[Load Grain." in sql for sql in sent if not sql.lower().startswith("set ")] == [
-        True
-    ] * 3
+    calls = ["exec [_].[Load Grain." in sql for sql in sent if not sql.lower().startswith("set ")]
+    assert calls == [False, False, True, True, True]  # first, its definitions and its fences are read once

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from tests.simulation.warehouse import DIALECT, Warehouses, image_of
 from tests.simulation.world import EPOCH
 from weaver.basics.identity import ObjectId
+from weaver.basics.inputs import Input
 from weaver.basics.states import Deletes, Kind, Result, Task
 from weaver.catalogue import definitions, tables
 from weaver.catalogue.database import Database
@@ -18,6 +19,7 @@ from weaver.catalogue.definitions import Definition, Rules
 from weaver.catalogue.migrations import latest_format
 from weaver.program import rejects
 from weaver.program import variables as v
+from weaver.program.inputs import INPUT
 from weaver.program.ledger import FENCE, RECEIPT, Ledger
 from weaver.program.load import load_program
 from weaver.program.steps import Assign, Program, substitute
@@ -81,6 +83,10 @@ LOADS = {
 }
 
 
+def _inputs(load):
+    return tuple(Input(id, id.item) for id in load.parents)
+
+
 def _target(id, load):
     table = Table(
         id=id,
@@ -88,6 +94,7 @@ def _target(id, load):
         file_hash="",
         body=Body("", (), ()),
         header=TableHeader.model_construct(primary_key=load.key, incremental=True),
+        inputs=_inputs(load),
         deletes=Deletes.DELETED_KEYS if load.deleted_keys else None,
     )
     return Target(table, TableName(*id), tuple(Column(name, INT) for name in load.columns.split()))
@@ -113,12 +120,14 @@ def install():
     }
     bound = [{"Item name": name, "Target name": name} for name in ("Mill", "Shop")]
     own = ("Installation", "Definition", "Workflow", "WorkflowEvent", "BookmarkHistory", "Gate")
+    own += ("TableDictionary",)
     central = [each for name in own for each in tables.create_table(catalogue, name, tables.TABLES[name])]
     central += [*catalogue.inserts("Gate", [gate]), *catalogue.inserts("Installation", bound)]
     local = [
         f"create table {quoted(FEED_SACK)} (Sack, Weight, Changed)",
         f"create table {quoted(FEED_DELIVERY)} (Ticket, Sack, Arrived)",
         *(DIALECT.create_table(TableName(name, "_", "Receipt"), RECEIPT) for name in ("Mill", "Shop")),
+        DIALECT.create_table(TableName("Shop", "_", "Input"), INPUT),
     ]
     defined = []
     for id, load in LOADS.items():
@@ -127,7 +136,12 @@ def install():
         local += [*DIALECT.create_target(target), DIALECT.create_table(DIALECT.fence(target.name), FENCE)]
         local += [ledger.create_fence(), substitute(reset.sql, lambda _: "null")]
         facts = definitions.Facts(
-            Kind.TABLE, load.parents, target.table.load, retries=load.retries, timeout=load.timeout
+            Kind.TABLE,
+            load.parents,
+            target.table.load,
+            retries=load.retries,
+            timeout=load.timeout,
+            inputs=_inputs(load),
         )
         defined.append(definitions.certified_row(id, facts, UNUSED, (_program(target, load))))
     count = Assign([v.VIOLATIONS], ["count(*)"], f"from {quoted(STOCK)} where Weight < 0")

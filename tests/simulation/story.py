@@ -14,6 +14,7 @@ from tests.simulation import mill
 from tests.simulation.promises import Promises, require
 from tests.simulation.warehouse import Store, Warehouses
 from tests.simulation.world import FAULTS, STORM_SECONDS, Broken, Killed, World
+from weaver.basics import deadlines
 from weaver.basics.states import WorkflowKind
 from weaver.catalogue import statuses
 from weaver.catalogue.database import Database
@@ -137,10 +138,11 @@ class Story:
 
     @contextmanager
     def _patched(self):
-        """The clock, chance, the keeper's thread and the webhook: all that the product takes from outside."""
+        """The clock, chance, threads and the webhook: all that the product takes from outside."""
         world, state = self.world, random.getstate()
         replaced = {
             "keeping": (keeper.keeping, world.keeping),
+            "within": (deadlines.within, lambda seconds, work: work()),
             "announce": (
                 notify.announce,
                 lambda report: self.promises.announced.update([report.workflow_id]),

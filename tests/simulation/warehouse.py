@@ -31,6 +31,8 @@ class Sqlite(Dialect):
     def table(self, name):
         return self.quote(".".join(name))
 
+    foreign = table
+
     def literal(self, value):
         return super().literal(_text(value) if isinstance(value, datetime) else value)
 
@@ -106,8 +108,9 @@ class _Session(Session):
         self._copy = sqlite3.connect(":memory:", isolation_level=None, cached_statements=0)
         self._copy.execute("pragma temp_store = memory")
         self._copy.create_function(
-            "earlier", 2, lambda at, by: _text(datetime.fromisoformat(at) - timedelta(seconds=by))
+            "earlier", 2, lambda at, by: at and _text(datetime.fromisoformat(at) - timedelta(seconds=by))
         )
+        self._copy.create_function("concat", -1, lambda *values: "".join(str(each or "") for each in values))
         self._version = self._snapshot = None
         self._reset()
 
@@ -118,6 +121,10 @@ class _Session(Session):
     def results(self, sql, pepper=None):
         rows, _ = self._send(sql)
         return [] if rows is None else [Rows((), [tuple(map(_typed, row)) for row in rows])]
+
+    def columns_of(self, query):
+        self._send(query)
+        return [column[0] for column in self._copy.execute(query).description]
 
     def write(self, sql, pepper=None):
         return self._send(sql)[1]

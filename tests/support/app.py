@@ -79,11 +79,11 @@ class Loads:
     def __init__(self, monkeypatch):
         self.started, self._gates, run = [], defaultdict(threading.Event), Attempts.run
 
-        def gated(attempts, of, node, *rest):
+        def gated(attempts, node, *rest):
             self.started.append(node.object.local)
             if gate := self._gates.get(node.object.local):
                 assert gate.wait(PATIENCE)
-            return run(attempts, of, node, *rest)
+            return run(attempts, node, *rest)
 
         monkeypatch.setattr(Attempts, "run", gated)
 

@@ -158,7 +158,7 @@ class Estate:
         program = PROGRAM.decode(read_programs(Database(self.server, self.catalogue), [id])[id])
         try:
             with self.server.session(self.target, scratch=True) as session:
-                Call(self.server.engine.host, session, program, {v.RELOAD: 0}).run()
+                Call(self.server.engine.host, program, {v.RELOAD: 0}).run(session)
         except DatabaseError as error:
             return str(error)
         return None

@@ -1,5 +1,7 @@
 """The names of items and objects."""
 
+import re
+import shlex
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -60,3 +62,9 @@ def find_object(text: str, known: Iterable[ObjectId]) -> ObjectId:
         hint = did_you_mean(text, [id.local for id in known]) or " Write it as Schema.Object."
         raise CommandError(f'There is no object "{text}".{hint}')
     return found[0]
+
+
+def load_command(id: ObjectId, *flags: str) -> str:
+    """The command that loads one table, for a message."""
+    pattern = ".".join(map(re.escape, id[1:]))
+    return shlex.join(["weaver", "load", f"Warehouse/{id.item}", "--name", pattern, *flags])

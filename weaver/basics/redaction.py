@@ -10,6 +10,7 @@ from typing import Any
 
 _SETTINGS = ("WEAVER_PEPPER", "WEAVER_NOTIFY_URL", "WEAVER_APP_KEY")
 _SHORTEST = 4  # hiding every "a" would make a message unreadable, and the gaps would reveal the secret
+CUT = "..."  # ends a value that a message has shortened, perhaps in the middle of a secret
 _known: set[str] = set()
 
 
@@ -22,6 +23,8 @@ def redact(text: str) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _SHORTEST:
             text = text.replace(secret, "***")
+            for size in range(len(secret) - 1, _SHORTEST - 1, -1) if CUT in text else ():
+                text = text.replace(secret[:size] + CUT, "***" + CUT)
     return text
 
 

@@ -93,7 +93,7 @@ class EventKind(_Stored):
 
 
 class Result(_Stored):
-    """How a node ended. A receipt, the row that records a load in its target, has two more values."""
+    """How a node ended. A receipt, the row that records a load in its target, has three more values."""
 
     SUCCEEDED = "Succeeded"
     REJECTED = "Rejected"  # the good rows loaded, and the bookmark did not move
@@ -103,6 +103,7 @@ class Result(_Stored):
     BLOCKED = "Blocked"  # something that it depends on did not load
     PENDING = "Pending"  # it has not run since it was built, or its run stopped first
     RESET = "Reset"  # receipts only: a Build or `bookmark set` moved the bookmark
+    REWOUND = "Rewound"  # receipts only: a load moved its own bookmark back before it read
     RELOADING = "Reloading"  # receipts only: a reload emptied the table
 
     @property
@@ -168,6 +169,7 @@ class ErrorNumber(IntEnum):
     EMPTY = 51024  # an empty source would empty the table
     STALE_EXTRACT = 51025  # a Raw table does not hold its Dataset's window
     WRONG_PEPPER = 51026
+    OUT_OF_STEP = 51027  # an input is not the one that an append-only table has been following
     NOT_BUILT = 51030
     ENGINE_ERROR = 51031  # `[_].[Load]` passes on an error of the engine's own
     REFUSED = 51032  # `[_].[Load]` passes on a refusal

@@ -9,13 +9,14 @@ from weaver.basics.graphs import reach
 from weaver.basics.identity import ObjectId
 from weaver.basics.retries import until_stuck
 from weaver.basics.states import Verb
-from weaver.building.change import Change
+from weaver.building.change import Change, Reset
 from weaver.building.compile.compiler import located
 from weaver.building.plan import BuildPlan
 from weaver.building.render import Action
 from weaver.catalogue import tables
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import uncertify
+from weaver.catalogue.installed import recording, setting_aside
 from weaver.catalogue.migrations import latest_format, migrate
 from weaver.catalogue.statuses import BuildJournal, forgetting, write_reset
 from weaver.catalogue.workflows import Workflow
@@ -23,7 +24,7 @@ from weaver.engines.inventory import Inventory, folded
 from weaver.errors import BuildError, DatabaseError, WeaverError
 from weaver.program.ledger import FENCE
 from weaver.project.model import Declared
-from weaver.sql.types import TableName
+from weaver.sql.types import START_OF_TIME, TableName
 
 # A Build that dies has to redo no more objects than this.
 _RECORDED_TOGETHER = 200
@@ -40,17 +41,22 @@ class Applier:
         self.failures: list[tuple[Change, WeaverError]] = []
         self.skipped = 0
         # The views that are yet to be replaced, and which of them read each table or view as they are now.
-        self._standing: set[TableName] = set()
+        self._standing: dict[TableName, ObjectId] = {}
         self._readers: dict[TableName, list[TableName]] = defaultdict(list)
         for change in plan.changes:
             live, was = change.found.relation, change.found.definition or change.definition
-            if live and live.is_view and (change.reshapes or change.is_deferred):
-                self._standing.add(change.name)
+            if (
+                live
+                and live.is_view
+                and (change.reshapes or change.is_deferred)
+                and not self._sql.alters_views
+            ):
+                self._standing[change.name] = change.id
                 for name in was.reads if was else ():
                     self._readers[folded(name)].append(change.name)
 
     def _target(self, name: str) -> Database:
-        return Database(self._catalogue.server, name)
+        return self._catalogue.beside(name)
 
     def apply(self) -> None:
         plan, catalogue = self._plan, self._catalogue
@@ -104,12 +110,14 @@ class Applier:
         self._carry_out(action)
 
     def _carry_out(self, action: Action) -> None:
-        change, journal = action.change, self._journal
+        change, journal, result = action.change, self._journal, action.change.result
         if change.refusal:
             raise BuildError(change.refusal)
         target = self._target(change.name.database)
-        drops = self._drop_readers(change.name) if change.reshapes or change.does(Verb.DROP) else []
+        drops = self._drop_readers(change.name) if change.disturbs_views or change.does(Verb.DROP) else []
         statements = [*drops, *action.statements]
+        if change.definition or change.does(Verb.FORGET):
+            statements += recording(target, change.id, change.definition)
         if action.receipt is None:
             target.write(*statements)
         else:
@@ -118,11 +126,14 @@ class Applier:
                 target.write(*tables.create_table(target, fence.name, FENCE))
             receipt = write_reset(target, self._workflow, change.id, action.receipt, statements)
             journal.bookmark(change.id, receipt)
+            was_cut_short = change.found.facts and not change.found.facts.certified
+            if change.reset == Reset.NOWHERE and was_cut_short and receipt.bookmark != START_OF_TIME:
+                result = None  # the Build that died had not reset it
         self._shapes.applied(change.name)
-        self._standing.discard(change.name)
+        self._standing.pop(change.name, None)
 
-        if (change.result or change.retires) and (facts := change.facts or change.found.facts):
-            journal.status(change.id, facts, change.result)
+        if (result or change.retires) and (facts := change.facts or change.found.facts):
+            journal.status(change.id, facts, result)
         if change.facts and change.definition and change.compiled:
             journal.certify(change.id, change.facts, change.definition, change.compiled.program)
         elif change.does(Verb.FORGET):
@@ -142,8 +153,14 @@ class Applier:
         graph = {each: readers(each) for each in reach([name], readers)}
         views = [view for view in TopologicalSorter(graph).static_order() if view != name]
         for view in (view for view in views if view.database != name.database):
-            self._target(view.database).write(self._sql.drop(view, "view"))
-        return [self._sql.drop(view, "view") for view in views if view.database == name.database]
+            self._target(view.database).write(*self._drop_view(view))
+        return [each for view in views if view.database == name.database for each in self._drop_view(view)]
+
+    def _drop_view(self, name: TableName) -> list[str]:
+        """Its grants are stored with the drop, since this Build may die before it makes the view again."""
+        attached = self._plan.snapshot.attachments(name)
+        aside = setting_aside(self._target(name.database), self._standing[name], attached)
+        return [self._sql.drop(name, "view"), *aside]
 
     def _drop_empty_schemas(self) -> None:
         """Only those that the item had, or that this Build has emptied."""

@@ -10,6 +10,7 @@ from weaver.building.compile.compiler import Compiled
 from weaver.building.diff.columns import Difference
 from weaver.building.snapshot import Found
 from weaver.catalogue.definitions import Definition, Facts
+from weaver.engines.attachments import Attachment
 from weaver.sql.types import TableName
 
 
@@ -27,6 +28,8 @@ class Reset(Enum):
 
     AS_NEW = "to 1900, forgetting all else that its receipts carry"
     TO_START = "to 1900"
+    REDEFINED = "to 1900, noting that its rows are those of an earlier definition"
+    NOWHERE = "nowhere, but the catalogue is told where it is"
     TO_LAST_INSERT = "to the start of the load that wrote the newest row"
     REMOVED = "away"
 
@@ -55,9 +58,12 @@ class Change:
     warning: str | None = None
     loss: Loss | None = None
     rows_at_risk: int = 0
+    casualties: tuple[Attachment, ...] = ()  # what others attached to it, and would lose
     # What happens in the target
     compiled: Compiled | None = None
     columns: Difference | None = None  # to alter in place
+    detached: tuple[Attachment, ...] = ()  # taken off before it is altered, since they are in the way
+    reattached: tuple[Attachment, ...] = ()  # made again after it
     signs_rows: bool = False  # `Row signature` has to be worked out again
     retires: bool = False  # the program, bookmark and status of what it used to be go
     reset: Reset | None = None
@@ -73,14 +79,23 @@ class Change:
 
     @property
     def reshapes(self) -> bool:
-        """Whether the views that read it have to be dropped and made again."""
         verbs = (Verb.CREATE, Verb.RECREATE, Verb.RENAME, Verb.ALTER, Verb.REPLACE)
         return bool(self.compiled) and self.does(*verbs)
 
     @property
+    def disturbs_views(self) -> bool:
+        """Whether the views that read it have to be dropped and made again."""
+        return self.reshapes and not (self.columns and self.columns.only_adds)
+
+    @property
+    def is_view_for_view(self) -> bool:
+        live, wanted = self.found.relation, self.compiled and self.compiled.relation
+        return bool(live and wanted and live.is_view and wanted.is_view and live.name == wanted.name)
+
+    @property
     def installs(self) -> bool:
         """Whether its program is installed, which every change to the object itself includes."""
-        return bool(self.compiled and self.compiled.program) and self.verbs not in ((), (Verb.RECORD,))
+        return bool(self.compiled and self.compiled.digest) and self.verbs not in ((), (Verb.RECORD,))
 
     def does(self, *verbs: Verb) -> bool:
         return any(verb in self.verbs for verb in verbs)

@@ -20,6 +20,21 @@ class Consent:
 
     def ask(self, change: Change) -> Change:
         """The change as it is, or else refused. What is undeclared is kept instead."""
+        return self._ask_for_attachments(self._ask_for_rows(change))
+
+    def _ask_for_attachments(self, change: Change) -> Change:
+        if not change.casualties:
+            return change
+        lost = f"{change.id} would lose what someone attached to it: {', '.join(map(str, change.casualties))}"
+        if self._is_given(change.id):
+            return replace(
+                change, reasons=(*change.reasons, f"it loses {', '.join(map(str, change.casualties))}")
+            )
+        option = f"--allow-drop {shlex.quote(change.id.local)}"
+        refusal = f"{change.refusal} Also, {lost}." if change.refusal else f"{lost}. To go on, add: {option}"
+        return replace(change, refusal=refusal)
+
+    def _ask_for_rows(self, change: Change) -> Change:
         loss, live = change.loss, change.found.relation
         if not loss:
             return change

@@ -6,12 +6,13 @@ from itertools import groupby
 from weaver.basics.identity import ObjectId
 from weaver.basics.states import Task
 from weaver.catalogue.database import Database
-from weaver.catalogue.definitions import Estate
+from weaver.catalogue.definitions import DEFINITION, Estate, read_definitions
+from weaver.catalogue.doubts import doubts
+from weaver.catalogue.health import Flaw
+from weaver.catalogue.installed import disagreement, disagreements
 from weaver.engines.inventory import Inventory
 from weaver.errors import DatabaseError
 from weaver.sql.types import TableName
-
-Flaw = tuple[ObjectId, str, str]  # with its code and message
 
 
 def catalogue_faults(catalogue: Database, estate: Estate, objects: Sequence[ObjectId]) -> Iterator[Flaw]:
@@ -32,6 +33,20 @@ def catalogue_faults(catalogue: Database, estate: Estate, objects: Sequence[Obje
             yield id, "ambiguous_installation", message
 
 
+def outdated(catalogue: Database, estate: Estate, objects: Sequence[ObjectId]) -> Iterator[Flaw]:
+    """A Build of one item leaves its readers in other items as they were. They read it through shortcuts."""
+    shortcuts = [id for id in objects if any(parent.item != id.item for parent in estate.parents(id))]
+    stored = read_definitions(catalogue) if shortcuts else {}
+    for id in shortcuts:
+        own, source = (DEFINITION.decode(stored[each]) for each in (id, *estate.parents(id)))
+        if own.changes_in(source):
+            yield (
+                id,
+                "upstream_changed",
+                f"{estate.parents(id)[0]} has changed since this was built. Run weaver build.",
+            )
+
+
 def target_faults(catalogue: Database, estate: Estate, objects: Sequence[ObjectId]) -> Iterator[Flaw]:
     held = Inventory(catalogue.server)
     for item, group in groupby(sorted(objects), key=lambda id: id.item):
@@ -39,6 +54,9 @@ def target_faults(catalogue: Database, estate: Estate, objects: Sequence[ObjectI
         try:
             if not catalogue.server.exists(target):
                 yield ids[0], "installation_inconsistent", f"Warehouse/{target} is gone. Run weaver build."
+            else:
+                for id in disagreements(catalogue.beside(target), estate, item):
+                    yield id, "target_disagrees", disagreement(target, id)
             for id in (id for id in ids if estate.objects[id].certified):
                 facts, name = estate.objects[id], estate.targets.of(id)
                 is_there = facts.is_validation or held.find(name)
@@ -46,3 +64,21 @@ def target_faults(catalogue: Database, estate: Estate, objects: Sequence[ObjectI
                     yield id, "certified_missing", f"It is missing from Warehouse/{target}. Run weaver build."
         except DatabaseError as error:
             yield ids[0], "installation_inconsistent", str(error)
+
+
+def load_doubts(
+    catalogue: Database, estate: Estate, objects: Sequence[ObjectId], faults: Sequence[Flaw]
+) -> Iterator[Flaw]:
+    """A table that is not soundly installed is left out, and so is every table of a target that is not."""
+    faulty = {id for id, *_ in faults}
+    unsound = {id.item for id, code, _ in faults if code in ("installation_inconsistent", "target_disagrees")}
+    for item, group in groupby(sorted(objects), key=lambda id: id.item):
+        tables = [id for id in group if estate.objects[id].load and id not in faulty]
+        try:
+            yield from doubts(catalogue, estate, item, tables) if tables and item not in unsound else ()
+        except DatabaseError as error:
+            yield (
+                tables[0],
+                "load_unverified",
+                f"Its receipts, or an input's, cannot be read: {error} Run weaver build.",
+            )

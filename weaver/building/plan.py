@@ -1,7 +1,7 @@
 """A Build's whole plan, worked out from a snapshot before anything changes."""
 
 import hashlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
@@ -18,7 +18,7 @@ from weaver.building.diff.objects import procedure_changes
 from weaver.building.diff.readers import Reading, held_up
 from weaver.building.diff.removals import removals
 from weaver.building.planner import Planner
-from weaver.building.render import Action, render, render_procedure
+from weaver.building.render import Action, permissions, render, render_procedure
 from weaver.building.snapshot import Snapshot
 from weaver.catalogue import dictionaries, setup, tables
 from weaver.catalogue.database import Database
@@ -29,7 +29,7 @@ from weaver.engines.inventory import Inventory, folded
 from weaver.errors import BuildError, ConfigError, MetadataError, Problem, ProjectError, SqlError
 from weaver.project.model import Declared
 from weaver.project.project import Item, Project
-from weaver.sql.types import TEXT, TableName
+from weaver.sql.types import TEXT, TableName, names
 
 
 class Request(NamedTuple):
@@ -105,12 +105,13 @@ def plan_build(catalogue: Database, request: Request) -> BuildPlan:
     planner = Planner(compiler, snapshot, consent)
     preparations = [_preparation(project.items[item], snapshot, shapes) for item in request.bindings]
     objects = _objects(request, planner)
+    preparations += _upstream_migrations(request, snapshot, objects)
     read, removed, procedures = _everything_read(request, snapshot, compiler), [], []
     declared, notices = [action.change for action in objects], project.notices()
     for item, target in request.bindings.items():
-        recorded = {id: facts.kind for id, facts in snapshot.facts.items() if id.item == item}
-        names = {id: shapes.targets.of(id) for id in recorded if id not in project.objects}
-        gone = [Change(id, name, found=snapshot.found(id, name, recorded[id])) for id, name in names.items()]
+        recorded = {id: each.rules.kind for id, each in snapshot.definitions.items() if id.item == item}
+        places = {id: shapes.targets.of(id) for id in recorded if id not in project.objects}
+        gone = [Change(id, name, found=snapshot.found(id, name, recorded[id])) for id, name in places.items()]
         own, held = [each for each in declared if each.id.item == item], snapshot.held.relations(target)
         for change in removals(gone, own, held, read, item, engine.dialect.system_schemas):
             removed.append(render(consent.ask(change), snapshot))
@@ -134,12 +135,14 @@ def plan_build(catalogue: Database, request: Request) -> BuildPlan:
 def _preparation(item: Item, snapshot: Snapshot, shapes: Shapes) -> Preparation:
     """The schemas, receipts, catalogue views and entry procedures that an item's target lacks."""
     catalogue, held = snapshot.catalogue, snapshot.held
-    target = Database(catalogue.server, shapes.targets[item.name])
+    target = catalogue.beside(shapes.targets[item.name])
     format, signature = setup.target_state(target, held) or (latest_format(), None)
     is_new = snapshot.targets.get(item.name) != target.name
     statements = setup.prepare_target(target, catalogue, held, new=is_new)
     for name in (*EXPOSED, "Receipt") if statements else ():
         shapes.expect(target.table(name))
+    if is_new and held.find(target.table("Installed")):  # its tables are adopted, whoever built them
+        statements.append(target.sql("delete from _.Installed"))
     present = {*map(str.lower, held.schemas(target.name))}
     for schema in (each for each in item.schemas if each.lower() not in present):
         statements += target.dialect.create_schema(target.name, schema)
@@ -148,8 +151,25 @@ def _preparation(item: Item, snapshot: Snapshot, shapes: Shapes) -> Preparation:
     install = [statement for each in entries.values() for statement in each]
     is_missing = any(folded(name) not in held.routines(target.name) for name in entries)
     if install and (is_missing or signature != digest(install)):
-        statements += [*install, target.sql("update _.Target set [Signature] = {new}", new=digest(install))]
+        install_again = [*install, *(each for name in entries for each in permissions(name, snapshot))]
+        statements += [
+            *install_again,
+            target.sql("update _.Target set [Signature] = {new}", new=digest(install)),
+        ]
     return Preparation(target, format, statements)
+
+
+def _upstream_migrations(
+    request: Request, snapshot: Snapshot, objects: Sequence[Action]
+) -> Iterator[Preparation]:
+    """A load reads its inputs' receipts, which must be in this format even if their item is not built."""
+    inputs = {
+        each.database for action in objects if action.change.facts for each in action.change.facts.inputs
+    }
+    for name in sorted(inputs - {*request.bindings.values()}):
+        target = snapshot.catalogue.beside(name)
+        if state := setup.target_state(target, snapshot.held):
+            yield Preparation(target, state[0], [])
 
 
 def _objects(request: Request, planner: Planner) -> list[Action]:
@@ -205,8 +225,7 @@ def _procedures(item: Item, snapshot: Snapshot, at: Locations) -> list[Action]:
     known = {ObjectId(item.name, *name): signed for *name, _, role, signed in rows if role == "Programmable"}
     changes = procedure_changes(item.programmables, known, snapshot.held.routines(at[item.name]), at)
     scripts = {each.id: each.text for each in item.programmables}
-    host = snapshot.held.server.engine.host
-    return [render_procedure(each, scripts.get(each.id), host) for each in changes]
+    return [render_procedure(each, scripts.get(each.id), snapshot) for each in changes]
 
 
 def _checking_readers(snapshot: Snapshot, *groups: list[Action]) -> list[list[Action]]:
@@ -214,17 +233,15 @@ def _checking_readers(snapshot: Snapshot, *groups: list[Action]) -> list[list[Ac
     changes, sql = [action.change for group in groups for action in group], snapshot.catalogue.dialect
     own = {folded(each.name) for each in changes if each.kind or each.does(Verb.DROP)}
     readings = [
-        Reading(TableName(target, *names[:2]), TableName(target, *names[2:]), column)
+        Reading(TableName(target, *parts[:2]), TableName(target, *parts[2:]), column)
         for target in {each.name.database for each in changes if each.is_work}
-        for *names, column in snapshot.held.rows(target, sql.view_readings_query)
+        for *parts, column in snapshot.held.rows(target, sql.view_readings_query)
     ]
     foreign = [each for each in readings if folded(each.view) not in own]
 
     def checked(change: Change) -> Change:
-        widened = change.columns.widened if change.columns else ()
-        renamed = change.columns.renamed if change.columns else {}
-        retyped = [old.name for old, new in widened if sql.column_type(old.type) != sql.column_type(new.type)]
-        return held_up(change, foreign, [renamed.get(name, name) for name in retyped])
+        columns = change.columns
+        return held_up(change, foreign, [*columns.retyped(sql), *names(columns.removed)] if columns else ())
 
     return [[action._replace(change=checked(action.change)) for action in group] for group in groups]
 

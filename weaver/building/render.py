@@ -1,7 +1,6 @@
 """A change as the statements that make it."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from typing import NamedTuple
 
 from weaver.basics.states import INSERTED, Verb
@@ -9,11 +8,10 @@ from weaver.building.change import Change, Reset
 from weaver.building.diff.columns import Difference
 from weaver.building.snapshot import Snapshot
 from weaver.engines.dialect import Dialect
-from weaver.engines.hosts import Host
 from weaver.program import variables as v
 from weaver.program.steps import Variable
 from weaver.program.target import ROW_SIGNATURE, Target
-from weaver.sql.types import START_OF_TIME, Relation
+from weaver.sql.types import START_OF_TIME, Relation, TableName, names
 
 
 class Action(NamedTuple):
@@ -21,7 +19,7 @@ class Action(NamedTuple):
 
     change: Change
     statements: Sequence[str] = ()
-    receipt: Mapping[Variable, datetime | None] | None = None  # the values that it changes
+    receipt: Mapping[Variable, object] | None = None  # the values that it changes
 
 
 def render(change: Change, snapshot: Snapshot) -> Action:
@@ -30,31 +28,51 @@ def render(change: Change, snapshot: Snapshot) -> Action:
     sql, statements = engine.dialect, []
     if change.retires and known and known.task and (routine := engine.host.routine(known.task, change.name)):
         statements.append(sql.drop(routine, "procedure"))
-    if live and change.does(Verb.RECREATE, Verb.REPLACE, Verb.DROP):
+    stays = sql.alters_views and change.is_view_for_view
+    if live and change.does(Verb.RECREATE, Verb.REPLACE, Verb.DROP) and not stays:
         statements.append(sql.drop(live.name, "view" if live.is_view else "table"))
     if compiled and compiled.target:
         statements += _table(change, compiled.target, sql)
     elif compiled and change.reshapes:
-        statements.append(sql.create_view(change.name, compiled.queries[0]))
+        statements.append((sql.replace_view if stays else sql.create_view)(change.name, compiled.queries[0]))
         statements += sql.remember_types(change.name, compiled.results[0])
+    statements += [each.create for each in change.reattached if each.create]
     if compiled and change.installs:
-        statements += compiled.statements
+        routine = compiled.program and engine.host.routine(compiled.program.task, change.name)
+        statements += [*compiled.statements, *(permissions(routine, snapshot) if routine else ())]
     if compiled and compiled.target and not {*change.verbs} <= {Verb.RECORD, Verb.INSTALL}:
         statements += [sql.drop(name, "table") for name in change.found.companions]
     return Action(change, statements, _receipt(change, snapshot))
 
 
-def render_procedure(change: Change, script: str | None, host: Host) -> Action:
+def permissions(routine: TableName, snapshot: Snapshot) -> list[str]:
+    """The statements that give a procedure its grants back, since installing it may drop it first."""
+    return [each.create for each in snapshot.attachments(routine) if each.create]
+
+
+def render_procedure(change: Change, script: str | None, snapshot: Snapshot) -> Action:
+    host = snapshot.catalogue.server.engine.host
     if script is None:
         return Action(change, [host.dialect.drop(change.name, "procedure")])
-    return Action(change, host.install_script(change.name, script) if change.verbs else ())
+    return Action(
+        change,
+        [*host.install_script(change.name, script), *permissions(change.name, snapshot)]
+        if change.verbs
+        else (),
+    )
 
 
 def _table(change: Change, target: Target, sql: Dialect) -> list[str]:
     if change.does(Verb.CREATE, Verb.RECREATE):
         return [*sql.create_target(target), *sql.remember_types(target.name, target.columns)]
     live = change.found.relation
-    statements = _alterations(live, target, change.columns, sql) if live and change.columns else []
+    statements: list[str] = []
+    if live and change.columns:
+        identity = target.table.header.identity
+        identity = change.columns.renamed.get(identity or "", identity)
+        drops = [each.drop for each in change.detached if each.drop]
+        statements += sql.detach(live, identity, drops) if change.detached else ()
+        statements += _alterations(live, target, change.columns, sql)
     if change.signs_rows:
         column, signature = sql.column(ROW_SIGNATURE), sql.signature(target)
         update = f"update {sql.table(target.name)} set {column} = {signature}"
@@ -64,27 +82,33 @@ def _table(change: Change, target: Target, sql: Dialect) -> list[str]:
 
 def _alterations(live: Relation, target: Target, columns: Difference, sql: Dialect) -> list[str]:
     now = {old: new for new, old in columns.renamed.items()}
-    statements = [sql.rename_column(target.name, old, new) for old, new in now.items()]
+    gone = [*names(columns.removed), *([ROW_SIGNATURE.name] if columns.unsigned else [])]
+    statements = [f"alter table {sql.table(target.name)} drop column {sql.quote(name)}" for name in gone]
+    statements += [sql.rename_column(target.name, old, new) for old, new in now.items()]
     statements += [sql.add_column(target.name, column) for column in columns.added]
-    if columns.unsigned:
-        statements.append(f"alter table {sql.table(target.name)} drop column {sql.column(ROW_SIGNATURE)}")
     if columns.widened:
-        kept = [each for each in live.columns if not (columns.unsigned and each.name == ROW_SIGNATURE.name)]
+        kept = [each for each in live.columns if each.name not in gone]
         stored = [column._replace(name=now.get(column.name, column.name)) for column in kept]
         stored += [column._replace(nullable=True) for column in columns.added]
         statements += sql.widen(target, columns.widened, stored)
     return [*statements, *sql.remember_types(target.name, target.columns)]
 
 
-def _receipt(change: Change, snapshot: Snapshot) -> dict[Variable, datetime | None] | None:
+def _receipt(change: Change, snapshot: Snapshot) -> dict[Variable, object] | None:
     match change.reset:
         case Reset.AS_NEW:
-            return {v.BOOKMARK: START_OF_TIME, v.WINDOW: None, v.FINGERPRINT: None}
+            return {v.BOOKMARK: START_OF_TIME, v.IS_RESET: 0} | dict.fromkeys(
+                [v.WINDOW, v.FINGERPRINT, v.FILLED, v.STORED]
+            )
         case Reset.TO_LAST_INSERT if not change.refusal:
             last = snapshot.ask(f"max({snapshot.catalogue.dialect.quote(INSERTED)})", change.name)
             return {v.BOOKMARK: last or START_OF_TIME}
         case Reset.TO_START:
             return {v.BOOKMARK: START_OF_TIME}
-        case Reset.REMOVED:
-            return {v.BOOKMARK: None}
+        case Reset.REDEFINED:
+            return {v.BOOKMARK: START_OF_TIME, v.IS_RESET: 1}
+        case Reset.NOWHERE:
+            return {}
+        case Reset.REMOVED:  # whatever writes its rows from now on will not count them
+            return {v.BOOKMARK: None, v.STORED: None, v.IS_RESET: 0}
     return None

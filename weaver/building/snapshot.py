@@ -1,6 +1,8 @@
 """What is installed before a Build: the catalogue's records, and what the targets hold. It only reads."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from weaver.basics.identity import ObjectId
@@ -8,8 +10,10 @@ from weaver.basics.states import Kind, Task
 from weaver.catalogue import dictionaries, tables
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import DEFINITION, Definition, Estate, Facts, read_definitions
+from weaver.catalogue.installed import Installed, read_installed
 from weaver.catalogue.migrations import latest_format
-from weaver.engines.inventory import Inventory
+from weaver.engines.attachments import Attachment, read_attachments
+from weaver.engines.inventory import Inventory, folded
 from weaver.project.companions import COMPANIONS
 from weaver.sql.types import Relation, TableName
 
@@ -23,6 +27,13 @@ class Found(NamedTuple):
     companions: tuple[TableName, ...] = ()
     has_fence: bool = False
     has_program: bool = False
+    signature: str = ""  # of the definition that its target records
+
+    @property
+    def is_unrecorded(self) -> bool:
+        """Whether its target may have had a Build that the catalogue knows nothing of."""
+        known = self.facts
+        return bool(self.signature) and not (known and known.signature == self.signature)
 
     @property
     def is_built_view(self) -> bool:
@@ -46,6 +57,9 @@ class Snapshot:
             self.targets = {}
         self.facts = {id: each for id, each in facts.items() if id.item not in self.moved}
         self.definitions = {id: DEFINITION.decode(definitions[id]) for id in self.facts}
+        self._installed = self._read_installed(self.held)
+        self.generation = self._trust_targets()
+        self._attached = cache(partial(read_attachments, self.held))
         self.published = dictionaries.Published(catalogue, exists=bool(self.format), without=self.moved)
 
     def _read_records(self) -> tuple[dict[str, str], dict[ObjectId, Facts], dict[ObjectId, str]]:
@@ -54,6 +68,35 @@ class Snapshot:
         estate = Estate(self.catalogue)
         targets = {item: target for item, target in estate.targets.items() if item != tables.OWN_ITEM}
         return targets, estate.objects, read_definitions(self.catalogue)
+
+    def _read_installed(self, held: Inventory) -> dict[ObjectId, Installed]:
+        bound = [(item, name) for item, name in self._bindings.items() if self.targets.get(item) == name]
+        each = (read_installed(Database(held.server, name), item, held) for item, name in bound)
+        return {id: installed for found in each for id, installed in found.items()}
+
+    def _trust_targets(self) -> int:
+        """Take each definition from its target, where the two differ. Gives this Build's generation."""
+        copies = dict(self.definitions)
+        for id, installed in self._installed.items():
+            if installed.definition and (
+                id not in self.facts or self.facts[id].signature != installed.signature
+            ):
+                self.definitions[id] = DEFINITION.decode(installed.definition)
+        for id, facts in self.facts.items():
+            if (
+                facts.signature
+                and id.item in self._bindings
+                and not self._installed.get(id, Installed()).signature
+            ):
+                self.definitions[id] = copies[id]._replace(body=[])  # it may hold rows of any definition
+        # By the clock too, since a restored catalogue has forgotten the latest numbers.
+        latest = max((each.latest for each in (*copies.values(), *self.definitions.values())), default=0)
+        return max(latest + 1, time.time_ns() // 1_000_000)
+
+    def attachments(self, name: TableName, id: ObjectId | None = None) -> Sequence[Attachment]:
+        """With `id`, those that an unfinished Build set aside count too."""
+        aside = self._installed[id].set_aside if id in self._installed and not self.held.find(name) else ()
+        return aside or self._attached(name.database).get(folded(name), ())
 
     def found(self, id: ObjectId, name: TableName, kind: Kind) -> Found:
         facts, definition, find = self.facts.get(id), self.definitions.get(id), self.held.find
@@ -67,6 +110,7 @@ class Snapshot:
             tuple(table.name for each, table in companions if table and each.matches(table)),
             has_fence=all(map(find, ledger)),
             has_program=self.held.has_program(Task(kind) if is_validation else Task.LOAD, name),
+            signature=self._installed.get(id, Installed()).signature,
         )
 
     def ask(self, aggregate: str, name: TableName) -> Any:
@@ -82,6 +126,7 @@ class Snapshot:
         now = Inventory(self.catalogue.server)
         return (
             self._read_records() != self._records
+            or self._read_installed(now) != self._installed
             or tables.format_of(self.catalogue) != (self.format or latest_format())
             or any(now.relations(each) != self.held.relations(each) for each in self._bindings.values())
             or any(self.count_rows(name) != count for name, count in [*self._counted.items()])

@@ -21,9 +21,14 @@ class Sql(str):
 class Database:
     """Our own tables, in schema `_` of one Warehouse."""
 
-    def __init__(self, server: Server, name: str) -> None:
-        self.server, self.name, self.dialect = server, name, server.dialect
+    def __init__(self, server: Server, name: str, limit: float | None = None) -> None:
+        """`limit` is the most seconds to wait for an answer."""
+        self.server, self.name, self.dialect, self.limit = server, name, server.dialect, limit
         self.now = Sql(server.dialect.now)
+
+    def beside(self, name: str) -> "Database":
+        """Another Warehouse of the same server."""
+        return Database(self.server, name, self.limit)
 
     def table(self, name: str) -> TableName:
         return TableName(self.name, "_", name)
@@ -59,7 +64,7 @@ class Database:
             self.atomically(lambda session: session.run(*statements))
 
     def attempt(self, work: Callable[[Session], T]) -> T:
-        return self.server.attempt(self.name, work)
+        return self.server.attempt(self.name, work, self.limit)
 
     def atomically(self, work: Callable[[Session], T]) -> T:
         def in_transaction(session: Session) -> T:

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 from weaver.basics.graphs import reach
 from weaver.basics.identity import ObjectId, warehouse_name
+from weaver.basics.inputs import Input
 from weaver.basics.states import Deletes, Kind, LoadKind, Task
+from weaver.basics.text import digest
 from weaver.catalogue.database import Database
 from weaver.catalogue.records import Codec
 from weaver.engines.session import Row
@@ -17,7 +19,7 @@ from weaver.program.strategies import STRATEGIES
 from weaver.program.strategies.base import Strategy
 from weaver.sql.types import Column, TableName
 
-_LISTED = 500  # the most names in one `in (…)`
+MOST_LISTED = 500  # the most names in one `in (…)`
 NAMES = "[Item name], [Schema name], [Object name]"  # the columns that hold an `ObjectId`
 
 
@@ -34,6 +36,8 @@ class Facts(NamedTuple):
     timeout: float | None = None
     raw_tables: tuple[ObjectId, ...] = ()
     outside: tuple[str, ...] = ()  # the three- and four-part names that it reads
+    inputs: tuple[Input, ...] = ()
+    signature: str = ""  # of its definition, which its target records too
     certified: bool = True  # false from when a Build starts on it until that Build has finished it
 
     @property
@@ -73,14 +77,37 @@ class Definition(NamedTuple):
     inputs: str = ""  # a digest of all that its columns are inferred from; empty if it was built in format 1
     origins: Mapping[str, str] = {}  # a generated column -> the "Source ID[column]" that it comes from
     generation: int = 0  # rises when the definition changes; a reader with a lower one has to be reset
+    changed: Mapping[str, int] = {}  # the same for single columns, in lower case, that changed after that
+    followed: Mapping[str, int] = {}  # for a shortcut to another item, the `versions` of its source
     renamed: Mapping[str, str] = {}  # new -> old, for readers that are built later
     results: tuple[tuple[Column, ...], ...] = ()  # the columns of each of its queries
     queries: tuple[str, ...] = ()  # a view's SQL, or that of a table's extractions
     program: str = ""  # a digest of its program's text
+    language: str = "tsql"  # of its body
 
     @property
     def columns(self) -> tuple[Column, ...]:
         return self.results[0] if self.results else ()
+
+    @property
+    def latest(self) -> int:
+        """The generation of its last change of any kind, which allowed for its parents' changes till then."""
+        return max(self.generation, *self.changed.values(), 0)
+
+    @property
+    def versions(self) -> dict[str, int]:
+        """The generation of each changed column and, with no name, that of its rows."""
+        return {"": self.generation, **self.changed}
+
+    def changes_in(self, parent: "Definition") -> set[str]:
+        """Those of a parent's `versions` that it has not allowed for."""
+        if self.followed:  # the parent's target may have been restored, which takes its generations back
+            return {name for name, _ in parent.versions.items() ^ self.followed.items()}
+        return {name for name, generation in parent.versions.items() if generation > self.latest}
+
+    @property
+    def signature(self) -> str:
+        return digest(DEFINITION.encode(self))
 
 
 FACTS, DEFINITION, PROGRAM = Codec("facts", Facts), Codec("definition", Definition), Codec("program", Program)
@@ -158,8 +185,8 @@ def for_objects(catalogue: Database, statement: str, ids: Iterable[ObjectId]) ->
     statements: list[str] = []
     for (item, schema), group in groupby(sorted(ids), key=lambda id: id[:2]):
         names = [id.name for id in group]
-        for at in range(0, len(names), _LISTED):
-            some = names[at : at + _LISTED]
+        for at in range(0, len(names), MOST_LISTED):
+            some = names[at : at + MOST_LISTED]
             statements.append(catalogue.sql(f"{statement} {where}", item=item, schema=schema, names=some))
     return statements
 

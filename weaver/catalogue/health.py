@@ -1,7 +1,8 @@
 """The health assessment: what is failed, stale, untested or missing."""
 
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from graphlib import TopologicalSorter
@@ -15,6 +16,7 @@ from weaver.engines.session import Row
 from weaver.project.companions import REJECTS
 
 Reader = Callable[[str], Sequence[Row]]
+Flaw = tuple[ObjectId, str, str]  # with its code and message
 SEVERITIES = ("red", "amber", "green")
 FRESH_FOR = timedelta(hours=24)
 _FAILED = (Result.FAILED, Result.ERROR, Result.BLOCKED)
@@ -44,8 +46,19 @@ class Finding:
 
 
 class Assessment:
-    def __init__(self, estate: Estate, read: Reader, as_of: datetime | None) -> None:
+    def __init__(
+        self,
+        estate: Estate,
+        read: Reader,
+        as_of: datetime | None,
+        doubts: Sequence[Flaw] = (),
+        faulty: Collection[ObjectId] = (),
+    ) -> None:
+        """`doubts` are about loads that their targets do not bear out. The `faulty` need a Build."""
         self.estate = estate
+        self._doubts: dict[ObjectId, list[tuple[str, str]]] = defaultdict(list)
+        for id, code, message in doubts:
+            self._doubts[id].append((code, message))
         self.now: datetime = read("select {now}")[0][0]
         self.as_of = as_of.astimezone(UTC).replace(tzinfo=None) if as_of else self.now - FRESH_FOR
         columns = f"{NAMES}, [Result], [Workflow ID], [Started datetime], [Completed datetime]"
@@ -59,7 +72,8 @@ class Assessment:
         for id in TopologicalSorter({id: estate.parents(id) for id in estate.objects}).static_order():
             parents = estate.parents(id)
             direct = [p for p in parents if estate.objects[p].load or estate.objects[p].kind == "View"]
-            lacking = [p for p in direct if not self._established(p)]
+            lacking = [p for p in direct if not self._established(p) or self._doubts[p]]
+            lacking += [p for p in parents if p in faulty]
             inherited = (self._unestablished[p] for p in parents)
             self._unestablished[id] = lacking[0] if lacking else next(filter(None, inherited), None)
             times = [(self._established(p) or datetime.min, p) for p in direct]
@@ -78,7 +92,7 @@ class Assessment:
         return Finding(
             area=area,
             code=code,
-            severity="red" if area == "build" or code.endswith("_failed") else "amber",
+            severity="red" if area == "build" or code.endswith(("_failed", "_out_of_step")) else "amber",
             status=None if area == "build" else status.result.lower(),
             message=message,
             object_id=str(id),
@@ -97,6 +111,7 @@ class Assessment:
 
     def _about_load(self, id: ObjectId) -> Iterator[tuple[str, str]]:
         status, established = self.status(id), self._established(id)
+        yield from self._doubts[id]
         if status.result == Result.PENDING:
             yield "load_pending", "It has not been loaded since it was built or last due. Run weaver load."
         if status.result in _FAILED:
@@ -109,7 +124,10 @@ class Assessment:
         if established < self.as_of:
             yield "load_stale_time", f"It was last loaded at {established:%Y-%m-%d %H:%M} UTC."
         if lacking := self._unestablished[id]:
-            yield "load_ancestor_unestablished", f"It depends on {lacking}, which is not loaded."
+            yield (
+                "load_ancestor_unestablished",
+                f"It depends on {lacking}, which is not loaded or built as it should be.",
+            )
         loaded, ancestor = self._newest[id]
         if loaded > established:
             yield "load_stale_ancestor", f"{ancestor} has been loaded or built since it was."

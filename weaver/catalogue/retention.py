@@ -3,6 +3,8 @@
 from datetime import datetime, timedelta
 
 from weaver.catalogue.database import Database
+from weaver.catalogue.definitions import Estate
+from weaver.catalogue.standing import upsets
 from weaver.catalogue.workflows import Workflows
 from weaver.errors import DatabaseError
 
@@ -21,7 +23,7 @@ def prune_if_due(workflows: Workflows, kept: timedelta) -> None:
 
 def prune(workflows: Workflows, kept: timedelta) -> None:
     """Keeps every live workflow, every load in doubt, and each object's latest status and bookmark."""
-    catalogue = workflows.catalogue
+    catalogue = Database(workflows.catalogue.server, workflows.catalogue.name)  # with no limit on its time
     workflows.write(catalogue.sql("update _.Gate set [Pruned datetime] = {now}"))
     [(now,)] = workflows.read("select {now}")
     # In this order, a run that ends meanwhile with a load in doubt is in one list or the other.
@@ -30,17 +32,33 @@ def prune(workflows: Workflows, kept: timedelta) -> None:
     needed = [*live, *filter(None, in_doubt)]
     before = min([now - kept, *(workflow.created for workflow in live)])
     deletes = _old_workflows(workflows, before, [workflow.number for workflow in needed])
-    workflows.write(*deletes, _superseded(catalogue, "BookmarkHistory", before, []))
+    catalogue.write(*deletes, _superseded(catalogue, "BookmarkHistory", before, []))
 
-    failures = []
-    for (name,) in workflows.read("select distinct [Target name] from _.Installation"):
-        target = Database(catalogue.server, name)
+    failures, estate = [], Estate(catalogue)
+    for name in sorted({*estate.targets.values()}):
         try:
-            target.write(_superseded(target, "Receipt", now - RECEIPTS_KEPT, [each.id for each in needed]))
+            _prune_target(catalogue, estate, name, now - RECEIPTS_KEPT, [each.id for each in needed])
         except DatabaseError as error:  # one target that is out of reach must not leave the others to grow
             failures.append(error)
     if failures:
         raise failures[0]
+
+
+def _prune_target(
+    catalogue: Database, estate: Estate, name: str, before: datetime, spared: list[str]
+) -> None:
+    target, readers = (
+        catalogue.beside(name),
+        {id: f.inputs for id, f in estate.objects.items() if f.inputs},
+    )
+    if any(estate.targets[id.item] == name for id in readers):
+        target.write(_superseded(target, "Input", before, spared))
+    # Only the old receipts show a reader in another target that this one was restored.
+    elsewhere = [id for id in readers if estate.targets[id.item] != name]
+    if not upsets(
+        catalogue, estate, (id for id in elsewhere if any(each.database == name for each in readers[id]))
+    ):
+        target.write(_superseded(target, "Receipt", before, spared))
 
 
 def _old_workflows(workflows: Workflows, before: datetime, spared: list[int]) -> list[str]:

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from datetime import datetime
 
 from weaver.basics.identity import ObjectId
+from weaver.basics.inputs import Input
 from weaver.basics.states import EventKind, Result, Task
 from weaver.catalogue import dictionaries, tables
 from weaver.catalogue.database import Database
@@ -13,6 +13,7 @@ from weaver.catalogue.workflows import Workflow, Workflows, copy_bookmark
 from weaver.engines.executor import Executor
 from weaver.engines.session import Session
 from weaver.program import variables as v
+from weaver.program.inputs import Inputs
 from weaver.program.ledger import Ledger, Receipt
 from weaver.program.steps import Program, Run, Variable
 
@@ -21,14 +22,17 @@ def write_reset(
     target: Database,
     workflow: Workflow,
     id: ObjectId,
-    changed: Mapping[Variable, datetime | None],
+    changed: Mapping[Variable, object],
     statements: Sequence[str] = (),
+    accepted: Sequence[Input] = (),
 ) -> Receipt:
-    """Commit a receipt in the target, together with `statements`."""
-    ledger = Ledger(target.dialect, id, target.name)
-    steps = [Run(ledger.create_fence()), *ledger.seal(Result.RESET, changed, [*map(Run, statements)])]
+    """Commit a receipt in the target, together with `statements`. The `accepted` inputs count as read."""
 
     def commit(session: Session) -> Receipt:
+        ledger = Ledger.as_found(target.dialect, id, target.name, session.columns_of)
+        inputs = Inputs(target.dialect, ledger, accepted)
+        writes = [*map(Run, statements), *inputs.read(), *inputs.record()]
+        steps = [Run(ledger.create_fence()), *ledger.seal(Result.RESET, changed, writes)]
         executor = Executor(session, {v.WORKFLOW: workflow.id})
         executor.run(steps)
         return Receipt.of(executor.variables)

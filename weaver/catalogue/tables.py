@@ -4,6 +4,7 @@ from weaver.catalogue.database import Database
 from weaver.catalogue.migrations import check_format
 from weaver.engines.inventory import read_relations
 from weaver.errors import CatalogueStateError, DatabaseError
+from weaver.program.inputs import INPUT
 from weaver.program.ledger import FENCE, RECEIPT
 from weaver.sql.types import Column, parse_type
 
@@ -85,6 +86,11 @@ TABLES = DICTIONARIES | {
 TARGET_TABLES = {
     "Receipt": RECEIPT,
     "Fence": FENCE,
+    "Input": INPUT,
+    "Installed": _columns(
+        """Schema name, Object name, Signature: varchar(64), Definition: varchar(max),
+        Attachments: varchar(max)"""
+    ),
     # One row. The signature is that of the entry procedures.
     "Target": _columns("Format version: int, Signature: varchar(64)"),
 }
@@ -94,6 +100,7 @@ _INDEXES: dict[str, list[tuple[str, ...]]] = {
     "Workflow": [("Workflow number",), ("Workflow ID",), ("Idempotency hash",)],
     "WorkflowEvent": [("Workflow number", "Node"), ("Event", "Workflow number")],
     "Receipt": [("Schema name", "Object name", "Fence number"), ("Workflow ID",)],
+    "Input": [("Schema name", "Object name", "Fence number")],
     "Fence": [("Schema name", "Object name")],
 }
 

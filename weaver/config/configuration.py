@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from weaver.basics.identity import is_name, warehouse_name
+from weaver.config.options import refuse_empty_selection
 from weaver.config.schedules import Schedule, ScheduleName
 from weaver.errors import CommandError, IdentityError
 from weaver.reading.files import read_or_report
@@ -149,5 +150,6 @@ def _schedule_faults(schedules: Mapping[str, Schedule]) -> Iterator[tuple[str, s
             yield name, f'differs from "{seen[name.lower()]}" only by case. Rename one.'
         try:
             schedule.check(spell=str)
+            refuse_empty_selection(schedule.model_dump(exclude_unset=True))
         except CommandError as error:
             yield name, f"cannot run. {error}"

@@ -64,6 +64,9 @@ class RunOptions(BaseModel):
         description="With stale: what was loaded before this zoned time is stale. Default: 24 hours ago.",
     )
     reload: Flag = Field(default=False, description="Empty each table and load all of its history again.")
+    allow_drop: _Names = Field(
+        default=[], description="A table with Prohibit rebuild whose history a reload may erase."
+    )
     fault_tolerant: Flag = Field(
         default=False, description="Set bad rows aside, and go on past a failed table."
     )
@@ -80,6 +83,11 @@ class RunOptions(BaseModel):
         reload, stale, as_of = map(spell, ("reload", "stale", "as_of"))
         if self.reload and self.stale:
             raise CommandError(f"{reload} cannot be combined with {stale}. Keep one.", "reload")
+        if self.allow_drop and not self.reload:
+            raise CommandError(
+                f"{spell('allow_drop')} only has a meaning with {reload}. Add that, or leave it out.",
+                "allow_drop",
+            )
         if self.as_of and not self.stale:
             raise CommandError(
                 f"{as_of} only has a meaning with {stale}. Add that, or leave it out.", "as_of"

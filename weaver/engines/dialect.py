@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from weaver.program.target import Target
+from weaver.program.target import AUDIT, Target
 from weaver.program.vocabulary import Vocabulary
-from weaver.sql.types import Column, SqlType, TableName
+from weaver.sql.types import END_OF_TIME, Column, Relation, SqlType, TableName
 
 
 class Dialect(Vocabulary):
@@ -21,6 +21,12 @@ class Dialect(Vocabulary):
     foreign_keys_query: str | None = None  # schema, table and name of each that blocks dropping its tables
     # Where a view blocks changes to what it reads: its schema and name, the table's, and the column
     view_readings_query: str | None = None
+    # Each gives an object's schema and name, then an `Attachment`: a row for each column that it needs.
+    attachments_queries: Sequence[str] = ()
+    widens_by_copying = False  # if so, a table that is widened is a new table
+    indexes_block_changes = False  # whether any index stops any change to a table but a new column
+    has_defaults = True
+    alters_views = False  # whether a view can stay, with its grants, while it or what it reads is changed
 
     def own_type(self, type: SqlType) -> SqlType:
         """The type for a column of one of the product's own tables."""
@@ -33,9 +39,16 @@ class Dialect(Vocabulary):
     def drop_schema(self, database: str, schema: str, *, with_contents: bool = False) -> str:
         return f"drop schema {self.schema(database, schema)}{' cascade' if with_contents else ''}"
 
+    def stored(self, target: Target) -> tuple[Column, ...]:
+        return target.stored(signed=self.signs_rows, defaults=self.has_defaults)
+
+    def audit_defaults(self, name: TableName) -> list[str]:
+        """For a table with no load, so that an INSERT need not name the audit columns."""
+        values = zip(AUDIT, (self.now, self.now, self.literal(END_OF_TIME)), strict=True)
+        return [self.set_default(name, *pair) for pair in values] if self.has_defaults else []
+
     def create_target(self, target: Target) -> list[str]:
-        stored = target.stored(signed=self.signs_rows)
-        create = self.create_table(target.name, stored, target.table.header.identity)
+        create = self.create_table(target.name, self.stored(target), target.table.header.identity)
         return [create, *self.primary_key(target.name, target.key)]
 
     def primary_key(self, name: TableName, key: Sequence[Column]) -> list[str]:
@@ -43,6 +56,17 @@ class Dialect(Vocabulary):
 
     def index(self, name: TableName, columns: Sequence[str]) -> list[str]:
         return []
+
+    def replace_view(self, name: TableName, query: str) -> str:
+        """Unless the engine `alters_views`, the old one has been dropped."""
+        return self.create_view(name, query)
+
+    def detach(self, live: Relation, identity: str | None, drops: Sequence[str]) -> list[str]:
+        """Take off a table what is in the way of a change to it. `drops` are the statements for that."""
+        return list(drops)
+
+    def set_default(self, name: TableName, column: Column, value: str) -> str:
+        return f"alter table {self.table(name)} alter column {self.column(column)} set default {value}"
 
     def add_column(self, name: TableName, column: Column) -> str:
         return f"alter table {self.table(name)} add {self.column(column)} {self.column_type(column.type)}"

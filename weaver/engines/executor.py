@@ -15,7 +15,7 @@ class Executor:
 
     def __init__(self, session: Session, variables: dict[Variable, Any] | None = None) -> None:
         self.session = session
-        self.variables = variables or {}
+        self.variables = {} if variables is None else variables
         self.results: list[Rows] = []
         self.cancelled = False
 

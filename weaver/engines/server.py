@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
+from weaver.basics.deadlines import Overdue, within
 from weaver.basics.retries import back_off
 from weaver.engines.address import Address
 from weaver.engines.dialect import Dialect
@@ -19,6 +20,10 @@ from weaver.errors import DatabaseError
 T = TypeVar("T")
 MOST_FAULTS, MOST_CONFLICTS = 3, 15
 _IDLE_SECONDS = 120  # well within the life of a token, and of a gateway's idle connection
+
+
+class Silent(DatabaseError):
+    """A connection was abandoned, since it did not answer."""
 
 
 class Server(ABC):
@@ -91,13 +96,32 @@ class Server(ABC):
                 with self._lock:
                     self._idle[database].append((time.monotonic(), session))
 
-    def attempt(self, database: str, work: Callable[[Session], T]) -> T:
-        """Do some work in a session, and again after a transient error."""
+    def once(
+        self, database: str, work: Callable[[Session], T], limit: float | None, *, scratch: bool = False
+    ) -> T:
+        """Do some work in a session. After `limit` seconds it is abandoned, and `Silent` is raised."""
+        lent: list[Session] = []
+
+        def in_session() -> T:
+            with self.session(database, scratch=scratch) as session:
+                lent.append(session)
+                return work(session)
+
+        try:
+            return within(limit, in_session) if limit else in_session()
+        except Overdue:
+            for session in lent:
+                session.sever()
+            self.close_idle()  # they may be silent too
+            cause = f"{self} gave no answer in {limit:,.0f} seconds."
+            raise Silent(f"{cause} Check the server and the network.", transient=True) from None
+
+    def attempt(self, database: str, work: Callable[[Session], T], limit: float | None = None) -> T:
+        """The same, and again after a transient error."""
         tries = 0
         while True:
             try:
-                with self.session(database) as session:
-                    return work(session)
+                return self.once(database, work, limit)
             except DatabaseError as error:
                 tries += 1
                 if not error.transient or tries > (MOST_CONFLICTS if error.conflict else MOST_FAULTS):

@@ -47,10 +47,13 @@ class Session(ABC):
 
     @abstractmethod
     def cancel(self) -> None:
-        """Stop the running statement. The one method that another thread may call."""
+        """Stop the running statement. Another thread may call this, and `sever`."""
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def sever(self) -> None:  # noqa: B027
+        """Break a silent connection, where the driver allows it, so that the thread that waits on it ends."""
 
     def forget(self) -> bool:
         """Drop the temporary tables, if that is cheaper than connecting again."""
@@ -62,6 +65,9 @@ class Session(ABC):
 
     def rows(self, sql: str) -> Sequence[Row]:
         return self.results(sql)[-1].rows
+
+    def columns_of(self, query: str) -> Sequence[str]:
+        return self.results(query)[-1].columns
 
     def run(self, *statements: str) -> None:
         for statement in statements:

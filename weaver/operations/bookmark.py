@@ -15,6 +15,7 @@ from weaver.catalogue.workflows import copy_bookmark
 from weaver.errors import CommandError
 from weaver.operations.scope import Scope
 from weaver.program import variables as v
+from weaver.program.steps import Variable
 from weaver.run.local import exclusive
 from weaver.run.runs import Runs
 from weaver.sql.types import START_OF_TIME
@@ -33,7 +34,7 @@ def _current(catalogue: Database, estate: Estate) -> dict[ObjectId, datetime]:
     query = f"select {NAMES}, [Bookmark datetime] from _.Bookmark"
     loaded = {id: START_OF_TIME for id, facts in sorted(estate.objects.items()) if facts.load}
     for item in {id.item for id in loaded}:
-        rows = Database(catalogue.server, estate.targets[item]).read(query)
+        rows = catalogue.beside(estate.targets[item]).read(query)
         found = {ObjectId(*row[:3]): row[3] for row in rows}
         loaded |= {id: moment for id, moment in found.items() if id in loaded and id.item == item}
     return loaded
@@ -60,16 +61,27 @@ def set_bookmark(scope: Scope, name: str, to: str, *, descendants: bool = False)
             raise CommandError(f"{first} has no load, so it has no bookmark. Name a table that has one.")
         below = reach([first], estate.children.__getitem__) if descendants else []
         moved = [id for id in before if id == first or (id in below and before[id] > moment)]
-        if not START_OF_TIME <= moment <= catalogue.read("select {now}")[0][0]:
+        [(now,)] = catalogue.read("select {now}")
+        if not START_OF_TIME <= moment <= now and moment != before[first]:
             raise CommandError(f"{to} is not between 1900 and now. A bookmark in the future would skip rows.")
         for id in moved:
-            if not estate.objects[id].strategy.can_reread and moment < before[id]:
+            facts = estate.objects[id]
+            # Rows from outside cannot have been read up to a time that has not come yet.
+            is_unread = before[id] > now and not facts.inputs
+            if not facts.strategy.can_reread and moment < before[id] and not is_unread:
                 raise CommandError(
                     f"{id} is append-only, so an earlier bookmark would append its rows again. Use --reload."
                 )
         for id in moved:
-            target = Database(catalogue.server, estate.targets[id.item])
-            receipt = statuses.write_reset(target, workflow, id, {v.BOOKMARK: moment})
+            target, facts = catalogue.beside(estate.targets[id.item]), estate.objects[id]
+            # A bookmark that is set to what it is already says that the table is meant to be as it is.
+            changed: dict[Variable, object] = (
+                {v.STORED: None} if moment == before[id] != START_OF_TIME else {}
+            )
+            accepted = () if facts.strategy.can_reread else facts.inputs
+            receipt = statuses.write_reset(
+                target, workflow, id, changed | {v.BOOKMARK: moment}, accepted=accepted
+            )
             catalogue.write(*copy_bookmark(catalogue, workflow, id, receipt))
 
     return [Bookmark(str(id), estate.objects[id].load or "", iso(moment), iso(before[id])) for id in moved]

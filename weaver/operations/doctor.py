@@ -1,7 +1,7 @@
 """`weaver doctor`: whether a run could work from this machine, and if not, what to do."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -10,9 +10,11 @@ from typing import Literal
 from weaver.basics.redaction import redact
 from weaver.basics.report import Report
 from weaver.basics.text import counted
+from weaver.building.inspection import load_doubts
 from weaver.catalogue import tables
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Estate
+from weaver.catalogue.installed import require_agreement
 from weaver.engines.server import Server
 from weaver.errors import ConfigError, WeaverError
 from weaver.operations.load import options_for
@@ -55,6 +57,7 @@ def doctor(scope: Scope) -> Iterator[Checkup]:
         for database in dict.fromkeys(reached):
             yield from (Checkup("Settings", "warning", each) for each in scope.server.cautions(database))
         if estate:
+            yield from _contents(catalogue, estate, reached)
             yield examine("Pepper", lambda: _pepper(estate))
             for name in scope.configuration.schedules:
                 yield examine(f"Schedule {name}", partial(_schedule, scope, catalogue, name))
@@ -99,11 +102,22 @@ def _catalogue(catalogue: Database) -> str:
 
 def _target(server: Server, item: str, target: str, estate: Estate | None) -> str:
     if estate and estate.targets.get(item) != target:
-        raise ConfigError(f"Warehouse/{item} is not installed in Warehouse/{target}. Run weaver build.")
+        absent = f"Warehouse/{item} is not installed in Warehouse/{target}. Run weaver build."
+        raise ConfigError(estate.misplaced({item: target}).get(item, absent))
     if not estate and not server.exists(target):
         raise ConfigError(f"Warehouse/{target} has not been made yet. Run weaver build.")
+    if estate:
+        require_agreement(Database(server, target), estate, item)
     with server.session(target):
         return f"Warehouse/{target} can be reached."
+
+
+def _contents(catalogue: Database, estate: Estate, reached: Collection[str]) -> Iterator[Checkup]:
+    objects = [id for id in estate.objects if estate.targets[id.item] in reached]
+    if found := list(load_doubts(catalogue, estate, objects, ())):
+        id, _, message = found[0]
+        more = f" weaver health names {len(found) - 1:,} more." if found[1:] else ""
+        yield Checkup("Contents", "warning", f"{id}: {message}{more}")
 
 
 def _pepper(estate: Estate) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from weaver.basics.identity import ObjectId
 from weaver.basics.report import Report
 from weaver.basics.text import iso
-from weaver.building.inspection import catalogue_faults, target_faults
+from weaver.building.inspection import catalogue_faults, load_doubts, outdated, target_faults
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Estate
 from weaver.catalogue.health import SEVERITIES, Assessment, Finding
@@ -115,7 +115,7 @@ def assess(
     inventories: bool = True,
 ) -> HealthReport:
     estate = Estate(catalogue)
-    chosen, assessment = estate.items(items), Assessment(estate, catalogue.read, as_of)
+    chosen = estate.items(items)
     objects = sorted(id for id in estate.objects if id.item in chosen)
     tables = [id for id in objects if estate.objects[id].load]
     validations = [id for id in objects if estate.objects[id].is_validation]
@@ -123,11 +123,13 @@ def assess(
     def results(ids: list[ObjectId]) -> Counter[str]:
         return Counter(assessment.status(id).result.lower() for id in ids)
 
-    faults = list(catalogue_faults(catalogue, estate, objects))
+    faults = [*catalogue_faults(catalogue, estate, objects), *outdated(catalogue, estate, objects)]
     for item, message in estate.misplaced(configured).items():
         faults += [(id, "target_mismatch", message) for id in objects if id.item == item][:1]
     if inventories:
         faults += target_faults(catalogue, estate, objects)
+    doubted = list(load_doubts(catalogue, estate, objects, faults)) if inventories else []
+    assessment = Assessment(estate, catalogue.read, as_of, doubted, {id for id, *_ in faults})
     sections = {
         "load": _section(tables, results(tables), assessment.load_findings(tables)),
         "tests": _section(validations, results(validations), assessment.test_findings(validations)),

@@ -37,6 +37,7 @@ def load(
     as_of: datetime | str | None = None,
     concurrency: int | None = None,
     session: Observer | None = None,
+    allow_drop: Names = None,
 ) -> LoadRunReport:
     """Raises `LoadError`, which holds the report, if a node fails and the run is not `fault_tolerant`."""
     items, names = (None if each is None else listed(each) for each in (items, names))
@@ -52,13 +53,19 @@ def load(
 
 
 def options_for(
-    scope: Scope, items: Names = None, names: Names = None, as_of: datetime | str | None = None, **rest: Any
+    scope: Scope,
+    items: Names = None,
+    names: Names = None,
+    as_of: datetime | str | None = None,
+    allow_drop: Names = None,
+    **rest: Any,
 ) -> Options:
     """From the Python API's arguments. A flag takes any truthy or falsy value."""
     rest |= {name: bool(rest[name]) for name in rest if Options.model_fields[name].annotation is bool}
     options = Options.model_construct(
         items=listed(items),
         names=listed(names),
+        allow_drop=listed(allow_drop),
         as_of=read_time(as_of, "as_of") if as_of else None,
         warehouse_concurrency=scope.configuration.warehouse_concurrency,
         workspace=scope.configuration.workspace,

@@ -87,7 +87,7 @@ def left_to_do(worker: Worker, workflow: Workflow) -> Options:
     refused = [id for id in plan.nodes if (outcome := state.outcome(id)) and outcome.details.get("refusal")]
     above = reach(refused, lambda id: plan.nodes[id].parents)
     again = set(reach(above, lambda id: plan.dependents[id]))
-    if not run.options.reload:  # an append-only table with no window would take its rows twice
+    if again and not run.options.reload:  # an append-only table with no window would take its rows twice
         installed = Estate(worker.runs.catalogue).objects
         appends = {id for id, facts in installed.items() if facts.load and not facts.strategy.can_reread}
         again = {id for id in again if plan.nodes[id].object not in appends}

@@ -88,8 +88,8 @@ def _evaluate(compiler: Compiler, validation: Validation, node: Node, options: O
     try:
         program = compiler.uninstalled_validation(validation, diagnose=options.diagnose)
         with compiler.shapes.server.session(node.target, scratch=True) as session:
-            call = Call(compiler.engine.host, session, program, {v.SUPPRESS_ROWS: int(not options.diagnose)})
-            call.run()
+            call = Call(compiler.engine.host, program, {v.SUPPRESS_ROWS: int(not options.diagnose)})
+            call.run(session)
             return outcome_of(call, session, node, started)
     except SqlError as error:
         line = error.line or validation.body.line

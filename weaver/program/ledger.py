@@ -4,7 +4,7 @@ An attempt reads the fence, then the receipts. Its transaction's first write mov
 number that it read, so of two attempts that read the same number only one can commit.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -32,12 +32,21 @@ _FIELDS = {
     v.WINDOW: Column("Window datetime", DATETIME),
     v.FINGERPRINT: Column("Pepper fingerprint", v.FINGERPRINT.type),
     v.HAS_REJECTS: Column("Has rejects", INT),
+    v.WRITTEN: Column("Written datetime", DATETIME),
+    v.FILLED: Column("Filled datetime", DATETIME),
+    v.REWRITTEN: Column("Rewritten datetime", DATETIME),
+    v.IS_RESET: Column("Is reset", INT),
+    v.STORED: Column("Rows stored", BIGINT),
+    v.WARNING: Column("Warning", v.WARNING.type),
 }
+_CONTENTS = (v.WRITTEN, v.FILLED, v.REWRITTEN, v.IS_RESET, v.STORED)  # `program/contents.py` keeps these
 # Every receipt repeats these, changed or not, so that the latest one alone gives the table's state.
-_CARRIED = (v.BOOKMARK, v.WINDOW, v.FINGERPRINT, v.HAS_REJECTS)
+_CARRIED = (v.BOOKMARK, v.WINDOW, v.FINGERPRINT, v.HAS_REJECTS, *_CONTENTS)
 _FENCE_READ, _FENCE_HELD = Variable("fence_read", BIGINT), Variable("fence_held", BIGINT)
 _MOVED, _DONE = Variable("moved", BIGINT), Variable("done", BIGINT)
-RECEIPT = (Column("Item name", NAME), *FENCE[:2], *_FIELDS.values())
+NAMES = (Column("Item name", NAME), *FENCE[:2])
+RECEIPT = (*NAMES, *_FIELDS.values())
+ColumnsOf = Callable[[str], Sequence[str]]  # the names of a query's columns
 
 
 class Receipt(NamedTuple):
@@ -55,6 +64,7 @@ class Receipt(NamedTuple):
     rows_unread: int | None
     refusal: int | None
     error_message: str | None
+    warning: str | None
 
     @classmethod
     def of(cls, values: Mapping[Variable, Any]) -> "Receipt":
@@ -67,32 +77,43 @@ _RETURNED = [Variable(name) for name in Receipt._fields]
 class Ledger:
     """The steps that read and write one table's fence and receipts."""
 
-    def __init__(self, sql: Vocabulary, id: ObjectId, database: str) -> None:
-        self._sql, self._id = sql, id
+    def __init__(self, sql: Vocabulary, id: ObjectId, database: str, columns: Collection[str] = ()) -> None:
+        """`columns` are those that the receipts have, for a target that may be in an earlier format."""
+        self._sql, self.id, self.database = sql, id, database
+        self._fields = {name: each for name, each in _FIELDS.items() if each.name in columns or not columns}
         self._fence = sql.table(sql.fence(TableName(database, id.schema, id.name)))
         self.receipts = sql.table(TableName(database, "_", "Receipt"))
         self._number, self._workflow = (sql.column(_FIELDS[name]) for name in (v.FENCE, v.WORKFLOW))
 
-    def about(self, id: ObjectId | None = None) -> str:
-        id, sql = id or self._id, self._sql
-        pairs = zip(FENCE, id[1:], strict=False)
-        return " and ".join(f"{sql.column(column)} = {sql.literal(name)}" for column, name in pairs)
+    @classmethod
+    def as_found(cls, sql: Vocabulary, id: ObjectId, database: str, columns_of: ColumnsOf) -> "Ledger":
+        nothing = f"select * from {cls(sql, id, database).receipts} where 1 = 0"
+        return cls(sql, id, database, columns_of(nothing))
 
-    def latest(self, id: ObjectId, field: Variable) -> str:
-        """A value from a table's latest receipt, as a subquery."""
+    def field(self, name: Variable, alias: str = "") -> str:
+        return self._sql.column(_FIELDS[name], alias)
+
+    def about(self, id: ObjectId | None = None, alias: str = "") -> str:
+        id, sql = id or self.id, self._sql
+        pairs = zip(FENCE, id[1:], strict=False)
+        return " and ".join(f"{sql.column(column, alias)} = {sql.literal(name)}" for column, name in pairs)
+
+    def latest(self, id: ObjectId, field: Variable, up_to: str = "") -> str:
+        """A value from a table's latest receipt, as a subquery. Values above `up_to` are passed over."""
         newest = f"select max({self._number}) from {self.receipts} where {self.about(id)}"
-        value = f"max({self._sql.column(_FIELDS[field])})"
+        newest += f"\n        and {self.field(field)} <= {up_to}" if up_to else ""
         where = f"where {self.about(id)} and {self._number} = ({newest})"
-        return f"(select {value} from {self.receipts}\n    {where})"
+        return f"(select max({self.field(field)}) from {self.receipts}\n    {where})"
 
     def read(self) -> list[Step]:
         """Read the fence and the latest receipt. If this workflow has a receipt already, return that."""
         sql = self._sql
         receipts = f"from {self.receipts}\nwhere {self.about()}"
         own = f"{receipts} and {self._workflow} = {v.WORKFLOW}"
-        read_own = Assign(_RETURNED, [sql.column(_FIELDS[each]) for each in _RETURNED], own)
-        not_built = fail(ErrorNumber.NOT_BUILT, f"{self._id} has no fence. Run weaver build.")
-        bookmark = sql.column(_FIELDS[v.BOOKMARK])
+        returned, carried = ([n for n in names if n in self._fields] for names in (_RETURNED, _CARRIED))
+        read_own = Assign(returned, [*map(self.field, returned)], own)
+        not_built = fail(ErrorNumber.NOT_BUILT, f"{self.id} has no fence. Run weaver build.")
+        bookmark = self.field(v.BOOKMARK)
         return [
             Assign(
                 [_FENCE_READ, v.FENCE, v.STARTED],
@@ -102,9 +123,9 @@ class Ledger:
             when(Not(v.FENCE), then=not_built),
             Copy(_FENCE_HELD, _FENCE_READ),
             Assign(
-                [*_CARRIED, v.LOADED, _DONE],
+                [*carried, v.LOADED, _DONE],
                 [
-                    *(sql.column(_FIELDS[name]) for name in _CARRIED),
+                    *map(self.field, carried),
                     f"case when {bookmark} > {sql.literal(START_OF_TIME)} then 1 else 0 end",
                     f"(select count(*) {own})".replace("\n", "\n        "),
                 ],
@@ -115,16 +136,17 @@ class Ledger:
         ]
 
     def count_partial_loads(self, into: Variable) -> Step:
-        """Count the loads since the last reset that wrote rows, but held the bookmark back for rejects."""
+        """Count the loads since the last reset that held the bookmark back for rejects, or moved it back."""
         sql, receipts = self._sql, f"from {self.receipts} where {self.about()}"
-        outcome = sql.column(_FIELDS[v.OUTCOME])
+        outcome = self.field(v.OUTCOME)
         reset = f"select coalesce(max({self._number}), 0)\n    {receipts} and {outcome} = '{Result.RESET}'"
-        rest = f"{receipts} and {outcome} = '{Result.REJECTED}'\nand {self._number} > (\n    {reset})"
+        partial = f"'{Result.REJECTED}', '{Result.REWOUND}'"
+        rest = f"{receipts} and {outcome} in ({partial})\nand {self._number} > (\n    {reset})"
         return Assign([into], [sql.count_rows], rest)
 
     def move_fence(self) -> list[Step]:
         move = f"update {self._fence}\nset {self._number} = {v.FENCE}\nwhere {self.about()}"
-        lost = fail(ErrorNumber.FENCE_MOVED, f"Another load of {self._id} committed first. Load it again.")
+        lost = fail(ErrorNumber.FENCE_MOVED, f"Another load of {self.id} committed first. Load it again.")
         return [Run(f"{move} and {self._number} = {_FENCE_HELD}", _MOVED), when(Not(_MOVED), then=lost)]
 
     def renumber(self, *, rolled_back: bool) -> list[Step]:
@@ -135,9 +157,10 @@ class Ledger:
     def append(self, instead: Mapping[Variable, object] = {}) -> Run:
         """Write a receipt from the variables, but for the values given `instead`."""
         sql = self._sql
-        values = [*map(sql.literal, self._id)]
-        values += [sql.literal(instead[name]) if name in instead else str(name) for name in _FIELDS]
-        return Run(f"insert into {self.receipts} ({sql.listed(RECEIPT)})\nvalues ({wrapped(values)})")
+        values = [*map(sql.literal, self.id)]
+        values += [sql.literal(instead[name]) if name in instead else str(name) for name in self._fields]
+        columns = sql.listed([*NAMES, *self._fields.values()])
+        return Run(f"insert into {self.receipts} ({columns})\nvalues ({wrapped(values)})")
 
     def seal(
         self, outcome: Result, changed: Mapping[Variable, object] = {}, writes: Sequence[Step] = ()
@@ -155,7 +178,17 @@ class Ledger:
             Transaction("commit"),
         ]
 
+    def rewind(self) -> list[Step]:
+        """Commit the bookmark alone, ahead of the load, since a body may read it from `_.Bookmark`."""
+        return [
+            Transaction("begin"),
+            *self.move_fence(),
+            self.append({v.WORKFLOW: None, v.OUTCOME: Result.REWOUND}),
+            Transaction("commit"),
+            *self.renumber(rolled_back=False),
+        ]
+
     def create_fence(self) -> str:
-        values = ", ".join(map(self._sql.literal, (*self._id[1:], 0)))
+        values = ", ".join(map(self._sql.literal, (*self.id[1:], 0)))
         absent = f"not exists (select 1 from {self._fence} where {self.about()})"
         return f"insert into {self._fence} ({self._sql.listed(FENCE)}) select {values} where {absent}"

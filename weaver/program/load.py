@@ -28,6 +28,7 @@ def load_program(target: Target, sql: Vocabulary, body: Sequence[Step]) -> list[
     reading = [
         *keys.check_pepper(target, sql),
         when(v.RELOAD, then=_empty_for_reload(target, sql, ledger)),
+        *position.verify(),
         *position.open(),
         Comment("The body."),
         *body,
@@ -92,7 +93,8 @@ def _commit(strategy: Strategy, position: Position) -> list[Step]:
         Copy(v.BOOKMARK, v.SINCE),
     ]
     accepted: list[Step] = [
-        *strategy.write(),
+        *strategy.commit(),
+        *position.inputs.record(),
         *keys.remember_pepper(target),
         when(v.ROWS_REJECTED, then=rejected, otherwise=clean),
     ]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from textwrap import indent
 
+from weaver.basics.redaction import CUT
 from weaver.basics.states import ErrorNumber
 from weaver.program import variables as v
 from weaver.program.steps import Assign, Comment, Not, Run, Set, Step, Throw, Variable, when
@@ -10,7 +11,7 @@ from weaver.program.strategies import STRATEGIES
 from weaver.program.target import REASON, Target
 from weaver.program.vocabulary import Vocabulary
 from weaver.project.companions import REJECTS
-from weaver.sql.types import BIGINT, Column, names
+from weaver.sql.types import BIGINT, Column, SqlType, names
 
 KEPT_BY_A_REFUSED_RELOAD = 10_000
 _SHOWN_CHARACTERS = 60
@@ -72,35 +73,36 @@ def _case(arms: Sequence[tuple[str, str]]) -> str:
 
 
 def _misfits(target: Target, sql: Vocabulary) -> list[tuple[str, str]]:
-    place = target.table.id.local
-    row: list[str] = []
-    for column in (each for each in target.key if not each.type.is_binary):
-        row += [
-            sql.literal(f'{", and" if row else " One such row has"} "{column.name}" = '),
-            _start_of(column, sql),
-        ]
-
-    def message(cause: str, remedy: str, *value: str) -> str:
-        ending = sql.literal(f". {remedy}" if row else f" {remedy}")
-        return f"concat({', '.join([sql.literal(cause), *value, *row, ending])})"
-
-    arms = []
-    for column in (each for each in target.supplied if each.type.limit):
-        test = sql.is_too_long(sql.column(column), column.type)
-        cause = f'A value is too long for "{column.name}" of {place}, which is {column.type}.'
-        value = [sql.literal(' It starts with "'), _start_of(column, sql), sql.literal('".')]
-        shown = value if column.type.is_text else []
-        arms.append((test, message(cause, "Widen the column or shorten the value.", *shown)))
-    if not STRATEGIES[target.table.load].rejects_rows:
-        for column in target.not_null:
-            cause = f'"{column.name}" of {place} is null in some rows, but is Not null.'
-            remedy = "Give them a value, or take the column out of Not null."
-            arms.append((f"{sql.column(column)} is null", sql.literal(f"{cause} {remedy}")))
+    limited = (each for each in target.supplied if each.type.limit)
+    arms = [(sql.is_too_long(sql.column(c), c.type), _too_long(c, target, sql)) for c in limited]
+    for column in () if STRATEGIES[target.table.load].rejects_rows else target.not_null:
+        cause = f'"{column.name}" of {target.table.id.local} is null in some rows, but is Not null.'
+        remedy = "Give them a value, or take the column out of Not null."
+        arms.append((f"{sql.column(column)} is null", sql.literal(f"{cause} {remedy}")))
     return arms
 
 
+def _too_long(column: Column, target: Target, sql: Vocabulary) -> str:
+    cause = f'A value is too long for "{column.name}" of {target.table.id.local}, which is {column.type}.'
+    parts = [sql.literal(cause)]
+    if column.type.is_text:
+        parts += [sql.literal(' It starts with "'), _start_of(column, sql), sql.literal('".')]
+    key = [each for each in target.key if not each.type.is_binary]
+    for place, each in enumerate(key):
+        parts += [
+            sql.literal(f'{", and" if place else " One such row has"} "{each.name}" = '),
+            _start_of(each, sql),
+        ]
+    parts.append(sql.literal(f"{'.' if key else ''} Widen the column or shorten the value."))
+    return f"concat({', '.join(parts)})"
+
+
 def _start_of(column: Column, sql: Vocabulary) -> str:
-    return f"left(concat({sql.column(column)}, ''), {_SHOWN_CHARACTERS})"
+    value = sql.column(column)
+    if not column.type.is_text:
+        return value
+    is_cut = f"{sql.length(value, SqlType('nvarchar'))} > {_SHOWN_CHARACTERS}"
+    return f"left({value}, {_SHOWN_CHARACTERS}), case when {is_cut} then '{CUT}' end"
 
 
 def blank(columns: Sequence[Column], sql: Vocabulary) -> str:

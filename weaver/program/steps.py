@@ -211,6 +211,7 @@ class Program(NamedTuple):
     extractions: Sequence[Extraction] = ()
     before_extracting: Sequence[Step] = ()
     memory_limited: bool = False  # where the engine runs in this process
+    added: Sequence[Variable] = ()  # the parameters of its procedure that format 1 lacked
 
     @property
     def leaves_tables(self) -> bool:

@@ -69,7 +69,9 @@ class Target:
         by_name = {column.name: column for column in self.columns}
         return tuple(by_name[name] for name in names if name in by_name)
 
-    def stored(self, *, signed: bool) -> tuple[Column, ...]:
-        """Every column of the physical table, in order."""
-        keyed = self.table.primary_key and self.table.header.has_load_procedure
-        return (*self.identity, *self.columns, *AUDIT, *([ROW_SIGNATURE] if signed and keyed else []))
+    def stored(self, *, signed: bool, defaults: bool = True) -> tuple[Column, ...]:
+        """Every column of the table, in order. Only a load, or `defaults`, can fill the audit columns."""
+        is_loaded = self.table.header.has_load_procedure
+        audit = (each._replace(nullable=not (is_loaded or defaults)) for each in AUDIT)
+        signature = [ROW_SIGNATURE] if signed and is_loaded and self.table.primary_key else []
+        return (*self.identity, *self.columns, *audit, *signature)

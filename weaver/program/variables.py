@@ -16,6 +16,7 @@ WORKFLOW = Variable("workflow", SqlType("varchar", 36))
 PEPPER = Variable("pepper", SqlType("nvarchar", 4000))
 BEGUN = Variable("begun", DATETIME)  # when the load started, if it extracted rows before its program ran
 EXTRACT_WINDOW = Variable("extract_window", DATETIME)  # where the window of that extract opened
+NOT_BEFORE = Variable("not_before", DATETIME)  # a reader's bookmark that is ahead of the clock
 
 # What a load gives back
 SUCCEEDED = Variable("succeeded", BIT)
@@ -34,6 +35,7 @@ STARTED = Variable("started", DATETIME)
 BOOKMARK = Variable("bookmark", DATETIME)
 ROWS_UNREAD = Variable("rows_unread", BIGINT)  # stored rows that a load over all history did not see
 REFUSAL = Variable("refusal", INT)  # the error number, if a guard or a reject has refused the load
+WARNING = Variable("warning", SqlType("nvarchar", 2000))  # what a user should know of a load that went ahead
 
 # What a load keeps to itself, where several of its parts use it
 LOADED = Variable("loaded", INT)  # whether it has had a clean load since its last reset
@@ -41,6 +43,12 @@ SINCE = Variable("since", DATETIME)  # the bookmark that this load reads from
 WINDOW = Variable("window", DATETIME)  # where a Raw table's extract opened
 FINGERPRINT = Variable("fingerprint", SqlType("varchar", 64))  # of the pepper
 HAS_REJECTS = Variable("has_rejects", INT)  # whether the table of rejects exists
+STAMP = Variable("stamp", DATETIME)  # for the rows that this load writes
+WRITTEN = Variable("written", DATETIME)  # the stamp of the last load that wrote anything
+FILLED = Variable("filled", DATETIME)  # that of the last load that found it emptied; null until it is loaded
+REWRITTEN = Variable("rewritten", DATETIME)  # that of the last load that updated rows because of a Build
+IS_RESET = Variable("is_reset", INT)  # whether its rows are still those of an earlier definition
+STORED = Variable("stored", BIGINT)  # how many rows the loads have left in it
 CLEARED = Variable("cleared", BIGINT)  # the rows that a reload removed
 WRITING = Variable("writing", INT)  # whether its transaction is open
 UNDONE = Variable("undone", INT)  # whether a refused reload was rolled back
@@ -60,13 +68,15 @@ class Signature(NamedTuple):
     inputs: Sequence[Variable]
     outputs: Sequence[Variable]
     outputs_first: bool = False  # as in the original Weaver's procedures, for callers by position
+    added: Sequence[Variable] = ()  # those that format 1 lacked. They come last, for the same callers
 
 
 _DOCUMENTED_OUTPUTS = (SUCCEEDED, *ROW_COUNTS, MESSAGE, MOVED_TO, IS_STATIC_SKIP, IS_REFUSAL)
 SIGNATURES = {
     Task.LOAD: Signature(
-        (*FLAGS, WORKFLOW, PEPPER, BEGUN, EXTRACT_WINDOW),
-        (*_DOCUMENTED_OUTPUTS, FENCE, OUTCOME, STARTED, BOOKMARK, ROWS_UNREAD, REFUSAL),
+        (*FLAGS, WORKFLOW, PEPPER, BEGUN, EXTRACT_WINDOW, NOT_BEFORE),
+        (*_DOCUMENTED_OUTPUTS, FENCE, OUTCOME, STARTED, BOOKMARK, ROWS_UNREAD, REFUSAL, WARNING),
+        added=(NOT_BEFORE, WARNING),
     ),
     Task.TEST: Signature([SUPPRESS_ROWS], [MISSING, UNEXPECTED], outputs_first=True),
     Task.ASSUMPTION: Signature([SUPPRESS_ROWS], [VIOLATIONS], outputs_first=True),

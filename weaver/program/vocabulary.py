@@ -46,7 +46,7 @@ class Vocabulary(StandardSql):
 
     def written(self, target: Target, alias: str = "") -> dict[str, str]:
         """Each column that an insert sets, with its value."""
-        stamps = dict.fromkeys([ROW_INSERTED, ROW_UPDATED], str(v.STARTED))
+        stamps = dict.fromkeys([ROW_INSERTED, ROW_UPDATED], str(v.STAMP))
         stamps[ROW_DELETED] = self.literal(END_OF_TIME)
         stored = [column for column in target.stored(signed=self.signs_rows) if column not in target.identity]
         return {self.column(column): stamps.get(column) or self.column(column, alias) for column in stored}
@@ -58,7 +58,7 @@ class Vocabulary(StandardSql):
         return ",\n    ".join(f"{column} = {values[column]}" for column in values if column not in kept)
 
     def insert(self, target: Target, source: str) -> str:
-        """Insert the rows of `from <source>`, stamped with the load's start."""
+        """Insert the rows of `from <source>`, with the load's stamp."""
         return self._insert(target, self.written(target), source)
 
     def _insert(self, target: Target, values: Mapping[str, str], source: str) -> str:

@@ -5,12 +5,14 @@ from datetime import timedelta
 from typing import Literal, NamedTuple
 
 from weaver.basics.identity import ObjectId
+from weaver.basics.inputs import Input
 from weaver.basics.states import Deletes, Kind, LoadKind
 from weaver.project.header.documents import DocumentHeader, TableHeader, ViewHeader
-from weaver.sql.statements import Body
+from weaver.sql.statements import Body, walk
 from weaver.sql.types import Column, TableName
 
 Layer = Literal["raw", "stage", "dataset"]
+_WRITES = ("insert", "delete", "merge", "truncate")
 
 
 class Dependency(NamedTuple):
@@ -97,12 +99,22 @@ class Table(Stored):
     deletes: Deletes | None = None
     extracts: tuple[Extract, ...] = ()
     memory_limited: bool = False  # its rows come from another server, and may be more than fit in memory
+    inputs: tuple[Input, ...] = ()  # Build works these out, once it knows where each item is
 
     @property
     def load(self) -> LoadKind:
         if self.primary_key:
             return LoadKind.INCREMENTAL_MERGE if self.header.incremental else LoadKind.FULL_MERGE
         return LoadKind.APPEND if self.header.incremental else LoadKind.REPLACE
+
+    @property
+    def may_write_itself(self) -> bool:
+        """Whether its body may add or remove stored rows, which its load would not count."""
+        name = self.id.name.casefold()
+        return any(
+            each.kind == "exec" or (each.kind in _WRITES and name in each.text.casefold())
+            for each in walk(self.body.statements)
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,7 +13,7 @@ from weaver.catalogue.definitions import PROGRAM, read_programs
 from weaver.catalogue.workflows import Workflow
 from weaver.engines.executor import Executor
 from weaver.engines.inventory import read_relations
-from weaver.engines.server import Server
+from weaver.engines.server import Silent
 from weaver.engines.session import Rows, Session
 from weaver.errors import DatabaseError, WeaverError
 from weaver.program import variables as v
@@ -26,6 +26,8 @@ from weaver.run.plan import Node
 from weaver.run.runs import Run
 from weaver.run.state import time_limit, timed_out
 from weaver.sql.types import TableName
+
+_ABANDONED = "A connection did not answer even then, so check its server and the network too."
 
 
 class Outcome(NamedTuple):
@@ -42,6 +44,7 @@ class Outcome(NamedTuple):
     def of(cls, receipt: Receipt) -> "Outcome":
         executed = receipt.outcome not in (Result.PENDING, Result.BLOCKED)
         details = {name: getattr(receipt, name) for name in (*v.COUNTS, "rows_unread", "refusal", "bookmark")}
+        details |= {"warning": receipt.warning} if receipt.warning else {}
         started = receipt.started if executed else None
         return cls(Result(receipt.outcome), receipt.error_message, started, details, receipt)
 
@@ -58,30 +61,43 @@ class Attempts:
         self._calls: set[Call] = set()
 
     def run(
-        self, run: Run, node: Node, stored: str | None, renew: Callable[[], None], now: datetime
+        self,
+        node: Node,
+        stored: str | None,
+        inputs: Mapping[Variable, object],
+        renew: Callable[[], None],
+        now: datetime,
     ) -> Outcome:
         """Run a node's program within its `Timeout`, renewing its lease meanwhile."""
         program = PROGRAM.decode(stored or read_programs(self._catalogue, [node.object])[node.object])
-        with self._catalogue.server.session(node.target, scratch=program.leaves_tables) as session:
-            call = Call(self._catalogue.server.engine.host, session, program, _inputs(run))
-            with keeping(renew, self._lease, time_limit(node), call.cancel) as late:
-                try:
-                    self._calls.add(call)
-                    call.run()
-                except DatabaseError:
-                    if late.is_set():
-                        raise DatabaseError(timed_out(node)) from None
-                    raise
-                finally:
-                    self._calls.discard(call)
+        server, call = self._catalogue.server, Call(self._catalogue.server.engine.host, program, inputs)
+
+        def work(session: Session) -> Outcome:
+            call.run(session)
             return outcome_of(call, session, node, now)
+
+        # The time that a cancelled statement has to stop, before its connection is taken for silent.
+        limit, grace = time_limit(node), self._lease.total_seconds() / 18
+        with keeping(renew, self._lease, limit, call.cancel) as late:
+            try:
+                self._calls.add(call)
+                return server.once(node.target, work, limit + grace, scratch=program.leaves_tables)
+            except Silent:
+                call.abandon()
+                raise DatabaseError(f"{timed_out(node)} {_ABANDONED}") from None
+            except DatabaseError:
+                if late.is_set():
+                    raise DatabaseError(timed_out(node)) from None
+                raise
+            finally:
+                self._calls.discard(call)
 
     def stop(self) -> None:
         for call in list(self._calls):
             call.cancel()
 
 
-def _inputs(run: Run) -> dict[Variable, object]:
+def inputs_of(run: Run, not_before: datetime | None) -> dict[Variable, object]:
     options = run.options
     return {
         v.WORKFLOW: run.workflow.id,
@@ -89,6 +105,7 @@ def _inputs(run: Run) -> dict[Variable, object]:
         v.FAULT_TOLERANT: int(options.fault_tolerant),
         v.IGNORE_THRESHOLDS: int(options.ignore_stability_threshold),
         v.RETURN_REFUSAL: 1,
+        v.NOT_BEFORE: not_before,
         v.SUPPRESS_ROWS: int(not options.diagnose),
         v.PEPPER: os.environ.get("WEAVER_PEPPER") or None,
     }
@@ -128,10 +145,14 @@ def is_conflict(error: DatabaseError) -> bool:
     return error.conflict or error.number == ErrorNumber.FENCE_MOVED
 
 
-def seal(server: Server, workflow: Workflow, node: Node, outcome: Outcome) -> Outcome:
+def seal(catalogue: Database, workflow: Workflow, node: Node, outcome: Outcome) -> Outcome:
     """Write a receipt and move the fence, so that no attempt can commit later. An existing receipt wins."""
     inputs = {v.WORKFLOW: workflow.id, v.MESSAGE: cut(outcome.message), v.BEGUN: outcome.started}
-    with server.session(node.target) as session:
+
+    def write(session: Session) -> Outcome:
         executor = Executor(session, inputs)
-        executor.run(Ledger(server.dialect, node.object, node.target).seal(outcome.result))
-    return Outcome.of(Receipt.of(executor.variables))
+        ledger = Ledger.as_found(session.dialect, node.object, node.target, session.columns_of)
+        executor.run(ledger.seal(outcome.result))
+        return Outcome.of(Receipt.of(executor.variables))
+
+    return catalogue.server.once(node.target, write, catalogue.limit)

@@ -6,7 +6,7 @@ from typing import Any
 
 from weaver.engines.executor import Executor
 from weaver.engines.hosts import Host
-from weaver.engines.session import Session
+from weaver.engines.session import Rows, Session
 from weaver.errors import ConfigError
 from weaver.program.steps import Extraction, Program, Variable
 from weaver.sources.base import SourceReader
@@ -17,36 +17,46 @@ from weaver.sql.statements import CUTOFF
 class Call:
     """Afterwards, `variables` holds the program's outputs and `results` any rows that it returned."""
 
-    def __init__(
-        self, host: Host, session: Session, program: Program, inputs: Mapping[Variable, Any]
-    ) -> None:
-        self._host, self._session, self._program = host, session, program
-        self._executor = Executor(session, dict(inputs))
+    def __init__(self, host: Host, program: Program, inputs: Mapping[Variable, Any]) -> None:
+        self._host, self._program, self.variables = host, program, dict(inputs)
+        self.results: list[Rows] = []
+        self._executor: Executor | None = None
         self._source: SourceReader | None = None
-        self.variables, self.results = self._executor.variables, self._executor.results
+        self._is_cancelled = False
 
-    def run(self) -> None:
-        with self._session.limit_memory() if self._program.memory_limited else nullcontext():
-            self._executor.run(self._program.before_extracting)
-            for extraction in self._program.extractions:
-                self._extract(extraction)
-            self._host.call(self._program, self._executor)
+    def run(self, session: Session) -> None:
+        self._executor = executor = Executor(session, self.variables)
+        executor.results, executor.cancelled = self.results, self._is_cancelled
+        try:
+            with session.limit_memory() if self._program.memory_limited else nullcontext():
+                executor.run(self._program.before_extracting)
+                for extraction in self._program.extractions:
+                    self._extract(session, extraction)
+                self._host.call(self._program, executor)
+        finally:
+            self._executor = None  # so that a late cancel cannot reach the session's next user
 
     def cancel(self) -> None:
-        self._executor.cancelled = True
-        self._session.cancel()
+        self._is_cancelled = True
+        if executor := self._executor:
+            executor.cancelled = True
+            executor.session.cancel()
         if self._source:
             self._source.cancel()
 
-    def _extract(self, extraction: Extraction) -> None:
+    def abandon(self) -> None:
+        if self._source:
+            self._source.sever()
+
+    def _extract(self, session: Session, extraction: Extraction) -> None:
         self._source = source = open_source(extraction.connection, extraction.table)
         if source.kind != extraction.engine:
             raise ConfigError(
                 f"WEAVER_SOURCE_{extraction.connection.upper()} is now {source}, "
                 f"but this Source was built for {extraction.engine}. Run weaver build."
             )
-        dialect = self._session.dialect
-        self._session.run(dialect.create_work(extraction.work, extraction.columns))
+        dialect = session.dialect
+        session.run(dialect.create_work(extraction.work, extraction.columns))
         window = {name: value for name, value in self.variables.items() if name.name.startswith(CUTOFF)}
         with closing(source.read(extraction, window)) as batches:
-            self._session.fill(dialect.work(extraction.work), extraction.columns, batches)
+            session.fill(dialect.work(extraction.work), extraction.columns, batches)

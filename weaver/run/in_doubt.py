@@ -23,7 +23,7 @@ class InDoubtLoads:
     """The loads that were in doubt when a workflow started. Each might commit until it has a receipt."""
 
     def __init__(self, runs: Runs, run: Run) -> None:
-        self._server = runs.catalogue.server
+        self._catalogue = runs.catalogue
         self._loads: list[tuple[Journal, Node, Event]] = []
         self._resolved: set[str] = set()
         for id, entries in groupby(run.in_doubt, key=lambda entry: entry.workflow):
@@ -64,5 +64,5 @@ class InDoubtLoads:
             cause = event.details.get("cause")
             message = f"{cause} It did not commit." if cause else event.message
             outcome = Outcome(Result(event.result or ""), message, event.started)
-            journal.settle(load, seal(self._server, journal.run.workflow, load, outcome))
+            journal.settle(load, seal(self._catalogue, journal.run.workflow, load, outcome))
         self._resolved.add(event.id)

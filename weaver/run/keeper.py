@@ -6,7 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
+from weaver.basics.deadlines import Overdue, within
 from weaver.errors import WeaverError
+
+_STOP_SECONDS = 2
 
 
 @contextmanager
@@ -25,7 +28,9 @@ def keeping(
         while not done.wait(max(min(renewal, deadline) - time.monotonic(), 0.05)):
             if time.monotonic() >= deadline:
                 late.set()
-                stop()  # repeated, since a cancel between two statements stops nothing
+                # Repeated, since a cancel between two statements stops nothing. It may itself get no answer.
+                with suppress(Overdue):
+                    within(_STOP_SECONDS, stop)
             if time.monotonic() >= renewal:
                 renewal = time.monotonic() + lease.total_seconds() / 3
                 with suppress(WeaverError):  # a lapsed lease only costs duplicate work

@@ -8,7 +8,7 @@ from importlib import import_module
 from weaver.basics.redaction import redact
 from weaver.basics.states import RunStatus
 from weaver.run.log import log
-from weaver.run.reports import LoadRunReport
+from weaver.run.reports import LOAD_WARNING, LoadRunReport
 
 _MOST_PROBLEMS, _LONGEST_MESSAGE = 10, 1000  # chat tools refuse a large post
 
@@ -16,9 +16,10 @@ _MOST_PROBLEMS, _LONGEST_MESSAGE = 10, 1000  # chat tools refuse a large post
 def announce(report: LoadRunReport) -> None:
     event = "tick_skipped" if report.status == RunStatus.SKIPPED else "run_ended"
     run = {"workflow": report.workflow_id, "status": report.status, "schedule": report.schedule}
-    level = logging.INFO if report.status == RunStatus.SUCCEEDED else logging.WARNING
-    log(event, level, succeeded=report.succeeded, **run)
-    if report.status != RunStatus.SUCCEEDED:
+    has_warnings = any(note.code == LOAD_WARNING for node in report.nodes for note in node.messages)
+    is_quiet = report.status == RunStatus.SUCCEEDED and not has_warnings
+    log(event, logging.INFO if is_quiet else logging.WARNING, succeeded=report.succeeded, **run)
+    if not is_quiet:
         _notify(run, report.workspace, report.counts(), report.troubles())
 
 

@@ -10,6 +10,7 @@ from weaver.errors import LoadError, ValidationError
 from weaver.program.variables import FINDINGS
 
 LIVE = (RunStatus.WAITING, RunStatus.RUNNING)
+LOAD_WARNING = "load_warning"  # the code of what a load itself warns of
 # The nodes that need not be run again.
 DONE = {NodeStatus.SUCCEEDED, NodeStatus.SUCCEEDED_WITH_REJECTS, NodeStatus.SKIPPED, NodeStatus.PASSED}
 

@@ -17,11 +17,13 @@ from weaver.catalogue.workflows import Workflow, Workflows
 from weaver.errors import ConfigError, DatabaseError, WeaverError
 from weaver.run.log import log
 from weaver.run.plan import OPTIONS, PLAN, START, LoadInDoubt, Options, Plan, Start
+from weaver.run.reloads import check_consent
 from weaver.run.selection import make_plan
 from weaver.run.state import State
 
 PROCESS = uuid.uuid4().hex
 _NO_PLAN = Plan()
+_LEAST_WAIT_SECONDS = 5
 
 
 class Timing(NamedTuple):
@@ -52,8 +54,15 @@ class Runs:
     ) -> None:
         """`targets` are the configuration's. A run uses the catalogue's, and warns where the two differ."""
         self._targets = targets
-        self.catalogue, self.timing = catalogue, timing or Timing.from_settings()
-        self.workflows = Workflows(catalogue)
+        self.timing = timing or Timing.from_settings()
+        # A run must end even if a connection goes silent. A database in this process has none.
+        limit = (
+            None
+            if catalogue.server.is_private
+            else max(2 * self.timing.lease.total_seconds(), _LEAST_WAIT_SECONDS)
+        )
+        self.catalogue = Database(catalogue.server, catalogue.name, limit)
+        self.workflows = Workflows(self.catalogue)
 
     def start(
         self,
@@ -102,6 +111,9 @@ class Runs:
         read = (gate or self.workflows).read
         estate = Estate(self.catalogue, read)
         plan = make_plan(estate, options, lambda: stale_tables(estate, read, options.as_of))
+        if options.reload:
+            loaded = [node.object for node in plan.order if node.is_load]
+            check_consent(self.catalogue, read, estate, loaded, options.allow_drop)
         misplaced = estate.misplaced(self._targets)
         return replace(plan, misplaced=tuple(misplaced[item] for item in plan.items if item in misplaced))
 

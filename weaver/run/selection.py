@@ -12,6 +12,7 @@ from weaver.catalogue.definitions import Estate
 from weaver.config.patterns import matching
 from weaver.errors import CatalogueStateError, CommandError, ConfigError
 from weaver.run.plan import Node, Options, OutsideRead, Plan, node_id
+from weaver.run.reloads import check_readers
 
 MOST_NODES = 20_000
 
@@ -27,7 +28,7 @@ def make_plan(estate: Estate, options: Options, find_stale: Callable[[], Collect
         )
     _check_installed(estate, tables | validations)
     if options.reload:
-        _check_reload(estate, tables)
+        check_readers(estate, tables)
 
     upstream = _nearest_upstream(estate, tables, inside)
     ids = {id: node_id(Task.LOAD, estate.targets[id.item], id) for id in tables}
@@ -78,22 +79,6 @@ def _check_installed(estate: Estate, selected: set[ObjectId]) -> None:
             raise ConfigError(
                 f"{id} has hashed keys, but WEAVER_PEPPER is not set. Set it to this environment's secret."
             )
-
-
-def _check_reload(estate: Estate, tables: set[ObjectId]) -> None:
-    """A reload gives every row a new update time and identity, which would corrupt some of its readers."""
-    for reader, facts in sorted(estate.objects.items()):
-        if reader in tables or not facts.load or facts.strategy.is_rebuildable:
-            continue
-        for table in sorted(estate.tables_read(reader) & tables):
-            appends = not facts.strategy.can_reread
-            if appends or estate.objects[table].identity:
-                harm = "would append its rows again" if appends else "would keep its old identities"
-                raise CommandError(
-                    f"Reloading {table} alone is refused: {reader} {harm}. "
-                    f"Reload that too, with --descendants and the item Warehouse/{reader.item}.",
-                    "reload",
-                )
 
 
 def _nearest_upstream(

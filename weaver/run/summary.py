@@ -152,6 +152,8 @@ def _load_node(node: Node, state: State) -> LoadNode:
         code = "outcome_unknown"
     severity = {NodeStatus.SUCCEEDED_WITH_REJECTS: "warning", NodeStatus.PENDING: "info"}.get(status, "error")
     notes = [Note(severity, code, outcome.message, source=node.id)] if outcome.message and code else []
+    if warning := outcome.details.get("warning"):
+        notes.append(Note("warning", reports.LOAD_WARNING, warning, source=node.id))
     if unread := outcome.details.get("rows_unread"):
         cause = f"This load over all history did not read {unread:,} of the stored rows."
         message = f"{cause} They stay until a --reload."

@@ -1,12 +1,13 @@
 """Posting to the webhook."""
 
 import logging
-import threading
 from collections.abc import Mapping
 from typing import Any
 
 import requests
 from requests.adapters import HTTPAdapter, Retry
+
+from weaver.basics.deadlines import Overdue, within
 
 DEADLINE_SECONDS = 25
 
@@ -14,11 +15,10 @@ DEADLINE_SECONDS = 25
 def post(url: str, body: Mapping[str, Any]) -> str | None:
     """Returns the kind of failure, if any. The error's own text is dropped: it holds the secret address."""
     # In a thread, since the client's time limit is for each byte and a slow server could stretch it for ever.
-    outcomes: list[str | None] = []
-    thread = threading.Thread(target=lambda: outcomes.append(_post(url, body)), daemon=True)
-    thread.start()
-    thread.join(DEADLINE_SECONDS)
-    return outcomes[0] if outcomes else f"No answer in {DEADLINE_SECONDS} seconds"
+    try:
+        return within(DEADLINE_SECONDS, lambda: _post(url, body))
+    except Overdue:
+        return f"No answer in {DEADLINE_SECONDS} seconds"
 
 
 def _post(url: str, body: Mapping[str, Any]) -> str | None:

@@ -21,7 +21,7 @@ from weaver.basics.retries import back_off
 from weaver.basics.states import EventKind, Result, RunStatus
 from weaver.catalogue.workflows import Workflow
 from weaver.errors import CommandError, DatabaseError
-from weaver.run.attempts import Attempts, Outcome, failure, is_conflict, seal
+from weaver.run.attempts import Attempts, Outcome, failure, inputs_of, is_conflict, seal
 from weaver.run.in_doubt import InDoubtLoads, in_doubt
 from weaver.run.journal import Journal
 from weaver.run.notify import announce
@@ -30,6 +30,7 @@ from weaver.run.queues import Message, Queue
 from weaver.run.runs import Run, Runs
 from weaver.run.state import State
 from weaver.run.summary import report_of
+from weaver.run.targets import Targets
 
 # Told when a node starts (with no outcome) and when it is settled.
 Listener = Callable[[Node, Outcome | None], None]
@@ -42,6 +43,7 @@ class Worker:
         self.attempts = Attempts(runs.catalogue, runs.timing.lease)
         self._journal = lru_cache(maxsize=16)(self._open)  # a plan never changes once its run has started
         self._in_doubt = lru_cache(maxsize=16)(lambda journal: InDoubtLoads(runs, journal.run))
+        self._targets = lru_cache(maxsize=16)(lambda journal: Targets(runs.catalogue, journal.run))
 
     def handle(self, message: Message) -> None:
         self._act(*self._look_up(message))
@@ -95,7 +97,10 @@ class Worker:
         try:
             self._in_doubt(journal).resolve_before(node)
             renew = partial(journal.claim, node, lease, EventKind.RENEWED)
-            outcome = self.attempts.run(journal.run, node, self.programs.get(node.object), renew, state.now)
+            targets = self._targets(journal)
+            targets.verify(node)
+            inputs = inputs_of(journal.run, targets.not_before(node))
+            outcome = self.attempts.run(node, self.programs.get(node.object), inputs, renew, state.now)
         except DatabaseError as error:
             conflict = is_conflict(error)
             if (conflict or error.transient) and state.retries_left(node, conflict=conflict) > 0:
@@ -121,7 +126,7 @@ class Worker:
             outcome = outcome._replace(started=state.last_claimed(node.id))
         try:
             if node.is_load and not node.fault:
-                outcome = seal(self.runs.catalogue.server, journal.run.workflow, node, outcome)
+                outcome = seal(self.runs.catalogue, journal.run.workflow, node, outcome)
         except DatabaseError as error:
             may_succeed_later = error.transient or is_conflict(error)
             if may_succeed_later and state.failing_for(node) < self.runs.timing.patience:

@@ -40,7 +40,10 @@ class SourceReader(ABC):
         return nullcontext()
 
     def cancel(self) -> None:  # noqa: B027
-        """Stop a read. The one method that another thread may call."""
+        """Stop a read. Another thread may call this, and `sever`."""
+
+    def sever(self) -> None:  # noqa: B027
+        """Break off a read that did not stop."""
 
     def __str__(self) -> str:
         return self.place

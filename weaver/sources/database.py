@@ -78,3 +78,8 @@ class DatabaseReader(SourceReader):
     def cancel(self) -> None:
         if session := self._reading:
             session.cancel()
+
+    def sever(self) -> None:
+        if session := self._reading:
+            session.sever()
+            self._server.close_idle()

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from weaver.sql.tokens import DEPTH_CHANGE
 from weaver.sql.words import RESERVED, SET_OPERATORS, VERBS, words
 
-_END_LIST = VERBS | SET_OPERATORS | words("for from group having into option order where with")
+END_LIST = VERBS | SET_OPERATORS | words("for from group having into option order where with")
 
 
-class _Output(NamedTuple):
+class Output(NamedTuple):
     """One item of an outer select list."""
 
     value: tuple[str, ...]
@@ -57,20 +57,20 @@ def _column_places(form: list[str]) -> list[int]:
         before = form[index - 1] if index else ""
         if "." not in (token, before):
             in_table_name = before in ("from", "join", "into")
-        if _is_name(token) and not in_table_name and form[index + 1 : index + 2] not in (["."], ["("]):
+        if is_name(token) and not in_table_name and form[index + 1 : index + 2] not in (["."], ["("]):
             places.append(index)
     return places
 
 
-def _outline(form: list[str]) -> list[str | _Output]:
+def _outline(form: list[str]) -> list[str | Output]:
     """The tokens, with each item of an outer select list as one _Output, so `a = b` equals `b as a`."""
-    outline: list[str | _Output] = []
+    outline: list[str | Output] = []
     item: list[str] | None = None
     depth = 0
     for token in [*form, "from"]:  # the extra word ends a select list that is last
-        if item is not None and depth == 0 and (token == "," or token in _END_LIST):
-            prefix = _prefix_length(item)
-            outline += [*item[:prefix], _output(item[prefix:]), token]
+        if item is not None and depth == 0 and (token == "," or token in END_LIST):
+            prefix = prefix_length(item)
+            outline += [*item[:prefix], output_of(item[prefix:]), token]
             item = [] if token in (",", "select") else None
         elif item is not None:
             item.append(token)
@@ -81,7 +81,7 @@ def _outline(form: list[str]) -> list[str | _Output]:
     return outline + (item or [])
 
 
-def _prefix_length(item: list[str]) -> int:
+def prefix_length(item: list[str]) -> int:
     """How many tokens of a select list's first item are its ALL, DISTINCT or TOP."""
     length = 1 if item[:1] in (["all"], ["distinct"]) else 0
     if item[length : length + 1] == ["top"]:
@@ -89,18 +89,18 @@ def _prefix_length(item: list[str]) -> int:
     return length
 
 
-def _output(item: list[str]) -> _Output:
-    if len(item) > 2 and _is_name(item[0]) and item[1] == "=":
-        return _Output(tuple(item[2:]), item[0])
-    if not item or not _is_name(item[-1]):
-        return _Output(tuple(item), "")
+def output_of(item: list[str]) -> Output:
+    if len(item) > 2 and is_name(item[0]) and item[1] == "=":
+        return Output(tuple(item[2:]), item[0])
+    if not item or not is_name(item[-1]):
+        return Output(tuple(item), "")
     if len(item) > 1 and _ends_value(item[-2]):
-        return _Output(tuple(item[:-1]), item[-1])
-    is_column = all(token == "." or _is_name(token) for token in item)
-    return _Output(tuple(item), item[-1] if is_column else "")
+        return Output(tuple(item[:-1]), item[-1])
+    is_column = all(token == "." or is_name(token) for token in item)
+    return Output(tuple(item), item[-1] if is_column else "")
 
 
-def _is_name(token: str) -> bool:
+def is_name(token: str) -> bool:
     return len(token) > 1 and token[0] == "["
 
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
-from typing import ClassVar
+from typing import ClassVar, Literal
 from uuid import UUID
 
 from weaver.errors import DatabaseError
@@ -158,6 +158,13 @@ class StandardSql(ABC):
 
     def earlier(self, moment: str, by: timedelta) -> str:
         return f"{moment} - interval '{by.total_seconds():f} seconds'"
+
+    def extreme(self, aggregate: Literal["min", "max"], moments: Sequence[str]) -> str:
+        """The earliest or the latest. Nulls are ignored, but the first may not be one."""
+        if len(moments) == 1:
+            return moments[0]
+        rows = "\n    union all ".join(f"select {moment} as moment" for moment in moments)
+        return f"(select {aggregate}(moment) from (\n    {rows}) as moments)"
 
     def start_of_hour(self, moment: str) -> str:
         return f"date_trunc('hour', {moment})"

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 MAX = -1
 MAX_COLUMNS = 1024
 START_OF_TIME = datetime(1900, 1, 1)  # the bookmark from which a load reads every row
 END_OF_TIME = datetime(9999, 12, 31, 23, 59, 59, 999999)
+TICK = timedelta(microseconds=1)  # the least by which two of our times can differ
 
 INTEGER_DIGITS = {"tinyint": 3, "smallint": 5, "int": 10, "bigint": 19}
 _FIXED_DIGITS = {name: (digits, 0) for name, digits in INTEGER_DIGITS.items()}

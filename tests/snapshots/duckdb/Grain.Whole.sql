@@ -11,11 +11,16 @@ where "Schema name" = 'Grain' and "Object name" = 'Whole';
     -- fail with error 51030: $fault
 -- end if
 -- $fence_held := $fence_read
--- $bookmark, $window, $fingerprint, $has_rejects, $loaded, $done :=
+-- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset, $stored, $loaded, $done :=
 select "Bookmark datetime",
     "Window datetime",
     "Pepper fingerprint",
     "Has rejects",
+    "Written datetime",
+    "Filled datetime",
+    "Rewritten datetime",
+    "Is reset",
+    "Rows stored",
     case when "Bookmark datetime" > cast('1900-01-01T00:00:00' as timestamp) then 1 else 0 end,
     (select count(*) from "Mill"."_"."Receipt"
         where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Workflow ID" = $workflow)
@@ -24,7 +29,7 @@ where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Fence number" = $
 
 -- A workflow that has a receipt already is given it, and nothing is done twice.
 -- if $done
-    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message :=
+    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message, $warning :=
     select "Fence number",
         "Outcome",
         "Started datetime",
@@ -36,7 +41,8 @@ where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Fence number" = $
         "Rows rejected",
         "Rows unread",
         "Refusal number",
-        "Message"
+        "Message",
+        "Warning"
     from "Mill"."_"."Receipt"
     where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Workflow ID" = $workflow;
     -- return
@@ -79,11 +85,14 @@ end;
     insert into "Mill"."_"."Receipt" ("Item name", "Schema name", "Object name", "Fence number", "Workflow ID",
         "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
         "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
-        "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects")
+        "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
+        "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
+        "Rows stored", "Warning")
     values ('Mill', 'Grain', 'Whole', $fence, null, 'Reloading', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, cast('1900-01-01T00:00:00' as timestamp), $window,
-        $fingerprint, $has_rejects);
+        $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset,
+        $stored, $warning);
     -- $fence_held := $fence
     -- $fence :=
     select $fence_held + 1;
@@ -91,6 +100,13 @@ end;
     select cast('1900-01-01T00:00:00' as timestamp);
     -- $loaded := 0
 -- end if
+
+-- Stamps never go back.
+-- $stamp :=
+select (select max(moment) from (
+    select $started - interval '0.000001 seconds' as moment
+    union all select $written as moment
+    union all select $not_before as moment) as moments) - interval '-0.000001 seconds';
 
 -- The body.
 create temporary table weaver_staging as
@@ -114,7 +130,7 @@ set "Sack key" = sha256(cast(strlen(cast("No" as varchar)) as varchar) || ':' ||
 -- $rows_read, $fault, $suspects :=
 select count(*),
     max(case
-    when strlen("Crop") > 10 and strlen(rtrim("Crop", ' ')) > 10 then concat('A value is too long for "Crop" of Grain.Whole, which is varchar(10).', ' It starts with "', left(concat("Crop", ''), 60), '".', ' One such row has "No" = ', left(concat("No", ''), 60), ', and "Crop" = ', left(concat("Crop", ''), 60), '. Widen the column or shorten the value.')
+    when strlen("Crop") > 10 and strlen(rtrim("Crop", ' ')) > 10 then concat('A value is too long for "Crop" of Grain.Whole, which is varchar(10).', ' It starts with "', left("Crop", 60), case when length(rtrim("Crop", ' ')) > 60 then '...' end, '".', ' One such row has "No" = ', "No", ', and "Crop" = ', left("Crop", 60), case when length(rtrim("Crop", ' ')) > 60 then '...' end, '. Widen the column or shorten the value.')
 end),
     count(case
     when "No" is null or "Crop" is null or rtrim("Crop", ' ') = '' then 'blank_primary_key'
@@ -199,32 +215,32 @@ from weaver_staging;
             -- if not $guarded
                 -- $guarded :=
                 select count(*)
-                from "Mill"."_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Outcome" = 'Rejected'
+                from "Mill"."_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Outcome" in ('Rejected', 'Rewound')
                 and "Fence number" > (
                     select coalesce(max("Fence number"), 0)
                     from "Mill"."_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Outcome" = 'Reset');
             -- end if
             -- if $guarded
-                -- $stored :=
+                -- $counted :=
                 select count(*)
                 from "Mill"."Grain"."Whole";
                 -- if $rows_deleted and not $refusal
                     -- $refusal :=
-                    select case when $stored >= 1000000 and 100.0 * $rows_deleted > 5.0 * $stored then 51021 end;
+                    select case when $counted >= 1000000 and 100.0 * $rows_deleted > 5.0 * $counted then 51021 end;
                     -- if $refusal
                         -- $error_message :=
                         select concat('The load would delete ', $rows_deleted, ' rows, ',
-                            cast(100.0 * $rows_deleted / $stored as decimal(9, 1)), '% of the ', $stored,
+                            cast(100.0 * $rows_deleted / $counted as decimal(9, 1)), '% of the ', $counted,
                             ' in Grain.Whole; the limit is 5%. If that is right, use --ignore-stability-threshold.');
                     -- end if
                 -- end if
                 -- if $rows_updated and not $refusal
                     -- $refusal :=
-                    select case when $stored >= 1000000 and 100.0 * $rows_updated > 20.0 * $stored then 51021 end;
+                    select case when $counted >= 1000000 and 100.0 * $rows_updated > 20.0 * $counted then 51021 end;
                     -- if $refusal
                         -- $error_message :=
                         select concat('The load would update ', $rows_updated, ' rows, ',
-                            cast(100.0 * $rows_updated / $stored as decimal(9, 1)), '% of the ', $stored,
+                            cast(100.0 * $rows_updated / $counted as decimal(9, 1)), '% of the ', $counted,
                             ' in Grain.Whole; the limit is 20%. If that is right, use --ignore-stability-threshold.');
                     -- end if
                 -- end if
@@ -282,6 +298,12 @@ where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Fence number" = $
     -- $rows_deleted := 0
     -- $rows_unread := null
 -- else
+    -- Count the stored rows. If some have gone, this load begins a new filling.
+    -- $filled, $stored :=
+    select case when $reload <> 0 or count(*) < $stored or (count(*) = 0 and $filled is null)
+        then $stamp else coalesce($filled, cast('1900-01-01T00:00:00' as timestamp)) end,
+        count(*)
+    from "Mill"."Grain"."Whole";
     -- if $changes
         -- if $rows_updated
             delete from "Mill"."Grain"."Whole" as t
@@ -296,11 +318,19 @@ where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Fence number" = $
         -- end if
         insert into "Mill"."Grain"."Whole" ("Sack key", "No", "Crop", "Kilos", "Row insert datetime", "Row update datetime",
             "Row delete datetime")
-        select "Sack key", "No", "Crop", "Kilos", coalesce("Row insert datetime", $started),
-            $started, cast('9999-12-31T23:59:59.999999' as timestamp)
+        select "Sack key", "No", "Crop", "Kilos", coalesce("Row insert datetime", $stamp),
+            $stamp, cast('9999-12-31T23:59:59.999999' as timestamp)
         from weaver_changes as s
         where not s._weaver_action = 'delete';
     -- end if
+
+    -- Note what the table now holds.
+    -- $rewritten, $written, $stored, $is_reset :=
+    select case when $is_reset = 1 and $rows_updated > 0 then $stamp else $rewritten end,
+        case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $filled = $stamp or $written is null
+        then $stamp else $written end,
+        $stored + $rows_inserted - $rows_deleted,
+        0;
     -- $fingerprint := $next_fingerprint
     -- if $rows_rejected
         -- $outcome := 'Rejected'
@@ -342,8 +372,11 @@ where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Fence number" = $
 insert into "Mill"."_"."Receipt" ("Item name", "Schema name", "Object name", "Fence number", "Workflow ID",
     "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
     "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
-    "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects")
+    "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
+    "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
+    "Rows stored", "Warning")
 values ('Mill', 'Grain', 'Whole', $fence, $workflow, $outcome, $started, $rows_read,
     $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
-    $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects);
+    $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects,
+    $written, $filled, $rewritten, $is_reset, $stored, $warning);
 commit;

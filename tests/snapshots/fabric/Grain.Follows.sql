@@ -23,7 +23,9 @@ create or alter procedure [_].[Load Grain.Follows]
     @weaver_started datetime2(6) = null output,
     @weaver_bookmark datetime2(6) = null output,
     @weaver_rows_unread bigint = null output,
-    @weaver_refusal int = null output
+    @weaver_refusal int = null output,
+    @weaver_not_before datetime2(6) = null,
+    @weaver_warning nvarchar(2000) = null output
 as
 begin
     set nocount on;
@@ -34,21 +36,31 @@ begin
     declare @weaver_window datetime2(6);
     declare @weaver_fingerprint varchar(64);
     declare @weaver_has_rejects int;
+    declare @weaver_written datetime2(6);
+    declare @weaver_filled datetime2(6);
+    declare @weaver_rewritten datetime2(6);
+    declare @weaver_is_reset int;
+    declare @weaver_stored bigint;
     declare @weaver_loaded int;
     declare @weaver_done bigint;
     declare @weaver_since datetime2(6);
     declare @weaver_writing int;
     declare @weaver_moved bigint;
     declare @weaver_cleared bigint;
+    declare @weaver_input_1 datetime2(6);
+    declare @weaver_upset nvarchar(2000);
+    declare @weaver_unloaded nvarchar(2000);
+    declare @weaver_stamp datetime2(6);
     declare @weaver_cutoff datetime2(6);
     declare @weaver_suspects bigint;
     declare @weaver_cause nvarchar(2000);
     declare @weaver_changes bigint;
     declare @weaver_disturbed bigint;
     declare @weaver_guarded bigint;
-    declare @weaver_stored bigint;
+    declare @weaver_counted bigint;
     declare @weaver_keys_read bigint;
     declare @weaver_undone int;
+    declare @weaver_recount int;
 
     -- A caller may pass the variables that an earlier call filled.
     select @weaver_succeeded = null, @weaver_rows_read = null, @weaver_rows_inserted = null,
@@ -57,7 +69,7 @@ begin
         @weaver_bookmark_datetime = null, @weaver_is_static_skip = null,
         @weaver_is_refusal = null, @weaver_fence = null, @weaver_outcome = null,
         @weaver_started = null, @weaver_bookmark = null, @weaver_rows_unread = null,
-        @weaver_refusal = null;
+        @weaver_refusal = null, @weaver_warning = null;
 
     -- Working tables come first, so that no transaction holds a lock on their definitions.
     create table #weaver_staging (
@@ -97,6 +109,11 @@ begin
             @weaver_window = [Window datetime],
             @weaver_fingerprint = [Pepper fingerprint],
             @weaver_has_rejects = [Has rejects],
+            @weaver_written = [Written datetime],
+            @weaver_filled = [Filled datetime],
+            @weaver_rewritten = [Rewritten datetime],
+            @weaver_is_reset = [Is reset],
+            @weaver_stored = [Rows stored],
             @weaver_loaded = case when [Bookmark datetime] > cast('1900-01-01T00:00:00' as datetime2(6)) then 1 else 0 end,
             @weaver_done = (select count(*) from [_].[Receipt]
                     where [Schema name] = N'Grain' and [Object name] = N'Follows' and [Workflow ID] = @weaver_workflow)
@@ -117,7 +134,8 @@ begin
                 @weaver_rows_rejected = [Rows rejected],
                 @weaver_rows_unread = [Rows unread],
                 @weaver_refusal = [Refusal number],
-                @weaver_error_message = [Message]
+                @weaver_error_message = [Message],
+                @weaver_warning = [Warning]
             from [_].[Receipt]
             where [Schema name] = N'Grain' and [Object name] = N'Follows' and [Workflow ID] = @weaver_workflow;
             return;
@@ -149,17 +167,73 @@ begin
             insert into [_].[Receipt] ([Item name], [Schema name], [Object name], [Fence number], [Workflow ID],
                 [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
                 [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
-                [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects])
+                [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
+                [Written datetime], [Filled datetime], [Rewritten datetime], [Is reset],
+                [Rows stored], [Warning])
             values (N'Mill', N'Grain', N'Follows', @weaver_fence, null, N'Reloading', @weaver_started,
                 @weaver_rows_read, @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected,
                 @weaver_rows_unread, @weaver_refusal, @weaver_error_message,
                 cast('1900-01-01T00:00:00' as datetime2(6)), @weaver_window, @weaver_fingerprint,
-                @weaver_has_rejects);
+                @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning);
             set @weaver_fence_held = @weaver_fence;
             select @weaver_fence = @weaver_fence_held + 1;
             select @weaver_since = cast('1900-01-01T00:00:00' as datetime2(6));
             set @weaver_loaded = 0;
         end;
+
+        -- Is Grain.Merged as this table last read it?
+        select @weaver_input_1 = case when not (r.[Filled datetime] is null and r.[Rows stored] is null) then r.[Written datetime]
+                when @weaver_loaded = 1 then i.[Input written datetime] end,
+            @weaver_upset = case
+                when @weaver_loaded = 0 then null
+                when r.[Filled datetime] > case when i.[Fence number] is null then @weaver_bookmark else i.[Input written datetime] end
+                then N'Grain.Merged was emptied and filled again'
+                else @weaver_upset end,
+            @weaver_unloaded = case when r.[Is reset] = 1 and coalesce(r.[Rows stored], 1) > 0 then N'Grain.Merged' else @weaver_unloaded end
+        from [_].[Receipt] as r
+        left join [_].[Input] as i on i.[Schema name] = N'Grain' and i.[Object name] = N'Follows'
+            and i.[Input] = N'Warehouse/Mill/Grain.Merged' and i.[Fence number] = (
+                select max([Fence number]) from [_].[Input] where [Schema name] = N'Grain' and [Object name] = N'Follows')
+        where r.[Schema name] = N'Grain' and r.[Object name] = N'Merged' and r.[Fence number] = (
+            select max([Fence number]) from [_].[Receipt] where [Schema name] = N'Grain' and [Object name] = N'Merged');
+
+        -- Go back if the bookmark cannot be trusted.
+        select @weaver_warning = case when @weaver_upset is not null then concat(@weaver_upset, N' since Grain.Follows last read it, so this load read all history.')
+                else case when @weaver_since > @weaver_started then N'Its bookmark was ahead of the database''s clock, so this load read from an earlier one.' end end;
+        if @weaver_warning is not null
+        begin
+            select @weaver_bookmark = case when @weaver_upset is not null then cast('1900-01-01T00:00:00' as datetime2(6)) else coalesce((select max([Bookmark datetime]) from [_].[Receipt]
+                    where [Schema name] = N'Grain' and [Object name] = N'Follows' and [Fence number] = (select max([Fence number]) from [_].[Receipt] where [Schema name] = N'Grain' and [Object name] = N'Follows'
+                        and [Bookmark datetime] <= @weaver_started)), cast('1900-01-01T00:00:00' as datetime2(6))) end;
+            set @weaver_since = @weaver_bookmark;
+            select @weaver_loaded = case when @weaver_since > cast('1900-01-01T00:00:00' as datetime2(6)) then 1 else 0 end;
+            begin transaction;
+            update [_].[Fence Grain.Follows]
+            set [Fence number] = @weaver_fence
+            where [Schema name] = N'Grain' and [Object name] = N'Follows' and [Fence number] = @weaver_fence_held;
+            set @weaver_moved = @@rowcount;
+            if isnull(@weaver_moved, 0) = 0
+                throw 51040, N'Another load of Warehouse/Mill/Grain.Follows committed first. Load it again.', 1;
+            insert into [_].[Receipt] ([Item name], [Schema name], [Object name], [Fence number], [Workflow ID],
+                [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
+                [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
+                [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
+                [Written datetime], [Filled datetime], [Rewritten datetime], [Is reset],
+                [Rows stored], [Warning])
+            values (N'Mill', N'Grain', N'Follows', @weaver_fence, null, N'Rewound', @weaver_started, @weaver_rows_read,
+                @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected, @weaver_rows_unread,
+                @weaver_refusal, @weaver_error_message, @weaver_bookmark, @weaver_window, @weaver_fingerprint, @weaver_has_rejects,
+                @weaver_written, @weaver_filled, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning);
+            commit;
+            set @weaver_fence_held = @weaver_fence;
+            select @weaver_fence = @weaver_fence_held + 1;
+        end;
+
+        -- Stamps never go back.
+        select @weaver_stamp = dateadd(microsecond, 1, (select max(moment) from (
+                select dateadd(microsecond, -1, @weaver_started) as moment
+                union all select @weaver_written as moment
+                union all select @weaver_not_before as moment) as moments));
 
         -- Open the window.
         select @weaver_cutoff = case when @weaver_since > cast('1900-01-01T00:00:00' as datetime2(6)) then @weaver_since else cast('1900-01-01T00:00:00' as datetime2(6)) end;
@@ -181,7 +255,7 @@ select [No] from [Grain].[Merged]
         -- Count the rows, and look for values that do not fit and rows to reject.
         select @weaver_rows_read = count_big(*),
             @weaver_fault = max(case
-                when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then concat(N'A value is too long for "Crop" of Grain.Follows, which is varchar(10).', N' It starts with "', left(concat([Crop], ''), 60), N'".', N' One such row has "No" = ', left(concat([No], ''), 60), N'. Widen the column or shorten the value.')
+                when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then concat(N'A value is too long for "Crop" of Grain.Follows, which is varchar(10).', N' It starts with "', left([Crop], 60), case when len([Crop]) > 60 then '...' end, N'".', N' One such row has "No" = ', [No], N'. Widen the column or shorten the value.')
             end),
             @weaver_suspects = count(case
                 when [No] is null then N'blank_primary_key'
@@ -274,31 +348,31 @@ select [No] from [Grain].[Merged]
                     set @weaver_guarded = @weaver_loaded;
                     if isnull(@weaver_guarded, 0) = 0
                         select @weaver_guarded = count_big(*)
-                        from [_].[Receipt] where [Schema name] = N'Grain' and [Object name] = N'Follows' and [Outcome] = 'Rejected'
+                        from [_].[Receipt] where [Schema name] = N'Grain' and [Object name] = N'Follows' and [Outcome] in ('Rejected', 'Rewound')
                         and [Fence number] > (
                             select coalesce(max([Fence number]), 0)
                             from [_].[Receipt] where [Schema name] = N'Grain' and [Object name] = N'Follows' and [Outcome] = 'Reset');
                     if @weaver_guarded <> 0
                     begin
-                        select @weaver_stored = count_big(*)
+                        select @weaver_counted = count_big(*)
                         from [Grain].[Follows];
                         if @weaver_rows_deleted <> 0 and isnull(@weaver_refusal, 0) = 0
                         begin
-                            select @weaver_refusal = case when @weaver_stored >= 1000000 and 100.0 * @weaver_rows_deleted > 5.0 * @weaver_stored then 51021 end;
+                            select @weaver_refusal = case when @weaver_counted >= 1000000 and 100.0 * @weaver_rows_deleted > 5.0 * @weaver_counted then 51021 end;
                             if @weaver_refusal <> 0
                             begin
                                 select @weaver_error_message = concat(N'The load would delete ', @weaver_rows_deleted, ' rows, ',
-                                        cast(100.0 * @weaver_rows_deleted / @weaver_stored as decimal(9, 1)), '% of the ', @weaver_stored,
+                                        cast(100.0 * @weaver_rows_deleted / @weaver_counted as decimal(9, 1)), '% of the ', @weaver_counted,
                                         N' in Grain.Follows; the limit is 5%. If that is right, use --ignore-stability-threshold.');
                             end;
                         end;
                         if @weaver_rows_updated <> 0 and isnull(@weaver_refusal, 0) = 0
                         begin
-                            select @weaver_refusal = case when @weaver_stored >= 1000000 and 100.0 * @weaver_rows_updated > 20.0 * @weaver_stored then 51021 end;
+                            select @weaver_refusal = case when @weaver_counted >= 1000000 and 100.0 * @weaver_rows_updated > 20.0 * @weaver_counted then 51021 end;
                             if @weaver_refusal <> 0
                             begin
                                 select @weaver_error_message = concat(N'The load would update ', @weaver_rows_updated, ' rows, ',
-                                        cast(100.0 * @weaver_rows_updated / @weaver_stored as decimal(9, 1)), '% of the ', @weaver_stored,
+                                        cast(100.0 * @weaver_rows_updated / @weaver_counted as decimal(9, 1)), '% of the ', @weaver_counted,
                                         N' in Grain.Follows; the limit is 20%. If that is right, use --ignore-stability-threshold.');
                             end;
                         end;
@@ -363,6 +437,13 @@ select [No] from [Grain].[Merged]
         end
         else
         begin
+            -- Count the stored rows. If some have gone, this load begins a new filling.
+            select @weaver_recount = case when @weaver_loaded = 1 and @weaver_stored is not null and @weaver_filled is not null then 0 else 1 end;
+            if @weaver_recount <> 0
+                select @weaver_filled = case when @reload <> 0 or count_big(*) < @weaver_stored or (count_big(*) = 0 and @weaver_filled is null)
+                        then @weaver_stamp else coalesce(@weaver_filled, cast('1900-01-01T00:00:00' as datetime2(6))) end,
+                    @weaver_stored = count_big(*)
+                from [Grain].[Follows];
             if @weaver_changes <> 0
             begin
                 merge [Grain].[Follows] as t
@@ -371,14 +452,30 @@ select [No] from [Grain].[Merged]
                 when matched then update set
                     [Crop] = s.[Crop],
                     [Kilos] = s.[Kilos],
-                    [Row update datetime] = @weaver_started,
+                    [Row update datetime] = @weaver_stamp,
                     [Row signature] = s.[Row signature]
                 when not matched and s._weaver_action = 'insert' then
                     insert ([No], [Crop], [Kilos], [Row insert datetime], [Row update datetime],
                         [Row delete datetime], [Row signature])
-                    values (s.[No], s.[Crop], s.[Kilos], @weaver_started, @weaver_started,
+                    values (s.[No], s.[Crop], s.[Kilos], @weaver_stamp, @weaver_stamp,
                         cast('9999-12-31T23:59:59.999999' as datetime2(6)), s.[Row signature]);
             end;
+
+            -- Note what the table now holds.
+            select @weaver_warning = case when @weaver_rows_deleted >= 20 and 100.0 * (@weaver_rows_deleted) > 20 * @weaver_stored and coalesce(@ignore_stability_threshold, 0) = 0
+                    then concat('The load removed ', @weaver_rows_deleted, ' of the ', @weaver_stored,
+                        N' rows of Grain.Follows. Check that its source is whole. To refuse such a load, lower its Stability row threshold.') else @weaver_warning end,
+                @weaver_rewritten = case when @weaver_is_reset = 1 and @weaver_rows_updated > 0 then @weaver_stamp else @weaver_rewritten end,
+                @weaver_written = case when @weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted > 0 or @weaver_filled = @weaver_stamp or @weaver_written is null
+                    then @weaver_stamp else @weaver_written end,
+                @weaver_stored = @weaver_stored + @weaver_rows_inserted - @weaver_rows_deleted,
+                @weaver_is_reset = 0;
+
+            -- Record the state in which it read each input.
+            insert into [_].[Input] ([Item name], [Schema name], [Object name], [Fence number], [Workflow ID],
+                [Started datetime], [Input], [Input written datetime])
+            values (N'Mill', N'Grain', N'Follows', @weaver_fence, @weaver_workflow, @weaver_started,
+                N'Warehouse/Mill/Grain.Merged', @weaver_input_1);
             if @weaver_rows_rejected <> 0
             begin
                 set @weaver_outcome = N'Rejected';
@@ -427,11 +524,13 @@ select [No] from [Grain].[Merged]
         insert into [_].[Receipt] ([Item name], [Schema name], [Object name], [Fence number], [Workflow ID],
             [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
             [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
-            [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects])
+            [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
+            [Written datetime], [Filled datetime], [Rewritten datetime], [Is reset],
+            [Rows stored], [Warning])
         values (N'Mill', N'Grain', N'Follows', @weaver_fence, @weaver_workflow, @weaver_outcome, @weaver_started,
             @weaver_rows_read, @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected,
             @weaver_rows_unread, @weaver_refusal, @weaver_error_message, @weaver_bookmark, @weaver_window, @weaver_fingerprint,
-            @weaver_has_rejects);
+            @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning);
         commit;
 
         -- The refusal is on record. A caller who did not ask for it as outputs gets an error.

@@ -11,11 +11,16 @@ where "Schema name" = 'Raw' and "Object name" = 'Barn_Sack';
     -- fail with error 51030: $fault
 -- end if
 -- $fence_held := $fence_read
--- $bookmark, $window, $fingerprint, $has_rejects, $loaded, $done :=
+-- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset, $stored, $loaded, $done :=
 select "Bookmark datetime",
     "Window datetime",
     "Pepper fingerprint",
     "Has rejects",
+    "Written datetime",
+    "Filled datetime",
+    "Rewritten datetime",
+    "Is reset",
+    "Rows stored",
     case when "Bookmark datetime" > cast('1900-01-01T00:00:00' as timestamp) then 1 else 0 end,
     (select count(*) from "_"."Receipt"
         where "Schema name" = 'Raw' and "Object name" = 'Barn_Sack' and "Workflow ID" = $workflow)
@@ -24,7 +29,7 @@ where "Schema name" = 'Raw' and "Object name" = 'Barn_Sack' and "Fence number" =
 
 -- A workflow that has a receipt already is given it, and nothing is done twice.
 -- if $done
-    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message :=
+    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message, $warning :=
     select "Fence number",
         "Outcome",
         "Started datetime",
@@ -36,7 +41,8 @@ where "Schema name" = 'Raw' and "Object name" = 'Barn_Sack' and "Fence number" =
         "Rows rejected",
         "Rows unread",
         "Refusal number",
-        "Message"
+        "Message",
+        "Warning"
     from "_"."Receipt"
     where "Schema name" = 'Raw' and "Object name" = 'Barn_Sack' and "Workflow ID" = $workflow;
     -- return
@@ -67,11 +73,14 @@ where "Schema name" = 'Raw' and "Object name" = 'Barn_Sack' and "Fence number" =
     insert into "_"."Receipt" ("Item name", "Schema name", "Object name", "Fence number", "Workflow ID",
         "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
         "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
-        "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects")
+        "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
+        "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
+        "Rows stored", "Warning")
     values ('Mill', 'Raw', 'Barn_Sack', $fence, null, 'Reloading', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, cast('1900-01-01T00:00:00' as timestamp), $window,
-        $fingerprint, $has_rejects);
+        $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset,
+        $stored, $warning);
     -- $fence_held := $fence
     -- $fence :=
     select $fence_held + 1;
@@ -80,10 +89,18 @@ where "Schema name" = 'Raw' and "Object name" = 'Barn_Sack' and "Fence number" =
     -- $loaded := 0
 -- end if
 
+-- Stamps never go back.
+-- $stamp :=
+select (select max(moment) from (
+    select $started - interval '0.000001 seconds' as moment
+    union all select $written as moment
+    union all select $not_before as moment) as moments) - interval '-0.000001 seconds';
+
 -- Open the window at the oldest bookmark among the Datasets.
 -- $since :=
 select case when coalesce($reload, 0) <> 0 then cast('1900-01-01T00:00:00' as timestamp) else coalesce((select max("Bookmark datetime") from "_"."Receipt"
-    where "Schema name" = 'Core' and "Object name" = 'Sack' and "Fence number" = (select max("Fence number") from "_"."Receipt" where "Schema name" = 'Core' and "Object name" = 'Sack')), cast('1900-01-01T00:00:00' as timestamp)) end;
+    where "Schema name" = 'Core' and "Object name" = 'Sack' and "Fence number" = (select max("Fence number") from "_"."Receipt" where "Schema name" = 'Core' and "Object name" = 'Sack'
+        and "Bookmark datetime" <= (clock_timestamp() at time zone 'UTC'))), cast('1900-01-01T00:00:00' as timestamp)) end;
 -- $next_window :=
 select coalesce($extract_window, case when $since > cast('1900-01-01T00:00:00' as timestamp) then $since - interval '86400.000000 seconds' else cast('1900-01-01T00:00:00' as timestamp) end);
 -- $weaver_cutoff :=
@@ -115,7 +132,7 @@ analyze weaver_staging;
 -- $rows_read, $fault :=
 select count(*),
     max(case
-    when octet_length("Crop") > 10 and octet_length(rtrim("Crop", ' ')) > 10 then concat('A value is too long for "Crop" of Raw.Barn_Sack, which is varchar(10).', ' It starts with "', left(concat("Crop", ''), 60), '".', ' Widen the column or shorten the value.')
+    when octet_length("Crop") > 10 and octet_length(rtrim("Crop", ' ')) > 10 then concat('A value is too long for "Crop" of Raw.Barn_Sack, which is varchar(10).', ' It starts with "', left("Crop", 60), case when length(rtrim("Crop", ' ')) > 60 then '...' end, '".', ' Widen the column or shorten the value.')
 end)
 from weaver_staging;
 -- if $fault
@@ -165,13 +182,15 @@ where "Schema name" = 'Raw' and "Object name" = 'Barn_Sack' and "Fence number" =
     -- $rows_deleted := 0
     -- $rows_unread := null
 -- else
+    -- $filled := null
+    -- $stored := $rows_deleted
     -- if $rows_deleted
         delete from "Raw"."Barn_Sack";
     -- end if
     -- if $rows_read
         insert into "Raw"."Barn_Sack" ("No", "Crop", "Kilos", "Changed", "Row insert datetime", "Row update datetime",
             "Row delete datetime")
-        select "No", "Crop", "Kilos", "Changed", $started, $started,
+        select "No", "Crop", "Kilos", "Changed", $stamp, $stamp,
             cast('9999-12-31T23:59:59.999999' as timestamp)
         from (
             select "No",
@@ -181,6 +200,14 @@ where "Schema name" = 'Raw' and "Object name" = 'Barn_Sack' and "Fence number" =
             from weaver_staging
         ) as s;
     -- end if
+
+    -- Note what the table now holds.
+    -- $rewritten, $written, $stored, $is_reset :=
+    select case when $is_reset = 1 and $rows_updated > 0 then $stamp else $rewritten end,
+        case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $filled = $stamp or $written is null
+        then $stamp else $written end,
+        $stored + $rows_inserted - $rows_deleted,
+        0;
     -- if $rows_rejected
         -- $outcome := 'Rejected'
 
@@ -199,11 +226,13 @@ where "Schema name" = 'Raw' and "Object name" = 'Barn_Sack' and "Fence number" =
 insert into "_"."Receipt" ("Item name", "Schema name", "Object name", "Fence number", "Workflow ID",
     "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
     "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
-    "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects")
+    "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
+    "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
+    "Rows stored", "Warning")
 values ('Mill', 'Raw', 'Barn_Sack', $fence, $workflow, $outcome, $started,
     $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected,
     $rows_unread, $refusal, $error_message, $bookmark, $window, $fingerprint,
-    $has_rejects);
+    $has_rejects, $written, $filled, $rewritten, $is_reset, $stored, $warning);
 commit;
 
 -- Warehouse/Mill/Stage.Core_Sack, for PostgreSQL
@@ -241,11 +270,16 @@ where "Schema name" = 'Core' and "Object name" = 'Sack';
     -- fail with error 51030: $fault
 -- end if
 -- $fence_held := $fence_read
--- $bookmark, $window, $fingerprint, $has_rejects, $loaded, $done :=
+-- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset, $stored, $loaded, $done :=
 select "Bookmark datetime",
     "Window datetime",
     "Pepper fingerprint",
     "Has rejects",
+    "Written datetime",
+    "Filled datetime",
+    "Rewritten datetime",
+    "Is reset",
+    "Rows stored",
     case when "Bookmark datetime" > cast('1900-01-01T00:00:00' as timestamp) then 1 else 0 end,
     (select count(*) from "_"."Receipt"
         where "Schema name" = 'Core' and "Object name" = 'Sack' and "Workflow ID" = $workflow)
@@ -254,7 +288,7 @@ where "Schema name" = 'Core' and "Object name" = 'Sack' and "Fence number" = $fe
 
 -- A workflow that has a receipt already is given it, and nothing is done twice.
 -- if $done
-    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message :=
+    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message, $warning :=
     select "Fence number",
         "Outcome",
         "Started datetime",
@@ -266,7 +300,8 @@ where "Schema name" = 'Core' and "Object name" = 'Sack' and "Fence number" = $fe
         "Rows rejected",
         "Rows unread",
         "Refusal number",
-        "Message"
+        "Message",
+        "Warning"
     from "_"."Receipt"
     where "Schema name" = 'Core' and "Object name" = 'Sack' and "Workflow ID" = $workflow;
     -- return
@@ -297,11 +332,14 @@ where "Schema name" = 'Core' and "Object name" = 'Sack' and "Fence number" = $fe
     insert into "_"."Receipt" ("Item name", "Schema name", "Object name", "Fence number", "Workflow ID",
         "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
         "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
-        "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects")
+        "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
+        "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
+        "Rows stored", "Warning")
     values ('Mill', 'Core', 'Sack', $fence, null, 'Reloading', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, cast('1900-01-01T00:00:00' as timestamp), $window,
-        $fingerprint, $has_rejects);
+        $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset,
+        $stored, $warning);
     -- $fence_held := $fence
     -- $fence :=
     select $fence_held + 1;
@@ -309,6 +347,48 @@ where "Schema name" = 'Core' and "Object name" = 'Sack' and "Fence number" = $fe
     select cast('1900-01-01T00:00:00' as timestamp);
     -- $loaded := 0
 -- end if
+
+-- Go back if the bookmark cannot be trusted.
+-- $warning :=
+select case when $since > $started then 'Its bookmark was ahead of the database''s clock, so this load read from an earlier one.' end;
+-- if $warning
+    -- $bookmark :=
+    select coalesce((select max("Bookmark datetime") from "_"."Receipt"
+        where "Schema name" = 'Core' and "Object name" = 'Sack' and "Fence number" = (select max("Fence number") from "_"."Receipt" where "Schema name" = 'Core' and "Object name" = 'Sack'
+            and "Bookmark datetime" <= $started)), cast('1900-01-01T00:00:00' as timestamp));
+    -- $since := $bookmark
+    -- $loaded :=
+    select case when $since > cast('1900-01-01T00:00:00' as timestamp) then 1 else 0 end;
+    begin;
+    update "_"."Fence"
+    set "Fence number" = $fence
+    where "Schema name" = 'Core' and "Object name" = 'Sack' and "Fence number" = $fence_held; -- $moved := the number of rows
+    -- if not $moved
+        -- $fault := 'Another load of Warehouse/Mill/Core.Sack committed first. Load it again.'
+        -- fail with error 51040: $fault
+    -- end if
+    insert into "_"."Receipt" ("Item name", "Schema name", "Object name", "Fence number", "Workflow ID",
+        "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
+        "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
+        "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
+        "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
+        "Rows stored", "Warning")
+    values ('Mill', 'Core', 'Sack', $fence, null, 'Rewound', $started, $rows_read,
+        $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
+        $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects,
+        $written, $filled, $rewritten, $is_reset, $stored, $warning);
+    commit;
+    -- $fence_held := $fence
+    -- $fence :=
+    select $fence_held + 1;
+-- end if
+
+-- Stamps never go back.
+-- $stamp :=
+select (select max(moment) from (
+    select $started - interval '0.000001 seconds' as moment
+    union all select $written as moment
+    union all select $not_before as moment) as moments) - interval '-0.000001 seconds';
 
 -- Open the window.
 -- $weaver_cutoff, $weaver_cutoff_2 :=
@@ -368,8 +448,8 @@ analyze weaver_keys;
 -- $rows_read, $fault, $suspects :=
 select count(*),
     max(case
-    when octet_length("Crop") > 10 and octet_length(rtrim("Crop", ' ')) > 10 then concat('A value is too long for "Crop" of Core.Sack, which is varchar(10).', ' It starts with "', left(concat("Crop", ''), 60), '".', ' One such row has "No" = ', left(concat("No", ''), 60), ', and "Source ID" = ', left(concat("Source ID", ''), 60), '. Widen the column or shorten the value.')
-    when octet_length("Source ID") > 128 and octet_length(rtrim("Source ID", ' ')) > 128 then concat('A value is too long for "Source ID" of Core.Sack, which is varchar(128).', ' It starts with "', left(concat("Source ID", ''), 60), '".', ' One such row has "No" = ', left(concat("No", ''), 60), ', and "Source ID" = ', left(concat("Source ID", ''), 60), '. Widen the column or shorten the value.')
+    when octet_length("Crop") > 10 and octet_length(rtrim("Crop", ' ')) > 10 then concat('A value is too long for "Crop" of Core.Sack, which is varchar(10).', ' It starts with "', left("Crop", 60), case when length(rtrim("Crop", ' ')) > 60 then '...' end, '".', ' One such row has "No" = ', "No", ', and "Source ID" = ', left("Source ID", 60), case when length(rtrim("Source ID", ' ')) > 60 then '...' end, '. Widen the column or shorten the value.')
+    when octet_length("Source ID") > 128 and octet_length(rtrim("Source ID", ' ')) > 128 then concat('A value is too long for "Source ID" of Core.Sack, which is varchar(128).', ' It starts with "', left("Source ID", 60), case when length(rtrim("Source ID", ' ')) > 60 then '...' end, '".', ' One such row has "No" = ', "No", ', and "Source ID" = ', left("Source ID", 60), case when length(rtrim("Source ID", ' ')) > 60 then '...' end, '. Widen the column or shorten the value.')
 end),
     count(case
     when "No" is null or "Source ID" is null or rtrim("Source ID", ' ') = '' then 'blank_primary_key'
@@ -460,32 +540,32 @@ from weaver_staging;
             -- if not $guarded
                 -- $guarded :=
                 select count(*)
-                from "_"."Receipt" where "Schema name" = 'Core' and "Object name" = 'Sack' and "Outcome" = 'Rejected'
+                from "_"."Receipt" where "Schema name" = 'Core' and "Object name" = 'Sack' and "Outcome" in ('Rejected', 'Rewound')
                 and "Fence number" > (
                     select coalesce(max("Fence number"), 0)
                     from "_"."Receipt" where "Schema name" = 'Core' and "Object name" = 'Sack' and "Outcome" = 'Reset');
             -- end if
             -- if $guarded
-                -- $stored :=
+                -- $counted :=
                 select count(*)
                 from "Core"."Sack";
                 -- if $rows_deleted and not $refusal
                     -- $refusal :=
-                    select case when $stored >= 1000000 and 100.0 * $rows_deleted > 5.0 * $stored then 51021 end;
+                    select case when $counted >= 1000000 and 100.0 * $rows_deleted > 5.0 * $counted then 51021 end;
                     -- if $refusal
                         -- $error_message :=
                         select concat('The load would delete ', $rows_deleted, ' rows, ',
-                            cast(100.0 * $rows_deleted / $stored as decimal(9, 1)), '% of the ', $stored,
+                            cast(100.0 * $rows_deleted / $counted as decimal(9, 1)), '% of the ', $counted,
                             ' in Core.Sack; the limit is 5%. If that is right, use --ignore-stability-threshold.');
                     -- end if
                 -- end if
                 -- if $rows_updated and not $refusal
                     -- $refusal :=
-                    select case when $stored >= 1000000 and 100.0 * $rows_updated > 20.0 * $stored then 51021 end;
+                    select case when $counted >= 1000000 and 100.0 * $rows_updated > 20.0 * $counted then 51021 end;
                     -- if $refusal
                         -- $error_message :=
                         select concat('The load would update ', $rows_updated, ' rows, ',
-                            cast(100.0 * $rows_updated / $stored as decimal(9, 1)), '% of the ', $stored,
+                            cast(100.0 * $rows_updated / $counted as decimal(9, 1)), '% of the ', $counted,
                             ' in Core.Sack; the limit is 20%. If that is right, use --ignore-stability-threshold.');
                     -- end if
                 -- end if
@@ -551,6 +631,16 @@ where "Schema name" = 'Core' and "Object name" = 'Sack' and "Fence number" = $fe
     -- $rows_deleted := 0
     -- $rows_unread := null
 -- else
+    -- Count the stored rows. If some have gone, this load begins a new filling.
+    -- $recount :=
+    select case when $loaded = 1 and $stored is not null and $filled is not null then 0 else 1 end;
+    -- if $recount
+        -- $filled, $stored :=
+        select case when $reload <> 0 or count(*) < $stored or (count(*) = 0 and $filled is null)
+            then $stamp else coalesce($filled, cast('1900-01-01T00:00:00' as timestamp)) end,
+            count(*)
+        from "Core"."Sack";
+    -- end if
     -- if $changes
         -- if $rows_deleted
             delete from "Core"."Sack" as t
@@ -562,19 +652,30 @@ where "Schema name" = 'Core' and "Object name" = 'Sack' and "Fence number" = $fe
             set "Crop" = s."Crop",
                 "Kilos" = s."Kilos",
                 "Changed" = s."Changed",
-                "Row update datetime" = $started
+                "Row update datetime" = $stamp
             from weaver_changes as s
             where s."No" = t."No" and rtrim(s."Source ID", ' ') = rtrim(t."Source ID", ' ') and s._weaver_action = 'update';
         -- end if
         -- if $rows_inserted
             insert into "Core"."Sack" ("No", "Crop", "Kilos", "Changed", "Source ID", "Row insert datetime",
                 "Row update datetime", "Row delete datetime")
-            select "No", "Crop", "Kilos", "Changed", "Source ID", $started, $started,
+            select "No", "Crop", "Kilos", "Changed", "Source ID", $stamp, $stamp,
                 cast('9999-12-31T23:59:59.999999' as timestamp)
             from weaver_changes as s
             where s._weaver_action = 'insert';
         -- end if
     -- end if
+
+    -- Note what the table now holds.
+    -- $warning, $rewritten, $written, $stored, $is_reset :=
+    select case when $rows_deleted >= 20 and 100.0 * ($rows_deleted) > 20 * $stored and coalesce($ignore_stability_threshold, 0) = 0
+        then concat('The load removed ', $rows_deleted, ' of the ', $stored,
+            ' rows of Core.Sack. Check that its source is whole. To refuse such a load, lower its Stability row threshold.') else $warning end,
+        case when $is_reset = 1 and $rows_updated > 0 then $stamp else $rewritten end,
+        case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $filled = $stamp or $written is null
+        then $stamp else $written end,
+        $stored + $rows_inserted - $rows_deleted,
+        0;
     -- if $rows_rejected
         -- $outcome := 'Rejected'
 
@@ -617,8 +718,11 @@ where "Schema name" = 'Core' and "Object name" = 'Sack' and "Fence number" = $fe
 insert into "_"."Receipt" ("Item name", "Schema name", "Object name", "Fence number", "Workflow ID",
     "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
     "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
-    "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects")
+    "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
+    "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
+    "Rows stored", "Warning")
 values ('Mill', 'Core', 'Sack', $fence, $workflow, $outcome, $started, $rows_read,
     $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
-    $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects);
+    $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects,
+    $written, $filled, $rewritten, $is_reset, $stored, $warning);
 commit;

@@ -11,11 +11,16 @@ where "Schema name" = 'Grain' and "Object name" = 'Follows';
     -- fail with error 51030: $fault
 -- end if
 -- $fence_held := $fence_read
--- $bookmark, $window, $fingerprint, $has_rejects, $loaded, $done :=
+-- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset, $stored, $loaded, $done :=
 select "Bookmark datetime",
     "Window datetime",
     "Pepper fingerprint",
     "Has rejects",
+    "Written datetime",
+    "Filled datetime",
+    "Rewritten datetime",
+    "Is reset",
+    "Rows stored",
     case when "Bookmark datetime" > cast('1900-01-01T00:00:00' as timestamp) then 1 else 0 end,
     (select count(*) from "_"."Receipt"
         where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Workflow ID" = $workflow)
@@ -24,7 +29,7 @@ where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Fence number" =
 
 -- A workflow that has a receipt already is given it, and nothing is done twice.
 -- if $done
-    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message :=
+    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message, $warning :=
     select "Fence number",
         "Outcome",
         "Started datetime",
@@ -36,7 +41,8 @@ where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Fence number" =
         "Rows rejected",
         "Rows unread",
         "Refusal number",
-        "Message"
+        "Message",
+        "Warning"
     from "_"."Receipt"
     where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Workflow ID" = $workflow;
     -- return
@@ -67,11 +73,14 @@ where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Fence number" =
     insert into "_"."Receipt" ("Item name", "Schema name", "Object name", "Fence number", "Workflow ID",
         "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
         "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
-        "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects")
+        "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
+        "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
+        "Rows stored", "Warning")
     values ('Mill', 'Grain', 'Follows', $fence, null, 'Reloading', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, cast('1900-01-01T00:00:00' as timestamp), $window,
-        $fingerprint, $has_rejects);
+        $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset,
+        $stored, $warning);
     -- $fence_held := $fence
     -- $fence :=
     select $fence_held + 1;
@@ -79,6 +88,66 @@ where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Fence number" =
     select cast('1900-01-01T00:00:00' as timestamp);
     -- $loaded := 0
 -- end if
+
+-- Is Grain.Merged as this table last read it?
+-- $input_1, $upset, $unloaded :=
+select case when not (r."Filled datetime" is null and r."Rows stored" is null) then r."Written datetime"
+    when $loaded = 1 then i."Input written datetime" end,
+    case
+    when $loaded = 0 then null
+    when r."Filled datetime" > case when i."Fence number" is null then $bookmark else i."Input written datetime" end
+    then 'Grain.Merged was emptied and filled again'
+    else $upset end,
+    case when r."Is reset" = 1 and coalesce(r."Rows stored", 1) > 0 then 'Grain.Merged' else $unloaded end
+from "_"."Receipt" as r
+left join "_"."Input" as i on i."Schema name" = 'Grain' and i."Object name" = 'Follows'
+    and i."Input" = 'Warehouse/Mill/Grain.Merged' and i."Fence number" = (
+        select max("Fence number") from "_"."Input" where "Schema name" = 'Grain' and "Object name" = 'Follows')
+where r."Schema name" = 'Grain' and r."Object name" = 'Merged' and r."Fence number" = (
+    select max("Fence number") from "_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Merged');
+
+-- Go back if the bookmark cannot be trusted.
+-- $warning :=
+select case when $upset is not null then concat($upset, ' since Grain.Follows last read it, so this load read all history.')
+    else case when $since > $started then 'Its bookmark was ahead of the database''s clock, so this load read from an earlier one.' end end;
+-- if $warning
+    -- $bookmark :=
+    select case when $upset is not null then cast('1900-01-01T00:00:00' as timestamp) else coalesce((select max("Bookmark datetime") from "_"."Receipt"
+        where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Fence number" = (select max("Fence number") from "_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Follows'
+            and "Bookmark datetime" <= $started)), cast('1900-01-01T00:00:00' as timestamp)) end;
+    -- $since := $bookmark
+    -- $loaded :=
+    select case when $since > cast('1900-01-01T00:00:00' as timestamp) then 1 else 0 end;
+    begin;
+    update "_"."Fence"
+    set "Fence number" = $fence
+    where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Fence number" = $fence_held; -- $moved := the number of rows
+    -- if not $moved
+        -- $fault := 'Another load of Warehouse/Mill/Grain.Follows committed first. Load it again.'
+        -- fail with error 51040: $fault
+    -- end if
+    insert into "_"."Receipt" ("Item name", "Schema name", "Object name", "Fence number", "Workflow ID",
+        "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
+        "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
+        "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
+        "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
+        "Rows stored", "Warning")
+    values ('Mill', 'Grain', 'Follows', $fence, null, 'Rewound', $started, $rows_read,
+        $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
+        $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects,
+        $written, $filled, $rewritten, $is_reset, $stored, $warning);
+    commit;
+    -- $fence_held := $fence
+    -- $fence :=
+    select $fence_held + 1;
+-- end if
+
+-- Stamps never go back.
+-- $stamp :=
+select (select max(moment) from (
+    select $started - interval '0.000001 seconds' as moment
+    union all select $written as moment
+    union all select $not_before as moment) as moments) - interval '-0.000001 seconds';
 
 -- Open the window.
 -- $weaver_cutoff :=
@@ -110,7 +179,7 @@ analyze weaver_keys;
 -- $rows_read, $fault, $suspects :=
 select count(*),
     max(case
-    when octet_length("Crop") > 10 and octet_length(rtrim("Crop", ' ')) > 10 then concat('A value is too long for "Crop" of Grain.Follows, which is varchar(10).', ' It starts with "', left(concat("Crop", ''), 60), '".', ' One such row has "No" = ', left(concat("No", ''), 60), '. Widen the column or shorten the value.')
+    when octet_length("Crop") > 10 and octet_length(rtrim("Crop", ' ')) > 10 then concat('A value is too long for "Crop" of Grain.Follows, which is varchar(10).', ' It starts with "', left("Crop", 60), case when length(rtrim("Crop", ' ')) > 60 then '...' end, '".', ' One such row has "No" = ', "No", '. Widen the column or shorten the value.')
 end),
     count(case
     when "No" is null then 'blank_primary_key'
@@ -194,32 +263,32 @@ from weaver_staging;
             -- if not $guarded
                 -- $guarded :=
                 select count(*)
-                from "_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Outcome" = 'Rejected'
+                from "_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Outcome" in ('Rejected', 'Rewound')
                 and "Fence number" > (
                     select coalesce(max("Fence number"), 0)
                     from "_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Outcome" = 'Reset');
             -- end if
             -- if $guarded
-                -- $stored :=
+                -- $counted :=
                 select count(*)
                 from "Grain"."Follows";
                 -- if $rows_deleted and not $refusal
                     -- $refusal :=
-                    select case when $stored >= 1000000 and 100.0 * $rows_deleted > 5.0 * $stored then 51021 end;
+                    select case when $counted >= 1000000 and 100.0 * $rows_deleted > 5.0 * $counted then 51021 end;
                     -- if $refusal
                         -- $error_message :=
                         select concat('The load would delete ', $rows_deleted, ' rows, ',
-                            cast(100.0 * $rows_deleted / $stored as decimal(9, 1)), '% of the ', $stored,
+                            cast(100.0 * $rows_deleted / $counted as decimal(9, 1)), '% of the ', $counted,
                             ' in Grain.Follows; the limit is 5%. If that is right, use --ignore-stability-threshold.');
                     -- end if
                 -- end if
                 -- if $rows_updated and not $refusal
                     -- $refusal :=
-                    select case when $stored >= 1000000 and 100.0 * $rows_updated > 20.0 * $stored then 51021 end;
+                    select case when $counted >= 1000000 and 100.0 * $rows_updated > 20.0 * $counted then 51021 end;
                     -- if $refusal
                         -- $error_message :=
                         select concat('The load would update ', $rows_updated, ' rows, ',
-                            cast(100.0 * $rows_updated / $stored as decimal(9, 1)), '% of the ', $stored,
+                            cast(100.0 * $rows_updated / $counted as decimal(9, 1)), '% of the ', $counted,
                             ' in Grain.Follows; the limit is 20%. If that is right, use --ignore-stability-threshold.');
                     -- end if
                 -- end if
@@ -290,6 +359,16 @@ where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Fence number" =
     -- $rows_deleted := 0
     -- $rows_unread := null
 -- else
+    -- Count the stored rows. If some have gone, this load begins a new filling.
+    -- $recount :=
+    select case when $loaded = 1 and $stored is not null and $filled is not null then 0 else 1 end;
+    -- if $recount
+        -- $filled, $stored :=
+        select case when $reload <> 0 or count(*) < $stored or (count(*) = 0 and $filled is null)
+            then $stamp else coalesce($filled, cast('1900-01-01T00:00:00' as timestamp)) end,
+            count(*)
+        from "Grain"."Follows";
+    -- end if
     -- if $changes
         -- if $rows_deleted
             delete from "Grain"."Follows" as t
@@ -300,19 +379,36 @@ where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Fence number" =
             update "Grain"."Follows" as t
             set "Crop" = s."Crop",
                 "Kilos" = s."Kilos",
-                "Row update datetime" = $started
+                "Row update datetime" = $stamp
             from weaver_changes as s
             where s."No" = t."No" and s._weaver_action = 'update';
         -- end if
         -- if $rows_inserted
             insert into "Grain"."Follows" ("No", "Crop", "Kilos", "Row insert datetime", "Row update datetime",
                 "Row delete datetime")
-            select "No", "Crop", "Kilos", $started, $started,
+            select "No", "Crop", "Kilos", $stamp, $stamp,
                 cast('9999-12-31T23:59:59.999999' as timestamp)
             from weaver_changes as s
             where s._weaver_action = 'insert';
         -- end if
     -- end if
+
+    -- Note what the table now holds.
+    -- $warning, $rewritten, $written, $stored, $is_reset :=
+    select case when $rows_deleted >= 20 and 100.0 * ($rows_deleted) > 20 * $stored and coalesce($ignore_stability_threshold, 0) = 0
+        then concat('The load removed ', $rows_deleted, ' of the ', $stored,
+            ' rows of Grain.Follows. Check that its source is whole. To refuse such a load, lower its Stability row threshold.') else $warning end,
+        case when $is_reset = 1 and $rows_updated > 0 then $stamp else $rewritten end,
+        case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $filled = $stamp or $written is null
+        then $stamp else $written end,
+        $stored + $rows_inserted - $rows_deleted,
+        0;
+
+    -- Record the state in which it read each input.
+    insert into "_"."Input" ("Item name", "Schema name", "Object name", "Fence number", "Workflow ID",
+        "Started datetime", "Input", "Input written datetime")
+    values ('Mill', 'Grain', 'Follows', $fence, $workflow, $started,
+        'Warehouse/Mill/Grain.Merged', $input_1);
     -- if $rows_rejected
         -- $outcome := 'Rejected'
 
@@ -353,9 +449,11 @@ where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Fence number" =
 insert into "_"."Receipt" ("Item name", "Schema name", "Object name", "Fence number", "Workflow ID",
     "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
     "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
-    "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects")
+    "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
+    "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
+    "Rows stored", "Warning")
 values ('Mill', 'Grain', 'Follows', $fence, $workflow, $outcome, $started,
     $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected,
     $rows_unread, $refusal, $error_message, $bookmark, $window, $fingerprint,
-    $has_rejects);
+    $has_rejects, $written, $filled, $rewritten, $is_reset, $stored, $warning);
 commit;

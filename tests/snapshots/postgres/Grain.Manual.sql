@@ -9,3 +9,9 @@ create table "Grain"."Manual" (
 );
 
 create unique index on "Grain"."Manual" ("No");
+
+alter table "Grain"."Manual" alter column "Row insert datetime" set default (clock_timestamp() at time zone 'UTC');
+
+alter table "Grain"."Manual" alter column "Row update datetime" set default (clock_timestamp() at time zone 'UTC');
+
+alter table "Grain"."Manual" alter column "Row delete datetime" set default cast('9999-12-31T23:59:59.999999' as timestamp);

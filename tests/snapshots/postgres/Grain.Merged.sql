@@ -11,11 +11,16 @@ where "Schema name" = 'Grain' and "Object name" = 'Merged';
     -- fail with error 51030: $fault
 -- end if
 -- $fence_held := $fence_read
--- $bookmark, $window, $fingerprint, $has_rejects, $loaded, $done :=
+-- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset, $stored, $loaded, $done :=
 select "Bookmark datetime",
     "Window datetime",
     "Pepper fingerprint",
     "Has rejects",
+    "Written datetime",
+    "Filled datetime",
+    "Rewritten datetime",
+    "Is reset",
+    "Rows stored",
     case when "Bookmark datetime" > cast('1900-01-01T00:00:00' as timestamp) then 1 else 0 end,
     (select count(*) from "_"."Receipt"
         where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Workflow ID" = $workflow)
@@ -24,7 +29,7 @@ where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Fence number" = 
 
 -- A workflow that has a receipt already is given it, and nothing is done twice.
 -- if $done
-    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message :=
+    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message, $warning :=
     select "Fence number",
         "Outcome",
         "Started datetime",
@@ -36,7 +41,8 @@ where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Fence number" = 
         "Rows rejected",
         "Rows unread",
         "Refusal number",
-        "Message"
+        "Message",
+        "Warning"
     from "_"."Receipt"
     where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Workflow ID" = $workflow;
     -- return
@@ -67,11 +73,14 @@ where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Fence number" = 
     insert into "_"."Receipt" ("Item name", "Schema name", "Object name", "Fence number", "Workflow ID",
         "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
         "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
-        "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects")
+        "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
+        "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
+        "Rows stored", "Warning")
     values ('Mill', 'Grain', 'Merged', $fence, null, 'Reloading', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, cast('1900-01-01T00:00:00' as timestamp), $window,
-        $fingerprint, $has_rejects);
+        $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset,
+        $stored, $warning);
     -- $fence_held := $fence
     -- $fence :=
     select $fence_held + 1;
@@ -79,6 +88,48 @@ where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Fence number" = 
     select cast('1900-01-01T00:00:00' as timestamp);
     -- $loaded := 0
 -- end if
+
+-- Go back if the bookmark cannot be trusted.
+-- $warning :=
+select case when $since > $started then 'Its bookmark was ahead of the database''s clock, so this load read from an earlier one.' end;
+-- if $warning
+    -- $bookmark :=
+    select coalesce((select max("Bookmark datetime") from "_"."Receipt"
+        where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Fence number" = (select max("Fence number") from "_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Merged'
+            and "Bookmark datetime" <= $started)), cast('1900-01-01T00:00:00' as timestamp));
+    -- $since := $bookmark
+    -- $loaded :=
+    select case when $since > cast('1900-01-01T00:00:00' as timestamp) then 1 else 0 end;
+    begin;
+    update "_"."Fence"
+    set "Fence number" = $fence
+    where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Fence number" = $fence_held; -- $moved := the number of rows
+    -- if not $moved
+        -- $fault := 'Another load of Warehouse/Mill/Grain.Merged committed first. Load it again.'
+        -- fail with error 51040: $fault
+    -- end if
+    insert into "_"."Receipt" ("Item name", "Schema name", "Object name", "Fence number", "Workflow ID",
+        "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
+        "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
+        "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
+        "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
+        "Rows stored", "Warning")
+    values ('Mill', 'Grain', 'Merged', $fence, null, 'Rewound', $started, $rows_read,
+        $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
+        $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects,
+        $written, $filled, $rewritten, $is_reset, $stored, $warning);
+    commit;
+    -- $fence_held := $fence
+    -- $fence :=
+    select $fence_held + 1;
+-- end if
+
+-- Stamps never go back.
+-- $stamp :=
+select (select max(moment) from (
+    select $started - interval '0.000001 seconds' as moment
+    union all select $written as moment
+    union all select $not_before as moment) as moments) - interval '-0.000001 seconds';
 
 -- Open the window.
 -- $weaver_cutoff :=
@@ -113,7 +164,7 @@ analyze weaver_keys;
 -- $rows_read, $fault, $suspects :=
 select count(*),
     max(case
-    when octet_length("Crop") > 10 and octet_length(rtrim("Crop", ' ')) > 10 then concat('A value is too long for "Crop" of Grain.Merged, which is varchar(10).', ' It starts with "', left(concat("Crop", ''), 60), '".', ' One such row has "No" = ', left(concat("No", ''), 60), '. Widen the column or shorten the value.')
+    when octet_length("Crop") > 10 and octet_length(rtrim("Crop", ' ')) > 10 then concat('A value is too long for "Crop" of Grain.Merged, which is varchar(10).', ' It starts with "', left("Crop", 60), case when length(rtrim("Crop", ' ')) > 60 then '...' end, '".', ' One such row has "No" = ', "No", '. Widen the column or shorten the value.')
 end),
     count(case
     when "No" is null then 'blank_primary_key'
@@ -206,32 +257,32 @@ from weaver_staging;
             -- if not $guarded
                 -- $guarded :=
                 select count(*)
-                from "_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Outcome" = 'Rejected'
+                from "_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Outcome" in ('Rejected', 'Rewound')
                 and "Fence number" > (
                     select coalesce(max("Fence number"), 0)
                     from "_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Outcome" = 'Reset');
             -- end if
             -- if $guarded
-                -- $stored :=
+                -- $counted :=
                 select count(*)
                 from "Grain"."Merged";
                 -- if $rows_deleted and not $refusal
                     -- $refusal :=
-                    select case when $stored >= 1000000 and 100.0 * $rows_deleted > 7.0 * $stored then 51021 end;
+                    select case when $counted >= 1000000 and 100.0 * $rows_deleted > 7.0 * $counted then 51021 end;
                     -- if $refusal
                         -- $error_message :=
                         select concat('The load would delete ', $rows_deleted, ' rows, ',
-                            cast(100.0 * $rows_deleted / $stored as decimal(9, 1)), '% of the ', $stored,
+                            cast(100.0 * $rows_deleted / $counted as decimal(9, 1)), '% of the ', $counted,
                             ' in Grain.Merged; the limit is 7%. If that is right, use --ignore-stability-threshold.');
                     -- end if
                 -- end if
                 -- if $rows_updated and not $refusal
                     -- $refusal :=
-                    select case when $stored >= 1000000 and 100.0 * $rows_updated > 20.0 * $stored then 51021 end;
+                    select case when $counted >= 1000000 and 100.0 * $rows_updated > 20.0 * $counted then 51021 end;
                     -- if $refusal
                         -- $error_message :=
                         select concat('The load would update ', $rows_updated, ' rows, ',
-                            cast(100.0 * $rows_updated / $stored as decimal(9, 1)), '% of the ', $stored,
+                            cast(100.0 * $rows_updated / $counted as decimal(9, 1)), '% of the ', $counted,
                             ' in Grain.Merged; the limit is 20%. If that is right, use --ignore-stability-threshold.');
                     -- end if
                 -- end if
@@ -314,6 +365,16 @@ where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Fence number" = 
     -- $rows_deleted := 0
     -- $rows_unread := null
 -- else
+    -- Count the stored rows. If some have gone, this load begins a new filling.
+    -- $recount :=
+    select case when $loaded = 1 and $stored is not null and $filled is not null then 0 else 1 end;
+    -- if $recount
+        -- $filled, $stored :=
+        select case when $reload <> 0 or count(*) < $stored or (count(*) = 0 and $filled is null)
+            then $stamp else coalesce($filled, cast('1900-01-01T00:00:00' as timestamp)) end,
+            count(*)
+        from "Grain"."Merged";
+    -- end if
     -- if $changes
         -- if $rows_deleted
             delete from "Grain"."Merged" as t
@@ -324,19 +385,30 @@ where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Fence number" = 
             update "Grain"."Merged" as t
             set "Crop" = s."Crop",
                 "Kilos" = s."Kilos",
-                "Row update datetime" = $started
+                "Row update datetime" = $stamp
             from weaver_changes as s
             where s."No" = t."No" and s._weaver_action = 'update';
         -- end if
         -- if $rows_inserted
             insert into "Grain"."Merged" ("No", "Crop", "Kilos", "Row insert datetime", "Row update datetime",
                 "Row delete datetime")
-            select "No", "Crop", "Kilos", $started, $started,
+            select "No", "Crop", "Kilos", $stamp, $stamp,
                 cast('9999-12-31T23:59:59.999999' as timestamp)
             from weaver_changes as s
             where s._weaver_action = 'insert';
         -- end if
     -- end if
+
+    -- Note what the table now holds.
+    -- $warning, $rewritten, $written, $stored, $is_reset :=
+    select case when $rows_deleted >= 20 and 100.0 * ($rows_deleted) > 20 * $stored and coalesce($ignore_stability_threshold, 0) = 0
+        then concat('The load removed ', $rows_deleted, ' of the ', $stored,
+            ' rows of Grain.Merged. Check that its source is whole. To refuse such a load, lower its Stability row threshold.') else $warning end,
+        case when $is_reset = 1 and $rows_updated > 0 then $stamp else $rewritten end,
+        case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $filled = $stamp or $written is null
+        then $stamp else $written end,
+        $stored + $rows_inserted - $rows_deleted,
+        0;
     -- if $rows_rejected
         -- $outcome := 'Rejected'
 
@@ -377,8 +449,11 @@ where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Fence number" = 
 insert into "_"."Receipt" ("Item name", "Schema name", "Object name", "Fence number", "Workflow ID",
     "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
     "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
-    "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects")
+    "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
+    "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
+    "Rows stored", "Warning")
 values ('Mill', 'Grain', 'Merged', $fence, $workflow, $outcome, $started, $rows_read,
     $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
-    $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects);
+    $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects,
+    $written, $filled, $rewritten, $is_reset, $stored, $warning);
 commit;

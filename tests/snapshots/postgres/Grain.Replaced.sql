@@ -11,11 +11,16 @@ where "Schema name" = 'Grain' and "Object name" = 'Replaced';
     -- fail with error 51030: $fault
 -- end if
 -- $fence_held := $fence_read
--- $bookmark, $window, $fingerprint, $has_rejects, $loaded, $done :=
+-- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset, $stored, $loaded, $done :=
 select "Bookmark datetime",
     "Window datetime",
     "Pepper fingerprint",
     "Has rejects",
+    "Written datetime",
+    "Filled datetime",
+    "Rewritten datetime",
+    "Is reset",
+    "Rows stored",
     case when "Bookmark datetime" > cast('1900-01-01T00:00:00' as timestamp) then 1 else 0 end,
     (select count(*) from "_"."Receipt"
         where "Schema name" = 'Grain' and "Object name" = 'Replaced' and "Workflow ID" = $workflow)
@@ -24,7 +29,7 @@ where "Schema name" = 'Grain' and "Object name" = 'Replaced' and "Fence number" 
 
 -- A workflow that has a receipt already is given it, and nothing is done twice.
 -- if $done
-    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message :=
+    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message, $warning :=
     select "Fence number",
         "Outcome",
         "Started datetime",
@@ -36,7 +41,8 @@ where "Schema name" = 'Grain' and "Object name" = 'Replaced' and "Fence number" 
         "Rows rejected",
         "Rows unread",
         "Refusal number",
-        "Message"
+        "Message",
+        "Warning"
     from "_"."Receipt"
     where "Schema name" = 'Grain' and "Object name" = 'Replaced' and "Workflow ID" = $workflow;
     -- return
@@ -72,11 +78,14 @@ where "Schema name" = 'Grain' and "Object name" = 'Replaced' and "Fence number" 
         insert into "_"."Receipt" ("Item name", "Schema name", "Object name", "Fence number", "Workflow ID",
             "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
             "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
-            "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects")
+            "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
+            "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
+            "Rows stored", "Warning")
         values ('Mill', 'Grain', 'Replaced', $fence, null, 'Reloading', $started, $rows_read,
             $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
             $refusal, $error_message, cast('1900-01-01T00:00:00' as timestamp), $window,
-            $fingerprint, $has_rejects);
+            $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset,
+            $stored, $warning);
         -- $fence_held := $fence
         -- $fence :=
         select $fence_held + 1;
@@ -84,6 +93,13 @@ where "Schema name" = 'Grain' and "Object name" = 'Replaced' and "Fence number" 
         select cast('1900-01-01T00:00:00' as timestamp);
         -- $loaded := 0
     -- end if
+
+    -- Stamps never go back.
+    -- $stamp :=
+    select (select max(moment) from (
+        select $started - interval '0.000001 seconds' as moment
+        union all select $written as moment
+        union all select $not_before as moment) as moments) - interval '-0.000001 seconds';
 
     -- The body.
     create temporary table weaver_staging as
@@ -103,7 +119,7 @@ where "Schema name" = 'Grain' and "Object name" = 'Replaced' and "Fence number" 
     -- $rows_read, $fault :=
     select count(*),
         max(case
-        when octet_length("Crop") > 10 and octet_length(rtrim("Crop", ' ')) > 10 then concat('A value is too long for "Crop" of Grain.Replaced, which is varchar(10).', ' It starts with "', left(concat("Crop", ''), 60), '".', ' Widen the column or shorten the value.')
+        when octet_length("Crop") > 10 and octet_length(rtrim("Crop", ' ')) > 10 then concat('A value is too long for "Crop" of Grain.Replaced, which is varchar(10).', ' It starts with "', left("Crop", 60), case when length(rtrim("Crop", ' ')) > 60 then '...' end, '".', ' Widen the column or shorten the value.')
         when "Crop" is null then '"Crop" of Grain.Replaced is null in some rows, but is Not null. Give them a value, or take the column out of Not null.'
     end)
     from weaver_staging;
@@ -168,13 +184,15 @@ where "Schema name" = 'Grain' and "Object name" = 'Replaced' and "Fence number" 
     -- $rows_unread := null
 -- else
     -- if not $is_static_skip
+        -- $filled := null
+        -- $stored := $rows_deleted
         -- if $rows_deleted
             delete from "Grain"."Replaced";
         -- end if
         -- if $rows_read
             insert into "Grain"."Replaced" ("No", "Crop", "Kilos", "Row insert datetime", "Row update datetime",
                 "Row delete datetime")
-            select "No", "Crop", "Kilos", $started, $started,
+            select "No", "Crop", "Kilos", $stamp, $stamp,
                 cast('9999-12-31T23:59:59.999999' as timestamp)
             from (
                 select "No",
@@ -183,6 +201,17 @@ where "Schema name" = 'Grain' and "Object name" = 'Replaced' and "Fence number" 
                 from weaver_staging
             ) as s;
         -- end if
+
+        -- Note what the table now holds.
+        -- $warning, $rewritten, $written, $stored, $is_reset :=
+        select case when $rows_deleted - $rows_inserted >= 20 and 100.0 * ($rows_deleted - $rows_inserted) > 20 * $stored and coalesce($ignore_stability_threshold, 0) = 0
+            then concat('The load removed ', $rows_deleted - $rows_inserted, ' of the ', $stored,
+                ' rows of Grain.Replaced. Check that its source is whole.') else $warning end,
+            case when $is_reset = 1 and $rows_updated > 0 then $stamp else $rewritten end,
+            case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $filled = $stamp or $written is null
+            then $stamp else $written end,
+            $stored + $rows_inserted - $rows_deleted,
+            0;
         -- if $rows_rejected
             -- $outcome := 'Rejected'
 
@@ -201,9 +230,11 @@ where "Schema name" = 'Grain' and "Object name" = 'Replaced' and "Fence number" 
 insert into "_"."Receipt" ("Item name", "Schema name", "Object name", "Fence number", "Workflow ID",
     "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
     "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
-    "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects")
+    "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
+    "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
+    "Rows stored", "Warning")
 values ('Mill', 'Grain', 'Replaced', $fence, $workflow, $outcome, $started,
     $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected,
     $rows_unread, $refusal, $error_message, $bookmark, $window, $fingerprint,
-    $has_rejects);
+    $has_rejects, $written, $filled, $rewritten, $is_reset, $stored, $warning);
 commit;

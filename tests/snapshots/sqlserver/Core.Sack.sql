@@ -23,7 +23,9 @@ create procedure [_].[Load Raw.Barn_Sack]
     @weaver_started datetime2(6) = null output,
     @weaver_bookmark datetime2(6) = null output,
     @weaver_rows_unread bigint = null output,
-    @weaver_refusal int = null output
+    @weaver_refusal int = null output,
+    @weaver_not_before datetime2(6) = null,
+    @weaver_warning nvarchar(2000) = null output
 as
 begin
     set nocount on;
@@ -36,12 +38,18 @@ begin
     declare @weaver_window datetime2(6);
     declare @weaver_fingerprint varchar(64);
     declare @weaver_has_rejects int;
+    declare @weaver_written datetime2(6);
+    declare @weaver_filled datetime2(6);
+    declare @weaver_rewritten datetime2(6);
+    declare @weaver_is_reset int;
+    declare @weaver_stored bigint;
     declare @weaver_loaded int;
     declare @weaver_done bigint;
     declare @weaver_since datetime2(6);
     declare @weaver_writing int;
     declare @weaver_moved bigint;
     declare @weaver_cleared bigint;
+    declare @weaver_stamp datetime2(6);
     declare @weaver_next_window datetime2(6);
     declare @weaver_cutoff datetime2(6);
     declare @weaver_undone int;
@@ -53,7 +61,7 @@ begin
         @weaver_bookmark_datetime = null, @weaver_is_static_skip = null,
         @weaver_is_refusal = null, @weaver_fence = null, @weaver_outcome = null,
         @weaver_started = null, @weaver_bookmark = null, @weaver_rows_unread = null,
-        @weaver_refusal = null;
+        @weaver_refusal = null, @weaver_warning = null;
 
     -- Working tables come first, so that no transaction holds a lock on their definitions.
     create table #weaver_staging (
@@ -78,6 +86,11 @@ begin
             @weaver_window = [Window datetime],
             @weaver_fingerprint = [Pepper fingerprint],
             @weaver_has_rejects = [Has rejects],
+            @weaver_written = [Written datetime],
+            @weaver_filled = [Filled datetime],
+            @weaver_rewritten = [Rewritten datetime],
+            @weaver_is_reset = [Is reset],
+            @weaver_stored = [Rows stored],
             @weaver_loaded = case when [Bookmark datetime] > cast('1900-01-01T00:00:00' as datetime2(6)) then 1 else 0 end,
             @weaver_done = (select count(*) from [_].[Receipt]
                     where [Schema name] = N'Raw' and [Object name] = N'Barn_Sack' and [Workflow ID] = @weaver_workflow)
@@ -98,7 +111,8 @@ begin
                 @weaver_rows_rejected = [Rows rejected],
                 @weaver_rows_unread = [Rows unread],
                 @weaver_refusal = [Refusal number],
-                @weaver_error_message = [Message]
+                @weaver_error_message = [Message],
+                @weaver_warning = [Warning]
             from [_].[Receipt]
             where [Schema name] = N'Raw' and [Object name] = N'Barn_Sack' and [Workflow ID] = @weaver_workflow;
             return;
@@ -130,21 +144,30 @@ begin
             insert into [_].[Receipt] ([Item name], [Schema name], [Object name], [Fence number], [Workflow ID],
                 [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
                 [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
-                [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects])
+                [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
+                [Written datetime], [Filled datetime], [Rewritten datetime], [Is reset],
+                [Rows stored], [Warning])
             values (N'Mill', N'Raw', N'Barn_Sack', @weaver_fence, null, N'Reloading', @weaver_started,
                 @weaver_rows_read, @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected,
                 @weaver_rows_unread, @weaver_refusal, @weaver_error_message,
                 cast('1900-01-01T00:00:00' as datetime2(6)), @weaver_window, @weaver_fingerprint,
-                @weaver_has_rejects);
+                @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning);
             set @weaver_fence_held = @weaver_fence;
             select @weaver_fence = @weaver_fence_held + 1;
             select @weaver_since = cast('1900-01-01T00:00:00' as datetime2(6));
             set @weaver_loaded = 0;
         end;
 
+        -- Stamps never go back.
+        select @weaver_stamp = dateadd(microsecond, 1, (select max(moment) from (
+                select dateadd(microsecond, -1, @weaver_started) as moment
+                union all select @weaver_written as moment
+                union all select @weaver_not_before as moment) as moments));
+
         -- Open the window at the oldest bookmark among the Datasets.
         select @weaver_since = case when coalesce(@reload, 0) <> 0 then cast('1900-01-01T00:00:00' as datetime2(6)) else coalesce((select max([Bookmark datetime]) from [_].[Receipt]
-                where [Schema name] = N'Core' and [Object name] = N'Sack' and [Fence number] = (select max([Fence number]) from [_].[Receipt] where [Schema name] = N'Core' and [Object name] = N'Sack')), cast('1900-01-01T00:00:00' as datetime2(6))) end;
+                where [Schema name] = N'Core' and [Object name] = N'Sack' and [Fence number] = (select max([Fence number]) from [_].[Receipt] where [Schema name] = N'Core' and [Object name] = N'Sack'
+                    and [Bookmark datetime] <= cast(sysutcdatetime() as datetime2(6)))), cast('1900-01-01T00:00:00' as datetime2(6))) end;
         select @weaver_next_window = coalesce(@weaver_extract_window, case when @weaver_since > cast('1900-01-01T00:00:00' as datetime2(6)) then dateadd(second, -86400, @weaver_since) else cast('1900-01-01T00:00:00' as datetime2(6)) end);
         select @weaver_cutoff = case when @weaver_since > cast('1900-01-01T00:00:00' as datetime2(6)) then (select min(moment) from (
                 select cast((dateadd(second, -86400, @weaver_since)) at time zone 'UTC' at time zone N'W. Europe Standard Time' as datetime2(6)) as moment
@@ -171,7 +194,7 @@ where (([Changed] >= @weaver_cutoff) or ([Changed] IS NULL))
         -- Count the rows, and look for values that do not fit and rows to reject.
         select @weaver_rows_read = count_big(*),
             @weaver_fault = max(case
-                when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then concat(N'A value is too long for "Crop" of Raw.Barn_Sack, which is varchar(10).', N' It starts with "', left(concat([Crop], ''), 60), N'".', N' Widen the column or shorten the value.')
+                when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then concat(N'A value is too long for "Crop" of Raw.Barn_Sack, which is varchar(10).', N' It starts with "', left([Crop], 60), case when len([Crop]) > 60 then '...' end, N'".', N' Widen the column or shorten the value.')
             end)
         from #weaver_staging;
         if @weaver_fault is not null
@@ -221,6 +244,8 @@ where (([Changed] >= @weaver_cutoff) or ([Changed] IS NULL))
         end
         else
         begin
+            set @weaver_filled = null;
+            set @weaver_stored = @weaver_rows_deleted;
             if @weaver_rows_deleted <> 0
             begin
                 delete from [Raw].[Barn_Sack];
@@ -229,7 +254,7 @@ where (([Changed] >= @weaver_cutoff) or ([Changed] IS NULL))
             begin
                 insert into [Raw].[Barn_Sack] ([No], [Crop], [Kilos], [Changed], [Row insert datetime], [Row update datetime],
                     [Row delete datetime])
-                select [No], [Crop], [Kilos], [Changed], @weaver_started, @weaver_started,
+                select [No], [Crop], [Kilos], [Changed], @weaver_stamp, @weaver_stamp,
                     cast('9999-12-31T23:59:59.999999' as datetime2(6))
                 from (
                     select [No],
@@ -239,6 +264,13 @@ where (([Changed] >= @weaver_cutoff) or ([Changed] IS NULL))
                     from #weaver_staging
                 ) as s;
             end;
+
+            -- Note what the table now holds.
+            select @weaver_rewritten = case when @weaver_is_reset = 1 and @weaver_rows_updated > 0 then @weaver_stamp else @weaver_rewritten end,
+                @weaver_written = case when @weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted > 0 or @weaver_filled = @weaver_stamp or @weaver_written is null
+                    then @weaver_stamp else @weaver_written end,
+                @weaver_stored = @weaver_stored + @weaver_rows_inserted - @weaver_rows_deleted,
+                @weaver_is_reset = 0;
             if @weaver_rows_rejected <> 0
             begin
                 set @weaver_outcome = N'Rejected';
@@ -260,11 +292,13 @@ where (([Changed] >= @weaver_cutoff) or ([Changed] IS NULL))
         insert into [_].[Receipt] ([Item name], [Schema name], [Object name], [Fence number], [Workflow ID],
             [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
             [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
-            [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects])
+            [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
+            [Written datetime], [Filled datetime], [Rewritten datetime], [Is reset],
+            [Rows stored], [Warning])
         values (N'Mill', N'Raw', N'Barn_Sack', @weaver_fence, @weaver_workflow, @weaver_outcome, @weaver_started,
             @weaver_rows_read, @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected,
             @weaver_rows_unread, @weaver_refusal, @weaver_error_message, @weaver_bookmark, @weaver_window, @weaver_fingerprint,
-            @weaver_has_rejects);
+            @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning);
         commit;
 
         -- The refusal is on record. A caller who did not ask for it as outputs gets an error.
@@ -329,7 +363,9 @@ create procedure [_].[Load Core.Sack]
     @weaver_started datetime2(6) = null output,
     @weaver_bookmark datetime2(6) = null output,
     @weaver_rows_unread bigint = null output,
-    @weaver_refusal int = null output
+    @weaver_refusal int = null output,
+    @weaver_not_before datetime2(6) = null,
+    @weaver_warning nvarchar(2000) = null output
 as
 begin
     set nocount on;
@@ -342,12 +378,18 @@ begin
     declare @weaver_window datetime2(6);
     declare @weaver_fingerprint varchar(64);
     declare @weaver_has_rejects int;
+    declare @weaver_written datetime2(6);
+    declare @weaver_filled datetime2(6);
+    declare @weaver_rewritten datetime2(6);
+    declare @weaver_is_reset int;
+    declare @weaver_stored bigint;
     declare @weaver_loaded int;
     declare @weaver_done bigint;
     declare @weaver_since datetime2(6);
     declare @weaver_writing int;
     declare @weaver_moved bigint;
     declare @weaver_cleared bigint;
+    declare @weaver_stamp datetime2(6);
     declare @weaver_cutoff datetime2(6);
     declare @weaver_cutoff_2 datetime2(6);
     declare @weaver_next_bookmark datetime2(6);
@@ -356,8 +398,9 @@ begin
     declare @weaver_changes bigint;
     declare @weaver_disturbed bigint;
     declare @weaver_guarded bigint;
-    declare @weaver_stored bigint;
+    declare @weaver_counted bigint;
     declare @weaver_undone int;
+    declare @weaver_recount int;
 
     -- A caller may pass the variables that an earlier call filled.
     select @weaver_succeeded = null, @weaver_rows_read = null, @weaver_rows_inserted = null,
@@ -366,7 +409,7 @@ begin
         @weaver_bookmark_datetime = null, @weaver_is_static_skip = null,
         @weaver_is_refusal = null, @weaver_fence = null, @weaver_outcome = null,
         @weaver_started = null, @weaver_bookmark = null, @weaver_rows_unread = null,
-        @weaver_refusal = null;
+        @weaver_refusal = null, @weaver_warning = null;
 
     -- Working tables come first, so that no transaction holds a lock on their definitions.
     create table #weaver_staging (
@@ -413,6 +456,11 @@ begin
             @weaver_window = [Window datetime],
             @weaver_fingerprint = [Pepper fingerprint],
             @weaver_has_rejects = [Has rejects],
+            @weaver_written = [Written datetime],
+            @weaver_filled = [Filled datetime],
+            @weaver_rewritten = [Rewritten datetime],
+            @weaver_is_reset = [Is reset],
+            @weaver_stored = [Rows stored],
             @weaver_loaded = case when [Bookmark datetime] > cast('1900-01-01T00:00:00' as datetime2(6)) then 1 else 0 end,
             @weaver_done = (select count(*) from [_].[Receipt]
                     where [Schema name] = N'Core' and [Object name] = N'Sack' and [Workflow ID] = @weaver_workflow)
@@ -433,7 +481,8 @@ begin
                 @weaver_rows_rejected = [Rows rejected],
                 @weaver_rows_unread = [Rows unread],
                 @weaver_refusal = [Refusal number],
-                @weaver_error_message = [Message]
+                @weaver_error_message = [Message],
+                @weaver_warning = [Warning]
             from [_].[Receipt]
             where [Schema name] = N'Core' and [Object name] = N'Sack' and [Workflow ID] = @weaver_workflow;
             return;
@@ -465,16 +514,56 @@ begin
             insert into [_].[Receipt] ([Item name], [Schema name], [Object name], [Fence number], [Workflow ID],
                 [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
                 [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
-                [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects])
+                [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
+                [Written datetime], [Filled datetime], [Rewritten datetime], [Is reset],
+                [Rows stored], [Warning])
             values (N'Mill', N'Core', N'Sack', @weaver_fence, null, N'Reloading', @weaver_started, @weaver_rows_read,
                 @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected, @weaver_rows_unread,
                 @weaver_refusal, @weaver_error_message, cast('1900-01-01T00:00:00' as datetime2(6)), @weaver_window,
-                @weaver_fingerprint, @weaver_has_rejects);
+                @weaver_fingerprint, @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_rewritten, @weaver_is_reset,
+                @weaver_stored, @weaver_warning);
             set @weaver_fence_held = @weaver_fence;
             select @weaver_fence = @weaver_fence_held + 1;
             select @weaver_since = cast('1900-01-01T00:00:00' as datetime2(6));
             set @weaver_loaded = 0;
         end;
+
+        -- Go back if the bookmark cannot be trusted.
+        select @weaver_warning = case when @weaver_since > @weaver_started then N'Its bookmark was ahead of the database''s clock, so this load read from an earlier one.' end;
+        if @weaver_warning is not null
+        begin
+            select @weaver_bookmark = coalesce((select max([Bookmark datetime]) from [_].[Receipt]
+                    where [Schema name] = N'Core' and [Object name] = N'Sack' and [Fence number] = (select max([Fence number]) from [_].[Receipt] where [Schema name] = N'Core' and [Object name] = N'Sack'
+                        and [Bookmark datetime] <= @weaver_started)), cast('1900-01-01T00:00:00' as datetime2(6)));
+            set @weaver_since = @weaver_bookmark;
+            select @weaver_loaded = case when @weaver_since > cast('1900-01-01T00:00:00' as datetime2(6)) then 1 else 0 end;
+            begin transaction;
+            update [_].[Fence]
+            set [Fence number] = @weaver_fence
+            where [Schema name] = N'Core' and [Object name] = N'Sack' and [Fence number] = @weaver_fence_held;
+            set @weaver_moved = @@rowcount;
+            if isnull(@weaver_moved, 0) = 0
+                throw 51040, N'Another load of Warehouse/Mill/Core.Sack committed first. Load it again.', 1;
+            insert into [_].[Receipt] ([Item name], [Schema name], [Object name], [Fence number], [Workflow ID],
+                [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
+                [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
+                [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
+                [Written datetime], [Filled datetime], [Rewritten datetime], [Is reset],
+                [Rows stored], [Warning])
+            values (N'Mill', N'Core', N'Sack', @weaver_fence, null, N'Rewound', @weaver_started, @weaver_rows_read,
+                @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected, @weaver_rows_unread,
+                @weaver_refusal, @weaver_error_message, @weaver_bookmark, @weaver_window, @weaver_fingerprint, @weaver_has_rejects,
+                @weaver_written, @weaver_filled, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning);
+            commit;
+            set @weaver_fence_held = @weaver_fence;
+            select @weaver_fence = @weaver_fence_held + 1;
+        end;
+
+        -- Stamps never go back.
+        select @weaver_stamp = dateadd(microsecond, 1, (select max(moment) from (
+                select dateadd(microsecond, -1, @weaver_started) as moment
+                union all select @weaver_written as moment
+                union all select @weaver_not_before as moment) as moments));
 
         -- Open the window.
         select @weaver_cutoff = case when @weaver_since > cast('1900-01-01T00:00:00' as datetime2(6)) then (select min(moment) from (
@@ -530,8 +619,8 @@ where ([Source ID] = 'Barn.Sack' and (([Changed] >= @weaver_cutoff) or ([Changed
         -- Count the rows, and look for values that do not fit and rows to reject.
         select @weaver_rows_read = count_big(*),
             @weaver_fault = max(case
-                when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then concat(N'A value is too long for "Crop" of Core.Sack, which is varchar(10).', N' It starts with "', left(concat([Crop], ''), 60), N'".', N' One such row has "No" = ', left(concat([No], ''), 60), N', and "Source ID" = ', left(concat([Source ID], ''), 60), N'. Widen the column or shorten the value.')
-                when datalength([Source ID]) > 128 and datalength(rtrim([Source ID])) > 128 then concat(N'A value is too long for "Source ID" of Core.Sack, which is varchar(128).', N' It starts with "', left(concat([Source ID], ''), 60), N'".', N' One such row has "No" = ', left(concat([No], ''), 60), N', and "Source ID" = ', left(concat([Source ID], ''), 60), N'. Widen the column or shorten the value.')
+                when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then concat(N'A value is too long for "Crop" of Core.Sack, which is varchar(10).', N' It starts with "', left([Crop], 60), case when len([Crop]) > 60 then '...' end, N'".', N' One such row has "No" = ', [No], N', and "Source ID" = ', left([Source ID], 60), case when len([Source ID]) > 60 then '...' end, N'. Widen the column or shorten the value.')
+                when datalength([Source ID]) > 128 and datalength(rtrim([Source ID])) > 128 then concat(N'A value is too long for "Source ID" of Core.Sack, which is varchar(128).', N' It starts with "', left([Source ID], 60), case when len([Source ID]) > 60 then '...' end, N'".', N' One such row has "No" = ', [No], N', and "Source ID" = ', left([Source ID], 60), case when len([Source ID]) > 60 then '...' end, N'. Widen the column or shorten the value.')
             end),
             @weaver_suspects = count(case
                 when [No] is null or [Source ID] is null or [Source ID] = '' then N'blank_primary_key'
@@ -632,31 +721,31 @@ where ([Source ID] = 'Barn.Sack' and (([Changed] >= @weaver_cutoff) or ([Changed
                     set @weaver_guarded = @weaver_loaded;
                     if isnull(@weaver_guarded, 0) = 0
                         select @weaver_guarded = count_big(*)
-                        from [_].[Receipt] where [Schema name] = N'Core' and [Object name] = N'Sack' and [Outcome] = 'Rejected'
+                        from [_].[Receipt] where [Schema name] = N'Core' and [Object name] = N'Sack' and [Outcome] in ('Rejected', 'Rewound')
                         and [Fence number] > (
                             select coalesce(max([Fence number]), 0)
                             from [_].[Receipt] where [Schema name] = N'Core' and [Object name] = N'Sack' and [Outcome] = 'Reset');
                     if @weaver_guarded <> 0
                     begin
-                        select @weaver_stored = count_big(*)
+                        select @weaver_counted = count_big(*)
                         from [Core].[Sack];
                         if @weaver_rows_deleted <> 0 and isnull(@weaver_refusal, 0) = 0
                         begin
-                            select @weaver_refusal = case when @weaver_stored >= 1000000 and 100.0 * @weaver_rows_deleted > 5.0 * @weaver_stored then 51021 end;
+                            select @weaver_refusal = case when @weaver_counted >= 1000000 and 100.0 * @weaver_rows_deleted > 5.0 * @weaver_counted then 51021 end;
                             if @weaver_refusal <> 0
                             begin
                                 select @weaver_error_message = concat(N'The load would delete ', @weaver_rows_deleted, ' rows, ',
-                                        cast(100.0 * @weaver_rows_deleted / @weaver_stored as decimal(9, 1)), '% of the ', @weaver_stored,
+                                        cast(100.0 * @weaver_rows_deleted / @weaver_counted as decimal(9, 1)), '% of the ', @weaver_counted,
                                         N' in Core.Sack; the limit is 5%. If that is right, use --ignore-stability-threshold.');
                             end;
                         end;
                         if @weaver_rows_updated <> 0 and isnull(@weaver_refusal, 0) = 0
                         begin
-                            select @weaver_refusal = case when @weaver_stored >= 1000000 and 100.0 * @weaver_rows_updated > 20.0 * @weaver_stored then 51021 end;
+                            select @weaver_refusal = case when @weaver_counted >= 1000000 and 100.0 * @weaver_rows_updated > 20.0 * @weaver_counted then 51021 end;
                             if @weaver_refusal <> 0
                             begin
                                 select @weaver_error_message = concat(N'The load would update ', @weaver_rows_updated, ' rows, ',
-                                        cast(100.0 * @weaver_rows_updated / @weaver_stored as decimal(9, 1)), '% of the ', @weaver_stored,
+                                        cast(100.0 * @weaver_rows_updated / @weaver_counted as decimal(9, 1)), '% of the ', @weaver_counted,
                                         N' in Core.Sack; the limit is 20%. If that is right, use --ignore-stability-threshold.');
                             end;
                         end;
@@ -716,6 +805,13 @@ where ([Source ID] = 'Barn.Sack' and (([Changed] >= @weaver_cutoff) or ([Changed
         end
         else
         begin
+            -- Count the stored rows. If some have gone, this load begins a new filling.
+            select @weaver_recount = case when @weaver_loaded = 1 and @weaver_stored is not null and @weaver_filled is not null then 0 else 1 end;
+            if @weaver_recount <> 0
+                select @weaver_filled = case when @reload <> 0 or count_big(*) < @weaver_stored or (count_big(*) = 0 and @weaver_filled is null)
+                        then @weaver_stamp else coalesce(@weaver_filled, cast('1900-01-01T00:00:00' as datetime2(6))) end,
+                    @weaver_stored = count_big(*)
+                from [Core].[Sack];
             if @weaver_changes <> 0
             begin
                 if @weaver_rows_deleted <> 0
@@ -730,7 +826,7 @@ where ([Source ID] = 'Barn.Sack' and (([Changed] >= @weaver_cutoff) or ([Changed
                     set [Crop] = s.[Crop],
                         [Kilos] = s.[Kilos],
                         [Changed] = s.[Changed],
-                        [Row update datetime] = @weaver_started,
+                        [Row update datetime] = @weaver_stamp,
                         [Row signature] = s.[Row signature]
                     from [Core].[Sack] as t
                     join #weaver_changes as s on s.[No] = t.[No] and s.[Source ID] = t.[Source ID] and s._weaver_action = 'update';
@@ -739,12 +835,22 @@ where ([Source ID] = 'Barn.Sack' and (([Changed] >= @weaver_cutoff) or ([Changed
                 begin
                     insert into [Core].[Sack] ([No], [Crop], [Kilos], [Changed], [Source ID], [Row insert datetime],
                         [Row update datetime], [Row delete datetime], [Row signature])
-                    select [No], [Crop], [Kilos], [Changed], [Source ID], @weaver_started, @weaver_started,
+                    select [No], [Crop], [Kilos], [Changed], [Source ID], @weaver_stamp, @weaver_stamp,
                         cast('9999-12-31T23:59:59.999999' as datetime2(6)), [Row signature]
                     from #weaver_changes as s
                     where s._weaver_action = 'insert';
                 end;
             end;
+
+            -- Note what the table now holds.
+            select @weaver_warning = case when @weaver_rows_deleted >= 20 and 100.0 * (@weaver_rows_deleted) > 20 * @weaver_stored and coalesce(@ignore_stability_threshold, 0) = 0
+                    then concat('The load removed ', @weaver_rows_deleted, ' of the ', @weaver_stored,
+                        N' rows of Core.Sack. Check that its source is whole. To refuse such a load, lower its Stability row threshold.') else @weaver_warning end,
+                @weaver_rewritten = case when @weaver_is_reset = 1 and @weaver_rows_updated > 0 then @weaver_stamp else @weaver_rewritten end,
+                @weaver_written = case when @weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted > 0 or @weaver_filled = @weaver_stamp or @weaver_written is null
+                    then @weaver_stamp else @weaver_written end,
+                @weaver_stored = @weaver_stored + @weaver_rows_inserted - @weaver_rows_deleted,
+                @weaver_is_reset = 0;
             if @weaver_rows_rejected <> 0
             begin
                 set @weaver_outcome = N'Rejected';
@@ -795,10 +901,13 @@ where ([Source ID] = 'Barn.Sack' and (([Changed] >= @weaver_cutoff) or ([Changed
         insert into [_].[Receipt] ([Item name], [Schema name], [Object name], [Fence number], [Workflow ID],
             [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
             [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
-            [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects])
+            [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
+            [Written datetime], [Filled datetime], [Rewritten datetime], [Is reset],
+            [Rows stored], [Warning])
         values (N'Mill', N'Core', N'Sack', @weaver_fence, @weaver_workflow, @weaver_outcome, @weaver_started, @weaver_rows_read,
             @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected, @weaver_rows_unread,
-            @weaver_refusal, @weaver_error_message, @weaver_bookmark, @weaver_window, @weaver_fingerprint, @weaver_has_rejects);
+            @weaver_refusal, @weaver_error_message, @weaver_bookmark, @weaver_window, @weaver_fingerprint, @weaver_has_rejects,
+            @weaver_written, @weaver_filled, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning);
         commit;
 
         -- The refusal is on record. A caller who did not ask for it as outputs gets an error.

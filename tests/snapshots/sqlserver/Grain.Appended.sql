@@ -23,7 +23,9 @@ create procedure [_].[Load Grain.Appended]
     @weaver_started datetime2(6) = null output,
     @weaver_bookmark datetime2(6) = null output,
     @weaver_rows_unread bigint = null output,
-    @weaver_refusal int = null output
+    @weaver_refusal int = null output,
+    @weaver_not_before datetime2(6) = null,
+    @weaver_warning nvarchar(2000) = null output
 as
 begin
     set nocount on;
@@ -36,16 +38,23 @@ begin
     declare @weaver_window datetime2(6);
     declare @weaver_fingerprint varchar(64);
     declare @weaver_has_rejects int;
+    declare @weaver_written datetime2(6);
+    declare @weaver_filled datetime2(6);
+    declare @weaver_rewritten datetime2(6);
+    declare @weaver_is_reset int;
+    declare @weaver_stored bigint;
     declare @weaver_loaded int;
     declare @weaver_done bigint;
     declare @weaver_since datetime2(6);
     declare @weaver_writing int;
     declare @weaver_moved bigint;
     declare @weaver_cleared bigint;
+    declare @weaver_stamp datetime2(6);
     declare @weaver_cutoff datetime2(6);
     declare @weaver_suspects bigint;
     declare @weaver_cause nvarchar(2000);
     declare @weaver_undone int;
+    declare @weaver_recount int;
 
     -- A caller may pass the variables that an earlier call filled.
     select @weaver_succeeded = null, @weaver_rows_read = null, @weaver_rows_inserted = null,
@@ -54,7 +63,7 @@ begin
         @weaver_bookmark_datetime = null, @weaver_is_static_skip = null,
         @weaver_is_refusal = null, @weaver_fence = null, @weaver_outcome = null,
         @weaver_started = null, @weaver_bookmark = null, @weaver_rows_unread = null,
-        @weaver_refusal = null;
+        @weaver_refusal = null, @weaver_warning = null;
 
     -- Working tables come first, so that no transaction holds a lock on their definitions.
     create table #weaver_staging (
@@ -84,6 +93,11 @@ begin
             @weaver_window = [Window datetime],
             @weaver_fingerprint = [Pepper fingerprint],
             @weaver_has_rejects = [Has rejects],
+            @weaver_written = [Written datetime],
+            @weaver_filled = [Filled datetime],
+            @weaver_rewritten = [Rewritten datetime],
+            @weaver_is_reset = [Is reset],
+            @weaver_stored = [Rows stored],
             @weaver_loaded = case when [Bookmark datetime] > cast('1900-01-01T00:00:00' as datetime2(6)) then 1 else 0 end,
             @weaver_done = (select count(*) from [_].[Receipt]
                     where [Schema name] = N'Grain' and [Object name] = N'Appended' and [Workflow ID] = @weaver_workflow)
@@ -104,7 +118,8 @@ begin
                 @weaver_rows_rejected = [Rows rejected],
                 @weaver_rows_unread = [Rows unread],
                 @weaver_refusal = [Refusal number],
-                @weaver_error_message = [Message]
+                @weaver_error_message = [Message],
+                @weaver_warning = [Warning]
             from [_].[Receipt]
             where [Schema name] = N'Grain' and [Object name] = N'Appended' and [Workflow ID] = @weaver_workflow;
             return;
@@ -136,17 +151,27 @@ begin
             insert into [_].[Receipt] ([Item name], [Schema name], [Object name], [Fence number], [Workflow ID],
                 [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
                 [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
-                [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects])
+                [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
+                [Written datetime], [Filled datetime], [Rewritten datetime], [Is reset],
+                [Rows stored], [Warning])
             values (N'Mill', N'Grain', N'Appended', @weaver_fence, null, N'Reloading', @weaver_started,
                 @weaver_rows_read, @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected,
                 @weaver_rows_unread, @weaver_refusal, @weaver_error_message,
                 cast('1900-01-01T00:00:00' as datetime2(6)), @weaver_window, @weaver_fingerprint,
-                @weaver_has_rejects);
+                @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning);
             set @weaver_fence_held = @weaver_fence;
             select @weaver_fence = @weaver_fence_held + 1;
             select @weaver_since = cast('1900-01-01T00:00:00' as datetime2(6));
             set @weaver_loaded = 0;
         end;
+
+        -- Stamps never go back.
+        select @weaver_stamp = dateadd(microsecond, 1, (select max(moment) from (
+                select dateadd(microsecond, -1, @weaver_started) as moment
+                union all select @weaver_written as moment
+                union all select @weaver_not_before as moment
+                union all select @weaver_since as moment) as moments));
+        select @weaver_warning = case when @weaver_since > @weaver_started then N'Its bookmark is ahead of the database''s clock, so it skips the rows that are stamped meanwhile. Put it right with weaver bookmark set.' end;
 
         -- Open the window.
         select @weaver_cutoff = case when @weaver_since > cast('1900-01-01T00:00:00' as datetime2(6)) then @weaver_since else cast('1900-01-01T00:00:00' as datetime2(6)) end;
@@ -163,7 +188,7 @@ select No, Crop, Kilos from Feed.Sack where Changed > @weaver_cutoff
         -- Count the rows, and look for values that do not fit and rows to reject.
         select @weaver_rows_read = count_big(*),
             @weaver_fault = max(case
-                when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then concat(N'A value is too long for "Crop" of Grain.Appended, which is varchar(10).', N' It starts with "', left(concat([Crop], ''), 60), N'".', N' Widen the column or shorten the value.')
+                when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then concat(N'A value is too long for "Crop" of Grain.Appended, which is varchar(10).', N' It starts with "', left([Crop], 60), case when len([Crop]) > 60 then '...' end, N'".', N' Widen the column or shorten the value.')
             end),
             @weaver_suspects = count(case
                 when [Crop] is null then N'null_column: Crop'
@@ -254,11 +279,18 @@ select No, Crop, Kilos from Feed.Sack where Changed > @weaver_cutoff
         end
         else
         begin
+            -- Count the stored rows. If some have gone, this load begins a new filling.
+            select @weaver_recount = case when @weaver_loaded = 1 and @weaver_stored is not null and @weaver_filled is not null then 0 else 1 end;
+            if @weaver_recount <> 0
+                select @weaver_filled = case when @reload <> 0 or count_big(*) < @weaver_stored or (count_big(*) = 0 and @weaver_filled is null)
+                        then @weaver_stamp else coalesce(@weaver_filled, cast('1900-01-01T00:00:00' as datetime2(6))) end,
+                    @weaver_stored = count_big(*)
+                from [Grain].[Appended];
             if @weaver_rows_read <> 0
             begin
                 insert into [Grain].[Appended] ([No], [Crop], [Kilos], [Row insert datetime], [Row update datetime],
                     [Row delete datetime])
-                select [No], [Crop], [Kilos], @weaver_started, @weaver_started,
+                select [No], [Crop], [Kilos], @weaver_stamp, @weaver_stamp,
                     cast('9999-12-31T23:59:59.999999' as datetime2(6))
                 from (
                     select [No],
@@ -267,6 +299,16 @@ select No, Crop, Kilos from Feed.Sack where Changed > @weaver_cutoff
                     from #weaver_staging
                 ) as s;
             end;
+
+            -- Note what the table now holds.
+            select @weaver_warning = case when @weaver_rows_deleted >= 20 and 100.0 * (@weaver_rows_deleted) > 20 * @weaver_stored and coalesce(@ignore_stability_threshold, 0) = 0
+                    then concat('The load removed ', @weaver_rows_deleted, ' of the ', @weaver_stored,
+                        N' rows of Grain.Appended. Check that its source is whole.') else @weaver_warning end,
+                @weaver_rewritten = case when @weaver_is_reset = 1 and @weaver_rows_updated > 0 then @weaver_stamp else @weaver_rewritten end,
+                @weaver_written = case when @weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted > 0 or @weaver_filled = @weaver_stamp or @weaver_written is null
+                    then @weaver_stamp else @weaver_written end,
+                @weaver_stored = @weaver_stored + @weaver_rows_inserted - @weaver_rows_deleted,
+                @weaver_is_reset = 0;
             if @weaver_rows_rejected <> 0
             begin
                 set @weaver_outcome = N'Rejected';
@@ -278,7 +320,7 @@ select No, Crop, Kilos from Feed.Sack where Changed > @weaver_cutoff
             begin
                 set @weaver_outcome = N'Succeeded';
                 set @weaver_succeeded = 1;
-                set @weaver_bookmark = @weaver_started;
+                select @weaver_bookmark = case when @weaver_since > @weaver_started then @weaver_since else @weaver_started end;
                 set @weaver_bookmark_datetime = @weaver_bookmark;
             end;
         end;
@@ -315,11 +357,13 @@ select No, Crop, Kilos from Feed.Sack where Changed > @weaver_cutoff
         insert into [_].[Receipt] ([Item name], [Schema name], [Object name], [Fence number], [Workflow ID],
             [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
             [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
-            [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects])
+            [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
+            [Written datetime], [Filled datetime], [Rewritten datetime], [Is reset],
+            [Rows stored], [Warning])
         values (N'Mill', N'Grain', N'Appended', @weaver_fence, @weaver_workflow, @weaver_outcome, @weaver_started,
             @weaver_rows_read, @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected,
             @weaver_rows_unread, @weaver_refusal, @weaver_error_message, @weaver_bookmark, @weaver_window, @weaver_fingerprint,
-            @weaver_has_rejects);
+            @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning);
         commit;
 
         -- The refusal is on record. A caller who did not ask for it as outputs gets an error.

@@ -6,9 +6,11 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
+from weaver.basics.identity import ObjectId
 from weaver.basics.states import Deletes, Task
 from weaver.basics.text import digest
 from weaver.building.compile import contract
+from weaver.building.compile.inputs import InputFinder
 from weaver.building.compile.shapes import Shapes
 from weaver.engines.bodies.base import Bodies, Given, Into
 from weaver.engines.engine import Engine
@@ -59,14 +61,18 @@ class Compiler:
         self.project, self.shapes, self.engine, self.dialect = project, shapes, engine, engine.dialect
         self._language = engine.bodies(project.dialect)
         self._lakehouses = lakehouses
+        self.unseen: set[ObjectId] = set()  # the tables whose stamps' types could not be looked up
+        self._inputs = InputFinder(project, shapes.targets, self.reads)
 
     def concrete(self, declared: Declared) -> Declared:
         """Sources and Datasets become ordinary Tables and Views once their sources' columns are known."""
         if isinstance(declared, Generated):
-            return expand(self.project, declared, self.shapes.source_columns)
-        if isinstance(declared, Table) and declared.windows and declared.header.incremental:
-            return replace(declared, windows=(self._allowing_for_stamps(declared),))
-        return declared
+            declared = expand(self.project, declared, self.shapes.source_columns)
+        elif isinstance(declared, Table) and declared.windows and declared.header.incremental:
+            declared = replace(declared, windows=(self._allowing_for_stamps(declared),))
+        return (
+            replace(declared, inputs=self._inputs.of(declared)) if isinstance(declared, Table) else declared
+        )
 
     def _allowing_for_stamps(self, table: Table) -> Window:
         """A coarse stamp needs a longer lookback, but an append-only table would take the overlap twice."""
@@ -90,8 +96,8 @@ class Compiler:
         except DatabaseError as error:
             if error.transient:
                 raise
-        except (SqlError, ConfigError):
-            pass  # only a preview meets these, when it has no server to ask
+        except (SqlError, ConfigError):  # only a preview meets these, when it has no server to ask
+            self.unseen.add(table.id)
         return None
 
     def reads(self, declared: Declared) -> list[TableName]:
@@ -149,7 +155,9 @@ class Compiler:
         assert isinstance(declared, Table)
         target = Target(declared, self.shapes.targets.of(declared.id), results[0])
         if not declared.header.has_load_procedure:
-            return Compiled((target.supplied,), self.relation(target), target)
+            defaults = self.dialect.audit_defaults(target.name)
+            bare = Compiled((target.supplied,), self.relation(target), target)
+            return bare._replace(statements=defaults, digest=digest(defaults))
         extractions = [self.extraction(declared, *pair) for pair in zip_longest(declared.extracts, recorded)]
         return self.load(target, self.body_steps(target), extractions)
 
@@ -236,7 +244,7 @@ class Compiler:
         return target
 
     def relation(self, target: Target) -> Relation:
-        return Relation(target.name, target.stored(signed=self.dialect.signs_rows))
+        return Relation(target.name, self.dialect.stored(target))
 
     def body_steps(self, target: Target) -> list[Step]:
         table, staging = target.table, rejects.staging_columns(target, self.dialect)

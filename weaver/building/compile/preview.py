@@ -80,7 +80,10 @@ class Preview:
     def _table(self, table: Table) -> Iterator[str]:
         compiler, target = self._compiler, self._target(table)
         if not table.header.has_load_procedure:
-            yield from (f"{statement};" for statement in self._sql.create_target(target))
+            yield from (
+                f"{statement};"
+                for statement in (*self._sql.create_target(target), *self._sql.audit_defaults(target.name))
+            )
             return
         body: Sequence[Step]
         try:
@@ -88,6 +91,8 @@ class Preview:
         except _UNKNOWN as error:
             body = [Comment(_untranslated(table.body, error))]
         compiled = compiler.load(target, body)
+        if table.id in compiler.unseen:
+            yield "-- Its stamp's type is not known here. For a coarse one, Build moves the cutoff back."
         if compiled.program and (before := compiled.program.before_extracting):
             yield f"-- First, the window to extract.\n{listing(self._sql, before)}"
         for extract in table.extracts:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from weaver.engines.dialect import Dialect
 from weaver.program.target import AUDIT, ROW_SIGNATURE, Target
 from weaver.sql.types import Column, Relation, names, widens
 
@@ -12,11 +13,23 @@ class Difference:
     renamed: dict[str, str] = field(default_factory=dict)  # new -> old
     added: list[Column] = field(default_factory=list)
     widened: list[tuple[Column, Column]] = field(default_factory=list)
+    removed: list[Column] = field(default_factory=list)
     unsigned: bool = False  # it has a Row signature, which it no longer needs
     breaking: list[str] = field(default_factory=list)  # why it cannot be altered in place
 
     def __bool__(self) -> bool:
         return bool(self.reasons)
+
+    def retyped(self, sql: Dialect) -> list[str]:
+        """The present names of the columns that the engine will store in another type."""
+        changed = (
+            new.name for old, new in self.widened if sql.column_type(old.type) != sql.column_type(new.type)
+        )
+        return [self.renamed.get(name, name) for name in changed]
+
+    @property
+    def only_adds(self) -> bool:
+        return not (self.renamed or self.widened or self.removed or self.unsigned or self.breaking)
 
     @property
     def reasons(self) -> list[str]:
@@ -24,6 +37,7 @@ class Difference:
             *(f'"{old}" is renamed "{new}"' for new, old in self.renamed.items()),
             *(f'"{column.name}" is added' for column in self.added),
             *(_widening(old, new) for old, new in self.widened),
+            *(f'"{column.name}" is removed' for column in self.removed),
             *([f'"{ROW_SIGNATURE.name}" is not needed'] if self.unsigned else []),
         ]
 
@@ -56,7 +70,7 @@ def difference(
             # A column is never made Not null in place, since loads enforce that themselves.
             wider = new._replace(nullable=new.nullable or old.nullable)
             found.widened.append((old._replace(name=new.name), wider))
-    found.breaking += [f'"{name}" is removed' for name in left]
+    found.removed = list(left.values())
     return found
 
 

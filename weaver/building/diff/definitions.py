@@ -24,6 +24,7 @@ def facts_of(declared: Declared) -> Facts:
         peppered=bool(declared.hashed_keys),
         retries=header.retries,
         timeout=header.timeout.total_seconds() if header.timeout else None,
+        inputs=declared.inputs,
         raw_tables=declared.raw_tables if isinstance(declared, DatasetTable) else (),
     )
 

@@ -15,6 +15,7 @@ from weaver.catalogue import dictionaries
 from weaver.catalogue.definitions import Locations
 from weaver.engines.inventory import folded
 from weaver.project.model import Declared, Programmable, Shortcut, Table, Validation, View
+from weaver.sql.effects import has_star
 from weaver.sql.types import TableName, names
 
 _REASONS = {
@@ -41,17 +42,24 @@ def diff(
     )
     generated = attrgetter("results", "queries", "program")
     is_current = is_same and generated(was) == generated(now)
+    if isinstance(declared, View) and was and known and known.certified and not verdict.change:
+        # Only a star makes a view depend on columns that it does not name.
+        is_current |= generated(was) == generated(now) and not has_star(now.body[0])
     if isinstance(declared, Table):
         change = table_change(change, declared, verdict)
     elif isinstance(declared, View | Shortcut):
         change = _view(change, declared, verdict, is_current=is_current, inputs_reshaped=inputs_reshaped)
-    if compiled.program and not (change.verbs or (is_current and change.found.has_program)):
+    has_program = change.found.has_program or not compiled.program
+    if compiled.digest and {*change.verbs} <= {Verb.RECORD} and not (is_current and has_program):
         change = change.plus(Verb.INSTALL, *(change.reasons or ["its program changed"]))
     if isinstance(declared, Table) and change.verbs:
         change = replace(change, warning=window_warning(declared))
     if isinstance(declared, Validation) and change.verbs and not (is_same and was and was.inputs):
         change = replace(change, result=Result.PENDING)
-    if not change.verbs and (known, was) != (facts, change.definition):
+    assert change.definition
+    signature = change.definition.signature
+    change = replace(change, facts=facts._replace(signature=signature))
+    if not change.verbs and (known, bare.found.signature) != (change.facts, signature):
         change = change.plus(Verb.RECORD, "its entry in the catalogue changed")
     if change.verbs and change.classification == Classification.UNCHANGED:
         change = replace(change, classification=Classification.CHANGED)
@@ -87,8 +95,10 @@ def _view(
     if change.found.is_built_view and is_protected and verdict.change:
         change = replace(change, classification=Classification.PROHIBITED)
     if verdict.is_frozen and was and now:
-        generation = max(was.generation, verdict.upstream)
-        now = now._replace(body=was.body, reads=was.reads, inputs=was.inputs, generation=generation)
+        generation = verdict.upstream if verdict.upstream > was.latest else was.generation
+        now = now._replace(
+            body=was.body, reads=was.reads, inputs=was.inputs, generation=generation, changed=was.changed
+        )
         warning = f"{change.id} has Prohibit rebuild, so it keeps the query that it was built with."
         change = replace(change, definition=now, warning=warning)
     if change.found.is_built_view and (is_current or verdict.is_frozen) and not inputs_reshaped:

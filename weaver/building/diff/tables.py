@@ -13,7 +13,7 @@ from weaver.program.strategies import STRATEGIES
 from weaver.program.target import ROW_SIGNATURE
 from weaver.project.header.effects import Effect
 from weaver.project.model import RawTable, Table
-from weaver.sql.types import Relation
+from weaver.sql.types import Relation, names
 
 READS_TWICE = "an append-only table cannot read its history twice"
 
@@ -29,6 +29,10 @@ def table_change(change: Change, table: Table, verdict: Verdict) -> Change:
             reset = Reset.TO_START if STRATEGIES[table.load].can_reread else Reset.TO_LAST_INSERT
             change = change.plus(Verb.RESET, "it has no commit record") if was else change
             change = replace(change, reset=reset)
+        elif not change.reset and change.found.is_unrecorded:
+            change = change.plus(
+                Verb.RECORD, "the catalogue does not have its last Build", reset=Reset.NOWHERE
+            )
         change = replace(change, result=Result.PENDING if change.reset else None)
     return change
 
@@ -43,27 +47,40 @@ def _existing(change: Change, table: Table, verdict: Verdict, live: Relation) ->
     was, now, compiled = verdict.was, change.definition, change.compiled
     assert now and compiled and compiled.target and compiled.relation
     columns = table_difference(live, compiled.relation, compiled.target, verdict.renames)
-    breaking, resets = columns.breaking, bool(verdict.change)
+    breaking, held = columns.breaking, {name.lower() for name in names(now.columns)}
+    # A column that is only removed leaves the others as they are.
+    resets = bool(verdict.change) and (verdict.columns is None or not held.isdisjoint(verdict.columns))
+    is_whole = False
     if was and not live.is_view:
         # Compare with the recorded columns too: an interrupted Build may have altered the table already.
         since = difference(was.columns, now.columns, verdict.renames)
         breaking = [*breaking, *_recreating_keys(was.rules, now.rules, {**verdict.renames, **since.renamed})]
         appends = table.header.has_load_procedure and not STRATEGIES[table.load].can_reread
-        resets |= bool(since.added or since.widened or since.breaking) and not appends
-    if resets or breaking:
-        change = replace(change, definition=now._replace(generation=verdict.generation))
-    if breaking and table.header.prohibit_rebuild:
-        return change.prohibited(breaking[0])
-    if breaking or (resets and loses_rows_on_reset(table)):
+        grown = [] if appends else [*since.added, *(new for _, new in since.widened)]
+        resets |= bool(grown or (since.breaking and not appends))
+        is_whole |= bool(since.breaking) or any(each.name in table.primary_key for each in grown)
+        changed = dict.fromkeys((each.name.lower() for each in (*grown, *since.removed)), verdict.generation)
+        now = now._replace(changed={**now.changed, **changed})
+    recreates = breaking or (resets and loses_rows_on_reset(table))
+    if recreates or (resets and is_whole):
+        now = now._replace(generation=verdict.generation, changed={})
+    change = replace(change, definition=now)
+    if (breaking or columns.removed) and table.header.prohibit_rebuild:
+        return change.prohibited(breaking[0] if breaking else f'"{columns.removed[0].name}" is removed')
+    # A full table that is becoming incremental may hold rows that its new body will not read.
+    can_refill = bool(was and was.rules.is_rebuildable and now.rules.is_rebuildable)
+    if recreates:
         reasons = breaking or [READS_TWICE]
-        # A full table that is becoming incremental may hold rows that its new body will not read.
-        can_refill = bool(was and was.rules.is_rebuildable and now.rules.is_rebuildable)
         return change.plus(Verb.RECREATE, *reasons).dropping(reasons[0], can_refill=can_refill)
 
     if columns.renamed:
         change = change.plus(Verb.RENAME, *columns.reasons, columns=columns)
-    if columns.added or columns.widened or columns.unsigned:
+    if columns.added or columns.widened or columns.removed or columns.unsigned:
         change = change.plus(Verb.ALTER, *columns.reasons, columns=columns)
+    if columns.removed and not can_refill:
+        listed = ", ".join(f'"{name}"' for name in names(columns.removed))
+        before = f"{change.id} would lose {listed}, which no load can be sure to bring back for its"
+        change = replace(change, loss=Loss(live.name, before))
     # With its old signatures, the next load would take every stored row for a changed one.
     compares_otherwise = columns or (was and (was.rules, was.columns) != (now.rules, now.columns))
     if compares_otherwise and ROW_SIGNATURE in compiled.relation.columns:
@@ -74,7 +91,7 @@ def _existing(change: Change, table: Table, verdict: Verdict, live: Relation) ->
         reason = "Prohibit rebuild keeps its rows and bookmark"
         change = change.plus(Verb.INSTALL, reason, classification=Classification.PROHIBITED)
     elif resets and table.header.has_load_procedure:
-        change = change.plus(Verb.RESET, reset=Reset.TO_START)
+        change = change.plus(Verb.RESET, reset=Reset.REDEFINED)
     if now.rules.is_rebuildable and not was.rules.is_rebuildable:
         before = f"{change.id} would now be loaded in full, which deletes whichever of its"
         change = replace(change, loss=Loss(live.name, before, " its source has lost"))

@@ -1,15 +1,21 @@
 """Whether an object's definition has changed since it was built: in itself, or through what it reads."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
+from weaver.basics.states import Kind
 from weaver.building.change import Classification
 from weaver.building.diff.definitions import renamed
 from weaver.building.snapshot import Found
-from weaver.catalogue.definitions import Definition
-from weaver.project.model import Declared, Stored, View
+from weaver.catalogue.definitions import Definition, Rules
+from weaver.project.model import Declared, Shortcut, Stored, View
+from weaver.sql.effects import changed_columns
 from weaver.sql.names import same_but_for_renames
 from weaver.sql.types import names
+
+# These only say how a column is checked or compared, so they change no other column's values.
+_ABOUT_ONE_COLUMN = ("Not null", "Comparison columns")
 
 
 class Verdict(NamedTuple):
@@ -17,6 +23,7 @@ class Verdict(NamedTuple):
     now: Definition  # without its columns and its SQL, which are not known yet
     renames: Mapping[str, str]  # new -> old
     change: Classification | None  # CHANGED or IMPACTED
+    columns: set[str] | None  # the only ones that the change affects, in lower case. None for all
     upstream: int  # the latest generation among its parents
     generation: int  # this Build's
     is_frozen: bool  # a view with Prohibit rebuild, which keeps the query that it was built with
@@ -26,18 +33,53 @@ def judge(
     declared: Declared, found: Found, now: Definition, parents: Sequence[Definition], generation: int
 ) -> Verdict:
     was, change = found.definition, None
-    upstream = max((parent.generation for parent in parents), default=0)
     renames = _renames(declared, was, parents)
-    if was and _is_redefined(was, now, renames):
-        change = Classification.CHANGED
-    elif was and upstream > was.generation:
-        change = Classification.IMPACTED
     # An object with no record was wiped or moved, so whatever still reads it has to start again too.
-    own = was.generation if was and not change else generation
-    now = now._replace(generation=own, renamed={**(was.renamed if was else {}), **renames})
+    columns = None
+    if was and _is_redefined(was, now, renames):
+        change, columns = Classification.CHANGED, affected(was, now, parents)
+    elif was:
+        columns = affected(was._replace(body=now.body, rules=now.rules), now, parents)
+        change = Classification.IMPACTED if columns != set() else None
+    if was and columns is not None:
+        moved = {
+            new.lower(): was.changed[old.lower()]
+            for new, old in renames.items()
+            if old.lower() in was.changed
+        }
+        changed = {**was.changed, **moved, **dict.fromkeys(sorted(columns), generation)}
+        now = now._replace(generation=was.generation, changed=changed)
+    else:
+        now = now._replace(generation=generation)
+    now = now._replace(renamed={**(was.renamed if was else {}), **renames})
+    if isinstance(declared, Shortcut) and parents:
+        now = now._replace(followed=parents[0].versions)
     is_protected = isinstance(declared, View) and declared.header.prohibit_rebuild
     is_frozen = is_protected and change == Classification.CHANGED and found.is_built_view
-    return Verdict(was, now, renames, change, upstream, generation, is_frozen)
+    upstream = max((parent.latest for parent in parents), default=0)
+    return Verdict(was, now, renames, change, columns, upstream, generation, is_frozen)
+
+
+def affected(was: Definition, now: Definition, parents: Sequence[Definition]) -> set[str] | None:
+    """The columns that its own edit, and its parents' later changes, can affect. None for its rows."""
+    upstream = {name for parent in parents for name in was.changes_in(parent)}
+    if "" in upstream:
+        return None
+    if (was.body, was.rules) == (now.body, now.rules) and (not upstream or now.rules.kind == Kind.SHORTCUT):
+        return upstream
+    tables = {(each.schema.lower(), each.name.lower()) for each in now.reads}
+    columns = changed_columns([*chain(*was.body)], [*chain(*now.body)], upstream, tables, now.language)
+    if columns is None or _apart_from(was.rules, columns) != _apart_from(now.rules, columns):
+        return None
+    keys = [now.rules.keys.get("Primary key", ()), *now.rules.keys.get("Unique keys", ()), *now.rules.hashed]
+    return None if any(name.lower() in columns for name in chain(*keys)) else columns
+
+
+def _apart_from(rules: Rules, columns: Collection[str]) -> Rules:
+    others = {
+        key: [n for n in rules.keys.get(key, ()) if n.lower() not in columns] for key in _ABOUT_ONE_COLUMN
+    }
+    return rules._replace(keys={**rules.keys, **others})
 
 
 def _renames(declared: Declared, was: Definition | None, parents: Sequence[Definition]) -> dict[str, str]:

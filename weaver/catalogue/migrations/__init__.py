@@ -5,10 +5,11 @@ from typing import Literal
 from weaver.catalogue.database import Database
 from weaver.catalogue.migrations.base import Migration
 from weaver.catalogue.migrations.v0002_named_keys import NamedKeys
+from weaver.catalogue.migrations.v0003_target_records import TargetRecords
 from weaver.engines.inventory import Inventory
 from weaver.errors import CatalogueStateError
 
-MIGRATIONS: list[Migration] = [NamedKeys()]
+MIGRATIONS: list[Migration] = [NamedKeys(), TargetRecords()]
 
 
 def latest_format() -> int:

@@ -9,7 +9,7 @@ from weaver.program import variables as v
 from weaver.program.steps import Run, Step, when
 from weaver.program.target import ROW_INSERTED, Target
 from weaver.program.vocabulary import acts
-from weaver.sql.types import SqlType, TableName
+from weaver.sql.types import Relation, SqlType, TableName
 
 
 class DuckDBDialect(Dialect):
@@ -45,6 +45,16 @@ class DuckDBDialect(Dialect):
         from duckdb_constraints(), unnest(constraint_column_names) with ordinality as key (name, place)
         where database_name = current_database() and constraint_type = 'PRIMARY KEY'
         order by key.place"""
+    indexes_block_changes = True
+    attachments_queries = (
+        """
+        select i.schema_name, i.table_name, 'index', i.index_name, c.column_name, i.sql, null
+        from duckdb_indexes() as i
+        left join duckdb_columns() as c on c.table_oid = i.table_oid and c.database_name = i.database_name
+            and regexp_matches(i.expressions, '(?i)\\W' || regexp_escape(c.column_name) || '\\W')
+        where i.database_name = current_database()
+        order by i.index_oid""",
+    )
     schemas_query = "select schema_name from duckdb_schemas() where database_name = current_database()"
 
     def table(self, name: TableName) -> str:
@@ -75,7 +85,7 @@ class DuckDBDialect(Dialect):
         remove = [Run(self._delete(self.table(target.name), changes, match))]
         values = self.written(target)
         inserted = self.column(ROW_INSERTED)
-        values[inserted] = f"coalesce({inserted}, {v.STARTED})"
+        values[inserted] = f"coalesce({inserted}, {v.STAMP})"
         for column in map(self.column, target.identity):
             values[column] = f"coalesce({column}, {self._next_identity(target.name)})"
         insert = Run(self._insert(target, values, f"{changes} as s\nwhere not {acts('delete')}"))
@@ -84,6 +94,17 @@ class DuckDBDialect(Dialect):
     def create_target(self, target: Target) -> list[str]:
         sequence = f"create sequence if not exists {self.table(self._sequence(target.name))}"
         return [*([sequence] if target.identity else []), *super().create_target(target)]
+
+    def detach(self, live: Relation, identity: str | None, drops: Sequence[str]) -> list[str]:
+        # A dropped index is in the way until the transaction ends, so the rows move to a table that has none.
+        table, copy = self.table(live.name), self.work("copy")
+        return [
+            f"create temporary table {copy} as from {table}",
+            f"drop table {table}",
+            self.create_table(live.name, live.columns, identity),
+            f"insert into {table} from {copy}",
+            f"drop table {copy}",
+        ]
 
     def create_view(self, name: TableName, query: str) -> str:
         # A view drops its own Warehouse from the names that it reads, which are then ambiguous if a schema

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from textwrap import indent
 
+from weaver.engines.tsql import attachments
 from weaver.engines.tsql.dialect import TSqlDialect
 from weaver.program.steps import Run, Step
 from weaver.program.target import Target
@@ -14,6 +15,10 @@ from weaver.sql.types import Column, SqlType, TableName, storable
 
 class FabricDialect(TSqlDialect):
     name, title = "fabric", "Fabric Warehouse"
+    has_defaults = False
+    alters_views = True
+    # A service principal may not GRANT there, so Build does not count on giving a permission again.
+    attachments_queries = (attachments.permissions(can_grant=False), attachments.MASKS)
     # Only this kind of temporary table accepts INSERT ... SELECT.
     work_options = " with (distribution = round_robin)"
 
@@ -51,6 +56,9 @@ when not matched and {acts("insert")} then
     def install_procedure(self, name: TableName, create: str) -> list[str]:
         end = tokenize(create)[0].end  # past any comment
         return [f"{create[:end]} or alter{create[end:]}"]
+
+    def replace_view(self, name: TableName, query: str) -> str:
+        return f"create or alter view {self.table(name)} as\n{query}"
 
     def _identity(self, name: TableName) -> str:
         return "identity"

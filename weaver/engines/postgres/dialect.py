@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from weaver.engines.dialect import Dialect
 from weaver.engines.duckdb.dialect import DuckDBDialect
+from weaver.engines.postgres import attachments
 from weaver.program.steps import Run, Step, Variable
 from weaver.sql.types import Column, SqlType, TableName
 
@@ -46,6 +47,7 @@ class PostgresDialect(Dialect):
         join pg_namespace as tn on tn.oid = t.relnamespace
         left join pg_attribute as a on a.attrelid = t.oid and a.attnum = d.refobjsubid
         where vn.nspname !~ '^(pg_|information_schema$)'"""
+    attachments_queries = attachments.QUERIES
     schemas_query = "select nspname from pg_namespace where nspname !~ '^(pg_|information_schema$)'"
 
     def _bytes(self, value: bytes) -> str:

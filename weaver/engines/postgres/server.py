@@ -2,6 +2,7 @@
 
 import logging
 import re
+import socket
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -138,6 +139,13 @@ class _Session(Session):
     def cancel(self) -> None:
         with suppress(psycopg.Error):
             self._connection.cancel_safe()
+
+    def sever(self) -> None:
+        with (
+            suppress(psycopg.Error, OSError),
+            socket.socket(fileno=socket.dup(self._connection.fileno())) as line,
+        ):
+            line.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
         self._connection.close()

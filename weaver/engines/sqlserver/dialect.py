@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
+from weaver.engines.tsql import attachments
 from weaver.engines.tsql.dialect import TSqlDialect
 from weaver.sql.types import Column, SqlType, TableName
 
@@ -10,6 +11,12 @@ from weaver.sql.types import Column, SqlType, TableName
 class SqlServerDialect(TSqlDialect):
     name, title = "sqlserver", "SQL Server"
     session_options = (*TSqlDialect.session_options, "set xact_abort on", "set lock_timeout 60000")
+    attachments_queries = (
+        attachments.permissions(can_grant=True),
+        attachments.MASKS,
+        attachments.INDEXES,
+        attachments.CONSTRAINTS,
+    )
     signature_styles: ClassVar[Mapping[str, tuple[int, int]]] = {
         **TSqlDialect.signature_styles,
         **dict.fromkeys(["time", "datetime", "datetime2", "datetimeoffset", "smalldatetime"], (34, 121)),

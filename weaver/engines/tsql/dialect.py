@@ -15,12 +15,12 @@ from weaver.errors import SqlError
 from weaver.program import variables as v
 from weaver.program.steps import Comment, Copy, Not, Run, Stage, Step, Variable, when
 from weaver.program.target import Target
-from weaver.sql.types import MAX, START_OF_TIME, Column, SqlType, TableName, parse_type
+from weaver.sql.types import MAX, START_OF_TIME, TICK, Column, SqlType, TableName, parse_type
 
 
 class TSqlDialect(Dialect):
     scopes_temporary_tables = True
-    signs_rows = True
+    signs_rows = widens_by_copying = True
     now = "cast(sysutcdatetime() as datetime2(6))"
     count_rows = "count_big(*)"
     system_schemas = frozenset({"dbo", "guest", "information_schema", "sys", "queryinsights", "_rsc"})
@@ -114,6 +114,8 @@ class TSqlDialect(Dialect):
         return f"cast({value} as {type})" if type.limit else value
 
     def earlier(self, moment: str, by: timedelta) -> str:
+        if abs(by) == TICK:
+            return f"dateadd(microsecond, {-by // TICK}, {moment})"
         return f"dateadd(second, {-round(by.total_seconds())}, {moment})"
 
     def start_of_hour(self, moment: str) -> str:
@@ -240,6 +242,14 @@ class TSqlDialect(Dialect):
     def _constraint(self, name: TableName, key: Sequence[Column]) -> str:
         add = f"alter table {self.table(name)} add constraint {self.quote(f'PK_{name.name}'[:128])}"
         return f"{add} primary key nonclustered ({self.listed(key)})"
+
+    def set_default(self, name: TableName, column: Column, value: str) -> str:
+        table = self.table(name)
+        absent = f"""not exists (
+    select 1 from sys.default_constraints as d
+    join sys.columns as c on c.object_id = d.parent_object_id and c.column_id = d.parent_column_id
+    where c.object_id = object_id({self.literal(table)}) and c.name = {self.literal(column.name)})"""
+        return f"if {absent}\n    alter table {table} add default {value} for {self.column(column)}"
 
     def rename_column(self, name: TableName, old: str, new: str) -> str:
         column = self.literal(f"{self.table(name)}.{self.quote(old)}")

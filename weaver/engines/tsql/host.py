@@ -26,7 +26,8 @@ class Procedures(Host):
     def package(self, task: Task, name: TableName, steps: Sequence[Step]) -> tuple[Program, list[str]]:
         routine = self.routine(task, name)
         text = procedure(self.dialect, routine, v.SIGNATURES[task], steps)
-        return Program(task, routine.name), self.dialect.install_procedure(routine, text)
+        program = Program(task, routine.name, added=v.SIGNATURES[task].added)
+        return program, self.dialect.install_procedure(routine, text)
 
     def standalone(self, task: Task, steps: Sequence[Step]) -> Program:
         signature = v.SIGNATURES[task]
@@ -49,18 +50,20 @@ class Procedures(Host):
         if not program.procedure:
             return super().call(program, executor)
         dialect, signature = self.dialect, v.SIGNATURES[program.task]
-        inputs = {each: executor.variables.get(each) for each in signature.inputs}
+        absent = {*signature.added} - {*program.added}  # an earlier release may have installed it
+        inputs = {each: executor.variables.get(each) for each in signature.inputs if each not in absent}
+        outputs = [each for each in signature.outputs if each not in absent]
         given = {each: value for each, value in inputs.items() if value is not None}
-        declared = [f"@{each.name} {each.type}" for each in (*signature.outputs, *given)]
+        declared = [f"@{each.name} {each.type}" for each in (*outputs, *given)]
         marks = {each: "?" if each == v.PEPPER else dialect.literal(value) for each, value in given.items()}
         values = [f"@{each.name} = {mark}" for each, mark in marks.items()]
         arguments = [f"{parameter(each)} = @{each.name}" for each in given]
-        arguments += [f"{parameter(each)} = @{each.name} output" for each in signature.outputs]
+        arguments += [f"{parameter(each)} = @{each.name} output" for each in outputs]
         text = f"""\
 declare {", ".join(declared)};
 select {", ".join(values)};
 exec {dialect.table(TableName(executor.session.database, "_", program.procedure))} {", ".join(arguments)};
-select {", ".join(f"@{each.name}" for each in signature.outputs)};"""
+select {", ".join(f"@{each.name}" for each in outputs)};"""
         results = executor.session.results(text, given.get(v.PEPPER))
-        executor.variables.update(zip(signature.outputs, results.pop().rows[0], strict=True))
+        executor.variables.update(zip(outputs, results.pop().rows[0], strict=True))
         executor.results += results

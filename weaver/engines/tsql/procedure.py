@@ -22,9 +22,11 @@ def parameter(variable: Variable) -> str:
 
 
 def procedure(dialect: TSqlDialect, name: TableName, signature: Signature, steps: Sequence[Step]) -> str:
-    inputs = [f"{parameter(p)} {p.type} = {0 if p.type == BIT else 'null'}" for p in signature.inputs]
-    outputs = [f"{parameter(each)} {each.type} = null output" for each in signature.outputs]
-    parameters = [*outputs, *inputs] if signature.outputs_first else [*inputs, *outputs]
+    inputs = {p: f"{parameter(p)} {p.type} = {0 if p.type == BIT else 'null'}" for p in signature.inputs}
+    outputs = {each: f"{parameter(each)} {each.type} = null output" for each in signature.outputs}
+    declared = outputs | inputs if signature.outputs_first else inputs | outputs
+    added = [declared.pop(each) for each in signature.added]
+    parameters = [*declared.values(), *added]
     heading = [f"create procedure {dialect.table(name)}", indent(",\n".join(parameters), _INDENT), "as"]
     return "\n".join([*heading, _block(dialect, signature, steps)])
 

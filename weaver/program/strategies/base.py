@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from weaver.basics.states import Deletes, ErrorNumber
 from weaver.program import variables as v
+from weaver.program.contents import count_stored, note_changes
 from weaver.program.ledger import Ledger
 from weaver.program.steps import Assign, Comment, Not, Run, Step, Variable, when
 from weaver.program.target import Target
@@ -32,6 +33,15 @@ class Strategy(ABC):
     @abstractmethod
     def write(self) -> list[Step]:
         """Change the target, inside the load's transaction."""
+
+    def commit(self) -> list[Step]:
+        """The write, with what the receipt is to say of the rows."""
+        target, sql = self.target, self.sql
+        return [
+            *count_stored(target, sql, reads_all=self.is_rebuildable),
+            *self.write(),
+            *note_changes(target, sql, lost=str(v.ROWS_DELETED)),
+        ]
 
     def fitted(self) -> list[str]:
         """The staged columns, as the target will hold them."""

@@ -10,7 +10,7 @@ from weaver.program.target import ACTION, REASON, ROW_INSERTED, ROW_SIGNATURE
 from weaver.program.throwing import refuse
 from weaver.sql.types import BIGINT, Column, names
 
-_CHANGES, _STORED = Variable("changes", BIGINT), Variable("stored", BIGINT)
+_CHANGES, _COUNTED = Variable("changes", BIGINT), Variable("counted", BIGINT)
 _DISTURBED = Variable("disturbed", BIGINT)  # the stored rows that are updated or deleted
 _GUARDED = Variable("guarded", BIGINT)  # whether the thresholds apply to this load
 
@@ -94,7 +94,7 @@ where s.{REASON.name} is null and ({differs}{self._differs_after_reset()})"""
 
     def _guard_stability(self) -> list[Step]:
         sql, id, header = self.sql, self.target.table.id, self.target.table.header
-        guards: list[Step] = [Assign([_STORED], [sql.count_rows], f"from {self.table}")]
+        guards: list[Step] = [Assign([_COUNTED], [sql.count_rows], f"from {self.table}")]
         for verb, rows, limit in (
             ("delete", v.ROWS_DELETED, header.delete_threshold),
             ("update", v.ROWS_UPDATED, header.update_threshold),
@@ -102,13 +102,13 @@ where s.{REASON.name} is null and ({differs}{self._differs_after_reset()})"""
             remedy = "If that is right, use --ignore-stability-threshold."
             guard = refuse(
                 ErrorNumber.UNSTABLE,
-                f"{_STORED} >= {header.stability_rows} and 100.0 * {rows} > {limit}.0 * {_STORED}",
+                f"{_COUNTED} >= {header.stability_rows} and 100.0 * {rows} > {limit}.0 * {_COUNTED}",
                 sql.literal(f"The load would {verb} "),
                 str(rows),
                 "' rows, '",
-                f"cast(100.0 * {rows} / {_STORED} as decimal(9, 1))",
+                f"cast(100.0 * {rows} / {_COUNTED} as decimal(9, 1))",
                 "'% of the '",
-                str(_STORED),
+                str(_COUNTED),
                 sql.literal(f" in {id.local}; the limit is {limit}%. {remedy}"),
             )
             guards.append(when(rows, then=guard))

@@ -1,7 +1,8 @@
 """A full load with no key: the rows that were read take the place of all the stored ones."""
 
 from weaver.program import variables as v
-from weaver.program.steps import Assign, Copy, Run, Step, when
+from weaver.program.contents import note_changes
+from weaver.program.steps import Assign, Copy, Run, Set, Step, when
 from weaver.program.strategies.base import Strategy
 
 
@@ -15,3 +16,9 @@ class Replace(Strategy):
 
     def write(self) -> list[Step]:
         return [when(v.ROWS_DELETED, then=[Run(f"delete from {self.table}")]), self.insert_staged()]
+
+    def commit(self) -> list[Step]:
+        # Every load stamps every row anew, so no reader can depend on one filling.
+        before: list[Step] = [Set(v.FILLED, None), Copy(v.STORED, v.ROWS_DELETED)]
+        shrinkage = f"{v.ROWS_DELETED} - {v.ROWS_INSERTED}"
+        return [*before, *self.write(), *note_changes(self.target, self.sql, lost=shrinkage)]

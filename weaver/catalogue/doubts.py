@@ -1,0 +1,64 @@
+"""The tables whose targets do not bear out what the catalogue says of their loads."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+from weaver.basics.identity import ObjectId, load_command
+from weaver.basics.text import iso
+from weaver.catalogue.database import Database
+from weaver.catalogue.definitions import Estate, Facts
+from weaver.catalogue.health import Flaw
+from weaver.catalogue.standing import Standing, compare_standings, missing_rows, read_standings, upsets
+from weaver.catalogue.workflows import Workflows
+from weaver.program.inputs import consequence
+from weaver.sql.types import START_OF_TIME
+
+_LOST = "{} has lost this table's last load, as after a restore. Run weaver load."
+
+
+def doubts(catalogue: Database, estate: Estate, item: str, tables: Sequence[ObjectId]) -> Iterator[Flaw]:
+    """`tables` are those of the item that are soundly installed."""
+    target = catalogue.beside(estate.targets[item])
+    standings = compare_standings(catalogue, target, item, tables)
+    # A live run may not have told the catalogue yet, or only just. A load called from SQL never does.
+    excused = {None, *(each.id for each in Workflows(catalogue).live())}
+    ahead = [
+        id
+        for id, (copied, own) in standings.items()
+        if own.fence > copied.fence and own.workflow not in excused
+    ]
+    later = read_standings(catalogue, "BookmarkHistory", item, ahead) if ahead else {}
+    for id, (copied, own) in standings.items():
+        if own.fence < copied.fence:
+            yield id, "load_rolled_back", _LOST.format(f"Warehouse/{target.name}")
+        elif id in later and own.fence > later[id].fence:
+            yield id, "load_unrecorded", _LOST.format("The catalogue")
+    counted = [id for id in tables if estate.objects[id].signature]  # earlier formats kept no count
+    for id, (now, then) in missing_rows(target, counted).items():
+        remedy = _refill(id, estate.objects[id], standings[id][1])
+        yield (
+            id,
+            "load_rows_missing",
+            f"It has {now:,} of the {then:,} rows that its loads left in it. {remedy}",
+        )
+    for id, upset in upsets(catalogue, estate, tables).items():
+        if estate.objects[id].strategy.can_reread:
+            yield id, "load_input_changed", f"{upset} since this table last read it. Run weaver load."
+        else:
+            yield id, "load_out_of_step", upset + consequence(id)
+
+
+def _refill(id: ObjectId, facts: Facts, standing: Standing) -> str:
+    if not facts.static and (
+        facts.strategy.is_rebuildable or (facts.strategy.can_reread and standing.bookmark == START_OF_TIME)
+    ):
+        return "Run weaver load."
+    set_to = f"weaver bookmark set {shlex.quote(str(id))} --to"
+    again = (
+        f"{set_to} 1900-01-01, then weaver load"
+        if facts.strategy.can_reread
+        else load_command(id, "--reload", "--descendants")
+    )
+    return (
+        f"To read them again, run: {again}. If they were meant to go, run: {set_to} {iso(standing.bookmark)}"
+    )

@@ -1,0 +1,38 @@
+"""Format 3: a receipt says what its table holds, and a target records its own definitions.
+
+Build makes the two new tables, `_.Installed` and `_.Input`, in each target that it builds.
+"""
+
+from weaver.catalogue.database import Database
+from weaver.catalogue.migrations.base import Migration
+from weaver.engines.inventory import Inventory
+from weaver.sql.types import START_OF_TIME, Column, names, parse_type
+
+_ADDED = {
+    "Written datetime": "datetime2(6)",
+    "Filled datetime": "datetime2(6)",
+    "Rewritten datetime": "datetime2(6)",
+    "Is reset": "int",
+    "Rows stored": "bigint",
+    "Warning": "nvarchar(2000)",
+}
+
+
+class TargetRecords(Migration):
+    number = 3
+
+    def catalogue(self, catalogue: Database, held: Inventory) -> list[str]:
+        return self.target(catalogue, held)  # it has receipts too, since it may be a target
+
+    def target(self, target: Database, held: Inventory) -> list[str]:
+        sql, receipts = target.dialect, held.find(target.table("Receipt"))
+        if not receipts or "Warning" in names(receipts.columns):
+            return []
+        columns = [Column(name, sql.own_type(parse_type(type))) for name, type in _ADDED.items()]
+        # Whatever a table holds now counts as a filling from before any bookmark.
+        fill = "update _.Receipt set [Written datetime] = [Started datetime], [Filled datetime] = {always}"
+        return [
+            *(sql.add_column(receipts.name, column) for column in columns),
+            *sql.remember_types(receipts.name, columns),
+            target.sql(fill, always=START_OF_TIME),
+        ]
