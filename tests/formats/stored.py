@@ -2,7 +2,7 @@
 
 `version-N.zip` holds a project, its DuckDB Warehouses and one queue message. A first run loaded three sacks.
 Then the source changed, the Function App began a second run, and its worker died after `Grain.Sack`
-committed but before the catalogue heard of it. Formats 2 and 3 add a Source on another server, a loop and a Test.
+committed but before the catalogue heard of it. Later formats add a remote Source, a loop and a Test.
 """
 
 import zipfile

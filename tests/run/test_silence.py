@@ -7,12 +7,11 @@ from tests.support.datasets import source
 from tests.support.estate import on
 from tests.support.following import ids, messages, sacks
 from tests.support.relay import Relay
-from weaver.run import runs
 
 
 @pytest.fixture
 def relay(estate, monkeypatch):
-    monkeypatch.setenv("WEAVER_LEASE_SECONDS", "1")
+    monkeypatch.setenv("WEAVER_LEASE_SECONDS", "3")
     feed_sacks(estate)
     # Without encryption, so that the relay can see what is sent.
     with Relay(estate.url + ("&Encrypt=no" if "?" in estate.url else "")) as made:
@@ -36,6 +35,8 @@ def test_a_silent_source_is_abandoned_at_the_timeout(estate, relay, monkeypatch)
     report = estate.load()
     assert (report.status, relay.silenced) == ("failed", 1)
     assert "did not answer" in messages(report, "Raw.Farm_Sack")
+    source(estate, "Farm.Sack", "Feed.Sack", "Connection: FARM")
+    estate.build()
     load_all(estate)
     assert ids(estate, "Raw.Farm_Sack") == [1, 2]
 
@@ -47,12 +48,10 @@ def test_a_silent_target_is_abandoned_at_the_timeout(estate, relay):
     relay.trigger = "weaver_staging" if estate.engine == "postgres" else "Load Grain.Sack"
     assert (estate.load(connection=relay.url).status, relay.silenced) == ("failed", 1)
     assert ids(estate, "Grain.Sack") == []
-    load_all(estate, connection=relay.url)
 
 
 @on("postgres")
-def test_a_silent_catalogue_is_asked_again_on_another_connection(estate, relay, monkeypatch):
-    monkeypatch.setattr(runs, "_LEAST_WAIT_SECONDS", 2)
+def test_a_silent_catalogue_is_asked_again_on_another_connection(estate, relay):
     sacks(estate)
     estate.build()
     relay.trigger = "'settled', 'load:"

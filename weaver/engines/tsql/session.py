@@ -2,6 +2,7 @@
 
 import re
 import struct
+import threading
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date, datetime, time, timedelta, timezone
@@ -52,6 +53,8 @@ class OdbcSession(Session):
         super().__init__(dialect, database)
         self._connection = connection
         self._running: pyodbc.Cursor | None = None
+        # The driver crashes if a handle is freed, or cancelled again, while another thread cancels it.
+        self._cancelling = threading.Lock()
         connection.add_output_converter(_DATETIMEOFFSET, _datetimeoffset)
 
     @contextmanager
@@ -59,12 +62,14 @@ class OdbcSession(Session):
         try:
             self._running = cursor = self._connection.cursor()
             cursor.noscan = True  # braces in an author's text are not ODBC escapes
-            yield cursor.execute(sql, *([] if pepper is None else [pepper]))
+            try:
+                yield cursor.execute(sql, *([] if pepper is None else [pepper]))
+            finally:
+                with self._cancelling:
+                    self._running = None
             cursor.close()
         except pyodbc.Error as error:
             raise translated(error) from None
-        finally:
-            self._running = None
 
     def _drain(self, sql: str, pepper: str | None = None) -> list[tuple[Any, list[Row]]]:
         """An error late in a batch only shows once every earlier result has been read."""
@@ -105,9 +110,13 @@ class OdbcSession(Session):
                 self.run(insert + ",\n".join(rows[start : start + _MOST_VALUES_ROWS]))
 
     def cancel(self) -> None:
-        with suppress(pyodbc.Error):
-            if cursor := self._running:
-                cursor.cancel()
+        if self._cancelling.acquire(blocking=False):
+            try:
+                with suppress(pyodbc.Error):
+                    if cursor := self._running:
+                        cursor.cancel()
+            finally:
+                self._cancelling.release()
 
     def close(self) -> None:
         with suppress(pyodbc.Error):
