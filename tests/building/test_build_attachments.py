@@ -51,6 +51,8 @@ def analyst(estate):
         f'grant usage on schema "Grain" to {role}',
         f'grant select on "Grain"."Sack", "Grain"."Crops" to {role}',
         f'grant update ("Crop") on "Grain"."Sack" to {role} with grant option',
+        'create statistics pairs on "Id", "Crop" from "Grain"."Sack"',
+        'alter table "Grain"."Sack" replica identity full',
         'alter view "Grain"."Crops" set (security_invoker = true)',
         'alter table "Grain"."Sack" enable row level security',
         f"""create policy rye on "Grain"."Sack" for select to {role} using ("Crop" = 'Rye' and "Id" > 0)""",
@@ -98,7 +100,7 @@ def test_a_views_grants_outlive_a_build_that_dies_while_it_is_dropped(estate, an
 def test_what_needs_a_removed_column_is_named_and_needs_consent(estate, analyst, more):
     sacks(estate, "select Id, Kilos from Feed.Sack", *more)
     assert (
-        "the index by_crop, the policy rye. To go on, add: --allow-drop Grain.Sack"
+        "the index by_crop, the policy rye, the statistics pairs. To go on, add: --allow-drop Grain.Sack"
         in refusals(dry_run=True)["Grain.Sack"]
     )
     estate.build(allow_drop="Grain.Sack")
@@ -182,3 +184,37 @@ def test_permissions_are_given_again_to_tables_views_and_procedures(estate, monk
         "grant execute on [_].[load grain.sack]",
         "grant select on [grain].[crops]",
     ]
+
+
+@on("duckdb", "postgres")
+def test_a_comment_on_a_column_is_no_change_and_outlives_one(estate):
+    build(estate)
+    native(estate, """comment on column "Grain"."Sack"."Crop" is 'What''s grown' """)
+    assert_settled(estate)
+    for edit in ("add", "recreate"):
+        sacks(estate, *EDITS[edit])
+        estate.build()
+        assert ("sack", "column comment", "on Crop") in attached(estate)
+
+
+@on("postgres")
+def test_a_default_privilege_that_was_revoked_does_not_come_back(estate):
+    build(estate)
+    native(estate, 'alter default privileges in schema "Grain" grant select on tables to public')
+    sacks(estate, *EDITS["recreate"])
+    estate.build()
+    assert "grant" not in {kind for _, kind, _ in attached(estate)}
+
+
+@on("postgres", "sqlserver")
+def test_the_plan_refuses_what_a_foreign_key_would_stop(estate):
+    build(estate)
+    estate.query("create table Feed.Label (Sack int)")
+    quote = estate.server.dialect.quote
+    label, sack, id = (".".join(map(quote, each.split("."))) for each in ("Feed.Label", "Grain.Sack", "Id"))
+    native(
+        estate,
+        f"alter table {label} add constraint labelled foreign key ({quote('Sack')}) references {sack} ({id})",
+    )
+    sacks(estate, *EDITS["recreate"])
+    assert "labelled" in refusals(dry_run=True)["Grain.Sack"]

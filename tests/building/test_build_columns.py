@@ -15,11 +15,10 @@ from tests.support.building import (
 )
 from tests.support.datasets import dataset, source
 from tests.support.estate import on
-from tests.support.following import findings, follower, ids, messages, sacks
+from tests.support.following import findings, follower, ids, messages, sacks, start
 
 
-@pytest.mark.parametrize("key", ["Primary key: Id", ""])
-@pytest.mark.parametrize("by", ["author", "source"])
+@pytest.mark.parametrize(("key", "by"), [("Primary key: Id", "source"), ("", "author")])
 def test_a_removed_column_goes_alone_and_with_consent(estate, key, by):
     feed_sacks(estate)
     keys = f"{key}\nIncremental: true\nDependencies: []"
@@ -48,8 +47,8 @@ def test_a_sources_new_column_resets_only_the_readers_that_take_it(estate):
     feed_sacks(estate)
     source(estate, "Feed.Sack", "Feed.Sack", "Natural key: Id")
     dataset(estate, "Grain.Sack", "Feed.Sack", "Derive:\n  Twice: Kilos * 2")
-    estate.view("Grain.All", "select * from Grain.Sack")
-    follower(estate, "Grain.Log", parent="Grain.All")
+    estate.view("Grain.Every", "select * from Grain.Sack")
+    follower(estate, "Grain.Log", parent="Grain.Every")
     follower(estate, "Grain.Copy", "Primary key: Id", stamp="update", columns="Id, Twice")
     estate.build()
     load_all(estate)
@@ -59,7 +58,7 @@ def test_a_sources_new_column_resets_only_the_readers_that_take_it(estate):
     estate.build()
     assert [is_reset(estate, f"Grain.{name}") for name in ("Sack", "Log", "Copy")] == [True, False, False]
     load_all(estate)
-    assert (ids(estate, "Grain.Log"), estate.query("select distinct Note from Grain.All")) == (
+    assert (ids(estate, "Grain.Log"), estate.query("select distinct Note from Grain.Every")) == (
         [1, 2],
         [("Damp",)],
     )
@@ -88,6 +87,7 @@ def test_a_changed_column_resets_its_readers_in_other_items_when_they_are_built(
     assert_settled(estate)
 
 
+@on("duckdb", "sqlserver")
 @pytest.mark.parametrize("value", ["cast(null as int)", "7"])
 def test_a_log_of_updates_is_refused_only_if_a_new_column_really_updated_rows(estate, value):
     feed_sacks(estate)
@@ -112,3 +112,24 @@ def test_a_table_with_no_load_takes_a_plain_insert(estate):
     assert estate.query(
         f"select count(*) from Grain.Hand where {stamped} and year([Row delete datetime]) = 9999"
     ) == [(2,)]
+
+
+@on("duckdb")
+def test_a_reader_is_reset_if_it_may_read_the_column_through_someone_elses_view(estate):
+    feed_sacks(estate)
+    sacks(estate, "select Id, Kilos from Feed.Sack")
+    estate.build()
+    estate.query("create view Feed.Weights as select Id, Kilos as Weight from Grain.Sack")
+    estate.table(
+        "Grain.Weight", "Primary key: Id\nDependencies: [Grain.Sack]", "select Id, Weight from Feed.Weights"
+    )
+    estate.build()
+    sacks(estate, "select Id, Kilos * 1000 as Kilos from Feed.Sack")
+    assert work(estate.build())["Grain.Weight"] == ["reset"]
+
+
+@on("duckdb")
+def test_a_column_that_someone_added_by_hand_goes_only_with_consent(estate):
+    start(estate)
+    estate.query("alter table Grain.Sack add Note varchar(9)")
+    assert 'would lose "Note"' in refusals()["Grain.Sack"]

@@ -5,8 +5,9 @@ import shlex
 
 import pytest
 
+import weaver
 from tests.support.backups import Backup
-from tests.support.building import assert_settled, feed_sacks, load_all, relations, remove, work
+from tests.support.building import add_bakery, assert_settled, feed_sacks, load_all, relations, remove, work
 from tests.support.estate import on
 from tests.support.following import findings, follower, ids, messages, start
 
@@ -135,3 +136,31 @@ def test_rows_that_the_body_itself_deletes_are_no_finding(estate):
     for _ in range(3):
         load_all(estate)
     assert (ids(estate, "Grain.Log"), findings()) == ([1, 2, 2, 2], {})
+
+
+@on("duckdb")
+@pytest.mark.parametrize("how", ["wipe", "another target"])
+def test_a_table_that_the_catalogue_has_forgotten_is_held_against_its_targets_record(estate, how):
+    feed_sacks(estate)
+    estate.table("Grain.Log", "Incremental: true\nDependencies: []", "select Kilos from Feed.Sack")
+    estate.build()
+    load_all(estate)
+    estate.table("Grain.Log", "Incremental: true\nDependencies: []", "select 1000 as Kilos")
+    if how == "wipe":
+        weaver.wipe("Warehouse/Catalogue")
+    else:
+        estate.build(items="Warehouse/Mill=Warehouse/Trial")
+    assert "--allow-drop Grain.Log" in weaver.build().errors[0]["message"]
+
+
+@on("duckdb")
+def test_the_remedy_for_missing_rows_takes_in_the_readers_in_other_items(estate):
+    start(estate)
+    add_bakery(estate, {"Mill.Log": "Grain.Log"})
+    follower(estate, "Dough.Log", parent="Mill.Log", item="Bakery")
+    estate.build()
+    load_all(estate)
+    estate.query("delete from Grain.Log")
+    remedy = re.search(r"run: weaver (.*?)\. If", findings()["Grain.Log", "load_rows_missing"])[1]
+    assert estate.cli(*shlex.split(remedy)).exit_code == 0
+    assert (ids(estate, "Grain.Log"), findings()) == ([1, 2], {})

@@ -1,6 +1,7 @@
 """Build brings the catalogue and each target to this release's format."""
 
 import json
+from pathlib import Path
 from typing import ClassVar
 
 import pytest
@@ -151,3 +152,14 @@ def test_a_filter_that_format_1_widened_in_other_words_is_changed_only_if_its_au
     assert (respelled(old, new) == new) == is_same
     edited = [normal_form(query.replace("W is", "X is").format(0, "isnull(A, B) is null and V != 0"))]
     assert respelled(old, edited) != edited
+
+
+def test_a_target_that_is_restored_to_before_the_upgrade_keeps_its_rows_and_bookmarks(first):
+    target = Path(".weaver/Mill.duckdb")
+    backup, bookmarks = target.read_bytes(), rows(first, BOOKMARKS)
+    assert weaver.build().succeeded
+    target.write_bytes(backup)
+    assert "disagree" in weaver.load(fault_tolerant=True).nodes[0].messages[0].message
+    assert weaver.build().succeeded
+    assert rows(first, BOOKMARKS) == bookmarks
+    assert weaver.load().status == "succeeded"

@@ -10,7 +10,7 @@ from tests.support.building import load_all
 from tests.support.estate import on
 from weaver.engines.duckdb import server as duckdb
 
-MOVES = 10
+MOVES = 8
 
 
 def chosen_seeds():

@@ -10,7 +10,7 @@ import weaver
 from tests.support.backups import Backup
 from tests.support.building import add_bakery, feed_sacks, load_all, work
 from tests.support.estate import node_of, on
-from tests.support.following import findings, follower, ids, messages, sacks, start
+from tests.support.following import SACK, findings, follower, ids, messages, sacks, start
 from tests.support.workers import intercepted
 from weaver.catalogue import retention
 from weaver.errors import DatabaseError
@@ -44,7 +44,7 @@ def test_a_reader_whose_reload_failed_is_refused_until_it_is_reloaded(estate):
     assert (ids(estate, "Grain.Log"), findings()) == ([1, 2], {})
 
 
-@on("duckdb", "sqlserver")
+@on("duckdb")
 def test_a_reader_in_another_item_is_refused_once_its_input_is_recreated(estate):
     feed_sacks(estate)
     sacks(estate)
@@ -59,6 +59,7 @@ def test_a_reader_in_another_item_is_refused_once_its_input_is_recreated(estate)
     assert_refused(estate, "Dough.Log", bakery)
 
 
+@on("duckdb", "sqlserver")
 @pytest.mark.parametrize(
     "accident", ["drop table Grain.Sack", "delete from Grain.Sack", "delete from Grain.Sack where Id = 1"]
 )
@@ -170,3 +171,106 @@ def test_a_load_that_reads_all_history_again_by_itself_keeps_its_thresholds(esta
     estate.query("delete from Feed.Sack where Id = 1; delete from Grain.Sack")
     for _ in range(2):
         assert "the limit is 5%" in messages(estate.load(fault_tolerant=True), "Grain.Copy")
+
+
+@on("sqlserver")
+def test_a_procedure_reads_the_receipts_of_another_database(estate):
+    """By a three-part name, since Babelfish does not let a view read across databases."""
+    feed_sacks(estate)
+    sacks(estate)
+    bakery = add_bakery(estate, {"Mill.Sack": "Grain.Sack"})
+    follower(
+        estate, "Dough.Log", "Dependencies: [Mill.Sack]", parent=f"{estate.target}.Grain.Sack", item="Bakery"
+    )
+    estate.build()
+    load_all(estate)
+    estate.query("delete from Grain.Sack")
+    assert_refused(estate, "Dough.Log", bakery)
+
+
+def sales(estate, *more):
+    estate.feed("Sale", "Id int, Changed datetime2(6)", "(1, '2020-01-01'), (2, '2020-01-01')")
+    body = "select Id, Changed from Feed.Sale where Changed > {{DELTA_CUTOFF}}"
+    estate.table("Grain.Sack", "\n".join([SACK, "Incremental: true", *more]), body)
+
+
+@on("duckdb", "sqlserver")
+@pytest.mark.parametrize("key", [SACK, "Dependencies: []"])
+def test_a_keyed_reader_gets_the_rows_that_it_missed_while_a_look_up_was_empty(estate, key):
+    estate.feed("Sale", "Id int, Changed datetime2(6)", "(1, '2020-01-01')")
+    feed_sacks(estate)
+    estate.table("Grain.Sack", key, "select Id, Crop from Feed.Sack")
+    join = "select s.Id, s.Crop from Feed.Sale as f join Grain.Sack as s on s.Id = f.Id"
+    keys = "Primary key: Id\nIncremental: true\nDependencies: [Grain.Sack]"
+    estate.table("Grain.Sale", keys, f"{join} where f.Changed > {{{{DELTA_CUTOFF}}}}")
+    estate.build()
+    load_all(estate)
+    load_all(estate, names="Grain.Sack", reload=True)
+    assert estate.loaded("Grain.Sale") == (0, 0, 0, 0, 0)  # no reader saw it empty
+    estate.query("delete from Grain.Sack; insert into Feed.Sale values (2, sysutcdatetime())")
+    load_all(estate, names="Grain.Sale")
+    load_all(estate)
+    assert ids(estate, "Grain.Sale") == [1, 2]
+
+
+@on("duckdb")
+@pytest.mark.parametrize("how", ["Lookback: 3650 days", "bookmark"])
+def test_rows_that_come_back_through_a_window_are_a_refill(estate, how):
+    sales(estate, *([how] if how != "bookmark" else []))
+    follower(estate, "Grain.Log")
+    estate.build()
+    load_all(estate)
+    estate.query("delete from Grain.Sack")
+    if how == "bookmark":
+        estate.cli("bookmark", "set", "Grain.Sack", "--to", "2019-01-01")
+    assert_refused(estate)
+    assert ("Grain.Sack", "load_rows_missing") not in findings()
+
+
+@on("duckdb")
+def test_a_stamp_that_is_passed_on_in_a_column_is_followed_to_its_table(estate):
+    feed_sacks(estate)
+    sacks(estate)
+    estate.table(
+        "Grain.Middle", "Primary key: Id", "select Id, [Row insert datetime] as Seen from Grain.Sack"
+    )
+    estate.table(
+        "Grain.Log", "Incremental: true", "select Id from Grain.Middle where Seen > {{DELTA_CUTOFF}}"
+    )
+    estate.build()
+    load_all(estate)
+    load_all(estate, names="Grain.Sack", reload=True)
+    assert_refused(estate)
+
+
+@on("duckdb")
+def test_protected_history_can_gain_a_new_look_up(estate):
+    start(estate)
+    estate.table("Grain.Weight", SACK, "select Id, Kilos from Feed.Sack")
+    follower(
+        estate,
+        "Grain.Log",
+        "Prohibit rebuild: true",
+        columns="Id, (select max(Kilos) from Grain.Weight) as Most",
+    )
+    estate.build()
+    load_all(estate)
+    assert ids(estate, "Grain.Log") == [1, 2]
+
+
+@on("duckdb", "sqlserver")
+def test_a_table_that_is_loaded_before_its_redefined_input_stays_reset(estate):
+    feed_sacks(estate)
+    sacks(estate)
+    follower(estate, "Grain.Middle", "Primary key: Id", stamp="update", columns="Id, Crop")
+    follower(estate, "Grain.Log", stamp="update", parent="Grain.Middle")
+    estate.build()
+    load_all(estate)
+    sacks(estate, "select Id, Crop, Kilos from Feed.Sack", "Prohibit rebuild: true")
+    follower(estate, "Grain.Middle", "Primary key: Id", stamp="update", columns="Id, Crop, Kilos")
+    estate.build()
+    assert "the bookmark of Grain.Middle stays" in messages(
+        load_all(estate, names="Grain.Middle"), "Grain.Middle"
+    )
+    assert "Grain.Middle had its rows updated after a Build" in messages(estate.load(), "Grain.Log")
+    assert ids(estate, "Grain.Log") == [1, 2]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tests.simulation.warehouse import DIALECT, Warehouses, image_of
 from tests.simulation.world import EPOCH
 from weaver.basics.identity import ObjectId
-from weaver.basics.inputs import Input
+from weaver.basics.inputs import Input, Upset
 from weaver.basics.states import Deletes, Kind, Result, Task
 from weaver.catalogue import definitions, tables
 from weaver.catalogue.database import Database
@@ -84,7 +84,7 @@ LOADS = {
 
 
 def _inputs(load):
-    return tuple(Input(id, id.item) for id in load.parents)
+    return tuple(Input(id, id.item, (Upset.RESTORE, Upset.REFILL)) for id in load.parents)
 
 
 def _target(id, load):

@@ -64,7 +64,8 @@ def find_object(text: str, known: Iterable[ObjectId]) -> ObjectId:
     return found[0]
 
 
-def load_command(id: ObjectId, *flags: str) -> str:
-    """The command that loads one table, for a message."""
+def reload_command(id: ObjectId, items: Iterable[str] = ()) -> str:
+    """The command that reloads one table and its descendants, in its own item and these others."""
+    named = (f"Warehouse/{item}" for item in dict.fromkeys([id.item, *items]))
     pattern = ".".join(map(re.escape, id[1:]))
-    return shlex.join(["weaver", "load", f"Warehouse/{id.item}", "--name", pattern, *flags])
+    return shlex.join(["weaver", "load", *named, "--name", pattern, "--reload", "--descendants"])

@@ -1,12 +1,21 @@
-"""The managed tables whose past an incremental table depends on."""
+"""The managed tables that a table reads, and what it has to know of their past."""
 
+from enum import StrEnum
 from typing import NamedTuple
 
 from weaver.basics.identity import ObjectId
 
 
+class Upset(StrEnum):
+    """What can happen to an input and mislead a reader. The catalogue stores these values."""
+
+    RESTORE = "restore"  # its target went back to an earlier state
+    REFILL = "refill"  # its rows were inserted again, with new stamps and identities
+    RECOVERY = "recovery"  # it got back rows that it had lacked for a time
+    REWRITE = "rewrite"  # its rows were updated because of a Build
+
+
 class Input(NamedTuple):
     id: ObjectId
     database: str
-    minds_refill: bool = True  # whether the reader is misled if the input is emptied and filled again
-    minds_updates: bool = False  # whether it appends each row that the input updates
+    minds: tuple[Upset, ...] = ()  # with none, it matters only whether the input is loaded

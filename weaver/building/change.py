@@ -29,6 +29,7 @@ class Reset(Enum):
     AS_NEW = "to 1900, forgetting all else that its receipts carry"
     TO_START = "to 1900"
     REDEFINED = "to 1900, noting that its rows are those of an earlier definition"
+    STAYS_REDEFINED = "nowhere, with the same note"
     NOWHERE = "nowhere, but the catalogue is told where it is"
     TO_LAST_INSERT = "to the start of the load that wrote the newest row"
     REMOVED = "away"

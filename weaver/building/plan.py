@@ -23,6 +23,7 @@ from weaver.building.snapshot import Snapshot
 from weaver.catalogue import dictionaries, setup, tables
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Locations
+from weaver.catalogue.installed import recording
 from weaver.catalogue.migrations import latest_format
 from weaver.catalogue.views import EXPOSED
 from weaver.engines.inventory import Inventory, folded
@@ -103,13 +104,20 @@ def plan_build(catalogue: Database, request: Request) -> BuildPlan:
     compiler = Compiler(project, shapes, engine, request.lakehouses)
     consent = Consent(snapshot, request.may_drop)
     planner = Planner(compiler, snapshot, consent)
-    preparations = [_preparation(project.items[item], snapshot, shapes) for item in request.bindings]
+    preparations = [
+        _preparation(project.items[item], project.objects, snapshot, shapes) for item in request.bindings
+    ]
     objects = _objects(request, planner)
     preparations += _upstream_migrations(request, snapshot, objects)
     read, removed, procedures = _everything_read(request, snapshot, compiler), [], []
     declared, notices = [action.change for action in objects], project.notices()
     for item, target in request.bindings.items():
-        recorded = {id: each.rules.kind for id, each in snapshot.definitions.items() if id.item == item}
+        strays = snapshot.strays(item, project.objects)
+        recorded = {
+            id: each.rules.kind
+            for id, each in snapshot.definitions.items()
+            if id.item == item and id not in strays
+        }
         places = {id: shapes.targets.of(id) for id in recorded if id not in project.objects}
         gone = [Change(id, name, found=snapshot.found(id, name, recorded[id])) for id, name in places.items()]
         own, held = [each for each in declared if each.id.item == item], snapshot.held.relations(target)
@@ -132,7 +140,9 @@ def plan_build(catalogue: Database, request: Request) -> BuildPlan:
     return BuildPlan(request, snapshot, planner, preparations, removed, objects, procedures, notices)
 
 
-def _preparation(item: Item, snapshot: Snapshot, shapes: Shapes) -> Preparation:
+def _preparation(
+    item: Item, declared: Collection[ObjectId], snapshot: Snapshot, shapes: Shapes
+) -> Preparation:
     """The schemas, receipts, catalogue views and entry procedures that an item's target lacks."""
     catalogue, held = snapshot.catalogue, snapshot.held
     target = catalogue.beside(shapes.targets[item.name])
@@ -141,8 +151,9 @@ def _preparation(item: Item, snapshot: Snapshot, shapes: Shapes) -> Preparation:
     statements = setup.prepare_target(target, catalogue, held, new=is_new)
     for name in (*EXPOSED, "Receipt") if statements else ():
         shapes.expect(target.table(name))
-    if is_new and held.find(target.table("Installed")):  # its tables are adopted, whoever built them
-        statements.append(target.sql("delete from _.Installed"))
+    statements += [
+        each for id in snapshot.strays(item.name, declared) for each in recording(target, id, None)
+    ]
     present = {*map(str.lower, held.schemas(target.name))}
     for schema in (each for each in item.schemas if each.lower() not in present):
         statements += target.dialect.create_schema(target.name, schema)
@@ -233,15 +244,20 @@ def _checking_readers(snapshot: Snapshot, *groups: list[Action]) -> list[list[Ac
     changes, sql = [action.change for group in groups for action in group], snapshot.catalogue.dialect
     own = {folded(each.name) for each in changes if each.kind or each.does(Verb.DROP)}
     readings = [
-        Reading(TableName(target, *parts[:2]), TableName(target, *parts[2:]), column)
+        Reading(what, TableName(target, *parts[:2]), TableName(target, *parts[2:]), column)
         for target in {each.name.database for each in changes if each.is_work}
-        for *parts, column in snapshot.held.rows(target, sql.view_readings_query)
+        for what, *parts, column in snapshot.held.rows(target, sql.dependants_query)
     ]
     foreign = [each for each in readings if folded(each.view) not in own]
 
     def checked(change: Change) -> Change:
         columns = change.columns
-        return held_up(change, foreign, [*columns.retyped(sql), *names(columns.removed)] if columns else ())
+        return held_up(
+            change,
+            foreign,
+            [*columns.retyped(sql), *names(columns.removed)] if columns else (),
+            copies=sql.widens_by_copying,
+        )
 
     return [[action._replace(change=checked(action.change)) for action in group] for group in groups]
 

@@ -97,7 +97,11 @@ def _alterations(live: Relation, target: Target, columns: Difference, sql: Diale
 def _receipt(change: Change, snapshot: Snapshot) -> dict[Variable, object] | None:
     match change.reset:
         case Reset.AS_NEW:
-            return {v.BOOKMARK: START_OF_TIME, v.IS_RESET: 0} | dict.fromkeys(
+            # Receipts that never had a stamp would take the next filling for the table's first.
+            had_rows = (
+                {v.WRITTEN: START_OF_TIME} if change.found.relation and not change.found.definition else {}
+            )
+            return {v.BOOKMARK: START_OF_TIME, v.IS_RESET: 0, **had_rows} | dict.fromkeys(
                 [v.WINDOW, v.FINGERPRINT, v.FILLED, v.STORED]
             )
         case Reset.TO_LAST_INSERT if not change.refusal:
@@ -107,6 +111,8 @@ def _receipt(change: Change, snapshot: Snapshot) -> dict[Variable, object] | Non
             return {v.BOOKMARK: START_OF_TIME}
         case Reset.REDEFINED:
             return {v.BOOKMARK: START_OF_TIME, v.IS_RESET: 1}
+        case Reset.STAYS_REDEFINED:
+            return {v.IS_RESET: 1}
         case Reset.NOWHERE:
             return {}
         case Reset.REMOVED:  # whatever writes its rows from now on will not count them

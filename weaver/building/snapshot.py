@@ -1,7 +1,7 @@
 """What is installed before a Build: the catalogue's records, and what the targets hold. It only reads."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -17,6 +17,8 @@ from weaver.engines.inventory import Inventory, folded
 from weaver.project.companions import COMPANIONS
 from weaver.sql.types import Relation, TableName
 
+_FIRST_TIMED_GENERATION = 10**12
+
 
 class Found(NamedTuple):
     """All that the snapshot has about one object."""
@@ -28,6 +30,7 @@ class Found(NamedTuple):
     has_fence: bool = False
     has_program: bool = False
     signature: str = ""  # of the definition that its target records
+    is_moved: bool = False  # the catalogue does not have its item in this target yet
 
     @property
     def is_unrecorded(self) -> bool:
@@ -70,8 +73,9 @@ class Snapshot:
         return targets, estate.objects, read_definitions(self.catalogue)
 
     def _read_installed(self, held: Inventory) -> dict[ObjectId, Installed]:
-        bound = [(item, name) for item, name in self._bindings.items() if self.targets.get(item) == name]
-        each = (read_installed(Database(held.server, name), item, held) for item, name in bound)
+        each = (
+            read_installed(self.catalogue.beside(name), item, held) for item, name in self._bindings.items()
+        )
         return {id: installed for found in each for id, installed in found.items()}
 
     def _trust_targets(self) -> int:
@@ -88,7 +92,9 @@ class Snapshot:
                 and id.item in self._bindings
                 and not self._installed.get(id, Installed()).signature
             ):
-                self.definitions[id] = copies[id]._replace(body=[])  # it may hold rows of any definition
+                # Its target is from before format 3, whose generations are times. Any since then is lost.
+                body = copies[id].body if copies[id].latest < _FIRST_TIMED_GENERATION else []
+                self.definitions[id] = copies[id]._replace(body=body, program="")
         # By the clock too, since a restored catalogue has forgotten the latest numbers.
         latest = max((each.latest for each in (*copies.values(), *self.definitions.values())), default=0)
         return max(latest + 1, time.time_ns() // 1_000_000)
@@ -106,12 +112,30 @@ class Snapshot:
         return Found(
             facts,
             definition,
-            None if is_validation else find(name),
+            None if is_validation else self._with_recorded_types(find(name), definition),
             tuple(table.name for each, table in companions if table and each.matches(table)),
             has_fence=all(map(find, ledger)),
             has_program=self.held.has_program(Task(kind) if is_validation else Task.LOAD, name),
             signature=self._installed.get(id, Installed()).signature,
+            is_moved=self.targets.get(id.item) != name.database and not facts,
         )
+
+    def _with_recorded_types(self, live: Relation | None, was: Definition | None) -> Relation | None:
+        """Some engines keep a column's T-SQL type in its comment, which a user may have replaced."""
+        sql, recorded = self.catalogue.dialect, was.stored if was else {}
+        types = {(name, sql.unnoted(type)): type for name, type in recorded.items()}
+        return live and live._replace(
+            columns=tuple(c._replace(type=types.get((c.name, c.type), c.type)) for c in live.columns)
+        )
+
+    def strays(self, item: str, declared: Collection[ObjectId]) -> list[ObjectId]:
+        """What another catalogue built in an item's new target, and the project does not declare."""
+        is_new = self.targets.get(item) != self._bindings[item]
+        return [
+            id
+            for id in self._installed
+            if is_new and id.item == item and id not in declared and id not in self.facts
+        ]
 
     def ask(self, aggregate: str, name: TableName) -> Any:
         query = f"select {aggregate} from {self.catalogue.dialect.table(name)}"

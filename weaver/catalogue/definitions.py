@@ -17,7 +17,8 @@ from weaver.errors import CommandError, did_you_mean
 from weaver.program.steps import Program
 from weaver.program.strategies import STRATEGIES
 from weaver.program.strategies.base import Strategy
-from weaver.sql.types import Column, TableName
+from weaver.program.target import HASH
+from weaver.sql.types import Column, SqlType, TableName
 
 MOST_LISTED = 500  # the most names in one `in (…)`
 NAMES = "[Item name], [Schema name], [Object name]"  # the columns that hold an `ObjectId`
@@ -44,6 +45,11 @@ class Facts(NamedTuple):
     def strategy(self) -> type[Strategy]:
         assert self.load
         return STRATEGIES[self.load]
+
+    @property
+    def minded(self) -> list[Input]:
+        """The inputs whose state its loads record."""
+        return [each for each in self.inputs if each.minds]
 
     @property
     def is_validation(self) -> bool:
@@ -88,6 +94,13 @@ class Definition(NamedTuple):
     @property
     def columns(self) -> tuple[Column, ...]:
         return self.results[0] if self.results else ()
+
+    @property
+    def stored(self) -> dict[str, SqlType]:
+        """The type of each column that its body or its hashed keys give it."""
+        return {name: HASH for name, *_ in self.rules.hashed} | {
+            each.name: each.type for each in self.columns
+        }
 
     @property
     def latest(self) -> int:

@@ -3,10 +3,11 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from weaver.basics.identity import ObjectId, load_command
+from weaver.basics.graphs import reach
+from weaver.basics.identity import ObjectId, reload_command
 from weaver.basics.text import iso
 from weaver.catalogue.database import Database
-from weaver.catalogue.definitions import Estate, Facts
+from weaver.catalogue.definitions import Estate
 from weaver.catalogue.health import Flaw
 from weaver.catalogue.standing import Standing, compare_standings, missing_rows, read_standings, upsets
 from weaver.catalogue.workflows import Workflows
@@ -35,7 +36,7 @@ def doubts(catalogue: Database, estate: Estate, item: str, tables: Sequence[Obje
             yield id, "load_unrecorded", _LOST.format("The catalogue")
     counted = [id for id in tables if estate.objects[id].signature]  # earlier formats kept no count
     for id, (now, then) in missing_rows(target, counted).items():
-        remedy = _refill(id, estate.objects[id], standings[id][1])
+        remedy = _refill(estate, id, standings[id][1])
         yield (
             id,
             "load_rows_missing",
@@ -45,10 +46,24 @@ def doubts(catalogue: Database, estate: Estate, item: str, tables: Sequence[Obje
         if estate.objects[id].strategy.can_reread:
             yield id, "load_input_changed", f"{upset} since this table last read it. Run weaver load."
         else:
-            yield id, "load_out_of_step", upset + consequence(id)
+            yield id, "load_out_of_step", upset + consequence(id, _items_below(estate, id))
 
 
-def _refill(id: ObjectId, facts: Facts, standing: Standing) -> str:
+def _items_below(estate: Estate, id: ObjectId) -> list[str]:
+    """Those that a reload has to take in. One with a table of the same name is left for the user to name."""
+    items = {each.item for each in reach([id], estate.children.__getitem__)}
+    return sorted(
+        items
+        - {
+            each.item
+            for each in estate.objects
+            if each.local.lower() == id.local.lower() and estate.objects[each].load
+        }
+    )
+
+
+def _refill(estate: Estate, id: ObjectId, standing: Standing) -> str:
+    facts = estate.objects[id]
     if not facts.static and (
         facts.strategy.is_rebuildable or (facts.strategy.can_reread and standing.bookmark == START_OF_TIME)
     ):
@@ -57,7 +72,7 @@ def _refill(id: ObjectId, facts: Facts, standing: Standing) -> str:
     again = (
         f"{set_to} 1900-01-01, then weaver load"
         if facts.strategy.can_reread
-        else load_command(id, "--reload", "--descendants")
+        else reload_command(id, _items_below(estate, id))
     )
     return (
         f"To read them again, run: {again}. If they were meant to go, run: {set_to} {iso(standing.bookmark)}"

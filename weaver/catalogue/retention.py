@@ -49,7 +49,7 @@ def _prune_target(
 ) -> None:
     target, readers = (
         catalogue.beside(name),
-        {id: f.inputs for id, f in estate.objects.items() if f.inputs},
+        {id: f.minded for id, f in estate.objects.items() if f.minded},
     )
     if any(estate.targets[id.item] == name for id in readers):
         target.write(_superseded(target, "Input", before, spared))

@@ -50,7 +50,7 @@ def read_standings(
 def upsets(catalogue: Database, estate: Estate, readers: Iterable[ObjectId]) -> dict[ObjectId, str]:
     """For each reader that is out of step with an input, what its next load will find."""
     found = {}
-    for id in (id for id in readers if estate.objects[id].inputs):
+    for id in (id for id in readers if estate.objects[id].minded):
         target = catalogue.beside(estate.targets[id.item])
         ledger = Ledger(target.dialect, id, target.name)
         steps = [*ledger.read(), *Inputs(target.dialect, ledger, estate.objects[id].inputs).read()]

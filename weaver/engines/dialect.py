@@ -19,8 +19,8 @@ class Dialect(Vocabulary):
     primary_keys_query: str  # schema, table and column, in the key's order
     routines_query: str | None = None  # schema, name and kind of each that has to be dropped by name
     foreign_keys_query: str | None = None  # schema, table and name of each that blocks dropping its tables
-    # Where a view blocks changes to what it reads: its schema and name, the table's, and the column
-    view_readings_query: str | None = None
+    # What blocks changes to a table: its description, its schema and name if a view, the table's, the column
+    dependants_query: str | None = None
     # Each gives an object's schema and name, then an `Attachment`: a row for each column that it needs.
     attachments_queries: Sequence[str] = ()
     widens_by_copying = False  # if so, a table that is widened is a new table

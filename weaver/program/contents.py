@@ -1,6 +1,7 @@
 """What a receipt says of its table's rows, so that its readers and `health` can tell what became of them."""
 
 from weaver.program import variables as v
+from weaver.program.ledger import Ledger
 from weaver.program.steps import Assign, Comment, Step, Variable, when
 from weaver.program.target import Target
 from weaver.program.vocabulary import Vocabulary
@@ -18,23 +19,34 @@ def choose_stamp(sql: Vocabulary, *earlier: Variable) -> Step:
     return Assign([v.STAMP], [sql.earlier(latest, -TICK)])
 
 
-def count_stored(target: Target, sql: Vocabulary, *, reads_all: bool) -> list[Step]:
+def count_stored(target: Target, sql: Vocabulary, ledger: Ledger, *, reads_all: bool) -> list[Step]:
     """Before the write. A load that puts back missing rows gives them new stamps, and so begins a filling."""
-    is_new = f"{v.RELOAD} <> 0 or {sql.count_rows} < {v.STORED}"
-    is_new += f" or ({sql.count_rows} = 0 and {v.FILLED} is null)"
-    filled = (
-        f"case when {is_new}\n    then {v.STAMP} else coalesce({v.FILLED}, {sql.literal(START_OF_TIME)}) end"
-    )
-    count = Assign([v.FILLED, v.STORED], [filled, sql.count_rows], f"from {sql.table(target.name)}")
+    table, found, first = sql.table(target.name), sql.count_rows, sql.literal(START_OF_TIME)
+    is_short = f"{found} + coalesce({v.CLEARED}, 0) < {v.STORED} or ({found} = 0 and {v.FILLED} is null)"
+    # A load of a window may have put back only some of them, and `health` is to go on naming the rest.
+    still_short = f"{v.LOADED} = 1 and {found} < {v.STORED} - {v.ROWS_INSERTED}"
+    values = {
+        v.RECOVERED: f"case when {is_short}\n    then {v.STAMP} else {v.RECOVERED} end",
+        v.FILLED: f"case when {v.WRITTEN} is not null and ({v.RELOAD} <> 0\n    or {is_short})"
+        f"\n    then {v.STAMP} else coalesce({v.FILLED}, {first}) end",
+        v.STORED: found
+        if reads_all
+        else f"case when {still_short}\n    then {v.STORED} - {v.ROWS_INSERTED} else {found} end",
+    }
+    count = Assign(list(values), list(values.values()), f"from {table}")
     comment = Comment("Count the stored rows. If some have gone, this load begins a new filling.")
     if reads_all:
         return [comment, count]
-    is_known = f"{v.LOADED} = 1 and {v.STORED} is not null and {v.FILLED} is not null"
-    return [
-        comment,
-        Assign([_RECOUNT], [f"case when {is_known} then 0 else 1 end"]),
-        when(_RECOUNT, then=[count]),
-    ]
+    # Counting a large table is slow, so it is done only when this load may be reading old rows again.
+    rereads = [f"{v.SINCE} < {ledger.furthest_bookmark()}"]
+    if target.key and (not target.table.windows or any(each.lookback for each in target.table.windows)):
+        rereads.append(f"not exists (select 1 from {table})")
+    recount = f"""case
+    when {v.LOADED} = 0 or {v.STORED} is null or {v.FILLED} is null then 1
+    when {v.ROWS_INSERTED} = 0 then 0
+    when {" or ".join(rereads)} then 1
+end"""
+    return [comment, Assign([_RECOUNT], [recount]), when(_RECOUNT, then=[count])]
 
 
 def note_changes(target: Target, sql: Vocabulary, *, lost: str) -> list[Step]:
@@ -46,10 +58,10 @@ def note_changes(target: Target, sql: Vocabulary, *, lost: str) -> list[Step]:
     values = {
         **_warning_of_deletes(target, sql, lost),
         v.REWRITTEN: f"case when {is_rewrite} then {v.STAMP} else {v.REWRITTEN} end",
-        v.WRITTEN: f"case when {changed} or {v.FILLED} = {v.STAMP} or {v.WRITTEN} is null"
+        v.WRITTEN: f"case when {changed} or {v.STAMP} in ({v.FILLED}, {v.RECOVERED}) or {v.WRITTEN} is null"
         f"\n    then {v.STAMP} else {v.WRITTEN} end",
         v.STORED: "null" if table.may_write_itself else stored,
-        v.IS_RESET: "0",
+        v.IS_RESET: f"case when {v.UNLOADED} is null then 0 else 1 end" if table.inputs else "0",
     }
     return [Comment("Note what the table now holds."), Assign(list(values), list(values.values()))]
 

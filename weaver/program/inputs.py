@@ -6,14 +6,14 @@ the stamp of the input's last write. The next load holds that against the input'
 
 from collections.abc import Sequence
 
-from weaver.basics.identity import ObjectId, load_command
-from weaver.basics.inputs import Input
+from weaver.basics.identity import ObjectId, reload_command
+from weaver.basics.inputs import Input, Upset
 from weaver.program import variables as v
 from weaver.program.ledger import NAMES, Ledger
-from weaver.program.steps import Assign, Comment, Run, Step, Variable
+from weaver.program.steps import Assign, Comment, Copy, Not, Run, Set, Step, Variable, when
 from weaver.program.vocabulary import Vocabulary
 from weaver.sql.standard import wrapped
-from weaver.sql.types import BIGINT, DATETIME, START_OF_TIME, Column, SqlType, TableName
+from weaver.sql.types import BIGINT, DATETIME, INT, START_OF_TIME, Column, SqlType, TableName
 
 _FENCE, _INPUT = Column("Fence number", BIGINT), Column("Input", SqlType("nvarchar", 400))
 _READ = Column("Input written datetime", DATETIME)
@@ -27,7 +27,7 @@ INPUT = (
 )
 
 UPSET = Variable("upset", v.FAULT.type)  # what has become of an input, as the start of a sentence
-UNLOADED = Variable("unloaded", v.FAULT.type)  # an input whose rows are those of an earlier definition
+_IS_NEW = Variable("is_new", INT)
 
 
 class Inputs:
@@ -36,11 +36,37 @@ class Inputs:
     def __init__(self, sql: Vocabulary, ledger: Ledger, inputs: Sequence[Input]) -> None:
         self._sql, self._ledger = sql, ledger
         self._table = sql.table(TableName(ledger.database, "_", "Input"))
-        self._inputs = {Variable(f"input_{number}", DATETIME): each for number, each in enumerate(inputs, 1)}
+        self._all, minded = inputs, (each for each in inputs if each.minds)
+        self._inputs = {Variable(f"input_{number}", DATETIME): each for number, each in enumerate(minded, 1)}
         self.stamps = list(self._inputs)
 
+    def find_unloaded(self) -> list[Step]:
+        """Sets `UNLOADED` for a load that follows a Build, if an input has not had its own yet."""
+        sql, ledger, arms = self._sql, self._ledger, []
+        for input in self._all:
+            receipts, number = (
+                f"from {self._receipts(input)} where {ledger.about(input.id)}",
+                sql.column(_FENCE),
+            )
+            is_reset = f"{ledger.field(v.IS_RESET)} = 1 and coalesce({ledger.field(v.STORED)}, 1) > 0"
+            is_latest = f"{number} = (\n        select max({number}) {receipts})"
+            found = f"select 1 {receipts}\n        and {is_reset} and {is_latest}"
+            arms.append(f"\n    when exists ({found})\n    then {sql.literal(input.id.local)}")
+        if not arms:
+            return []
+        return [
+            Comment("After a Build, its rows are only right once those of its inputs are."),
+            Copy(_IS_NEW, v.IS_RESET),
+            when(Not(v.LOADED), then=[Set(_IS_NEW, 1)]),
+            when(_IS_NEW, then=[Assign([v.UNLOADED], [f"case{''.join(arms)}\nend"])]),
+        ]
+
+    def _receipts(self, input: Input) -> str:
+        spell = self._sql.table if input.database == self._ledger.database else self._sql.foreign
+        return spell(TableName(input.database, "_", "Receipt"))
+
     def read(self) -> list[Step]:
-        """After the reader's own receipt is read. Sets `stamps`, `UPSET` and `UNLOADED`."""
+        """After the reader's own receipt is read. Sets `stamps` and `UPSET`."""
         return [
             step
             for stamp, input in self._inputs.items()
@@ -52,8 +78,7 @@ class Inputs:
 
     def _read(self, stamp: Variable, input: Input) -> Step:
         sql, ledger = self._sql, self._ledger
-        spell = sql.table if input.database == ledger.database else sql.foreign
-        receipts, number = spell(TableName(input.database, "_", "Receipt")), sql.column(_FENCE)
+        receipts, number = self._receipts(input), sql.column(_FENCE)
         named = f"{sql.column(_INPUT)} = {sql.literal(str(input.id))}"
         rest = f"""\
 from {receipts} as r
@@ -62,47 +87,41 @@ left join {self._table} as i on {ledger.about(alias="i")}
         select max({number}) from {self._table} where {ledger.about()})
 where {ledger.about(input.id, "r")} and r.{number} = (
     select max({number}) from {receipts} where {ledger.about(input.id)})"""
-        written, filled, is_reset, stored = (
-            ledger.field(each, "r") for each in (v.WRITTEN, v.FILLED, v.IS_RESET, v.STORED)
-        )
+        written, filled, stored = (ledger.field(each, "r") for each in (v.WRITTEN, v.FILLED, v.STORED))
         arms = "".join(
             f"\n    when {test}\n    then {sql.literal(f'{input.id.local} {happened}')}"
             for test, happened in self._upsets(input, receipts)
         )
-        is_unloaded = f"{is_reset} = 1 and coalesce({stored}, 1) > 0"
         # While an input is empty and waits to be filled, its reader keeps the record of the last filling.
         is_emptied = f"{filled} is null and {stored} is null"
         values = {
             stamp: f"case when not ({is_emptied}) then {written}"
             f"\n    when {v.LOADED} = 1 then {sql.column(_READ, 'i')} end",
             UPSET: f"case\n    when {v.LOADED} = 0 then null{arms}\n    else {UPSET} end",
-            UNLOADED: f"case when {is_unloaded} then {sql.literal(input.id.local)} else {UNLOADED} end",
         }
         return Assign(list(values), list(values.values()), rest)
 
     def _upsets(self, input: Input, receipts: str) -> list[tuple[str, str]]:
-        sql, ledger, recorded = self._sql, self._ledger, self._sql.column(_READ, "i")
+        sql, ledger, first = self._sql, self._ledger, self._sql.literal(START_OF_TIME)
+        recorded, has_record = sql.column(_READ, "i"), f"{sql.column(_FENCE, 'i')} is not null"
+        filled, recovered, rewritten = (
+            ledger.field(each, "r") for each in (v.FILLED, v.RECOVERED, v.REWRITTEN)
+        )
         # A table that was adopted, or that has a new input, has no record. Its bookmark stands in for one.
-        read = f"case when {sql.column(_FENCE, 'i')} is null then {v.BOOKMARK} else {recorded} end"
-        upsets = []
-        if input.database != ledger.database:  # a restore of their one target takes both tables back
-            written = ledger.field(v.WRITTEN, "p")
-            has = f"exists (select 1 from {receipts} as p\n        where {ledger.about(input.id, 'p')} and "
-            has_earlier = f"{has}coalesce({written}, {sql.literal(START_OF_TIME)}) < {recorded})"
-            is_lost = f"{has_earlier}\n    and not {has}{written} = {recorded})"
-            upsets.append(
-                (
-                    f"{ledger.field(v.FILLED, 'r')} is not null and {is_lost}",
-                    "was restored to an earlier state",
-                )
-            )
-        if input.minds_refill:
-            upsets.append((f"{ledger.field(v.FILLED, 'r')} > {read}", "was emptied and filled again"))
-        if input.minds_updates:
-            upsets.append(
-                (f"{ledger.field(v.REWRITTEN, 'r')} > {read}", "had its rows updated after a Build")
-            )
-        return upsets
+        read = f"case when {has_record} then {recorded} else {v.BOOKMARK} end"
+        written = ledger.field(v.WRITTEN, "p")
+        has = f"exists (select 1 from {receipts} as p\n        where {ledger.about(input.id, 'p')} and "
+        is_lost = f"{has}coalesce({written}, {first}) < {recorded})\n    and not {has}{written} = {recorded})"
+        upsets = {
+            Upset.RESTORE: (f"{filled} is not null and {is_lost}", "was restored to an earlier state"),
+            Upset.REFILL: (f"{filled} > {read}", "was emptied and filled again"),
+            Upset.RECOVERY: (
+                f"{has_record} and {recovered} > coalesce({recorded}, {first})",
+                "got back rows that it lacked",
+            ),
+            Upset.REWRITE: (f"{rewritten} > {read}", "had its rows updated after a Build"),
+        }
+        return [upsets[each] for each in input.minds]
 
     def record(self) -> list[Step]:
         """In the transaction that moves the reader's fence."""
@@ -116,10 +135,10 @@ where {ledger.about(input.id, "r")} and r.{number} = (
         return [Comment("Record the state in which it read each input."), Run(insert)] if rows else []
 
 
-def consequence(reader: ObjectId) -> str:
+def consequence(reader: ObjectId, items: Sequence[str] = ()) -> str:
     """The rest of the sentence that `UPSET` starts, for an append-only reader."""
     return (
         f" since {reader.local} last read it. That table is append-only, and could take the same rows twice. "
-        f"To fill it anew, run: {load_command(reader, '--reload', '--descendants')}. "
+        f"To fill it anew, run: {reload_command(reader, items)}. "
         "To keep its rows, say where it is to go on with weaver bookmark set."
     )

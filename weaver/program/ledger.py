@@ -34,12 +34,20 @@ _FIELDS = {
     v.HAS_REJECTS: Column("Has rejects", INT),
     v.WRITTEN: Column("Written datetime", DATETIME),
     v.FILLED: Column("Filled datetime", DATETIME),
+    v.RECOVERED: Column("Recovered datetime", DATETIME),
     v.REWRITTEN: Column("Rewritten datetime", DATETIME),
     v.IS_RESET: Column("Is reset", INT),
     v.STORED: Column("Rows stored", BIGINT),
     v.WARNING: Column("Warning", v.WARNING.type),
 }
-_CONTENTS = (v.WRITTEN, v.FILLED, v.REWRITTEN, v.IS_RESET, v.STORED)  # `program/contents.py` keeps these
+_CONTENTS = (
+    v.WRITTEN,
+    v.FILLED,
+    v.RECOVERED,
+    v.REWRITTEN,
+    v.IS_RESET,
+    v.STORED,
+)  # `program/contents.py` keeps these
 # Every receipt repeats these, changed or not, so that the latest one alone gives the table's state.
 _CARRIED = (v.BOOKMARK, v.WINDOW, v.FINGERPRINT, v.HAS_REJECTS, *_CONTENTS)
 _FENCE_READ, _FENCE_HELD = Variable("fence_read", BIGINT), Variable("fence_held", BIGINT)
@@ -104,6 +112,9 @@ class Ledger:
         newest += f"\n        and {self.field(field)} <= {up_to}" if up_to else ""
         where = f"where {self.about(id)} and {self._number} = ({newest})"
         return f"(select max({self.field(field)}) from {self.receipts}\n    {where})"
+
+    def furthest_bookmark(self) -> str:
+        return f"(select max({self.field(v.BOOKMARK)}) from {self.receipts} where {self.about()})"
 
     def read(self) -> list[Step]:
         """Read the fence and the latest receipt. If this workflow has a receipt already, return that."""

@@ -5,7 +5,7 @@ from datetime import timedelta
 from weaver.basics.states import ErrorNumber, LoadKind
 from weaver.program import variables as v
 from weaver.program.contents import choose_stamp
-from weaver.program.inputs import UNLOADED, UPSET, Inputs, consequence
+from weaver.program.inputs import UPSET, Inputs, consequence
 from weaver.program.ledger import Ledger
 from weaver.program.steps import Assign, Comment, Copy, Step, Variable, when
 from weaver.program.throwing import check
@@ -35,14 +35,18 @@ class Position:
 
     def verify(self) -> list[Step]:
         """Go back, if reading on from the bookmark could miss rows. Then choose the stamp."""
-        stamp = [Comment("Stamps never go back."), choose_stamp(self.sql, v.WRITTEN, v.NOT_BEFORE)]
+        stamp = [
+            *self.inputs.find_unloaded(),
+            Comment("Stamps never go back."),
+            choose_stamp(self.sql, v.WRITTEN, v.NOT_BEFORE),
+        ]
         if not self.table.header.incremental:
             return stamp
         sql, first = self.sql, self.sql.literal(START_OF_TIME)
         is_ahead = f"{v.SINCE} > {v.STARTED}"
         warning = f"case when {is_ahead} then {sql.literal(_WENT_BACK)} end"
         back_to = f"coalesce({self.ledger.latest(self.table.id, v.BOOKMARK, str(v.STARTED))}, {first})"
-        if self.table.inputs:
+        if self.inputs.stamps:
             reread = sql.literal(f" since {self.table.id.local} last read it, so this load read all history.")
             warning = f"case when {UPSET} is not null then concat({UPSET}, {reread})\n    else {warning} end"
             back_to = f"case when {UPSET} is not null then {first} else {back_to} end"
@@ -65,7 +69,20 @@ class Position:
         return [Comment("Open the window."), self._set_cutoffs()] if self.table.windows else []
 
     def advance(self) -> list[Step]:
-        return [Copy(v.BOOKMARK, v.STARTED)]
+        return self._move_to(v.STARTED)
+
+    def _move_to(self, bookmark: Variable) -> list[Step]:
+        move: list[Step] = [Copy(v.BOOKMARK, bookmark)]
+        if not (self.table.inputs and self.table.header.incremental):
+            return move
+        waits = self.sql.literal(
+            f" has not been loaded since it was built, so the bookmark of {self.table.id.local} stays."
+        )
+        hold: list[Step] = [
+            Copy(v.BOOKMARK, v.SINCE),
+            Assign([v.WARNING], [f"concat({v.UNLOADED}, {waits})"]),
+        ]
+        return [when(v.UNLOADED, then=hold, otherwise=move)]
 
     def _set_cutoffs(self) -> Step:
         values = [cutoff(window, str(v.SINCE), self.sql) for window in self.table.windows]
@@ -82,7 +99,7 @@ class AppendPosition(Position):
     def verify(self) -> list[Step]:
         sql, id, inputs = self.sql, self.table.id, self.inputs
         stamp = choose_stamp(sql, v.WRITTEN, v.NOT_BEFORE, v.SINCE, *inputs.stamps)
-        steps: list[Step] = [*inputs.read(), Comment("Stamps never go back."), stamp]
+        steps: list[Step] = [*inputs.read(), *inputs.find_unloaded(), Comment("Stamps never go back."), stamp]
         if inputs.stamps:
             unloaded = sql.literal(
                 f" has not been loaded since it was built, and {id.local} is append-only, "
@@ -90,7 +107,7 @@ class AppendPosition(Position):
             )
             fault = f"""case
     when {UPSET} is not null then concat({UPSET}, {sql.literal(consequence(id))})
-    when {UNLOADED} is not null and {v.LOADED} = 0 then concat({UNLOADED}, {unloaded})
+    when {v.UNLOADED} is not null and {v.LOADED} = 0 then concat({v.UNLOADED}, {unloaded})
 end"""
             steps += check(ErrorNumber.OUT_OF_STEP, fault)
         elif self.table.windows:
@@ -154,7 +171,7 @@ class DatasetPosition(Position):
         return [*steps, Assign([_NEXT_BOOKMARK], [sql.extreme("min", starts)])]
 
     def advance(self) -> list[Step]:
-        return [Copy(v.BOOKMARK, _NEXT_BOOKMARK)]
+        return self._move_to(_NEXT_BOOKMARK)
 
 
 _POSITIONS = {Table: Position, RawTable: RawPosition, DatasetTable: DatasetPosition}

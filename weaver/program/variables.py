@@ -45,10 +45,14 @@ FINGERPRINT = Variable("fingerprint", SqlType("varchar", 64))  # of the pepper
 HAS_REJECTS = Variable("has_rejects", INT)  # whether the table of rejects exists
 STAMP = Variable("stamp", DATETIME)  # for the rows that this load writes
 WRITTEN = Variable("written", DATETIME)  # the stamp of the last load that wrote anything
-FILLED = Variable("filled", DATETIME)  # that of the last load that found it emptied; null until it is loaded
+FILLED = Variable(
+    "filled", DATETIME
+)  # that of the last load that filled it again; null while it waits for one
+RECOVERED = Variable("recovered", DATETIME)  # that of the last load that found rows missing
 REWRITTEN = Variable("rewritten", DATETIME)  # that of the last load that updated rows because of a Build
 IS_RESET = Variable("is_reset", INT)  # whether its rows are still those of an earlier definition
 STORED = Variable("stored", BIGINT)  # how many rows the loads have left in it
+UNLOADED = Variable("unloaded", SqlType("nvarchar", 400))  # an input whose rows are of an earlier definition
 CLEARED = Variable("cleared", BIGINT)  # the rows that a reload removed
 WRITING = Variable("writing", INT)  # whether its transaction is open
 UNDONE = Variable("undone", INT)  # whether a refused reload was rolled back

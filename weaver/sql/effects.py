@@ -4,6 +4,7 @@ Columns are followed by name alone, through the select lists of the query, its C
 That can name too many, but never too few. Wherever the rows themselves might change, the answer is None.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -94,7 +95,7 @@ def changed_columns(
 ) -> set[str] | None:
     """`upstream` are the changed columns of the `tables` that it reads. All names are in lower case."""
     old, new = _joined(old, tables), _joined(new, tables)
-    is_implicit = _is_implicit(new, language)
+    is_implicit = _is_implicit(new, tables, language)
     if old == new and not (upstream and (is_implicit or has_star(new) or _mentions(new, upstream))):
         return set()
     before, after = _Query(old), _Query(new)
@@ -106,7 +107,10 @@ def changed_columns(
             return None
         edited |= {_bare(each.name) for each in edits}
         # A column that is merely selected, or no longer, means what it did wherever else it is named.
-        redefined |= {_bare(each.name) for each in edits if not _is_itself(each)}
+        names = Counter(_bare(each.name) for each in edits)
+        redefined |= {
+            _bare(each.name) for each in edits if not _is_itself(each) or names[_bare(each.name)] > 1
+        }
     return _spread(after, edited, redefined)
 
 
@@ -121,8 +125,7 @@ def _edits(was: _List, now: _List, language: str) -> list[Output] | None:
 
 def _spread(query: _Query, edited: set[str], redefined: set[str]) -> set[str] | None:
     items = [(one, each) for one in query.lists for each in one.items]
-    while more := {_bare(each.name) for _, each in items if _mentions(each.value, redefined)} - redefined:
-        redefined |= more
+    redefined = redefined | _computed_from(query, redefined)
     if "" in redefined or _mentions(query.frame, redefined) or has_star(query.frame):
         return None
     for one, each in items:
@@ -134,6 +137,18 @@ def _spread(query: _Query, edited: set[str], redefined: set[str]) -> set[str] | 
                 return None
             edited |= redefined if is_star else {_bare(each.name)}
     return edited
+
+
+def selected_from(form: Sequence[str], columns: Collection[str]) -> set[str]:
+    """The names under which a body selects values that are made from these columns."""
+    return _computed_from(_Query(form), columns) - {""}
+
+
+def _computed_from(query: _Query, columns: Collection[str]) -> set[str]:
+    items, found = [each for one in query.lists for each in one.items], set[str]()
+    while more := {_bare(each.name) for each in items if _mentions(each.value, {*columns, *found})} - found:
+        found |= more
+    return found
 
 
 def has_star(form: Sequence[str]) -> bool:
@@ -158,8 +173,11 @@ def has_star(form: Sequence[str]) -> bool:
     return False
 
 
-def _is_implicit(form: Sequence[str], language: str) -> bool:
-    if _mentions(form, _IMPLICIT):
+def _is_implicit(form: Sequence[str], tables: Collection[tuple[str, str]], language: str) -> bool:
+    calls_own_function = any(
+        dot == "." and bracket == "(" for dot, bracket in zip(form, form[2:], strict=False)
+    )
+    if calls_own_function or _mentions(form, _IMPLICIT):
         return True
     if language == "tsql":
         return False
@@ -167,19 +185,17 @@ def _is_implicit(form: Sequence[str], language: str) -> bool:
         before in _BEFORE_QUERY and token == "from" for before, token in pairwise(["(", *form])
     )
     lacks_select = starts_with_from or form.count("from") > form.count("select") or "table" in form
-    return lacks_select or "#" in form or _takes_whole_row(form)
+    return lacks_select or "#" in form or _takes_whole_row(form, {name for _, name in tables})
 
 
-def _takes_whole_row(form: Sequence[str]) -> bool:
+def _takes_whole_row(form: Sequence[str], tables: set[str]) -> bool:
     """Outside T-SQL, a table's name or alias alone means its row, and an alias may rename its columns."""
     padded = ["", "", *form, ""]
-    tables, bare = {_bare(token.rpartition("].[")[2]) for token in form if "].[" in token}, set()
+    bare = set()
     for at, token in enumerate(padded):
         if not is_name(token) or "].[" in token or "." in (padded[at - 1], padded[at + 1]):
             continue
-        is_alias = "].[" in padded[at - 1] or (
-            is_name(padded[at - 1]) and padded[at - 2] in ("from", "join", ",")
-        )
+        is_alias = is_name(padded[at - 1]) and padded[at - 2] in ("from", "join", ",", ".")
         if is_alias and padded[at + 1] == "(" and _bare(token) not in _BEFORE_BRACKET:
             return True
         if is_alias or padded[at - 1] in ("from", "join", ")"):

@@ -111,6 +111,10 @@ class StandardSql(ABC):
         """The T-SQL type for one that is spelled in the engine's own way."""
         return native_types.read_type(text, self.name)
 
+    def unnoted(self, type: SqlType) -> SqlType:
+        """What a column of this type is read back as, without the note that `remember_types` writes."""
+        return self.read_type(self.column_type(type).split(" collate")[0])
+
     def null(self, type: SqlType) -> str:
         return f"cast(null as {self.type_name(type)})"
 
@@ -221,5 +225,5 @@ class StandardSql(ABC):
         return [
             f"comment on column {self.table(name)}.{self.column(c)} is {self.literal(f'{TYPE_NOTE}{c.type}')}"
             for c in columns
-            if self.read_type(self.column_type(c.type).split(" collate")[0]) != c.type or c.type.is_text
+            if self.unnoted(c.type) != c.type or c.type.is_text
         ]

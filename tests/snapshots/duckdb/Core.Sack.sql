@@ -11,13 +11,14 @@ where "Schema name" = 'Raw' and "Object name" = 'Barn_Sack';
     -- fail with error 51030: $fault
 -- end if
 -- $fence_held := $fence_read
--- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset, $stored, $loaded, $done :=
+-- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten, $is_reset, $stored, $loaded, $done :=
 select "Bookmark datetime",
     "Window datetime",
     "Pepper fingerprint",
     "Has rejects",
     "Written datetime",
     "Filled datetime",
+    "Recovered datetime",
     "Rewritten datetime",
     "Is reset",
     "Rows stored",
@@ -74,13 +75,13 @@ where "Schema name" = 'Raw' and "Object name" = 'Barn_Sack' and "Fence number" =
         "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
         "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
         "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
-        "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
-        "Rows stored", "Warning")
+        "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
+        "Is reset", "Rows stored", "Warning")
     values ('Mill', 'Raw', 'Barn_Sack', $fence, null, 'Reloading', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, cast('1900-01-01T00:00:00' as timestamp), $window,
-        $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset,
-        $stored, $warning);
+        $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten,
+        $is_reset, $stored, $warning);
     -- $fence_held := $fence
     -- $fence :=
     select $fence_held + 1;
@@ -181,8 +182,10 @@ where "Schema name" = 'Raw' and "Object name" = 'Barn_Sack' and "Fence number" =
     -- $rows_deleted := 0
     -- $rows_unread := null
 -- else
-    -- $filled := null
-    -- $stored := $rows_deleted
+    -- $recovered, $filled, $stored :=
+    select case when $rows_deleted + coalesce($cleared, 0) < $stored or ($rows_deleted + coalesce($cleared, 0) = 0 and $stored is null) then $stamp else $recovered end,
+        null,
+        $rows_deleted;
     -- if $rows_deleted
         delete from "Mill"."Raw"."Barn_Sack";
     -- end if
@@ -203,7 +206,7 @@ where "Schema name" = 'Raw' and "Object name" = 'Barn_Sack' and "Fence number" =
     -- Note what the table now holds.
     -- $rewritten, $written, $stored, $is_reset :=
     select case when $is_reset = 1 and $rows_updated > 0 then $stamp else $rewritten end,
-        case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $filled = $stamp or $written is null
+        case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $stamp in ($filled, $recovered) or $written is null
         then $stamp else $written end,
         $stored + $rows_inserted - $rows_deleted,
         0;
@@ -226,12 +229,13 @@ insert into "Mill"."_"."Receipt" ("Item name", "Schema name", "Object name", "Fe
     "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
     "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
     "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
-    "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
-    "Rows stored", "Warning")
+    "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
+    "Is reset", "Rows stored", "Warning")
 values ('Mill', 'Raw', 'Barn_Sack', $fence, $workflow, $outcome, $started,
     $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected,
     $rows_unread, $refusal, $error_message, $bookmark, $window, $fingerprint,
-    $has_rejects, $written, $filled, $rewritten, $is_reset, $stored, $warning);
+    $has_rejects, $written, $filled, $recovered, $rewritten, $is_reset,
+    $stored, $warning);
 commit;
 
 -- Warehouse/Mill/Stage.Core_Sack, for DuckDB
@@ -271,13 +275,14 @@ where "Schema name" = 'Core' and "Object name" = 'Sack';
     -- fail with error 51030: $fault
 -- end if
 -- $fence_held := $fence_read
--- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset, $stored, $loaded, $done :=
+-- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten, $is_reset, $stored, $loaded, $done :=
 select "Bookmark datetime",
     "Window datetime",
     "Pepper fingerprint",
     "Has rejects",
     "Written datetime",
     "Filled datetime",
+    "Recovered datetime",
     "Rewritten datetime",
     "Is reset",
     "Rows stored",
@@ -334,13 +339,13 @@ where "Schema name" = 'Core' and "Object name" = 'Sack' and "Fence number" = $fe
         "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
         "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
         "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
-        "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
-        "Rows stored", "Warning")
+        "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
+        "Is reset", "Rows stored", "Warning")
     values ('Mill', 'Core', 'Sack', $fence, null, 'Reloading', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, cast('1900-01-01T00:00:00' as timestamp), $window,
-        $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset,
-        $stored, $warning);
+        $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten,
+        $is_reset, $stored, $warning);
     -- $fence_held := $fence
     -- $fence :=
     select $fence_held + 1;
@@ -372,12 +377,12 @@ select case when $since > $started then 'Its bookmark was ahead of the database'
         "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
         "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
         "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
-        "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
-        "Rows stored", "Warning")
+        "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
+        "Is reset", "Rows stored", "Warning")
     values ('Mill', 'Core', 'Sack', $fence, null, 'Rewound', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects,
-        $written, $filled, $rewritten, $is_reset, $stored, $warning);
+        $written, $filled, $recovered, $rewritten, $is_reset, $stored, $warning);
     commit;
     -- $fence_held := $fence
     -- $fence :=
@@ -632,12 +637,20 @@ where "Schema name" = 'Core' and "Object name" = 'Sack' and "Fence number" = $fe
 -- else
     -- Count the stored rows. If some have gone, this load begins a new filling.
     -- $recount :=
-    select case when $loaded = 1 and $stored is not null and $filled is not null then 0 else 1 end;
+    select case
+        when $loaded = 0 or $stored is null or $filled is null then 1
+        when $rows_inserted = 0 then 0
+        when $since < (select max("Bookmark datetime") from "Mill"."_"."Receipt" where "Schema name" = 'Core' and "Object name" = 'Sack') or not exists (select 1 from "Mill"."Core"."Sack") then 1
+    end;
     -- if $recount
-        -- $filled, $stored :=
-        select case when $reload <> 0 or count(*) < $stored or (count(*) = 0 and $filled is null)
+        -- $recovered, $filled, $stored :=
+        select case when count(*) + coalesce($cleared, 0) < $stored or (count(*) = 0 and $filled is null)
+            then $stamp else $recovered end,
+            case when $written is not null and ($reload <> 0
+            or count(*) + coalesce($cleared, 0) < $stored or (count(*) = 0 and $filled is null))
             then $stamp else coalesce($filled, cast('1900-01-01T00:00:00' as timestamp)) end,
-            count(*)
+            case when $loaded = 1 and count(*) < $stored - $rows_inserted
+            then $stored - $rows_inserted else count(*) end
         from "Mill"."Core"."Sack";
     -- end if
     -- if $changes
@@ -667,7 +680,7 @@ where "Schema name" = 'Core' and "Object name" = 'Sack' and "Fence number" = $fe
         then concat('The load removed ', $rows_deleted, ' of the ', $stored,
             ' rows of Core.Sack. Check that its source is whole. To refuse such a load, lower its Stability row threshold.') else $warning end,
         case when $is_reset = 1 and $rows_updated > 0 then $stamp else $rewritten end,
-        case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $filled = $stamp or $written is null
+        case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $stamp in ($filled, $recovered) or $written is null
         then $stamp else $written end,
         $stored + $rows_inserted - $rows_deleted,
         0;
@@ -714,10 +727,10 @@ insert into "Mill"."_"."Receipt" ("Item name", "Schema name", "Object name", "Fe
     "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
     "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
     "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
-    "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
-    "Rows stored", "Warning")
+    "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
+    "Is reset", "Rows stored", "Warning")
 values ('Mill', 'Core', 'Sack', $fence, $workflow, $outcome, $started, $rows_read,
     $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
     $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects,
-    $written, $filled, $rewritten, $is_reset, $stored, $warning);
+    $written, $filled, $recovered, $rewritten, $is_reset, $stored, $warning);
 commit;

@@ -11,13 +11,14 @@ where "Schema name" = 'Grain' and "Object name" = 'Replaced';
     -- fail with error 51030: $fault
 -- end if
 -- $fence_held := $fence_read
--- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset, $stored, $loaded, $done :=
+-- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten, $is_reset, $stored, $loaded, $done :=
 select "Bookmark datetime",
     "Window datetime",
     "Pepper fingerprint",
     "Has rejects",
     "Written datetime",
     "Filled datetime",
+    "Recovered datetime",
     "Rewritten datetime",
     "Is reset",
     "Rows stored",
@@ -79,13 +80,13 @@ where "Schema name" = 'Grain' and "Object name" = 'Replaced' and "Fence number" 
             "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
             "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
             "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
-            "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
-            "Rows stored", "Warning")
+            "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
+            "Is reset", "Rows stored", "Warning")
         values ('Mill', 'Grain', 'Replaced', $fence, null, 'Reloading', $started, $rows_read,
             $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
             $refusal, $error_message, cast('1900-01-01T00:00:00' as timestamp), $window,
-            $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset,
-            $stored, $warning);
+            $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten,
+            $is_reset, $stored, $warning);
         -- $fence_held := $fence
         -- $fence :=
         select $fence_held + 1;
@@ -183,8 +184,10 @@ where "Schema name" = 'Grain' and "Object name" = 'Replaced' and "Fence number" 
     -- $rows_unread := null
 -- else
     -- if not $is_static_skip
-        -- $filled := null
-        -- $stored := $rows_deleted
+        -- $recovered, $filled, $stored :=
+        select case when $rows_deleted + coalesce($cleared, 0) < $stored or ($rows_deleted + coalesce($cleared, 0) = 0 and $stored is null) then $stamp else $recovered end,
+            null,
+            $rows_deleted;
         -- if $rows_deleted
             delete from "Mill"."Grain"."Replaced";
         -- end if
@@ -207,7 +210,7 @@ where "Schema name" = 'Grain' and "Object name" = 'Replaced' and "Fence number" 
             then concat('The load removed ', $rows_deleted - $rows_inserted, ' of the ', $stored,
                 ' rows of Grain.Replaced. Check that its source is whole.') else $warning end,
             case when $is_reset = 1 and $rows_updated > 0 then $stamp else $rewritten end,
-            case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $filled = $stamp or $written is null
+            case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $stamp in ($filled, $recovered) or $written is null
             then $stamp else $written end,
             $stored + $rows_inserted - $rows_deleted,
             0;
@@ -230,10 +233,11 @@ insert into "Mill"."_"."Receipt" ("Item name", "Schema name", "Object name", "Fe
     "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
     "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
     "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
-    "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
-    "Rows stored", "Warning")
+    "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
+    "Is reset", "Rows stored", "Warning")
 values ('Mill', 'Grain', 'Replaced', $fence, $workflow, $outcome, $started,
     $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected,
     $rows_unread, $refusal, $error_message, $bookmark, $window, $fingerprint,
-    $has_rejects, $written, $filled, $rewritten, $is_reset, $stored, $warning);
+    $has_rejects, $written, $filled, $recovered, $rewritten, $is_reset,
+    $stored, $warning);
 commit;

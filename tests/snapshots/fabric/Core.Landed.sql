@@ -61,6 +61,7 @@ begin
     declare @weaver_has_rejects int;
     declare @weaver_written datetime2(6);
     declare @weaver_filled datetime2(6);
+    declare @weaver_recovered datetime2(6);
     declare @weaver_rewritten datetime2(6);
     declare @weaver_is_reset int;
     declare @weaver_stored bigint;
@@ -109,6 +110,7 @@ begin
             @weaver_has_rejects = [Has rejects],
             @weaver_written = [Written datetime],
             @weaver_filled = [Filled datetime],
+            @weaver_recovered = [Recovered datetime],
             @weaver_rewritten = [Rewritten datetime],
             @weaver_is_reset = [Is reset],
             @weaver_stored = [Rows stored],
@@ -166,13 +168,14 @@ begin
                 [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
                 [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
                 [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
-                [Written datetime], [Filled datetime], [Rewritten datetime], [Is reset],
-                [Rows stored], [Warning])
+                [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
+                [Is reset], [Rows stored], [Warning])
             values (N'Mill', N'Raw', N'Dock_Sack', @weaver_fence, null, N'Reloading', @weaver_started,
                 @weaver_rows_read, @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected,
                 @weaver_rows_unread, @weaver_refusal, @weaver_error_message,
                 cast('1900-01-01T00:00:00' as datetime2(6)), @weaver_window, @weaver_fingerprint,
-                @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning);
+                @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten, @weaver_is_reset,
+                @weaver_stored, @weaver_warning);
             set @weaver_fence_held = @weaver_fence;
             select @weaver_fence = @weaver_fence_held + 1;
             select @weaver_since = cast('1900-01-01T00:00:00' as datetime2(6));
@@ -259,8 +262,9 @@ from #weaver_extract_1
         end
         else
         begin
-            set @weaver_filled = null;
-            set @weaver_stored = @weaver_rows_deleted;
+            select @weaver_recovered = case when @weaver_rows_deleted + coalesce(@weaver_cleared, 0) < @weaver_stored or (@weaver_rows_deleted + coalesce(@weaver_cleared, 0) = 0 and @weaver_stored is null) then @weaver_stamp else @weaver_recovered end,
+                @weaver_filled = null,
+                @weaver_stored = @weaver_rows_deleted;
             if @weaver_rows_deleted <> 0
             begin
                 delete from [Raw].[Dock_Sack];
@@ -282,7 +286,7 @@ from #weaver_extract_1
 
             -- Note what the table now holds.
             select @weaver_rewritten = case when @weaver_is_reset = 1 and @weaver_rows_updated > 0 then @weaver_stamp else @weaver_rewritten end,
-                @weaver_written = case when @weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted > 0 or @weaver_filled = @weaver_stamp or @weaver_written is null
+                @weaver_written = case when @weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted > 0 or @weaver_stamp in (@weaver_filled, @weaver_recovered) or @weaver_written is null
                     then @weaver_stamp else @weaver_written end,
                 @weaver_stored = @weaver_stored + @weaver_rows_inserted - @weaver_rows_deleted,
                 @weaver_is_reset = 0;
@@ -308,12 +312,13 @@ from #weaver_extract_1
             [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
             [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
             [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
-            [Written datetime], [Filled datetime], [Rewritten datetime], [Is reset],
-            [Rows stored], [Warning])
+            [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
+            [Is reset], [Rows stored], [Warning])
         values (N'Mill', N'Raw', N'Dock_Sack', @weaver_fence, @weaver_workflow, @weaver_outcome, @weaver_started,
             @weaver_rows_read, @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected,
             @weaver_rows_unread, @weaver_refusal, @weaver_error_message, @weaver_bookmark, @weaver_window, @weaver_fingerprint,
-            @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning);
+            @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten, @weaver_is_reset,
+            @weaver_stored, @weaver_warning);
         commit;
 
         -- The refusal is on record. A caller who did not ask for it as outputs gets an error.
@@ -390,6 +395,7 @@ begin
     declare @weaver_has_rejects int;
     declare @weaver_written datetime2(6);
     declare @weaver_filled datetime2(6);
+    declare @weaver_recovered datetime2(6);
     declare @weaver_rewritten datetime2(6);
     declare @weaver_is_reset int;
     declare @weaver_stored bigint;
@@ -399,9 +405,6 @@ begin
     declare @weaver_writing int;
     declare @weaver_moved bigint;
     declare @weaver_cleared bigint;
-    declare @weaver_input_1 datetime2(6);
-    declare @weaver_upset nvarchar(2000);
-    declare @weaver_unloaded nvarchar(2000);
     declare @weaver_stamp datetime2(6);
     declare @weaver_cutoff datetime2(6);
     declare @weaver_next_bookmark datetime2(6);
@@ -467,6 +470,7 @@ begin
             @weaver_has_rejects = [Has rejects],
             @weaver_written = [Written datetime],
             @weaver_filled = [Filled datetime],
+            @weaver_recovered = [Recovered datetime],
             @weaver_rewritten = [Rewritten datetime],
             @weaver_is_reset = [Is reset],
             @weaver_stored = [Rows stored],
@@ -524,43 +528,26 @@ begin
                 [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
                 [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
                 [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
-                [Written datetime], [Filled datetime], [Rewritten datetime], [Is reset],
-                [Rows stored], [Warning])
+                [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
+                [Is reset], [Rows stored], [Warning])
             values (N'Mill', N'Core', N'Landed', @weaver_fence, null, N'Reloading', @weaver_started, @weaver_rows_read,
                 @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected, @weaver_rows_unread,
                 @weaver_refusal, @weaver_error_message, cast('1900-01-01T00:00:00' as datetime2(6)), @weaver_window,
-                @weaver_fingerprint, @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_rewritten, @weaver_is_reset,
-                @weaver_stored, @weaver_warning);
+                @weaver_fingerprint, @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten,
+                @weaver_is_reset, @weaver_stored, @weaver_warning);
             set @weaver_fence_held = @weaver_fence;
             select @weaver_fence = @weaver_fence_held + 1;
             select @weaver_since = cast('1900-01-01T00:00:00' as datetime2(6));
             set @weaver_loaded = 0;
         end;
 
-        -- Is Raw.Dock_Sack as this table last read it?
-        select @weaver_input_1 = case when not (r.[Filled datetime] is null and r.[Rows stored] is null) then r.[Written datetime]
-                when @weaver_loaded = 1 then i.[Input written datetime] end,
-            @weaver_upset = case
-                when @weaver_loaded = 0 then null
-                when r.[Filled datetime] > case when i.[Fence number] is null then @weaver_bookmark else i.[Input written datetime] end
-                then N'Raw.Dock_Sack was emptied and filled again'
-                else @weaver_upset end,
-            @weaver_unloaded = case when r.[Is reset] = 1 and coalesce(r.[Rows stored], 1) > 0 then N'Raw.Dock_Sack' else @weaver_unloaded end
-        from [_].[Receipt] as r
-        left join [_].[Input] as i on i.[Schema name] = N'Core' and i.[Object name] = N'Landed'
-            and i.[Input] = N'Warehouse/Mill/Raw.Dock_Sack' and i.[Fence number] = (
-                select max([Fence number]) from [_].[Input] where [Schema name] = N'Core' and [Object name] = N'Landed')
-        where r.[Schema name] = N'Raw' and r.[Object name] = N'Dock_Sack' and r.[Fence number] = (
-            select max([Fence number]) from [_].[Receipt] where [Schema name] = N'Raw' and [Object name] = N'Dock_Sack');
-
         -- Go back if the bookmark cannot be trusted.
-        select @weaver_warning = case when @weaver_upset is not null then concat(@weaver_upset, N' since Core.Landed last read it, so this load read all history.')
-                else case when @weaver_since > @weaver_started then N'Its bookmark was ahead of the database''s clock, so this load read from an earlier one.' end end;
+        select @weaver_warning = case when @weaver_since > @weaver_started then N'Its bookmark was ahead of the database''s clock, so this load read from an earlier one.' end;
         if @weaver_warning is not null
         begin
-            select @weaver_bookmark = case when @weaver_upset is not null then cast('1900-01-01T00:00:00' as datetime2(6)) else coalesce((select max([Bookmark datetime]) from [_].[Receipt]
+            select @weaver_bookmark = coalesce((select max([Bookmark datetime]) from [_].[Receipt]
                     where [Schema name] = N'Core' and [Object name] = N'Landed' and [Fence number] = (select max([Fence number]) from [_].[Receipt] where [Schema name] = N'Core' and [Object name] = N'Landed'
-                        and [Bookmark datetime] <= @weaver_started)), cast('1900-01-01T00:00:00' as datetime2(6))) end;
+                        and [Bookmark datetime] <= @weaver_started)), cast('1900-01-01T00:00:00' as datetime2(6)));
             set @weaver_since = @weaver_bookmark;
             select @weaver_loaded = case when @weaver_since > cast('1900-01-01T00:00:00' as datetime2(6)) then 1 else 0 end;
             begin transaction;
@@ -574,12 +561,12 @@ begin
                 [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
                 [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
                 [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
-                [Written datetime], [Filled datetime], [Rewritten datetime], [Is reset],
-                [Rows stored], [Warning])
+                [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
+                [Is reset], [Rows stored], [Warning])
             values (N'Mill', N'Core', N'Landed', @weaver_fence, null, N'Rewound', @weaver_started, @weaver_rows_read,
                 @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected, @weaver_rows_unread,
                 @weaver_refusal, @weaver_error_message, @weaver_bookmark, @weaver_window, @weaver_fingerprint, @weaver_has_rejects,
-                @weaver_written, @weaver_filled, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning);
+                @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning);
             commit;
             set @weaver_fence_held = @weaver_fence;
             select @weaver_fence = @weaver_fence_held + 1;
@@ -820,11 +807,19 @@ from #weaver_extract_1
         else
         begin
             -- Count the stored rows. If some have gone, this load begins a new filling.
-            select @weaver_recount = case when @weaver_loaded = 1 and @weaver_stored is not null and @weaver_filled is not null then 0 else 1 end;
+            select @weaver_recount = case
+                    when @weaver_loaded = 0 or @weaver_stored is null or @weaver_filled is null then 1
+                    when @weaver_rows_inserted = 0 then 0
+                    when @weaver_since < (select max([Bookmark datetime]) from [_].[Receipt] where [Schema name] = N'Core' and [Object name] = N'Landed') then 1
+                end;
             if @weaver_recount <> 0
-                select @weaver_filled = case when @reload <> 0 or count_big(*) < @weaver_stored or (count_big(*) = 0 and @weaver_filled is null)
+                select @weaver_recovered = case when count_big(*) + coalesce(@weaver_cleared, 0) < @weaver_stored or (count_big(*) = 0 and @weaver_filled is null)
+                        then @weaver_stamp else @weaver_recovered end,
+                    @weaver_filled = case when @weaver_written is not null and (@reload <> 0
+                        or count_big(*) + coalesce(@weaver_cleared, 0) < @weaver_stored or (count_big(*) = 0 and @weaver_filled is null))
                         then @weaver_stamp else coalesce(@weaver_filled, cast('1900-01-01T00:00:00' as datetime2(6))) end,
-                    @weaver_stored = count_big(*)
+                    @weaver_stored = case when @weaver_loaded = 1 and count_big(*) < @weaver_stored - @weaver_rows_inserted
+                        then @weaver_stored - @weaver_rows_inserted else count_big(*) end
                 from [Core].[Landed];
             if @weaver_changes <> 0
             begin
@@ -849,16 +844,10 @@ from #weaver_extract_1
                     then concat('The load removed ', @weaver_rows_deleted, ' of the ', @weaver_stored,
                         N' rows of Core.Landed. Check that its source is whole. To refuse such a load, lower its Stability row threshold.') else @weaver_warning end,
                 @weaver_rewritten = case when @weaver_is_reset = 1 and @weaver_rows_updated > 0 then @weaver_stamp else @weaver_rewritten end,
-                @weaver_written = case when @weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted > 0 or @weaver_filled = @weaver_stamp or @weaver_written is null
+                @weaver_written = case when @weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted > 0 or @weaver_stamp in (@weaver_filled, @weaver_recovered) or @weaver_written is null
                     then @weaver_stamp else @weaver_written end,
                 @weaver_stored = @weaver_stored + @weaver_rows_inserted - @weaver_rows_deleted,
                 @weaver_is_reset = 0;
-
-            -- Record the state in which it read each input.
-            insert into [_].[Input] ([Item name], [Schema name], [Object name], [Fence number], [Workflow ID],
-                [Started datetime], [Input], [Input written datetime])
-            values (N'Mill', N'Core', N'Landed', @weaver_fence, @weaver_workflow, @weaver_started,
-                N'Warehouse/Mill/Raw.Dock_Sack', @weaver_input_1);
             if @weaver_rows_rejected <> 0
             begin
                 set @weaver_outcome = N'Rejected';
@@ -909,12 +898,13 @@ from #weaver_extract_1
             [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
             [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
             [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
-            [Written datetime], [Filled datetime], [Rewritten datetime], [Is reset],
-            [Rows stored], [Warning])
+            [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
+            [Is reset], [Rows stored], [Warning])
         values (N'Mill', N'Core', N'Landed', @weaver_fence, @weaver_workflow, @weaver_outcome, @weaver_started,
             @weaver_rows_read, @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected,
             @weaver_rows_unread, @weaver_refusal, @weaver_error_message, @weaver_bookmark, @weaver_window, @weaver_fingerprint,
-            @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning);
+            @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten, @weaver_is_reset,
+            @weaver_stored, @weaver_warning);
         commit;
 
         -- The refusal is on record. A caller who did not ask for it as outputs gets an error.

@@ -38,6 +38,7 @@ begin
     declare @weaver_has_rejects int;
     declare @weaver_written datetime2(6);
     declare @weaver_filled datetime2(6);
+    declare @weaver_recovered datetime2(6);
     declare @weaver_rewritten datetime2(6);
     declare @weaver_is_reset int;
     declare @weaver_stored bigint;
@@ -93,6 +94,7 @@ begin
             @weaver_has_rejects = [Has rejects],
             @weaver_written = [Written datetime],
             @weaver_filled = [Filled datetime],
+            @weaver_recovered = [Recovered datetime],
             @weaver_rewritten = [Rewritten datetime],
             @weaver_is_reset = [Is reset],
             @weaver_stored = [Rows stored],
@@ -150,13 +152,14 @@ begin
                 [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
                 [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
                 [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
-                [Written datetime], [Filled datetime], [Rewritten datetime], [Is reset],
-                [Rows stored], [Warning])
+                [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
+                [Is reset], [Rows stored], [Warning])
             values (N'Mill', N'Grain', N'Appended', @weaver_fence, null, N'Reloading', @weaver_started,
                 @weaver_rows_read, @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected,
                 @weaver_rows_unread, @weaver_refusal, @weaver_error_message,
                 cast('1900-01-01T00:00:00' as datetime2(6)), @weaver_window, @weaver_fingerprint,
-                @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning);
+                @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten, @weaver_is_reset,
+                @weaver_stored, @weaver_warning);
             set @weaver_fence_held = @weaver_fence;
             select @weaver_fence = @weaver_fence_held + 1;
             select @weaver_since = cast('1900-01-01T00:00:00' as datetime2(6));
@@ -278,11 +281,19 @@ select No, Crop, Kilos from Feed.Sack where Changed > @weaver_cutoff
         else
         begin
             -- Count the stored rows. If some have gone, this load begins a new filling.
-            select @weaver_recount = case when @weaver_loaded = 1 and @weaver_stored is not null and @weaver_filled is not null then 0 else 1 end;
+            select @weaver_recount = case
+                    when @weaver_loaded = 0 or @weaver_stored is null or @weaver_filled is null then 1
+                    when @weaver_rows_inserted = 0 then 0
+                    when @weaver_since < (select max([Bookmark datetime]) from [_].[Receipt] where [Schema name] = N'Grain' and [Object name] = N'Appended') then 1
+                end;
             if @weaver_recount <> 0
-                select @weaver_filled = case when @reload <> 0 or count_big(*) < @weaver_stored or (count_big(*) = 0 and @weaver_filled is null)
+                select @weaver_recovered = case when count_big(*) + coalesce(@weaver_cleared, 0) < @weaver_stored or (count_big(*) = 0 and @weaver_filled is null)
+                        then @weaver_stamp else @weaver_recovered end,
+                    @weaver_filled = case when @weaver_written is not null and (@reload <> 0
+                        or count_big(*) + coalesce(@weaver_cleared, 0) < @weaver_stored or (count_big(*) = 0 and @weaver_filled is null))
                         then @weaver_stamp else coalesce(@weaver_filled, cast('1900-01-01T00:00:00' as datetime2(6))) end,
-                    @weaver_stored = count_big(*)
+                    @weaver_stored = case when @weaver_loaded = 1 and count_big(*) < @weaver_stored - @weaver_rows_inserted
+                        then @weaver_stored - @weaver_rows_inserted else count_big(*) end
                 from [Grain].[Appended];
             if @weaver_rows_read <> 0
             begin
@@ -303,7 +314,7 @@ select No, Crop, Kilos from Feed.Sack where Changed > @weaver_cutoff
                     then concat('The load removed ', @weaver_rows_deleted, ' of the ', @weaver_stored,
                         N' rows of Grain.Appended. Check that its source is whole.') else @weaver_warning end,
                 @weaver_rewritten = case when @weaver_is_reset = 1 and @weaver_rows_updated > 0 then @weaver_stamp else @weaver_rewritten end,
-                @weaver_written = case when @weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted > 0 or @weaver_filled = @weaver_stamp or @weaver_written is null
+                @weaver_written = case when @weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted > 0 or @weaver_stamp in (@weaver_filled, @weaver_recovered) or @weaver_written is null
                     then @weaver_stamp else @weaver_written end,
                 @weaver_stored = @weaver_stored + @weaver_rows_inserted - @weaver_rows_deleted,
                 @weaver_is_reset = 0;
@@ -356,12 +367,13 @@ select No, Crop, Kilos from Feed.Sack where Changed > @weaver_cutoff
             [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
             [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
             [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
-            [Written datetime], [Filled datetime], [Rewritten datetime], [Is reset],
-            [Rows stored], [Warning])
+            [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
+            [Is reset], [Rows stored], [Warning])
         values (N'Mill', N'Grain', N'Appended', @weaver_fence, @weaver_workflow, @weaver_outcome, @weaver_started,
             @weaver_rows_read, @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected,
             @weaver_rows_unread, @weaver_refusal, @weaver_error_message, @weaver_bookmark, @weaver_window, @weaver_fingerprint,
-            @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning);
+            @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten, @weaver_is_reset,
+            @weaver_stored, @weaver_warning);
         commit;
 
         -- The refusal is on record. A caller who did not ask for it as outputs gets an error.

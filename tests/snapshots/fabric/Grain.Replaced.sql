@@ -38,6 +38,7 @@ begin
     declare @weaver_has_rejects int;
     declare @weaver_written datetime2(6);
     declare @weaver_filled datetime2(6);
+    declare @weaver_recovered datetime2(6);
     declare @weaver_rewritten datetime2(6);
     declare @weaver_is_reset int;
     declare @weaver_stored bigint;
@@ -83,6 +84,7 @@ begin
             @weaver_has_rejects = [Has rejects],
             @weaver_written = [Written datetime],
             @weaver_filled = [Filled datetime],
+            @weaver_recovered = [Recovered datetime],
             @weaver_rewritten = [Rewritten datetime],
             @weaver_is_reset = [Is reset],
             @weaver_stored = [Rows stored],
@@ -148,13 +150,14 @@ begin
                     [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
                     [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
                     [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
-                    [Written datetime], [Filled datetime], [Rewritten datetime], [Is reset],
-                    [Rows stored], [Warning])
+                    [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
+                    [Is reset], [Rows stored], [Warning])
                 values (N'Mill', N'Grain', N'Replaced', @weaver_fence, null, N'Reloading', @weaver_started,
                     @weaver_rows_read, @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected,
                     @weaver_rows_unread, @weaver_refusal, @weaver_error_message,
                     cast('1900-01-01T00:00:00' as datetime2(6)), @weaver_window, @weaver_fingerprint,
-                    @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning);
+                    @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten, @weaver_is_reset,
+                    @weaver_stored, @weaver_warning);
                 set @weaver_fence_held = @weaver_fence;
                 select @weaver_fence = @weaver_fence_held + 1;
                 select @weaver_since = cast('1900-01-01T00:00:00' as datetime2(6));
@@ -243,8 +246,9 @@ select No, Crop, Kilos from Feed.Sack
         begin
             if isnull(@weaver_is_static_skip, 0) = 0
             begin
-                set @weaver_filled = null;
-                set @weaver_stored = @weaver_rows_deleted;
+                select @weaver_recovered = case when @weaver_rows_deleted + coalesce(@weaver_cleared, 0) < @weaver_stored or (@weaver_rows_deleted + coalesce(@weaver_cleared, 0) = 0 and @weaver_stored is null) then @weaver_stamp else @weaver_recovered end,
+                    @weaver_filled = null,
+                    @weaver_stored = @weaver_rows_deleted;
                 if @weaver_rows_deleted <> 0
                 begin
                     delete from [Grain].[Replaced];
@@ -268,7 +272,7 @@ select No, Crop, Kilos from Feed.Sack
                         then concat('The load removed ', @weaver_rows_deleted - @weaver_rows_inserted, ' of the ', @weaver_stored,
                             N' rows of Grain.Replaced. Check that its source is whole.') else @weaver_warning end,
                     @weaver_rewritten = case when @weaver_is_reset = 1 and @weaver_rows_updated > 0 then @weaver_stamp else @weaver_rewritten end,
-                    @weaver_written = case when @weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted > 0 or @weaver_filled = @weaver_stamp or @weaver_written is null
+                    @weaver_written = case when @weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted > 0 or @weaver_stamp in (@weaver_filled, @weaver_recovered) or @weaver_written is null
                         then @weaver_stamp else @weaver_written end,
                     @weaver_stored = @weaver_stored + @weaver_rows_inserted - @weaver_rows_deleted,
                     @weaver_is_reset = 0;
@@ -294,12 +298,13 @@ select No, Crop, Kilos from Feed.Sack
             [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
             [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
             [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
-            [Written datetime], [Filled datetime], [Rewritten datetime], [Is reset],
-            [Rows stored], [Warning])
+            [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
+            [Is reset], [Rows stored], [Warning])
         values (N'Mill', N'Grain', N'Replaced', @weaver_fence, @weaver_workflow, @weaver_outcome, @weaver_started,
             @weaver_rows_read, @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected,
             @weaver_rows_unread, @weaver_refusal, @weaver_error_message, @weaver_bookmark, @weaver_window, @weaver_fingerprint,
-            @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning);
+            @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten, @weaver_is_reset,
+            @weaver_stored, @weaver_warning);
         commit;
 
         -- The refusal is on record. A caller who did not ask for it as outputs gets an error.

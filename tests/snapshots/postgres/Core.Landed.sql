@@ -34,13 +34,14 @@ where "Schema name" = 'Raw' and "Object name" = 'Dock_Sack';
     -- fail with error 51030: $fault
 -- end if
 -- $fence_held := $fence_read
--- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset, $stored, $loaded, $done :=
+-- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten, $is_reset, $stored, $loaded, $done :=
 select "Bookmark datetime",
     "Window datetime",
     "Pepper fingerprint",
     "Has rejects",
     "Written datetime",
     "Filled datetime",
+    "Recovered datetime",
     "Rewritten datetime",
     "Is reset",
     "Rows stored",
@@ -97,13 +98,13 @@ where "Schema name" = 'Raw' and "Object name" = 'Dock_Sack' and "Fence number" =
         "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
         "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
         "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
-        "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
-        "Rows stored", "Warning")
+        "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
+        "Is reset", "Rows stored", "Warning")
     values ('Mill', 'Raw', 'Dock_Sack', $fence, null, 'Reloading', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, cast('1900-01-01T00:00:00' as timestamp), $window,
-        $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset,
-        $stored, $warning);
+        $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten,
+        $is_reset, $stored, $warning);
     -- $fence_held := $fence
     -- $fence :=
     select $fence_held + 1;
@@ -199,8 +200,10 @@ where "Schema name" = 'Raw' and "Object name" = 'Dock_Sack' and "Fence number" =
     -- $rows_deleted := 0
     -- $rows_unread := null
 -- else
-    -- $filled := null
-    -- $stored := $rows_deleted
+    -- $recovered, $filled, $stored :=
+    select case when $rows_deleted + coalesce($cleared, 0) < $stored or ($rows_deleted + coalesce($cleared, 0) = 0 and $stored is null) then $stamp else $recovered end,
+        null,
+        $rows_deleted;
     -- if $rows_deleted
         delete from "Raw"."Dock_Sack";
     -- end if
@@ -221,7 +224,7 @@ where "Schema name" = 'Raw' and "Object name" = 'Dock_Sack' and "Fence number" =
     -- Note what the table now holds.
     -- $rewritten, $written, $stored, $is_reset :=
     select case when $is_reset = 1 and $rows_updated > 0 then $stamp else $rewritten end,
-        case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $filled = $stamp or $written is null
+        case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $stamp in ($filled, $recovered) or $written is null
         then $stamp else $written end,
         $stored + $rows_inserted - $rows_deleted,
         0;
@@ -244,12 +247,13 @@ insert into "_"."Receipt" ("Item name", "Schema name", "Object name", "Fence num
     "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
     "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
     "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
-    "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
-    "Rows stored", "Warning")
+    "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
+    "Is reset", "Rows stored", "Warning")
 values ('Mill', 'Raw', 'Dock_Sack', $fence, $workflow, $outcome, $started,
     $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected,
     $rows_unread, $refusal, $error_message, $bookmark, $window, $fingerprint,
-    $has_rejects, $written, $filled, $rewritten, $is_reset, $stored, $warning);
+    $has_rejects, $written, $filled, $recovered, $rewritten, $is_reset,
+    $stored, $warning);
 commit;
 
 -- Warehouse/Mill/Stage.Core_Landed, for PostgreSQL
@@ -281,13 +285,14 @@ where "Schema name" = 'Core' and "Object name" = 'Landed';
     -- fail with error 51030: $fault
 -- end if
 -- $fence_held := $fence_read
--- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset, $stored, $loaded, $done :=
+-- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten, $is_reset, $stored, $loaded, $done :=
 select "Bookmark datetime",
     "Window datetime",
     "Pepper fingerprint",
     "Has rejects",
     "Written datetime",
     "Filled datetime",
+    "Recovered datetime",
     "Rewritten datetime",
     "Is reset",
     "Rows stored",
@@ -344,13 +349,13 @@ where "Schema name" = 'Core' and "Object name" = 'Landed' and "Fence number" = $
         "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
         "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
         "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
-        "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
-        "Rows stored", "Warning")
+        "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
+        "Is reset", "Rows stored", "Warning")
     values ('Mill', 'Core', 'Landed', $fence, null, 'Reloading', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, cast('1900-01-01T00:00:00' as timestamp), $window,
-        $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset,
-        $stored, $warning);
+        $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten,
+        $is_reset, $stored, $warning);
     -- $fence_held := $fence
     -- $fence :=
     select $fence_held + 1;
@@ -359,32 +364,14 @@ where "Schema name" = 'Core' and "Object name" = 'Landed' and "Fence number" = $
     -- $loaded := 0
 -- end if
 
--- Is Raw.Dock_Sack as this table last read it?
--- $input_1, $upset, $unloaded :=
-select case when not (r."Filled datetime" is null and r."Rows stored" is null) then r."Written datetime"
-    when $loaded = 1 then i."Input written datetime" end,
-    case
-    when $loaded = 0 then null
-    when r."Filled datetime" > case when i."Fence number" is null then $bookmark else i."Input written datetime" end
-    then 'Raw.Dock_Sack was emptied and filled again'
-    else $upset end,
-    case when r."Is reset" = 1 and coalesce(r."Rows stored", 1) > 0 then 'Raw.Dock_Sack' else $unloaded end
-from "_"."Receipt" as r
-left join "_"."Input" as i on i."Schema name" = 'Core' and i."Object name" = 'Landed'
-    and i."Input" = 'Warehouse/Mill/Raw.Dock_Sack' and i."Fence number" = (
-        select max("Fence number") from "_"."Input" where "Schema name" = 'Core' and "Object name" = 'Landed')
-where r."Schema name" = 'Raw' and r."Object name" = 'Dock_Sack' and r."Fence number" = (
-    select max("Fence number") from "_"."Receipt" where "Schema name" = 'Raw' and "Object name" = 'Dock_Sack');
-
 -- Go back if the bookmark cannot be trusted.
 -- $warning :=
-select case when $upset is not null then concat($upset, ' since Core.Landed last read it, so this load read all history.')
-    else case when $since > $started then 'Its bookmark was ahead of the database''s clock, so this load read from an earlier one.' end end;
+select case when $since > $started then 'Its bookmark was ahead of the database''s clock, so this load read from an earlier one.' end;
 -- if $warning
     -- $bookmark :=
-    select case when $upset is not null then cast('1900-01-01T00:00:00' as timestamp) else coalesce((select max("Bookmark datetime") from "_"."Receipt"
+    select coalesce((select max("Bookmark datetime") from "_"."Receipt"
         where "Schema name" = 'Core' and "Object name" = 'Landed' and "Fence number" = (select max("Fence number") from "_"."Receipt" where "Schema name" = 'Core' and "Object name" = 'Landed'
-            and "Bookmark datetime" <= $started)), cast('1900-01-01T00:00:00' as timestamp)) end;
+            and "Bookmark datetime" <= $started)), cast('1900-01-01T00:00:00' as timestamp));
     -- $since := $bookmark
     -- $loaded :=
     select case when $since > cast('1900-01-01T00:00:00' as timestamp) then 1 else 0 end;
@@ -400,12 +387,12 @@ select case when $upset is not null then concat($upset, ' since Core.Landed last
         "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
         "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
         "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
-        "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
-        "Rows stored", "Warning")
+        "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
+        "Is reset", "Rows stored", "Warning")
     values ('Mill', 'Core', 'Landed', $fence, null, 'Rewound', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects,
-        $written, $filled, $rewritten, $is_reset, $stored, $warning);
+        $written, $filled, $recovered, $rewritten, $is_reset, $stored, $warning);
     commit;
     -- $fence_held := $fence
     -- $fence :=
@@ -649,12 +636,20 @@ where "Schema name" = 'Core' and "Object name" = 'Landed' and "Fence number" = $
 -- else
     -- Count the stored rows. If some have gone, this load begins a new filling.
     -- $recount :=
-    select case when $loaded = 1 and $stored is not null and $filled is not null then 0 else 1 end;
+    select case
+        when $loaded = 0 or $stored is null or $filled is null then 1
+        when $rows_inserted = 0 then 0
+        when $since < (select max("Bookmark datetime") from "_"."Receipt" where "Schema name" = 'Core' and "Object name" = 'Landed') then 1
+    end;
     -- if $recount
-        -- $filled, $stored :=
-        select case when $reload <> 0 or count(*) < $stored or (count(*) = 0 and $filled is null)
+        -- $recovered, $filled, $stored :=
+        select case when count(*) + coalesce($cleared, 0) < $stored or (count(*) = 0 and $filled is null)
+            then $stamp else $recovered end,
+            case when $written is not null and ($reload <> 0
+            or count(*) + coalesce($cleared, 0) < $stored or (count(*) = 0 and $filled is null))
             then $stamp else coalesce($filled, cast('1900-01-01T00:00:00' as timestamp)) end,
-            count(*)
+            case when $loaded = 1 and count(*) < $stored - $rows_inserted
+            then $stored - $rows_inserted else count(*) end
         from "Core"."Landed";
     -- end if
     -- if $changes
@@ -688,16 +683,10 @@ where "Schema name" = 'Core' and "Object name" = 'Landed' and "Fence number" = $
         then concat('The load removed ', $rows_deleted, ' of the ', $stored,
             ' rows of Core.Landed. Check that its source is whole. To refuse such a load, lower its Stability row threshold.') else $warning end,
         case when $is_reset = 1 and $rows_updated > 0 then $stamp else $rewritten end,
-        case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $filled = $stamp or $written is null
+        case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $stamp in ($filled, $recovered) or $written is null
         then $stamp else $written end,
         $stored + $rows_inserted - $rows_deleted,
         0;
-
-    -- Record the state in which it read each input.
-    insert into "_"."Input" ("Item name", "Schema name", "Object name", "Fence number", "Workflow ID",
-        "Started datetime", "Input", "Input written datetime")
-    values ('Mill', 'Core', 'Landed', $fence, $workflow, $started,
-        'Warehouse/Mill/Raw.Dock_Sack', $input_1);
     -- if $rows_rejected
         -- $outcome := 'Rejected'
 
@@ -740,10 +729,10 @@ insert into "_"."Receipt" ("Item name", "Schema name", "Object name", "Fence num
     "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
     "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
     "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
-    "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
-    "Rows stored", "Warning")
+    "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
+    "Is reset", "Rows stored", "Warning")
 values ('Mill', 'Core', 'Landed', $fence, $workflow, $outcome, $started, $rows_read,
     $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
     $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects,
-    $written, $filled, $rewritten, $is_reset, $stored, $warning);
+    $written, $filled, $recovered, $rewritten, $is_reset, $stored, $warning);
 commit;

@@ -11,13 +11,14 @@ where "Schema name" = 'Grain' and "Object name" = 'Follows';
     -- fail with error 51030: $fault
 -- end if
 -- $fence_held := $fence_read
--- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset, $stored, $loaded, $done :=
+-- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten, $is_reset, $stored, $loaded, $done :=
 select "Bookmark datetime",
     "Window datetime",
     "Pepper fingerprint",
     "Has rejects",
     "Written datetime",
     "Filled datetime",
+    "Recovered datetime",
     "Rewritten datetime",
     "Is reset",
     "Rows stored",
@@ -74,13 +75,13 @@ where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Fence number" =
         "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
         "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
         "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
-        "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
-        "Rows stored", "Warning")
+        "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
+        "Is reset", "Rows stored", "Warning")
     values ('Mill', 'Grain', 'Follows', $fence, null, 'Reloading', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, cast('1900-01-01T00:00:00' as timestamp), $window,
-        $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset,
-        $stored, $warning);
+        $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten,
+        $is_reset, $stored, $warning);
     -- $fence_held := $fence
     -- $fence :=
     select $fence_held + 1;
@@ -90,15 +91,16 @@ where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Fence number" =
 -- end if
 
 -- Is Grain.Merged as this table last read it?
--- $input_1, $upset, $unloaded :=
+-- $input_1, $upset :=
 select case when not (r."Filled datetime" is null and r."Rows stored" is null) then r."Written datetime"
     when $loaded = 1 then i."Input written datetime" end,
     case
     when $loaded = 0 then null
-    when r."Filled datetime" > case when i."Fence number" is null then $bookmark else i."Input written datetime" end
+    when r."Filled datetime" > case when i."Fence number" is not null then i."Input written datetime" else $bookmark end
     then 'Grain.Merged was emptied and filled again'
-    else $upset end,
-    case when r."Is reset" = 1 and coalesce(r."Rows stored", 1) > 0 then 'Grain.Merged' else $unloaded end
+    when i."Fence number" is not null and r."Recovered datetime" > coalesce(i."Input written datetime", cast('1900-01-01T00:00:00' as timestamp))
+    then 'Grain.Merged got back rows that it lacked'
+    else $upset end
 from "_"."Receipt" as r
 left join "_"."Input" as i on i."Schema name" = 'Grain' and i."Object name" = 'Follows'
     and i."Input" = 'Warehouse/Mill/Grain.Merged' and i."Fence number" = (
@@ -130,16 +132,31 @@ select case when $upset is not null then concat($upset, ' since Grain.Follows la
         "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
         "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
         "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
-        "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
-        "Rows stored", "Warning")
+        "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
+        "Is reset", "Rows stored", "Warning")
     values ('Mill', 'Grain', 'Follows', $fence, null, 'Rewound', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects,
-        $written, $filled, $rewritten, $is_reset, $stored, $warning);
+        $written, $filled, $recovered, $rewritten, $is_reset, $stored, $warning);
     commit;
     -- $fence_held := $fence
     -- $fence :=
     select $fence_held + 1;
+-- end if
+
+-- After a Build, its rows are only right once those of its inputs are.
+-- $is_new := $is_reset
+-- if not $loaded
+    -- $is_new := 1
+-- end if
+-- if $is_new
+    -- $unloaded :=
+    select case
+        when exists (select 1 from "_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Merged'
+            and "Is reset" = 1 and coalesce("Rows stored", 1) > 0 and "Fence number" = (
+            select max("Fence number") from "_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Merged'))
+        then 'Grain.Merged'
+    end;
 -- end if
 
 -- Stamps never go back.
@@ -361,12 +378,20 @@ where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Fence number" =
 -- else
     -- Count the stored rows. If some have gone, this load begins a new filling.
     -- $recount :=
-    select case when $loaded = 1 and $stored is not null and $filled is not null then 0 else 1 end;
+    select case
+        when $loaded = 0 or $stored is null or $filled is null then 1
+        when $rows_inserted = 0 then 0
+        when $since < (select max("Bookmark datetime") from "_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Follows') then 1
+    end;
     -- if $recount
-        -- $filled, $stored :=
-        select case when $reload <> 0 or count(*) < $stored or (count(*) = 0 and $filled is null)
+        -- $recovered, $filled, $stored :=
+        select case when count(*) + coalesce($cleared, 0) < $stored or (count(*) = 0 and $filled is null)
+            then $stamp else $recovered end,
+            case when $written is not null and ($reload <> 0
+            or count(*) + coalesce($cleared, 0) < $stored or (count(*) = 0 and $filled is null))
             then $stamp else coalesce($filled, cast('1900-01-01T00:00:00' as timestamp)) end,
-            count(*)
+            case when $loaded = 1 and count(*) < $stored - $rows_inserted
+            then $stored - $rows_inserted else count(*) end
         from "Grain"."Follows";
     -- end if
     -- if $changes
@@ -399,10 +424,10 @@ where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Fence number" =
         then concat('The load removed ', $rows_deleted, ' of the ', $stored,
             ' rows of Grain.Follows. Check that its source is whole. To refuse such a load, lower its Stability row threshold.') else $warning end,
         case when $is_reset = 1 and $rows_updated > 0 then $stamp else $rewritten end,
-        case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $filled = $stamp or $written is null
+        case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $stamp in ($filled, $recovered) or $written is null
         then $stamp else $written end,
         $stored + $rows_inserted - $rows_deleted,
-        0;
+        case when $unloaded is null then 0 else 1 end;
 
     -- Record the state in which it read each input.
     insert into "_"."Input" ("Item name", "Schema name", "Object name", "Fence number", "Workflow ID",
@@ -417,7 +442,13 @@ where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Fence number" =
     -- else
         -- $outcome := 'Succeeded'
         -- $succeeded := 1
-        -- $bookmark := $started
+        -- if $unloaded
+            -- $bookmark := $since
+            -- $warning :=
+            select concat($unloaded, ' has not been loaded since it was built, so the bookmark of Grain.Follows stays.');
+        -- else
+            -- $bookmark := $started
+        -- end if
         -- $bookmark_datetime := $bookmark
     -- end if
 -- end if
@@ -450,10 +481,11 @@ insert into "_"."Receipt" ("Item name", "Schema name", "Object name", "Fence num
     "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
     "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
     "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
-    "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
-    "Rows stored", "Warning")
+    "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
+    "Is reset", "Rows stored", "Warning")
 values ('Mill', 'Grain', 'Follows', $fence, $workflow, $outcome, $started,
     $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected,
     $rows_unread, $refusal, $error_message, $bookmark, $window, $fingerprint,
-    $has_rejects, $written, $filled, $rewritten, $is_reset, $stored, $warning);
+    $has_rejects, $written, $filled, $recovered, $rewritten, $is_reset,
+    $stored, $warning);
 commit;

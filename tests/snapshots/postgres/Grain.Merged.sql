@@ -11,13 +11,14 @@ where "Schema name" = 'Grain' and "Object name" = 'Merged';
     -- fail with error 51030: $fault
 -- end if
 -- $fence_held := $fence_read
--- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset, $stored, $loaded, $done :=
+-- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten, $is_reset, $stored, $loaded, $done :=
 select "Bookmark datetime",
     "Window datetime",
     "Pepper fingerprint",
     "Has rejects",
     "Written datetime",
     "Filled datetime",
+    "Recovered datetime",
     "Rewritten datetime",
     "Is reset",
     "Rows stored",
@@ -74,13 +75,13 @@ where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Fence number" = 
         "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
         "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
         "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
-        "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
-        "Rows stored", "Warning")
+        "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
+        "Is reset", "Rows stored", "Warning")
     values ('Mill', 'Grain', 'Merged', $fence, null, 'Reloading', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, cast('1900-01-01T00:00:00' as timestamp), $window,
-        $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset,
-        $stored, $warning);
+        $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten,
+        $is_reset, $stored, $warning);
     -- $fence_held := $fence
     -- $fence :=
     select $fence_held + 1;
@@ -112,12 +113,12 @@ select case when $since > $started then 'Its bookmark was ahead of the database'
         "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
         "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
         "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
-        "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
-        "Rows stored", "Warning")
+        "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
+        "Is reset", "Rows stored", "Warning")
     values ('Mill', 'Grain', 'Merged', $fence, null, 'Rewound', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects,
-        $written, $filled, $rewritten, $is_reset, $stored, $warning);
+        $written, $filled, $recovered, $rewritten, $is_reset, $stored, $warning);
     commit;
     -- $fence_held := $fence
     -- $fence :=
@@ -367,12 +368,20 @@ where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Fence number" = 
 -- else
     -- Count the stored rows. If some have gone, this load begins a new filling.
     -- $recount :=
-    select case when $loaded = 1 and $stored is not null and $filled is not null then 0 else 1 end;
+    select case
+        when $loaded = 0 or $stored is null or $filled is null then 1
+        when $rows_inserted = 0 then 0
+        when $since < (select max("Bookmark datetime") from "_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Merged') or not exists (select 1 from "Grain"."Merged") then 1
+    end;
     -- if $recount
-        -- $filled, $stored :=
-        select case when $reload <> 0 or count(*) < $stored or (count(*) = 0 and $filled is null)
+        -- $recovered, $filled, $stored :=
+        select case when count(*) + coalesce($cleared, 0) < $stored or (count(*) = 0 and $filled is null)
+            then $stamp else $recovered end,
+            case when $written is not null and ($reload <> 0
+            or count(*) + coalesce($cleared, 0) < $stored or (count(*) = 0 and $filled is null))
             then $stamp else coalesce($filled, cast('1900-01-01T00:00:00' as timestamp)) end,
-            count(*)
+            case when $loaded = 1 and count(*) < $stored - $rows_inserted
+            then $stored - $rows_inserted else count(*) end
         from "Grain"."Merged";
     -- end if
     -- if $changes
@@ -405,7 +414,7 @@ where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Fence number" = 
         then concat('The load removed ', $rows_deleted, ' of the ', $stored,
             ' rows of Grain.Merged. Check that its source is whole. To refuse such a load, lower its Stability row threshold.') else $warning end,
         case when $is_reset = 1 and $rows_updated > 0 then $stamp else $rewritten end,
-        case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $filled = $stamp or $written is null
+        case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $stamp in ($filled, $recovered) or $written is null
         then $stamp else $written end,
         $stored + $rows_inserted - $rows_deleted,
         0;
@@ -450,10 +459,10 @@ insert into "_"."Receipt" ("Item name", "Schema name", "Object name", "Fence num
     "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
     "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
     "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
-    "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
-    "Rows stored", "Warning")
+    "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
+    "Is reset", "Rows stored", "Warning")
 values ('Mill', 'Grain', 'Merged', $fence, $workflow, $outcome, $started, $rows_read,
     $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
     $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects,
-    $written, $filled, $rewritten, $is_reset, $stored, $warning);
+    $written, $filled, $recovered, $rewritten, $is_reset, $stored, $warning);
 commit;

@@ -11,13 +11,14 @@ where "Schema name" = 'Grain' and "Object name" = 'Whole';
     -- fail with error 51030: $fault
 -- end if
 -- $fence_held := $fence_read
--- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset, $stored, $loaded, $done :=
+-- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten, $is_reset, $stored, $loaded, $done :=
 select "Bookmark datetime",
     "Window datetime",
     "Pepper fingerprint",
     "Has rejects",
     "Written datetime",
     "Filled datetime",
+    "Recovered datetime",
     "Rewritten datetime",
     "Is reset",
     "Rows stored",
@@ -86,13 +87,13 @@ end;
         "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
         "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
         "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
-        "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
-        "Rows stored", "Warning")
+        "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
+        "Is reset", "Rows stored", "Warning")
     values ('Mill', 'Grain', 'Whole', $fence, null, 'Reloading', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, cast('1900-01-01T00:00:00' as timestamp), $window,
-        $fingerprint, $has_rejects, $written, $filled, $rewritten, $is_reset,
-        $stored, $warning);
+        $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten,
+        $is_reset, $stored, $warning);
     -- $fence_held := $fence
     -- $fence :=
     select $fence_held + 1;
@@ -301,8 +302,11 @@ where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Fence number" = $
     -- $rows_unread := null
 -- else
     -- Count the stored rows. If some have gone, this load begins a new filling.
-    -- $filled, $stored :=
-    select case when $reload <> 0 or count(*) < $stored or (count(*) = 0 and $filled is null)
+    -- $recovered, $filled, $stored :=
+    select case when count(*) + coalesce($cleared, 0) < $stored or (count(*) = 0 and $filled is null)
+        then $stamp else $recovered end,
+        case when $written is not null and ($reload <> 0
+        or count(*) + coalesce($cleared, 0) < $stored or (count(*) = 0 and $filled is null))
         then $stamp else coalesce($filled, cast('1900-01-01T00:00:00' as timestamp)) end,
         count(*)
     from "Grain"."Whole";
@@ -333,7 +337,7 @@ where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Fence number" = $
     -- Note what the table now holds.
     -- $rewritten, $written, $stored, $is_reset :=
     select case when $is_reset = 1 and $rows_updated > 0 then $stamp else $rewritten end,
-        case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $filled = $stamp or $written is null
+        case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $stamp in ($filled, $recovered) or $written is null
         then $stamp else $written end,
         $stored + $rows_inserted - $rows_deleted,
         0;
@@ -379,10 +383,10 @@ insert into "_"."Receipt" ("Item name", "Schema name", "Object name", "Fence num
     "Outcome", "Started datetime", "Rows read", "Rows inserted", "Rows updated",
     "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
     "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
-    "Written datetime", "Filled datetime", "Rewritten datetime", "Is reset",
-    "Rows stored", "Warning")
+    "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
+    "Is reset", "Rows stored", "Warning")
 values ('Mill', 'Grain', 'Whole', $fence, $workflow, $outcome, $started, $rows_read,
     $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
     $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects,
-    $written, $filled, $rewritten, $is_reset, $stored, $warning);
+    $written, $filled, $recovered, $rewritten, $is_reset, $stored, $warning);
 commit;

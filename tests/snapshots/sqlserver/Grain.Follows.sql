@@ -40,6 +40,7 @@ begin
     declare @weaver_has_rejects int;
     declare @weaver_written datetime2(6);
     declare @weaver_filled datetime2(6);
+    declare @weaver_recovered datetime2(6);
     declare @weaver_rewritten datetime2(6);
     declare @weaver_is_reset int;
     declare @weaver_stored bigint;
@@ -51,7 +52,8 @@ begin
     declare @weaver_cleared bigint;
     declare @weaver_input_1 datetime2(6);
     declare @weaver_upset nvarchar(2000);
-    declare @weaver_unloaded nvarchar(2000);
+    declare @weaver_is_new int;
+    declare @weaver_unloaded nvarchar(400);
     declare @weaver_stamp datetime2(6);
     declare @weaver_cutoff datetime2(6);
     declare @weaver_suspects bigint;
@@ -113,6 +115,7 @@ begin
             @weaver_has_rejects = [Has rejects],
             @weaver_written = [Written datetime],
             @weaver_filled = [Filled datetime],
+            @weaver_recovered = [Recovered datetime],
             @weaver_rewritten = [Rewritten datetime],
             @weaver_is_reset = [Is reset],
             @weaver_stored = [Rows stored],
@@ -170,13 +173,14 @@ begin
                 [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
                 [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
                 [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
-                [Written datetime], [Filled datetime], [Rewritten datetime], [Is reset],
-                [Rows stored], [Warning])
+                [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
+                [Is reset], [Rows stored], [Warning])
             values (N'Mill', N'Grain', N'Follows', @weaver_fence, null, N'Reloading', @weaver_started,
                 @weaver_rows_read, @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected,
                 @weaver_rows_unread, @weaver_refusal, @weaver_error_message,
                 cast('1900-01-01T00:00:00' as datetime2(6)), @weaver_window, @weaver_fingerprint,
-                @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning);
+                @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten, @weaver_is_reset,
+                @weaver_stored, @weaver_warning);
             set @weaver_fence_held = @weaver_fence;
             select @weaver_fence = @weaver_fence_held + 1;
             select @weaver_since = cast('1900-01-01T00:00:00' as datetime2(6));
@@ -188,10 +192,11 @@ begin
                 when @weaver_loaded = 1 then i.[Input written datetime] end,
             @weaver_upset = case
                 when @weaver_loaded = 0 then null
-                when r.[Filled datetime] > case when i.[Fence number] is null then @weaver_bookmark else i.[Input written datetime] end
+                when r.[Filled datetime] > case when i.[Fence number] is not null then i.[Input written datetime] else @weaver_bookmark end
                 then N'Grain.Merged was emptied and filled again'
-                else @weaver_upset end,
-            @weaver_unloaded = case when r.[Is reset] = 1 and coalesce(r.[Rows stored], 1) > 0 then N'Grain.Merged' else @weaver_unloaded end
+                when i.[Fence number] is not null and r.[Recovered datetime] > coalesce(i.[Input written datetime], cast('1900-01-01T00:00:00' as datetime2(6)))
+                then N'Grain.Merged got back rows that it lacked'
+                else @weaver_upset end
         from [_].[Receipt] as r
         left join [_].[Input] as i on i.[Schema name] = N'Grain' and i.[Object name] = N'Follows'
             and i.[Input] = N'Warehouse/Mill/Grain.Merged' and i.[Fence number] = (
@@ -220,16 +225,28 @@ begin
                 [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
                 [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
                 [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
-                [Written datetime], [Filled datetime], [Rewritten datetime], [Is reset],
-                [Rows stored], [Warning])
+                [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
+                [Is reset], [Rows stored], [Warning])
             values (N'Mill', N'Grain', N'Follows', @weaver_fence, null, N'Rewound', @weaver_started, @weaver_rows_read,
                 @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected, @weaver_rows_unread,
                 @weaver_refusal, @weaver_error_message, @weaver_bookmark, @weaver_window, @weaver_fingerprint, @weaver_has_rejects,
-                @weaver_written, @weaver_filled, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning);
+                @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning);
             commit;
             set @weaver_fence_held = @weaver_fence;
             select @weaver_fence = @weaver_fence_held + 1;
         end;
+
+        -- After a Build, its rows are only right once those of its inputs are.
+        set @weaver_is_new = @weaver_is_reset;
+        if isnull(@weaver_loaded, 0) = 0
+            set @weaver_is_new = 1;
+        if @weaver_is_new <> 0
+            select @weaver_unloaded = case
+                    when exists (select 1 from [_].[Receipt] where [Schema name] = N'Grain' and [Object name] = N'Merged'
+                        and [Is reset] = 1 and coalesce([Rows stored], 1) > 0 and [Fence number] = (
+                        select max([Fence number]) from [_].[Receipt] where [Schema name] = N'Grain' and [Object name] = N'Merged'))
+                    then N'Grain.Merged'
+                end;
 
         -- Stamps never go back.
         select @weaver_stamp = dateadd(microsecond, 1, (select max(moment) from (
@@ -440,11 +457,19 @@ select [No] from [Grain].[Merged]
         else
         begin
             -- Count the stored rows. If some have gone, this load begins a new filling.
-            select @weaver_recount = case when @weaver_loaded = 1 and @weaver_stored is not null and @weaver_filled is not null then 0 else 1 end;
+            select @weaver_recount = case
+                    when @weaver_loaded = 0 or @weaver_stored is null or @weaver_filled is null then 1
+                    when @weaver_rows_inserted = 0 then 0
+                    when @weaver_since < (select max([Bookmark datetime]) from [_].[Receipt] where [Schema name] = N'Grain' and [Object name] = N'Follows') then 1
+                end;
             if @weaver_recount <> 0
-                select @weaver_filled = case when @reload <> 0 or count_big(*) < @weaver_stored or (count_big(*) = 0 and @weaver_filled is null)
+                select @weaver_recovered = case when count_big(*) + coalesce(@weaver_cleared, 0) < @weaver_stored or (count_big(*) = 0 and @weaver_filled is null)
+                        then @weaver_stamp else @weaver_recovered end,
+                    @weaver_filled = case when @weaver_written is not null and (@reload <> 0
+                        or count_big(*) + coalesce(@weaver_cleared, 0) < @weaver_stored or (count_big(*) = 0 and @weaver_filled is null))
                         then @weaver_stamp else coalesce(@weaver_filled, cast('1900-01-01T00:00:00' as datetime2(6))) end,
-                    @weaver_stored = count_big(*)
+                    @weaver_stored = case when @weaver_loaded = 1 and count_big(*) < @weaver_stored - @weaver_rows_inserted
+                        then @weaver_stored - @weaver_rows_inserted else count_big(*) end
                 from [Grain].[Follows];
             if @weaver_changes <> 0
             begin
@@ -480,10 +505,10 @@ select [No] from [Grain].[Merged]
                     then concat('The load removed ', @weaver_rows_deleted, ' of the ', @weaver_stored,
                         N' rows of Grain.Follows. Check that its source is whole. To refuse such a load, lower its Stability row threshold.') else @weaver_warning end,
                 @weaver_rewritten = case when @weaver_is_reset = 1 and @weaver_rows_updated > 0 then @weaver_stamp else @weaver_rewritten end,
-                @weaver_written = case when @weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted > 0 or @weaver_filled = @weaver_stamp or @weaver_written is null
+                @weaver_written = case when @weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted > 0 or @weaver_stamp in (@weaver_filled, @weaver_recovered) or @weaver_written is null
                     then @weaver_stamp else @weaver_written end,
                 @weaver_stored = @weaver_stored + @weaver_rows_inserted - @weaver_rows_deleted,
-                @weaver_is_reset = 0;
+                @weaver_is_reset = case when @weaver_unloaded is null then 0 else 1 end;
 
             -- Record the state in which it read each input.
             insert into [_].[Input] ([Item name], [Schema name], [Object name], [Fence number], [Workflow ID],
@@ -501,7 +526,15 @@ select [No] from [Grain].[Merged]
             begin
                 set @weaver_outcome = N'Succeeded';
                 set @weaver_succeeded = 1;
-                set @weaver_bookmark = @weaver_started;
+                if @weaver_unloaded is not null
+                begin
+                    set @weaver_bookmark = @weaver_since;
+                    select @weaver_warning = concat(@weaver_unloaded, N' has not been loaded since it was built, so the bookmark of Grain.Follows stays.');
+                end
+                else
+                begin
+                    set @weaver_bookmark = @weaver_started;
+                end;
                 set @weaver_bookmark_datetime = @weaver_bookmark;
             end;
         end;
@@ -539,12 +572,13 @@ select [No] from [Grain].[Merged]
             [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
             [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
             [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
-            [Written datetime], [Filled datetime], [Rewritten datetime], [Is reset],
-            [Rows stored], [Warning])
+            [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
+            [Is reset], [Rows stored], [Warning])
         values (N'Mill', N'Grain', N'Follows', @weaver_fence, @weaver_workflow, @weaver_outcome, @weaver_started,
             @weaver_rows_read, @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected,
             @weaver_rows_unread, @weaver_refusal, @weaver_error_message, @weaver_bookmark, @weaver_window, @weaver_fingerprint,
-            @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning);
+            @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten, @weaver_is_reset,
+            @weaver_stored, @weaver_warning);
         commit;
 
         -- The refusal is on record. A caller who did not ask for it as outputs gets an error.

@@ -212,3 +212,25 @@ select Id, Crop, sum(Kg) as Kg from G.Sack group by all
 -
 rows
 duckdb
+
+with c as (select s.Id, s.Kg from G.Sack s join G.Bin b on b.Id = s.Id) select Id, Kg * 2 as Twice from c
+with c as (select s.Id, b.Kg from G.Sack s join G.Bin b on b.Id = s.Id) select Id, Kg * 2 as Twice from c
+-
+kg twice
+
+select Id, dbo.WeightOf(Id) as Weight from G.Sack
+same
+kg
+rows
+
+select b.Id, to_jsonb(s) as Whole from G.Bin b, G.Sack s
+same
+kg
+rows
+postgres
+
+select b.Id, w from G.Bin b, G.Sack x (i, w)
+same
+kg
+rows
+postgres

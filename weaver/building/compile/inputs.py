@@ -1,4 +1,4 @@
-"""Which managed tables an incremental table has to keep in step with."""
+"""Which managed tables a table has to keep in step with."""
 
 from collections import ChainMap
 from collections.abc import Callable, Sequence
@@ -6,14 +6,18 @@ from contextlib import suppress
 
 from weaver.basics.graphs import reach
 from weaver.basics.identity import ObjectId
-from weaver.basics.inputs import Input
-from weaver.basics.states import UPDATED, Deletes, Kind, LoadKind
+from weaver.basics.inputs import Input, Upset
+from weaver.basics.states import INSERTED, UPDATED, Kind, LoadKind
 from weaver.catalogue.definitions import Locations
 from weaver.engines.inventory import folded
 from weaver.errors import SqlError
 from weaver.project.model import Declared, Document, Generated, Table
 from weaver.project.project import Project
+from weaver.sql.effects import selected_from
+from weaver.sql.names import normal_form
 from weaver.sql.types import TableName
+
+_STAMPS = {INSERTED.lower(), UPDATED.lower()}
 
 
 class InputFinder:
@@ -26,16 +30,58 @@ class InputFinder:
         self._at = {folded(targets.of(id)): id for id in project.objects if id.item in targets}
 
     def of(self, table: Table) -> tuple[Input, ...]:
-        if table.header.static or not (table.header.incremental and table.header.has_load_procedure):
+        if table.header.static or not table.header.has_load_procedure:
             return ()
+        path, tables = self._above(table)
+        if table.load != LoadKind.APPEND:
+            return tuple(self._input(each, self._minded_by_keyed(table, each)) for each in tables)
+        own = folded(self._targets.of(table.id))
+        names = [name for each in path for name in self._names(each)]
+        if not (table.windows or any(name == own or name.schema == "_" for name in names)):
+            # It appends all that it reads each time, so only new identities can mislead it.
+            return tuple(self._input(each, [Upset.REFILL]) for each in tables if self._has_identity(each))
+        text = " ".join(each.body.text.lower() for each in path if isinstance(each, Document))
+        logs_updates = UPDATED.lower() in text and not table.header.prohibit_rebuild
+        minds = [Upset.REFILL, *([Upset.REWRITE] if logs_updates else [])]
+        found = {each.id: self._input(each, [*self._restore(table, each), *minds]) for each in tables}
+        for origin in (origin for each in tables for origin in self._stamp_origins(each, text)):
+            found.setdefault(origin.id, self._input(origin, [*self._restore(table, origin), Upset.REFILL]))
+        return tuple(found.values())
+
+    def _above(self, table: Declared) -> tuple[list[Declared], list[Declared]]:
+        """The table with the views that it reads, and the loaded tables that it reads through them."""
         objects = ChainMap[ObjectId, Declared]({table.id: table}, self._project.objects)
-        reached = reach(
-            [table.id],
-            lambda id: self._read_by(objects[id]) if id == table.id or objects[id].kind != Kind.TABLE else (),
+
+        def step(id: ObjectId) -> list[ObjectId]:
+            return self._read_by(objects[id]) if id == table.id or objects[id].kind != Kind.TABLE else []
+
+        read = [objects[id] for id in sorted(reach([table.id], step)[1:])]
+        return [table, *(each for each in read if each.kind != Kind.TABLE)], [*filter(_has_past, read)]
+
+    def _stamp_origins(self, table: Declared, text: str) -> list[Declared]:
+        """The tables whose stamps this one passes on, in a column that a reader's `text` names."""
+        path, tables = self._above(table)
+        forms = (
+            normal_form(each.body.text, self._project.dialect) for each in path if isinstance(each, Document)
         )
-        path = [table, *(objects[id] for id in reached if objects[id].kind != Kind.TABLE)]
-        found = (self._input(table, path, objects[id]) for id in sorted(reached[1:]))
-        return tuple(each for each in found if each)
+        passed_on = {name for form in forms for name in selected_from(form, _STAMPS)} - _STAMPS
+        return tables if any(name in text for name in passed_on) else []
+
+    def _minded_by_keyed(self, table: Table, read: Declared) -> list[Upset]:
+        """Reading rows twice does it no harm. It can only be left with stale or missing ones."""
+        if not table.header.incremental:
+            return []
+        renumbering = [Upset.REFILL] if self._has_identity(read) else []
+        if table.header.prohibit_rebuild:  # to read its history again would give old rows its new logic
+            return renumbering
+        return [*self._restore(table, read), *renumbering, Upset.RECOVERY]
+
+    def _restore(self, table: Table, read: Declared) -> list[Upset]:
+        """A restore of one target takes both tables back together."""
+        return [Upset.RESTORE] if read.id.item != table.id.item else []
+
+    def _input(self, read: Declared, minds: Sequence[Upset]) -> Input:
+        return Input(read.id, self._targets[read.id.item], tuple(minds))
 
     def _read_by(self, declared: Declared) -> list[ObjectId]:
         named = [self._at[name] for name in self._names(declared) if name in self._at]
@@ -46,28 +92,14 @@ class InputFinder:
             return [*map(folded, self._reads(declared))]
         return []
 
-    def _input(self, table: Table, path: Sequence[Declared], read: Declared) -> Input | None:
-        if read.kind != Kind.TABLE or (isinstance(read, Table) and not read.header.has_load_procedure):
-            return None
-        database, has_identity = self._targets[read.id.item], self._has_identity(read)
-        if table.load != LoadKind.APPEND:
-            # Reading rows twice does a keyed table no harm. It can only be left with stale or missing ones.
-            minds_refill = has_identity or table.deletes == Deletes.SURVIVING_KEYS
-            is_needed = minds_refill or read.id.item != table.id.item
-            return Input(read.id, database, minds_refill) if is_needed else None
-        own = folded(self._targets.of(table.id))
-        follows = table.windows or any(
-            name == own or name.schema == "_" for each in path for name in self._names(each)
-        )
-        texts = (each.body.text.lower() for each in path if isinstance(each, Document))
-        follows_updates = any(UPDATED.lower() in text for text in texts) and not table.header.prohibit_rebuild
-        return (
-            Input(read.id, database, True, bool(follows) and follows_updates)
-            if follows or has_identity
-            else None
-        )
-
     def _has_identity(self, read: Declared) -> bool:
         if isinstance(read, Generated) and read.layer == "dataset":
             return bool(self._project.items[read.id.item].datasets[read.declaration].keys.identity)
         return isinstance(read, Table) and bool(read.header.identity)
+
+
+def _has_past(read: Declared) -> bool:
+    """A Raw table holds only its latest extract, and its Datasets check that in their own way."""
+    if isinstance(read, Generated):
+        return read.kind == Kind.TABLE and read.layer != "raw"
+    return isinstance(read, Table) and read.header.has_load_procedure

@@ -10,7 +10,7 @@ from weaver.engines.dialect import Dialect
 from weaver.program.target import AUDIT
 from weaver.sql.types import names
 
-_PERMISSIONS = ("grant", "deny")
+_PERMISSIONS, _COMMENT = ("grant", "deny", "revocation"), "column comment"
 
 
 def keeping_attachments(change: Change, attached: Sequence[Attachment], sql: Dialect) -> Change:
@@ -22,6 +22,9 @@ def keeping_attachments(change: Change, attached: Sequence[Attachment], sql: Dia
     )
     if not wanted or not change.reshapes or (sql.alters_views and change.is_view_for_view):
         return change
+    # A server that ignores case may spell a column otherwise here.
+    spelled = {key: name for name in names((live or wanted).columns) for key in (name.lower(), name)}
+    attached = [each._replace(columns=tuple(spelled.get(c, c) for c in each.columns)) for each in attached]
     attached = _of_others(change, attached)
     is_made_anew = change.does(Verb.CREATE, Verb.RECREATE, Verb.REPLACE) or bool(
         columns and columns.widened and sql.widens_by_copying
@@ -31,7 +34,12 @@ def keeping_attachments(change: Change, attached: Sequence[Attachment], sql: Dia
     else:
         at_stake = {*names(columns.removed), *columns.retyped(sql)} if columns else set()
         blocks_all = sql.indexes_block_changes and change.disturbs_views
-        disturbed = [each for each in attached if blocks_all or not at_stake.isdisjoint(each.columns)]
+        # Build notes each column's type in its comment again.
+        disturbed = [
+            each
+            for each in attached
+            if blocks_all or each.kind == _COMMENT or not at_stake.isdisjoint(each.columns)
+        ]
     changes_kind = live and live.is_view != wanted.is_view
 
     def can_return(each: Attachment) -> bool:
@@ -39,13 +47,17 @@ def keeping_attachments(change: Change, attached: Sequence[Attachment], sql: Dia
         return bool(each.create) and fits
 
     def is_moot(each: Attachment) -> bool:
-        """A permission on a column that is gone."""
+        """A permission or a comment on a column that is gone."""
         renamed = columns.renamed.values() if columns else ()
-        return each.kind in _PERMISSIONS and bool(each.create) and {*renamed}.isdisjoint(each.columns)
+        return (
+            each.kind in (*_PERMISSIONS, _COMMENT)
+            and bool(each.create)
+            and {*renamed}.isdisjoint(each.columns)
+        )
 
     return replace(
         change,
-        detached=tuple(disturbed) if columns else (),
+        detached=tuple(each for each in disturbed if columns and each.kind != _COMMENT),
         reattached=tuple(filter(can_return, disturbed)),
         casualties=tuple(each for each in disturbed if not (can_return(each) or is_moot(each))),
     )

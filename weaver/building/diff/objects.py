@@ -105,6 +105,9 @@ def _view(
         return change
     if not live:
         change = change.plus(Verb.CREATE, "it is new")
+    elif live.is_view and not was:
+        warning = f"{change.id} replaces a view of that name, which the catalogue did not know."
+        change = change.plus(Verb.REPLACE, "a view of that name is there already", warning=warning)
     elif live.is_view:
         reasons = change.reasons or ["its columns, or those that it reads, changed"]
         change = change.plus(Verb.REPLACE, *reasons)

@@ -16,6 +16,7 @@ from weaver.project.model import RawTable, Table
 from weaver.sql.types import Relation, names
 
 READS_TWICE = "an append-only table cannot read its history twice"
+_UNKNOWN = "it exists, but the catalogue does not know it"
 
 
 def table_change(change: Change, table: Table, verdict: Verdict) -> Change:
@@ -26,14 +27,20 @@ def table_change(change: Change, table: Table, verdict: Verdict) -> Change:
             change = replace(change, reset=Reset.AS_NEW)
         elif not (change.reset or (was and was.rules.load and change.found.has_fence)):
             # Its rows have no known history. An append-only table must not read them again.
-            reset = Reset.TO_START if STRATEGIES[table.load].can_reread else Reset.TO_LAST_INSERT
+            to_start = Reset.REDEFINED if change.columns else Reset.TO_START
+            reset = to_start if STRATEGIES[table.load].can_reread else Reset.TO_LAST_INSERT
             change = change.plus(Verb.RESET, "it has no commit record") if was else change
             change = replace(change, reset=reset)
+        elif not change.reset and change.found.is_moved:
+            reset = Reset.TO_START if STRATEGIES[table.load].can_reread else Reset.NOWHERE
+            change = change.plus(Verb.ADOPT, _UNKNOWN, reset=reset)
         elif not change.reset and change.found.is_unrecorded:
             change = change.plus(
                 Verb.RECORD, "the catalogue does not have its last Build", reset=Reset.NOWHERE
             )
-        change = replace(change, result=Result.PENDING if change.reset else None)
+        change = replace(
+            change, result=Result.PENDING if change.reset not in (None, Reset.STAYS_REDEFINED) else None
+        )
     return change
 
 
@@ -69,6 +76,8 @@ def _existing(change: Change, table: Table, verdict: Verdict, live: Relation) ->
         return change.prohibited(breaking[0] if breaking else f'"{columns.removed[0].name}" is removed')
     # A full table that is becoming incremental may hold rows that its new body will not read.
     can_refill = bool(was and was.rules.is_rebuildable and now.rules.is_rebuildable)
+    # No load wrote a column that someone else added.
+    can_refill &= bool(was and {*names(columns.removed)} <= {*was.stored, was.rules.keys.get("Identity")})
     if recreates:
         reasons = breaking or [READS_TWICE]
         return change.plus(Verb.RECREATE, *reasons).dropping(reasons[0], can_refill=can_refill)
@@ -86,12 +95,14 @@ def _existing(change: Change, table: Table, verdict: Verdict, live: Relation) ->
     if compares_otherwise and ROW_SIGNATURE in compiled.relation.columns:
         change = replace(change, signs_rows=True)
     if not was:
-        return change.plus(Verb.ADOPT, "it exists, but the catalogue does not know it")
+        return change.plus(Verb.ADOPT, _UNKNOWN)
     if resets and table.header.prohibit_rebuild:
         reason = "Prohibit rebuild keeps its rows and bookmark"
         change = change.plus(Verb.INSTALL, reason, classification=Classification.PROHIBITED)
+        if was.rules.load and change.found.has_fence and now.rules.load and not table.header.static:
+            change = replace(change, reset=Reset.STAYS_REDEFINED)
     elif resets and table.header.has_load_procedure:
-        change = change.plus(Verb.RESET, reset=Reset.REDEFINED)
+        change = change.plus(Verb.ADOPT if change.found.is_moved else Verb.RESET, reset=Reset.REDEFINED)
     if now.rules.is_rebuildable and not was.rules.is_rebuildable:
         before = f"{change.id} would now be loaded in full, which deletes whichever of its"
         change = replace(change, loss=Loss(live.name, before, " its source has lost"))

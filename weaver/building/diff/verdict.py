@@ -30,8 +30,15 @@ class Verdict(NamedTuple):
 
 
 def judge(
-    declared: Declared, found: Found, now: Definition, parents: Sequence[Definition], generation: int
+    declared: Declared,
+    found: Found,
+    now: Definition,
+    parents: Sequence[Definition],
+    generation: int,
+    *,
+    is_opaque: bool,
 ) -> Verdict:
+    """`is_opaque` if it may read its parents' columns through SQL that is not in the project."""
     was, change = found.definition, None
     renames = _renames(declared, was, parents)
     # An object with no record was wiped or moved, so whatever still reads it has to start again too.
@@ -41,6 +48,8 @@ def judge(
     elif was:
         columns = affected(was._replace(body=now.body, rules=now.rules), now, parents)
         change = Classification.IMPACTED if columns != set() else None
+    if was and is_opaque and any(map(was.changes_in, parents)):
+        change, columns = change or Classification.IMPACTED, None
     if was and columns is not None:
         moved = {
             new.lower(): was.changed[old.lower()]

@@ -11,6 +11,7 @@ from weaver.sql.types import START_OF_TIME, Column, names, parse_type
 _ADDED = {
     "Written datetime": "datetime2(6)",
     "Filled datetime": "datetime2(6)",
+    "Recovered datetime": "datetime2(6)",
     "Rewritten datetime": "datetime2(6)",
     "Is reset": "int",
     "Rows stored": "bigint",

@@ -9,7 +9,19 @@ from weaver.program import variables as v
 from weaver.program.steps import Run, Step, when
 from weaver.program.target import ROW_INSERTED, Target
 from weaver.program.vocabulary import acts
+from weaver.sql.standard import TYPE_NOTE
 from weaver.sql.types import Relation, SqlType, TableName
+
+_FULL_NAME = " || '.' || ".join(
+    f"chr(34) || replace({part}_name, chr(34), repeat(chr(34), 2)) || chr(34)"
+    for part in ("database", "schema", "table", "column")
+)
+_COLUMN_COMMENTS = f"""
+    select schema_name, table_name, 'column comment', 'on ' || column_name, column_name,
+        'comment on column ' || {_FULL_NAME}
+            || ' is ' || chr(39) || replace(comment, chr(39), repeat(chr(39), 2)) || chr(39), null
+    from duckdb_columns()
+    where comment not like '{TYPE_NOTE}%' and database_name = current_database()"""
 
 
 class DuckDBDialect(Dialect):
@@ -54,6 +66,7 @@ class DuckDBDialect(Dialect):
             and regexp_matches(i.expressions, '(?i)\\W' || regexp_escape(c.column_name) || '\\W')
         where i.database_name = current_database()
         order by i.index_oid""",
+        _COLUMN_COMMENTS,
     )
     schemas_query = "select schema_name from duckdb_schemas() where database_name = current_database()"
 

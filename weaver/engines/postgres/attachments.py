@@ -1,5 +1,7 @@
 """What can be attached to a table or view on PostgreSQL, each with the statement that makes it again."""
 
+from weaver.sql.standard import TYPE_NOTE
+
 _RELATIONS = """
     with t as (
         select c.*, n.nspname, format('%I.%I', n.nspname, c.relname) as name
@@ -37,6 +39,15 @@ _POLICY = f"""format('create policy %I on %s as %s for %s to %s', x.polname, t.n
 
 # The owner comes last, since handing an object over may end the right to change it.
 QUERIES = (
+    # A new object gets its schema's default privileges, which someone may have taken from the old one.
+    _query(
+        "'revocation'",
+        f"'from ' || {_ROLE.format('g.grantee')}",
+        f"'revoke all on ' || t.name || ' from ' || {_ROLE.format('g.grantee')}",
+        """join pg_default_acl as x on x.defaclobjtype = 'r' and x.defaclnamespace in (0, t.relnamespace)
+        and pg_get_userbyid(x.defaclrole) = current_user
+    cross join aclexplode(x.defaclacl) as g where g.grantee <> x.defaclrole""",
+    ),
     _query(
         "'grant'",
         f"'of ' || g.privilege_type || {_GRANT}",
@@ -84,6 +95,23 @@ QUERIES = (
         "format('drop trigger %I on %s', x.tgname, t.name)",
         "join pg_trigger as x on x.tgrelid = t.oid and not x.tgisinternal",
     ),
+    _needing_columns(
+        "pg_statistic_ext",
+        "'statistics'",
+        "x.stxname",
+        "pg_get_statisticsobjdef(x.oid)",
+        "format('drop statistics %s.%I', x.stxnamespace::regnamespace, x.stxname)",
+        "join pg_statistic_ext as x on x.stxrelid = t.oid",
+    ),
+    _query(
+        "'column comment'",
+        "'on ' || a.attname",
+        "format('comment on column %s.%I is %L', t.name, a.attname, x.description)",
+        f"""join pg_description as x on x.objoid = t.oid and x.classoid = 'pg_class'::regclass
+    join pg_attribute as a on a.attrelid = t.oid and a.attnum = x.objsubid
+    where x.description not like '{TYPE_NOTE}%' """,
+        column="a.attname",
+    ),
     _query(
         "'default'",
         "'of ' || a.attname",
@@ -110,7 +138,9 @@ QUERIES = (
             exists (select 1 from pg_rewrite where ev_class = t.oid and rulename <> '_RETURN'), null),
         (6, 'place in a publication',
             exists (select 1 from pg_publication_rel where prrelid = t.oid), null),
-        (7, 'owner', pg_get_userbyid(t.relowner) <> current_user,
+        (7, 'replica identity', t.relkind = 'r' and t.relreplident <> 'd',
+            case t.relreplident when 'f' then format('alter table %s replica identity full', t.name) end),
+        (8, 'owner', pg_get_userbyid(t.relowner) <> current_user,
             format('alter table %s owner to %I', t.name, pg_get_userbyid(t.relowner)))
     ) as x (place, kind, is_there, statement)
     where x.is_there order by x.place""",

@@ -37,8 +37,9 @@ class PostgresDialect(Dialect):
         join pg_attribute as a on a.attrelid = t.oid and a.attnum = any (c.conkey)
         where c.contype = 'p'
         order by array_position(c.conkey, a.attnum)"""
-    view_readings_query = """
-        select distinct vn.nspname, v.relname, tn.nspname, t.relname, a.attname
+    dependants_query = """
+        select 'the view ' || vn.nspname || '.' || v.relname, vn.nspname, v.relname,
+            tn.nspname, t.relname, a.attname
         from pg_depend as d
         join pg_rewrite as r on r.oid = d.objid and d.classid = 'pg_rewrite'::regclass
         join pg_class as v on v.oid = r.ev_class
@@ -46,7 +47,18 @@ class PostgresDialect(Dialect):
         join pg_class as t on t.oid = d.refobjid and d.refclassid = 'pg_class'::regclass and t.oid <> v.oid
         join pg_namespace as tn on tn.oid = t.relnamespace
         left join pg_attribute as a on a.attrelid = t.oid and a.attnum = d.refobjsubid
-        where vn.nspname !~ '^(pg_|information_schema$)'"""
+        where vn.nspname !~ '^(pg_|information_schema$)'
+        union
+        select 'the ' || pg_describe_object(d.classid, d.objid, 0), '', '', n.nspname, t.relname,
+            case when d.classid <> 'pg_constraint'::regclass then a.attname end
+        from pg_depend as d
+        join pg_class as t on t.oid = d.refobjid and d.refclassid = 'pg_class'::regclass
+        join pg_namespace as n on n.oid = t.relnamespace
+        left join pg_attribute as a on a.attrelid = t.oid and a.attnum = d.refobjsubid
+        where d.deptype = 'n' and d.classid <> 'pg_rewrite'::regclass and not exists (
+            select 1 from pg_depend as own
+            where (own.classid, own.objid, own.refobjid) = (d.classid, d.objid, t.oid)
+                and own.deptype in ('a', 'i'))"""
     attachments_queries = attachments.QUERIES
     schemas_query = "select nspname from pg_namespace where nspname !~ '^(pg_|information_schema$)'"
 

@@ -17,6 +17,12 @@ class SqlServerDialect(TSqlDialect):
         attachments.INDEXES,
         attachments.CONSTRAINTS,
     )
+    dependants_query = """
+        select cast('the foreign key ' + k.name as nvarchar(200)), '', '',
+            cast(s.name as nvarchar(128)), cast(o.name as nvarchar(128)), null
+        from sys.foreign_keys as k
+        join sys.objects as o on o.object_id = k.referenced_object_id and o.object_id <> k.parent_object_id
+        join sys.schemas as s on s.schema_id = o.schema_id"""
     signature_styles: ClassVar[Mapping[str, tuple[int, int]]] = {
         **TSqlDialect.signature_styles,
         **dict.fromkeys(["time", "datetime", "datetime2", "datetimeoffset", "smalldatetime"], (34, 121)),

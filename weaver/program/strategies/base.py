@@ -38,7 +38,7 @@ class Strategy(ABC):
         """The write, with what the receipt is to say of the rows."""
         target, sql = self.target, self.sql
         return [
-            *count_stored(target, sql, reads_all=self.is_rebuildable),
+            *count_stored(target, sql, self.ledger, reads_all=self.is_rebuildable),
             *self.write(),
             *note_changes(target, sql, lost=str(v.ROWS_DELETED)),
         ]

@@ -2,7 +2,7 @@
 
 from weaver.program import variables as v
 from weaver.program.contents import note_changes
-from weaver.program.steps import Assign, Copy, Run, Set, Step, when
+from weaver.program.steps import Assign, Copy, Run, Step, when
 from weaver.program.strategies.base import Strategy
 
 
@@ -18,7 +18,10 @@ class Replace(Strategy):
         return [when(v.ROWS_DELETED, then=[Run(f"delete from {self.table}")]), self.insert_staged()]
 
     def commit(self) -> list[Step]:
-        # Every load stamps every row anew, so no reader can depend on one filling.
-        before: list[Step] = [Set(v.FILLED, None), Copy(v.STORED, v.ROWS_DELETED)]
+        # Every load stamps every row anew, so it has no fillings. It can still have lacked rows.
+        found = f"{v.ROWS_DELETED} + coalesce({v.CLEARED}, 0)"
+        is_short = f"{found} < {v.STORED} or ({found} = 0 and {v.STORED} is null)"
+        recovered = f"case when {is_short} then {v.STAMP} else {v.RECOVERED} end"
+        before = Assign([v.RECOVERED, v.FILLED, v.STORED], [recovered, "null", str(v.ROWS_DELETED)])
         shrinkage = f"{v.ROWS_DELETED} - {v.ROWS_INSERTED}"
-        return [*before, *self.write(), *note_changes(self.target, self.sql, lost=shrinkage)]
+        return [before, *self.write(), *note_changes(self.target, self.sql, lost=shrinkage)]
