@@ -195,6 +195,15 @@ def test_a_comment_on_a_column_is_no_change_and_outlives_one(estate):
         sacks(estate, *EDITS[edit])
         estate.build()
         assert ("sack", "column comment", "on Crop") in attached(estate)
+    sacks(
+        estate,
+        "select Id, Crop as Kind, Kilos from Feed.Sack",
+        "Identity: Number",
+        "Former names: {Kind: Crop}",
+    )
+    estate.build()
+    assert ("sack", "column comment", "on Kind") in attached(estate)
+    assert_settled(estate)
 
 
 @on("postgres")

@@ -40,11 +40,8 @@ def outdated(catalogue: Database, estate: Estate, objects: Sequence[ObjectId]) -
     for id in shortcuts:
         own, source = (DEFINITION.decode(stored[each]) for each in (id, *estate.parents(id)))
         if own.changes_in(source):
-            yield (
-                id,
-                "upstream_changed",
-                f"{estate.parents(id)[0]} has changed since this was built. Run weaver build.",
-            )
+            cause = f"{estate.parents(id)[0]} has changed since this was built."
+            yield id, "upstream_changed", f"{cause} Run weaver build."
 
 
 def target_faults(catalogue: Database, estate: Estate, objects: Sequence[ObjectId]) -> Iterator[Flaw]:
@@ -77,8 +74,5 @@ def load_doubts(
         try:
             yield from doubts(catalogue, estate, item, tables) if tables and item not in unsound else ()
         except DatabaseError as error:
-            yield (
-                tables[0],
-                "load_unverified",
-                f"Its receipts, or an input's, cannot be read: {error} Run weaver build.",
-            )
+            cause = f"Its receipts, or an input's, cannot be read: {error}"
+            yield tables[0], "load_unverified", f"{cause} Run weaver build."

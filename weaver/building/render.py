@@ -91,7 +91,10 @@ def _alterations(live: Relation, target: Target, columns: Difference, sql: Diale
         stored = [column._replace(name=now.get(column.name, column.name)) for column in kept]
         stored += [column._replace(nullable=True) for column in columns.added]
         statements += sql.widen(target, columns.widened, stored)
-    return [*statements, *sql.remember_types(target.name, target.columns)]
+    return [
+        *statements,
+        *sql.remember_types(target.name, [*columns.added, *(new for _, new in columns.widened)]),
+    ]
 
 
 def _receipt(change: Change, snapshot: Snapshot) -> dict[Variable, object] | None:

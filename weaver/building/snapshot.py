@@ -81,18 +81,13 @@ class Snapshot:
     def _trust_targets(self) -> int:
         """Take each definition from its target, where the two differ. Gives this Build's generation."""
         copies = dict(self.definitions)
-        for id, installed in self._installed.items():
-            if installed.definition and (
-                id not in self.facts or self.facts[id].signature != installed.signature
-            ):
+        copied = {id: facts.signature for id, facts in self.facts.items() if id.item in self._bindings}
+        for id in dict.fromkeys([*copied, *self._installed]):
+            installed = self._installed.get(id, Installed())
+            if installed.definition and installed.signature != copied.get(id):
                 self.definitions[id] = DEFINITION.decode(installed.definition)
-        for id, facts in self.facts.items():
-            if (
-                facts.signature
-                and id.item in self._bindings
-                and not self._installed.get(id, Installed()).signature
-            ):
-                # Its target is from before format 3, whose generations are times. Any since then is lost.
+            elif copied.get(id) and not installed.definition:
+                # Its target is from before format 3, so it has lost any change that has a time for a number.
                 body = copies[id].body if copies[id].latest < _FIRST_TIMED_GENERATION else []
                 self.definitions[id] = copies[id]._replace(body=body, program="")
         # By the clock too, since a restored catalogue has forgotten the latest numbers.

@@ -36,12 +36,8 @@ def doubts(catalogue: Database, estate: Estate, item: str, tables: Sequence[Obje
             yield id, "load_unrecorded", _LOST.format("The catalogue")
     counted = [id for id in tables if estate.objects[id].signature]  # earlier formats kept no count
     for id, (now, then) in missing_rows(target, counted).items():
-        remedy = _refill(estate, id, standings[id][1])
-        yield (
-            id,
-            "load_rows_missing",
-            f"It has {now:,} of the {then:,} rows that its loads left in it. {remedy}",
-        )
+        cause = f"It has {now:,} of the {then:,} rows that its loads left in it."
+        yield id, "load_rows_missing", f"{cause} {_refill(estate, id, standings[id][1])}"
     for id, upset in upsets(catalogue, estate, tables).items():
         if estate.objects[id].strategy.can_reread:
             yield id, "load_input_changed", f"{upset} since this table last read it. Run weaver load."
@@ -52,28 +48,17 @@ def doubts(catalogue: Database, estate: Estate, item: str, tables: Sequence[Obje
 def _items_below(estate: Estate, id: ObjectId) -> list[str]:
     """Those that a reload has to take in. One with a table of the same name is left for the user to name."""
     items = {each.item for each in reach([id], estate.children.__getitem__)}
-    return sorted(
-        items
-        - {
-            each.item
-            for each in estate.objects
-            if each.local.lower() == id.local.lower() and estate.objects[each].load
-        }
-    )
+    namesakes = (each for each in estate.objects if each.local.lower() == id.local.lower())
+    return sorted(items - {each.item for each in namesakes if estate.objects[each].load})
 
 
 def _refill(estate: Estate, id: ObjectId, standing: Standing) -> str:
-    facts = estate.objects[id]
-    if not facts.static and (
-        facts.strategy.is_rebuildable or (facts.strategy.can_reread and standing.bookmark == START_OF_TIME)
-    ):
+    facts, set_to = estate.objects[id], f"weaver bookmark set {shlex.quote(str(id))} --to"
+    is_at_start = facts.strategy.can_reread and standing.bookmark == START_OF_TIME
+    if is_at_start or (facts.strategy.is_rebuildable and not facts.static):
         return "Run weaver load."
-    set_to = f"weaver bookmark set {shlex.quote(str(id))} --to"
-    again = (
-        f"{set_to} 1900-01-01, then weaver load"
-        if facts.strategy.can_reread
-        else reload_command(id, _items_below(estate, id))
-    )
-    return (
-        f"To read them again, run: {again}. If they were meant to go, run: {set_to} {iso(standing.bookmark)}"
-    )
+    again = f"{set_to} 1900-01-01, then weaver load"
+    if not facts.strategy.can_reread:
+        again = reload_command(id, _items_below(estate, id))
+    accept = f"{set_to} {iso(standing.bookmark)}"
+    return f"To read them again, run: {again}. If they were meant to go, run: {accept}"

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from weaver.basics.states import Verb
 from weaver.building.change import Change
+from weaver.building.diff.columns import Difference
 from weaver.engines.attachments import Attachment
 from weaver.engines.dialect import Dialect
 from weaver.program.target import AUDIT
@@ -15,45 +15,23 @@ _PERMISSIONS, _COMMENT = ("grant", "deny", "revocation"), "column comment"
 
 def keeping_attachments(change: Change, attached: Sequence[Attachment], sql: Dialect) -> Change:
     """Each that the change disturbs is made again afterwards if it can be, and is a casualty if not."""
-    live, wanted, columns = (
-        change.found.relation,
-        change.compiled and change.compiled.relation,
-        change.columns,
-    )
+    wanted = change.compiled and change.compiled.relation
     if not wanted or not change.reshapes or (sql.alters_views and change.is_view_for_view):
         return change
+    live, columns = change.found.relation or wanted, change.columns or Difference()
     # A server that ignores case may spell a column otherwise here.
-    spelled = {key: name for name in names((live or wanted).columns) for key in (name.lower(), name)}
+    spelled = {key: name for name in names(live.columns) for key in (name.lower(), name)}
     attached = [each._replace(columns=tuple(spelled.get(c, c) for c in each.columns)) for each in attached]
-    attached = _of_others(change, attached)
-    is_made_anew = change.does(Verb.CREATE, Verb.RECREATE, Verb.REPLACE) or bool(
-        columns and columns.widened and sql.widens_by_copying
-    )
-    if is_made_anew:
-        disturbed = attached
-    else:
-        at_stake = {*names(columns.removed), *columns.retyped(sql)} if columns else set()
-        blocks_all = sql.indexes_block_changes and change.disturbs_views
-        # Build notes each column's type in its comment again.
-        disturbed = [
-            each
-            for each in attached
-            if blocks_all or each.kind == _COMMENT or not at_stake.isdisjoint(each.columns)
-        ]
-    changes_kind = live and live.is_view != wanted.is_view
+    disturbed = _disturbed(change, _of_others(change, attached), sql)
 
     def can_return(each: Attachment) -> bool:
-        fits = {*each.columns} <= {*names(wanted.columns)} and (each.kind in _PERMISSIONS or not changes_kind)
-        return bool(each.create) and fits
+        suits_kind = each.kind in _PERMISSIONS or live.is_view == wanted.is_view
+        return bool(each.create) and suits_kind and {*each.columns} <= {*names(wanted.columns)}
 
     def is_moot(each: Attachment) -> bool:
         """A permission or a comment on a column that is gone."""
-        renamed = columns.renamed.values() if columns else ()
-        return (
-            each.kind in (*_PERMISSIONS, _COMMENT)
-            and bool(each.create)
-            and {*renamed}.isdisjoint(each.columns)
-        )
+        is_renamed = any(name in columns.renamed.values() for name in each.columns)
+        return each.kind in (*_PERMISSIONS, _COMMENT) and bool(each.create) and not is_renamed
 
     return replace(
         change,
@@ -61,6 +39,20 @@ def keeping_attachments(change: Change, attached: Sequence[Attachment], sql: Dia
         reattached=tuple(filter(can_return, disturbed)),
         casualties=tuple(each for each in disturbed if not (can_return(each) or is_moot(each))),
     )
+
+
+def _disturbed(change: Change, attached: list[Attachment], sql: Dialect) -> list[Attachment]:
+    columns = change.columns
+    if not columns or (columns.widened and sql.widens_by_copying):  # it is made anew
+        return attached
+    if sql.indexes_block_changes and not columns.only_adds and any(each.kind == "index" for each in attached):
+        return attached
+    # Build notes a widened column's type in its comment.
+    noted, at_stake = (
+        {new.name for _, new in columns.widened},
+        {*names(columns.removed), *columns.retyped(sql)},
+    )
+    return [each for each in attached if (noted if each.kind == _COMMENT else at_stake) & {*each.columns}]
 
 
 def _of_others(change: Change, attached: Sequence[Attachment]) -> list[Attachment]:

@@ -115,6 +115,7 @@ class DuckDBDialect(Dialect):
             f"create temporary table {copy} as from {table}",
             f"drop table {table}",
             self.create_table(live.name, live.columns, identity),
+            *self.remember_types(live.name, live.columns),
             f"insert into {table} from {copy}",
             f"drop table {copy}",
         ]

@@ -49,7 +49,7 @@ INDEXES = _query(
     left join sys.index_columns as k on k.object_id = o.object_id and k.index_id = x.index_id
     {_column("k.column_id")}""",
     drop=f"""case when x.is_primary_key = 1 or x.is_unique_constraint = 1 then {_DROP_CONSTRAINT}
-        else 'drop index ' + quotename(x.name) + ' on ' + {_OBJECT} end""",
+        else 'drop index if exists ' + quotename(x.name) + ' on ' + {_OBJECT} end""",
 )
 CONSTRAINTS = _query(
     "case x.type when 'D' then 'default' when 'TR' then 'trigger' else 'constraint' end",
