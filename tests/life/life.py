@@ -235,9 +235,9 @@ class Life:
         builds_mill = items != "Warehouse/Bakery"
         if builds_mill:  # a Build that dies may leave each table at any mix of the designs
             self.built = {Design(*mix) for mix in product(*map(set, zip(design, *self.built, strict=True)))}
-        with suppress(Killed), intercepted(self.estate, die):
+        # One item cannot be built on another that is damaged.
+        with suppress(Killed, *([weaver.MetadataError] if items else [])), intercepted(self.estate, die):
             result = weaver.build(items=items, allow_drop=[f"Warehouse/{name}" for name in self.tables])
-            # An item cannot be built on one that is damaged.
             assert result.succeeded or items, result.errors
             if builds_mill:
                 self.built = {design}

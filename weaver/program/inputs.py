@@ -4,6 +4,7 @@ A bookmark only works while an input's rows keep their stamps. Each load therefo
 the stamp of the input's last write. The next load holds that against the input's own receipts.
 """
 
+import shlex
 from collections.abc import Sequence
 
 from weaver.basics.identity import ObjectId, reload_command
@@ -137,8 +138,9 @@ where {ledger.about(input.id, "r")} and r.{number} = (
 
 def consequence(reader: ObjectId, items: Sequence[str] = ()) -> str:
     """The rest of the sentence that `UPSET` starts, for an append-only reader."""
+    move = shlex.join(["weaver", "bookmark", "set", str(reader), "--to", "TIME"])
     return (
-        f" since {reader.local} last read it. That table is append-only, and could take the same rows twice. "
-        f"To fill it anew, run: {reload_command(reader, items)}. "
-        "To keep its rows, say where it is to go on with weaver bookmark set."
+        f" since {reader.local} last read it, and an append-only table could take the same rows twice. "
+        f"To empty it and fill it anew, run: {reload_command(reader, items)}. "
+        f"To keep its rows, and skip those stamped up to some time, use: {move}"
     )

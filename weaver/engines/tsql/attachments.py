@@ -37,7 +37,7 @@ def permissions(*, can_grant: bool) -> str:
     )
 
 
-_DROP_CONSTRAINT = f"'alter table ' + {_OBJECT} + ' drop constraint ' + quotename(x.name)"
+_DROP_CONSTRAINT = f"'alter table ' + {_OBJECT} + ' drop constraint if exists ' + quotename(x.name)"
 MASKS = _query(
     "'mask'", "'on ' + c.name", "join sys.columns as c on c.object_id = o.object_id and c.is_masked = 1"
 )
