@@ -90,6 +90,7 @@ TABLES = {
 
 def create(estate):
     """The files that no edit changes. Gives each item's target."""
+    estate.configure(execution={"run": {"warehouse_concurrency": 1}})  # so that a seed tells one story
     estate.feed("Sack", SOURCE)
     source(
         estate,

@@ -3,11 +3,14 @@
 import os
 from collections import Counter
 
+import pytest
+
 from tests.life import mill
 from tests.life.life import Life
 from tests.support.backups import Backup
 from tests.support.building import load_all
 from tests.support.estate import on
+from weaver.building.compile.inputs import InputFinder
 from weaver.engines.duckdb import server as duckdb
 
 MOVES = 8
@@ -46,3 +49,15 @@ def test_green_means_right_throughout_an_estates_life(estate, monkeypatch):
     print(f"{len(chosen_seeds()):,} lives:", ", ".join(f"{name} {n:,}" for name, n in sorted(seen.items())))
     assert not broken
     assert seen["green and right"]
+
+
+@on("postgres")
+def test_without_the_record_of_inputs_a_green_table_is_wrong(estate, monkeypatch):
+    monkeypatch.setattr(InputFinder, "of", lambda finder, table: ())
+    _, life = next(lives(estate, [0]))
+    life.change_source()
+    life.load()
+    life.sql("Mill/Grain.Sack", "delete from {}")
+    life.load()
+    with pytest.raises(AssertionError, match=r"Grain\.Arrival is green, but holds"):
+        life.check()

@@ -26,4 +26,6 @@ class Backup:
         server.close_idle()
         with server.session("postgres") as session:
             session.run(f'drop database if exists "{to}" with (force)')
-            session.run(f'create database "{to}" template "{source}"')
+            [(version,)] = session.rows("show server_version_num")
+            quickly = " strategy file_copy" if int(version) >= 150_000 else ""
+            session.run(f'create database "{to}" template "{source}"{quickly}')
