@@ -41,7 +41,7 @@ class Procedures:
 
     def results(self, sql, pepper=None):
         self._cost["calls"] += 1
-        now = datetime(2030, 1, 1)
+        now = datetime(2020, 1, 1)
         receipt = {"outcome": self._outcome, "fence": next(FENCES), "started": now, "bookmark": now}
         outputs = re.findall(r"@(\w+)", sql.splitlines()[-1])
         return [Rows((), [tuple(receipt.get(name, 0 if "_count" in name else None) for name in outputs)])]
