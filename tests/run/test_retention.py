@@ -8,6 +8,7 @@ from tests.support.estate import counts, node_of, on
 from tests.support.workers import Workers, intercepted
 from weaver.catalogue import retention
 from weaver.catalogue.database import Database
+from weaver.engines import server
 from weaver.errors import DatabaseError
 from weaver.run import recovery
 
@@ -15,7 +16,8 @@ HEADER = "Incremental: true\nDependencies: []\nSchema:\n  Ticket: int"
 
 
 @pytest.fixture
-def workers(estate):
+def workers(estate, monkeypatch):
+    monkeypatch.setattr(server, "MOST_FAULTS", 0)  # its pauses would slow a target that is cut off
     with estate.server.held():
         estate.feed("Ticket", "Ticket int, Changed datetime2(6)", "(1, sysutcdatetime())")
         for name in ("Rye", "Oats", "Spelt"):

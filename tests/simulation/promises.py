@@ -47,6 +47,10 @@ class Promises:
 
     def _receipt(self, id, before, receipts):
         workflow, outcome, bookmark = receipts[-1]
+        if outcome == "Rewound":  # its input was reloaded without it. The clock here never goes back
+            require((self.rows[id], bookmark) == (before, _BEGINNING), "Atomic", id, "was wrongly rewound")
+            self.bookmarks[id] = bookmark
+            return
         require(workflow, "Atomic", id, "was emptied for a reload, and not filled")
         require((workflow, id) not in self.receipts, "Once", id, "has two receipts of", workflow)
         if outcome == "Succeeded":
