@@ -25,12 +25,10 @@ class Consent:
     def _ask_for_attachments(self, change: Change) -> Change:
         if not change.casualties:
             return change
-        lost = f"{change.id} would lose what someone attached to it: {', '.join(map(str, change.casualties))}"
+        listed = ", ".join(map(str, change.casualties))
         if self._is_given(change.id):
-            return replace(
-                change, reasons=(*change.reasons, f"it loses {', '.join(map(str, change.casualties))}")
-            )
-        option = f"--allow-drop {shlex.quote(change.id.local)}"
+            return replace(change, reasons=(*change.reasons, f"it loses {listed}"))
+        lost, option = f"{change.id} would lose what someone attached to it: {listed}", _option(change.id)
         refusal = f"{change.refusal} Also, {lost}." if change.refusal else f"{lost}. To go on, add: {option}"
         return replace(change, refusal=refusal)
 
@@ -41,7 +39,7 @@ class Consent:
         at_risk = 0 if live and live.is_view else self._snapshot.count_rows(loss.table)
         if not (at_risk or loss.is_foreign) or self._is_given(change.id):
             return change
-        rows, option = counted(at_risk, "row"), f"--allow-drop {shlex.quote(change.id.local)}"
+        rows, option = counted(at_risk, "row"), _option(change.id)
         if not change.does(Verb.DROP):
             refusal = f"{loss.before} {rows}{loss.after}. To go on, add: {option}"
             return replace(change, refusal=change.refusal or refusal)
@@ -61,3 +59,7 @@ class Consent:
     def unused(self) -> list[str]:
         unused = [name for name in self._named if name not in self._used]
         return [f'--allow-drop "{n}" has no effect: no table of that name needs consent.' for n in unused]
+
+
+def _option(id: ObjectId) -> str:
+    return f"--allow-drop {shlex.quote(id.local)}"

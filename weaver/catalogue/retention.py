@@ -47,17 +47,13 @@ def prune(workflows: Workflows, kept: timedelta) -> None:
 def _prune_target(
     catalogue: Database, estate: Estate, name: str, before: datetime, spared: list[str]
 ) -> None:
-    target, readers = (
-        catalogue.beside(name),
-        {id: f.minded for id, f in estate.objects.items() if f.minded},
-    )
+    target = catalogue.beside(name)
+    readers = {id: facts.minded for id, facts in estate.objects.items() if facts.minded}
     if any(estate.targets[id.item] == name for id in readers):
         target.write(_superseded(target, "Input", before, spared))
     # Only the old receipts show a reader in another target that this one was restored.
-    elsewhere = [id for id in readers if estate.targets[id.item] != name]
-    if not upsets(
-        catalogue, estate, (id for id in elsewhere if any(each.database == name for each in readers[id]))
-    ):
+    following = (id for id, inputs in readers.items() if any(each.database == name for each in inputs))
+    if not upsets(catalogue, estate, (id for id in following if estate.targets[id.item] != name)):
         target.write(_superseded(target, "Receipt", before, spared))
 
 
