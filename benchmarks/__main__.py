@@ -7,13 +7,17 @@ from pathlib import Path
 
 import click
 
-from benchmarks import extract, graph, merge, queue
+from benchmarks import auto, extract, graph, merge, queue
 
 BENCHMARKS = {
     "merge": merge.against_peers,
     "merge-growth": merge.growth,
     "graph": graph.against_peers,
     "graph-growth": graph.growth,
+    "auto": auto.against_peers,
+    "auto-growth": auto.growth,
+    "auto-large": auto.large_change,
+    "auto-feed": merge.feed_cost,
     "queue": queue.run,
     "extract": extract.run,
 }

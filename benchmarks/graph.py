@@ -25,9 +25,12 @@ def _models(width: int, refer: Callable[[str], str], seed: str = "feed.seed") ->
     return models
 
 
-def _weaver(folder: Path, width: int, name: str = "Weaver Functions") -> Contender:
-    models = _models(width, lambda model: f"core.{model}", "Source.feed.seed")
-    weaver_project(folder, {f"core.{model}": ("Primary key: id", query) for model, query in models.items()})
+def _weaver(folder: Path, width: int, name: str = "Weaver Functions", *, is_auto: bool = False) -> Contender:
+    """`auto` tables follow only managed ones, so they get one more table, which is loaded in full."""
+    models = _models(width, lambda model: f"core.{model}", "core.seed" if is_auto else "Source.feed.seed")
+    header = f"Primary key: id\nIncremental: {'auto' if is_auto else 'false'}"
+    seed = {"core.seed": ("Primary key: id", "select id, v from Source.feed.seed")} if is_auto else {}
+    weaver_project(folder, {f"core.{model}": (header, query) for model, query in models.items()} | seed)
     files = folder / ".weaver"
     weaver = Contender(
         name, folder, lambda round: [*WEAVER, "load"], files / "Source.duckdb", files / "Bench.duckdb"
@@ -46,7 +49,8 @@ def against_peers(folder: Path, rounds: int) -> None:
     for each in others:
         each.sql(each.source, SEED)
         call(each.command(0), each.folder)
-    contenders = [_weaver(folder / "weaver", 20), *others]
+    auto = _weaver(folder / "auto", 20, "Weaver Functions, auto", is_auto=True)
+    contenders = [auto, _weaver(folder / "weaver", 20), *others]
     medians = race(contenders, rounds, lambda each, round: None)
     last = " union all ".join(f"select id, v from core.t{LAYERS - 1}_{n}" for n in range(20))
     agree(
@@ -55,7 +59,7 @@ def against_peers(folder: Path, rounds: int) -> None:
             for each in contenders
         }
     )
-    show("200 ten-row tables are loaded again unchanged", medians, "Weaver Functions")
+    show("200 ten-row tables are loaded again unchanged", medians, auto.name)
 
 
 def _add_history(weaver: Contender) -> None:

@@ -43,23 +43,21 @@ def _changes(rows: int, round: int, scattered: bool) -> str:
         insert into feed.sale {_rows(rows + (round - 1) * new, rows + round * new, round)}"""
 
 
-def _weaver(folder: Path) -> Contender:
+def _weaver(folder: Path, name: str = "Weaver Functions", *, is_followed: bool = False) -> Contender:
     types = "id: bigint, customer: varchar(30), status: varchar(20), amount: 'decimal(12,2)'"
     header = f"Primary key: id\nIncremental: true\nSchema: {{{types}, changed: datetime2(6)}}"
-    weaver_project(
-        folder,
-        {
-            "core.sale": (
-                header,
-                f"select {COLUMNS} from Source.feed.sale where changed > {{{{DELTA_CUTOFF}}}}",
-            )
-        },
-    )
+    tables = {
+        "core.sale": (header, f"select {COLUMNS} from Source.feed.sale where changed > {{{{DELTA_CUTOFF}}}}")
+    }
+    if is_followed:
+        totals = "select customer, status, sum(amount) as amount from core.sale group by customer, status"
+        tables["core.total"] = "Primary key: customer, status\nIncremental: auto", totals
+    weaver_project(folder, tables)
     files = folder / ".weaver"
     return Contender(
-        "Weaver Functions",
+        name,
         folder,
-        lambda round: [*WEAVER, "load"],
+        lambda round: [*WEAVER, "load", "--name", "core.sale"],
         files / "Source.duckdb",
         files / "Bench.duckdb",
     )
@@ -79,7 +77,7 @@ def _by_hand(folder: Path) -> Contender:
 def _race(contenders: list[Contender], rows: int, rounds: int, scattered: bool) -> dict[str, float]:
     for each in contenders:
         each.sql(each.source, f"create schema feed; create table feed.sale as {_rows(0, rows, 0)}")
-        if each.name == "Weaver Functions":
+        if (each.folder / "workspace-config.yml").exists():
             call([*WEAVER, "build"], each.folder)
         call(each.command(0), each.folder)
     medians = race(
@@ -120,3 +118,13 @@ def growth(folder: Path, rounds: int) -> None:
         "hand-written",
         "×",
     )
+
+
+def feed_cost(folder: Path, rounds: int) -> None:
+    """The follower is not loaded. Its key is two text columns, so the feed holds their old and new values."""
+    contenders = [
+        _weaver(folder / "alone", "with no feed"),
+        _weaver(folder / "fed", "with a feed", is_followed=True),
+    ]
+    title = "5 million rows take 10,000 inserts and 40,000 updates, all over the table"
+    show(title, _race(contenders, ROWS, rounds, True), "with no feed")

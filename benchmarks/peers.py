@@ -1,4 +1,4 @@
-"""dbt and SQLMesh, each in an environment of its own under `.tools/`, set to merge by key on DuckDB."""
+"""dbt and SQLMesh on DuckDB, each in an environment of its own under `.tools/`."""
 
 import sys
 from collections.abc import Mapping
@@ -23,11 +23,12 @@ def _installed(name: str) -> Path:
     return folder / "bin"
 
 
-def dbt(folder: Path, models: Mapping[str, str]) -> Contender:
+def dbt(folder: Path, models: Mapping[str, str], *, rebuilds: bool = False) -> Contender:
     tools, file = _installed("dbt"), folder / "warehouse.duckdb"
     merge = "{{ config(materialized='incremental', incremental_strategy='merge', unique_key='id') }}"
+    config = "{{ config(materialized='table') }}" if rebuilds else merge
     output = "{type: duckdb, path: warehouse.duckdb, schema: core, threads: 4}"
-    write(folder, {f"models/{name}.sql": f"{merge}\n{query}" for name, query in models.items()})
+    write(folder, {f"models/{name}.sql": f"{config}\n{query}" for name, query in models.items()})
     write(
         folder, {"dbt_project.yml": "name: bench\nprofile: bench\nflags: {send_anonymous_usage_stats: false}"}
     )
@@ -36,9 +37,9 @@ def dbt(folder: Path, models: Mapping[str, str]) -> Contender:
     return Contender("dbt", folder, lambda round: command, file, file, tools / "python")
 
 
-def sqlmesh(folder: Path, models: Mapping[str, str]) -> Contender:
+def sqlmesh(folder: Path, models: Mapping[str, str], *, rebuilds: bool = False) -> Contender:
     tools, file = _installed("sqlmesh"), folder / "warehouse.duckdb"
-    model = "model (name core.{}, kind incremental_by_unique_key (unique_key id));\n"
+    model = f"model (name core.{{}}, kind {'full' if rebuilds else 'incremental_by_unique_key (unique_key id)'});\n"
     write(folder, {f"models/{name}.sql": model.format(name) + query for name, query in models.items()})
     settings = f"""
         gateways: {{local: {{connection: {{type: duckdb, database: warehouse.duckdb}}}}}}

@@ -66,6 +66,10 @@ def find_object(text: str, known: Iterable[ObjectId]) -> ObjectId:
 
 def reload_command(id: ObjectId, items: Iterable[str] = ()) -> str:
     """The command that reloads one table and its descendants, in its own item and these others."""
+    return load_command(id, "--reload", "--descendants", items=items)
+
+
+def load_command(id: ObjectId, *flags: str, items: Iterable[str] = ()) -> str:
     named = (f"Warehouse/{item}" for item in dict.fromkeys([id.item, *items]))
     pattern = ".".join(map(re.escape, id[1:]))
-    return shlex.join(["weaver", "load", *named, "--name", pattern, "--reload", "--descendants"])
+    return shlex.join(["weaver", "load", *named, "--name", pattern, *flags])

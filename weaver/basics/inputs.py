@@ -19,3 +19,12 @@ class Input(NamedTuple):
     id: ObjectId
     database: str
     minds: tuple[Upset, ...] = ()  # with none, it matters only whether the input is loaded
+
+
+class Following(NamedTuple):
+    """What an `auto` table follows. The catalogue stores this."""
+
+    inputs: tuple[Input, ...] = ()
+    columns: tuple[str, ...] = ()  # in lower case, those that it wants in their feeds
+    explanation: tuple[str, ...] = ()  # a sentence for each input, or why it is always loaded whole
+    is_local: bool = False  # whether all that it reads is in its own target

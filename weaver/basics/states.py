@@ -28,6 +28,14 @@ class LoadKind(StrEnum):
     INCREMENTAL_MERGE = "keyed incremental"
 
 
+class Refresh(StrEnum):
+    """How much of its query the load of an `auto` table computed."""
+
+    UNCHANGED = "unchanged"  # nothing, since no input had changed
+    CHANGES = "changes"  # only the rows that the changes in its inputs can affect
+    WHOLE = "whole"
+
+
 class Deletes(StrEnum):
     """What the second result of a body holds, from which a load works out the rows to delete."""
 

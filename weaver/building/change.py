@@ -11,7 +11,7 @@ from weaver.building.diff.columns import Difference
 from weaver.building.snapshot import Found
 from weaver.catalogue.definitions import Definition, Facts
 from weaver.engines.attachments import Attachment
-from weaver.sql.types import TableName
+from weaver.sql.types import Relation, TableName
 
 
 class Classification(StrEnum):
@@ -98,6 +98,23 @@ class Change:
         """Whether its program is installed, which every change to the object itself includes."""
         return bool(self.compiled and self.compiled.digest) and self.verbs not in ((), (Verb.RECORD,))
 
+    @property
+    def companions(self) -> tuple[list[Relation], list[Relation]]:
+        """Those to drop, and those to create. None outlasts a change to the table itself."""
+        found, wanted = self.found.companions, self.compiled.companions if self.compiled else ()
+        if not self.compiled or self.kind in (Kind.TEST, Kind.ASSUMPTION):
+            return [], []
+        is_kept = {*self.verbs} <= {Verb.RECORD, Verb.INSTALL}
+        same = {_outline(each) for each in found if is_kept} & {*map(_outline, wanted)}
+        is_the_loads = [each for each in found if is_kept and each.name.schema != "_"]
+        stale = [each for each in found if _outline(each) not in same and each not in is_the_loads]
+        return stale if self.compiled.target else [], [each for each in wanted if _outline(each) not in same]
+
+    @property
+    def explanation(self) -> tuple[str, ...]:
+        """How an `auto` table follows each input."""
+        return self.facts.following.explanation if self.facts and self.facts.following else ()
+
     def does(self, *verbs: Verb) -> bool:
         return any(verb in self.verbs for verb in verbs)
 
@@ -120,3 +137,7 @@ class Change:
     def retired(self) -> Self:
         had_bookmark = self.found.facts and self.found.facts.load and self.found.has_fence
         return replace(self, retires=True, reset=Reset.REMOVED if had_bookmark else None)
+
+
+def _outline(table: Relation) -> tuple[object, ...]:
+    return table.name, *(column[:2] for column in table.columns)

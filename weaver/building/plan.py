@@ -12,6 +12,7 @@ from weaver.basics.states import Verb
 from weaver.basics.text import digest
 from weaver.building.change import Change
 from weaver.building.compile.compiler import Compiler, located
+from weaver.building.compile.following import Installation
 from weaver.building.compile.shapes import Shapes
 from weaver.building.consent import Consent
 from weaver.building.diff.objects import procedure_changes
@@ -101,9 +102,11 @@ def plan_build(catalogue: Database, request: Request) -> BuildPlan:
     project, engine = request.project, catalogue.server.engine
     snapshot = Snapshot(catalogue, request.bindings)
     shapes = Shapes(lambda: snapshot.held, catalogue.name, _targets(snapshot.targets, request.bindings))
-    compiler = Compiler(project, shapes, engine, request.lakehouses)
+    latest = dict(snapshot.definitions)
+    installation = Installation(request.bindings, snapshot.facts, latest)
+    compiler = Compiler(project, shapes, engine, request.lakehouses, installation)
     consent = Consent(snapshot, request.may_drop)
-    planner = Planner(compiler, snapshot, consent)
+    planner = Planner(compiler, snapshot, consent, latest)
     preparations = [
         _preparation(project.items[item], project.objects, snapshot, shapes) for item in request.bindings
     ]
@@ -175,7 +178,10 @@ def _upstream_migrations(
 ) -> Iterator[Preparation]:
     """A load reads its inputs' receipts, which must be in this format even if their item is not built."""
     inputs = {
-        each.database for action in objects if action.change.facts for each in action.change.facts.inputs
+        each.database
+        for action in objects
+        if action.change.facts
+        for each in (*action.change.facts.inputs, *action.change.facts.followed)
     }
     for name in sorted(inputs - {*request.bindings.values()}):
         target = snapshot.catalogue.beside(name)

@@ -26,9 +26,11 @@ from weaver.sql.types import TableName
 class Planner:
     """It remembers what it has planned, since an object's change depends on those of its parents."""
 
-    def __init__(self, compiler: Compiler, snapshot: Snapshot, consent: Consent) -> None:
-        self.compiler, self._snapshot, self._consent = compiler, snapshot, consent
-        self._latest = dict(snapshot.definitions)
+    def __init__(
+        self, compiler: Compiler, snapshot: Snapshot, consent: Consent, latest: dict[ObjectId, Definition]
+    ) -> None:
+        """It keeps `latest` up to date with each definition that it plans."""
+        self.compiler, self._snapshot, self._consent, self._latest = compiler, snapshot, consent, latest
         self._deferred: set[ObjectId] = set()
         self._reshaped: set[TableName] = set()
         self.concrete: dict[ObjectId, Declared] = {}
@@ -67,6 +69,9 @@ class Planner:
         if not isinstance(declared, Validation):
             relation = change.compiled.relation if change.compiled else None
             self.compiler.shapes.plan(change.name, relation, pending=change.reshapes or not relation)
+            self.compiler.shapes.plan_companions(
+                change.name, change.compiled.companions if change.compiled else ()
+            )
 
     def _judge(self, declared: Declared, found: Found) -> Verdict:
         compiler, was = self.compiler, found.definition

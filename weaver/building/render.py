@@ -37,11 +37,14 @@ def render(change: Change, snapshot: Snapshot) -> Action:
         statements.append((sql.replace_view if stays else sql.create_view)(change.name, compiled.queries[0]))
         statements += sql.remember_types(change.name, compiled.results[0])
     statements += [each.create for each in change.reattached if each.create]
+    stale, lacking = change.companions
+    statements += [sql.drop(each.name, "table") for each in stale]
+    for name, columns, _ in lacking:
+        statements += [sql.create_table(name, columns), *sql.index(name, names(columns[-1:]))]
+        statements += sql.remember_types(name, columns)
     if compiled and change.installs:
         routine = compiled.program and engine.host.routine(compiled.program.task, change.name)
         statements += [*compiled.statements, *(permissions(routine, snapshot) if routine else ())]
-    if compiled and compiled.target and not {*change.verbs} <= {Verb.RECORD, Verb.INSTALL}:
-        statements += [sql.drop(name, "table") for name in change.found.companions]
     return Action(change, statements, _receipt(change, snapshot))
 
 

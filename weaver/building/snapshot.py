@@ -26,7 +26,7 @@ class Found(NamedTuple):
     facts: Facts | None = None
     definition: Definition | None = None
     relation: Relation | None = None
-    companions: tuple[TableName, ...] = ()
+    companions: tuple[Relation, ...] = ()
     has_fence: bool = False
     has_program: bool = False
     signature: str = ""  # of the definition that its target records
@@ -108,7 +108,7 @@ class Snapshot:
             facts,
             definition,
             None if is_validation else self._with_recorded_types(find(name), definition),
-            tuple(table.name for each, table in companions if table and each.matches(table)),
+            tuple(table for each, table in companions if table and each.matches(table)),
             has_fence=all(map(find, ledger)),
             has_program=self.held.has_program(Task(kind) if is_validation else Task.LOAD, name),
             signature=self._installed.get(id, Installed()).signature,

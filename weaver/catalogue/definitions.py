@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from weaver.basics.graphs import reach
 from weaver.basics.identity import ObjectId, warehouse_name
-from weaver.basics.inputs import Input
+from weaver.basics.inputs import Following, Input
 from weaver.basics.states import Deletes, Kind, LoadKind, Task
 from weaver.basics.text import digest
 from weaver.catalogue.database import Database
@@ -38,6 +38,7 @@ class Facts(NamedTuple):
     raw_tables: tuple[ObjectId, ...] = ()
     outside: tuple[str, ...] = ()  # the three- and four-part names that it reads
     inputs: tuple[Input, ...] = ()
+    following: Following | None = None  # for an `auto` table
     signature: str = ""  # of its definition, which its target records too
     certified: bool = True  # false from when a Build starts on it until that Build has finished it
 
@@ -50,6 +51,11 @@ class Facts(NamedTuple):
     def minded(self) -> list[Input]:
         """The inputs whose state its loads record."""
         return [each for each in self.inputs if each.minds]
+
+    @property
+    def followed(self) -> tuple[Input, ...]:
+        """The inputs whose changes decide how much an `auto` table loads."""
+        return self.following.inputs if self.following else ()
 
     @property
     def is_validation(self) -> bool:

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from weaver.basics.graphs import reach
-from weaver.basics.identity import ObjectId, reload_command
+from weaver.basics.identity import ObjectId, load_command, reload_command
 from weaver.basics.text import iso
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Estate
@@ -54,6 +54,8 @@ def _items_below(estate: Estate, id: ObjectId) -> list[str]:
 
 def _refill(estate: Estate, id: ObjectId, standing: Standing) -> str:
     facts, set_to = estate.objects[id], f"weaver bookmark set {shlex.quote(str(id))} --to"
+    if facts.followed:
+        return f"To put them back, run: {load_command(id, '--whole')}. Then run weaver load."
     is_at_start = facts.strategy.can_reread and standing.bookmark == START_OF_TIME
     if is_at_start or (facts.strategy.is_rebuildable and not facts.static):
         return "Run weaver load."

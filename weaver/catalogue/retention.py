@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Estate
+from weaver.catalogue.positions import Positions, prune_feeds, read_positions
 from weaver.catalogue.standing import upsets
 from weaver.catalogue.workflows import Workflows
 from weaver.errors import DatabaseError
@@ -32,12 +33,18 @@ def prune(workflows: Workflows, kept: timedelta) -> None:
     needed = [*live, *filter(None, in_doubt)]
     before = min([now - kept, *(workflow.created for workflow in live)])
     deletes = _old_workflows(workflows, before, [workflow.number for workflow in needed])
-    catalogue.write(*deletes, _superseded(catalogue, "BookmarkHistory", before, []))
+    catalogue.write(
+        *deletes, _superseded(catalogue, "BookmarkHistory", before, []), _repeated(catalogue, before)
+    )
 
     failures, estate = [], Estate(catalogue)
     for name in sorted({*estate.targets.values()}):
         try:
-            _prune_target(catalogue, estate, name, now - RECEIPTS_KEPT, [each.id for each in needed])
+            positions = read_positions(catalogue, estate, name)
+            prune_feeds(catalogue.beside(name), estate, positions, now - kept)
+            _prune_target(
+                catalogue, estate, name, now - RECEIPTS_KEPT, [each.id for each in needed], positions
+            )
         except DatabaseError as error:  # one target that is out of reach must not leave the others to grow
             failures.append(error)
     if failures:
@@ -45,16 +52,19 @@ def prune(workflows: Workflows, kept: timedelta) -> None:
 
 
 def _prune_target(
-    catalogue: Database, estate: Estate, name: str, before: datetime, spared: list[str]
+    catalogue: Database, estate: Estate, name: str, before: datetime, spared: list[str], positions: Positions
 ) -> None:
     target = catalogue.beside(name)
     readers = {id: facts.minded for id, facts in estate.objects.items() if facts.minded}
-    if any(estate.targets[id.item] == name for id in readers):
+    if any(
+        estate.targets[id.item] == name and (each.minded or each.followed)
+        for id, each in estate.objects.items()
+    ):
         target.write(_superseded(target, "Input", before, spared))
     # Only the old receipts show a reader in another target that this one was restored.
     following = (id for id, inputs in readers.items() if any(each.database == name for each in inputs))
     if not upsets(catalogue, estate, (id for id in following if estate.targets[id.item] != name)):
-        target.write(_superseded(target, "Receipt", before, spared))
+        target.write(_superseded(target, "Receipt", before, spared) + _unless_read(target, positions))
 
 
 def _old_workflows(workflows: Workflows, before: datetime, spared: list[int]) -> list[str]:
@@ -76,4 +86,22 @@ def _superseded(database: Database, table: str, before: datetime, spared: list[s
             and [Fence number] < (select max(n.[Fence number]) from _.{table} as n where {same})""",
         before=before,
         spared=["-", *spared],  # never empty, since `not in (null)` matches no row
+    )
+
+
+def _unless_read(target: Database, positions: Positions) -> str:
+    """An `auto` table's position is a receipt of its input, so that receipt stays."""
+    read = sorted({f"{id.local} {fence}" for id, fences in positions.items() for fence in fences if fence})
+    test = " and concat([Schema name], '.', [Object name], ' ', [Fence number]) not in ({read})"
+    return target.sql(test, read=read) if read else ""
+
+
+def _repeated(catalogue: Database, before: datetime) -> str:
+    """Each load that finds its table unchanged copies the same bookmark again."""
+    same = " and ".join(f"n.[{name}] = [BookmarkHistory].[{name}]" for name in (*_NAMES, "Fence number"))
+    return catalogue.sql(
+        f"""delete from _.BookmarkHistory
+        where [Started datetime] < {{before}} and [Started datetime] < (
+            select max(n.[Started datetime]) from _.BookmarkHistory as n where {same})""",
+        before=before,
     )

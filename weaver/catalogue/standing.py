@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from functools import partial
 from operator import methodcaller
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from weaver.basics.identity import ObjectId
 from weaver.catalogue.database import Database
@@ -24,10 +24,11 @@ class Standing(NamedTuple):
     fence: int
     workflow: str | None
     bookmark: datetime | None
+    more: tuple[Any, ...] = ()
 
 
 def read_standings(
-    database: Database, table: str, item: str, ids: Collection[ObjectId]
+    database: Database, table: str, item: str, ids: Collection[ObjectId], more: Sequence[str] = ()
 ) -> dict[ObjectId, Standing]:
     """`table` is a target's `Receipt`, or the catalogue's `BookmarkHistory`. `ids` are tables of the item."""
     names = sorted({id.name for id in ids})
@@ -35,6 +36,7 @@ def read_standings(
     same = " and ".join(f"r.[{name} name] = n.[{name} name]" for name in ("Item", "Schema", "Object"))
     rows = database.read(
         f"""select r.[Schema name], r.[Object name], r.[Fence number], r.[Workflow ID], r.[Bookmark datetime]
+            {"".join(f", r.[{column}]" for column in more)}
         from _.{table} as r
         join (
             select {NAMES}, max([Fence number]) as fence from _.{table}
@@ -43,7 +45,10 @@ def read_standings(
         item=item,
         names=names,
     )
-    found = {ObjectId(item, schema, name): Standing(*rest) for schema, name, *rest in rows}
+    found = {
+        ObjectId(item, schema, name): Standing(fence, workflow, bookmark, tuple(rest))
+        for schema, name, fence, workflow, bookmark, *rest in rows
+    }
     return {id: found[id] for id in ids if id in found}
 
 

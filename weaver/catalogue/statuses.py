@@ -15,7 +15,7 @@ from weaver.engines.session import Session
 from weaver.program import variables as v
 from weaver.program.inputs import Inputs
 from weaver.program.ledger import Ledger, Receipt
-from weaver.program.steps import Program, Run, Variable
+from weaver.program.steps import Assign, Program, Run, Variable
 
 
 def write_reset(
@@ -31,7 +31,14 @@ def write_reset(
     def commit(session: Session) -> Receipt:
         ledger = Ledger.as_found(target.dialect, id, target.name, session.columns_of)
         inputs = Inputs(target.dialect, ledger, accepted)
-        writes = [*map(Run, statements), *inputs.read(), *inputs.record()]
+        # Its followers are to load whole: once, or each time if it no longer has a load.
+        unfed = f"{v.FENCE} + 1" if changed.get(v.BOOKMARK, 0) is None else str(v.FENCE)
+        writes = [
+            *map(Run, statements),
+            *inputs.read(),
+            *inputs.record(),
+            Assign([v.CHANGED, v.UNFED], [unfed] * 2),
+        ]
         steps = [Run(ledger.create_fence()), *ledger.seal(Result.RESET, changed, writes)]
         executor = Executor(session, {v.WORKFLOW: workflow.id})
         executor.run(steps)

@@ -7,14 +7,14 @@ from typing import Any
 
 import click
 
-from weaver.basics.states import Result
+from weaver.basics.states import Refresh, Result
 from weaver.cli import console
 from weaver.run.attempts import Outcome
 from weaver.run.observer import Observer
 from weaver.run.plan import Node, Options, Plan
 
 _WIDTH = 72  # with the time after it, a line fits 80 columns
-_COUNTS = "  (read {rows_read:,}, +{rows_inserted:,} ~{rows_updated:,} -{rows_deleted:,} !{rows_rejected:,})"
+_COUNTS = "read {rows_read:,}, +{rows_inserted:,} ~{rows_updated:,} -{rows_deleted:,} !{rows_rejected:,}"
 _MARKS = {Result.SUCCEEDED: "✓", Result.REJECTED: "!", Result.SKIPPED: "○", Result.PENDING: "○"}
 
 
@@ -67,9 +67,14 @@ class Progress(Connecting):
         elif node.id in self._started:
             mark = _MARKS.get(outcome.result, "✗")
             timed(f"{mark}   {label}{counts(outcome.details)}", self._started.pop(node.id))
+            if outcome.details.get("refresh") == Refresh.WHOLE:
+                console.line(f"      {outcome.details['refresh_reason']}")
 
     def built(self, identity: str, verbs: Sequence[str], reason: str) -> None:
         console.line(f"✓   {describe(identity, verbs, reason)}")
+
+    def explained(self, sentences: Sequence[str]) -> None:
+        console.lines(f"{' ' * 14}{each}" for each in sentences)
 
 
 def timed(text: str, started: float) -> None:
@@ -77,7 +82,10 @@ def timed(text: str, started: float) -> None:
 
 
 def counts(rows: Mapping[str, Any]) -> str:
-    return "" if rows.get("rows_read") is None else _COUNTS.format_map(rows)
+    if rows.get("refresh") == Refresh.UNCHANGED:
+        return "  (unchanged)"
+    refresh = f"{rows['refresh']}: " if rows.get("refresh") else ""
+    return "" if rows.get("rows_read") is None else f"  ({refresh}{_COUNTS.format_map(rows)})"
 
 
 def describe(identity: str, verbs: Sequence[str], reason: str) -> str:

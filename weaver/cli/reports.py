@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from textwrap import indent
 
+from weaver.basics.states import Refresh
 from weaver.cli import console, progress
 from weaver.cli.options import Invocation
 from weaver.errors import LoadError
@@ -88,12 +89,25 @@ def _load_summary(report: LoadRunReport) -> Iterator[str]:
     for status in (*_FINAL, *LIVE):
         if statuses[status] or status in ("succeeded", "failed", "blocked"):
             yield f"  {statuses[status]:>3} {status.replace('_', ' ')}"
+    if refreshes := Counter(node.refresh for node in report.nodes if node.refresh):
+        yield "  Auto tables"
+        yield from (f"    {each:<10}{refreshes[each]:>14,}" for each in Refresh if refreshes[each])
     yield "  Rows"
     for name in COUNTS:
         found = [getattr(node.rows, name) for node in report.nodes if node.rows]
         total = "unknown" if None in found else f"{sum(found):,}"
         yield f"    {name.removeprefix('rows_'):<10}{total:>14}"
     yield f"\n  Workflow: {report.workflow_id}"
+
+
+def refresh_report(report: LoadRunReport) -> None:
+    """Each `auto` table that had work to do: how much, why, and how it follows its inputs."""
+    worked = [node for node in report.nodes if node.refresh in (Refresh.CHANGES, Refresh.WHOLE)]
+    if worked:
+        console.line("\nAuto tables", bold=True)
+    for node in worked:
+        console.line(f"  {node.refresh:<8} {node.logical_id}: {node.refresh_reason}")
+        console.lines(f"{' ' * 11}{each}" for each in node.following)
 
 
 def test_report(report: ValidationRunReport, grid: Callable[..., None] | None = None) -> None:

@@ -64,6 +64,9 @@ class RunOptions(BaseModel):
         description="With stale: what was loaded before this zoned time is stale. Default: 24 hours ago.",
     )
     reload: Flag = Field(default=False, description="Empty each table and load all of its history again.")
+    whole: Flag = Field(
+        default=False, description="Compute every row of each auto table, as a full load does."
+    )
     allow_drop: _Names = Field(
         default=[], description="A table with Prohibit rebuild whose history a reload may erase."
     )

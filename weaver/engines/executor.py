@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from weaver.basics.text import cut
 from weaver.engines.session import Rows, Session
 from weaver.errors import DatabaseError
 from weaver.program import steps as step
@@ -60,6 +61,13 @@ class Executor:
                 while (jump := self._steps(steps)) not in ("break", "return"):
                     pass
                 return jump if jump == "return" else None
+            case step.Try(steps, fault):
+                try:
+                    return self._steps(steps)
+                except DatabaseError as error:
+                    if error.transient or error.conflict or self.cancelled:
+                        raise
+                    variables[fault] = cut(str(error), 500)
             case step.Jump(to):
                 return to
             case step.Throw(number, message):

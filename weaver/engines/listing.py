@@ -36,6 +36,9 @@ def _lines(dialect: Dialect, steps: Sequence[Step]) -> Iterator[str]:
                 yield "-- end if"
             case step.Loop(repeated):
                 yield f"-- loop\n{indent(listing(dialect, repeated), _INDENT)}\n-- end loop"
+            case step.Try(tried, fault):
+                yield f"-- try\n{indent(listing(dialect, tried), _INDENT)}"
+                yield f"-- end try, with any error in {dollar_name(fault)}"
             case _:
                 yield step.substitute(_statement(dialect, each), dollar_name)
 

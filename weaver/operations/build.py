@@ -69,6 +69,7 @@ def build(
 
     def tell(change: Change) -> None:
         scope.observer.built(str(change.id), change.verbs, "; ".join(change.reasons))
+        scope.observer.explained(change.explanation)
 
     with scope.connected():
         plan = plan_build(database, request)
@@ -153,4 +154,5 @@ def _previewed(change: Change) -> dict[str, Any]:
         "reason": "; ".join(change.reasons),
         "actions": [verb.value for verb in change.verbs],
         "refusal": change.refusal,
+        "following": [*change.explanation],
     }

@@ -38,6 +38,7 @@ def load(
     concurrency: int | None = None,
     session: Observer | None = None,
     allow_drop: Names = None,
+    whole: bool = False,
 ) -> LoadRunReport:
     """Raises `LoadError`, which holds the report, if a node fails and the run is not `fault_tolerant`."""
     items, names = (None if each is None else listed(each) for each in (items, names))

@@ -1,6 +1,7 @@
 """What a receipt says of its table's rows, so that its readers and `health` can tell what became of them."""
 
 from weaver.program import variables as v
+from weaver.program.feeds import Feed
 from weaver.program.ledger import Ledger
 from weaver.program.steps import Assign, Comment, Step, Variable, when
 from weaver.program.target import Target
@@ -19,9 +20,15 @@ def choose_stamp(sql: Vocabulary, *earlier: Variable) -> Step:
     return Assign([v.STAMP], [sql.earlier(latest, -TICK)])
 
 
-def count_stored(target: Target, sql: Vocabulary, ledger: Ledger, *, reads_all: bool) -> list[Step]:
+def count_stored(
+    target: Target, sql: Vocabulary, ledger: Ledger, *, reads_all: bool, is_counted: bool
+) -> list[Step]:
     """Before the write. A load that puts back missing rows gives them new stamps, and so begins a filling."""
-    table, found, first = sql.table(target.name), sql.count_rows, sql.literal(START_OF_TIME)
+    table, found, first = (
+        sql.table(target.name),
+        str(v.COUNTED) if is_counted else sql.count_rows,
+        sql.literal(START_OF_TIME),
+    )
     is_short = f"{found} + coalesce({v.CLEARED}, 0) < {v.STORED} or ({found} = 0 and {v.FILLED} is null)"
     # A load of a window may have put back only some of them, and `health` is to go on naming the rest.
     still_short = f"{v.LOADED} = 1 and {found} < {v.STORED} - {v.ROWS_INSERTED}"
@@ -33,7 +40,7 @@ def count_stored(target: Target, sql: Vocabulary, ledger: Ledger, *, reads_all: 
         if reads_all
         else f"case when {still_short}\n    then {v.STORED} - {v.ROWS_INSERTED} else {found} end",
     }
-    count = Assign(list(values), list(values.values()), f"from {table}")
+    count = Assign(list(values), list(values.values()), "" if is_counted else f"from {table}")
     comment = Comment("Count the stored rows. If some have gone, this load begins a new filling.")
     if reads_all:
         return [comment, count]
@@ -49,7 +56,7 @@ end"""
     return [comment, Assign([_RECOUNT], [recount]), when(_RECOUNT, then=[count])]
 
 
-def note_changes(target: Target, sql: Vocabulary, *, lost: str) -> list[Step]:
+def note_changes(target: Target, sql: Vocabulary, feed: Feed, *, lost: str) -> list[Step]:
     """After the write. `lost` is the number of stored rows that have no successor."""
     table, changed = target.table, f"{v.ROWS_INSERTED} + {v.ROWS_UPDATED} + {v.ROWS_DELETED} > 0"
     stored = f"{v.STORED} + {v.ROWS_INSERTED} - {v.ROWS_DELETED}"
@@ -62,6 +69,7 @@ def note_changes(target: Target, sql: Vocabulary, *, lost: str) -> list[Step]:
         f"\n    then {v.STAMP} else {v.WRITTEN} end",
         v.STORED: "null" if table.may_write_itself else stored,
         v.IS_RESET: f"case when {v.UNLOADED} is null then 0 else 1 end" if table.inputs else "0",
+        **feed.noted(),
     }
     return [Comment("Note what the table now holds."), Assign(list(values), list(values.values()))]
 

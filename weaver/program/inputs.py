@@ -16,16 +16,18 @@ from weaver.program.vocabulary import Vocabulary
 from weaver.sql.standard import wrapped
 from weaver.sql.types import BIGINT, DATETIME, INT, START_OF_TIME, Column, SqlType, TableName
 
-_FENCE, _INPUT = Column("Fence number", BIGINT), Column("Input", SqlType("nvarchar", 400))
+_FENCE, INPUT_NAME = Column("Fence number", BIGINT), Column("Input", SqlType("nvarchar", 400))
 _READ = Column("Input written datetime", DATETIME)
-INPUT = (
+RECORD = (
     *NAMES,
     _FENCE,
     Column("Workflow ID", v.WORKFLOW.type),
     Column("Started datetime", DATETIME),
-    _INPUT,
-    _READ,
+    INPUT_NAME,
 )
+# An `auto` table records the input's receipt instead. Its time tells it from one written after a restore.
+READ_FENCE, READ_STARTED = Column("Input fence number", BIGINT), Column("Input started datetime", DATETIME)
+INPUT = (*RECORD, _READ, READ_FENCE, READ_STARTED)
 
 UPSET = Variable("upset", v.FAULT.type)  # what has become of an input, as the start of a sentence
 _IS_NEW = Variable("is_new", INT)
@@ -46,7 +48,7 @@ class Inputs:
         sql, ledger, arms = self._sql, self._ledger, []
         for input in self._all:
             receipts, number = (
-                f"from {self._receipts(input)} where {ledger.about(input.id)}",
+                f"from {ledger.receipts_in(input.database)} where {ledger.about(input.id)}",
                 sql.column(_FENCE),
             )
             is_reset = f"{ledger.field(v.IS_RESET)} = 1 and coalesce({ledger.field(v.STORED)}, 1) > 0"
@@ -62,10 +64,6 @@ class Inputs:
             when(_IS_NEW, then=[Assign([v.UNLOADED], [f"case{''.join(arms)}\nend"])]),
         ]
 
-    def _receipts(self, input: Input) -> str:
-        spell = self._sql.table if input.database == self._ledger.database else self._sql.foreign
-        return spell(TableName(input.database, "_", "Receipt"))
-
     def read(self) -> list[Step]:
         """After the reader's own receipt is read. Sets `stamps` and `UPSET`."""
         return [
@@ -79,8 +77,8 @@ class Inputs:
 
     def _read(self, stamp: Variable, input: Input) -> Step:
         sql, ledger = self._sql, self._ledger
-        receipts, number = self._receipts(input), sql.column(_FENCE)
-        named = f"{sql.column(_INPUT)} = {sql.literal(str(input.id))}"
+        receipts, number = ledger.receipts_in(input.database), sql.column(_FENCE)
+        named = f"{sql.column(INPUT_NAME)} = {sql.literal(str(input.id))}"
         rest = f"""\
 from {receipts} as r
 left join {self._table} as i on {ledger.about(alias="i")}
@@ -132,7 +130,7 @@ where {ledger.about(input.id, "r")} and r.{number} = (
             f"({wrapped([*own, sql.literal(str(input.id)), str(stamp)])})"
             for stamp, input in self._inputs.items()
         ]
-        insert = f"insert into {self._table} ({sql.listed(INPUT)})\nvalues " + ",\n    ".join(rows)
+        insert = f"insert into {self._table} ({sql.listed([*RECORD, _READ])})\nvalues " + ",\n    ".join(rows)
         return [Comment("Record the state in which it read each input."), Run(insert)] if rows else []
 
 

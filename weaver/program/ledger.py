@@ -39,6 +39,11 @@ _FIELDS = {
     v.IS_RESET: Column("Is reset", INT),
     v.STORED: Column("Rows stored", BIGINT),
     v.WARNING: Column("Warning", v.WARNING.type),
+    v.CHANGED: Column("Changed fence number", BIGINT),
+    v.UNFED: Column("Unfed fence number", BIGINT),
+    v.FED: Column("Rows fed", BIGINT),
+    v.REFRESH: Column("Refresh", v.REFRESH.type),
+    v.REFRESH_REASON: Column("Refresh reason", SqlType("nvarchar", 4000)),
 }
 _CONTENTS = (
     v.WRITTEN,
@@ -49,7 +54,7 @@ _CONTENTS = (
     v.STORED,
 )  # `program/contents.py` keeps these
 # Every receipt repeats these, changed or not, so that the latest one alone gives the table's state.
-_CARRIED = (v.BOOKMARK, v.WINDOW, v.FINGERPRINT, v.HAS_REJECTS, *_CONTENTS)
+_CARRIED = (v.BOOKMARK, v.WINDOW, v.FINGERPRINT, v.HAS_REJECTS, *_CONTENTS, v.CHANGED, v.UNFED, v.FED)
 _FENCE_READ, _FENCE_HELD = Variable("fence_read", BIGINT), Variable("fence_held", BIGINT)
 _MOVED, _DONE = Variable("moved", BIGINT), Variable("done", BIGINT)
 NAMES = (Column("Item name", NAME), *FENCE[:2])
@@ -73,6 +78,8 @@ class Receipt(NamedTuple):
     refusal: int | None
     error_message: str | None
     warning: str | None
+    refresh: str | None
+    refresh_reason: str | None
 
     @classmethod
     def of(cls, values: Mapping[Variable, Any]) -> "Receipt":
@@ -100,6 +107,18 @@ class Ledger:
 
     def field(self, name: Variable, alias: str = "") -> str:
         return self._sql.column(_FIELDS[name], alias)
+
+    def carried(self, name: Variable) -> str:
+        """A program from before format 4 notes no changes, so each of its loads may have made some."""
+        unsaid = {v.CHANGED: self._number, v.UNFED: self._number, v.FED: "0"}.get(name)
+        return f"coalesce({self.field(name)}, {unsaid})" if unsaid else self.field(name)
+
+    def receipts_in(self, database: str) -> str:
+        return self.table_in(TableName(database, "_", "Receipt"))
+
+    def table_in(self, name: TableName) -> str:
+        """A table of this target or another, as this load names it."""
+        return self._sql.table(name) if name.database == self.database else self._sql.foreign(name)
 
     def about(self, id: ObjectId | None = None, alias: str = "") -> str:
         id, sql = id or self.id, self._sql
@@ -136,7 +155,7 @@ class Ledger:
             Assign(
                 [*carried, v.LOADED, _DONE],
                 [
-                    *map(self.field, carried),
+                    *map(self.carried, carried),
                     f"case when {bookmark} > {sql.literal(START_OF_TIME)} then 1 else 0 end",
                     f"(select count(*) {own})".replace("\n", "\n        "),
                 ],
@@ -154,6 +173,10 @@ class Ledger:
         partial = f"'{Result.REJECTED}', '{Result.REWOUND}'"
         rest = f"{receipts} and {outcome} in ({partial})\nand {self._number} > (\n    {reset})"
         return Assign([into], [sql.count_rows], rest)
+
+    def leave(self) -> list[Step]:
+        """Return without a receipt. The caller is given the fence as it stands."""
+        return [Copy(v.FENCE, _FENCE_READ), Jump("return")]
 
     def move_fence(self) -> list[Step]:
         move = f"update {self._fence}\nset {self._number} = {v.FENCE}\nwhere {self.about()}"

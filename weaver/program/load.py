@@ -12,6 +12,7 @@ from weaver.program import keys, rejects
 from weaver.program import variables as v
 from weaver.program.ledger import Ledger
 from weaver.program.positions import Position, position_of
+from weaver.program.refresh import Refreshing, Tracing
 from weaver.program.steps import Assign, Comment, Copy, Not, Output, Run, Set, Step, Transaction, when
 from weaver.program.strategies import STRATEGIES
 from weaver.program.strategies.base import Strategy
@@ -20,19 +21,27 @@ from weaver.program.vocabulary import Vocabulary
 from weaver.sql.types import START_OF_TIME
 
 
-def load_program(target: Target, sql: Vocabulary, body: Sequence[Step]) -> list[Step]:
-    """`body` fills the working table "staging", and "keys" if it has a second result."""
+def load_program(
+    target: Target, sql: Vocabulary, body: Sequence[Step], tracing: Tracing | None = None
+) -> list[Step]:
+    """`body` fills the working table "staging", and "keys" if it has a second result.
+
+    An `auto` table has `tracing`.
+    """
     ledger = Ledger(sql, target.table.id, target.name.database)
-    strategy = STRATEGIES[target.table.load](target, sql, ledger)
+    strategy = STRATEGIES[target.table.load](target, sql, ledger, tracing.scope if tracing else None)
     position = position_of(target.table, sql, ledger)
+    refresh, hashing = (
+        Refreshing(target, sql, ledger, tracing) if tracing else None,
+        keys.hash_keys(target, sql),
+    )
     reading = [
         *keys.check_pepper(target, sql),
+        *(refresh.decide() if refresh else ()),
         when(v.RELOAD, then=_empty_for_reload(target, sql, ledger)),
         *position.verify(),
         *position.open(),
-        Comment("The body."),
-        *body,
-        *keys.hash_keys(target, sql),
+        *(refresh.read(body, hashing) if refresh else (Comment("The body."), *body, *hashing)),
         *rejects.judge(target, sql),
         when(Not(v.REFUSAL), then=strategy.find_changes()),
     ]
@@ -46,7 +55,7 @@ def load_program(target: Target, sql: Vocabulary, body: Sequence[Step]) -> list[
         *(Set(name, 0) for name in (*v.ROW_COUNTS, v.SUCCEEDED, v.IS_STATIC_SKIP, v.IS_REFUSAL)),
         Copy(v.SINCE, v.BOOKMARK),
         *reading,
-        *_commit(strategy, position),
+        *_commit(strategy, position, refresh.record() if refresh else position.inputs.record()),
         *sql.throw_refusal(),
     ]
 
@@ -65,7 +74,7 @@ def _empty_for_reload(target: Target, sql: Vocabulary, ledger: Ledger) -> list[S
     ]
 
 
-def _commit(strategy: Strategy, position: Position) -> list[Step]:
+def _commit(strategy: Strategy, position: Position, record: Sequence[Step]) -> list[Step]:
     target, sql, ledger = strategy.target, strategy.sql, strategy.ledger
     undo_reload: list[Step] = [
         Comment("The rollback takes the rejects with it, so the caller is handed them to keep."),
@@ -94,7 +103,7 @@ def _commit(strategy: Strategy, position: Position) -> list[Step]:
     ]
     accepted: list[Step] = [
         *strategy.commit(),
-        *position.inputs.record(),
+        *record,
         *keys.remember_pepper(target),
         when(v.ROWS_REJECTED, then=rejected, otherwise=clean),
     ]

@@ -63,9 +63,9 @@ class Verbatim:
 
 @dataclass
 class Stage:
-    """A working table that a procedure creates before it does anything else."""
+    """A working table. A procedure creates them all together, at the one `Stage` that has no `create`."""
 
-    create: str
+    create: str = ""
     step: Literal["stage"] = "stage"
 
 
@@ -134,6 +134,15 @@ class Loop:
 
 
 @dataclass
+class Try:
+    """If a step fails, skip the rest and keep the error's text in `fault`. No transaction may be open."""
+
+    steps: Many["Step"]
+    fault: Variable
+    step: Literal["try"] = "try"
+
+
+@dataclass
 class Jump:
     to: str  # "break", "continue" or "return"
     step: Literal["jump"] = "jump"
@@ -154,7 +163,7 @@ class Throw:
 
 _Statement: TypeAlias = Comment | Verbatim | Stage | Run | Output | Transaction
 _Assignment: TypeAlias = Assign | Set | Copy
-_Control: TypeAlias = Branch | Loop | Jump | Throw
+_Control: TypeAlias = Branch | Loop | Try | Jump | Throw
 Step: TypeAlias = Annotated[_Statement | _Assignment | _Control, Field(discriminator="step")]
 
 
@@ -177,7 +186,7 @@ def walk(steps: Sequence[Step]) -> Iterator[Step]:
         yield step
         if isinstance(step, Branch):
             yield from walk([*step.then, *step.otherwise])
-        elif isinstance(step, Loop):
+        elif isinstance(step, Loop | Try):
             yield from walk(step.steps)
 
 
@@ -187,7 +196,7 @@ def assigned(steps: Sequence[Step]) -> Iterator[Variable]:
         match step:
             case Assign(variables):
                 yield from variables
-            case Set(variable) | Copy(variable) | Run(_, Variable() as variable):
+            case Set(variable) | Copy(variable) | Run(_, Variable() as variable) | Try(_, variable):
                 yield variable
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from weaver.basics.states import DELETED, INSERTED, SIGNATURE, UPDATED
+from weaver.basics.states import DELETED, INSERTED, SIGNATURE, UPDATED, LoadKind
 from weaver.project.companions import REJECTS
 from weaver.sql.types import BIGINT, DATETIME, Column, SqlType, TableName
 
@@ -63,6 +63,12 @@ class Target:
     @property
     def not_null(self) -> tuple[Column, ...]:
         return self.named(self.table.header.not_null)
+
+    @property
+    def fed(self) -> tuple[Column, ...]:
+        """The columns of its feed. A table that is replaced has none, since every load changes every row."""
+        stored = () if self.table.load == LoadKind.REPLACE else self.stored(signed=False)
+        return tuple(column for column in stored if column.name.casefold() in self.table.fed)
 
     def named(self, names: Iterable[str]) -> tuple[Column, ...]:
         """The columns with these names. A header may also name the identity, which no load supplies."""

@@ -17,6 +17,7 @@ PEPPER = Variable("pepper", SqlType("nvarchar", 4000))
 BEGUN = Variable("begun", DATETIME)  # when the load started, if it extracted rows before its program ran
 EXTRACT_WINDOW = Variable("extract_window", DATETIME)  # where the window of that extract opened
 NOT_BEFORE = Variable("not_before", DATETIME)  # a reader's bookmark that is ahead of the clock
+WHOLE = Variable("whole", BIT)  # an `auto` table is to compute every row
 
 # What a load gives back
 SUCCEEDED = Variable("succeeded", BIT)
@@ -36,6 +37,8 @@ BOOKMARK = Variable("bookmark", DATETIME)
 ROWS_UNREAD = Variable("rows_unread", BIGINT)  # stored rows that a load over all history did not see
 REFUSAL = Variable("refusal", INT)  # the error number, if a guard or a reject has refused the load
 WARNING = Variable("warning", SqlType("nvarchar", 2000))  # what a user should know of a load that went ahead
+REFRESH = Variable("refresh", SqlType("varchar", 16))  # how much an `auto` table computed
+REFRESH_REASON = Variable("refresh_reason", SqlType("nvarchar", 1000))
 
 # What a load keeps to itself, where several of its parts use it
 LOADED = Variable("loaded", INT)  # whether it has had a clean load since its last reset
@@ -52,6 +55,11 @@ RECOVERED = Variable("recovered", DATETIME)  # that of the last load that found 
 REWRITTEN = Variable("rewritten", DATETIME)  # that of the last load that updated rows because of a Build
 IS_RESET = Variable("is_reset", INT)  # whether its rows are still those of an earlier definition
 STORED = Variable("stored", BIGINT)  # how many rows the loads have left in it
+CHANGED = Variable("changed", BIGINT)  # the fence number at which its rows last changed
+UNFED = Variable("unfed", BIGINT)  # that at which they last changed without the feed saying how
+FED = Variable("fed", BIGINT)  # how many rows its feed has ever been given
+COUNTED = Variable("counted", BIGINT)  # how many rows the table has, before this load writes
+IS_SCOPED = Variable("is_scoped", INT)  # whether only the rows within the scope were read
 UNLOADED = Variable("unloaded", SqlType("nvarchar", 400))  # an input whose rows are of an earlier definition
 CLEARED = Variable("cleared", BIGINT)  # the rows that a reload removed
 WRITING = Variable("writing", INT)  # whether its transaction is open
@@ -78,9 +86,20 @@ class Signature(NamedTuple):
 _DOCUMENTED_OUTPUTS = (SUCCEEDED, *ROW_COUNTS, MESSAGE, MOVED_TO, IS_STATIC_SKIP, IS_REFUSAL)
 SIGNATURES = {
     Task.LOAD: Signature(
-        (*FLAGS, WORKFLOW, PEPPER, BEGUN, EXTRACT_WINDOW, NOT_BEFORE),
-        (*_DOCUMENTED_OUTPUTS, FENCE, OUTCOME, STARTED, BOOKMARK, ROWS_UNREAD, REFUSAL, WARNING),
-        added=(NOT_BEFORE, WARNING),
+        (*FLAGS, WORKFLOW, PEPPER, BEGUN, EXTRACT_WINDOW, NOT_BEFORE, WHOLE),
+        (
+            *_DOCUMENTED_OUTPUTS,
+            FENCE,
+            OUTCOME,
+            STARTED,
+            BOOKMARK,
+            ROWS_UNREAD,
+            REFUSAL,
+            WARNING,
+            REFRESH,
+            REFRESH_REASON,
+        ),
+        added=(NOT_BEFORE, WARNING, WHOLE, REFRESH, REFRESH_REASON),
     ),
     Task.TEST: Signature([SUPPRESS_ROWS], [MISSING, UNEXPECTED], outputs_first=True),
     Task.ASSUMPTION: Signature([SUPPRESS_ROWS], [VIOLATIONS], outputs_first=True),

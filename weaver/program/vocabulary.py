@@ -36,6 +36,14 @@ class Vocabulary(StandardSql):
     ) -> list[Step]:
         return [Run(f"create temporary table {self.work(name)} as\n{query}", count)]
 
+    def prepare_work(self) -> list[Step]:
+        """The last point before a load may need its working tables."""
+        return []
+
+    def unstage(self, name: str) -> Step:
+        """Make way for a working table to be staged again."""
+        return Run(f"drop table if exists {self.work(name)}")
+
     def create_work(self, name: str, columns: Sequence[Column]) -> str:
         types = ", ".join(f"{self.column(column)} {self.column_type(column.type)}" for column in columns)
         return f"create temporary table {self.work(name)} ({types})"

@@ -1,25 +1,35 @@
 """Companions: the tables that a load keeps beside its target.
 
-For each one that is listed here, `check` reserves its name, `import` skips it, and Build drops it with its
-table and never takes it for an undeclared one.
+Build drops each one that is listed here with its table, and never takes it for an undeclared one. `check`
+reserves its name, and `import` skips it.
 """
 
+import zlib
 from typing import NamedTuple
 
-from weaver.sql.types import Column, Relation, SqlType, TableName, names
+from weaver.sql.types import BIGINT, Column, Relation, SqlType, TableName, names
+
+_LONGEST_NAME = 63  # in bytes, which every engine allows
 
 
 class Companion(NamedTuple):
     suffix: str  # its name is the table's, with this after it
     holds: str  # what is in it, for messages
     marker: Column  # its last column, which tells it from a user's table of the same name
+    is_internal: bool = False  # if so, it is in schema `_`, where it takes no name from the user
 
     def of(self, table: TableName) -> TableName:
-        return table._replace(name=table.name + self.suffix)
+        if not self.is_internal:
+            return table._replace(name=table.name + self.suffix)
+        name = f"{table.schema}.{table.name}".encode()
+        if len(name) + len(self.suffix) > _LONGEST_NAME:
+            name = b"%s %08x" % (name[: _LONGEST_NAME - len(self.suffix) - 9], zlib.crc32(name.lower()))
+        return TableName(table.database, "_", name.decode(errors="ignore") + self.suffix)
 
     def matches(self, found: Relation) -> bool:
         return not found.is_view and self.marker.name in names(found.columns)
 
 
 REJECTS = Companion("_Reject", "the rejected rows", Column("_reject_reason", SqlType("varchar", 1000)))
-COMPANIONS = (REJECTS,)
+FEED = Companion(" feed", "the changed rows", Column("_feed_fence", BIGINT), is_internal=True)
+COMPANIONS = (REJECTS, FEED)

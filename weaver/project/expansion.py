@@ -130,7 +130,8 @@ class _Expansion:
             queries = [self._surviving_keys(source, shape, extracts) for source in dataset.sources]
             query += ";\n\n-- Every key that still exists.\n" + "\nunion all\n".join(queries)
             deletes = Deletes.SURVIVING_KEYS
-        shared |= {"columns": None if dataset.derived else shape.types, "incremental": dataset.merges}
+        increments = "auto" if keys.incremental_strategy == "auto" else dataset.merges
+        shared |= {"columns": None if dataset.derived else shape.types, "increments": increments}
         table = Table(
             **self._common(query),
             header=TableHeader.model_construct(**shared),

@@ -100,12 +100,17 @@ class Table(Stored):
     extracts: tuple[Extract, ...] = ()
     memory_limited: bool = False  # its rows come from another server, and may be more than fit in memory
     inputs: tuple[Input, ...] = ()  # Build works these out, once it knows where each item is
+    fed: frozenset[str] = frozenset()  # and these: the names, in lower case, that `auto` tables follow in it
 
     @property
     def load(self) -> LoadKind:
         if self.primary_key:
             return LoadKind.INCREMENTAL_MERGE if self.header.incremental else LoadKind.FULL_MERGE
         return LoadKind.APPEND if self.header.incremental else LoadKind.REPLACE
+
+    @property
+    def is_auto(self) -> bool:
+        return self.header.is_auto and self.header.has_load_procedure and not self.header.static
 
     @property
     def may_write_itself(self) -> bool:

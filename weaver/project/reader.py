@@ -176,7 +176,7 @@ class _Reader:
 
     def _check_companion_name(self, declared: Declared) -> None:
         local = declared.id.local
-        for suffix, holds, _ in COMPANIONS:
+        for suffix, holds, *_ in (each for each in COMPANIONS if not each.is_internal):
             if local.lower().endswith(suffix.lower()) and not isinstance(declared, Validation):
                 table = self.names.ignoring_case(declared.id.item, local[: -len(suffix)])
                 if table and table.kind == Kind.TABLE:

@@ -27,7 +27,7 @@ _EXPECTED = {
 }
 
 
-def _boolean(value: object) -> object:
+def boolean(value: object) -> object:
     if value is None:
         return False
     return _BOOLEANS.get(value.lower(), value) if isinstance(value, Plain) else value
@@ -38,7 +38,7 @@ def _integer(value: object) -> object:
     return int(str(value).replace("_", "")) if is_number else value
 
 
-Flag = Annotated[bool, Strict(), BeforeValidator(_boolean)]
+Flag = Annotated[bool, Strict(), BeforeValidator(boolean)]
 Integer = Annotated[int, Strict(), BeforeValidator(_integer)]
 
 

@@ -44,7 +44,11 @@ class Outcome(NamedTuple):
     def of(cls, receipt: Receipt) -> "Outcome":
         executed = receipt.outcome not in (Result.PENDING, Result.BLOCKED)
         details = {name: getattr(receipt, name) for name in (*v.COUNTS, "rows_unread", "refusal", "bookmark")}
-        details |= {"warning": receipt.warning} if receipt.warning else {}
+        details |= {
+            name: said
+            for name in ("warning", "refresh", "refresh_reason")
+            if (said := getattr(receipt, name))
+        }
         started = receipt.started if executed else None
         return cls(Result(receipt.outcome), receipt.error_message, started, details, receipt)
 
@@ -102,6 +106,7 @@ def inputs_of(run: Run, not_before: datetime | None) -> dict[Variable, object]:
     return {
         v.WORKFLOW: run.workflow.id,
         v.RELOAD: int(options.reload),
+        v.WHOLE: int(options.whole),
         v.FAULT_TOLERANT: int(options.fault_tolerant),
         v.IGNORE_THRESHOLDS: int(options.ignore_stability_threshold),
         v.RETURN_REFUSAL: 1,

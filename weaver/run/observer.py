@@ -29,3 +29,6 @@ class Observer:
     def may_drop(self, tables: Mapping[str, int]) -> bool:
         """Whether to drop these undeclared tables, each given with its number of rows."""
         return False
+
+    def explained(self, sentences: Sequence[str]) -> None:
+        """How the `auto` table that was just built follows its inputs."""

@@ -38,6 +38,7 @@ class Node(NamedTuple):
     retries: int | None = None
     timeout: float | None = None
     fault: str | None = None  # why it cannot be started
+    following: Sequence[str] = ()  # how an `auto` table follows each input
 
     @property
     def is_load(self) -> bool:

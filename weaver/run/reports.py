@@ -52,6 +52,9 @@ class LoadNode(Report):
     rows: LoadResult | None = None
     messages: list[Note] = field(default_factory=list)
     attempts: int = 0
+    refresh: str | None = None  # these three are for an `auto` table
+    refresh_reason: str | None = None
+    following: list[str] = field(default_factory=list)
 
     @property
     def has_rejects(self) -> bool:

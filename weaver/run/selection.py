@@ -110,4 +110,5 @@ def _node(estate: Estate, id: ObjectId, parents: Sequence[str]) -> Node:
     fault = None if facts.certified else f"The last Build did not finish {id}. Run weaver build."
     reads = sorted(map(str, estate.tables_read(id)))
     name = node_id(task, target, id)
-    return Node(name, task, id, target, parents, reads, facts.retries, facts.timeout, fault)
+    following = facts.following.explanation if facts.following else ()
+    return Node(name, task, id, target, parents, reads, facts.retries, facts.timeout, fault, following)

@@ -73,7 +73,9 @@ def preview(options: Options, plan: Plan) -> LoadRunReport:
         blocked = any(nodes[parent].status != NodeStatus.VALIDATED for parent in node.parents)
         status = NodeStatus.INVALID if node.fault else NodeStatus.BLOCKED if blocked else NodeStatus.VALIDATED
         notes = [Note("error", "catalogue_binding_invalid", node.fault)] if node.fault else []
-        nodes[node.id] = LoadNode(node.id, str(node.object), *_identity(node), status, messages=notes)
+        nodes[node.id] = LoadNode(
+            node.id, str(node.object), *_identity(node), status, messages=notes, following=[*node.following]
+        )
     now = iso(datetime.now(UTC))
     checks = [validation_node(node, None, NodeStatus.PLANNED) for node in plan.order if not node.is_load]
     test = validation_report(checks, None, now, now) if options.test else None
@@ -140,7 +142,14 @@ def _unsettled(node: Node, state: State) -> NodeStatus:
 
 def _load_node(node: Node, state: State) -> LoadNode:
     outcome, claims = state.outcome(node.id), state.all(node.id, EventKind.CLAIMED)
-    load = partial(LoadNode, node.id, str(node.object), *_identity(node), attempts=len(claims))
+    load = partial(
+        LoadNode,
+        node.id,
+        str(node.object),
+        *_identity(node),
+        attempts=len(claims),
+        following=[*node.following],
+    )
     if not outcome:
         hold = state.last_hold(node.id)
         notes = [Note("warning", "retrying", hold.message)] if hold and hold.message else []
@@ -159,7 +168,17 @@ def _load_node(node: Node, state: State) -> LoadNode:
         message = f"{cause} They stay until a --reload."
         notes.append(Note("warning", "rows_not_read", message, source=node.id))
     if outcome.started:
-        return load(status, True, iso(outcome.started), iso(outcome.at), _rows(outcome), notes)
+        refresh, reason = map(outcome.details.get, ("refresh", "refresh_reason"))
+        return load(
+            status,
+            True,
+            iso(outcome.started),
+            iso(outcome.at),
+            _rows(outcome),
+            notes,
+            refresh=refresh,
+            refresh_reason=reason,
+        )
     if status in (NodeStatus.BLOCKED, NodeStatus.PENDING):
         return replace(load(status, messages=notes), dispatch_location=None)
     return load(status, messages=notes)

@@ -10,6 +10,7 @@ from weaver.catalogue.installed import require_agreement
 from weaver.catalogue.standing import compare_standings
 from weaver.run.plan import Node
 from weaver.run.runs import Run
+from weaver.run.unchanged import Unchanged
 
 
 class Targets:
@@ -20,6 +21,10 @@ class Targets:
     @cached_property
     def _estate(self) -> Estate:
         return Estate(self._catalogue)
+
+    @cached_property
+    def unchanged(self) -> Unchanged:
+        return Unchanged(self._catalogue, self._estate, self._run)
 
     def verify(self, node: Node) -> None:
         self._verify(node.object.item, node.target)

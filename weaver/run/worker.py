@@ -99,8 +99,9 @@ class Worker:
             renew = partial(journal.claim, node, lease, EventKind.RENEWED)
             targets = self._targets(journal)
             targets.verify(node)
-            inputs = inputs_of(journal.run, targets.not_before(node))
-            outcome = self.attempts.run(node, self.programs.get(node.object), inputs, renew, state.now)
+            if not (outcome := targets.unchanged.outcome(node, state)):
+                inputs = inputs_of(journal.run, targets.not_before(node))
+                outcome = self.attempts.run(node, self.programs.get(node.object), inputs, renew, state.now)
         except DatabaseError as error:
             conflict = is_conflict(error)
             if (conflict or error.transient) and state.retries_left(node, conflict=conflict) > 0:

@@ -45,32 +45,32 @@ def relations(text: str, dialect: str = "tsql", line: int = 1) -> list[Read]:
     if dialect != "tsql":
         return _scanned(text, dialect, line)
     found = []
-    for piece, first_line in _pieces(text, line):
+    for piece, first_line in pieces(text, line):
         reads = _parsed(piece, first_line)
         # Fabric and SQL Server run T-SQL that the parser does not know, and it has dependencies too.
         found += _scanned(piece, dialect, first_line) if reads is None else reads
     return found
 
 
-def _pieces(text: str, line: int) -> list[tuple[str, int]]:
+def pieces(text: str, line: int) -> list[tuple[str, int]]:
     """Each simple statement, and each condition of an IF or WHILE, with the number of its first line."""
     try:
         statements = split(text, "tsql", line)
     except SqlError:
         return [(text, line)]
-    pieces = []
+    found = []
     for each in walk(statements):
         if each.condition:
-            pieces.append((each.condition, each.condition_line))
+            found.append((each.condition, each.condition_line))
         elif each.kind not in ("block", "try"):
-            pieces.append((each.text, each.line))
-    return pieces
+            found.append((each.text, each.line))
+    return found
 
 
 def trees(text: str, dialect: str) -> list[exp.Expr]:
     """The queries and expressions of a body or of one expression, leaving out what cannot be parsed."""
     if dialect == "tsql":
-        return [tree for piece in _pieces(text, 1) for tree in _trees(*piece) or ()]
+        return [tree for piece in pieces(text, 1) for tree in _trees(*piece) or ()]
     found = []
     for statement in split(text, dialect):
         with suppress(Exception):  # on malformed input sqlglot can raise more than its own errors

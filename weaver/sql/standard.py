@@ -128,6 +128,10 @@ class StandardSql(ABC):
         sides = ([self.comparable(self.column(c, side), c.type) for side in (left, right)] for c in columns)
         return " and ".join(map(" = ".join, sides))
 
+    def same_or_null(self, left: str, right: str) -> str:
+        """Whether two values of one type are equal or both null, in a form that the engine can join by."""
+        return f"{left} is not distinct from {right}"
+
     def grouped(self, columns: Iterable[Column]) -> str:
         return ", ".join(self.comparable(self.column(column), column.type) for column in columns)
 

@@ -66,7 +66,6 @@ class Functions(ABC):
     last_not_null: Sql  # (value, OVER clause): LAST_VALUE with IGNORE NULLS
     temporary: Sql  # (quoted name): the full name of that temporary table
     row_id: str  # the hidden column that identifies a stored row
-    null_safe_equal: Sql  # (value, value): whether they are equal or both null, as a FULL JOIN accepts it
     split: Sql  # (text, separator): a query for each piece's value and ordinal
     series: Sql  # (start, stop, step): a query for each value
     objects: str  # a query for the database, schema, name and kind of each table (U) and view (V)

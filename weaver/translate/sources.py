@@ -55,14 +55,10 @@ def _join(join: exp.Expr, right: str, scope: NameScope) -> str:
 
 def _full_join_test(node: exp.Expr, scope: NameScope) -> str:
     """PostgreSQL needs an equality here, so a test that lets nulls match is written as one."""
-    e, sides = scope.e, _equal_or_both_null(node)
-    values = [] if node.find(exp.Collate) else [expressions.typed(side, scope) for side in sides]
-    is_simple = all(value.type.is_text or value.type.is_integer for value in values)
-    if not values or not (is_simple or values[0].type == values[1].type):
-        return f"({expressions.condition(node, scope)})"
-    values = comparisons.comparable(e, values)
-    type = common_type(values)
-    return e.null_safe_equal(*(comparisons.key(e, e.cast_value(value, type)) for value in values))
+    values = (
+        [] if node.find(exp.Collate) else [expressions.typed(s, scope) for s in _equal_or_both_null(node)]
+    )
+    return (values and comparisons.same_or_null(scope.e, values)) or f"({expressions.condition(node, scope)})"
 
 
 def _equal_or_both_null(node: exp.Expr) -> list[exp.Expr]:

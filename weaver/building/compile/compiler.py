@@ -3,24 +3,30 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from weaver.basics.identity import ObjectId
+from weaver.basics.inputs import Following
 from weaver.basics.states import Deletes, Task
 from weaver.basics.text import digest
 from weaver.building.compile import contract
+from weaver.building.compile.following import Followers, Installation
 from weaver.building.compile.inputs import InputFinder
 from weaver.building.compile.shapes import Shapes
+from weaver.building.compile.tracing import trace
 from weaver.engines.bodies.base import Bodies, Given, Into
 from weaver.engines.engine import Engine
 from weaver.engines.inventory import NotYet, Refused, folded
 from weaver.errors import ConfigError, DatabaseError, MetadataError, Problem, SqlError
 from weaver.program import rejects, validation
 from weaver.program import variables as v
+from weaver.program.feeds import feed_table
 from weaver.program.ledger import Ledger
 from weaver.program.load import load_program
 from weaver.program.positions import cutoff, cutoff_variables, position_of
+from weaver.program.refresh import Tracing
 from weaver.program.steps import Extraction, Program, Set, Step, substitute
 from weaver.program.strategies import STRATEGIES
 from weaver.program.target import Target
@@ -51,28 +57,45 @@ class Compiled(NamedTuple):
     program: Program | None = None
     statements: Sequence[str] = ()  # they install the program
     digest: str = ""  # of the program's text
+    companions: tuple[Relation, ...] = ()  # those that Build makes, and not the load
+    following: Following | None = None  # for an `auto` table
     is_unchecked: bool = False  # its declared columns cannot be held against its body yet
 
 
 class Compiler:
     def __init__(
-        self, project: Project, shapes: Shapes, engine: Engine, lakehouses: Mapping[str, str] = {}
+        self,
+        project: Project,
+        shapes: Shapes,
+        engine: Engine,
+        lakehouses: Mapping[str, str] = {},
+        installation: Installation | None = None,
     ) -> None:
         self.project, self.shapes, self.engine, self.dialect = project, shapes, engine, engine.dialect
         self._language = engine.bodies(project.dialect)
         self._lakehouses = lakehouses
         self.unseen: set[ObjectId] = set()  # the tables whose stamps' types could not be looked up
         self._inputs = InputFinder(project, shapes.targets, self.reads)
+        installation = installation or Installation(project.items)
+        self._followers = Followers(project, shapes.targets, installation, self._expanded, self.source_of)
+
+    def _expanded(self, declared: Declared) -> Declared:
+        return (
+            expand(self.project, declared, self.shapes.source_columns)
+            if isinstance(declared, Generated)
+            else declared
+        )
 
     def concrete(self, declared: Declared) -> Declared:
         """Sources and Datasets become ordinary Tables and Views once their sources' columns are known."""
         if isinstance(declared, Generated):
-            declared = expand(self.project, declared, self.shapes.source_columns)
+            declared = self._expanded(declared)
         elif isinstance(declared, Table) and declared.windows and declared.header.incremental:
             declared = replace(declared, windows=(self._allowing_for_stamps(declared),))
-        return (
-            replace(declared, inputs=self._inputs.of(declared)) if isinstance(declared, Table) else declared
-        )
+        if not isinstance(declared, Table):
+            return declared
+        fed = frozenset(self._followers.fed.get(declared.id, ()))
+        return replace(declared, inputs=self._inputs.of(declared), fed=fed)
 
     def _allowing_for_stamps(self, table: Table) -> Window:
         """A coarse stamp needs a longer lookback, but an append-only table would take the overlap twice."""
@@ -159,7 +182,7 @@ class Compiler:
             bare = Compiled((target.supplied,), self.relation(target), target)
             return bare._replace(statements=defaults, digest=digest(defaults))
         extractions = [self.extraction(declared, *pair) for pair in zip_longest(declared.extracts, recorded)]
-        return self.load(target, self.body_steps(target), extractions)
+        return self.load(target, self.body_steps(target), self.tracing(target), extractions)
 
     def _packaged(
         self, compiled: Compiled, document: Document, task: Task, steps: list[Step], **more: Any
@@ -254,15 +277,30 @@ class Compiler:
             into.append(Into("keys", key, key))
         return self._bodies(table, target).steps(table.body, self._given(table), into)
 
-    def load(self, target: Target, body: Sequence[Step], extractions: Sequence[Extraction] = ()) -> Compiled:
+    def tracing(self, target: Target) -> Tracing | None:
+        if not target.table.is_auto:
+            return None
+        find = partial(self.shapes.find, reader=target.name.database)
+        return trace(target, self._followers, self._bodies(target.table, target), self.dialect, find)
+
+    def load(
+        self,
+        target: Target,
+        body: Sequence[Step],
+        tracing: Tracing | None,
+        extractions: Sequence[Extraction] = (),
+    ) -> Compiled:
         table, sql = target.table, self.dialect
         position = position_of(table, sql, Ledger(sql, table.id, target.name.database))
         queries = tuple(each.query for each in extractions)
+        compiled = Compiled((target.supplied,), self.relation(target), target, queries)
         return self._packaged(
-            Compiled((target.supplied,), self.relation(target), target, queries),
+            compiled._replace(
+                companions=companions_of(target), following=tracing.following if tracing else None
+            ),
             table,
             Task.LOAD,
-            load_program(target, sql, body),
+            load_program(target, sql, body, tracing),
             extractions=extractions,
             before_extracting=position.before_extracting() if table.extracts else (),
             memory_limited=table.memory_limited,
@@ -349,6 +387,10 @@ class Compiler:
         steps = self._validation(document, self.result_columns(document))
         suppress_rows = Set(v.SUPPRESS_ROWS, int(not diagnose))
         return self.engine.host.standalone(Task(document.kind), [suppress_rows, *steps])
+
+
+def companions_of(target: Target) -> tuple[Relation, ...]:
+    return tuple(filter(None, [feed_table(target)]))
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
-from weaver.building.compile.compiler import Compiled, Compiler
+from weaver.building.compile.compiler import Compiled, Compiler, companions_of
 from weaver.building.compile.shapes import Shapes, catalogue_view
 from weaver.engines.engine import Engine
 from weaver.engines.inventory import Inventory, NotYet, folded
@@ -14,6 +14,7 @@ from weaver.engines.server import Server
 from weaver.errors import ConfigError, DatabaseError, SqlError
 from weaver.program.steps import Comment, Step, substitute
 from weaver.program.target import Target
+from weaver.project.companions import FEED
 from weaver.project.model import Declared, Shortcut, Table, Validation, View
 from weaver.project.project import Project
 from weaver.sql.statements import Body
@@ -65,6 +66,9 @@ class Preview:
         self._shapes.declared, self._shapes.connect = self._relation, connect
         self._compiler = Compiler(project, self._shapes, engine, lakehouses)
         self._at = {folded(self._shapes.targets.of(id)): each for id, each in project.objects.items()}
+        self._owners = {
+            folded(FEED.of(self._shapes.targets.of(each.id))): name for name, each in self._at.items()
+        }
         self._relations: dict[TableName, Relation | None] = {}
 
     def of(self, declared: Declared) -> str:
@@ -90,7 +94,7 @@ class Preview:
             body = compiler.body_steps(target)
         except _UNKNOWN as error:
             body = [Comment(_untranslated(table.body, error))]
-        compiled = compiler.load(target, body)
+        compiled = compiler.load(target, body, compiler.tracing(target))
         if table.id in compiler.unseen:
             yield "-- Its stamp's type is not known here. For a coarse one, Build moves the cutoff back."
         if compiled.program and (before := compiled.program.before_extracting):
@@ -125,12 +129,16 @@ class Preview:
 
     def _relation(self, name: TableName) -> Relation | None:
         name = folded(name)
-        if name not in self._relations and name in self._at:
+        if name in self._owners:
+            self._relation(self._owners[name])
+        elif name not in self._relations and name in self._at:
             self._relations[name] = None  # for a body that reads its own table
             declared = self._compiler.concrete(self._at[name])
             physical = self._shapes.targets.of(declared.id)
             if isinstance(declared, Table):
-                self._relations[name] = self._compiler.relation(self._target(declared))
+                target = self._target(declared)
+                self._relations[name] = self._compiler.relation(target)
+                self._relations |= {folded(each.name): each for each in companions_of(target)}
             elif isinstance(declared, View | Shortcut):
                 columns = self._inferring(lambda compiler: compiler.view_columns(declared))
                 self._relations[name] = Relation(physical, columns, is_view=True)

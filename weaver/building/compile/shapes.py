@@ -8,6 +8,7 @@ from weaver.catalogue.views import EXPOSED
 from weaver.engines.inventory import Inventory, NotYet, describe, folded
 from weaver.engines.server import Server
 from weaver.errors import SqlError, did_you_mean
+from weaver.project.companions import COMPANIONS
 from weaver.sources.registry import open_source
 from weaver.sql.types import Column, Relation, TableName, storable
 
@@ -19,6 +20,7 @@ class Shapes:
         """`inventory` is called only if the server has to be asked."""
         self.live, self._catalogue, self.targets = cache(inventory), catalogue, Locations(targets)
         self._planned: dict[TableName, Relation | None] = {}
+        self._companions: dict[TableName, Relation | None] = {}
         self._pending: set[TableName] = set()
 
     @property
@@ -35,6 +37,11 @@ class Shapes:
         self._pending.discard(folded(name))
         if pending:
             self.expect(name)
+
+    def plan_companions(self, table: TableName, companions: Sequence[Relation]) -> None:
+        """Only generated SQL reads these, so nothing waits for them."""
+        self._companions |= dict.fromkeys(folded(each.of(table)) for each in COMPANIONS if each.is_internal)
+        self._companions |= {folded(each.name): each for each in companions}
 
     def expect(self, name: TableName) -> None:
         """A table or view that this Build has yet to create or change."""
@@ -60,6 +67,8 @@ class Shapes:
             if planned := self._planned[folded(name)]:
                 return planned
             raise NotYet
+        if folded(name) in self._companions:
+            return self._companions[folded(name)]
         view = catalogue_view(name)
         if view and name.database in (self._catalogue, *self.targets.values()):
             return view if self.reaches(self._catalogue, reader) or view.name.name == "Bookmark" else None

@@ -29,6 +29,7 @@ def diff(
 ) -> Change:
     """`bare` is a change with no verbs yet: only the object's names, and what the snapshot found."""
     was, known, facts = verdict.was, bare.found.facts, facts_of(declared)
+    facts = facts._replace(following=compiled.following)
     now = verdict.now._replace(results=compiled.results, queries=compiled.queries, program=compiled.digest)
     if compiled.relation:  # a rename is worth passing on only while the column is there
         held = names(compiled.relation.columns)
@@ -52,6 +53,8 @@ def diff(
     has_program = change.found.has_program or not compiled.program
     if compiled.digest and {*change.verbs} <= {Verb.RECORD} and not (is_current and has_program):
         change = change.plus(Verb.INSTALL, *(change.reasons or ["its program changed"]))
+    if {*change.verbs} <= {Verb.RECORD, Verb.INSTALL} and any(change.companions):
+        change = change.plus(Verb.INSTALL, "its feed changes, for the tables that follow it")
     if isinstance(declared, Table) and change.verbs:
         change = replace(change, warning=window_warning(declared))
     if isinstance(declared, Validation) and change.verbs and not (is_same and was and was.inputs):

@@ -25,14 +25,19 @@ def removals(
         # A name that has only changed its case may share its fence, which moves once in a Build.
         changes[folded(each.name)] = replace(each, reset=None) if folded(each.name) in taken else each
     stored = [each for each in declared if each.kind not in (Kind.TEST, Kind.ASSUMPTION)]
-    spared = {*read, *(folded(name) for each in stored for name in (each.name, *each.found.companions))}
+    spared = {
+        *read,
+        *(folded(name) for each in stored for name in (each.name, *(c.name for c in each.found.companions))),
+    }
     # What an outside view reads cannot be seen from here, so its whole schema is left alone.
     outside = {folded(each.name).schema for each in held if each.is_view and folded(each.name) in read}
     untouched = {"_", *system_schemas, *(outside - {each.name.schema.lower() for each in stored})}
-    companions = {name for each in gone for name in each.found.companions}
+    companions = {companion.name for each in gone for companion in each.found.companions}
     for relation in held:
         name = folded(relation.name)
-        if name not in spared and (name.schema not in untouched or name in changes):
+        if name not in spared and (
+            name.schema not in untouched or name in changes or relation.name in companions
+        ):
             change = changes.get(name) or Change(ObjectId(item, *relation.name[1:]), relation.name)
             found = change.found._replace(relation=relation)
             is_ours = name in changes or relation.name in companions

@@ -6,10 +6,11 @@ from weaver.catalogue.database import Database
 from weaver.catalogue.migrations.base import Migration
 from weaver.catalogue.migrations.v0002_named_keys import NamedKeys
 from weaver.catalogue.migrations.v0003_target_records import TargetRecords
+from weaver.catalogue.migrations.v0004_feeds import Feeds
 from weaver.engines.inventory import Inventory
 from weaver.errors import CatalogueStateError
 
-MIGRATIONS: list[Migration] = [NamedKeys(), TargetRecords()]
+MIGRATIONS: list[Migration] = [NamedKeys(), TargetRecords(), Feeds()]
 
 
 def latest_format() -> int:

@@ -4,9 +4,9 @@ Build makes the two new tables, `_.Installed` and `_.Input`, in each target that
 """
 
 from weaver.catalogue.database import Database
-from weaver.catalogue.migrations.base import Migration
+from weaver.catalogue.migrations.base import Migration, added_columns
 from weaver.engines.inventory import Inventory
-from weaver.sql.types import START_OF_TIME, Column, names, parse_type
+from weaver.sql.types import START_OF_TIME
 
 _ADDED = {
     "Written datetime": "datetime2(6)",
@@ -26,14 +26,7 @@ class TargetRecords(Migration):
         return self.target(catalogue, held)  # it has receipts too, since it may be a target
 
     def target(self, target: Database, held: Inventory) -> list[str]:
-        sql, receipts = target.dialect, held.find(target.table("Receipt"))
-        if not receipts or "Warning" in names(receipts.columns):
-            return []
-        columns = [Column(name, sql.own_type(parse_type(type))) for name, type in _ADDED.items()]
+        added = added_columns(target, held, "Receipt", _ADDED)
         # Whatever a table holds now counts as a filling from before any bookmark.
         fill = "update _.Receipt set [Written datetime] = [Started datetime], [Filled datetime] = {always}"
-        return [
-            *(sql.add_column(receipts.name, column) for column in columns),
-            *sql.remember_types(receipts.name, columns),
-            target.sql(fill, always=START_OF_TIME),
-        ]
+        return [*added, target.sql(fill, always=START_OF_TIME)] if added else []

@@ -35,6 +35,7 @@ def _report(result: BuildResult) -> None:
     if result.dry_run:
         for each in changes:
             console.line(f"    {describe(each['identity'], each['actions'], each['reason'])}")
+            console.lines(f"{' ' * 14}{sentence}" for sentence in each["following"])
         if actions["total"] and not changes:
             console.line("    update    the catalogue only")
     console.warn(result.warnings)

@@ -63,6 +63,7 @@ def _show(call: Invocation, id: str | None, html: Path | None, app: str | None) 
     by = f" by {report.schedule}" if report.schedule else ""
     console.line(f"Started {short_time(report.started_at, 19)} UTC{by}")
     reports.load_report(report)
+    reports.refresh_report(report)
     for each in rejects:
         console.line(f"\n{each.logical_id} rejected {counted(each.count, 'row')}: {each.reason}", bold=True)
         grid(each.columns, each.rows, indent=2)

@@ -12,6 +12,7 @@ from weaver.errors import DatabaseError, SqlError
 from weaver.program.steps import Run, Step, Variable
 from weaver.sql.statements import Body, Statement
 from weaver.sql.types import Column, Relation, SqlType, TableName
+from weaver.tracing.spelling import Spelling
 
 Results = dict[int, Sequence[Column]]  # the columns of each result, by its ordinal
 Find = Callable[[TableName], Relation | None]
@@ -26,6 +27,10 @@ class Into(NamedTuple):
     columns: Sequence[Column]
     supplied: Sequence[Column]
     by_position: bool = False
+    within: Callable[[Mapping[str, str]], str] | None = None  # whether a row is wanted, given its values
+
+    def where(self, values: Mapping[str, str]) -> str:
+        return f"\nwhere {self.within(values)}" if self.within else ""
 
 
 class Given(NamedTuple):
@@ -66,6 +71,15 @@ class Bodies(ABC):
 
     def read_type(self, written: str) -> SqlType:
         return self._sql.read_type(written)
+
+    def spelling(self, language: str, scope: str) -> Spelling:
+        """For SQL that is generated in the language of bodies. `scope` names a working table."""
+        sql = self._sql
+
+        def table(name: TableName) -> str:
+            return sql.table(name) if name.database == self._database else sql.foreign(name)
+
+        return Spelling(language, sql.work(scope), table, sql.type_name, sql.comparable, sql.same_or_null)
 
     def _filling(
         self, body: Body, into: Sequence[Into]

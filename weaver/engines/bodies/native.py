@@ -38,7 +38,8 @@ class NativeBodies(Bodies):
             work = into[statement.result]
             values = {c.name: f"cast({sql.column(c, 'q')} as {sql.type_name(c.type)})" for c in work.supplied}
             alias = f"q ({sql.listed(work.supplied)})" if work.by_position else "q"
-            steps += fill(statement, f"select {self._selection(work, values)}\nfrom (\n{text}\n) as {alias}")
+            rows = f"(\n{text}\n) as {alias}{work.where(values)}"
+            steps += fill(statement, f"select {self._selection(work, values)}\nfrom {rows}")
         return steps
 
     def query(self, body: Body, given: Given) -> str:

@@ -7,9 +7,11 @@ from weaver.engines.bodies.base import Bodies, Given, Into, Results, at_line
 from weaver.engines.executor import Executor
 from weaver.errors import SqlError, did_you_mean
 from weaver.program.steps import Step
+from weaver.sql.names import quoted
 from weaver.sql.splitter import batches, split
 from weaver.sql.statements import Body, Statement
-from weaver.sql.types import TYPE_NAMES, SqlType, names, parse_type
+from weaver.sql.types import TYPE_NAMES, SqlType, TableName, names, parse_type
+from weaver.tracing.spelling import Spelling
 from weaver.translate.engine_functions import Functions
 from weaver.translate.translator import Query, Translator, assign, unsupported
 
@@ -51,10 +53,17 @@ class TranslatedBodies(Bodies):
                     raise SqlError(f'"{column.name}": {error} {remedy}', statement.line) from None
                 values[column.name] = f"cast({value} as {self._sql.type_name(column.type)})"
             numbered = ", ".join(f"c{place}" for place in range(len(found)))
-            rows = f"(\n{query.sql}\n) as q ({numbered})"
+            rows = f"(\n{query.sql}\n) as q ({numbered}){work.where(values)}"
             return fill(statement, f"select {self._selection(work, values)}\nfrom {rows}")
 
         return [*first, *self._translator(given).steps(body.statements, deliver)]
+
+    def spelling(self, language: str, scope: str) -> Spelling:
+        def table(name: TableName) -> str:
+            return quoted(*name[1:] if name.database == self._database else name)
+
+        same_or_null = "{} is not distinct from {}".format
+        return Spelling(language, f"#weaver_{scope}", table, str, lambda value, _: value, same_or_null)
 
     def query(self, body: Body, given: Given) -> str:
         return self._translator(given).query(body.statements[0].text, body.statements[0].line).sql

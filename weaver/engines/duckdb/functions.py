@@ -58,7 +58,6 @@ class DuckDBFunctions(Functions):
     last_not_null = Sql("last_value({} ignore nulls){}")
     temporary = Sql("temp.main.{}")
     row_id = "rowid"
-    null_safe_equal = Sql("{} is not distinct from {}")
     split = Sql(
         "select unnest(p) as value, generate_subscripts(p, 1) as ordinal"
         " from (select string_split({}, {}) as p)"

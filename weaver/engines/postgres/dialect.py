@@ -69,6 +69,9 @@ class PostgresDialect(Dialect):
         name = self.type_name(type)
         return f'{name} collate "C"' if name == "varchar" else name
 
+    def same_or_null(self, left: str, right: str) -> str:
+        return f"array[{left}] = array[{right}]"
+
     def ordered(self, value: str, type: SqlType) -> str:
         return super().ordered(f'{value} collate "C"' if type.is_text else value, type)
 

@@ -64,7 +64,6 @@ class PostgresFunctions(Functions):
     last_not_null = Sql("(array_agg({0}) filter (where {0} is not null){1})[count({0}){1}]")
     temporary = Sql("pg_temp.{}")
     row_id = "ctid"
-    null_safe_equal = Sql("array[{}] = array[{}]")
     split = Sql(
         "select * from unnest(case when {0} = '' then array[''] else string_to_array({0}, {1}) end)"
         " with ordinality as p(value, ordinal)"

@@ -44,7 +44,8 @@ class VerbatimBodies(Bodies):
         columns = self._sql.listed(into.supplied)
         alias = f"q ({columns})" if into.by_position else "q"
         insert = f"insert into {self._sql.work(into.work)} ({columns})"
-        query = f"select {columns} from (\n{select}\n) as {alias}"
+        values = {c.name: f"cast({self._sql.column(c, 'q')} as {c.type})" for c in into.supplied}
+        query = f"select {columns} from (\n{select}\n) as {alias}{into.where(values)}"
         return "\n".join(filter(None, [ctes, insert, query, options]))
 
     def query(self, body: Body, given: Given) -> str:

@@ -99,6 +99,9 @@ class TSqlDialect(Dialect):
     def comparable(self, value: str, type: SqlType) -> str:
         return value
 
+    def same_or_null(self, left: str, right: str) -> str:
+        return f"({left} = {right} or ({left} is null and {right} is null))"
+
     def ordered(self, value: str, type: SqlType) -> str:
         return f"cast({value} as char(36))" if type.name == "uniqueidentifier" else value
 
@@ -195,6 +198,12 @@ class TSqlDialect(Dialect):
     ) -> list[Step]:
         fill = Run(f"insert into {self.work(name)} ({self.listed(columns)})\n{query}", count)
         return [Stage(self.create_work(name, columns)), fill]
+
+    def prepare_work(self) -> list[Step]:
+        return [Stage()]
+
+    def unstage(self, name: str) -> Step:
+        return Run(f"delete from {self.work(name)}")
 
     def create_work(self, name: str, columns: Sequence[Column]) -> str:
         lines = ",\n".join(f"    {self.column(c)} {self._work_type(c.type)} null" for c in columns)

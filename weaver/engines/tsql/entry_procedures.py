@@ -58,7 +58,9 @@ class _Writer:
 
     def load(self) -> str:
         flags = (v.FAULT_TOLERANT, v.IGNORE_THRESHOLDS, v.RELOAD)
-        given = {each: f"@{each.name}" for each in (*flags, v.WORKFLOW, v.PEPPER)} | {v.RETURN_REFUSAL: "1"}
+        given = {each: f"@{each.name}" for each in (*flags, v.WHOLE, v.WORKFLOW, v.PEPPER)} | {
+            v.RETURN_REFUSAL: "1"
+        }
         taken = {v.OUTCOME: "@result", v.MESSAGE: "@message"}
         conflict, refused = ErrorNumber.UNIQUE_CONFLICT, ErrorNumber.REFUSED
         kept = (v.FENCE, v.BOOKMARK, v.REFUSAL, *v.ROW_COUNTS)
@@ -75,7 +77,12 @@ else if @refusal is not null
         copy = self._insert("BookmarkHistory", {"Fence number": "@fence", "Bookmark datetime": "@bookmark"})
         return self._procedure(
             "Load",
-            [*(f"@{flag.name} bit = 0" for flag in flags), _ITEM, "@pepper nvarchar(4000) = null"],
+            [
+                *(f"@{flag.name} bit = 0" for flag in flags),
+                _ITEM,
+                "@pepper nvarchar(4000) = null",
+                "@whole bit = 0",
+            ],
             [f"@{each.name} {each.type}" for each in kept],
             self._find("Load"),
             run,

@@ -41,20 +41,24 @@ def batch(dialect: TSqlDialect, signature: Signature, steps: Sequence[Step]) -> 
 def _block(dialect: TSqlDialect, signature: Signature, steps: Sequence[Step]) -> str:
     parameters = {*signature.inputs, *signature.outputs}
     declared = [each for each in dict.fromkeys(step.assigned(steps)) if each not in parameters]
+    creates = dict.fromkeys(
+        f"{s.create};" for s in step.walk(steps) if isinstance(s, step.Stage) and s.create
+    )
+    comment = "\n-- Working tables come first, so that no transaction holds a lock on their definitions."
+    working_tables = "\n".join([comment, *creates])
     opening = [
         *(f"{option};" for option in dialect.session_options),
         "",
         *(f"declare {parameter(each)} {each.type};" for each in declared),
         "\n-- A caller may pass the variables that an earlier call filled.",
         f"select {wrapped(f'{parameter(name)} = null' for name in signature.outputs)};",
-        "\n-- Working tables come first, so that no transaction holds a lock on their definitions.",
-        *dict.fromkeys(f"{each.create};" for each in step.walk(steps) if isinstance(each, step.Stage)),
+        *(() if step.Stage() in step.walk(steps) else [working_tables]),
     ]
     lines = [
         "begin",
         indent("\n".join(opening), _INDENT),
         f"\n{_INDENT}begin try",
-        *_Renderer(dialect).lines(steps, _INDENT * 2),
+        *_Renderer(dialect, working_tables).lines(steps, _INDENT * 2),
         indent(f"end try\nbegin catch\n{_INDENT}{dialect.rollback};\n{_INDENT}throw;\nend catch;", _INDENT),
         "end",
     ]
@@ -67,8 +71,8 @@ def _is_plain(each: Step) -> bool:
 
 
 class _Renderer:
-    def __init__(self, dialect: TSqlDialect) -> None:
-        self._dialect = dialect
+    def __init__(self, dialect: TSqlDialect, working_tables: str) -> None:
+        self._dialect, self._working_tables = dialect, working_tables
 
     def lines(self, steps: Sequence[Step], margin: str) -> Iterator[str]:
         for before, each, after in zip([None, *steps], steps, [*steps[1:], None], strict=False):
@@ -85,6 +89,16 @@ class _Renderer:
                     yield ("\n" if before else "") + f"{margin}-- {text}"
                 case step.Branch():
                     yield from self._branch(each, margin)
+                case step.Try(tried, fault):
+                    yield from (
+                        f"{margin}begin try",
+                        *self.lines(tried, margin + _INDENT),
+                        f"{margin}end try",
+                    )
+                    yield f"{margin}begin catch\n{margin}{_INDENT}set {parameter(fault)} = error_message();"
+                    yield f"{margin}end catch;"
+                case step.Stage(""):
+                    yield indent(self._working_tables, margin)
                 case step.Stage():
                     pass
                 case _:
@@ -92,7 +106,10 @@ class _Renderer:
 
     def _branch(self, branch: step.Branch, margin: str) -> Iterator[str]:
         tests = [parameter(each) + (" is not null" if each.type.is_text else " <> 0") for each in branch.when]
-        tests += [f"isnull({parameter(name)}, 0) = 0" for name in branch.unless]
+        tests += [
+            f"{parameter(each)} is null" if each.type.is_text else f"isnull({parameter(each)}, 0) = 0"
+            for each in branch.unless
+        ]
         yield f"{margin}if {' and '.join(tests)}"
         then = list(self.lines(branch.then, margin + _INDENT))
         if len(then) == 1 and then[0].count(";") == 1 and not branch.otherwise and _is_plain(branch.then[-1]):

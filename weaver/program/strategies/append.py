@@ -3,6 +3,7 @@
 from weaver.program import variables as v
 from weaver.program.steps import Copy, Step
 from weaver.program.strategies.base import Strategy
+from weaver.program.target import ROW_INSERTED
 
 
 class Append(Strategy):
@@ -12,4 +13,10 @@ class Append(Strategy):
         return [Copy(v.ROWS_INSERTED, v.ROWS_READ), *self.guard_empty()]
 
     def write(self) -> list[Step]:
-        return [self.insert_staged()]
+        write = [self.insert_staged()]
+        if not self.target.fed:
+            return list(write)
+        if self.feed.is_staged:
+            return self.feed.around(write, [(self.staged_rows(), "s")], [])
+        written = f"{self.table} as t\nwhere {self.sql.column(ROW_INSERTED, 't')} = {v.STAMP}"
+        return self.feed.around(write, [], [(written, "t")])

@@ -6,7 +6,9 @@ from typing import ClassVar
 from weaver.basics.states import Deletes, ErrorNumber
 from weaver.program import variables as v
 from weaver.program.contents import count_stored, note_changes
+from weaver.program.feeds import Feed
 from weaver.program.ledger import Ledger
+from weaver.program.scopes import Scope
 from weaver.program.steps import Assign, Comment, Not, Run, Step, Variable, when
 from weaver.program.target import Target
 from weaver.program.throwing import refuse
@@ -22,9 +24,10 @@ class Strategy(ABC):
     can_reread: ClassVar[bool]  # reading the same rows again does no harm, so the bookmark may go back
     rejects_rows: ClassVar[bool] = True  # otherwise a row that breaks a rule is an error
 
-    def __init__(self, target: Target, sql: Vocabulary, ledger: Ledger) -> None:
-        self.target, self.sql, self.ledger = target, sql, ledger
-        self.table = sql.table(target.name)
+    def __init__(self, target: Target, sql: Vocabulary, ledger: Ledger, scope: Scope | None = None) -> None:
+        """With a `scope`, `COUNTED` is set already, and `IS_SCOPED` says whether the scope was applied."""
+        self.target, self.sql, self.ledger, self.scope = target, sql, ledger, scope
+        self.table, self.feed = sql.table(target.name), Feed(target, sql)
 
     @abstractmethod
     def find_changes(self) -> list[Step]:
@@ -38,9 +41,11 @@ class Strategy(ABC):
         """The write, with what the receipt is to say of the rows."""
         target, sql = self.target, self.sql
         return [
-            *count_stored(target, sql, self.ledger, reads_all=self.is_rebuildable),
+            *count_stored(
+                target, sql, self.ledger, reads_all=self.is_rebuildable, is_counted=bool(self.scope)
+            ),
             *self.write(),
-            *note_changes(target, sql, lost=str(v.ROWS_DELETED)),
+            *note_changes(target, sql, self.feed, lost=str(v.ROWS_DELETED)),
         ]
 
     def fitted(self) -> list[str]:
@@ -49,10 +54,12 @@ class Strategy(ABC):
         values = {sql.column(c): sql.fitted(sql.column(c), c.type) for c in self.target.columns}
         return [name if value == name else f"{value} as {name}" for name, value in values.items()]
 
-    def insert_staged(self) -> Step:
+    def staged_rows(self) -> str:
         fitted = ",\n        ".join(self.fitted())
-        rows = f"(\n    select {fitted}\n    from {self.sql.work('staging')}\n) as s"
-        return when(v.ROWS_READ, then=[Run(self.sql.insert(self.target, rows))])
+        return f"(\n    select {fitted}\n    from {self.sql.work('staging')}\n) as s"
+
+    def insert_staged(self) -> Step:
+        return when(v.ROWS_READ, then=[Run(self.sql.insert(self.target, self.staged_rows()))])
 
     def guard_empty(self) -> list[Step]:
         sql, table = self.sql, self.target.table
@@ -61,7 +68,7 @@ class Strategy(ABC):
         at_risk = f"{v.ROWS_DELETED} + coalesce({v.CLEARED}, 0)"
         steps = refuse(
             ErrorNumber.EMPTY,
-            f"{at_risk} >= {EMPTY_LIMIT}",
+            f"{at_risk} >= {EMPTY_LIMIT}" + (f" and {at_risk} >= {v.COUNTED}" if self.scope else ""),
             sql.literal("The load read nothing and would delete "),
             at_risk,
             sql.literal(

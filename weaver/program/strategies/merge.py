@@ -8,9 +8,10 @@ from weaver.program.steps import Assign, Comment, Copy, Not, Step, Variable, whe
 from weaver.program.strategies.base import Strategy
 from weaver.program.target import ACTION, REASON, ROW_INSERTED, ROW_SIGNATURE
 from weaver.program.throwing import refuse
+from weaver.program.vocabulary import acts
 from weaver.sql.types import BIGINT, Column, names
 
-_CHANGES, _COUNTED = Variable("changes", BIGINT), Variable("counted", BIGINT)
+_CHANGES = Variable("changes", BIGINT)
 _DISTURBED = Variable("disturbed", BIGINT)  # the stored rows that are updated or deleted
 _GUARDED = Variable("guarded", BIGINT)  # whether the thresholds apply to this load
 
@@ -32,17 +33,31 @@ class Merge(Strategy):
         ]
         return [
             Comment("Compare the accepted rows with the stored ones."),
-            *sql.stage("changes", [ACTION, *self._columns()], self._changes(), _CHANGES),
+            *self._stage_changes(),
             when(_CHANGES, then=judge),
             *self.guard_empty(),
         ]
 
     def write(self) -> list[Step]:
-        return [when(_CHANGES, then=self.sql.apply_changes(self.target, self.sql.work("changes")))]
+        write = [when(_CHANGES, then=self.sql.apply_changes(self.target, self.sql.work("changes")))]
+        return self.feed.around(write, *self._fed_rows()) if self.target.fed else list(write)
+
+    def _fed_rows(self) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
+        """Where the feed finds the changed rows' values, before the write and after it."""
+        sql, target, changes = self.sql, self.target, f"{self.sql.work('changes')} as s"
+        if {*target.fed} <= {*target.key}:
+            return [(changes, "s")], []
+        stored = f"{self.table} as t\njoin {changes} on {sql.same(target.key, 's', 't')}"
+        if self.feed.is_staged:
+            return [(stored, "t"), (f"{changes}\nwhere not {acts('delete')}", "s")], []
+        return [(stored, "t")], [(stored, "t")]
 
     @abstractmethod
-    def _changes(self) -> str:
-        """A query with a row for each insert, update and delete. Unchanged rows are never rewritten."""
+    def _stage_changes(self) -> list[Step]:
+        """Stage a row for each insert, update and delete. Unchanged rows are never rewritten."""
+
+    def _staging(self, query: str) -> list[Step]:
+        return self.sql.stage("changes", [ACTION, *self._columns()], query, _CHANGES)
 
     def _kept(self) -> list[Column]:
         """The stored values that a row needs again, where an update deletes and inserts it."""
@@ -51,7 +66,7 @@ class Merge(Strategy):
     def _columns(self) -> list[Column]:
         return [*self.target.columns, *([ROW_SIGNATURE] if self.sql.signs_rows else []), *self._kept()]
 
-    def _compare(self, *, deletes_unread: bool) -> str:
+    def _compare(self, stored_rows: str, *, deletes_unread: bool) -> str:
         """The inserts and updates; and, if asked, a delete for each stored key that was not read."""
         sql, target = self.sql, self.target
         incoming = self.fitted()
@@ -74,7 +89,7 @@ from (
     select {(comma + "    ").join([*incoming, REASON.name])}
     from {sql.work("staging")}
 ) as s
-{"full" if deletes_unread else "left"} join {self.table} as t on {sql.same(target.key, "s", "t")}
+{"full" if deletes_unread else "left"} join {stored_rows} as t on {sql.same(target.key, "s", "t")}
 where s.{REASON.name} is null and ({differs}{self._differs_after_reset()})"""
 
     def _differs_after_reset(self) -> str:
@@ -94,7 +109,9 @@ where s.{REASON.name} is null and ({differs}{self._differs_after_reset()})"""
 
     def _guard_stability(self) -> list[Step]:
         sql, id, header = self.sql, self.target.table.id, self.target.table.header
-        guards: list[Step] = [Assign([_COUNTED], [sql.count_rows], f"from {self.table}")]
+        guards: list[Step] = (
+            [] if self.scope else [Assign([v.COUNTED], [sql.count_rows], f"from {self.table}")]
+        )
         for verb, rows, limit in (
             ("delete", v.ROWS_DELETED, header.delete_threshold),
             ("update", v.ROWS_UPDATED, header.update_threshold),
@@ -102,13 +119,13 @@ where s.{REASON.name} is null and ({differs}{self._differs_after_reset()})"""
             remedy = "If that is right, use --ignore-stability-threshold."
             guard = refuse(
                 ErrorNumber.UNSTABLE,
-                f"{_COUNTED} >= {header.stability_rows} and 100.0 * {rows} > {limit}.0 * {_COUNTED}",
+                f"{v.COUNTED} >= {header.stability_rows} and 100.0 * {rows} > {limit}.0 * {v.COUNTED}",
                 sql.literal(f"The load would {verb} "),
                 str(rows),
                 "' rows, '",
-                f"cast(100.0 * {rows} / {_COUNTED} as decimal(9, 1))",
+                f"cast(100.0 * {rows} / {v.COUNTED} as decimal(9, 1))",
                 "'% of the '",
-                str(_COUNTED),
+                str(v.COUNTED),
                 sql.literal(f" in {id.local}; the limit is {limit}%. {remedy}"),
             )
             guards.append(when(rows, then=guard))
@@ -141,8 +158,15 @@ class FullMerge(Merge):
 
     is_rebuildable = True
 
-    def _changes(self) -> str:
-        return self._compare(deletes_unread=True)
+    def _stage_changes(self) -> list[Step]:
+        whole = self._staging(self._compare(self.table, deletes_unread=True))
+        if not self.scope:
+            return whole
+        within = (
+            f"(\n    select * from {self.table} as stored\n    where {self.scope.has_stored('stored')}\n)"
+        )
+        scoped = self._staging(self._compare(within, deletes_unread=True))
+        return [when(v.IS_SCOPED, then=scoped, otherwise=whole)]
 
     def _guard_unique(self) -> list[Step]:
         # Every stored row was read or is deleted, so only one whose new version was rejected can clash.
@@ -164,13 +188,15 @@ class IncrementalMerge(Merge):
             when(Not(v.LOADED), Not(v.RELOAD), then=[count]),
         ]
 
-    def _changes(self) -> str:
-        sql, target, upserts = self.sql, self.target, self._compare(deletes_unread=False)
+    def _stage_changes(self) -> list[Step]:
+        sql, target, upserts = self.sql, self.target, self._compare(self.table, deletes_unread=False)
         if not target.table.deletes:
-            return upserts
+            return self._staging(upserts)
         values = (sql.column(c, "t") if c in target.key else sql.null(c.type) for c in self._columns())
         selection = ",\n    ".join(["'delete'", *values])
         negation = "not " if target.table.deletes == Deletes.SURVIVING_KEYS else ""
         # A key that was read stays, even if its row was rejected.
         is_deleted = f"{negation}{self._is_in('keys')}\n    and not {self._is_in('staging')}"
-        return f"{upserts}\nunion all\nselect {selection}\nfrom {self.table} as t\nwhere {is_deleted}"
+        return self._staging(
+            f"{upserts}\nunion all\nselect {selection}\nfrom {self.table} as t\nwhere {is_deleted}"
+        )

@@ -24,4 +24,4 @@ class Replace(Strategy):
         recovered = f"case when {is_short} then {v.STAMP} else {v.RECOVERED} end"
         before = Assign([v.RECOVERED, v.FILLED, v.STORED], [recovered, "null", str(v.ROWS_DELETED)])
         shrinkage = f"{v.ROWS_DELETED} - {v.ROWS_INSERTED}"
-        return [before, *self.write(), *note_changes(self.target, self.sql, lost=shrinkage)]
+        return [before, *self.write(), *note_changes(self.target, self.sql, self.feed, lost=shrinkage)]

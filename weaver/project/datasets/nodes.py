@@ -183,8 +183,9 @@ def _dataset_faults(dataset: Dataset) -> Iterator[KeyFault]:
     keys = dataset.keys
     if len(dataset.sources) > 1 and not keys.combine:
         yield "Sources", 'lists several, so say how they meet: "Combine: union" or "Combine: ranked".'
-    if dataset.is_view and dataset.merges:
-        yield "Materialization", 'cannot be view for a merge. Use "Incremental strategy: full".'
+    if dataset.is_view and (dataset.merges or keys.incremental_strategy == "auto"):
+        strategy = "a merge" if dataset.merges else "auto"
+        yield "Materialization", f'cannot be view for {strategy}. Use "Incremental strategy: full".'
     elif dataset.is_view:
         for_tables = {*(LoadKeys.model_fields.keys() - StoredKeys.model_fields.keys()), "references"}
         for name in sorted(keys.model_fields_set & for_tables):

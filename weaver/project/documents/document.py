@@ -129,7 +129,15 @@ def _table_faults(
     if header.lookback is not None and header.incremental and not key:
         yield "Lookback", "would append the same rows again. Add a Primary key, or remove Lookback."
     has_delete_query = bodies.result_count(body.statements) == 2
-    if header.handle_deletes and has_delete_query:
+    if header.is_auto and cutoff_line is not None:
+        yield (
+            "Incremental",
+            'is auto, so the query must give every row. Remove {{DELTA_CUTOFF}}, or write "true".',
+        )
+    elif header.is_auto and (header.handle_deletes or has_delete_query):
+        extra = "Handle deletes" if header.handle_deletes else "the second query"
+        yield "Incremental", f"is auto, which finds the rows to delete by itself. Remove {extra}."
+    elif header.handle_deletes and has_delete_query:
         yield "Handle deletes", "cannot be combined with a second query of keys to delete. Keep one."
     elif header.handle_deletes and not (key and header.incremental):
         yield "Handle deletes", 'needs a Primary key and "Incremental: true".'

@@ -97,7 +97,7 @@ class DatasetKeys(LoadKeys):
     lineage: Records[fields.Described] = Prose("")
     sources: Derives[Annotated[tuple[fields.LocalName, ...], _ONE_OR_MORE, fields.FILLED, fields.NO_REPEATS]]
     combine: Derives[Annotated[Literal["union", "ranked"], _CHOICE] | None] = None
-    incremental_strategy: Derives[Annotated[Literal["merge", "full"], _CHOICE] | None] = None
+    incremental_strategy: Derives[Annotated[Literal["merge", "full", "auto"], _CHOICE] | None] = None
     materialization: Derives[Annotated[Literal["table", "view"], _CHOICE]] = "table"
     handle_deletes: Derives[Flag] = False
     delete_scope: Derives[Annotated[Literal["window", "all keys"], _CHOICE]] = "window"

@@ -79,10 +79,21 @@ class TableHeader(DocumentHeader, LoadKeys):
     id: Derives[fields.DeclaredName] = Field(alias="Table ID")
     primary_key: Recreates[fields.Key] = ()
     columns: Derives[_Schema | None] = Field(None, alias="Schema")  # name -> type; None if they are inferred
-    incremental: Derives[Flag] = False
+    increments: Derives[fields.Increments] = Field(False, alias="Incremental")
     has_load_procedure: Derives[Flag] = True
     lookback: Reinstalls[fields.Duration | None] = None
     handle_deletes: Derives[fields.LocalName | None] = None
+
+    may_be_empty: ClassVar[frozenset[str]] = DocumentHeader.may_be_empty | {"Incremental"}
+
+    @property
+    def incremental(self) -> bool:
+        """Whether its body reads a window. An `auto` table's gives every row, as a full table's does."""
+        return self.increments is True
+
+    @property
+    def is_auto(self) -> bool:
+        return self.increments == "auto"
 
 
 HEADERS: Mapping[Kind, type[TableHeader | ViewHeader | TestHeader | AssumptionHeader]] = {

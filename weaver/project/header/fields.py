@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable
 from datetime import timedelta
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from pydantic import AfterValidator, Field, PlainValidator
 
 from weaver.basics.identity import ObjectId, is_name
 from weaver.basics.states import DELETED, INSERTED, SIGNATURE, UPDATED
-from weaver.reading.keys import Integer
+from weaver.reading.keys import Integer, boolean
 from weaver.reading.yaml_text import fold
 
 # The widths of the catalogue's columns, in bytes.
@@ -246,3 +246,14 @@ UniqueKeys = Annotated[tuple[Key, ...], FILLED, NO_REPEATS]
 ForeignKeys = Annotated[tuple[Annotated[ForeignKey, PlainValidator(_foreign_key)], ...], FILLED, NO_REPEATS]
 NotNull = Annotated[tuple[ColumnName, ...], AfterValidator(_not_null)]
 FormerNames = Annotated[dict[ColumnName, ColumnName], AfterValidator(_former_names)]
+
+
+def _increments(value: object) -> object:
+    if isinstance(value, str) and fold(value) == "auto":
+        return "auto"
+    if isinstance(flag := boolean(value), bool):
+        return flag
+    raise ValueError("has no value. Give it one." if value is None else "must be true, false or auto.")
+
+
+Increments = Annotated[bool | Literal["auto"], PlainValidator(_increments)]

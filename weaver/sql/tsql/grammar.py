@@ -22,7 +22,7 @@ DEFAULT_SETTINGS = (
 DATE_SETTINGS = (*(f"datefirst {day}" for day in range(1, 8)), "dateformat mdy", "dateformat dmy")
 
 
-def _statement(r: Reader) -> forms.Form:
+def read_unrefused(r: Reader) -> forms.Form:
     r.accept(";")
     ctes = r.ctes()
     if r.sees("select", "("):
@@ -44,7 +44,7 @@ def _statement(r: Reader) -> forms.Form:
 def read_statement(r: Reader) -> forms.Form:
     """A statement that is to be translated. One that has no effect there, such as PRINT, gives None."""
     try:
-        form = _statement(r)
+        form = read_unrefused(r)
     except SqlError:
         if not r.refusals:  # a refusal came first, and says more than a syntax error after it
             raise
@@ -61,7 +61,7 @@ def read_scalar(r: Reader) -> exp.Expr:
 
 
 @room_to_nest()
-def parsed(r: Reader, read: Callable[[Reader], Any] = _statement) -> Any:
+def parsed(r: Reader, read: Callable[[Reader], Any] = read_unrefused) -> Any:
     """For a caller that only inspects the SQL, so nothing is refused. None if the parser cannot read it."""
     try:
         return read(r)

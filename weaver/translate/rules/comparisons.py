@@ -106,7 +106,22 @@ def keys(e: Functions, left: Value, right: Value) -> list[str]:
     return [key(e, each) for each in comparable(e, [left, right])]
 
 
+def same_or_null(e: Functions, values: Sequence[Value]) -> str | None:
+    """IS NOT DISTINCT FROM in a form that an engine can join by, if the two types allow it."""
+    is_simple = all(value.type.is_text or value.type.is_integer for value in values)
+    if not (is_simple or values[0].type == values[1].type):
+        return None
+    values = comparable(e, values)
+    type = common_type(values)
+    return e.dialect.same_or_null(*(key(e, e.cast_value(value, type)) for value in values))
+
+
 def compare(e: Functions, left: Value, sign: str, right: Value) -> str:
+    is_join = sign == "is not distinct from" and all(
+        v.constant is None and v.type != NULL for v in (left, right)
+    )
+    if is_join and (test := same_or_null(e, [left, right])):
+        return test
     left, right = comparable(e, [left, right])
     if isinstance(left.constant, Moment) and isinstance(right.constant, Moment):
         a, b = ((m.local - timedelta(minutes=m.offset), m.seventh) for m in (left.constant, right.constant))

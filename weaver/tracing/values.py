@@ -1,0 +1,147 @@
+"""Expressions as values: what each name in them means, and whether they can be computed again elsewhere."""
+
+from dataclasses import dataclass, replace
+
+from sqlglot import exp
+
+from weaver.sql.native_types import read_type
+from weaver.sql.tokens import tokenize
+from weaver.sql.tsql.nodes import Cast
+from weaver.tracing import functions
+from weaver.tracing.facts import INTEGER, NULL, TEXT, Part, Rows, Value, kind_of
+from weaver.tracing.parsing import CALLED, SPAN
+
+_MOST_PARTS = 300
+_NOT_OF_ONE_ROW = (exp.Query, exp.Window, exp.AggFunc, exp.Star, exp.Columns, exp.PositionalColumn)
+_CHANGE_MEANING = (exp.Collate, exp.Lambda, exp.Comprehension)  # of a comparison, or of a name
+
+
+@dataclass(frozen=True)
+class Names:
+    """The columns that an expression can name: those of `rows`, then those of the enclosing queries."""
+
+    text: str
+    language: str
+    rows: Rows = Rows()  # noqa: RUF009
+    outer: "Names | None" = None
+    aliases: frozenset[str] = frozenset()  # of the select list, where a name may mean one of them
+    groups: tuple[Value | None, ...] | None = None  # the expressions of GROUP BY, once it has applied
+
+    def within(self, rows: Rows, aliases: frozenset[str] = frozenset()) -> "Names":
+        return Names(self.text, self.language, rows, self, aliases)
+
+    def column(self, node: exp.Expr) -> Value | None:
+        table, name, fields = node.text("table").casefold(), node.name.casefold(), self.rows.fields
+        found = [f for f in fields if f.name == name and (f.table == table if table else not f.is_hidden)]
+        if table:
+            is_here = table in self.rows.unlisted or any(each.table == table for each in fields)
+        else:
+            is_here = bool(found or self.rows.unlisted or name in self.aliases)
+        if not is_here:
+            return self.outer.column(node) if self.outer else None
+        # With a schema, the name may mean an outer table that has this one's name.
+        if (
+            len(found) != 1
+            or (node.text("db") and self.outer and self.outer.has_columns)
+            or not (value := found[0].value)
+        ):
+            return None
+        return value if self.groups is None else value.loosely()
+
+    @property
+    def has_columns(self) -> bool:
+        return bool(self.rows.fields or (self.outer and self.outer.has_columns))
+
+    def value(self, node: exp.Expr) -> Value | None:
+        """None unless it is a function of the columns of one row."""
+        node = node.unnest() if isinstance(node, exp.Paren) else node
+        if self.groups and (whole := replace(self, groups=None).value(node)) and whole in self.groups:
+            return whole.loosely()
+        if _is_name(node):
+            return self.column(node)
+        columns = {_span(each): self.column(each) for each in node.walk() if _is_name(each)}
+        span = node.meta.get(SPAN) or _inner_span(node)
+        if not span or not all(columns.values()) or not all(map(_is_scalar, node.walk())):
+            return None
+        if not all(at and span[0] <= at[0] < span[1] for at in columns):
+            return None
+        parts, position = list[Part](), span[0]
+        for at, value in sorted(columns.items()):
+            assert at and value
+            inner = value.parts if len(value.parts) == 1 else ("(", *value.parts, ")")
+            parts += [self._written(position, at[0]), *inner]
+            position = at[1]
+        parts.append(self._written(position, span[1]))
+        # Expressions that differ only in columns of the same types have one type.
+        types = [value and value.type for _, value in sorted(columns.items())]
+        likeness = str([types, [p for p in parts if isinstance(p, str)]]) if types and all(types) else None
+        kind = self._kind(node) or likeness
+        return Value(tuple(filter(None, parts)), kind) if len(parts) <= _MOST_PARTS else None
+
+    def _written(self, start: int, end: int) -> str:
+        """The author's text on one line, without its comments."""
+        written, position = "", start
+        for token in (each for each in tokenize(self.text, self.language) if start <= each.start < end):
+            written += " " * (token.start > position) + self.text[token.start : token.end]
+            position = token.end
+        return written + " " * (end > position)
+
+    def _kind(self, node: exp.Expr) -> str | None:
+        called = node.meta.get(CALLED)
+        if _is_name(node):
+            return value.kind if (value := self.column(node)) else None
+        if isinstance(node, Cast):
+            return kind_of(node.args["to"])
+        if isinstance(node, exp.Cast):
+            return (
+                kind_of(read_type(node.to.sql(self.language), self.language)) if _is_plain(node.to) else None
+            )
+        if isinstance(node, exp.Null):
+            return NULL
+        if node.is_string or isinstance(node, exp.National) or called in functions.GIVE_TEXT:
+            return TEXT
+        if (node.is_int and len(node.name) < 10) or called in functions.GIVE_INTEGERS:
+            return INTEGER
+        if isinstance(node, exp.Case):
+            results = [*(each.args["true"] for each in node.args["ifs"]), node.args.get("default")]
+            return common_kind([self._kind(each) for each in results if each])
+        shared = common_kind([self._kind(each) for each in node.iter_expressions()])
+        if isinstance(node, exp.Paren) or called in functions.GIVE_AN_ARGUMENT:
+            return shared
+        is_sum = isinstance(node, exp.Neg | exp.Add | exp.Sub | exp.Mul | exp.Mod) and shared == INTEGER
+        return shared if is_sum or (isinstance(node, exp.Add | exp.DPipe) and shared == TEXT) else None
+
+
+def common_kind(kinds: list[str | None]) -> str | None:
+    different = set(kinds) - {NULL} or {NULL}
+    return different.pop() if kinds and len(different) == 1 else None
+
+
+def _is_name(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Column) and isinstance(node.this, exp.Identifier)
+
+
+def _is_scalar(node: exp.Expr) -> bool:
+    called = node.meta.get(CALLED)
+    return not isinstance(node, _NOT_OF_ONE_ROW + _CHANGE_MEANING) and (
+        not called or called in functions.SCALARS
+    )
+
+
+def _is_plain(type: exp.DataType) -> bool:
+    """Whether the type is one that a column's T-SQL type describes in full."""
+    return type.is_type("date", *exp.DataType.INTEGER_TYPES, "varchar", "text")
+
+
+def _span(column: exp.Expr) -> tuple[int, int] | None:
+    parts = [each.meta for each in column.iter_expressions() if "start" in each.meta]
+    return (min(each["start"] for each in parts), max(each["end"] for each in parts) + 1) if parts else None
+
+
+def _inner_span(node: exp.Expr) -> tuple[int, int] | None:
+    """That of a literal which the parser read by a shorter way."""
+    return (
+        (node.meta["start"], node.meta["end"] + 1)
+        if isinstance(node, exp.Literal) and "start" in node.meta
+        else None
+    )
