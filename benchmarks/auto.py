@@ -16,7 +16,8 @@ _INPUTS = {
 }
 _SUMMARY = """
     select count(*), sum(amount), sum(id * quantity), sum(length(name) * length(segment)) from core.{0}fact
-    union all select count(*), sum(amount), sum(lines * month(day)), sum(length(segment)) from core.{0}daily"""
+    union all
+    select count(*), sum(amount), sum(lines * month(day)), sum(length(segment)) from core.{0}daily"""
 
 
 def _source(rows: int) -> str:
@@ -25,8 +26,9 @@ def _source(rows: int) -> str:
     return f"""
         create schema feed;
         create table feed.line as
-        select id, id // 4 as sale, cast(id * 7919 % 5003 as int) as product, cast(1 + id % 9 as int) as quantity,
-            cast(id % 9973 / 100 as decimal(12, 2)) as amount, {NOW} as changed
+        select id, id // 4 as sale, cast(id * 7919 % 5003 as int) as product,
+            cast(1 + id % 9 as int) as quantity, cast(id % 9973 / 100 as decimal(12, 2)) as amount,
+            {NOW} as changed
         from range({rows}) as numbers(id);
         create table feed.sale as
         select id, id * 7919 % {customers} as customer,
@@ -42,7 +44,8 @@ def _change(rows: int, lines: str, round: int) -> str:
     apart = rows // 100 // CHANGED_CUSTOMERS
     return f"""
         update feed.line set quantity = quantity + 1, amount = amount + 1, changed = {NOW} where {lines};
-        update feed.customer set name = name || '+', segment = 'segment ' || (id + {round}) % 7, changed = {NOW}
+        update feed.customer
+        set name = name || '+', segment = 'segment ' || (id + {round}) % 7, changed = {NOW}
         where id % {apart} = {round}"""
 
 
@@ -53,7 +56,10 @@ def _models(input: Callable[[str], str], fact: str) -> dict[str, str]:
             from {input("line")} as l
             join {input("sale")} as s on s.id = l.sale
             join {input("customer")} as c on c.id = s.customer""",
-        "daily": f"select day, segment, count(*) as lines, sum(amount) as amount from {fact} group by day, segment",
+        "daily": f"""
+            select day, segment, count(*) as lines, sum(amount) as amount
+            from {fact}
+            group by day, segment""",
     }
 
 

@@ -39,7 +39,8 @@ def dbt(folder: Path, models: Mapping[str, str], *, rebuilds: bool = False) -> C
 
 def sqlmesh(folder: Path, models: Mapping[str, str], *, rebuilds: bool = False) -> Contender:
     tools, file = _installed("sqlmesh"), folder / "warehouse.duckdb"
-    model = f"model (name core.{{}}, kind {'full' if rebuilds else 'incremental_by_unique_key (unique_key id)'});\n"
+    kind = "full" if rebuilds else "incremental_by_unique_key (unique_key id)"
+    model = f"model (name core.{{}}, kind {kind});\n"
     write(folder, {f"models/{name}.sql": model.format(name) + query for name, query in models.items()})
     settings = f"""
         gateways: {{local: {{connection: {{type: duckdb, database: warehouse.duckdb}}}}}}

@@ -17,7 +17,7 @@ TABLES = {
 }
 VIEWS = {
     "sold": "select l.id, s.day, s.shop, l.kilos from farm.line as l join farm.sale as s on s.sale = l.sale",
-    "daily": "with d as (select day, kilos from farm.sold) select day, sum(kilos) as kilos from d group by day",
+    "daily": "with d as (select * from farm.sold) select day, sum(kilos) as kilos from d group by day",
     "recent": "select sale from farm.sale where day > current_date",
 }
 

@@ -80,6 +80,7 @@ class Receipt(NamedTuple):
     warning: str | None
     refresh: str | None
     refresh_reason: str | None
+    changed: int | None
 
     @classmethod
     def of(cls, values: Mapping[Variable, Any]) -> "Receipt":

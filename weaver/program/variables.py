@@ -39,6 +39,7 @@ REFUSAL = Variable("refusal", INT)  # the error number, if a guard or a reject h
 WARNING = Variable("warning", SqlType("nvarchar", 2000))  # what a user should know of a load that went ahead
 REFRESH = Variable("refresh", SqlType("varchar", 16))  # how much an `auto` table computed
 REFRESH_REASON = Variable("refresh_reason", SqlType("nvarchar", 1000))
+CHANGED = Variable("changed", BIGINT)  # the fence number at which its rows last changed
 
 # What a load keeps to itself, where several of its parts use it
 LOADED = Variable("loaded", INT)  # whether it has had a clean load since its last reset
@@ -55,8 +56,7 @@ RECOVERED = Variable("recovered", DATETIME)  # that of the last load that found 
 REWRITTEN = Variable("rewritten", DATETIME)  # that of the last load that updated rows because of a Build
 IS_RESET = Variable("is_reset", INT)  # whether its rows are still those of an earlier definition
 STORED = Variable("stored", BIGINT)  # how many rows the loads have left in it
-CHANGED = Variable("changed", BIGINT)  # the fence number at which its rows last changed
-UNFED = Variable("unfed", BIGINT)  # that at which they last changed without the feed saying how
+UNFED = Variable("unfed", BIGINT)  # the last fence number at which its rows changed but its feed did not
 FED = Variable("fed", BIGINT)  # how many rows its feed has ever been given
 COUNTED = Variable("counted", BIGINT)  # how many rows the table has, before this load writes
 IS_SCOPED = Variable("is_scoped", INT)  # whether only the rows within the scope were read
@@ -98,8 +98,9 @@ SIGNATURES = {
             WARNING,
             REFRESH,
             REFRESH_REASON,
+            CHANGED,
         ),
-        added=(NOT_BEFORE, WARNING, WHOLE, REFRESH, REFRESH_REASON),
+        added=(NOT_BEFORE, WARNING, WHOLE, REFRESH, REFRESH_REASON, CHANGED),
     ),
     Task.TEST: Signature([SUPPRESS_ROWS], [MISSING, UNEXPECTED], outputs_first=True),
     Task.ASSUMPTION: Signature([SUPPRESS_ROWS], [VIOLATIONS], outputs_first=True),

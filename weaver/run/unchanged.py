@@ -4,6 +4,7 @@ Its program would find the same, with several queries for each table. This asks 
 at once, so a quiet estate costs next to nothing. Any other case is left to the program.
 """
 
+from contextlib import suppress
 from datetime import datetime
 from functools import cache
 from operator import methodcaller
@@ -22,7 +23,6 @@ from weaver.program.refresh import NO_CHANGE
 from weaver.run.attempts import Outcome
 from weaver.run.plan import Node, node_id
 from weaver.run.runs import Run
-from weaver.run.state import State
 
 _ASKED_TOGETHER = 50
 
@@ -31,19 +31,29 @@ class Unchanged:
     def __init__(self, catalogue: Database, estate: Estate, run: Run) -> None:
         self._catalogue, self._estate, self._run = catalogue, estate, run
         self._caught_up, self._lock = cache(self._read), Lock()
+        self._quiet: set[str] = set()  # the nodes that this process knows to have changed no row
 
-    def outcome(self, node: Node, state: State) -> Outcome | None:
+    def note(self, node: Node, outcome: Outcome) -> None:
+        receipt = outcome.receipt
+        if receipt and (
+            receipt.refresh == Refresh.UNCHANGED or (receipt.changed or receipt.fence) < receipt.fence
+        ):
+            self._quiet.add(node.id)
+
+    def outcome(self, node: Node, now: datetime) -> Outcome | None:
         run, following = self._run, self._estate.objects[node.object].following
         # A load in doubt might commit after the target was asked.
         if not (following and following.is_local) or run.options.reload or run.options.whole or run.in_doubt:
             return None
-        for id in (node_id(Task.LOAD, node.target, each.id) for each in following.inputs):
-            settled = state.outcome(id)
-            if id in run.plan.nodes and not (settled and settled.details.get("refresh") == Refresh.UNCHANGED):
-                return None
+        inputs = (node_id(Task.LOAD, node.target, each.id) for each in following.inputs)
+        if any(id in run.plan.nodes and id not in self._quiet for id in inputs):
+            return None
         with self._lock:
             standing = self._caught_up(node.object.item).get(node.object)
-        return _outcome(standing, state.now) if standing else None
+        if not standing:
+            return None
+        self._quiet.add(node.id)
+        return _outcome(standing, now)
 
     def _read(self, item: str) -> dict[ObjectId, Standing]:
         """The tables whose latest receipt is of a clean load that read each input's latest change."""
@@ -67,20 +77,21 @@ class Unchanged:
             if (inputs := estate.objects[id].followed) and all(has_read(id, input.id) for input in inputs)
             if node_id(Task.LOAD, target.name, id) in self._run.plan.nodes
         }
-        emptied = self._empty(target, [id for id in found if found[id].more[3]])
-        return {id: each for id, each in found.items() if id not in emptied}
+        with_rows = self._with_rows(target, [id for id in found if found[id].more[3]])
+        return {id: each for id, each in found.items() if id in with_rows or not each.more[3]}
 
-    def _empty(self, target: Database, ids: list[ObjectId]) -> set[ObjectId]:
-        names, empty = [target.dialect.table(self._estate.targets.of(id)) for id in ids], set[ObjectId]()
+    def _with_rows(self, target: Database, ids: list[ObjectId]) -> set[ObjectId]:
+        sql, found = target.dialect, set[ObjectId]()
+        first = (
+            sql.first(1, f"{at} as place from {sql.table(self._estate.targets.of(id))}")
+            for at, id in enumerate(ids)
+        )
+        selects = [f"select place from ({each}) as one" for each in first]
         for at in range(0, len(ids), _ASKED_TOGETHER):
-            some = names[at : at + _ASKED_TOGETHER]
-            tests = ", ".join(f"case when exists (select 1 from {name}) then 0 else 1 end" for name in some)
-            try:
-                [row] = target.attempt(methodcaller("rows", f"select {tests}"))
-            except DatabaseError:  # one has been dropped, which is to fail that table's load and no other
-                row = (1,) * len(some)
-            empty |= {id for id, is_empty in zip(ids[at:], row, strict=False) if is_empty}
-        return empty
+            query = "\nunion all\n".join(selects[at : at + _ASKED_TOGETHER])
+            with suppress(DatabaseError):  # a table that was dropped is to fail its own load, and no other
+                found |= {ids[place] for (place,) in target.attempt(methodcaller("rows", query))}
+        return found
 
 
 def _outcome(standing: Standing, now: datetime) -> Outcome:

@@ -14,13 +14,14 @@ attempt can commit. A repeated message continues from the last step, and `recove
 
 import random
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import lru_cache, partial
 
 from weaver.basics.identity import ObjectId
 from weaver.basics.retries import back_off
 from weaver.basics.states import EventKind, Result, RunStatus
 from weaver.catalogue.workflows import Workflow
-from weaver.errors import CommandError, DatabaseError
+from weaver.errors import CommandError, DatabaseError, WeaverError
 from weaver.run.attempts import Attempts, Outcome, failure, inputs_of, is_conflict, seal
 from weaver.run.in_doubt import InDoubtLoads, in_doubt
 from weaver.run.journal import Journal
@@ -91,17 +92,20 @@ class Worker:
     # Claim, load and settle
 
     def _attempt(self, journal: Journal, node: Node, state: State) -> None:
-        lease = self.runs.timing.lease
+        lease, targets = self.runs.timing.lease, self._targets(journal)
+        if unchanged := self._without_work(targets, node, state):
+            self._listener(node, None)
+            self._settle(journal, node, unchanged)
+            return
         journal.claim(node, lease)
         self._listener(node, None)
         try:
             self._in_doubt(journal).resolve_before(node)
             renew = partial(journal.claim, node, lease, EventKind.RENEWED)
-            targets = self._targets(journal)
             targets.verify(node)
-            if not (outcome := targets.unchanged.outcome(node, state)):
-                inputs = inputs_of(journal.run, targets.not_before(node))
-                outcome = self.attempts.run(node, self.programs.get(node.object), inputs, renew, state.now)
+            inputs = inputs_of(journal.run, targets.not_before(node))
+            outcome = self.attempts.run(node, self.programs.get(node.object), inputs, renew, state.now)
+            targets.unchanged.note(node, outcome)
         except DatabaseError as error:
             conflict = is_conflict(error)
             if (conflict or error.transient) and state.retries_left(node, conflict=conflict) > 0:
@@ -113,6 +117,15 @@ class Worker:
             self._give_up(journal, node, state, failure(node, error, state.now))
         else:
             self._settle(journal, node, outcome)
+
+    def _without_work(self, targets: Targets, node: Node, state: State) -> Outcome | None:
+        """An `auto` table that is plainly unchanged needs no lease. After any error, the attempt decides."""
+        if not node.following or state.last_claimed(node.id):
+            return None
+        with suppress(WeaverError):
+            targets.verify(node)
+            return targets.unchanged.outcome(node, state.now)
+        return None
 
     def _retry(self, journal: Journal, node: Node, state: State, kind: EventKind, why: Outcome) -> None:
         tries = len(state.all(node.id, kind)) + 1

@@ -52,7 +52,7 @@ class Writer:
         return f"(\n    select {listed} from {table(input)}\n    union all\n    {before}\n)"
 
     def relevant(self, trail: Trail, columns: Sequence[Column]) -> str:
-        """Whether the row `kept` can affect the scope by this trail, judged by some of the scope's columns."""
+        """Whether the row `kept` can affect the scope by this trail, judged by some of its columns."""
         lookups = trail.lookups([each.name for each in columns])
         aliases, spelling = _aliases("kept", trail, lookups), self._spelling
         tables = [f"{spelling.table(row.read.input)} as {aliases[row]}" for row, _ in lookups]
@@ -75,7 +75,8 @@ class Writer:
         is_alike = type and kind_of(type) and kind_of(type) == kind_of(wanted) and not type.is_national
         if type and (type == wanted or (is_alike and (wanted.is_text or not exactly))):
             return self._sql(term, aliases)
-        return f"cast({'null' if term.is_null else self._sql(term, aliases)} as {self._spelling.type_name(wanted)})"
+        value = "null" if term.is_null else self._sql(term, aliases)
+        return f"cast({value} as {self._spelling.type_name(wanted)})"
 
     def _all(self, links: Sequence[Link], aliases: Mapping[Row, str]) -> str:
         sides = [[self._operand(each, aliases) for each in link[:2]] for link in links]
