@@ -1,6 +1,7 @@
 """A fact over three tables, and a daily aggregate over that, follow a change as `auto` tables."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 from benchmarks import peers
@@ -21,8 +22,8 @@ _SUMMARY = """
 
 
 def _source(rows: int) -> str:
-    """Four lines to a sale, 25 sales to a customer, and three years of sales in the order of their days."""
-    sales, customers = rows // 4, rows // 100
+    """Three years of sales of four lines each, by day. A customer's 25 sales fall within about a month."""
+    sales, customers, month = rows // 4, rows // 100, rows // 160
     return f"""
         create schema feed;
         create table feed.line as
@@ -31,7 +32,7 @@ def _source(rows: int) -> str:
             {NOW} as changed
         from range({rows}) as numbers(id);
         create table feed.sale as
-        select id, id * 7919 % {customers} as customer,
+        select id, id // {month} * {month // 25} + id % {month // 25} as customer,
             date '2021-01-01' + cast(id * 1095 // {sales} as int) as day, {NOW} as changed
         from range({sales}) as numbers(id);
         create table feed.customer as
@@ -39,14 +40,12 @@ def _source(rows: int) -> str:
         from range({customers}) as numbers(id)"""
 
 
-def _change(rows: int, lines: str, round: int) -> str:
-    """The customers are all over their table, and so their lines are all over the fact."""
-    apart = rows // 100 // CHANGED_CUSTOMERS
+def _change(lines: str, customers: str, round: int) -> str:
     return f"""
         update feed.line set quantity = quantity + 1, amount = amount + 1, changed = {NOW} where {lines};
         update feed.customer
         set name = name || '+', segment = 'segment ' || (id + {round}) % 7, changed = {NOW}
-        where id % {apart} = {round}"""
+        where {customers}"""
 
 
 def _models(input: Callable[[str], str], fact: str) -> dict[str, str]:
@@ -93,7 +92,9 @@ def _loading(names: str) -> Callable[[int], list[str]]:
     return lambda round: [*WEAVER, "load", "--name", f"core.{names}", "--ignore-stability-threshold"]
 
 
-def _race(contenders: list[Contender], rounds: int, change: Callable[[int], str]) -> dict[str, float]:
+def _race(
+    contenders: list[Contender], rounds: int, change: Callable[[int], str], first: int = 1
+) -> dict[str, float]:
     """Bringing the three inputs up to date is not timed, for anyone."""
 
     def before(each: Contender, round: int) -> None:
@@ -102,17 +103,21 @@ def _race(contenders: list[Contender], rounds: int, change: Callable[[int], str]
         if each.name == AUTO:
             call(_loading(f"({'|'.join(_INPUTS)})")(round), each.folder)
 
-    medians = race(contenders, rounds, before)
+    medians = race(contenders, rounds, before, first)
     agree({c.name: c.sql(c.target, _SUMMARY.format("full_" if c.name == FULL else "")) for c in contenders})
     return medians
 
 
 def _newest(rows: int) -> Callable[[int], str]:
-    return lambda round: _change(rows, f"id >= {rows - CHANGED_LINES}", round)
+    return partial(_change, f"id >= {rows - CHANGED_LINES}", f"id >= {rows // 100 - CHANGED_CUSTOMERS}")
 
 
 def _scattered(rows: int) -> Callable[[int], str]:
-    return lambda round: _change(rows, f"id % {rows // CHANGED_LINES} = {round}", round)
+    lines, customers = rows // CHANGED_LINES, rows // 100 // CHANGED_CUSTOMERS
+    return lambda round: _change(f"id % {lines} = {round}", f"id % {customers} = {round}", round)
+
+
+_PLACES = {"the newest": _newest, "spread evenly over all three years": _scattered}
 
 
 def against_peers(folder: Path, rounds: int) -> None:
@@ -124,13 +129,14 @@ def against_peers(folder: Path, rounds: int) -> None:
         each.sql(each.source, _source(ROWS))
         call(each.command(0), each.folder)
     contenders = [*_weaver(folder / "weaver", ROWS, {AUTO: "", FULL: "full_"}), *others]
-    medians = _race(contenders, rounds, _scattered(ROWS))
-    show("Of 20 million lines, 20,000 change all over the table, and so do 100 customers", medians, AUTO)
+    for number, (place, change) in enumerate(_PLACES.items()):
+        medians = _race(contenders, rounds, change(ROWS), first=1 + number * (rounds + 1))
+        show(f"Of 20 million lines 20,000 change, and so do 100 customers: {place}", medians, AUTO)
 
 
 def growth(folder: Path, rounds: int) -> None:
     estates = {rows: _weaver(folder / str(rows), rows, {AUTO: ""}) for rows in (ROWS // 10, ROWS)}
-    for place, change in (("all over the table", _scattered), ("the newest", _newest)):
+    for place, change in _PLACES.items():
         medians = {
             f"{rows:,} lines": _race(each, rounds, change(rows))[AUTO] for rows, each in estates.items()
         }
@@ -144,5 +150,5 @@ def growth(folder: Path, rounds: int) -> None:
 def large_change(folder: Path, rounds: int) -> None:
     rows = ROWS // 10
     contenders = _weaver(folder, rows, {AUTO: "", FULL: "full_"})
-    medians = _race(contenders, rounds, lambda round: _change(rows, f"id % 2 = {round % 2}", round))
+    medians = _race(contenders, rounds, lambda round: _change(f"id % 2 = {round % 2}", "false", round))
     show("Half of 2 million lines change", medians, FULL)

@@ -61,11 +61,11 @@ def timed(command: Sequence[str | Path], folder: Path) -> float:
 
 
 def race(
-    contenders: Sequence[Contender], rounds: int, before: Callable[[Contender, int], object]
+    contenders: Sequence[Contender], rounds: int, before: Callable[[Contender, int], object], first: int = 1
 ) -> dict[str, float]:
     """Median seconds. A first round warms the caches and is not counted."""
     times: dict[str, list[float]] = {each.name: [] for each in contenders}
-    for round in range(1, rounds + 2):
+    for round in range(first, first + rounds + 1):
         for each in contenders:
             before(each, round)
             times[each.name].append(timed(each.command(round), each.folder))

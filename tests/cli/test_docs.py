@@ -71,13 +71,20 @@ def test_openapi_describes_exactly_the_apps_routes_and_which_need_a_key():
     assert referred == set(described["components"]["schemas"])
 
 
-def test_the_readmes_example_loads_in_the_demo(run, monkeypatch):
-    [(path, text)] = [(path, text) for path, _, text in _BLOCK.findall(page("../README.md")) if path]
+def test_the_readmes_examples_load_in_the_demo(run, monkeypatch):
     run("demo", "cinema")
     monkeypatch.chdir("cinema")
-    Path(path).write_text(text, encoding="utf-8")
+    for path, _, text in _BLOCK.findall(page("../README.md")):
+        if path:
+            Path(path).write_text(text, encoding="utf-8")
     run("build")
-    assert "(read 4, +4 ~0 -0 !0)" in run("load", "--name", "Sales.Booking", "--reload").stdout
+    assert "(read 4, +4 ~0 -0 !0)" in run("load", "--reload").stdout
+    run(
+        "query",
+        "Warehouse/BoxOffice",
+        "update Till.Booking set Seats = 9, ChangedAt = sysutcdatetime() where BookingNo = 101",
+    )
+    assert "Sales.Takings  (changes: read 1, +0 ~1 -0 !0)" in run("load").stdout
 
 
 def test_every_link_between_pages_leads_to_a_page_and_a_heading():

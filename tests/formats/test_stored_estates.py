@@ -43,3 +43,9 @@ def test_every_stored_program_runs_and_every_stored_run_is_reported_with_no_buil
         every = Runs(catalogue)
         shown = [runs.show(every, runs.find(every, each.workflow_id)) for each in runs.recent(every)]
     assert [each.status for each in shown][1:] == ["succeeded"] * 3
+
+
+def test_a_stored_auto_table_goes_on_from_its_position_and_feed(tmp_path, monkeypatch):
+    scope = open_stored(4, tmp_path, monkeypatch)
+    assert finish_the_stored_run(scope).by_node["load:Warehouse/Mill/Grain.Tally"].refresh == "changes"
+    assert rows(scope, "select Crop from Grain.Tally order by Crop") == [("Oats",), ("Rye",), ("Spelt",)]

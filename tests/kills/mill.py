@@ -1,7 +1,13 @@
-"""Append-only and keyed tables that follow a changing source, and each other."""
+"""Append-only, keyed and `auto` tables that follow a changing source, and each other."""
+
+from contextlib import suppress
+
+from weaver.errors import DatabaseError
 
 ROWS = 200
-TABLES = ("Log.Weighing", "Log.Copy", "Log.Last", "Keep.Bin", "Keep.Copy", "Keep.Last")
+TABLES = ("Log.Weighing", "Log.Copy", "Log.Last", "Keep.Bin", "Keep.Copy", "Keep.Last", "Keep.Auto")
+_TOTALS = ("Keep.Total", "Keep.Racer")
+_TOTAL = "select Kilos, count(*) as Bins from {} where Kilos >= 0 group by Kilos"
 
 _APPEND = "Incremental: true\nSchema: {Id: int, Kilos: int}"
 _KEYED = f"Primary key: Id\n{_APPEND}"
@@ -35,7 +41,20 @@ class Mill:
                 header,
                 f"select Id, Kilos from {parent} where [Row update datetime] > {{{{DELTA_CUTOFF}}}}",
             )
+        auto = "Incremental: auto\nPrimary key: "
+        estate.table(
+            "Keep.Auto",
+            f"{auto}Id",
+            "select b.Id, b.Kilos from Keep.Bin as b join Log.Weighing as w on w.Id = b.Id",
+        )
+        for name in _TOTALS:
+            estate.table(name, f"{auto}Kilos", _TOTAL.format("Keep.Auto"))
         estate.build()
+
+    def race(self):
+        """Load one `auto` table as a caller from SQL does, whatever is happening to its input."""
+        with suppress(DatabaseError):
+            self._estate.call("Keep.Racer")
 
     def change(self):
         """New rows in both sources, and a few of the last round's bins refilled or withdrawn."""
@@ -64,6 +83,9 @@ class Mill:
             rows = estate.query(f"select Id, Kilos from {table} order by Id")
             assert rows == estate.query(f"select Id, Kilos from {source} where Kilos >= 0 order by Id"), table
             assert counted[table] == len(rows) > 0, table
+        for table in _TOTALS:
+            rows = estate.query(f"select Kilos, Bins from {table}")
+            assert sorted(rows) == sorted(estate.query(_TOTAL.format("Feed.Bin"))), table
         assert self.count("Workflow") == self.count("WorkflowEvent", "[Event] = 'ended'")
 
     def count(self, table, where="1 = 1"):

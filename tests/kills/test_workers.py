@@ -91,6 +91,7 @@ def test_killed_workers_and_a_crashed_database_lose_and_double_no_row(estate, st
 
     def meanwhile():
         nonlocal restarts
+        mill.race()
         fleet.replace_the_dead()
         if fleet.killed > restarts * KILLS_PER_RESTART:
             restarts += 1

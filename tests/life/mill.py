@@ -1,13 +1,16 @@
 """The project whose life is played, and the rows that each of its tables should hold.
 
     Feed.Sack -+-> Grain.Sack (full) ---+-> Grain.Heavy (view) -> Grain.Total (full)
+               |                        |                      -> Grain.Weight (auto)
                |                        +-> Grain.Arrival (append-only)
                +-> Grain.Recent (incremental) -> Grain.Copy (incremental, with Handle deletes)
+               |                              -> Grain.Mirror (auto)
                +-> Raw.Feed_Sack -> Core.Sack (a Dataset)
 
-Where the engine reads across databases, a second item has its own Arrival and Copy, through shortcuts.
+Where the engine reads across databases, a second item has its own Arrival, Copy and Weight, by shortcuts.
 """
 
+from collections import Counter
 from datetime import datetime
 from typing import NamedTuple
 
@@ -68,6 +71,10 @@ def _total(design, sacks):
     return [(len(rows), sum(kilos for _, kilos, _ in rows) * design.heavy_kilos)]
 
 
+def _weight(design, sacks):
+    return list(Counter(kilos * design.heavy_kilos for _, kilos, _ in _sack(design, sacks)).items())
+
+
 def _arrival(design, sacks):
     return [(id, field * design.arrival_field) for id, _, field in _sack(design, sacks)]
 
@@ -83,6 +90,9 @@ TABLES = {
     "Mill/Grain.Recent": Table("Grain.Recent", "Id, Kilos", _recent),
     "Mill/Grain.Copy": Table("Grain.Recent", "Id, Kilos", _recent),
     "Mill/Core.Sack": Table("Core.Sack", "Id, Kilos", lambda _, sacks: _recent(Design(), sacks)),
+    "Mill/Grain.Weight": Table("Grain.Sack", "Kilos, Sacks", _weight),
+    "Mill/Grain.Mirror": Table("Grain.Recent", "Id, Kilos", _recent),
+    "Bakery/Dough.Weight": Table("Grain.Sack", "Kilos, Sacks", _weight),
     "Bakery/Dough.Arrival": Table("Grain.Sack", "Id, Field", _bakery_arrival, appends=True),
     "Bakery/Dough.Copy": Table("Grain.Recent", "Id, Kilos", _recent),
 }
@@ -105,9 +115,14 @@ def create(estate):
         "Grain.Total", "", "select count(*) as Sacks, coalesce(sum(Kilos), 0) as Kilos from Grain.Heavy"
     )
     _copy(estate, "Grain.Copy", "Grain.Recent", "Mill")
+    _weights(estate, "Grain.Weight", "Grain.Heavy", "Mill")
+    estate.table("Grain.Mirror", "Primary key: Id\nIncremental: auto", "select Id, Kilos from Grain.Recent")
     if not estate.server.reads_across_databases:
         return {"Mill": estate.target}
-    bakery = add_bakery(estate, {"Mill.Sack": "Grain.Sack", "Mill.Recent": "Grain.Recent"})
+    bakery = add_bakery(
+        estate, {"Mill.Sack": "Grain.Sack", "Mill.Recent": "Grain.Recent", "Mill.Heavy": "Grain.Heavy"}
+    )
+    _weights(estate, "Dough.Weight", "Mill.Heavy", "Bakery")
     _follow_inserts(estate, "Dough.Arrival", "Mill.Sack", 1, "Bakery")
     _copy(estate, "Dough.Copy", "Mill.Recent", "Bakery")
     return {"Mill": estate.target, "Bakery": bakery}
@@ -141,3 +156,8 @@ def _follow_inserts(estate, name, parent, factor, item):
 def _copy(estate, name, parent, item):
     body = f"select Id, Kilos from {parent} where [Row update datetime] > {{{{DELTA_CUTOFF}}}}"
     estate.table(name, f"Primary key: Id\nIncremental: true\nHandle deletes: {parent}", body, item)
+
+
+def _weights(estate, name, parent, item):
+    body = f"select Kilos, count(*) as Sacks from {parent} group by Kilos"
+    estate.table(name, "Primary key: Kilos\nIncremental: auto", body, item)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from tests.simulation import mill
 from tests.simulation.mill import DELIVERY, FEED_DELIVERY, FEED_SACK, LOADS, MOVEMENT, SACK, STOCK, quoted
 from tests.simulation.world import Broken
 from weaver.basics.identity import ObjectId
@@ -10,6 +11,10 @@ from weaver.basics.identity import ObjectId
 _BEGINNING = "1900-01-01T00:00:00.000000"
 _RECEIPTS = """select "Item name", "Schema name", "Object name", "Workflow ID", Outcome, "Bookmark datetime"
     from "{}._.Receipt" where rowid > {} order by "Fence number" """
+_POSITION = """select Input, "Input fence number" from "{}._.Input" where "Object name" = '{}'
+    order by "Fence number" """
+_CHANGED = """select max(coalesce("Changed fence number", "Fence number")) from "Mill._.Receipt"
+    where "Object name" = '{}'"""
 
 
 def require(holds, promise, *about):
@@ -23,6 +28,7 @@ class Promises:
         self.bookmarks = dict.fromkeys(LOADS, _BEGINNING)
         self.receipts = {}  # (workflow, table) -> the outcome, and the rows inserted, updated and deleted
         self.announced = Counter()
+        self.has_raced = False  # whether a load has been called outside any run
         self._receipts_read = Counter(id.item for id in LOADS)
 
     def committed(self, connection, written):
@@ -44,6 +50,18 @@ class Promises:
                 require(id not in LOADS or self.rows[id] == before, "Atomic", id, "changed with no receipt")
         if receipts:
             self._no_gap()
+            self._auto_equals_whole(connection)
+
+    def _auto_equals_whole(self, connection):
+        """Whenever a table's position says that it has read every change, it holds its query's rows."""
+        for id in mill.AUTO:
+            read = dict(connection.execute(_POSITION.format(id.item, id.name)))
+            changed = {
+                str(p): connection.execute(_CHANGED.format(p.name)).fetchone()[0] for p in LOADS[id].parents
+            }
+            if all(read.get(name, -1) >= fence for name, fence in changed.items()):
+                wanted = sorted(connection.execute(mill.in_sqlite(LOADS[id].query)))
+                require(sorted(row[:2] for row in self.rows[id]) == wanted, "Auto", id, "is not", wanted)
 
     def _receipt(self, id, before, receipts):
         workflow, outcome, bookmark = receipts[-1]
@@ -96,6 +114,12 @@ class Promises:
             for note in node.messages:
                 require(note.code != "outcome_unknown", "Ends", table, "is still unknown in", id)
                 require(not re.match(r"\w+Error: ", note.message), "A bug", note.message)
+            if node.refresh == "unchanged":  # it has no receipt, and no rival attempt may commit one later
+                require(
+                    outcome != "Succeeded" or self.has_raced, "Once", table, "was loaded after all in", id
+                )
+                loaded.add(node.node_id)
+                continue
             is_true = (node.status == "succeeded") == (outcome == "Succeeded")
             require(is_true, "Once", table, "is reported as", node.status, "but its receipt says", outcome)
             if outcome == "Succeeded":

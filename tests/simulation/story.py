@@ -18,11 +18,13 @@ from weaver.basics import deadlines
 from weaver.basics.states import WorkflowKind
 from weaver.catalogue import statuses
 from weaver.catalogue.database import Database
+from weaver.catalogue.definitions import PROGRAM, read_programs
 from weaver.catalogue.workflows import copy_bookmark
 from weaver.errors import WeaverError
 from weaver.functions.app import start
 from weaver.program import variables as v
 from weaver.run import keeper, local, notify, recovery
+from weaver.run.calls import Call
 from weaver.run.log import logger
 from weaver.run.plan import Options
 from weaver.run.queues import NoQueue
@@ -110,7 +112,7 @@ class Story:
     def play(self):
         world, chance = self.world, self.world.random
         cast = [self._app_run] * 3 + (
-            [] if self._app_only else [self._command_run, self._build, self._cancel]
+            [] if self._app_only else [self._command_run, self._build, self._cancel, self._race]
         )
         spread = chance.choice([20 * world.latency, 60 * world.latency, 300])
         with self._patched():
@@ -167,7 +169,9 @@ class Story:
     def _options(self):
         chance = self.world.random
         some = chance.sample(list(mill.LOADS), chance.randint(1, 3))
-        chosen = chance.choice([None, some, [mill.SACK, mill.DELIVERY], [mill.MOVEMENT, mill.STOCK]])
+        chosen = chance.choice(
+            [None, some, [mill.SACK, mill.DELIVERY], [mill.MOVEMENT, mill.STOCK], mill.AUTO]
+        )
         only = chosen and list(map(str, chosen))
         return Options(
             only=only,
@@ -230,6 +234,24 @@ class Story:
                 catalogue.write(*copy_bookmark(catalogue, workflow, id, receipt))
                 self.world.seen["reset"] += 1
 
+    def _race(self):
+        """Callers from SQL load the `auto` tables and their input, with nothing to order them."""
+        world, self.promises.has_raced = self.world, True
+
+        def call(id):
+            program = PROGRAM.decode(read_programs(self.runs.catalogue, [id])[id])
+            with self.server.session(id.item, scratch=True) as session:
+                Call(self.server.engine.host, program, {v.RELOAD: 0, v.WORKFLOW: uuid.uuid4().hex}).run(
+                    session
+                )
+            world.seen["race"] += 1
+
+        for _ in range(3):
+            self._feed()
+            for id in (mill.BIN, *mill.AUTO):
+                world.spawn(partial(call, id), after=world.random.uniform(0, 40 * world.latency))
+            world.sleep(world.random.uniform(20, 80) * world.latency)
+
     def _cancel(self):
         chance = self.world.random
         self.world.sleep(chance.uniform(0, 30))
@@ -264,6 +286,7 @@ class Story:
             self.world.seen.update(
                 f"node {event.kind}" for id in run.plan.nodes for event in state.all(id, "unknown", "retry")
             )
+            self.world.seen.update(f"auto {node.refresh}" for node in self.reports[-1].nodes if node.refresh)
             self.world.seen[f"run {self.reports[-1].status}"] += 1
 
 

@@ -13,6 +13,7 @@ from tests.simulation.story import play
 from tests.simulation.world import FAULTS
 from weaver.program import variables as v
 from weaver.program.ledger import Ledger
+from weaver.program.refresh import Refreshing
 from weaver.program.steps import Run
 from weaver.run import recovery, worker
 from weaver.run.runs import Runs
@@ -39,6 +40,7 @@ def test_loads_are_atomic_apply_once_leave_no_gap_and_every_run_ends(images):
 
     print(f"{len(seeds):,} seeds:", ", ".join(f"{name} {count:,}" for name, count in sorted(seen.items())))
     rarer = {"conflict", "poison", "timeout", "reset", "node unknown", "run abandoned", "run cancelled"}
+    rarer |= {"race", "auto unchanged", "auto changes", "auto whole"}
     assert len(seeds) < QUICK or set(seen) >= {*FAULTS, *rarer}
 
 
@@ -71,7 +73,7 @@ def test_without_the_fence_a_load_commits_twice(monkeypatch):
     monkeypatch.setattr(Ledger, "move_fence", note_number)
     images = mill.install()
     play(0, images, faults=[], app_only=True)
-    breaks("Once", images)
+    breaks("Once|No gap", images)
 
 
 def test_without_the_wait_a_consumer_misses_rows(images, monkeypatch):
@@ -87,3 +89,13 @@ def test_without_the_sweeper_a_run_never_ends(images, monkeypatch):
 def test_without_a_receipt_for_failure_a_failed_node_commits(images, monkeypatch):
     monkeypatch.setattr(worker, "seal", lambda server, workflow, node, outcome: outcome)
     breaks("Once|No gap", images)
+
+
+def test_with_its_position_read_last_a_follower_that_races_its_input_misses_a_change(monkeypatch):
+    record = Refreshing.record
+
+    def look_again(refreshing):
+        return [*map(refreshing._look_at, refreshing._places), *record(refreshing)]
+
+    monkeypatch.setattr(Refreshing, "record", look_again)
+    breaks("Auto", mill.install())

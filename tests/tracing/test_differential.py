@@ -8,6 +8,7 @@ import pytest
 from tests.support.estate import on
 from tests.tracing.twins import Twins
 from weaver.engines.duckdb import server as duckdb
+from weaver.program.feeds import Rows
 from weaver.program.strategies.merge import Merge
 
 # WEAVER_TEST_TWINS is FIRST-LAST. Each seed is an estate of 25 queries, and every fourth is in native SQL.
@@ -39,7 +40,7 @@ def test_an_auto_table_equals_its_full_twin_after_every_load(estate, seed):
 @on("duckdb")
 def test_without_old_values_in_the_feed_the_twins_differ(estate, monkeypatch):
     def new_values_only(merge):
-        return [(f"{merge.sql.work('changes')} as s", "s")], []
+        return [Rows(merge.target.fed, f"{merge.sql.work('changes')} as s")], []
 
     monkeypatch.setattr(Merge, "_fed_rows", new_values_only)
     with pytest.raises(AssertionError, match="only in auto"):

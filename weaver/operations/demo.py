@@ -49,10 +49,10 @@ def play(folder: Path, session: Observer) -> Iterator[DemoStep]:
     yield demo.load("The first load reads everything")
     yield demo.run_script("Booking 101 grows, 102 is cancelled and 105 is new", "change.sql")
     yield demo.load(
-        "The next load reads only the changes since each bookmark",
+        "The next load reads only the changes, and the auto tables compute only the rows that those affect",
         caption="No film changed, and Raw keeps only the latest extract, so it empties",
     )
-    yield demo.load("With no change, nothing is written", show_rows=False)
+    yield demo.load("With no change, no row is written, and the auto tables run no query", show_rows=False)
     yield demo.test("A Test and an Assumption check the result")
 
 
@@ -105,9 +105,11 @@ class _Demo:
         for node in load(**self.place).nodes:
             if rows := node.rows:
                 moved = (rows.rows_read, rows.rows_inserted, rows.rows_updated, rows.rows_deleted)
-                bookmark = (rows.bookmark_datetime or "")[:23].replace("T", " ")
-                counts.append([node.logical_id.rpartition("/")[2], *moved, bookmark])
-        exhibits = [Exhibit(caption, ["Table", "Read", "Inserted", "Updated", "Deleted", "Bookmark"], counts)]
+                bookmark = (rows.bookmark_datetime or "")[11:23]
+                counts.append([node.logical_id.rpartition("/")[2], *moved, node.refresh or "", bookmark])
+        exhibits = [
+            Exhibit(caption, ["Table", "Read", "Inserted", "Updated", "Deleted", "Auto", "Bookmark"], counts)
+        ]
         if show_rows:
             exhibits.append(self._rows("Sales.Booking now holds", "Cinema", _LOADED))
         return DemoStep(title, "weaver load", exhibits)

@@ -5,6 +5,7 @@ it has them all. A load that writes none of its changes there says so in its rec
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from weaver.program import variables as v
 from weaver.program.steps import Assign, Comment, Run, Step, Variable, when
@@ -32,8 +33,15 @@ def feed_table(target: Target) -> Relation | None:
     return Relation(FEED.of(target.name), (*columns, FEED_STAMP, FEED_FENCE)) if columns else None
 
 
+class Rows(NamedTuple):
+    """Some rows for a feed."""
+
+    columns: Sequence[Column]  # that hold the fed columns' values
+    source: str  # the part of a query after FROM, in which they are those of `s`
+
+
 class Feed:
-    """The steps that write one table's feed. A source is the part of a query after FROM, with its alias."""
+    """The steps that write one table's feed."""
 
     def __init__(self, target: Target, sql: Vocabulary) -> None:
         self._target, self._sql = target, sql
@@ -44,9 +52,7 @@ class Feed:
         """Whether a row's new values are all known before it is written."""
         return {*self._target.fed} <= {*self._target.columns}
 
-    def around(
-        self, write: Sequence[Step], before: Sequence[tuple[str, str]], after: Sequence[tuple[str, str]]
-    ) -> list[Step]:
+    def around(self, write: Sequence[Step], before: Sequence[Rows], after: Sequence[Rows]) -> list[Step]:
         changes = f"{v.ROWS_INSERTED} + {v.ROWS_UPDATED} + {v.ROWS_DELETED}"
         is_fed = f"""case
     when {changes} = 0 or {v.LOADED} = 0 or {v.STAMP} in ({v.FILLED}, {v.RECOVERED}) then 0
@@ -61,14 +67,14 @@ end"""
             *self._insert(after, _FED_AFTER),
         ]
 
-    def _insert(self, sources: Sequence[tuple[str, str]], count: Variable) -> list[Step]:
+    def _insert(self, sources: Sequence[Rows], count: Variable) -> list[Step]:
         sql, table = self._sql, feed_table(self._target)
         if not (table and sources):
             return []
         self._counts.append(count)
-        fed = self._target.fed
         selects = (
-            f"select {sql.listed(fed, alias)}, {v.STAMP}, {v.FENCE}\nfrom {rows}" for rows, alias in sources
+            f"select {sql.listed(each.columns, 's')}, {v.STAMP}, {v.FENCE}\nfrom {each.source}"
+            for each in sources
         )
         insert = f"insert into {sql.table(table.name)} ({sql.listed(table.columns)})\n"
         return [when(_IS_FED, then=[Run(insert + "\nunion all\n".join(selects), count)])]

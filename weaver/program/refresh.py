@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from weaver.basics.identity import ObjectId
 from weaver.basics.inputs import Following, Input
-from weaver.basics.states import Refresh, Result
+from weaver.basics.states import ErrorNumber, Refresh, Result
 from weaver.program import feeds, scopes
 from weaver.program import variables as v
 from weaver.program.inputs import INPUT_NAME, READ_FENCE, READ_STARTED, RECORD
@@ -18,6 +18,7 @@ from weaver.program.ledger import Ledger
 from weaver.program.scopes import Scope
 from weaver.program.steps import Assign, Comment, Copy, Not, Run, Set, Step, Try, Variable, when
 from weaver.program.target import Target
+from weaver.program.throwing import check
 from weaver.program.vocabulary import Vocabulary
 from weaver.project.companions import FEED
 from weaver.sql.standard import wrapped
@@ -97,8 +98,24 @@ class Refreshing:
                 Not(_CHANGED_INPUTS),
                 then=[when(v.HAS_REJECTS, then=rejected, otherwise=unchanged)],
             ),
+            Comment("A rival attempt that found nothing to do left no receipt to stop this one."),
+            *self._check_turn(),
             *self._sql.prepare_work(),
         ]
+
+    def _check_turn(self) -> list[Step]:
+        """If a later workflow has used this table or an input, the attempt's own run may be over."""
+        sql, ledger, started = self._sql, self._ledger, self._ledger.field(v.STARTED)
+        is_later = f"{ledger.field(v.WORKFLOW)} <> {v.WORKFLOW}"
+        is_later += f"\n        and {started} > {v.CLAIMED} and {started} <= {sql.now}"
+        tables = [Input(ledger.id, ledger.database), *(each.input for each in self._places)]
+        tests = "\n    or ".join(
+            f"exists (select 1 from {ledger.receipts_in(each.database)}"
+            f"\n        where {ledger.about(each.id)} and {is_later})"
+            for each in tables
+        )
+        fault = sql.literal(f"Another workflow has overtaken this load of {ledger.id}. Load it again.")
+        return check(ErrorNumber.FENCE_MOVED, f"case when {tests}\n    then {fault} end")
 
     def _because(self, *arms: tuple[str, str | None]) -> str:
         """The first reason stands."""

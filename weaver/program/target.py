@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from weaver.basics.states import DELETED, INSERTED, SIGNATURE, UPDATED, LoadKind
-from weaver.project.companions import REJECTS
+from weaver.project.companions import EVERY_COLUMN, REJECTS
 from weaver.sql.types import BIGINT, DATETIME, Column, SqlType, TableName
 
 if TYPE_CHECKING:  # a run imports this module, and needs no model
@@ -68,7 +68,8 @@ class Target:
     def fed(self) -> tuple[Column, ...]:
         """The columns of its feed. A table that is replaced has none, since every load changes every row."""
         stored = () if self.table.load == LoadKind.REPLACE else self.stored(signed=False)
-        return tuple(column for column in stored if column.name.casefold() in self.table.fed)
+        wanted = [*self.columns, *self.identity] if EVERY_COLUMN in self.table.fed else []
+        return tuple(each for each in stored if each in wanted or each.name.casefold() in self.table.fed)
 
     def named(self, names: Iterable[str]) -> tuple[Column, ...]:
         """The columns with these names. A header may also name the identity, which no load supplies."""

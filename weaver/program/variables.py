@@ -18,6 +18,7 @@ BEGUN = Variable("begun", DATETIME)  # when the load started, if it extracted ro
 EXTRACT_WINDOW = Variable("extract_window", DATETIME)  # where the window of that extract opened
 NOT_BEFORE = Variable("not_before", DATETIME)  # a reader's bookmark that is ahead of the clock
 WHOLE = Variable("whole", BIT)  # an `auto` table is to compute every row
+CLAIMED = Variable("claimed", DATETIME)  # when its worker last saw that the node had no outcome yet
 
 # What a load gives back
 SUCCEEDED = Variable("succeeded", BIT)
@@ -86,7 +87,7 @@ class Signature(NamedTuple):
 _DOCUMENTED_OUTPUTS = (SUCCEEDED, *ROW_COUNTS, MESSAGE, MOVED_TO, IS_STATIC_SKIP, IS_REFUSAL)
 SIGNATURES = {
     Task.LOAD: Signature(
-        (*FLAGS, WORKFLOW, PEPPER, BEGUN, EXTRACT_WINDOW, NOT_BEFORE, WHOLE),
+        (*FLAGS, WORKFLOW, PEPPER, BEGUN, EXTRACT_WINDOW, NOT_BEFORE, WHOLE, CLAIMED),
         (
             *_DOCUMENTED_OUTPUTS,
             FENCE,
@@ -100,7 +101,7 @@ SIGNATURES = {
             REFRESH_REASON,
             CHANGED,
         ),
-        added=(NOT_BEFORE, WARNING, WHOLE, REFRESH, REFRESH_REASON, CHANGED),
+        added=(NOT_BEFORE, WARNING, WHOLE, CLAIMED, REFRESH, REFRESH_REASON, CHANGED),
     ),
     Task.TEST: Signature([SUPPRESS_ROWS], [MISSING, UNEXPECTED], outputs_first=True),
     Task.ASSUMPTION: Signature([SUPPRESS_ROWS], [VIOLATIONS], outputs_first=True),

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from weaver.sql.types import BIGINT, Column, Relation, SqlType, TableName, names
 
+EVERY_COLUMN = "*"  # among the names of those that a feed is to have
 _LONGEST_NAME = 63  # in bytes, which every engine allows
 
 

@@ -101,7 +101,7 @@ class Attempts:
             call.cancel()
 
 
-def inputs_of(run: Run, not_before: datetime | None) -> dict[Variable, object]:
+def inputs_of(run: Run, not_before: datetime | None, claimed: datetime) -> dict[Variable, object]:
     options = run.options
     return {
         v.WORKFLOW: run.workflow.id,
@@ -111,6 +111,7 @@ def inputs_of(run: Run, not_before: datetime | None) -> dict[Variable, object]:
         v.IGNORE_THRESHOLDS: int(options.ignore_stability_threshold),
         v.RETURN_REFUSAL: 1,
         v.NOT_BEFORE: not_before,
+        v.CLAIMED: claimed,
         v.SUPPRESS_ROWS: int(not options.diagnose),
         v.PEPPER: os.environ.get("WEAVER_PEPPER") or None,
     }

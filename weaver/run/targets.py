@@ -32,6 +32,7 @@ class Targets:
     def _verify_item(self, item: str, name: str) -> None:
         catalogue, target = self._catalogue, self._catalogue.beside(name)
         require_agreement(target, self._estate, item)
+        self.unchanged.look(item)
         # After a target is restored, the catalogue has bookmarks of loads that the target no longer has.
         loaded = [node.object for node in self._run.plan.order if node.is_load and node.object.item == item]
         for id, (copied, own) in compare_standings(catalogue, target, item, loaded).items():

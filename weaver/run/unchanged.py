@@ -8,7 +8,6 @@ from contextlib import suppress
 from datetime import datetime
 from functools import cache
 from operator import methodcaller
-from threading import Lock
 
 from weaver.basics.identity import ObjectId
 from weaver.basics.states import Refresh, Result, Task
@@ -30,8 +29,14 @@ _ASKED_TOGETHER = 50
 class Unchanged:
     def __init__(self, catalogue: Database, estate: Estate, run: Run) -> None:
         self._catalogue, self._estate, self._run = catalogue, estate, run
-        self._caught_up, self._lock = cache(self._read), Lock()
+        self._caught_up = cache(self._read)
         self._quiet: set[str] = set()  # the nodes that this process knows to have changed no row
+
+    def look(self, item: str) -> None:
+        """Ask the target now, so that the nodes that become ready together do not each ask it."""
+        if any(node.following and node.object.item == item for node in self._run.plan.order):
+            with suppress(DatabaseError):
+                self._caught_up(item)
 
     def note(self, node: Node, outcome: Outcome) -> None:
         receipt = outcome.receipt
@@ -48,9 +53,7 @@ class Unchanged:
         inputs = (node_id(Task.LOAD, node.target, each.id) for each in following.inputs)
         if any(id in run.plan.nodes and id not in self._quiet for id in inputs):
             return None
-        with self._lock:
-            standing = self._caught_up(node.object.item).get(node.object)
-        if not standing:
+        if not (standing := self._caught_up(node.object.item).get(node.object)):
             return None
         self._quiet.add(node.id)
         return _outcome(standing, now)

@@ -103,7 +103,7 @@ class Worker:
             self._in_doubt(journal).resolve_before(node)
             renew = partial(journal.claim, node, lease, EventKind.RENEWED)
             targets.verify(node)
-            inputs = inputs_of(journal.run, targets.not_before(node))
+            inputs = inputs_of(journal.run, targets.not_before(node), state.now)
             outcome = self.attempts.run(node, self.programs.get(node.object), inputs, renew, state.now)
             targets.unchanged.note(node, outcome)
         except DatabaseError as error:

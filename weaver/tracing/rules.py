@@ -313,9 +313,12 @@ def _total(group: exp.Expr | None, own: Sequence[exp.Expr]) -> str | None:
 
 
 def _has_group(group: exp.Expr) -> bool:
-    """DuckDB's GROUP BY ALL groups by whatever columns are selected outside aggregates."""
-    assert group.parent
-    return any(isinstance(each.unalias(), exp.Column) for each in group.parent.expressions)
+    """DuckDB's GROUP BY ALL groups by whatever is selected of the columns outside aggregates."""
+    items = [[*_outside_subqueries(each)] for each in group.parent.expressions] if group.parent else []
+    plain = (
+        nodes for nodes in items if not any(_is_aggregate(n) or isinstance(n, exp.Window) for n in nodes)
+    )
+    return any(isinstance(node, exp.Column) for nodes in plain for node in nodes)
 
 
 def _conjuncts(node: exp.Expr) -> Iterator[exp.Expr]:

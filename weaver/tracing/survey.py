@@ -12,7 +12,7 @@ from weaver.sql.tokens import tokenize
 from weaver.sql.tsql.nodes import is_temporary
 from weaver.sql.types import TableName
 from weaver.tracing import functions
-from weaver.tracing.parsing import parse
+from weaver.tracing.parsing import CALLED, parse
 
 MOST_READS = 300  # counting each use of a CTE or a view anew
 _FLAGS = ("@fault_tolerant", "@ignore_stability_threshold", "@reload", "@return_refusal")
@@ -100,6 +100,12 @@ class Survey:
         trees, called = parsed
         if cause := _variation(text, self.language, trees, called):
             raise Unforeseeable(f"{subject} {cause}.")
+        for node in (each for tree in trees for each in tree.find_all(exp.Table)):
+            is_others = is_temporary(node) and (self._is_one_query or node.this.args.get("global_"))
+            if is_others or not (
+                isinstance(node.this, exp.Identifier) or (node.this and CALLED in node.this.meta)
+            ):
+                raise Unforeseeable(f"{subject} reads {node.name}, which the project does not load.")
         ctes = {cte.alias.casefold(): cte for tree in trees for cte in tree.find_all(exp.CTE)}
         script, made = Script(text, database, trees, ctes), _made_within(trees)
         for node in sorted(_named_tables(trees), key=lambda node: node.this.meta.get("start", 0)):

@@ -11,7 +11,7 @@ where "Schema name" = 'Grain' and "Object name" = 'Follows';
     -- fail with error 51030: $fault
 -- end if
 -- $fence_held := $fence_read
--- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten, $is_reset, $stored, $loaded, $done :=
+-- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten, $is_reset, $stored, $changed, $unfed, $fed, $loaded, $done :=
 select "Bookmark datetime",
     "Window datetime",
     "Pepper fingerprint",
@@ -22,6 +22,9 @@ select "Bookmark datetime",
     "Rewritten datetime",
     "Is reset",
     "Rows stored",
+    coalesce("Changed fence number", "Fence number"),
+    coalesce("Unfed fence number", "Fence number"),
+    coalesce("Rows fed", 0),
     case when "Bookmark datetime" > cast('1900-01-01T00:00:00' as timestamp) then 1 else 0 end,
     (select count(*) from "Mill"."_"."Receipt"
         where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Workflow ID" = $workflow)
@@ -30,7 +33,7 @@ where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Fence number" =
 
 -- A workflow that has a receipt already is given it, and nothing is done twice.
 -- if $done
-    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message, $warning :=
+    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message, $warning, $refresh, $refresh_reason, $changed :=
     select "Fence number",
         "Outcome",
         "Started datetime",
@@ -43,7 +46,10 @@ where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Fence number" =
         "Rows unread",
         "Refusal number",
         "Message",
-        "Warning"
+        "Warning",
+        "Refresh",
+        "Refresh reason",
+        "Changed fence number"
     from "Mill"."_"."Receipt"
     where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Workflow ID" = $workflow;
     -- return
@@ -76,12 +82,14 @@ where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Fence number" =
         "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
         "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
         "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
-        "Is reset", "Rows stored", "Warning")
+        "Is reset", "Rows stored", "Warning", "Changed fence number",
+        "Unfed fence number", "Rows fed", "Refresh", "Refresh reason")
     values ('Mill', 'Grain', 'Follows', $fence, null, 'Reloading', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, cast('1900-01-01T00:00:00' as timestamp), $window,
         $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten,
-        $is_reset, $stored, $warning);
+        $is_reset, $stored, $warning, $changed, $unfed, $fed, $refresh,
+        $refresh_reason);
     -- $fence_held := $fence
     -- $fence :=
     select $fence_held + 1;
@@ -133,11 +141,13 @@ select case when $upset is not null then concat($upset, ' since Grain.Follows la
         "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
         "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
         "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
-        "Is reset", "Rows stored", "Warning")
+        "Is reset", "Rows stored", "Warning", "Changed fence number",
+        "Unfed fence number", "Rows fed", "Refresh", "Refresh reason")
     values ('Mill', 'Grain', 'Follows', $fence, null, 'Rewound', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects,
-        $written, $filled, $recovered, $rewritten, $is_reset, $stored, $warning);
+        $written, $filled, $recovered, $rewritten, $is_reset, $stored, $warning,
+        $changed, $unfed, $fed, $refresh, $refresh_reason);
     commit;
     -- $fence_held := $fence
     -- $fence :=
@@ -413,7 +423,7 @@ where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Fence number" =
     -- end if
 
     -- Note what the table now holds.
-    -- $warning, $rewritten, $written, $stored, $is_reset :=
+    -- $warning, $rewritten, $written, $stored, $is_reset, $changed, $unfed :=
     select case when $rows_deleted >= 20 and 100.0 * ($rows_deleted) > 20 * $stored and coalesce($ignore_stability_threshold, 0) = 0
         then concat('The load removed ', $rows_deleted, ' of the ', $stored,
             ' rows of Grain.Follows. Check that its source is whole. To refuse such a load, lower its Stability row threshold.') else $warning end,
@@ -421,7 +431,11 @@ where "Schema name" = 'Grain' and "Object name" = 'Follows' and "Fence number" =
         case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $stamp in ($filled, $recovered) or $written is null
         then $stamp else $written end,
         $stored + $rows_inserted - $rows_deleted,
-        case when $unloaded is null then 0 else 1 end;
+        case when $unloaded is null then 0 else 1 end,
+        case when ($rows_inserted + $rows_updated + $rows_deleted + coalesce($cleared, 0) > 0
+        or $stamp in ($filled, $recovered)) then $fence else $changed end,
+        case when ($rows_inserted + $rows_updated + $rows_deleted + coalesce($cleared, 0) > 0
+        or $stamp in ($filled, $recovered)) then $fence else $unfed end;
 
     -- Record the state in which it read each input.
     insert into "Mill"."_"."Input" ("Item name", "Schema name", "Object name", "Fence number", "Workflow ID",
@@ -476,10 +490,11 @@ insert into "Mill"."_"."Receipt" ("Item name", "Schema name", "Object name", "Fe
     "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
     "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
     "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
-    "Is reset", "Rows stored", "Warning")
+    "Is reset", "Rows stored", "Warning", "Changed fence number",
+    "Unfed fence number", "Rows fed", "Refresh", "Refresh reason")
 values ('Mill', 'Grain', 'Follows', $fence, $workflow, $outcome, $started,
     $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected,
     $rows_unread, $refusal, $error_message, $bookmark, $window, $fingerprint,
     $has_rejects, $written, $filled, $recovered, $rewritten, $is_reset,
-    $stored, $warning);
+    $stored, $warning, $changed, $unfed, $fed, $refresh, $refresh_reason);
 commit;

@@ -11,7 +11,7 @@ where "Schema name" = 'Grain' and "Object name" = 'Merged';
     -- fail with error 51030: $fault
 -- end if
 -- $fence_held := $fence_read
--- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten, $is_reset, $stored, $loaded, $done :=
+-- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten, $is_reset, $stored, $changed, $unfed, $fed, $loaded, $done :=
 select "Bookmark datetime",
     "Window datetime",
     "Pepper fingerprint",
@@ -22,6 +22,9 @@ select "Bookmark datetime",
     "Rewritten datetime",
     "Is reset",
     "Rows stored",
+    coalesce("Changed fence number", "Fence number"),
+    coalesce("Unfed fence number", "Fence number"),
+    coalesce("Rows fed", 0),
     case when "Bookmark datetime" > cast('1900-01-01T00:00:00' as timestamp) then 1 else 0 end,
     (select count(*) from "Mill"."_"."Receipt"
         where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Workflow ID" = $workflow)
@@ -30,7 +33,7 @@ where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Fence number" = 
 
 -- A workflow that has a receipt already is given it, and nothing is done twice.
 -- if $done
-    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message, $warning :=
+    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message, $warning, $refresh, $refresh_reason, $changed :=
     select "Fence number",
         "Outcome",
         "Started datetime",
@@ -43,7 +46,10 @@ where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Fence number" = 
         "Rows unread",
         "Refusal number",
         "Message",
-        "Warning"
+        "Warning",
+        "Refresh",
+        "Refresh reason",
+        "Changed fence number"
     from "Mill"."_"."Receipt"
     where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Workflow ID" = $workflow;
     -- return
@@ -76,12 +82,14 @@ where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Fence number" = 
         "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
         "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
         "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
-        "Is reset", "Rows stored", "Warning")
+        "Is reset", "Rows stored", "Warning", "Changed fence number",
+        "Unfed fence number", "Rows fed", "Refresh", "Refresh reason")
     values ('Mill', 'Grain', 'Merged', $fence, null, 'Reloading', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, cast('1900-01-01T00:00:00' as timestamp), $window,
         $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten,
-        $is_reset, $stored, $warning);
+        $is_reset, $stored, $warning, $changed, $unfed, $fed, $refresh,
+        $refresh_reason);
     -- $fence_held := $fence
     -- $fence :=
     select $fence_held + 1;
@@ -114,11 +122,13 @@ select case when $since > $started then 'Its bookmark was ahead of the database'
         "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
         "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
         "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
-        "Is reset", "Rows stored", "Warning")
+        "Is reset", "Rows stored", "Warning", "Changed fence number",
+        "Unfed fence number", "Rows fed", "Refresh", "Refresh reason")
     values ('Mill', 'Grain', 'Merged', $fence, null, 'Rewound', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects,
-        $written, $filled, $recovered, $rewritten, $is_reset, $stored, $warning);
+        $written, $filled, $recovered, $rewritten, $is_reset, $stored, $warning,
+        $changed, $unfed, $fed, $refresh, $refresh_reason);
     commit;
     -- $fence_held := $fence
     -- $fence :=
@@ -223,7 +233,8 @@ from weaver_staging;
         s."Crop",
         s."Kilos",
         t."Row insert datetime",
-        t."Line"
+        t."Line",
+        t."Crop" as _weaver_was_1
     from (
         select "No",
             case when strlen("Crop") > 10 then rtrim("Crop", ' ') || repeat(' ', 10 - strlen(rtrim("Crop", ' '))) else "Crop" end as "Crop",
@@ -241,7 +252,8 @@ from weaver_staging;
         cast(null as varchar),
         cast(null as decimal(9,2)),
         cast(null as timestamp),
-        cast(null as bigint)
+        cast(null as bigint),
+        t."Crop" as _weaver_was_1
     from "Mill"."Grain"."Merged" as t
     where exists (select 1 from weaver_keys as s where s."No" = t."No")
         and not exists (select 1 from weaver_staging as s where s."No" = t."No"); -- $changes := the number of rows
@@ -384,6 +396,24 @@ where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Fence number" = 
             then $stored - $rows_inserted else count(*) end
         from "Mill"."Grain"."Merged";
     -- end if
+
+    -- Tell the tables that follow it which rows change, unless they had better load whole.
+    -- $is_fed :=
+    select case
+        when $rows_inserted + $rows_updated + $rows_deleted = 0 or $loaded = 0 or $stamp in ($filled, $recovered) then 0
+        when $rows_inserted + $rows_updated + $rows_deleted > 1000 and 100.0 * ($rows_inserted + $rows_updated + $rows_deleted) > 25 * $stored then 0
+        else 1
+    end;
+    -- if $is_fed
+        insert into "Mill"."_"."Grain.Merged feed" ("No", "Crop", "_feed_datetime", "_feed_fence")
+        select s."No", s."_weaver_was_1", $stamp, $fence
+        from weaver_changes as s
+        where not s._weaver_action = 'insert'
+        union all
+        select s."No", s."Crop", $stamp, $fence
+        from weaver_changes as s
+        where not s._weaver_action = 'delete'; -- $fed_before := the number of rows
+    -- end if
     -- if $changes
         -- if $rows_updated
             delete from "Mill"."Grain"."Merged" as t
@@ -406,7 +436,7 @@ where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Fence number" = 
     -- end if
 
     -- Note what the table now holds.
-    -- $warning, $rewritten, $written, $stored, $is_reset :=
+    -- $warning, $rewritten, $written, $stored, $is_reset, $changed, $unfed, $fed :=
     select case when $rows_deleted >= 20 and 100.0 * ($rows_deleted) > 20 * $stored and coalesce($ignore_stability_threshold, 0) = 0
         then concat('The load removed ', $rows_deleted, ' of the ', $stored,
             ' rows of Grain.Merged. Check that its source is whole. To refuse such a load, lower its Stability row threshold.') else $warning end,
@@ -414,7 +444,12 @@ where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Fence number" = 
         case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $stamp in ($filled, $recovered) or $written is null
         then $stamp else $written end,
         $stored + $rows_inserted - $rows_deleted,
-        0;
+        0,
+        case when ($rows_inserted + $rows_updated + $rows_deleted + coalesce($cleared, 0) > 0
+        or $stamp in ($filled, $recovered)) then $fence else $changed end,
+        case when $is_fed = 0 and ($rows_inserted + $rows_updated + $rows_deleted + coalesce($cleared, 0) > 0
+        or $stamp in ($filled, $recovered)) then $fence else $unfed end,
+        coalesce($fed, 0) + coalesce($fed_before, 0);
     -- if $rows_rejected
         -- $outcome := 'Rejected'
 
@@ -457,9 +492,11 @@ insert into "Mill"."_"."Receipt" ("Item name", "Schema name", "Object name", "Fe
     "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
     "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
     "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
-    "Is reset", "Rows stored", "Warning")
+    "Is reset", "Rows stored", "Warning", "Changed fence number",
+    "Unfed fence number", "Rows fed", "Refresh", "Refresh reason")
 values ('Mill', 'Grain', 'Merged', $fence, $workflow, $outcome, $started, $rows_read,
     $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
     $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects,
-    $written, $filled, $recovered, $rewritten, $is_reset, $stored, $warning);
+    $written, $filled, $recovered, $rewritten, $is_reset, $stored, $warning,
+    $changed, $unfed, $fed, $refresh, $refresh_reason);
 commit;

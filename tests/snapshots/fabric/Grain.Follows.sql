@@ -25,7 +25,12 @@ create or alter procedure [_].[Load Grain.Follows]
     @weaver_rows_unread bigint = null output,
     @weaver_refusal int = null output,
     @weaver_not_before datetime2(6) = null,
-    @weaver_warning nvarchar(2000) = null output
+    @weaver_warning nvarchar(2000) = null output,
+    @weaver_whole bit = 0,
+    @weaver_claimed datetime2(6) = null,
+    @weaver_refresh varchar(16) = null output,
+    @weaver_refresh_reason nvarchar(1000) = null output,
+    @weaver_changed bigint = null output
 as
 begin
     set nocount on;
@@ -42,6 +47,8 @@ begin
     declare @weaver_rewritten datetime2(6);
     declare @weaver_is_reset int;
     declare @weaver_stored bigint;
+    declare @weaver_unfed bigint;
+    declare @weaver_fed bigint;
     declare @weaver_loaded int;
     declare @weaver_done bigint;
     declare @weaver_since datetime2(6);
@@ -71,7 +78,8 @@ begin
         @weaver_bookmark_datetime = null, @weaver_is_static_skip = null,
         @weaver_is_refusal = null, @weaver_fence = null, @weaver_outcome = null,
         @weaver_started = null, @weaver_bookmark = null, @weaver_rows_unread = null,
-        @weaver_refusal = null, @weaver_warning = null;
+        @weaver_refusal = null, @weaver_warning = null, @weaver_refresh = null,
+        @weaver_refresh_reason = null, @weaver_changed = null;
 
     -- Working tables come first, so that no transaction holds a lock on their definitions.
     create table #weaver_staging (
@@ -117,6 +125,9 @@ begin
             @weaver_rewritten = [Rewritten datetime],
             @weaver_is_reset = [Is reset],
             @weaver_stored = [Rows stored],
+            @weaver_changed = coalesce([Changed fence number], [Fence number]),
+            @weaver_unfed = coalesce([Unfed fence number], [Fence number]),
+            @weaver_fed = coalesce([Rows fed], 0),
             @weaver_loaded = case when [Bookmark datetime] > cast('1900-01-01T00:00:00' as datetime2(6)) then 1 else 0 end,
             @weaver_done = (select count(*) from [_].[Receipt]
                     where [Schema name] = N'Grain' and [Object name] = N'Follows' and [Workflow ID] = @weaver_workflow)
@@ -138,7 +149,10 @@ begin
                 @weaver_rows_unread = [Rows unread],
                 @weaver_refusal = [Refusal number],
                 @weaver_error_message = [Message],
-                @weaver_warning = [Warning]
+                @weaver_warning = [Warning],
+                @weaver_refresh = [Refresh],
+                @weaver_refresh_reason = [Refresh reason],
+                @weaver_changed = [Changed fence number]
             from [_].[Receipt]
             where [Schema name] = N'Grain' and [Object name] = N'Follows' and [Workflow ID] = @weaver_workflow;
             return;
@@ -172,13 +186,14 @@ begin
                 [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
                 [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
                 [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
-                [Is reset], [Rows stored], [Warning])
+                [Is reset], [Rows stored], [Warning], [Changed fence number],
+                [Unfed fence number], [Rows fed], [Refresh], [Refresh reason])
             values (N'Mill', N'Grain', N'Follows', @weaver_fence, null, N'Reloading', @weaver_started,
                 @weaver_rows_read, @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected,
                 @weaver_rows_unread, @weaver_refusal, @weaver_error_message,
                 cast('1900-01-01T00:00:00' as datetime2(6)), @weaver_window, @weaver_fingerprint,
                 @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten, @weaver_is_reset,
-                @weaver_stored, @weaver_warning);
+                @weaver_stored, @weaver_warning, @weaver_changed, @weaver_unfed, @weaver_fed, @weaver_refresh, @weaver_refresh_reason);
             set @weaver_fence_held = @weaver_fence;
             select @weaver_fence = @weaver_fence_held + 1;
             select @weaver_since = cast('1900-01-01T00:00:00' as datetime2(6));
@@ -224,11 +239,13 @@ begin
                 [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
                 [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
                 [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
-                [Is reset], [Rows stored], [Warning])
+                [Is reset], [Rows stored], [Warning], [Changed fence number],
+                [Unfed fence number], [Rows fed], [Refresh], [Refresh reason])
             values (N'Mill', N'Grain', N'Follows', @weaver_fence, null, N'Rewound', @weaver_started, @weaver_rows_read,
                 @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected, @weaver_rows_unread,
                 @weaver_refusal, @weaver_error_message, @weaver_bookmark, @weaver_window, @weaver_fingerprint, @weaver_has_rejects,
-                @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning);
+                @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning,
+                @weaver_changed, @weaver_unfed, @weaver_fed, @weaver_refresh, @weaver_refresh_reason);
             commit;
             set @weaver_fence_held = @weaver_fence;
             select @weaver_fence = @weaver_fence_held + 1;
@@ -494,7 +511,11 @@ select [No] from [Grain].[Merged]
                 @weaver_written = case when @weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted > 0 or @weaver_stamp in (@weaver_filled, @weaver_recovered) or @weaver_written is null
                     then @weaver_stamp else @weaver_written end,
                 @weaver_stored = @weaver_stored + @weaver_rows_inserted - @weaver_rows_deleted,
-                @weaver_is_reset = case when @weaver_unloaded is null then 0 else 1 end;
+                @weaver_is_reset = case when @weaver_unloaded is null then 0 else 1 end,
+                @weaver_changed = case when (@weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted + coalesce(@weaver_cleared, 0) > 0
+                    or @weaver_stamp in (@weaver_filled, @weaver_recovered)) then @weaver_fence else @weaver_changed end,
+                @weaver_unfed = case when (@weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted + coalesce(@weaver_cleared, 0) > 0
+                    or @weaver_stamp in (@weaver_filled, @weaver_recovered)) then @weaver_fence else @weaver_unfed end;
 
             -- Record the state in which it read each input.
             insert into [_].[Input] ([Item name], [Schema name], [Object name], [Fence number], [Workflow ID],
@@ -559,12 +580,13 @@ select [No] from [Grain].[Merged]
             [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
             [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
             [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
-            [Is reset], [Rows stored], [Warning])
+            [Is reset], [Rows stored], [Warning], [Changed fence number],
+            [Unfed fence number], [Rows fed], [Refresh], [Refresh reason])
         values (N'Mill', N'Grain', N'Follows', @weaver_fence, @weaver_workflow, @weaver_outcome, @weaver_started,
             @weaver_rows_read, @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected,
             @weaver_rows_unread, @weaver_refusal, @weaver_error_message, @weaver_bookmark, @weaver_window, @weaver_fingerprint,
             @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten, @weaver_is_reset,
-            @weaver_stored, @weaver_warning);
+            @weaver_stored, @weaver_warning, @weaver_changed, @weaver_unfed, @weaver_fed, @weaver_refresh, @weaver_refresh_reason);
         commit;
 
         -- The refusal is on record. A caller who did not ask for it as outputs gets an error.

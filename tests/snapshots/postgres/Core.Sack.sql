@@ -11,7 +11,7 @@ where "Schema name" = 'Raw' and "Object name" = 'Barn_Sack';
     -- fail with error 51030: $fault
 -- end if
 -- $fence_held := $fence_read
--- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten, $is_reset, $stored, $loaded, $done :=
+-- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten, $is_reset, $stored, $changed, $unfed, $fed, $loaded, $done :=
 select "Bookmark datetime",
     "Window datetime",
     "Pepper fingerprint",
@@ -22,6 +22,9 @@ select "Bookmark datetime",
     "Rewritten datetime",
     "Is reset",
     "Rows stored",
+    coalesce("Changed fence number", "Fence number"),
+    coalesce("Unfed fence number", "Fence number"),
+    coalesce("Rows fed", 0),
     case when "Bookmark datetime" > cast('1900-01-01T00:00:00' as timestamp) then 1 else 0 end,
     (select count(*) from "_"."Receipt"
         where "Schema name" = 'Raw' and "Object name" = 'Barn_Sack' and "Workflow ID" = $workflow)
@@ -30,7 +33,7 @@ where "Schema name" = 'Raw' and "Object name" = 'Barn_Sack' and "Fence number" =
 
 -- A workflow that has a receipt already is given it, and nothing is done twice.
 -- if $done
-    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message, $warning :=
+    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message, $warning, $refresh, $refresh_reason, $changed :=
     select "Fence number",
         "Outcome",
         "Started datetime",
@@ -43,7 +46,10 @@ where "Schema name" = 'Raw' and "Object name" = 'Barn_Sack' and "Fence number" =
         "Rows unread",
         "Refusal number",
         "Message",
-        "Warning"
+        "Warning",
+        "Refresh",
+        "Refresh reason",
+        "Changed fence number"
     from "_"."Receipt"
     where "Schema name" = 'Raw' and "Object name" = 'Barn_Sack' and "Workflow ID" = $workflow;
     -- return
@@ -76,12 +82,14 @@ where "Schema name" = 'Raw' and "Object name" = 'Barn_Sack' and "Fence number" =
         "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
         "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
         "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
-        "Is reset", "Rows stored", "Warning")
+        "Is reset", "Rows stored", "Warning", "Changed fence number",
+        "Unfed fence number", "Rows fed", "Refresh", "Refresh reason")
     values ('Mill', 'Raw', 'Barn_Sack', $fence, null, 'Reloading', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, cast('1900-01-01T00:00:00' as timestamp), $window,
         $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten,
-        $is_reset, $stored, $warning);
+        $is_reset, $stored, $warning, $changed, $unfed, $fed, $refresh,
+        $refresh_reason);
     -- $fence_held := $fence
     -- $fence :=
     select $fence_held + 1;
@@ -205,12 +213,16 @@ where "Schema name" = 'Raw' and "Object name" = 'Barn_Sack' and "Fence number" =
     -- end if
 
     -- Note what the table now holds.
-    -- $rewritten, $written, $stored, $is_reset :=
+    -- $rewritten, $written, $stored, $is_reset, $changed, $unfed :=
     select case when $is_reset = 1 and $rows_updated > 0 then $stamp else $rewritten end,
         case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $stamp in ($filled, $recovered) or $written is null
         then $stamp else $written end,
         $stored + $rows_inserted - $rows_deleted,
-        0;
+        0,
+        case when ($rows_inserted + $rows_updated + $rows_deleted + coalesce($cleared, 0) > 0
+        or $stamp in ($filled, $recovered)) then $fence else $changed end,
+        case when ($rows_inserted + $rows_updated + $rows_deleted + coalesce($cleared, 0) > 0
+        or $stamp in ($filled, $recovered)) then $fence else $unfed end;
     -- if $rows_rejected
         -- $outcome := 'Rejected'
 
@@ -231,12 +243,13 @@ insert into "_"."Receipt" ("Item name", "Schema name", "Object name", "Fence num
     "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
     "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
     "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
-    "Is reset", "Rows stored", "Warning")
+    "Is reset", "Rows stored", "Warning", "Changed fence number",
+    "Unfed fence number", "Rows fed", "Refresh", "Refresh reason")
 values ('Mill', 'Raw', 'Barn_Sack', $fence, $workflow, $outcome, $started,
     $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected,
     $rows_unread, $refusal, $error_message, $bookmark, $window, $fingerprint,
     $has_rejects, $written, $filled, $recovered, $rewritten, $is_reset,
-    $stored, $warning);
+    $stored, $warning, $changed, $unfed, $fed, $refresh, $refresh_reason);
 commit;
 
 -- Warehouse/Mill/Stage.Core_Sack, for PostgreSQL
@@ -274,7 +287,7 @@ where "Schema name" = 'Core' and "Object name" = 'Sack';
     -- fail with error 51030: $fault
 -- end if
 -- $fence_held := $fence_read
--- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten, $is_reset, $stored, $loaded, $done :=
+-- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten, $is_reset, $stored, $changed, $unfed, $fed, $loaded, $done :=
 select "Bookmark datetime",
     "Window datetime",
     "Pepper fingerprint",
@@ -285,6 +298,9 @@ select "Bookmark datetime",
     "Rewritten datetime",
     "Is reset",
     "Rows stored",
+    coalesce("Changed fence number", "Fence number"),
+    coalesce("Unfed fence number", "Fence number"),
+    coalesce("Rows fed", 0),
     case when "Bookmark datetime" > cast('1900-01-01T00:00:00' as timestamp) then 1 else 0 end,
     (select count(*) from "_"."Receipt"
         where "Schema name" = 'Core' and "Object name" = 'Sack' and "Workflow ID" = $workflow)
@@ -293,7 +309,7 @@ where "Schema name" = 'Core' and "Object name" = 'Sack' and "Fence number" = $fe
 
 -- A workflow that has a receipt already is given it, and nothing is done twice.
 -- if $done
-    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message, $warning :=
+    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message, $warning, $refresh, $refresh_reason, $changed :=
     select "Fence number",
         "Outcome",
         "Started datetime",
@@ -306,7 +322,10 @@ where "Schema name" = 'Core' and "Object name" = 'Sack' and "Fence number" = $fe
         "Rows unread",
         "Refusal number",
         "Message",
-        "Warning"
+        "Warning",
+        "Refresh",
+        "Refresh reason",
+        "Changed fence number"
     from "_"."Receipt"
     where "Schema name" = 'Core' and "Object name" = 'Sack' and "Workflow ID" = $workflow;
     -- return
@@ -339,12 +358,14 @@ where "Schema name" = 'Core' and "Object name" = 'Sack' and "Fence number" = $fe
         "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
         "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
         "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
-        "Is reset", "Rows stored", "Warning")
+        "Is reset", "Rows stored", "Warning", "Changed fence number",
+        "Unfed fence number", "Rows fed", "Refresh", "Refresh reason")
     values ('Mill', 'Core', 'Sack', $fence, null, 'Reloading', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, cast('1900-01-01T00:00:00' as timestamp), $window,
         $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten,
-        $is_reset, $stored, $warning);
+        $is_reset, $stored, $warning, $changed, $unfed, $fed, $refresh,
+        $refresh_reason);
     -- $fence_held := $fence
     -- $fence :=
     select $fence_held + 1;
@@ -377,11 +398,13 @@ select case when $since > $started then 'Its bookmark was ahead of the database'
         "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
         "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
         "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
-        "Is reset", "Rows stored", "Warning")
+        "Is reset", "Rows stored", "Warning", "Changed fence number",
+        "Unfed fence number", "Rows fed", "Refresh", "Refresh reason")
     values ('Mill', 'Core', 'Sack', $fence, null, 'Rewound', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects,
-        $written, $filled, $recovered, $rewritten, $is_reset, $stored, $warning);
+        $written, $filled, $recovered, $rewritten, $is_reset, $stored, $warning,
+        $changed, $unfed, $fed, $refresh, $refresh_reason);
     commit;
     -- $fence_held := $fence
     -- $fence :=
@@ -680,7 +703,7 @@ where "Schema name" = 'Core' and "Object name" = 'Sack' and "Fence number" = $fe
     -- end if
 
     -- Note what the table now holds.
-    -- $warning, $rewritten, $written, $stored, $is_reset :=
+    -- $warning, $rewritten, $written, $stored, $is_reset, $changed, $unfed :=
     select case when $rows_deleted >= 20 and 100.0 * ($rows_deleted) > 20 * $stored and coalesce($ignore_stability_threshold, 0) = 0
         then concat('The load removed ', $rows_deleted, ' of the ', $stored,
             ' rows of Core.Sack. Check that its source is whole. To refuse such a load, lower its Stability row threshold.') else $warning end,
@@ -688,7 +711,11 @@ where "Schema name" = 'Core' and "Object name" = 'Sack' and "Fence number" = $fe
         case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $stamp in ($filled, $recovered) or $written is null
         then $stamp else $written end,
         $stored + $rows_inserted - $rows_deleted,
-        0;
+        0,
+        case when ($rows_inserted + $rows_updated + $rows_deleted + coalesce($cleared, 0) > 0
+        or $stamp in ($filled, $recovered)) then $fence else $changed end,
+        case when ($rows_inserted + $rows_updated + $rows_deleted + coalesce($cleared, 0) > 0
+        or $stamp in ($filled, $recovered)) then $fence else $unfed end;
     -- if $rows_rejected
         -- $outcome := 'Rejected'
 
@@ -733,9 +760,11 @@ insert into "_"."Receipt" ("Item name", "Schema name", "Object name", "Fence num
     "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
     "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
     "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
-    "Is reset", "Rows stored", "Warning")
+    "Is reset", "Rows stored", "Warning", "Changed fence number",
+    "Unfed fence number", "Rows fed", "Refresh", "Refresh reason")
 values ('Mill', 'Core', 'Sack', $fence, $workflow, $outcome, $started, $rows_read,
     $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
     $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects,
-    $written, $filled, $recovered, $rewritten, $is_reset, $stored, $warning);
+    $written, $filled, $recovered, $rewritten, $is_reset, $stored, $warning,
+    $changed, $unfed, $fed, $refresh, $refresh_reason);
 commit;

@@ -11,7 +11,7 @@ where "Schema name" = 'Grain' and "Object name" = 'Whole';
     -- fail with error 51030: $fault
 -- end if
 -- $fence_held := $fence_read
--- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten, $is_reset, $stored, $loaded, $done :=
+-- $bookmark, $window, $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten, $is_reset, $stored, $changed, $unfed, $fed, $loaded, $done :=
 select "Bookmark datetime",
     "Window datetime",
     "Pepper fingerprint",
@@ -22,6 +22,9 @@ select "Bookmark datetime",
     "Rewritten datetime",
     "Is reset",
     "Rows stored",
+    coalesce("Changed fence number", "Fence number"),
+    coalesce("Unfed fence number", "Fence number"),
+    coalesce("Rows fed", 0),
     case when "Bookmark datetime" > cast('1900-01-01T00:00:00' as timestamp) then 1 else 0 end,
     (select count(*) from "_"."Receipt"
         where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Workflow ID" = $workflow)
@@ -30,7 +33,7 @@ where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Fence number" = $
 
 -- A workflow that has a receipt already is given it, and nothing is done twice.
 -- if $done
-    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message, $warning :=
+    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message, $warning, $refresh, $refresh_reason, $changed :=
     select "Fence number",
         "Outcome",
         "Started datetime",
@@ -43,7 +46,10 @@ where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Fence number" = $
         "Rows unread",
         "Refusal number",
         "Message",
-        "Warning"
+        "Warning",
+        "Refresh",
+        "Refresh reason",
+        "Changed fence number"
     from "_"."Receipt"
     where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Workflow ID" = $workflow;
     -- return
@@ -88,12 +94,14 @@ end;
         "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
         "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
         "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
-        "Is reset", "Rows stored", "Warning")
+        "Is reset", "Rows stored", "Warning", "Changed fence number",
+        "Unfed fence number", "Rows fed", "Refresh", "Refresh reason")
     values ('Mill', 'Grain', 'Whole', $fence, null, 'Reloading', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, cast('1900-01-01T00:00:00' as timestamp), $window,
         $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten,
-        $is_reset, $stored, $warning);
+        $is_reset, $stored, $warning, $changed, $unfed, $fed, $refresh,
+        $refresh_reason);
     -- $fence_held := $fence
     -- $fence :=
     select $fence_held + 1;
@@ -310,6 +318,19 @@ where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Fence number" = $
         then $stamp else coalesce($filled, cast('1900-01-01T00:00:00' as timestamp)) end,
         count(*)
     from "Grain"."Whole";
+
+    -- Tell the tables that follow it which rows change, unless they had better load whole.
+    -- $is_fed :=
+    select case
+        when $rows_inserted + $rows_updated + $rows_deleted = 0 or $loaded = 0 or $stamp in ($filled, $recovered) then 0
+        when $rows_inserted + $rows_updated + $rows_deleted > 1000 and 100.0 * ($rows_inserted + $rows_updated + $rows_deleted) > 25 * $stored then 0
+        else 1
+    end;
+    -- if $is_fed
+        insert into "_"."Grain.Whole feed" ("No", "Crop", "_feed_datetime", "_feed_fence")
+        select s."No", s."Crop", $stamp, $fence
+        from weaver_changes as s; -- $fed_before := the number of rows
+    -- end if
     -- if $changes
         -- if $rows_deleted
             delete from "Grain"."Whole" as t
@@ -335,12 +356,17 @@ where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Fence number" = $
     -- end if
 
     -- Note what the table now holds.
-    -- $rewritten, $written, $stored, $is_reset :=
+    -- $rewritten, $written, $stored, $is_reset, $changed, $unfed, $fed :=
     select case when $is_reset = 1 and $rows_updated > 0 then $stamp else $rewritten end,
         case when $rows_inserted + $rows_updated + $rows_deleted > 0 or $stamp in ($filled, $recovered) or $written is null
         then $stamp else $written end,
         $stored + $rows_inserted - $rows_deleted,
-        0;
+        0,
+        case when ($rows_inserted + $rows_updated + $rows_deleted + coalesce($cleared, 0) > 0
+        or $stamp in ($filled, $recovered)) then $fence else $changed end,
+        case when $is_fed = 0 and ($rows_inserted + $rows_updated + $rows_deleted + coalesce($cleared, 0) > 0
+        or $stamp in ($filled, $recovered)) then $fence else $unfed end,
+        coalesce($fed, 0) + coalesce($fed_before, 0);
     -- $fingerprint := $next_fingerprint
     -- if $rows_rejected
         -- $outcome := 'Rejected'
@@ -384,9 +410,11 @@ insert into "_"."Receipt" ("Item name", "Schema name", "Object name", "Fence num
     "Rows deleted", "Rows rejected", "Rows unread", "Refusal number", "Message",
     "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
     "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
-    "Is reset", "Rows stored", "Warning")
+    "Is reset", "Rows stored", "Warning", "Changed fence number",
+    "Unfed fence number", "Rows fed", "Refresh", "Refresh reason")
 values ('Mill', 'Grain', 'Whole', $fence, $workflow, $outcome, $started, $rows_read,
     $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
     $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects,
-    $written, $filled, $recovered, $rewritten, $is_reset, $stored, $warning);
+    $written, $filled, $recovered, $rewritten, $is_reset, $stored, $warning,
+    $changed, $unfed, $fed, $refresh, $refresh_reason);
 commit;

@@ -25,7 +25,12 @@ create procedure [_].[Load Grain.Whole]
     @weaver_rows_unread bigint = null output,
     @weaver_refusal int = null output,
     @weaver_not_before datetime2(6) = null,
-    @weaver_warning nvarchar(2000) = null output
+    @weaver_warning nvarchar(2000) = null output,
+    @weaver_whole bit = 0,
+    @weaver_claimed datetime2(6) = null,
+    @weaver_refresh varchar(16) = null output,
+    @weaver_refresh_reason nvarchar(1000) = null output,
+    @weaver_changed bigint = null output
 as
 begin
     set nocount on;
@@ -44,6 +49,8 @@ begin
     declare @weaver_rewritten datetime2(6);
     declare @weaver_is_reset int;
     declare @weaver_stored bigint;
+    declare @weaver_unfed bigint;
+    declare @weaver_fed bigint;
     declare @weaver_loaded int;
     declare @weaver_done bigint;
     declare @weaver_since datetime2(6);
@@ -59,6 +66,8 @@ begin
     declare @weaver_guarded bigint;
     declare @weaver_counted bigint;
     declare @weaver_undone int;
+    declare @weaver_is_fed int;
+    declare @weaver_fed_before bigint;
 
     -- A caller may pass the variables that an earlier call filled.
     select @weaver_succeeded = null, @weaver_rows_read = null, @weaver_rows_inserted = null,
@@ -67,7 +76,8 @@ begin
         @weaver_bookmark_datetime = null, @weaver_is_static_skip = null,
         @weaver_is_refusal = null, @weaver_fence = null, @weaver_outcome = null,
         @weaver_started = null, @weaver_bookmark = null, @weaver_rows_unread = null,
-        @weaver_refusal = null, @weaver_warning = null;
+        @weaver_refusal = null, @weaver_warning = null, @weaver_refresh = null,
+        @weaver_refresh_reason = null, @weaver_changed = null;
 
     -- Working tables come first, so that no transaction holds a lock on their definitions.
     create table #weaver_staging (
@@ -113,6 +123,9 @@ begin
             @weaver_rewritten = [Rewritten datetime],
             @weaver_is_reset = [Is reset],
             @weaver_stored = [Rows stored],
+            @weaver_changed = coalesce([Changed fence number], [Fence number]),
+            @weaver_unfed = coalesce([Unfed fence number], [Fence number]),
+            @weaver_fed = coalesce([Rows fed], 0),
             @weaver_loaded = case when [Bookmark datetime] > cast('1900-01-01T00:00:00' as datetime2(6)) then 1 else 0 end,
             @weaver_done = (select count(*) from [_].[Receipt]
                     where [Schema name] = N'Grain' and [Object name] = N'Whole' and [Workflow ID] = @weaver_workflow)
@@ -134,7 +147,10 @@ begin
                 @weaver_rows_unread = [Rows unread],
                 @weaver_refusal = [Refusal number],
                 @weaver_error_message = [Message],
-                @weaver_warning = [Warning]
+                @weaver_warning = [Warning],
+                @weaver_refresh = [Refresh],
+                @weaver_refresh_reason = [Refresh reason],
+                @weaver_changed = [Changed fence number]
             from [_].[Receipt]
             where [Schema name] = N'Grain' and [Object name] = N'Whole' and [Workflow ID] = @weaver_workflow;
             return;
@@ -183,12 +199,14 @@ begin
                 [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
                 [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
                 [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
-                [Is reset], [Rows stored], [Warning])
+                [Is reset], [Rows stored], [Warning], [Changed fence number],
+                [Unfed fence number], [Rows fed], [Refresh], [Refresh reason])
             values (N'Mill', N'Grain', N'Whole', @weaver_fence, null, N'Reloading', @weaver_started, @weaver_rows_read,
                 @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected, @weaver_rows_unread,
                 @weaver_refusal, @weaver_error_message, cast('1900-01-01T00:00:00' as datetime2(6)), @weaver_window,
                 @weaver_fingerprint, @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten,
-                @weaver_is_reset, @weaver_stored, @weaver_warning);
+                @weaver_is_reset, @weaver_stored, @weaver_warning, @weaver_changed, @weaver_unfed, @weaver_fed, @weaver_refresh,
+                @weaver_refresh_reason);
             set @weaver_fence_held = @weaver_fence;
             select @weaver_fence = @weaver_fence_held + 1;
             select @weaver_since = cast('1900-01-01T00:00:00' as datetime2(6));
@@ -400,6 +418,20 @@ select No, Crop, Kilos from Feed.Sack
                     then @weaver_stamp else coalesce(@weaver_filled, cast('1900-01-01T00:00:00' as datetime2(6))) end,
                 @weaver_stored = count_big(*)
             from [Grain].[Whole];
+
+            -- Tell the tables that follow it which rows change, unless they had better load whole.
+            select @weaver_is_fed = case
+                    when @weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted = 0 or @weaver_loaded = 0 or @weaver_stamp in (@weaver_filled, @weaver_recovered) then 0
+                    when @weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted > 1000 and 100.0 * (@weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted) > 25 * @weaver_stored then 0
+                    else 1
+                end;
+            if @weaver_is_fed <> 0
+            begin
+                insert into [_].[Grain.Whole feed] ([No], [Crop], [_feed_datetime], [_feed_fence])
+                select s.[No], s.[Crop], @weaver_stamp, @weaver_fence
+                from #weaver_changes as s;
+                set @weaver_fed_before = @@rowcount;
+            end;
             if @weaver_changes <> 0
             begin
                 if @weaver_rows_deleted <> 0
@@ -434,7 +466,12 @@ select No, Crop, Kilos from Feed.Sack
                 @weaver_written = case when @weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted > 0 or @weaver_stamp in (@weaver_filled, @weaver_recovered) or @weaver_written is null
                     then @weaver_stamp else @weaver_written end,
                 @weaver_stored = @weaver_stored + @weaver_rows_inserted - @weaver_rows_deleted,
-                @weaver_is_reset = 0;
+                @weaver_is_reset = 0,
+                @weaver_changed = case when (@weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted + coalesce(@weaver_cleared, 0) > 0
+                    or @weaver_stamp in (@weaver_filled, @weaver_recovered)) then @weaver_fence else @weaver_changed end,
+                @weaver_unfed = case when @weaver_is_fed = 0 and (@weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted + coalesce(@weaver_cleared, 0) > 0
+                    or @weaver_stamp in (@weaver_filled, @weaver_recovered)) then @weaver_fence else @weaver_unfed end,
+                @weaver_fed = coalesce(@weaver_fed, 0) + coalesce(@weaver_fed_before, 0);
             set @weaver_fingerprint = @weaver_next_fingerprint;
             if @weaver_rows_rejected <> 0
             begin
@@ -486,12 +523,13 @@ select No, Crop, Kilos from Feed.Sack
             [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
             [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
             [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
-            [Is reset], [Rows stored], [Warning])
+            [Is reset], [Rows stored], [Warning], [Changed fence number],
+            [Unfed fence number], [Rows fed], [Refresh], [Refresh reason])
         values (N'Mill', N'Grain', N'Whole', @weaver_fence, @weaver_workflow, @weaver_outcome, @weaver_started,
             @weaver_rows_read, @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected,
             @weaver_rows_unread, @weaver_refusal, @weaver_error_message, @weaver_bookmark, @weaver_window, @weaver_fingerprint,
             @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten, @weaver_is_reset,
-            @weaver_stored, @weaver_warning);
+            @weaver_stored, @weaver_warning, @weaver_changed, @weaver_unfed, @weaver_fed, @weaver_refresh, @weaver_refresh_reason);
         commit;
 
         -- The refusal is on record. A caller who did not ask for it as outputs gets an error.

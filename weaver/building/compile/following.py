@@ -6,13 +6,15 @@ from contextlib import suppress
 from functools import cached_property, partial
 from typing import NamedTuple
 
+from weaver.basics.graphs import reach
 from weaver.basics.identity import ObjectId
 from weaver.basics.inputs import Input
 from weaver.basics.states import Kind
 from weaver.building.diff.definitions import tokens_of
 from weaver.catalogue.definitions import Definition, Facts, Locations
-from weaver.engines.inventory import NotYet, folded
+from weaver.engines.inventory import folded
 from weaver.errors import WeaverError
+from weaver.project.companions import EVERY_COLUMN
 from weaver.project.model import Declared, Generated, Shortcut, Table, View
 from weaver.project.project import Project
 from weaver.sql.types import TableName
@@ -61,17 +63,26 @@ class Followers:
     def reading(self, table: Table) -> Reading:
         """Raises `Unforeseeable`."""
         if table.id not in self._readings:
-            views: dict[Input, None] = {}
-            resolve, database = partial(self._resolve, table, views), self._targets[table.id.item]
-            survey, columns = Survey(table.body.text, self._project.dialect, database, resolve), set()
-            with suppress(Untraceable):
-                survey.query()
-                columns = followed_columns(survey, table.primary_key) if table.primary_key else set()
-            inputs = {name: Input(self._at[folded(name)].id, name.database) for name in survey.inputs}
-            self._readings[table.id] = Reading(survey, inputs, [*views], columns)
+            self._readings[table.id] = self._read(table, self._expanded)
         return self._readings[table.id]
 
-    def _resolve(self, reader: Table, views: dict[Input, None], name: TableName) -> TableName | ViewText:
+    def _read(self, table: Table, expanded: Callable[[Declared], Declared]) -> Reading:
+        views: dict[Input, None] = {}
+        resolve, database = partial(self._resolve, table, views, expanded), self._targets[table.id.item]
+        survey, columns = Survey(table.body.text, self._project.dialect, database, resolve), set()
+        with suppress(Untraceable):
+            survey.query()
+            columns = followed_columns(survey, table.primary_key) if table.primary_key else set()
+        inputs = {name: Input(self._at[folded(name)].id, name.database) for name in survey.inputs}
+        return Reading(survey, inputs, [*views], columns)
+
+    def _resolve(
+        self,
+        reader: Table,
+        views: dict[Input, None],
+        expanded: Callable[[Declared], Declared],
+        name: TableName,
+    ) -> TableName | ViewText:
         declared = self._at.get(folded(name))
         if not declared:
             is_near = name.database == self._targets[reader.id.item]
@@ -81,7 +92,9 @@ class Followers:
         if id == reader.id:
             raise Unforeseeable("It reads itself.")
         if declared.kind != Kind.TABLE:
-            declared = self._expanded(declared)
+            declared = expanded(declared)
+        if isinstance(declared, Generated) and declared.kind == Kind.VIEW:
+            return ViewText(name, "select 1 as unknown")
         if not self._is_as_installed(declared):
             raise Unforeseeable(
                 f"{id} is not installed as its file has it. Build that item, and then this one."
@@ -93,7 +106,7 @@ class Followers:
         if id.item != reader.id.item and declared.kind != Kind.TABLE:
             views[Input(id, name.database)] = None
         if isinstance(declared, Shortcut):
-            return self._resolve(reader, views, self._source_of(declared))
+            return self._resolve(reader, views, expanded, self._source_of(declared))
         if isinstance(declared, View) and (declared.header.prohibit_rebuild or declared.windows):
             cause = (
                 "depends on a bookmark"
@@ -126,13 +139,27 @@ class Followers:
             for input in known.followed if id.item not in items else ():
                 fed[input.id] |= {*known.following.columns} if known.following else set()
         for declared in filter(self._may_be_auto, self._at.values()):
-            # Its faults are reported when it is planned itself.
-            with suppress(Unforeseeable, NotYet, WeaverError):
-                if isinstance(table := self._expanded(declared), Table) and table.is_auto:
-                    reading = self.reading(table)
+            # The SQL of a Source's view cannot be written before the tables that it reads are planned.
+            generated = [id for id in self._above([declared.id]) if self._is_generated_view(id)]
+            for id in self._above(generated):
+                fed[id].add(EVERY_COLUMN)
+            if isinstance(declared, Table):
+                with suppress(Unforeseeable, WeaverError):  # its faults are reported when it is planned
+                    reading = self._read(declared, lambda each: each) if generated else self.reading(declared)
                     for input in reading.inputs.values():
                         fed[input.id] |= reading.columns
         return fed
+
+    def _above(self, ids: Collection[ObjectId]) -> list[ObjectId]:
+        """These objects, and all that they read directly or through views and shortcuts."""
+        objects = self._project.objects
+        return reach(
+            ids, lambda id: objects[id].parents if id in ids or objects[id].kind != Kind.TABLE else ()
+        )
+
+    def _is_generated_view(self, id: ObjectId) -> bool:
+        declared = self._project.objects[id]
+        return isinstance(declared, Generated) and declared.kind == Kind.VIEW
 
     def _may_be_auto(self, declared: Declared) -> bool:
         if isinstance(declared, Generated) and declared.layer == "dataset":

@@ -1,6 +1,7 @@
 """An incremental table with no key: each load adds the rows that it read."""
 
 from weaver.program import variables as v
+from weaver.program.feeds import Rows
 from weaver.program.steps import Copy, Step
 from weaver.program.strategies.base import Strategy
 from weaver.program.target import ROW_INSERTED
@@ -17,6 +18,6 @@ class Append(Strategy):
         if not self.target.fed:
             return list(write)
         if self.feed.is_staged:
-            return self.feed.around(write, [(self.staged_rows(), "s")], [])
-        written = f"{self.table} as t\nwhere {self.sql.column(ROW_INSERTED, 't')} = {v.STAMP}"
-        return self.feed.around(write, [], [(written, "t")])
+            return self.feed.around(write, [Rows(self.target.fed, self.staged_rows())], [])
+        written = f"{self.table} as s\nwhere {self.sql.column(ROW_INSERTED, 's')} = {v.STAMP}"
+        return self.feed.around(write, [], [Rows(self.target.fed, written)])

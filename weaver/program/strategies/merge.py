@@ -4,6 +4,7 @@ from abc import abstractmethod
 
 from weaver.basics.states import Deletes, ErrorNumber
 from weaver.program import variables as v
+from weaver.program.feeds import Rows
 from weaver.program.steps import Assign, Comment, Copy, Not, Step, Variable, when
 from weaver.program.strategies.base import Strategy
 from weaver.program.target import ACTION, REASON, ROW_INSERTED, ROW_SIGNATURE
@@ -42,22 +43,34 @@ class Merge(Strategy):
         write = [when(_CHANGES, then=self.sql.apply_changes(self.target, self.sql.work("changes")))]
         return self.feed.around(write, *self._fed_rows()) if self.target.fed else list(write)
 
-    def _fed_rows(self) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
+    def _fed_rows(self) -> tuple[list[Rows], list[Rows]]:
         """Where the feed finds the changed rows' values, before the write and after it."""
-        sql, target, changes = self.sql, self.target, f"{self.sql.work('changes')} as s"
-        if {*target.fed} <= {*target.key}:
-            return [(changes, "s")], []
-        stored = f"{self.table} as t\njoin {changes} on {sql.same(target.key, 's', 't')}"
+        sql, fed, changes = self.sql, self.target.fed, self.sql.work("changes")
+        if not (former := self._former()):  # a key never changes
+            return [Rows(fed, f"{changes} as s")], []
+        old = Rows([former.get(each, each) for each in fed], f"{changes} as s\nwhere not {acts('insert')}")
         if self.feed.is_staged:
-            return [(stored, "t"), (f"{changes}\nwhere not {acts('delete')}", "s")], []
-        return [(stored, "t")], [(stored, "t")]
+            return [old, Rows(fed, f"{changes} as s\nwhere not {acts('delete')}")], []
+        return [old], [
+            Rows(fed, f"{self.table} as s\njoin {changes} as c on {sql.same(self.target.key, 'c', 's')}")
+        ]
+
+    def _former(self) -> dict[Column, Column]:
+        """For each fed column outside the key, the column of "changes" that holds its stored value."""
+        values = (each for each in self.target.fed if each not in self.target.key)
+        return {each: Column(f"_weaver_was_{number}", each.type) for number, each in enumerate(values, 1)}
+
+    def _former_values(self) -> list[str]:
+        return [f"{self.sql.column(fed, 't')} as {was.name}" for fed, was in self._former().items()]
 
     @abstractmethod
     def _stage_changes(self) -> list[Step]:
         """Stage a row for each insert, update and delete. Unchanged rows are never rewritten."""
 
     def _staging(self, query: str) -> list[Step]:
-        return self.sql.stage("changes", [ACTION, *self._columns()], query, _CHANGES)
+        return self.sql.stage(
+            "changes", [ACTION, *self._columns(), *self._former().values()], query, _CHANGES
+        )
 
     def _kept(self) -> list[Column]:
         """The stored values that a row needs again, where an update deletes and inserts it."""
@@ -81,6 +94,7 @@ class Merge(Strategy):
                 values.append(f"coalesce({stored}, {staged}) as {sql.column(column)}")
             else:
                 values.append(stored if column in self._kept() else staged)
+        values += self._former_values()
         comma = ",\n    "
         differs = " or ".join([is_new, *([is_gone] if deletes_unread else []), sql.changed(target)])
         return f"""\
@@ -193,7 +207,7 @@ class IncrementalMerge(Merge):
         if not target.table.deletes:
             return self._staging(upserts)
         values = (sql.column(c, "t") if c in target.key else sql.null(c.type) for c in self._columns())
-        selection = ",\n    ".join(["'delete'", *values])
+        selection = ",\n    ".join(["'delete'", *values, *self._former_values()])
         negation = "not " if target.table.deletes == Deletes.SURVIVING_KEYS else ""
         # A key that was read stays, even if its row was rejected.
         is_deleted = f"{negation}{self._is_in('keys')}\n    and not {self._is_in('staging')}"

@@ -3,6 +3,7 @@ Table ID: Sales.Takings
 Description: The seats sold and the money taken for each film.
 Lineage: Bookings, at each film's price.
 Primary key: Film no
+Incremental: auto
 Schema:
   Film no: int
   Title: varchar(60)
