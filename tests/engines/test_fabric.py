@@ -72,7 +72,20 @@ def test_procedures_of_every_kind_are_accepted(estate):
     estate.document("Test", "Check.Keyed", f"{header}\nPrimary key: C0, C1", pair)
     estate.document("Test", "Check.Uneven", header, "select 1; select 1, 2")
     estate.document("Assumption", "Check.Holds", header, "select N'x', getdate(), cast(1 as money)")
-    names += ["Core.Order", "Core.Any", "Check.Plain", "Check.Keyed", "Check.Uneven", "Check.Holds"]
+    latest = """with r as (
+        select s.*, w.[Key], row_number() over (partition by s.C2 order by s.C0) as n
+        from Grain.Sack as s left join Grain.Whole as w on w.C1 = s.C1 join Grain.Appended as a on a.Line = s.Line)
+    select C2, C0, [Key] from r where n = 1"""
+    estate.table("Grain.Auto", "Primary key: C2\nUnique keys: [C0]\nIncremental: auto", latest)
+    names += [
+        "Grain.Auto",
+        "Core.Order",
+        "Core.Any",
+        "Check.Plain",
+        "Check.Keyed",
+        "Check.Uneven",
+        "Check.Holds",
+    ]
 
     results = [estate.cli("sql", name, "--dialect", "fabric") for name in names]
     assert [result.output for result in results if result.exit_code] == []
@@ -84,6 +97,10 @@ def test_procedures_of_every_kind_are_accepted(estate):
     # Any two updates of a table conflict, so a load updates none that another load does.
     written = re.findall(r"(?m)^\s*(?:update|merge|delete from) (\[.*?\]\.\[.*?\])", scripts[4])
     assert set(written) == {"[Grain].[Sack]", "[_].[Fence Grain.Sack]"}
+
+    # A working table is a write too, so an unchanged table must return before it makes any.
+    assert scripts[5].count("is traced to") == 3
+    assert scripts[5].index("N'unchanged'") < scripts[5].index("create table #")
 
 
 @on("duckdb")

@@ -1,7 +1,6 @@
 """Trails as SQL, in the language of the body, so that values compare as they do in the author's query."""
 
 from collections.abc import Callable, Mapping, Sequence
-from textwrap import indent
 from typing import NamedTuple
 
 from weaver.sql.names import quoted
@@ -10,8 +9,6 @@ from weaver.sql.types import Column, Relation, TableName
 from weaver.tracing.facts import Cell, Missing, Row, kind_of
 from weaver.tracing.spelling import Spelling
 from weaver.tracing.trails import Link, Term, Trail
-
-_INDENT = "    "
 
 
 class Feed(NamedTuple):
@@ -63,8 +60,8 @@ class Writer:
             value = self._keyed(trail, column, aliases, exactly=not is_never_null)
             sides = [spelling.comparable(each, column.type) for each in (value, scoped)]
             tests.append(" = ".join(sides) if is_never_null else spelling.same_or_null(*sides))
-        source, test = ", ".join([f"{spelling.scope} as scoped", *tables]), "\n    and ".join(tests)
-        return "exists (\n" + indent(f"select 1 from {source}\nwhere {test}", _INDENT, _is_safe) + ")"
+        source, test = ", ".join([f"{spelling.scope} as scoped", *tables]), "\n            and ".join(tests)
+        return f"exists (\n        select 1 from {source}\n        where {test})"
 
     def _keyed(
         self, trail: Trail, column: Column, aliases: Mapping[Row, str], *, exactly: bool = False
@@ -96,11 +93,6 @@ class Writer:
             return part if isinstance(part, str) else f"{aliases[part.row]}.{self._quote(part.column.name)}"
 
         return "".join(map(text, term.parts))
-
-
-def _is_safe(line: str) -> bool:
-    """A line may start inside an author's literal, where indenting would change it."""
-    return line.startswith(("select 1 from", "where ", "    and "))
 
 
 def _aliases(first: str, trail: Trail, lookups: Sequence[tuple[Row, object]]) -> dict[Row, str]:

@@ -385,8 +385,8 @@ from Grain.Merged as m
 join (
     select * from Grain.Whole as kept
     where exists (
-    select 1 from #weaver_scope as scoped
-    where kept.[Crop] = scoped.[Crop])
+        select 1 from #weaver_scope as scoped
+        where kept.[Crop] = scoped.[Crop])
 ) as w on w.No = m.No
 group by w.Crop
 ) as q
