@@ -74,7 +74,8 @@ def test_procedures_of_every_kind_are_accepted(estate):
     estate.document("Assumption", "Check.Holds", header, "select N'x', getdate(), cast(1 as money)")
     latest = """with r as (
         select s.*, w.[Key], row_number() over (partition by s.C2 order by s.C0) as n
-        from Grain.Sack as s left join Grain.Whole as w on w.C1 = s.C1 join Grain.Appended as a on a.Line = s.Line)
+        from Grain.Sack as s left join Grain.Whole as w on w.C1 = s.C1
+        join Grain.Appended as a on a.Line = s.Line)
     select C2, C0, [Key] from r where n = 1"""
     estate.table("Grain.Auto", "Primary key: C2\nUnique keys: [C0]\nIncremental: auto", latest)
     names += [

@@ -116,14 +116,17 @@ def test_edits_by_hand_need_whole_and_an_emptied_table_is_filled_again(estate):
     assert (
         after(estate, "delete from Grain.Total", names="Grain.Total").refresh_reason == "It has been emptied."
     )
-    estate.query("delete from Grain.Total where Family = 'Bean'")
+    load_all(estate, reload=True)
+    estate.query(
+        "delete from Grain.Total where Family = 'Bean'; update Feed.Sack set Kilos = 21 where Id = 1"
+    )
     assert "--whole" in findings()["Grain.Total", "load_rows_missing"]
     assert "by hand" in after(estate).refresh_reason
-    assert totals(estate) == {"Grass": 45, "Bean": 10}
+    assert totals(estate) == {"Grass": 46, "Bean": 10}
 
     estate.query("delete from Grain.Sack where Id = 3; update Feed.Sack set Crop = 'Rye' where Id = 3")
     assert after(estate).refresh == "whole"
-    assert totals(estate) == {"Grass": 55}
+    assert totals(estate) == {"Grass": 56}
 
 
 def test_a_rejected_row_is_read_again_until_it_is_corrected(estate):

@@ -4,13 +4,13 @@ An input that no rule reaches gets no `Change`, and so is not traced. That is wh
 that is not named here.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
 
 from weaver.sql.types import Column, TableName
-from weaver.tracing import functions
+from weaver.tracing import syntax
 from weaver.tracing.facts import (
     Cell,
     Change,
@@ -25,42 +25,12 @@ from weaver.tracing.facts import (
     kind_of,
 )
 from weaver.tracing.joins import full_join, left_join, side_by_side, stacked
-from weaver.tracing.parsing import CALLED
 from weaver.tracing.survey import MOST_READS, Query, Read, Untraceable
 from weaver.tracing.values import Names
 
-_MODIFIERS = {"with_", "order", "limit", "offset", "options"}
-_KNOWN: dict[type, set[str]] = {
-    exp.Select: {
-        "expressions",
-        "distinct",
-        "from_",
-        "joins",
-        "where",
-        "group",
-        "having",
-        "qualify",
-        "windows",
-    }
-    | _MODIFIERS,
-    **{
-        kind: {"this", "expression", "distinct"} | _MODIFIERS
-        for kind in (exp.Union, exp.Intersect, exp.Except)
-    },
-    exp.Subquery: {"this", "alias", "joins"} | _MODIFIERS,
-    exp.Table: {"this", "db", "catalog", "alias", "joins", "hints"},
-    exp.Lateral: {"this", "alias", "cross_apply"},
-    exp.Join: {"this", "on", "side", "kind", "using", "hint"},
-}
-_CALLED = {"pivots": "PIVOT or UNPIVOT", "for_": "FOR XML or FOR JSON", "method": "an ASOF or NATURAL join"}
 _UNKNOWN = Rows(unlisted=frozenset({""}))
-
-
-def _unknown_part(node: exp.Expr) -> str | None:
-    if isinstance(node, exp.Join) and node.kind not in ("", "INNER", "OUTER", "CROSS"):
-        return f"a {node.kind} join"
-    parts = [key for key, part in node.args.items() if part and key not in _KNOWN.get(type(node), ())]
-    return _CALLED.get(parts[0], "a construct that no rule covers") if parts else None
+# Each partition's values, and what to call it if none is known.
+_Windows = list[tuple[list[Value | None], str]]
 
 
 class Rules:
@@ -80,12 +50,12 @@ class Rules:
         return _UNKNOWN
 
     def _query(self, query: Query, node: exp.Expr, outer: Names) -> Rows:
-        if obstacle := _unknown_part(node):
+        if obstacle := syntax.unknown_part(node):
             return self._opaque(query, node, obstacle)
         self._depth += 1
         rows, windows = self._unlimited(query, node, outer)
         self._depth -= 1
-        if node.args.get("limit") or node.args.get("offset"):
+        if syntax.is_limited(node):
             windows.append(([], "TOP" if self._language == "tsql" else "LIMIT"))
         if not windows:
             return rows
@@ -99,61 +69,52 @@ class Rules:
             )
         return others._replace(changes=_walled(changes))
 
-    def _unlimited(self, query: Query, node: exp.Expr, outer: Names) -> tuple[Rows, "_Windows"]:
+    def _unlimited(self, query: Query, node: exp.Expr, outer: Names) -> tuple[Rows, _Windows]:
         """The rows as if each depended on no other, and the partitions within which they do."""
         if isinstance(node, exp.Select):
             return self._select(query, node, outer)
         if isinstance(node, exp.SetOperation):
-            rows = stacked(node, [self._query(query, arm, outer) for arm in _operands(node)])
+            rows = stacked(node, [self._query(query, arm, outer) for arm in syntax.operands(node)])
             return rows._replace(changes=_walled(rows.changes)) if node.args.get("distinct") else rows, []
         return self._query(query, node.this, outer) if isinstance(node, exp.Subquery) else _UNKNOWN, []
 
     # SELECT
 
-    def _select(self, query: Query, node: exp.Select, outer: Names) -> tuple[Rows, "_Windows"]:
+    def _select(self, query: Query, node: exp.Select, outer: Names) -> tuple[Rows, _Windows]:
         source, group, distinct = node.args.get("from_"), node.args.get("group"), node.args.get("distinct")
         rows = self._from(query, source.this, node.args.get("joins") or [], outer) if source else Rows()
         aliases = frozenset(each.alias.casefold() for each in node.expressions if self._language != "tsql")
         names = outer.within(rows, aliases)
         if where := node.args.get("where"):
             rows = self._watching(query, rows.given(*_equalities(where.this, names)), [where], names)
-        later = [
-            *node.expressions,
-            *filter(None, map(node.args.get, ("having", "qualify", "order", "distinct"))),
-        ]
-        own = [each for part in later for each in _outside_subqueries(part)]
-        is_grouped = bool(group or node.args.get("having") or any(map(_is_aggregate, own)))
-        total = _total(group, own) if is_grouped else None
-        if total:  # it gives a row even where there is none to aggregate
-            rows = rows._replace(
-                facts=(), changes=hindered(rows.changes, None if outer.has_columns else total)
-            )
-        if is_grouped:
-            names = replace(names, groups=tuple(map(names.value, group.expressions if group else ())))
-        shown = replace(names, rows=_without_values(names.rows), groups=None) if total else names
-        rows = self._watching(query, rows, later, shown)
-        fields = [field for item in node.expressions for field in _fields(item, shown)]
+        is_grouped = syntax.is_grouped(node)
+        if is_grouped and (total := syntax.grand_total(node)):
+            # It gives a row even where there is none to aggregate, and that row has no column's value.
+            changes = hindered(rows.changes, None if outer.has_columns else total)
+            rows, names = rows._replace(facts=(), changes=changes), replace(names, rows=_without_values(rows))
+        elif is_grouped and group:
+            names = replace(names, groups=tuple(map(names.value, group.expressions)))
+        rows = self._watching(query, rows, syntax.after_grouping(node), names)
+        fields = [field for item in node.expressions for field in _fields(item, names)]
         if distinct and not distinct.args.get("on"):
             fields = [each._replace(value=each.value and each.value.loosely()) for each in fields]
-        unlisted = (
-            _UNKNOWN.unlisted if any(_is_unlisted(each, rows) for each in node.expressions) else frozenset()
-        )
-        is_walled = (is_grouped or distinct) and self._depth > 1
-        found = Rows(
-            tuple(fields), rows.facts, _walled(rows.changes) if is_walled else rows.changes, unlisted
-        )
-        partitions = _partitions(node, own)
-        return found, [([*map(shown.value, each)], "a window with no PARTITION BY") for each in partitions]
+        found = Rows(tuple(fields), rows.facts, rows.changes)
+        if any(_is_unlisted(each, rows) for each in node.expressions):
+            found = found._replace(unlisted=_UNKNOWN.unlisted)
+        if (is_grouped or distinct) and self._depth > 1:
+            found = found._replace(changes=_walled(found.changes))
+        partitions = syntax.partitions(node)
+        return found, [([*map(names.value, each)], "a window with no PARTITION BY") for each in partitions]
 
     def _watching(self, query: Query, rows: Rows, clauses: Sequence[exp.Expr], names: Names) -> Rows:
         """A row is also affected when the result of one of its subqueries is."""
         changes = rows.changes
-        for node in (each for clause in clauses for each in _outside_subqueries(clause) if _is_query(each)):
+        for node in filter(syntax.is_query, syntax.outside_subqueries(*clauses)):
             inner, test = self._query(query, node, names), node.parent
             obstacle = "a subquery that no equality ties to the key"
             if isinstance(test, exp.In) and node.arg_key == "query":
                 tested = [names.value(test.this), *(each.value for each in inner.fields)]
-                if not _must_hold(test):
+                if not syntax.must_hold(test):
                     obstacle = "NOT IN, or an IN that need not hold"
                 elif len(tested) == 2 and tested[0] and tested[1] and not inner.unlisted:
                     inner = inner.given(Equal(tested[0], tested[1]))
@@ -167,15 +128,13 @@ class Rules:
         before, rows = Rows(), self._source(query, first, outer)
         for join in [*(first.args.get("joins") or []), *joins]:
             right, so_far = join.this, side_by_side(before, rows)
-            if obstacle := _unknown_part(join):
+            if obstacle := syntax.unknown_part(join):
                 self._opaque(query, join.parent or join, obstacle)
                 return _UNKNOWN._replace(unlisted=so_far.unlisted | {"", *(f.table for f in so_far.fields)})
             # DuckDB needs no LATERAL to let a subquery name the tables before it.
             is_lateral = isinstance(right, exp.Lateral) or self._language == "duckdb"
             added = self._from(query, right, [], outer.within(so_far) if is_lateral else outer)
-            if "cross_apply" not in _given(right) and not any(
-                map(join.args.get, ("on", "using", "kind", "side"))
-            ):
+            if syntax.is_comma(join):
                 before, rows = so_far, added
             else:
                 rows = self._joined(query, join, rows, added, outer.within(_without_values(before)))
@@ -212,24 +171,21 @@ class Rules:
         inner, found = node.this, query.reads.get(id(node))
         named = inner if isinstance(node, exp.Lateral) and not node.alias else node
         alias = named.alias_or_name.casefold()
-        if type(node) not in _KNOWN:  # VALUES, or a function
+        if type(node) not in syntax.KNOWN:  # VALUES, or a function
             rows = _UNKNOWN
-        elif obstacle := _unknown_part(node):
-            rows, alias = (
-                self._opaque(query, node, obstacle),
-                "".join(p.alias for p in node.args.get("pivots") or ()).casefold() or alias,
-            )
+        elif obstacle := syntax.unknown_part(node):
+            rows = self._opaque(query, node, obstacle)
+            alias = next((each.alias.casefold() for each in node.args.get("pivots") or ()), alias)
         elif isinstance(found, Read):
             rows = self._table(found)
         elif found:
             self._depth += 1
             rows = self.of(found)
             self._depth -= 1
-        elif isinstance(node, exp.Subquery) and not node.alias and not _is_query(inner.unnest()):
+        elif isinstance(node, exp.Subquery) and not node.alias and not syntax.is_query(inner.unnest()):
             return self._from(query, inner, [], outer)  # joins in brackets
-        elif isinstance(node, exp.Subquery | exp.Lateral) and _is_query(inner):
-            is_limited = node.args.get("limit") or node.args.get("offset")
-            rows = self._query(query, node if is_limited else inner, outer)
+        elif isinstance(node, exp.Subquery | exp.Lateral) and syntax.is_query(inner):
+            rows = self._query(query, node if syntax.is_limited(node) else inner, outer)
         else:
             rows = _UNKNOWN
         rows = _renamed(rows, named.alias_column_names)
@@ -243,11 +199,6 @@ class Rules:
         row, columns = Row(read), self._columns_of(read.input)
         fields = (Field(c.name.casefold(), Value((Cell(row, c),), kind_of(c.type), c.type)) for c in columns)
         return Rows(tuple(fields), changes=(Change(row),))
-
-
-_Windows = list[
-    tuple[list[Value | None], str]
-]  # each partition's values, and what it is called if it has none
 
 
 def _walled(changes: tuple[Change, ...]) -> tuple[Change, ...]:
@@ -267,87 +218,18 @@ def _renamed(rows: Rows, names: Sequence[str]) -> Rows:
     return rows._replace(fields=(*renamed, *rows.fields[len(renamed) :]))
 
 
-def _operands(node: exp.Expr) -> list[exp.Expr]:
-    """A run of UNION ALL is taken as one, since it may be long."""
-    arms, left = [node.expression], node.this
-    while _is_union_all(node) and _is_union_all(left) and left.args.keys() & _MODIFIERS <= _blank(left):
-        arms.append(left.expression)
-        left = left.this
-    return [left, *reversed(arms)]
-
-
-def _given(node: exp.Expr) -> set[str]:
-    return {key for key, part in node.args.items() if part is not None}
-
-
-def _blank(node: exp.Expr) -> set[str]:
-    return {key for key, part in node.args.items() if not part}
-
-
-def _is_union_all(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Union) and not node.args.get("distinct") and not _unknown_part(node)
-
-
-def _is_query(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Select | exp.SetOperation | exp.Subquery)
-
-
-def _outside_subqueries(node: exp.Expr) -> Iterator[exp.Expr]:
-    return node.dfs(prune=_is_query)
-
-
-def _is_aggregate(node: exp.Expr) -> bool:
-    return node.meta.get(CALLED) in functions.AGGREGATES and not isinstance(node, exp.Window)
-
-
-def _total(group: exp.Expr | None, own: Sequence[exp.Expr]) -> str | None:
-    """What it is called, if the grouping may give a row that stands for all the others."""
-    if not group or group.args.get("all"):
-        return None if group and _has_group(group) else "an aggregate with no GROUP BY"
-    has_sets = group.find(exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple)
-    return (
-        "ROLLUP, CUBE or GROUPING SETS"
-        if has_sets or _blank(group) | {"expressions"} != {*group.args}
-        else None
-    )
-
-
-def _has_group(group: exp.Expr) -> bool:
-    """DuckDB's GROUP BY ALL groups by whatever is selected of the columns outside aggregates."""
-    items = [[*_outside_subqueries(each)] for each in group.parent.expressions] if group.parent else []
-    plain = (
-        nodes for nodes in items if not any(_is_aggregate(n) or isinstance(n, exp.Window) for n in nodes)
-    )
-    return any(isinstance(node, exp.Column) for nodes in plain for node in nodes)
-
-
-def _conjuncts(node: exp.Expr) -> Iterator[exp.Expr]:
-    nodes = node.dfs(prune=lambda each: not isinstance(each, exp.And | exp.Paren))
-    return (each for each in nodes if not isinstance(each, exp.And | exp.Paren))
-
-
-def _must_hold(test: exp.Expr) -> bool:
-    while isinstance(test.parent, exp.And | exp.Paren):
-        test = test.parent
-    return isinstance(test.parent, exp.Where | exp.Having | exp.Join) and not isinstance(
-        test.parent.parent, exp.Filter
-    )
-
-
 def _equalities(condition: exp.Expr, names: Names) -> Facts:
-    pairs = [
-        [*map(names.value, (n.this, n.expression))] for n in _conjuncts(condition) if isinstance(n, exp.EQ)
-    ]
+    pairs = ((names.value(each.this), names.value(each.expression)) for each in syntax.equalities(condition))
     return tuple(Equal(left, right) for left, right in pairs if left and right)
 
 
 def _fields(item: exp.Expr, names: Names) -> list[Field]:
-    if not _is_star(item):
+    if not syntax.is_star(item):
         value = names.value(item.this if isinstance(item, exp.Alias) else item)
         is_named = isinstance(item, exp.Alias | exp.Column)
         return [Field(item.alias_or_name.casefold() if is_named else "", value)]
     table, star = item.text("table").casefold(), item.this or item
-    if any(star.args.values()):  # EXCLUDE, REPLACE or RENAME
+    if syntax.parts_of(star):  # EXCLUDE, REPLACE or RENAME
         return []
     chosen = (f for f in names.rows.fields if (f.table == table if table else not f.is_hidden))
     return [
@@ -355,35 +237,12 @@ def _fields(item: exp.Expr, names: Names) -> list[Field]:
     ]
 
 
-def _is_star(item: exp.Expr) -> bool:
-    return isinstance(item, exp.Star) or (isinstance(item, exp.Column) and isinstance(item.this, exp.Star))
-
-
 def _is_unlisted(item: exp.Expr, rows: Rows) -> bool:
     """Whether the item may give columns that `_fields` does not, or give them in another order or name."""
-    if not _is_star(item):
-        gives_several = item.find(exp.Columns, exp.Explode, exp.Unnest) or isinstance(item, exp.Dot)
-        return bool(gives_several)
-    table = item.text("table").casefold()
-    is_known = not table or any(each.table == table for each in rows.fields)
-    return bool(
-        rows.unlisted
-        or not is_known
-        or any((item.this or item).args.values())
-        or (not table and any(f.is_hidden for f in rows.fields))
-    )
-
-
-def _partitions(node: exp.Select, own: Sequence[exp.Expr]) -> list[list[exp.Expr]]:
-    named = {each.name.casefold(): each for each in node.args.get("windows") or ()}
-    found = []
-    for window in (each for each in own if isinstance(each, exp.Window)):
-        base = named.get(window.alias.casefold(), window)
-        found.append(window.args.get("partition_by") or base.args.get("partition_by") or [])
-    if on := node.args.get("distinct") and node.args["distinct"].args.get("on"):
-        # There a bare name means an item of the select list first, and a number its place.
-        aliases = {each.alias.casefold() for each in node.expressions if isinstance(each, exp.Alias)}
-        listed = on.expressions if isinstance(on, exp.Tuple) else [on]
-        named_once = [each for each in listed if each.text("table") or each.name.casefold() not in aliases]
-        found = [[] if found else named_once]  # a window may reorder the rows of any other group
-    return [each for place, each in enumerate(found) if each not in found[:place]]
+    if not syntax.is_star(item):
+        return bool(item.find(exp.Columns, exp.Explode, exp.Unnest)) or isinstance(item, exp.Dot)
+    if rows.unlisted or syntax.parts_of(item.this or item):
+        return True
+    if table := item.text("table").casefold():
+        return all(each.table != table for each in rows.fields)
+    return any(each.is_hidden for each in rows.fields)  # engines differ on where USING puts its columns

@@ -11,6 +11,7 @@ from weaver.tracing.narrowing import Narrowing
 from weaver.tracing.rules import Rules
 from weaver.tracing.spelling import Spelling
 from weaver.tracing.survey import Query, Read
+from weaver.tracing.syntax import UNCOVERED
 from weaver.tracing.trails import Trail, Trails
 from weaver.tracing.writing import Feed, Writer, cells
 
@@ -123,7 +124,7 @@ class _Plan:
                 c.obstacle for c, trail in self._trails[read] if not any(t.rows for t in trail.keys.values())
             ]
             if not self._trails[read]:
-                stuck = [self._obstacles.get(read, "a construct that no rule covers")]
+                stuck = [self._obstacles.get(read, UNCOVERED)]
             for each in filter(None, stuck):
                 return f"it is read through {each}"
         return _NO_WAY

@@ -102,6 +102,10 @@ select shop, count(*) as n from farm.sale group by shop with rollup
 -- scope: none; sale: whole ROLLUP
 
 -- key: shop int
+select shop, count(*) as n from farm.sale where sale > 5 group by all shop
+-- scope: none; sale: whole GROUP BY ALL
+
+-- key: shop int
 select shop, day from (select *, row_number() over (partition by shop order by at desc) as place from farm.sale) as r where place = 1
 -- scope: shop; sale: direct; filtered: sale
 
