@@ -66,7 +66,7 @@ def prune(estate, days=30):
 
 def test_a_plain_query_follows_updates_moves_and_deletes(estate):
     first = start(estate)
-    assert (first.refresh, first.refresh_reason) == ("whole", "It is new, or has been reset.")
+    assert (first.refresh, first.refresh_reason) == ("whole", "This is its first load.")
     assert first.following == [
         "A change in Grain.Sack is traced to Family, through Grain.Crop.",
         "A change in Grain.Crop is traced to Family.",
@@ -413,7 +413,7 @@ def test_every_command_says_how_the_inputs_are_followed(estate):
     assert f"-- {sentence}" in estate.cli("sql", "Grain.Total", "--dialect", "fabric").stdout
     for command in (["build", "--dry-run"], ["build"]):
         assert sentence in estate.cli(*command).stdout
-    assert "It is new, or has been reset." in estate.cli("load").stdout
+    assert "This is its first load." in estate.cli("load").stdout
     assert "(unchanged)" in estate.cli("load").stdout
     assert "(whole: read 2" in estate.cli("load", "--whole").stdout
 

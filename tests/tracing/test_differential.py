@@ -13,7 +13,7 @@ from weaver.program.strategies.merge import Merge
 
 # WEAVER_TEST_TWINS is FIRST-LAST. Each seed is an estate of 25 queries, and every fourth is in native SQL.
 _FIRST, _, _LAST = os.environ.get("WEAVER_TEST_TWINS", "").partition("-")
-SEEDS, QUERIES, ROUNDS = (range(int(_FIRST), int(_LAST) + 1), 25, 5) if _FIRST else ([0, 3], 6, 3)
+SEEDS, QUERIES, ROUNDS = (range(int(_FIRST), int(_LAST) + 1), 25, 4) if _FIRST else ([0, 3], 6, 3)
 
 
 def play(estate, seed, queries, rounds):

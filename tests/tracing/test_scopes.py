@@ -58,6 +58,22 @@ select p.shop, last.day /* if any */ from farm.shop p left join last on last.sho
         ("tsql", "select id, next value for dbo.ids as n from farm.line", "may vary"),
         ("tsql", "select id from farm.line tablesample (10 percent)", "tablesample"),
         ("tsql", "exec dbo.prepare; select id from farm.line", "EXEC|only the engine"),
+        ("tsql", "select id into #rates from rates; select id from #rates", "reads rates"),
+        (
+            "tsql",
+            "with rates as (select 1 as id) select id into #a from rates; select id from rates",
+            "reads rates",
+        ),
+        ("postgres", "with rates as (select * from rates) select id from rates", "reads rates"),
+        ("postgres", 'with "Rates" as (select 1 as id) select id from Rates', "reads Rates"),
+        ("postgres", "select id from (with r as (select 1 as id) select id from r) as a, r", "reads r"),
+        ("postgres", "create temp table rates as select * from rates; select id from rates", "reads rates"),
+        ("postgres", "select id from farm.sale where at > 'today 06:00'", "reads today"),
+        (
+            "postgres",
+            "select id from farm.sale where at > timestamp 'yesterday 18:00 CET'",
+            "reads yesterday",
+        ),
         ("tsql", "select id from line", "reads line"),
         ("tsql", "select id from far.away.farm.line", "reads line"),
         ("tsql", "select id from ##shared", "reads .*shared"),
@@ -84,10 +100,9 @@ def test_a_body_that_can_vary_by_itself_is_found_out(language, query, cause):
             "setup",
         ),
         ("duckdb", "create temp table few as from farm.line; select id from few", "setup"),
-        ("duckdb", "with a as (from farm.line) from (with a as (from farm.sale) from a), a", "same name"),
         ("tsql", "select 1 as id" + " union all select id from farm.line" * 301, "more than 300"),
     ],
-    ids=range(4),
+    ids=range(3),
 )
 def test_some_bodies_can_only_be_unchanged_or_whole(language, query, cause):
     with pytest.raises(Untraceable, match=cause):

@@ -134,7 +134,9 @@ class Refreshing:
             (f"{v.RELOAD} <> 0", "It was reloaded."),
             (f"{v.WHOLE} <> 0", "A whole load was asked for."),
             (f"{unrecorded} and {v.HAS_REJECTS} = 1", "Its last load rejected rows."),
-            (f"{v.LOADED} = 0 or {v.IS_RESET} = 1", "It is new, or has been reset."),
+            (f"{v.IS_RESET} = 1", "Its definition has changed, or that of something that it reads."),
+            (f"{v.LOADED} = 0 and {v.STORED} is null", "This is its first load."),
+            (f"{v.LOADED} = 0", "Its bookmark was reset."),
             (is_empty, "It has been emptied."),
             (unrecorded, "It has no record of how far it has read its inputs."),
         )

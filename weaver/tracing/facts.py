@@ -99,7 +99,7 @@ class Change(NamedTuple):
 
 
 class Field(NamedTuple):
-    name: str  # in lower case
+    name: str  # empty where the engine makes one up
     value: Value | None
     table: str = ""
     is_hidden: bool = False  # by USING, from a name with no table
@@ -111,7 +111,7 @@ class Rows(NamedTuple):
     fields: tuple[Field, ...] = ()
     facts: Facts = ()  # they describe every row
     changes: tuple[Change, ...] = ()
-    unlisted: frozenset[str] = frozenset()  # the tables that may have more columns, or another order
+    unlisted: frozenset[str] = frozenset()  # in lower case, the tables with more columns or another order
 
     def given(self, *facts: Equal | Either) -> "Rows":
         return self._replace(facts=(*self.facts, *facts), changes=changes_given(self.changes, *facts))

@@ -1,8 +1,16 @@
-"""The functions whose result depends on their arguments alone, in T-SQL, DuckDB or PostgreSQL.
+"""Whether a body's result can vary while its inputs do not.
 
-Any other might read the clock, chance or a table, so a body that calls one is always loaded whole.
+The functions that are listed here depend on their arguments alone, in T-SQL, DuckDB or PostgreSQL. Any other
+might read the clock, chance or a table.
 """
 
+import re
+
+from sqlglot import exp
+
+from weaver.sql.splitter import split
+from weaver.sql.statements import walk
+from weaver.sql.tokens import Tokens, tokenize
 from weaver.sql.words import words
 
 GIVE_TEXT = words("""
@@ -45,11 +53,42 @@ _GIVE_ROWS = words("""
     range regexp_matches regexp_split_to_table string_split unnest
 """)
 _TAKE_QUERIES = words("all any exists some")
-REPEATABLE = SCALARS | AGGREGATES | _WINDOWS | _GIVE_ROWS | _TAKE_QUERIES
+_REPEATABLE = SCALARS | AGGREGATES | _WINDOWS | _GIVE_ROWS | _TAKE_QUERIES
 
 # These vary too, and need no brackets.
-VARYING_WORDS = words("""
+_VARYING_WORDS = words("""
     current_catalog current_date current_role current_schema current_time current_timestamp current_user
     localtime localtimestamp session_user system_user tablesample user
 """)
-VARYING_TEXTS = words("now today tomorrow yesterday")  # as in PostgreSQL's 'today'::date
+_FLAGS = words("@fault_tolerant @ignore_stability_threshold @reload @return_refusal")
+_MOMENTS = words("now today tomorrow yesterday")  # as in PostgreSQL's 'today'::date
+_BESIDE_MOMENTS = words("am pm utc z t infinity")
+_BEFORE_TIMES = words("date timestamp timestamptz time zone")
+
+
+def variation(text: str, language: str, trees: list[exp.Expr], called: list[str]) -> str | None:
+    """The rest of a sentence about the body, if its result may vary."""
+    for name in (name for name in called if name not in _REPEATABLE):
+        return f"calls {name.lstrip('.')}, whose result may vary"
+    tokens = tokenize(text, language)
+    for index, token in enumerate(tokens):
+        written = token.text.lower()
+        is_given = token.kind == "variable" and (written in _FLAGS or written.startswith("@@"))
+        is_time = token.kind == "string" and language != "tsql" and _is_moment(tokens, index)
+        if tokens.keyword(index) in _VARYING_WORDS or (is_given and written != "@@rowcount") or is_time:
+            return f"reads {written[:40]}, which may vary"
+    if any(tree.find(exp.TableSample) for tree in trees):
+        return "takes a sample, which may vary"
+    if any(each.kind == "exec" for each in walk(split(text, language))):
+        return "runs EXEC, which may read anything"
+    return None
+
+
+def _is_moment(tokens: Tokens, index: int) -> bool:
+    said = set(re.findall("[a-z]+", tokens[index].text.lower()))
+    is_typed = (
+        tokens.word(index + 1) == ":"
+        or tokens.word(index - 1) in _BEFORE_TIMES
+        or tokens.word(index - 2) == "cast"
+    )
+    return bool(said & _MOMENTS) and (is_typed or said <= _MOMENTS | _BESIDE_MOMENTS)

@@ -29,7 +29,7 @@ def _names(*nodes: exp.Expr) -> set[str]:
 
 
 def _matched(node: exp.Expr) -> list[exp.Expr]:
-    if isinstance(node, exp.EQ) and _names(node.this) and _names(node.expression):
+    if isinstance(node, exp.EQ | exp.NullSafeEQ) and _names(node.this) and _names(node.expression):
         return [node.this, node.expression]
     if isinstance(node, exp.In) and (rows := node.args.get("query")):
         return [node.this, *(item for arm in _arms(rows) for item in arm.expressions)]

@@ -48,12 +48,12 @@ def _noting(parser: type) -> type:
     return type(f"Noting{parser.__name__}", (parser,), methods)
 
 
-def parse(text: str, language: str) -> tuple[list[exp.Expr], list[str]] | None:
-    """The trees of a body and the names that it calls, or None if any statement cannot be parsed.
+def parse(text: str, language: str) -> tuple[list[list[exp.Expr]], list[str]] | None:
+    """The trees of each statement and the names that it calls, or None if any statement cannot be parsed.
 
     Spans count from the start of each statement. A name after a dot keeps that dot.
     """
-    trees: list[exp.Expr] = []
+    trees: list[list[exp.Expr]] = []
     called: list[str] = []
     is_tsql = language == "tsql"
     for piece in (
@@ -62,7 +62,7 @@ def parse(text: str, language: str) -> tuple[list[exp.Expr], list[str]] | None:
         found = _tsql(piece, called) if is_tsql else _native(piece, language, called)
         if found is None:
             return None
-        trees += found
+        trees.append(found)
     return trees, called
 
 

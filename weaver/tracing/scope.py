@@ -15,8 +15,6 @@ from weaver.tracing.syntax import UNCOVERED
 from weaver.tracing.trails import Trail, Trails
 from weaver.tracing.writing import Feed, Writer, cells
 
-_NO_WAY = "no equality leads from it to the key"
-
 
 class Scope(NamedTuple):
     columns: tuple[Column, ...]  # some of the key's. With none, no input is traced
@@ -85,7 +83,7 @@ class _Plan:
         *,
         through_nulls: bool,
     ) -> None:
-        found = {c: [f.value for f in rows.fields if f.name == c.name.casefold()] for c in key}
+        found = {c: [f.value for f in rows.fields if f.name.casefold() == c.name.casefold()] for c in key}
         values = {column: each[0] if len(each) == 1 else None for column, each in found.items()}
         trails = Trails(values, pads_text=spelling.language == "tsql", through_nulls=through_nulls)
         self._obstacles, self._reads = obstacles, defaultdict[TableName, list[Read]](list)
@@ -127,7 +125,9 @@ class _Plan:
                 stuck = [self._obstacles.get(read, UNCOVERED)]
             for each in filter(None, stuck):
                 return f"it is read through {each}"
-        return _NO_WAY
+        if any(trail.has_key for trail in self.trails_of(input)):
+            return "no equality leads from it to the key"
+        return "the key cannot be worked out from the inputs' rows"
 
     def filters(self, writer: Writer) -> dict[Read, Callable[[str], str]]:
         """To leave out a row is a change like any other, so a row with no trail into the scope may go."""

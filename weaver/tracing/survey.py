@@ -1,21 +1,19 @@
 """What a body reads, through its CTEs and views. No table's columns are needed for this."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sqlglot import exp
 
 from weaver.sql.splitter import split
-from weaver.sql.statements import walk
-from weaver.sql.tokens import tokenize
 from weaver.sql.tsql.nodes import is_temporary
 from weaver.sql.types import TableName
-from weaver.tracing import functions
+from weaver.tracing.functions import variation
 from weaver.tracing.parsing import CALLED, parse
+from weaver.tracing.syntax import spelled
 
 MOST_READS = 300  # counting each use of a CTE or a view anew
-_FLAGS = ("@fault_tolerant", "@ignore_stability_threshold", "@reload", "@return_refusal")
 
 
 class Unforeseeable(Exception):
@@ -42,12 +40,13 @@ class Script:
     text: str
     database: str
     trees: list[exp.Expr]
-    ctes: Mapping[str, exp.Expr]
-    tables: dict[int, "TableName | Script"] = field(default_factory=dict)  # by the id of each name's node
+    schema: str  # of a bare name
+    # What each name means, by the id of its node: an input, a view or a CTE.
+    tables: dict[int, "TableName | Script | exp.Expr"] = field(default_factory=dict)
     is_recursive: bool = False
 
     def name_of(self, node: exp.Expr) -> TableName:
-        return TableName(node.text("catalog") or self.database, node.text("db") or "dbo", node.name)
+        return TableName(node.text("catalog") or self.database, node.text("db") or self.schema, node.name)
 
 
 @dataclass(eq=False)
@@ -97,20 +96,24 @@ class Survey:
     def _script(self, text: str, database: str, subject: str) -> Script:
         if not (parsed := parse(text, self.language)):
             raise Unforeseeable(f"{subject} has SQL that only the engine can read.")
-        trees, called = parsed
-        if cause := _variation(text, self.language, trees, called):
+        statements, called = parsed
+        trees = [tree for statement in statements for tree in statement]
+        if cause := variation(text, self.language, trees, called):
             raise Unforeseeable(f"{subject} {cause}.")
-        for node in (each for tree in trees for each in tree.find_all(exp.Table)):
-            is_others = is_temporary(node) and (self._is_one_query or node.this.args.get("global_"))
-            if is_others or not (
-                isinstance(node.this, exp.Identifier) or (node.this and CALLED in node.this.meta)
-            ):
-                raise Unforeseeable(f"{subject} reads {node.name}, which the project does not load.")
-        ctes = {cte.alias.casefold(): cte for tree in trees for cte in tree.find_all(exp.CTE)}
-        script, made = Script(text, database, trees, ctes), _made_within(trees)
-        for node in sorted(_named_tables(trees), key=lambda node: node.this.meta.get("start", 0)):
-            if node.db or not (node.name.casefold() in ctes or node.name.casefold() in made):
-                script.tables[id(node)] = self._look_up(script.name_of(node))
+        script, made = Script(text, database, trees, "dbo" if self.language == "tsql" else ""), set[str]()
+        for statement in statements:
+            for node in _named_tables(statement):
+                if is_temporary(node) and not (self._is_one_query or node.this.args.get("global_")):
+                    continue
+                if is_temporary(node) or not isinstance(node.this, exp.Identifier):
+                    raise Unforeseeable(f"{subject} reads {node.name}, which the project does not load.")
+                if cte := _cte_named(node, statement, self.language):
+                    script.tables[id(node)] = cte
+                elif node.db or not (spelled(node.this, self.language) in made or _is_alias(node, statement)):
+                    script.tables[id(node)] = self._look_up(script.name_of(node))
+            made |= {
+                spelled(each.this, self.language) for tree in statement if (each := _temporary_made(tree))
+            }
         return script
 
     def _look_up(self, name: TableName) -> TableName | Script:
@@ -134,57 +137,76 @@ class Survey:
         """The body with each use of a CTE or a view spelled out. Raises `Untraceable`."""
         if not self._is_one_query:
             raise Untraceable("the body has setup statements")
-        for script in self.scripts:
-            if len(script.ctes) < len([*script.trees[-1].find_all(exp.CTE)]):
-                raise Untraceable("two CTEs of one query have the same name")
         self._reads = 0
         return self._expanded(Query(self.body, self.body.trees[-1]), [])
 
     def _expanded(self, query: Query, around: list[Query]) -> Query:
         script, around = query.script, [*around, query]
         for node in query.tree.dfs(prune=lambda node: isinstance(node, exp.With)):
-            if not isinstance(node, exp.Table) or not isinstance(node.this, exp.Identifier):
+            if (found := script.tables.get(id(node))) is None:
                 continue
             self._reads += 1
             if self._reads > MOST_READS:
                 raise Untraceable(f"the query names more than {MOST_READS} tables, CTEs and views")
-            found, cte = script.tables.get(id(node)), script.ctes.get(node.name.casefold())
             if isinstance(found, TableName):
                 query.reads[id(node)] = Read(found)
-            elif found:
+            elif isinstance(found, Script):
                 query.reads[id(node)] = self._expanded(Query(found, found.trees[-1]), around)
-            elif again := [each for each in around if cte and each.cte is cte]:
+            elif again := [each for each in around if each.cte is found]:
                 script.is_recursive = again[0].is_recursive = True
-            elif cte:
-                query.reads[id(node)] = self._expanded(Query(script, cte.this, cte), around)
+            else:
+                query.reads[id(node)] = self._expanded(Query(script, found.this, found), around)
         return query
 
 
-def _named_tables(trees: list[exp.Expr]) -> Iterator[exp.Table]:
-    tables = (node for tree in trees for node in tree.find_all(exp.Table))
-    return (each for each in tables if isinstance(each.this, exp.Identifier) and not is_temporary(each))
+def _named_tables(trees: list[exp.Expr]) -> list[exp.Table]:
+    """Those that one statement reads or changes, in written order. A function that gives rows is none."""
+    made = [_temporary_made(each) for each in trees]
+    tables = [
+        node
+        for tree in trees
+        for node in tree.find_all(exp.Table)
+        if not (node.this and CALLED in node.this.meta) and not node.find_ancestor(exp.Lock, exp.Drop)
+        if not any(node is each for each in made)
+    ]
+    return sorted(tables, key=lambda node: node.this.meta.get("start", 0) if node.this else 0)
 
 
-def _made_within(trees: list[exp.Expr]) -> set[str]:
-    """The bare names that setup statements give to their own tables, or that an UPDATE uses for one."""
-    made = [each.find(exp.Table) for tree in trees for each in tree.find_all(exp.Create, exp.Into)]
-    aliases = [each.alias for tree in trees for each in tree.find_all(exp.Table) if is_temporary(each)]
-    return {name.casefold() for name in (*aliases, *(each.name for each in made if each and not each.db))}
+def _temporary_made(tree: exp.Expr) -> exp.Table | None:
+    """In DuckDB and PostgreSQL, a temporary table has a bare name like any other."""
+    into = tree.args.get("into")
+    if into and into.args.get("temporary"):
+        return into.find(exp.Table)  # type: ignore[no-any-return]
+    return (
+        tree.this.find(exp.Table)
+        if isinstance(tree, exp.Create) and tree.find(exp.TemporaryProperty)
+        else None
+    )
 
 
-def _variation(text: str, language: str, trees: list[exp.Expr], called: list[str]) -> str | None:
-    for name in (name for name in called if name not in functions.REPEATABLE):
-        return f"calls {name.lstrip('.')}, whose result may vary"
-    tokens = tokenize(text, language)
-    for index, token in enumerate(tokens):
-        written = token.text.lower()
-        is_setting = token.kind == "variable" and written.startswith("@@") and written != "@@rowcount"
-        is_flag = token.kind == "variable" and written in _FLAGS
-        is_time = token.kind == "string" and language != "tsql" and written.strip() in functions.VARYING_TEXTS
-        if tokens.keyword(index) in functions.VARYING_WORDS or is_setting or is_flag or is_time:
-            return f"reads {written}, which may vary"
-    if any(tree.find(exp.TableSample) for tree in trees):
-        return "takes a sample, which may vary"
-    if any(each.kind == "exec" for each in walk(split(text, language))):
-        return "runs EXEC, which may read anything"
+def _is_alias(node: exp.Table, trees: list[exp.Expr]) -> bool:
+    """Whether it is the target of a T-SQL UPDATE or DELETE, and stands for a temporary table in its FROM."""
+    tables = (each for tree in trees for each in tree.find_all(exp.Table) if is_temporary(each))
+    return not node.parent and any(each.alias == node.name for each in tables)
+
+
+def _cte_named(node: exp.Table, trees: list[exp.Expr], language: str) -> exp.Expr | None:
+    """The nearest CTE of this name that can be seen from here."""
+    clauses, within, place = [], None, node.parent
+    while place:
+        within = place if isinstance(place, exp.CTE) else within
+        if clause := place if isinstance(place, exp.With) and not place.parent else place.args.get("with_"):
+            clauses.append((clause, within if within and within.parent is clause else None))
+        place = place.parent
+    if not clauses:  # the T-SQL parser keeps the WITH of an INSERT or UPDATE as a tree of its own
+        clauses = [(each, None) for each in trees if isinstance(each, exp.With)]
+    name = spelled(node.this, language)
+    for clause, own in clauses if not node.db else ():
+        visible = clause.expressions
+        if own and not clause.args.get("recursive"):
+            visible = visible[: (own.index or 0) + (language == "tsql")]
+        for cte in visible:
+            other = spelled(cte.args["alias"].this, language)
+            if other == name or (language == "tsql" and other.casefold() == name.casefold()):
+                return cte  # type: ignore[no-any-return]
     return None

@@ -102,26 +102,73 @@ def grand_total(select: exp.Expr) -> str | None:
     return "an aggregate with no GROUP BY"
 
 
-def partitions(select: exp.Expr) -> list[Sequence[exp.Expr]]:
-    """For each window, and for DISTINCT ON, the expressions that divide the rows."""
+def spelled(name: exp.Expr, language: str) -> str:
+    """An identifier as the engine takes it. A T-SQL server may or may not ignore its case."""
+    is_folded = language == "duckdb" or (language == "postgres" and not name.args.get("quoted"))
+    return name.name.lower() if is_folded else name.name
+
+
+def output_name(item: exp.Expr, language: str) -> str:
+    """Of an item in a select list. Empty where the engine makes one up."""
+    while isinstance(item, exp.Paren) or (isinstance(item, exp.Cast) and language == "postgres"):
+        item = item.this
+    name = (
+        item.args["alias"]
+        if isinstance(item, exp.Alias)
+        else item.this
+        if isinstance(item, exp.Column)
+        else None
+    )
+    return spelled(name, language) if isinstance(name, exp.Identifier) else ""
+
+
+def partitions(select: exp.Expr, language: str) -> list[tuple[Sequence[exp.Expr], str]]:
+    """The expressions that divide the rows for each window, and what to call it if none is understood."""
     named = {each.name.casefold(): each for each in select.args.get("windows") or ()}
-    found: list[Sequence[exp.Expr]] = []
+    found: list[tuple[Sequence[exp.Expr], str]] = []
     for window in (n for n in outside_subqueries(*after_grouping(select)) if isinstance(n, exp.Window)):
         base = named.get(window.alias.casefold(), window)
-        found.append(window.args.get("partition_by") or base.args.get("partition_by") or [])
+        parts = window.args.get("partition_by") or base.args.get("partition_by") or []
+        found.append(
+            (parts, "a window whose partition is computed" if parts else "a window with no PARTITION BY")
+        )
     if on := select.args.get("distinct") and select.args["distinct"].args.get("on"):
-        # There a bare name means an item of the select list before it means a column.
-        aliases = {each.alias.casefold() for each in select.expressions if isinstance(each, exp.Alias)}
-        listed = on.expressions if isinstance(on, exp.Tuple) else [on]
-        certain = [each for each in listed if each.text("table") or each.name.casefold() not in aliases]
-        found = [[] if found else certain]  # a window may reorder the rows of any other group
+        meant = [
+            _item_meant(each, select, language)
+            for each in (on.expressions if isinstance(on, exp.Tuple) else [on])
+        ]
+        # A window may reorder the rows of any other group.
+        found = [([] if found else [*filter(None, meant)], "DISTINCT ON")]
     return [each for place, each in enumerate(found) if each not in found[:place]]
 
 
+def _item_meant(node: exp.Expr, select: exp.Expr, language: str) -> exp.Expr | None:
+    """In DISTINCT ON, a number or a bare name means an item of the select list, if there is one."""
+    items, node = select.expressions, node.unnest()
+    if node.is_int:
+        place = int(node.name)
+        return items[place - 1] if 0 < place <= len(items) and not any(map(is_star, items[:place])) else None
+    if not isinstance(node, exp.Column) or node.table:
+        return node
+    named = [each for each in items if output_name(each, language) == spelled(node.this, language)]
+    is_certain = all(output_name(i, language) or (is_star(i) and not parts_of(i.this or i)) for i in items)
+    return named[0] if len(named) == 1 else node if is_certain and not named else None
+
+
 def equalities(condition: exp.Expr) -> Iterator[exp.Expr]:
-    """Those that are ANDed into it."""
+    """Those that are ANDed into it, IS NOT DISTINCT FROM included."""
     nodes = condition.dfs(prune=lambda each: not isinstance(each, exp.And | exp.Paren))
-    return (each for each in nodes if isinstance(each, exp.EQ))
+    return (each for each in nodes if isinstance(each, exp.EQ | exp.NullSafeEQ))
+
+
+def membership(subquery: exp.Expr) -> tuple[exp.Expr, list[exp.Expr]] | None:
+    """The IN or `= ANY` that looks in a subquery, with the values that it looks for."""
+    test = subquery.parent
+    if isinstance(test, exp.Any) and isinstance(test.parent, exp.EQ) and test.arg_key == "expression":
+        test = test.parent
+    elif not (isinstance(test, exp.In) and subquery.arg_key == "query"):
+        return None
+    return test, test.this.expressions if isinstance(test.this, exp.Tuple) else [test.this]
 
 
 def must_hold(test: exp.Expr) -> bool:

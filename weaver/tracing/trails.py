@@ -61,6 +61,7 @@ class Trail(NamedTuple):
     links: list[Link]
     routes: dict[Row, set[Row]]  # each row that can be looked up, in order, with all those on the way to it
     keys: dict[str, Term]  # those of the table's key columns that can be computed
+    has_key: bool  # whether any could be, given every input's row
 
     def lookups(self, columns: Collection[str]) -> list[tuple[Row, list[Link]]]:
         """The joins that these key columns need, each with its conditions."""
@@ -132,13 +133,14 @@ class Trails:
                     fact.left.kind is not None and fact.left.kind == fact.right.kind
                 )
                 links.append(Link(left, right, fact.or_both_null, is_alike))
-        routes, keys = _routes(start, links), {}
+        routes, keys, has_key = _routes(start, links), {}, False
         for column, value in self._key.items():
             term = self._term(value, chosen)
             # Equal values of some types are different keys, so only the very value will do.
             is_exact = kind_of(column.type) is None
             if not term or (is_exact and not self._term(value, chosen, is_nested=True)):
                 continue
+            has_key |= bool(term.rows)
             known = [
                 each for each in ([term] if is_exact else _equals(term, links)) if each.rows <= routes.keys()
             ]
@@ -146,7 +148,7 @@ class Trails:
                 keys[column.name] = min(
                     known, key=lambda each: len({w for r in each.rows for w in routes[r]})
                 )
-        return Trail(start, links, routes, keys)
+        return Trail(start, links, routes, keys, has_key)
 
 
 def _open(value: Value | None, chosen: _Chosen) -> Iterator[Choice]:

@@ -1,5 +1,6 @@
 """Expressions as values: what each name in them means, and whether they can be computed again elsewhere."""
 
+import re
 from dataclasses import dataclass, replace
 
 from sqlglot import exp
@@ -10,6 +11,7 @@ from weaver.sql.tsql.nodes import Cast
 from weaver.tracing import functions
 from weaver.tracing.facts import INTEGER, NULL, TEXT, Part, Rows, Value, kind_of
 from weaver.tracing.parsing import CALLED, SPAN
+from weaver.tracing.syntax import spelled
 
 _MOST_PARTS = 300
 _NOT_OF_ONE_ROW = (exp.Query, exp.Window, exp.AggFunc, exp.Star, exp.Columns, exp.PositionalColumn)
@@ -24,29 +26,54 @@ class Names:
     language: str
     rows: Rows = Rows()  # noqa: RUF009
     outer: "Names | None" = None
-    aliases: frozenset[str] = frozenset()  # of the select list, where a name may mean one of them
+    items: tuple[exp.Expr, ...] = ()  # those of the select list that have an alias, where a name may mean one
+    prefers_items: bool = False  # whether it may do so even where a column has that name
     groups: tuple[Value | None, ...] | None = None  # the expressions of GROUP BY, once it has applied
 
-    def within(self, rows: Rows, aliases: frozenset[str] = frozenset()) -> "Names":
-        return Names(self.text, self.language, rows, self, aliases)
+    def within(self, rows: Rows, items: tuple[exp.Expr, ...] = ()) -> "Names":
+        return Names(self.text, self.language, rows, self, items)
 
     def column(self, node: exp.Expr) -> Value | None:
-        table, name, fields = node.text("table").casefold(), node.name.casefold(), self.rows.fields
-        found = [f for f in fields if f.name == name and (f.table == table if table else not f.is_hidden)]
+        """None wherever it is not certain which column the engine takes the name for."""
+        name, qualifier = spelled(node.this, self.language), node.args.get("table")
+        table, fields = spelled(qualifier, self.language) if qualifier else "", self.rows.fields
+        near = (
+            [f for f in fields if f.table.casefold() == table.casefold()]
+            if table
+            else [f for f in fields if not f.is_hidden]
+        )
+        found = [each for each in near if each.name.casefold() == name.casefold()]
+        items = [each for each in self.items if not table and each.alias.casefold() == name.casefold()]
         if table:
-            is_here = table in self.rows.unlisted or any(each.table == table for each in fields)
+            may_be_here = bool(near) or table.casefold() in self.rows.unlisted
         else:
-            is_here = bool(found or self.rows.unlisted or name in self.aliases)
-        if not is_here:
+            may_be_here = bool(self.rows.unlisted) or not all(each.name for each in near)
+        if not (found or items or may_be_here):
             return self.outer.column(node) if self.outer else None
-        # With a schema, the name may mean an outer table that has this one's name.
+        is_outside_too = bool(self.outer and self.outer._has(table or name))
+        if not found:
+            is_certain = len(items) == 1 and not (may_be_here or is_outside_too)
+            others = tuple(each for each in self.items if each not in items)
+            return replace(self, items=others, prefers_items=False).value(items[0]) if is_certain else None
+        # A schema, or another case, may lead past this table to an outer one.
+        is_exact = self.language == "duckdb" or (found[0].name == name and table in ("", found[0].table))
         if (
-            len(found) != 1
-            or (node.text("db") and self.outer and self.outer.has_columns)
+            len(found) > 1
+            or (is_outside_too and (node.text("db") or not is_exact))
             or not (value := found[0].value)
         ):
             return None
+        if self.prefers_items and any(self._is_other(each, value) for each in items):
+            return None
         return value if self.groups is None else value.loosely()
+
+    def _has(self, name: str) -> bool:
+        """Whether it might be that of a column or a table, here or further out."""
+        known = {each.casefold() for field in self.rows.fields for each in (field.name, field.table)}
+        return name.casefold() in known or bool(self.rows.unlisted or (self.outer and self.outer._has(name)))
+
+    def _is_other(self, item: exp.Expr, value: Value) -> bool:
+        return replace(self, items=(), groups=None).value(item) != value
 
     @property
     def has_columns(self) -> bool:
@@ -54,8 +81,10 @@ class Names:
 
     def value(self, node: exp.Expr) -> Value | None:
         """None unless it is a function of the columns of one row."""
+        node = node.unalias()
         node = node.unnest() if isinstance(node, exp.Paren) else node
-        if self.groups and (whole := replace(self, groups=None).value(node)) and whole in self.groups:
+        whole = replace(self, groups=None).value(node) if self.groups else None
+        if whole and any(each and _normal(each) == _normal(whole) for each in self.groups or ()):
             return whole.loosely()
         if _is_name(node):
             return self.column(node)
@@ -74,7 +103,11 @@ class Names:
         parts.append(self._written(position, span[1]))
         # Expressions that differ only in columns of the same types have one type.
         types = [value and value.type for _, value in sorted(columns.items())]
-        likeness = str([types, [p for p in parts if isinstance(p, str)]]) if types and all(types) else None
+        likeness = (
+            str([types, [_normal_text(p) for p in parts if isinstance(p, str)]])
+            if types and all(types)
+            else None
+        )
         kind = self._kind(node) or likeness
         return Value(tuple(filter(None, parts)), kind) if len(parts) <= _MOST_PARTS else None
 
@@ -145,3 +178,12 @@ def _inner_span(node: exp.Expr) -> tuple[int, int] | None:
         if isinstance(node, exp.Literal) and "start" in node.meta
         else None
     )
+
+
+def _normal(value: Value) -> list[Part]:
+    return [_normal_text(each) if isinstance(each, str) else each for each in value.parts]
+
+
+def _normal_text(text: str) -> str:
+    """Without the layout and the case that make no difference, outside quotes."""
+    return re.sub(r"""('[^']*'|"[^"]*")|[^'"]+""", lambda m: m[1] or "".join(m[0].lower().split()), text)

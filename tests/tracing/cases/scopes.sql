@@ -74,7 +74,7 @@ select upper(code) as code, count(*) as n from farm.sale group by upper(code)
 
 -- key: code varchar(max)
 select code + '!' as code, count(*) as n from farm.sale group by code
--- scope: none; sale: whole no equality
+-- scope: none; sale: whole cannot be worked out
 
 -- key: code varchar(max)
 -- language: duckdb
@@ -83,7 +83,7 @@ select code || '!' as code, count(*) as n from farm.sale group by all
 
 -- key: hash varbinary(max)
 select hash, count(*) as n from farm.crop group by hash
--- scope: none; crop: whole no equality
+-- scope: none; crop: whole cannot be worked out
 
 -- key: hash varbinary(max)
 select hash, family from farm.crop
@@ -178,7 +178,7 @@ select concat('S', shop) as id from farm.shop union all select concat('T', town)
 
 -- key: id int
 select shop as id from farm.shop union all select code from farm.sale
--- scope: none; shop: whole no equality; sale: whole no equality
+-- scope: none; shop: whole worked out; sale: whole worked out
 
 -- key: shop int
 select shop from farm.shop except select shop from farm.sale
@@ -213,7 +213,7 @@ select l.id, s.day from farm.line as l asof join farm.sale as s on l.sale >= s.s
 -- key: id int
 -- language: duckdb
 select * replace (id + kilos as id) from farm.line
--- scope: none; line: whole no equality
+-- scope: none; line: whole worked out
 
 -- key: sale int
 select c.sale from farm.shop as a, farm.town as b right join farm.sale as c on c.shop = b.town
@@ -225,4 +225,74 @@ select farm.line.id from farm.line with (nolock)
 
 -- key: 1 int
 select 1 as [1], max(kilos) as most from farm.line group by sale
--- scope: none; line: whole no equality
+-- scope: none; line: whole worked out
+
+-- key: code varchar(max)
+select upper(code)+'-'+code as code, count(*) as n from farm.sale group by UPPER( code ) + '-' + code
+-- scope: code; sale: direct; filtered: sale
+
+-- key: code varchar(max)
+select code + 'a' as code, count(*) as n from farm.sale group by code + 'A', code
+-- scope: none; sale: whole worked out
+
+-- key: family varchar(max)
+select isnull(family, 'none') as family, count(*) as n from ((select crop as c, family from farm.crop) b right join farm.line l on l.crop = b.c) group by isnull(family, 'none')
+-- scope: family; crop: direct; line: crop; filtered:
+
+-- key: id int
+select l.id from farm.line as l join farm.sale as s on s.code is not distinct from l.crop
+-- scope: id; line: direct; sale: line; filtered: line
+
+-- key: crop varchar(max)
+-- language: duckdb
+select lower(crop) as crop, sum(kilos) as kilos from farm.line group by 1 having crop in (select crop from farm.crop)
+-- scope: crop; line: direct; crop: whole subquery; filtered: line
+
+-- key: c varchar(max)
+-- language: duckdb
+select lower(crop) as c, id from farm.line qualify row_number() over (partition by c order by id) = 1
+-- scope: c; line: direct; filtered: line
+
+-- key: id int
+-- language: duckdb
+select * exclude (ratio) from farm.line
+-- scope: id; line: direct; filtered: line
+
+-- key: at date
+-- language: postgres
+select distinct on (at) at::date, sale from farm.sale order by at, sale desc
+-- scope: at; sale: direct; filtered: sale
+
+-- key: code varchar(max)
+-- language: duckdb
+select distinct on ((code)) lower(code) as code, sale from farm.sale order by 1, sale
+-- scope: code; sale: direct; filtered: sale
+
+-- key: shop int
+-- language: postgres
+select distinct on (1) s.shop as shop, day from farm.sale as s order by 1, at desc
+-- scope: shop; sale: direct; filtered: sale
+
+-- key: crop varchar(max)
+-- language: postgres
+select c.crop, (select count(*) from farm.line as l join (select family::text from farm.crop) as q on l.crop = family) as n from farm.crop as c
+-- scope: none; line: whole subquery; crop: whole subquery
+
+-- key: shop int
+-- language: postgres
+select p.shop, (select count(*) from (select sale as "Town" from farm.sale) as q where town = p.shop) as n from farm.shop as p
+-- scope: shop; sale: whole subquery; shop: direct; filtered: shop
+
+-- key: shop int
+select p.shop, (select count(*) from (select sale as Town from farm.sale) as q where town = p.shop) as n from farm.shop as p
+-- scope: shop; sale: whole subquery; shop: direct; filtered: shop
+
+-- key: shop int
+-- language: postgres
+select shop from farm.shop where (shop, town) in (select shop, sale from farm.sale) and town = any (select town from farm.town)
+-- scope: shop; shop: direct; sale: direct; town: shop; filtered: shop sale
+
+-- key: id int
+-- language: postgres
+with a as (select * from farm.line) select a.id from (with a as (select * from farm.sale) select * from a) as s join a on a.sale = s.sale
+-- scope: id; line: direct; sale: line; filtered: line

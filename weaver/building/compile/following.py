@@ -86,7 +86,7 @@ class Followers:
         declared = self._at.get(folded(name))
         if not declared:
             is_near = name.database == self._targets[reader.id.item]
-            shown = f"{name.schema}.{name.name}" if is_near else ".".join(name)
+            shown = ".".join(filter(None, name[1:] if is_near else name))
             raise Unforeseeable(f"It reads {shown}, which the project does not load.")
         id, name = declared.id, self._targets.of(declared.id)
         if id == reader.id:
