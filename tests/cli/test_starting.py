@@ -21,6 +21,7 @@ def test_the_demo_plays_the_journey_twice_and_leaves_a_working_project(run, run_
     bookings = [next(row for row in each[0]["rows"] if row[0] == "Sales.Booking") for each in loads]
     assert [row[1:5] for row in bookings] == [[4, 4, 0, 0], [2, 1, 1, 1], [0, 0, 0, 0]]
     assert bookings[0][5] < bookings[1][5] < bookings[2][5]
+    assert [each[0]["rows"][-1][6] for each in loads] == ["whole", "changes", "unchanged"]
     assert [(row[0], row[3]) for row in loads[1][1]["rows"]] == [(101, 5), (103, 1), (104, 3), (105, 2)]
 
     monkeypatch.chdir("weaver-demo")

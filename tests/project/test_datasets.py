@@ -340,7 +340,7 @@ def test_awkward_names_stay_names(folder, dialect):
         (COLUMNS, MERGE, "merge needs a Natural key"),
         (COLUMNS, "Surrogate key: Key", "needs a Natural key"),
         (WHOLE, "Materialization: view\nSurrogate key: Key", "needs a table"),
-        (WHOLE, "Incremental strategy: snapshot", "'merge' or 'full'"),
+        (WHOLE, "Incremental strategy: snapshot", "'merge', 'full' or 'auto'"),
         (WINDOWED, "Delete scope: all keys", "Handle deletes: true"),
         (WINDOWED, "Combine: ranked", "needs whole Sources"),
         (WINDOWED, "Lookback: 1 day", "belongs in the Source"),

@@ -106,6 +106,7 @@ def test_a_quiet_table_costs_its_target_no_write_and_no_call(estate):
     assert {sql.split()[0] for sql in sent} <= {"select", "use", "discard"}
 
 
+@on("postgres", "sqlserver")
 def test_edits_by_hand_need_whole_and_an_emptied_table_is_filled_again(estate):
     start(estate)
     assert after(estate, "update Grain.Sack set Kilos = 1", names="Grain.Total").refresh == "unchanged"
@@ -129,6 +130,7 @@ def test_edits_by_hand_need_whole_and_an_emptied_table_is_filled_again(estate):
     assert totals(estate) == {"Grass": 56}
 
 
+@on("postgres", "sqlserver")
 def test_a_rejected_row_is_read_again_until_it_is_corrected(estate):
     start(estate)
     assert after(estate, "update Feed.Crop set Family = null where Crop = 'Peas'").rows.is_refusal
@@ -182,7 +184,7 @@ def test_an_identity_is_followed_through_a_join(estate):
     assert totals(estate, "Code") == dict(estate.query(body))
 
 
-@on("duckdb")
+@on("postgres")
 @pytest.mark.parametrize(
     ("header", "body", "quiet", "reason"),
     [
@@ -232,6 +234,7 @@ def test_a_large_change_is_not_fed_and_a_scope_that_deletes_many_is_no_empty_sou
     assert after(estate, "update Feed.Sack set Crop = 'gone'").rows.is_refusal
 
 
+@on("postgres", "sqlserver")
 def test_changing_between_full_and_auto_keeps_the_rows_and_resets_nothing(estate):
     inputs(estate)
     estate.table("Grain.Total", "Primary key: Family", TOTALS)
@@ -268,6 +271,7 @@ def test_a_second_follower_widens_the_feed_and_a_removed_input_takes_its_feed_al
     assert estate.query("select object_id('[_].[Grain.Crop feed]')") == [(None,)]
 
 
+@on("postgres", "sqlserver")
 def test_a_feed_is_pruned_behind_its_followers_or_by_age(estate, monkeypatch):
     monkeypatch.setattr(retention, "RECEIPTS_KEPT", timedelta(0))
     start(estate)

@@ -40,11 +40,16 @@ def _current(catalogue: Database, estate: Estate) -> dict[ObjectId, datetime]:
     return loaded
 
 
+def _kind(estate: Estate, id: ObjectId) -> str:
+    facts = estate.objects[id]
+    return "auto" if facts.following else facts.load or ""
+
+
 def list_bookmarks(scope: Scope) -> list[Bookmark]:
     with scope.installed() as catalogue:
         estate = Estate(catalogue)
         current = _current(catalogue, estate)
-    return [Bookmark(str(id), estate.objects[id].load or "", iso(at)) for id, at in current.items()]
+    return [Bookmark(str(id), _kind(estate, id), iso(at)) for id, at in current.items()]
 
 
 def set_bookmark(scope: Scope, name: str, to: str, *, descendants: bool = False) -> list[Bookmark]:
@@ -84,7 +89,7 @@ def set_bookmark(scope: Scope, name: str, to: str, *, descendants: bool = False)
             )
             catalogue.write(*copy_bookmark(catalogue, workflow, id, receipt))
 
-    return [Bookmark(str(id), estate.objects[id].load or "", iso(moment), iso(before[id])) for id in moved]
+    return [Bookmark(str(id), _kind(estate, id), iso(moment), iso(before[id])) for id in moved]
 
 
 def _utc(text: str) -> datetime:

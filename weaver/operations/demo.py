@@ -49,7 +49,7 @@ def play(folder: Path, session: Observer) -> Iterator[DemoStep]:
     yield demo.load("The first load reads everything")
     yield demo.run_script("Booking 101 grows, 102 is cancelled and 105 is new", "change.sql")
     yield demo.load(
-        "The next load reads only the changes, and the auto tables compute only the rows that those affect",
+        "The next load reads only the changes, and the auto tables follow them",
         caption="No film changed, and Raw keeps only the latest extract, so it empties",
     )
     yield demo.load("With no change, no row is written, and the auto tables run no query", show_rows=False)
@@ -105,10 +105,10 @@ class _Demo:
         for node in load(**self.place).nodes:
             if rows := node.rows:
                 moved = (rows.rows_read, rows.rows_inserted, rows.rows_updated, rows.rows_deleted)
-                bookmark = (rows.bookmark_datetime or "")[11:23]
-                counts.append([node.logical_id.rpartition("/")[2], *moved, node.refresh or "", bookmark])
+                bookmark = (rows.bookmark_datetime or "")[:23].replace("T", " ")
+                counts.append([node.logical_id.rpartition("/")[2], *moved, bookmark, node.refresh or ""])
         exhibits = [
-            Exhibit(caption, ["Table", "Read", "Inserted", "Updated", "Deleted", "Auto", "Bookmark"], counts)
+            Exhibit(caption, ["Table", "Read", "Inserted", "Updated", "Deleted", "Bookmark", "Auto"], counts)
         ]
         if show_rows:
             exhibits.append(self._rows("Sales.Booking now holds", "Cinema", _LOADED))

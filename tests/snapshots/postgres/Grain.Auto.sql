@@ -85,8 +85,12 @@ select max(case when "Input" = 'Warehouse/Mill/Grain.Merged'
     then 'A whole load was asked for.'
     when count("Input fence number") < 2 and $has_rejects = 1
     then 'Its last load rejected rows.'
-    when $loaded = 0 or $is_reset = 1
-    then 'It is new, or has been reset.'
+    when $is_reset = 1
+    then 'Its definition has changed, or that of something that it reads.'
+    when $loaded = 0 and $stored is null
+    then 'This is its first load.'
+    when $loaded = 0
+    then 'Its bookmark was reset.'
     when $stored > 0 and not exists (select 1 from "Grain"."Auto")
     then 'It has been emptied.'
     when count("Input fence number") < 2

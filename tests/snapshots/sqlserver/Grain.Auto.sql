@@ -171,8 +171,12 @@ begin
                 then N'A whole load was asked for.'
                 when count([Input fence number]) < 2 and @weaver_has_rejects = 1
                 then N'Its last load rejected rows.'
-                when @weaver_loaded = 0 or @weaver_is_reset = 1
-                then N'It is new, or has been reset.'
+                when @weaver_is_reset = 1
+                then N'Its definition has changed, or that of something that it reads.'
+                when @weaver_loaded = 0 and @weaver_stored is null
+                then N'This is its first load.'
+                when @weaver_loaded = 0
+                then N'Its bookmark was reset.'
                 when @weaver_stored > 0 and not exists (select 1 from [Grain].[Auto])
                 then N'It has been emptied.'
                 when count([Input fence number]) < 2
