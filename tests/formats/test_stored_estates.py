@@ -38,6 +38,7 @@ def test_every_stored_program_runs_and_every_stored_run_is_reported_with_no_buil
     finish_the_stored_run(scope)
     assert weaver.load(reload=True).status == "succeeded"
     assert weaver.test().status == "passed"
+    assert weaver.health().findings == []
     assert rows(scope, "select count(*) from Core.Sack") == [(3,)]
     with scope.installed() as catalogue:
         every = Runs(catalogue)

@@ -453,3 +453,12 @@ def test_a_caller_in_sql_can_ask_for_a_whole_load(estate):
     assert totals(estate) == {"Grass": 45, "Bean": 10}
     estate.query("exec [_].[Load] 'Grain.Total', @whole = 1")
     assert totals(estate) == {"Grass": 2, "Bean": 1}
+
+
+@on("postgres")
+def test_an_input_that_becomes_a_view_loses_its_feed(estate):
+    start(estate)
+    estate.view("Grain.Crop", "select Crop, Family from Feed.Crop", OUTSIDE)
+    estate.build()
+    assert estate.query("select object_id('[_].[Grain.Crop feed]')") == [(None,)]
+    assert "reads Feed.Crop" in after(estate).refresh_reason

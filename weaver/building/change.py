@@ -11,6 +11,7 @@ from weaver.building.diff.columns import Difference
 from weaver.building.snapshot import Found
 from weaver.catalogue.definitions import Definition, Facts
 from weaver.engines.attachments import Attachment
+from weaver.project.companions import REJECTS
 from weaver.sql.types import Relation, TableName
 
 
@@ -101,14 +102,13 @@ class Change:
     @property
     def companions(self) -> tuple[list[Relation], list[Relation]]:
         """Those to drop, and those to create. None outlasts a change to the table itself."""
-        found, wanted = self.found.companions, self.compiled.companions if self.compiled else ()
-        if not self.compiled or self.kind in (Kind.TEST, Kind.ASSUMPTION):
+        if not self.compiled or not self.compiled.relation:
             return [], []
-        is_kept = {*self.verbs} <= {Verb.RECORD, Verb.INSTALL}
-        same = {_outline(each) for each in found if is_kept} & {*map(_outline, wanted)}
-        is_the_loads = [each for each in found if is_kept and each.name.schema != "_"]
-        stale = [each for each in found if _outline(each) not in same and each not in is_the_loads]
-        return stale if self.compiled.target else [], [each for each in wanted if _outline(each) not in same]
+        found, wanted, kept = self.found.companions, self.compiled.companions, set()
+        if {*self.verbs} <= {Verb.RECORD, Verb.INSTALL}:
+            made_by_loads = (each for each in found if REJECTS.matches(each))
+            kept = {*map(_outline, found)} & {*map(_outline, (*wanted, *made_by_loads))}
+        return [e for e in found if _outline(e) not in kept], [e for e in wanted if _outline(e) not in kept]
 
     @property
     def explanation(self) -> tuple[str, ...]:

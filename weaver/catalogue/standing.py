@@ -7,6 +7,7 @@ from operator import methodcaller
 from typing import Any, NamedTuple
 
 from weaver.basics.identity import ObjectId
+from weaver.basics.inputs import Input
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import MOST_LISTED, NAMES, Estate
 from weaver.engines.executor import Executor
@@ -14,7 +15,6 @@ from weaver.engines.session import Session
 from weaver.program import variables as v
 from weaver.program.inputs import UPSET, Inputs
 from weaver.program.ledger import Ledger
-from weaver.program.steps import Step
 from weaver.sql.types import TableName
 
 _COUNTED_TOGETHER = 50
@@ -57,16 +57,17 @@ def upsets(catalogue: Database, estate: Estate, readers: Iterable[ObjectId]) -> 
     found = {}
     for id in (id for id in readers if estate.objects[id].minded):
         target = catalogue.beside(estate.targets[id.item])
-        ledger = Ledger(target.dialect, id, target.name)
-        steps = [*ledger.read(), *Inputs(target.dialect, ledger, estate.objects[id].inputs).read()]
-        if upset := target.attempt(partial(_upset, steps)):
+        if upset := target.attempt(partial(_upset, id, estate.objects[id].inputs)):
             found[id] = upset
     return found
 
 
-def _upset(steps: Sequence[Step], session: Session) -> str | None:
-    executor = Executor(session)
-    executor.run(steps)
+def _upset(id: ObjectId, inputs: Sequence[Input], session: Session) -> str | None:
+    executor, ledger = (
+        Executor(session),
+        Ledger.as_found(session.dialect, id, session.database, session.columns_of),
+    )
+    executor.run([*ledger.read(), *Inputs(session.dialect, ledger, inputs).read()])
     return executor.variables.get(UPSET)
 
 
