@@ -135,8 +135,14 @@ class _Plan:
         for read, trails in self._trails.items():
             usable = [(trail, self._filtered_by(change, trail)) for change, trail in trails]
             if usable and all(columns for _, columns in usable):
-                tests = dict.fromkeys(writer.relevant(trail, columns) for trail, columns in usable)
-                filters[read] = partial(_subquery, " or ".join(tests))
+                # An engine skips blocks of rows by a number or a date, but not if text is compared too.
+                quick = [(trail, [c for c in columns if not c.type.is_text]) for trail, columns in usable]
+                is_useful = all(any(trail.keys[c.name].rows for c in columns) for trail, columns in quick)
+                tests = [
+                    " or ".join(dict.fromkeys(writer.relevant(*each) for each in stage))
+                    for stage in ([quick, usable] if is_useful else [usable])
+                ]
+                filters[read] = partial(_subquery, [*dict.fromkeys(tests)])
         return filters
 
     def _filtered_by(self, change: Change, trail: Trail) -> list[Column]:
@@ -149,5 +155,6 @@ class _Plan:
         return []
 
 
-def _subquery(test: str, table: str) -> str:
-    return f"    select * from {table} as kept\n    where {test}"
+def _subquery(tests: Sequence[str], table: str) -> str:
+    rows = f"(\n{_subquery(tests[:-1], table)}\n    )" if len(tests) > 1 else table
+    return f"    select * from {rows} as kept\n    where {tests[-1]}"
