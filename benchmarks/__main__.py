@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import auto, extract, graph, merge, queue
+from benchmarks import auto, extract, graph, history, merge, queue
 
 BENCHMARKS = {
     "merge": merge.against_peers,
@@ -18,6 +18,7 @@ BENCHMARKS = {
     "auto-growth": auto.growth,
     "auto-large": auto.large_change,
     "auto-feed": merge.feed_cost,
+    "history": history.against_peers,
     "queue": queue.run,
     "extract": extract.run,
 }

@@ -122,7 +122,7 @@ _PLACES = {"the newest": _newest, "spread evenly over all three years": _scatter
 
 def against_peers(folder: Path, rounds: int) -> None:
     others = [
-        peers.sqlmesh(folder / "sqlmesh", _models("feed.{}".format, "core.fact"), rebuilds=True),
+        peers.sqlmesh(folder / "sqlmesh", _models("feed.{}".format, "core.fact"), kind="full"),
         peers.dbt(folder / "dbt", _models("feed.{}".format, "{{ ref('fact') }}"), rebuilds=True),
     ]
     for each in others:

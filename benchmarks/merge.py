@@ -9,6 +9,9 @@ from benchmarks.harness import WEAVER, Contender, agree, call, race, show, weave
 ROWS = 5_000_000
 COLUMNS = "id, customer, status, amount, changed"
 NOW = "make_timestamp(epoch_us(now()))"
+_TYPES = "id: bigint, customer: varchar(30), status: varchar(20), amount: 'decimal(12,2)'"
+HEADER = f"Primary key: id\nIncremental: true\nSchema: {{{_TYPES}, changed: datetime2(6)}}"
+BODY = f"select {COLUMNS} from Source.feed.sale where changed > {{{{DELTA_CUTOFF}}}}"
 BY_HAND = f"""
 import duckdb
 with duckdb.connect("target.duckdb") as database:
@@ -26,13 +29,13 @@ with duckdb.connect("target.duckdb") as database:
 """
 
 
-def _rows(start: int, end: int, round: int) -> str:
+def sales(start: int, end: int, round: int) -> str:
     return f"""select id, 'customer ' || id % 100003 as customer, 'state ' || id % 7 as status,
         cast(id % 9973 / 100 as decimal(12, 2)) as amount, {NOW} as changed, date '{peers.day(round)}' as day
         from range({start}, {end}) as numbers(id)"""
 
 
-def _changes(rows: int, round: int, scattered: bool) -> str:
+def changes(rows: int, round: int, scattered: bool) -> str:
     """One row in 125 is updated, and one in 500 is new. The updates are all over the table, or at its end."""
     new = rows // 500
     chosen = f"id % 125 = {round}" if scattered else f"id >= {rows - rows // 125}"
@@ -40,15 +43,11 @@ def _changes(rows: int, round: int, scattered: bool) -> str:
         update feed.sale
         set amount = amount + 1, status = 'round {round}', changed = {NOW}, day = '{peers.day(round)}'
         where id < {rows} and {chosen};
-        insert into feed.sale {_rows(rows + (round - 1) * new, rows + round * new, round)}"""
+        insert into feed.sale {sales(rows + (round - 1) * new, rows + round * new, round)}"""
 
 
 def _weaver(folder: Path, name: str = "Weaver Functions", *, is_followed: bool = False) -> Contender:
-    types = "id: bigint, customer: varchar(30), status: varchar(20), amount: 'decimal(12,2)'"
-    header = f"Primary key: id\nIncremental: true\nSchema: {{{types}, changed: datetime2(6)}}"
-    tables = {
-        "core.sale": (header, f"select {COLUMNS} from Source.feed.sale where changed > {{{{DELTA_CUTOFF}}}}")
-    }
+    tables = {"core.sale": (HEADER, BODY)}
     if is_followed:
         totals = "select customer, status, sum(amount) as amount from core.sale group by customer, status"
         tables["core.total"] = "Primary key: customer, status\nIncremental: auto", totals
@@ -76,12 +75,12 @@ def _by_hand(folder: Path) -> Contender:
 
 def _race(contenders: list[Contender], rows: int, rounds: int, scattered: bool) -> dict[str, float]:
     for each in contenders:
-        each.sql(each.source, f"create schema feed; create table feed.sale as {_rows(0, rows, 0)}")
+        each.sql(each.source, f"create schema feed; create table feed.sale as {sales(0, rows, 0)}")
         if (each.folder / "workspace-config.yml").exists():
             call([*WEAVER, "build"], each.folder)
         call(each.command(0), each.folder)
     medians = race(
-        contenders, rounds, lambda each, round: each.sql(each.source, _changes(rows, round, scattered))
+        contenders, rounds, lambda each, round: each.sql(each.source, changes(rows, round, scattered))
     )
     summary = "select count(*), sum(amount), sum(id * length(status)), count(distinct customer) from {}.sale"
     results = {each.name: each.sql(each.target, summary.format("core")) for each in contenders}

@@ -37,9 +37,10 @@ def dbt(folder: Path, models: Mapping[str, str], *, rebuilds: bool = False) -> C
     return Contender("dbt", folder, lambda round: command, file, file, tools / "python")
 
 
-def sqlmesh(folder: Path, models: Mapping[str, str], *, rebuilds: bool = False) -> Contender:
+def sqlmesh(
+    folder: Path, models: Mapping[str, str], kind: str = "incremental_by_unique_key (unique_key id)"
+) -> Contender:
     tools, file = _installed("sqlmesh"), folder / "warehouse.duckdb"
-    kind = "full" if rebuilds else "incremental_by_unique_key (unique_key id)"
     model = f"model (name core.{{}}, kind {kind});\n"
     write(folder, {f"models/{name}.sql": model.format(name) + query for name, query in models.items()})
     settings = f"""

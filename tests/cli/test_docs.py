@@ -7,6 +7,7 @@ import shlex
 from pathlib import Path
 
 import click
+import pytest
 
 from tests.functions.openapi import describe
 from tests.support.servers import REPOSITORY
@@ -19,9 +20,10 @@ def page(name):
     return (REPOSITORY / "docs" / name).read_text(encoding="utf-8")
 
 
-def test_the_tutorial_works_word_for_word(run, monkeypatch):
+@pytest.mark.parametrize("name", ["tutorial.md", "recipes.md"])
+def test_a_session_works_word_for_word(run, monkeypatch, name):
     ran = 0
-    for path, language, text in _BLOCK.findall(page("tutorial.md")):
+    for path, language, text in _BLOCK.findall(page(name)):
         if language != "console":
             Path(path).parent.mkdir(exist_ok=True)
             Path(path).write_text(text, encoding="utf-8")
@@ -31,7 +33,7 @@ def test_the_tutorial_works_word_for_word(run, monkeypatch):
             if program == "cd":
                 monkeypatch.chdir(*arguments)
                 continue
-            fails = any(re.match("(load|test) failed", line) for line in expected)
+            fails = any(re.match("(load|test) (failed|partially)", line) for line in expected)
             printed = run(*arguments, code=int(fails)).stdout
             assert re.search(".*".join(f"^{re.escape(line)}" for line in expected), printed, re.M | re.S), (
                 printed

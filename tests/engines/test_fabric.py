@@ -78,8 +78,26 @@ def test_procedures_of_every_kind_are_accepted(estate):
         join Grain.Appended as a on a.Line = s.Line)
     select C2, C0, [Key] from r where n = 1"""
     estate.table("Grain.Auto", "Primary key: C2\nUnique keys: [C0]\nIncremental: auto", latest)
+    estate.document("Assumption", "Check.Light", "", "select C0 from Grain.Kept_History where C4 > 9")
+    kept = """
+        Primary key: C0, C2
+        Incremental: true
+        Identity: Line
+        History: true
+        History columns: C1, C3, C5, C11, C12
+        History time: C10
+        Unique keys: [C4]
+        Checks:
+          Positive: C0 > 0
+          Known: {Rule: C1 in (select C1 from Grain.Whole), Otherwise: quarantine}
+          Usual: {Rule: C4 < 5, Otherwise: warn}
+        Audits: [Check.Light, Check.Keyed]"""
+    estate.table(
+        "Grain.Kept", kept, f"select {', '.join(f'C{n}' for n in range(len(TYPES)))} from Grain.Sack"
+    )
     names += [
         "Grain.Auto",
+        "Grain.Kept",
         "Core.Order",
         "Core.Any",
         "Check.Plain",

@@ -38,7 +38,7 @@ def test_every_stored_program_runs_and_every_stored_run_is_reported_with_no_buil
     finish_the_stored_run(scope)
     assert weaver.load(reload=True).status == "succeeded"
     assert weaver.test().status == "passed"
-    assert weaver.health().findings == []
+    assert [each for each in weaver.health().findings if not each.object_id.endswith("Grain.Kept")] == []
     assert rows(scope, "select count(*) from Core.Sack") == [(3,)]
     with scope.installed() as catalogue:
         every = Runs(catalogue)
@@ -50,3 +50,20 @@ def test_a_stored_auto_table_goes_on_from_its_position_and_feed(tmp_path, monkey
     scope = open_stored(4, tmp_path, monkeypatch)
     assert finish_the_stored_run(scope).by_node["load:Warehouse/Mill/Grain.Tally"].refresh == "changes"
     assert rows(scope, "select Crop from Grain.Tally order by Crop") == [("Oats",), ("Rye",), ("Spelt",)]
+
+
+def test_a_stored_history_quarantine_and_audit_go_on(tmp_path, monkeypatch):
+    scope = open_stored(5, tmp_path, monkeypatch)
+    node = finish_the_stored_run(scope).by_node["load:Warehouse/Mill/Grain.Kept"]
+    assert [(each.otherwise, each.failures) for each in node.checks] == [
+        ("quarantine", 1),
+        ("warn", 1),
+        ("audit", 0),
+    ]
+    assert rows(scope, "select Crop, [Ended by] from Grain.Kept_History order by No, Version") == [
+        ("Wheat", "changed"),
+        ("Spelt", None),
+        ("Barley", "deleted"),
+        ("Oats", None),
+    ]
+    assert rows(scope, "select Crop from Grain.Kept_Quarantine") == [("Rye",)]

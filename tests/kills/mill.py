@@ -12,6 +12,20 @@ _TOTAL = "select Kilos, count(*) as Bins from {} where Kilos >= 0 group by Kilos
 _APPEND = "Incremental: true\nSchema: {Id: int, Kilos: int}"
 _KEYED = f"Primary key: Id\n{_APPEND}"
 _OUTSIDE = "\nDependencies: []"
+_KEPT = """
+History: true
+Checks: {Not thirteen: {Rule: Kilos % 1000 <> 13, Otherwise: quarantine}}
+Audits: Keep.InStep"""
+# One statement, so that it sees one moment.
+_OUT_OF_STEP = """
+    select Id from Keep.Bin as b
+    where not exists (
+        select 1 from Keep.Bin_History as h where h.Id = b.Id and h.Kilos = b.Kilos and h.[Is current] = 1)
+    union all
+    select Id from Keep.Bin_History as h
+    where h.[Is current] = 1
+        and not exists (select 1 from Keep.Bin as b where b.Id = h.Id and b.Kilos = h.Kilos)"""
+_PASSED = "(select * from Feed.Bin where Kilos % 1000 <> 13) as passed"
 _CHANGED = "Changed > {{DELTA_CUTOFF}}"
 
 
@@ -26,7 +40,7 @@ class Mill:
         )
         estate.table(
             "Keep.Bin",
-            _KEYED + _OUTSIDE,
+            _KEYED + _OUTSIDE + _KEPT,
             f"""select Id, Kilos from Feed.Bin where {_CHANGED} and Kilos >= 0
             select Id from Feed.Bin where {_CHANGED} and Kilos < 0""",
         )
@@ -41,6 +55,7 @@ class Mill:
                 header,
                 f"select Id, Kilos from {parent} where [Row update datetime] > {{{{DELTA_CUTOFF}}}}",
             )
+        estate.document("Assumption", "Keep.InStep", "", _OUT_OF_STEP)
         auto = "Incremental: auto\nPrimary key: "
         estate.table(
             "Keep.Auto",
@@ -79,14 +94,33 @@ class Mill:
             )
         )
         for table in TABLES:
-            source = "Feed.Weighing" if table.startswith("Log") else "Feed.Bin"
+            source = "Feed.Weighing" if table.startswith("Log") else _PASSED
             rows = estate.query(f"select Id, Kilos from {table} order by Id")
             assert rows == estate.query(f"select Id, Kilos from {source} where Kilos >= 0 order by Id"), table
             assert counted[table] == len(rows) > 0, table
         for table in _TOTALS:
             rows = estate.query(f"select Kilos, Bins from {table}")
-            assert sorted(rows) == sorted(estate.query(_TOTAL.format("Feed.Bin"))), table
+            assert sorted(rows) == sorted(estate.query(_TOTAL.format(_PASSED))), table
+        self.check_companions()
         assert self.count("Workflow") == self.count("WorkflowEvent", "[Event] = 'ended'")
+
+    def check_companions(self):
+        """At any moment, the table, its history and its quarantine are those of its bookmark."""
+        bookmark = "(select [Bookmark datetime] from [_].[Bookmark] where [Object name] = 'Bin')"
+        faults = self._estate.query(f"""
+            {_OUT_OF_STEP}
+            union all
+            select Id from Keep.Bin_History group by Id
+            having count(*) <> max(Version) or count(*) <> count(distinct Kilos)
+            union all
+            select f.Id from Feed.Bin as f
+            left join Keep.Bin as b on b.Id = f.Id and b.Kilos = f.Kilos
+            left join Keep.Bin_Quarantine as q on q.Id = f.Id
+            where f.Kilos >= 0 and case when f.Changed <= {bookmark} then 1 else 0 end
+                <> case when b.Id is null and q.Id is null then 0 else 1 end
+            union all
+            select Id from Keep.Bin_Quarantine group by Id having count(*) > 1""")
+        assert faults == []
 
     def count(self, table, where="1 = 1"):
         return self._estate.query(

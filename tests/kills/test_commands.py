@@ -55,6 +55,7 @@ def test_killed_commands_lose_and_double_no_row(estate, capfd):
         process.join()
         assert process.exitcode in (-signal.SIGKILL, 0), capfd.readouterr()  # one may outrun its doom
         killed += process.exitcode != 0
+        mill.check_companions()
     capfd.readouterr()
 
     assert estate.load().status == "succeeded"

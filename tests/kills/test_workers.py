@@ -9,6 +9,7 @@ import os
 import signal
 import time
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 
@@ -17,6 +18,7 @@ from tests.kills.mill import Mill
 from tests.support.app import APP
 from tests.support.estate import on
 from tests.support.host import Host
+from weaver.errors import DatabaseError
 
 KILLS = int(os.environ.get("WEAVER_TEST_KILLS", "4"))
 KILLS_PER_RESTART = 20
@@ -92,6 +94,8 @@ def test_killed_workers_and_a_crashed_database_lose_and_double_no_row(estate, st
     def meanwhile():
         nonlocal restarts
         mill.race()
+        with suppress(DatabaseError):  # the database may have just crashed
+            mill.check_companions()
         fleet.replace_the_dead()
         if fleet.killed > restarts * KILLS_PER_RESTART:
             restarts += 1

@@ -148,7 +148,7 @@ def try_file(root, name, text):
         found = (Column("No", INT), Column("Seen", DATETIME))
         nodes = {key: each for key, each in project.objects.items() if isinstance(each, Generated)}
         trace(
-            project,
+            project.dialect,
             project.objects | {key: expand(project, each, lambda *_: found) for key, each in nodes.items()},
         )
     except (ProjectError, ConfigError):

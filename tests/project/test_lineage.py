@@ -11,7 +11,7 @@ def traced(folder, expanding=True):
         identity: expand(project, each, None) if expanding and isinstance(each, Generated) else each
         for identity, each in project.objects.items()
     }
-    return {identity.local: each for identity, each in trace(project, objects).items()}
+    return {identity.local: each for identity, each in trace(project.dialect, objects).items()}
 
 
 def brief(lineage):

@@ -44,6 +44,14 @@ class Deletes(StrEnum):
     KEYS_IN_WINDOW = "keys in window"  # stored keys that the first result would hold if they still existed
 
 
+class Otherwise(StrEnum):
+    """What becomes of a row that fails a check."""
+
+    REJECT = "reject"
+    QUARANTINE = "quarantine"
+    WARN = "warn"
+
+
 class Task(StrEnum):
     """What a program does."""
 
@@ -178,6 +186,7 @@ class ErrorNumber(IntEnum):
     STALE_EXTRACT = 51025  # a Raw table does not hold its Dataset's window
     WRONG_PEPPER = 51026
     OUT_OF_STEP = 51027  # an input is not the one that an append-only table has been following
+    AUDIT_FAILED = 51028  # an audit found rows, so the write was rolled back
     NOT_BUILT = 51030
     ENGINE_ERROR = 51031  # `[_].[Load]` passes on an error of the engine's own
     REFUSED = 51032  # `[_].[Load]` passes on a refusal

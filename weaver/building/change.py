@@ -11,7 +11,7 @@ from weaver.building.diff.columns import Difference
 from weaver.building.snapshot import Found
 from weaver.catalogue.definitions import Definition, Facts
 from weaver.engines.attachments import Attachment
-from weaver.project.companions import REJECTS
+from weaver.project.companions import QUARANTINE, REJECTS
 from weaver.sql.types import Relation, TableName
 
 
@@ -101,14 +101,23 @@ class Change:
 
     @property
     def companions(self) -> tuple[list[Relation], list[Relation]]:
-        """Those to drop, and those to create. None outlasts a change to the table itself."""
+        """Those to drop, and those to create. None outlasts a change to the table, but see `waiting`."""
         if not self.compiled or not self.compiled.relation:
             return [], []
         found, wanted, kept = self.found.companions, self.compiled.companions, set()
+        both = {*map(_outline, found)} & {*map(_outline, (*wanted, *filter(REJECTS.matches, found)))}
         if {*self.verbs} <= {Verb.RECORD, Verb.INSTALL}:
-            made_by_loads = (each for each in found if REJECTS.matches(each))
-            kept = {*map(_outline, found)} & {*map(_outline, (*wanted, *made_by_loads))}
+            kept = both
+        elif self.waiting:
+            kept = both & {_outline(self.waiting[0])}
         return [e for e in found if _outline(e) not in kept], [e for e in wanted if _outline(e) not in kept]
+
+    @property
+    def waiting(self) -> tuple[Relation, Relation] | None:
+        """The quarantine as it is and as it will be, if its rows are to stay."""
+        wanted = next(filter(QUARANTINE.matches, self.compiled.companions if self.compiled else ()), None)
+        found = None if self.does(Verb.CREATE, Verb.RECREATE) else self.found.quarantine
+        return (found, wanted) if found and wanted else None
 
     @property
     def explanation(self) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from weaver.basics.states import Task
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import DEFINITION, Estate, read_definitions
 from weaver.catalogue.doubts import doubts
+from weaver.catalogue.findings import check_findings, history_doubts
 from weaver.catalogue.health import Flaw
 from weaver.catalogue.installed import disagreement, disagreements
 from weaver.engines.inventory import Inventory
@@ -72,7 +73,14 @@ def load_doubts(
     for item, group in groupby(sorted(objects), key=lambda id: id.item):
         tables = [id for id in group if estate.objects[id].load and id not in faulty]
         try:
-            yield from doubts(catalogue, estate, item, tables) if tables and item not in unsound else ()
+            if tables and item not in unsound:
+                target = catalogue.beside(estate.targets[item])
+                yield from doubts(catalogue, estate, item, tables)
+                yield from check_findings(target, estate, item, tables)
+                kept = [
+                    id for id in tables if (history := estate.objects[id].history) and history not in faulty
+                ]
+                yield from history_doubts(target, estate, item, kept)
         except DatabaseError as error:
             cause = f"Its receipts, or an input's, cannot be read: {error}"
             yield tables[0], "load_unverified", f"{cause} Run weaver build."

@@ -221,7 +221,7 @@ def _in_order(request: Request, compiler: Compiler) -> list[tuple[Declared, Coll
 
 def _reads(declared: Declared, compiler: Compiler) -> list[TableName]:
     with suppress(SqlError, KeyError):  # an item with no target is reported where that matters
-        return [*map(folded, compiler.reads(declared))]
+        return [*map(folded, (*compiler.reads(declared), *compiler.consults(declared)))]
     return []
 
 

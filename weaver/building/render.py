@@ -9,9 +9,13 @@ from weaver.building.diff.columns import Difference
 from weaver.building.snapshot import Snapshot
 from weaver.engines.dialect import Dialect
 from weaver.program import variables as v
+from weaver.program.ledger import Ledger
 from weaver.program.steps import Variable
 from weaver.program.target import ROW_SIGNATURE, Target
+from weaver.project.companions import FEED, QUARANTINE
 from weaver.sql.types import START_OF_TIME, Relation, TableName, names
+
+_COPY = QUARANTINE._replace(suffix=" copy", is_internal=True)
 
 
 class Action(NamedTuple):
@@ -37,11 +41,11 @@ def render(change: Change, snapshot: Snapshot) -> Action:
         statements.append((sql.replace_view if stays else sql.create_view)(change.name, compiled.queries[0]))
         statements += sql.remember_types(change.name, compiled.results[0])
     statements += [each.create for each in change.reattached if each.create]
-    stale, lacking = change.companions
-    statements += [sql.drop(each.name, "table") for each in stale]
-    for name, columns, _ in lacking:
-        statements += [sql.create_table(name, columns), *sql.index(name, names(columns[-1:]))]
-        statements += sql.remember_types(name, columns)
+    statements += _companions(change, sql)
+    if known and known.is_history and not (change.facts and change.facts.is_history):
+        # They were written with no fence, so their numbers would mislead a load of that name.
+        ledger = Ledger(sql, change.id, change.name.database)
+        statements.insert(0, f"delete from {ledger.receipts} where {ledger.about()}")
     if compiled and change.installs:
         routine = compiled.program and engine.host.routine(compiled.program.task, change.name)
         statements += [*compiled.statements, *(permissions(routine, snapshot) if routine else ())]
@@ -63,6 +67,36 @@ def render_procedure(change: Change, script: str | None, snapshot: Snapshot) -> 
         if change.verbs
         else (),
     )
+
+
+def _companions(change: Change, sql: Dialect) -> list[str]:
+    stale, lacking = change.companions
+    statements = [sql.drop(each.name, "table") for each in stale]
+    for table in lacking:
+        statements += [
+            sql.create_table(table.name, table.columns),
+            *sql.remember_types(table.name, table.columns),
+        ]
+        statements += sql.index(table.name, [FEED.marker.name]) if FEED.matches(table) else ()
+    if not change.waiting or change.waiting[0] not in stale:
+        return statements
+    # The waiting rows move to the new quarantine by way of a copy, which suits any change of columns.
+    old, new = change.waiting
+    renamed = change.columns.renamed if change.columns else {}
+    kept = [
+        (renamed.get(c.name, c.name), c)
+        for c in new.columns
+        if renamed.get(c.name, c.name) in names(old.columns)
+    ]
+    copy, columns = _COPY.of(change.name), [column for _, column in kept]
+    into, taken = sql.listed(columns), ", ".join(sql.quote(name) for name, _ in kept)
+    return [
+        sql.create_table(copy, columns),
+        f"insert into {sql.table(copy)} ({into})\nselect {taken} from {sql.table(old.name)}",
+        *statements,
+        f"insert into {sql.table(new.name)} ({into})\nselect {into} from {sql.table(copy)}",
+        sql.drop(copy, "table"),
+    ]
 
 
 def _table(change: Change, target: Target, sql: Dialect) -> list[str]:

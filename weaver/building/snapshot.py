@@ -14,7 +14,7 @@ from weaver.catalogue.installed import Installed, read_installed
 from weaver.catalogue.migrations import latest_format
 from weaver.engines.attachments import Attachment, read_attachments
 from weaver.engines.inventory import Inventory, folded
-from weaver.project.companions import COMPANIONS
+from weaver.project.companions import COMPANIONS, QUARANTINE
 from weaver.sql.types import Relation, TableName
 
 _FIRST_TIMED_GENERATION = 10**12
@@ -37,6 +37,10 @@ class Found(NamedTuple):
         """Whether its target may have had a Build that the catalogue knows nothing of."""
         known = self.facts
         return bool(self.signature) and not (known and known.signature == self.signature)
+
+    @property
+    def quarantine(self) -> Relation | None:
+        return next(filter(QUARANTINE.matches, self.companions), None)
 
     @property
     def is_built_view(self) -> bool:

@@ -39,6 +39,12 @@ class Facts(NamedTuple):
     outside: tuple[str, ...] = ()  # the three- and four-part names that it reads
     inputs: tuple[Input, ...] = ()
     following: Following | None = None  # for an `auto` table
+    consulted: tuple[ObjectId, ...] = ()  # the parents that only its checks and audits read
+    audits: tuple[ObjectId, ...] = ()
+    has_checks: bool = False
+    has_quarantine: bool = False
+    history: ObjectId | None = None  # which its load writes
+    is_history: bool = False  # of its one parent
     signature: str = ""  # of its definition, which its target records too
     certified: bool = True  # false from when a Build starts on it until that Build has finished it
 
@@ -96,6 +102,8 @@ class Definition(NamedTuple):
     queries: tuple[str, ...] = ()  # a view's SQL, or that of a table's extractions
     program: str = ""  # a digest of its program's text
     language: str = "tsql"  # of its body
+    rechecks: str = ""  # a digest of the header keys that give its next load work to do
+    added: Mapping[str, int] = {}  # for a history: `HistoryTable.added`
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -151,6 +159,7 @@ class Estate:
         for *names, certified, text in rows:
             self.objects[ObjectId(*names)] = FACTS.decode(text)._replace(certified=bool(certified))
         self._tables = {id for id, facts in self.objects.items() if facts.kind == Kind.TABLE}
+        self._written = {id for id in self._tables if not self.objects[id].is_history}
 
     def items(self, requested: Iterable[str] | None) -> list[str]:
         """The names of the requested items, or of all."""
@@ -182,9 +191,16 @@ class Estate:
         return [parent for parent in self.objects[id].parents if parent in self.objects]
 
     def tables_read(self, id: ObjectId) -> set[ObjectId]:
-        """The tables whose rows an object reads: directly, or through views and shortcuts."""
-        reached = reach(self.parents(id), lambda each: () if each in self._tables else self.parents(each))
-        return self._tables.intersection(reached)
+        """The tables whose rows become an object's: directly, or through views and shortcuts."""
+        consulted = self.objects[id].consulted
+        return self._behind([each for each in self.parents(id) if each not in consulted], self._tables)
+
+    def tables_awaited(self, id: ObjectId) -> set[ObjectId]:
+        """Those, and the ones that its checks and audits read. A history counts as its table."""
+        return self._behind(self.parents(id), self._written)
+
+    def _behind(self, ids: Sequence[ObjectId], tables: set[ObjectId]) -> set[ObjectId]:
+        return tables.intersection(reach(ids, lambda each: () if each in tables else self.parents(each)))
 
 
 def read_programs(catalogue: Database, ids: Sequence[ObjectId]) -> dict[ObjectId, str]:

@@ -53,7 +53,7 @@ def item_rows(
             rows["Shortcut"].append(row)
             rows["Registry"].append((*at, "View", "Shortcut", signed))
             continue
-        for reference, on in declared.dependencies:
+        for reference, on in dict.fromkeys([*declared.dependencies, *declared.consulted]):
             producer = _producer(on, everything)
             if reference.startswith("_."):
                 producer = ObjectId(tables.OWN_ITEM, "_", reference[2:])

@@ -72,7 +72,7 @@ class Assessment:
         for id in TopologicalSorter({id: estate.parents(id) for id in estate.objects}).static_order():
             parents = estate.parents(id)
             direct = [p for p in parents if estate.objects[p].load or estate.objects[p].kind == "View"]
-            lacking = [p for p in direct if not self._established(p) or self._doubts[p]]
+            lacking = [p for p in direct if not self._established(p) or self._is_doubted(p)]
             lacking += [p for p in parents if p in faulty]
             inherited = (self._unestablished[p] for p in parents)
             self._unestablished[id] = lacking[0] if lacking else next(filter(None, inherited), None)
@@ -82,6 +82,10 @@ class Assessment:
 
     def status(self, id: ObjectId) -> LastResult:
         return self._statuses.get(id, LastResult())
+
+    def _is_doubted(self, id: ObjectId) -> bool:
+        """Rows that failed a check were handled as the author asked, so its readers are sound."""
+        return any(code not in ("load_check", "load_quarantined") for code, _ in self._doubts[id])
 
     def _established(self, id: ObjectId) -> datetime | None:
         """When it was last loaded (or built, for a view). None if that failed or has not happened."""

@@ -110,6 +110,17 @@ def refresh_report(report: LoadRunReport) -> None:
         console.lines(f"{' ' * 11}{each}" for each in node.following)
 
 
+def checks_report(report: LoadRunReport) -> None:
+    checked = [node for node in report.nodes if node.checks]
+    if checked:
+        console.line("\nChecks: rows that failed", bold=True)
+    for node in checked:
+        console.line(f"  {node.logical_id}")
+        for each in node.checks:
+            count = "not run" if each.failures is None else f"{each.failures:,}"
+            console.line(f"    {count:>9}  {each.otherwise:<10}  {each.name}")
+
+
 def test_report(report: ValidationRunReport, grid: Callable[..., None] | None = None) -> None:
     """`grid` draws the rows that a validation found. It is passed in, so that a load need not import rich."""
     console.line(f"test {report.status}\n")

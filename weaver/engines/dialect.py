@@ -17,6 +17,7 @@ class Dialect(Vocabulary):
     only_table: str  # narrows `columns_query` to one table, whatever its case
     schemas_query: str
     primary_keys_query: str  # schema, table and column, in the key's order
+    temporary_tables_query: str  # the names of this session's, unless the engine `scopes_temporary_tables`
     routines_query: str | None = None  # schema, name and kind of each that has to be dropped by name
     foreign_keys_query: str | None = None  # schema, table and name of each that blocks dropping its tables
     # What blocks changes to a table: its description, its schema and name if a view, the table's, the column

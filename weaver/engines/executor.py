@@ -1,6 +1,6 @@
 """Running a program's steps from here, a statement at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from weaver.basics.text import cut
@@ -19,6 +19,7 @@ class Executor:
         self.variables = {} if variables is None else variables
         self.results: list[Rows] = []
         self.cancelled = False
+        self.audits: Mapping[str, step.Program] = {}  # by name, for its `Audit` steps
 
     def run(self, steps: Sequence[step.Step]) -> bool:
         """False if the steps ended by returning."""
@@ -68,11 +69,28 @@ class Executor:
                     if error.transient or error.conflict or self.cancelled:
                         raise
                     variables[fault] = cut(str(error), 500)
+            case step.Audit(name, task, counts):
+                variables.update(
+                    zip(counts, map(self._audit(name).get, v.SIGNATURES[task].outputs), strict=True)
+                )
             case step.Jump(to):
                 return to
             case step.Throw(number, message):
                 raise DatabaseError(str(variables.get(message)), number=number)
         return None
+
+    def _audit(self, name: str) -> dict[Variable, Any]:
+        """As a procedure would, it has its own variables and temporary tables. The load still needs one."""
+        sql, outer = self.session.dialect, self.variables
+        for (table,) in self.session.rows(sql.temporary_tables_query):
+            if table != sql.work("staging"):
+                self.session.run(f"drop table {sql.quote(table)}")
+        self.variables = inner = {v.SUPPRESS_ROWS: 0}
+        try:
+            self._steps(self.audits[name].steps)
+        finally:
+            self.variables = outer
+        return inner
 
     def bind(self, sql: str) -> tuple[str, str | None]:
         """Values become literals, which the planner can use. The pepper is bound, to stay out of logs."""

@@ -60,6 +60,8 @@ def _statement(dialect: Dialect, each: Step) -> str:
             return f"{getattr(dialect, action)};"
         case step.Throw(number, message):
             return f"-- fail with error {number}: {message}"
+        case step.Audit(name, task, counts):
+            return f"-- {', '.join(map(str, counts))} := what the {task} {name} finds"
         case step.Jump(to):
             return f"-- {to}"
     raise AssertionError(f"{each} belongs in a procedure")

@@ -12,6 +12,7 @@ from weaver.operations.scope import PathLike, find_configuration
 from weaver.project.model import Document, Table
 from weaver.project.project import Project
 from weaver.project.reader import read_project
+from weaver.sql.splitter import split
 from weaver.sql.types import parse_type
 
 
@@ -60,6 +61,10 @@ def _unsupported(project: Project, engine: Engine) -> Iterator[Problem]:
         for error in engine.bodies(project.dialect).unsupported(document.body.statements):
             yield Problem(document.path, error.line, str(error))
         if isinstance(document, Table):
+            for check in document.checks:
+                rule = split(f"select 1 where {check.rule}", project.dialect)
+                for error in engine.bodies(project.dialect).unsupported(rule):
+                    yield Problem(document.path, check.line, f"Checks > {check.name}: {error}")
             for column, type in (document.header.columns or {}).items():
                 if refusal := engine.dialect.refuses(column, parse_type(type)):
                     yield Problem(document.path, document.lines.get("Schema", 1), refusal)

@@ -40,7 +40,7 @@ class LineageReport(Report):
 
 def lineage(project: Project, name: str | None, scope: Callable[[], Scope]) -> LineageReport:
     """`scope` is called only for a Source that does not declare all of its columns."""
-    traced = trace(project, project.objects)
+    traced = trace(project.dialect, project.objects)
     subject = str(find_object(name, traced)) if name else None
     upstream, downstream = _relatives(subject, traced) if subject else ([], [])
     related = {subject, *upstream, *downstream}
@@ -49,7 +49,7 @@ def lineage(project: Project, name: str | None, scope: Callable[[], Scope]) -> L
     expanded, warnings = _expanded(project, shown, scope)
     objects = {**project.objects, **expanded}
     if expanded:
-        traced = trace(project, objects)
+        traced = trace(project.dialect, objects)
         upstream, downstream = _relatives(subject, traced) if subject else ([], [])
     origins = _Origins(objects, traced)
     described = [

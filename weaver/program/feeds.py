@@ -17,11 +17,7 @@ from weaver.sql.types import BIGINT, DATETIME, INT, Column, Relation
 FEED_FENCE, FEED_STAMP = FEED.marker, Column("_feed_datetime", DATETIME)
 # A change is large from this many rows and this share of the table. A full load is then as quick.
 MANY_ROWS, LARGE_PERCENTAGE = 1000, 25
-_IS_FED, _FED_BEFORE, _FED_AFTER = (
-    Variable("is_fed", INT),
-    Variable("fed_before", BIGINT),
-    Variable("fed_after", BIGINT),
-)
+_IS_FED = Variable("is_fed", INT)
 
 
 def is_large(rows: str, stored: Variable) -> str:
@@ -43,8 +39,16 @@ class Rows(NamedTuple):
 class Feed:
     """The steps that write one table's feed."""
 
-    def __init__(self, target: Target, sql: Vocabulary) -> None:
-        self._target, self._sql = target, sql
+    def __init__(
+        self,
+        target: Target,
+        sql: Vocabulary,
+        fence: Variable = v.FENCE,
+        is_fed: Variable = _IS_FED,
+        prefix: str = "",
+    ) -> None:
+        """A history's feed has variables of its own."""
+        self._target, self._sql, self._fence, self._is_fed, self._prefix = target, sql, fence, is_fed, prefix
         self._counts: list[Variable] = []
 
     @property
@@ -62,22 +66,26 @@ end"""
         return [
             Comment("Tell the tables that follow it which rows change, unless they had better load whole."),
             Assign([_IS_FED], [is_fed]),
-            *self._insert(before, _FED_BEFORE),
-            *write,
-            *self._insert(after, _FED_AFTER),
+            *self.inserts(write, before, after),
         ]
 
-    def _insert(self, sources: Sequence[Rows], count: Variable) -> list[Step]:
-        sql, table = self._sql, feed_table(self._target)
+    def inserts(self, write: Sequence[Step], before: Sequence[Rows], after: Sequence[Rows]) -> list[Step]:
+        return [*self._insert(before, "fed_before"), *write, *self._insert(after, "fed_after")]
+
+    def total(self, so_far: Variable) -> str:
+        return " + ".join(f"coalesce({each}, 0)" for each in (so_far, *self._counts))
+
+    def _insert(self, sources: Sequence[Rows], name: str) -> list[Step]:
+        sql, table, count = self._sql, feed_table(self._target), Variable(self._prefix + name, BIGINT)
         if not (table and sources):
             return []
         self._counts.append(count)
         selects = (
-            f"select {sql.listed(each.columns, 's')}, {v.STAMP}, {v.FENCE}\nfrom {each.source}"
+            f"select {sql.listed(each.columns, 's')}, {v.STAMP}, {self._fence}\nfrom {each.source}"
             for each in sources
         )
         insert = f"insert into {sql.table(table.name)} ({sql.listed(table.columns)})\n"
-        return [when(_IS_FED, then=[Run(insert + "\nunion all\n".join(selects), count)])]
+        return [when(self._is_fed, then=[Run(insert + "\nunion all\n".join(selects), count)])]
 
     def noted(self) -> dict[Variable, str]:
         """What the receipt is to say of this load's changes."""
@@ -90,5 +98,4 @@ end"""
             name: f"case when {test} then {v.FENCE} else {name} end"
             for name, test in ((v.CHANGED, changed), (v.UNFED, unfed))
         }
-        counts = [f"coalesce({each}, 0)" for each in (v.FED, *self._counts)]
-        return values | ({v.FED: " + ".join(counts)} if self._counts else {})
+        return values | ({v.FED: self.total(v.FED)} if self._counts else {})

@@ -1,5 +1,7 @@
 """Surrogate keys and references, and the pepper that they are hashed with."""
 
+from collections.abc import Sequence
+
 from weaver.basics.states import ErrorNumber
 from weaver.program import variables as v
 from weaver.program.steps import Assign, Comment, Copy, Run, Step, Variable
@@ -7,7 +9,7 @@ from weaver.program.target import Target
 from weaver.program.throwing import check
 from weaver.program.vocabulary import Vocabulary
 from weaver.project.model import HashedKey
-from weaver.sql.types import TEXT
+from weaver.sql.types import TEXT, Column
 
 _GIVEN = Variable("next_fingerprint", v.FINGERPRINT.type)
 
@@ -41,6 +43,11 @@ def hash_keys(target: Target, sql: Vocabulary) -> list[Step]:
     keys = target.table.hashed_keys
     hashes = ",\n    ".join(f"{sql.quote(key.name)} = {_hash(key, target, sql)}" for key in keys)
     return [Comment("Hash the keys."), Run(f"update {sql.work('staging')}\nset {hashes}")] if hashes else []
+
+
+def hashed(columns: Sequence[Column], values: Sequence[str], sql: Vocabulary) -> str:
+    texts = [sql.key_text(value, column.type) for column, value in zip(columns, values, strict=True)]
+    return sql.hashed(texts, str(v.PEPPER))
 
 
 def _hash(key: HashedKey, target: Target, sql: Vocabulary) -> str:

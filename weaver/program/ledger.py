@@ -44,7 +44,13 @@ _FIELDS = {
     v.FED: Column("Rows fed", BIGINT),
     v.REFRESH: Column("Refresh", v.REFRESH.type),
     v.REFRESH_REASON: Column("Refresh reason", SqlType("nvarchar", 4000)),
+    v.CHECKS: Column("Checks", v.CHECKS.type),
+    v.ROWS_QUARANTINED: Column("Rows quarantined", BIGINT),
 }
+# Only the receipts of a history have these. `program/history.py` writes those.
+OWNER_FENCE, GENERATION, LAST_KEY = (
+    Column(name, BIGINT) for name in ("Table fence number", "Filled generation", "Last version key")
+)
 _CONTENTS = (
     v.WRITTEN,
     v.FILLED,
@@ -58,7 +64,7 @@ _CARRIED = (v.BOOKMARK, v.WINDOW, v.FINGERPRINT, v.HAS_REJECTS, *_CONTENTS, v.CH
 _FENCE_READ, _FENCE_HELD = Variable("fence_read", BIGINT), Variable("fence_held", BIGINT)
 _MOVED, _DONE = Variable("moved", BIGINT), Variable("done", BIGINT)
 NAMES = (Column("Item name", NAME), *FENCE[:2])
-RECEIPT = (*NAMES, *_FIELDS.values())
+RECEIPT = (*NAMES, *_FIELDS.values(), OWNER_FENCE, GENERATION, LAST_KEY)
 ColumnsOf = Callable[[str], Sequence[str]]  # the names of a query's columns
 
 
@@ -81,6 +87,8 @@ class Receipt(NamedTuple):
     refresh: str | None
     refresh_reason: str | None
     changed: int | None
+    checks: str | None
+    rows_quarantined: int | None
 
     @classmethod
     def of(cls, values: Mapping[Variable, Any]) -> "Receipt":
@@ -105,6 +113,9 @@ class Ledger:
     def as_found(cls, sql: Vocabulary, id: ObjectId, database: str, columns_of: ColumnsOf) -> "Ledger":
         nothing = f"select * from {cls(sql, id, database).receipts} where 1 = 0"
         return cls(sql, id, database, columns_of(nothing))
+
+    def column(self, name: Variable) -> Column:
+        return _FIELDS[name]
 
     def field(self, name: Variable, alias: str = "") -> str:
         return self._sql.column(_FIELDS[name], alias)
@@ -165,6 +176,11 @@ class Ledger:
             Comment("A workflow that has a receipt already is given it, and nothing is done twice."),
             when(_DONE, then=[read_own, Jump("return")]),
         ]
+
+    def read_again(self) -> Step:
+        """After a rollback, forget all that the undone steps have noted of the table."""
+        rest = f"from {self.receipts}\nwhere {self.about()} and {self._number} = {_FENCE_HELD}"
+        return Assign(_CARRIED, [*map(self.carried, _CARRIED)], rest)
 
     def count_partial_loads(self, into: Variable) -> Step:
         """Count the loads since the last reset that held the bookmark back for rejects, or moved it back."""

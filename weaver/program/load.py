@@ -8,12 +8,15 @@ writes its receipt in the same way, but no rows.
 from collections.abc import Sequence
 
 from weaver.basics.states import Result
-from weaver.program import keys, rejects
+from weaver.program import checks, keys, quarantine, rejects
 from weaver.program import variables as v
+from weaver.program.checks import NO_RULES, Rules
+from weaver.program.contents import choose_stamp
+from weaver.program.history import History
 from weaver.program.ledger import Ledger
 from weaver.program.positions import Position, position_of
 from weaver.program.refresh import Refreshing, Tracing
-from weaver.program.steps import Assign, Comment, Copy, Not, Output, Run, Set, Step, Transaction, when
+from weaver.program.steps import Assign, Comment, Copy, Not, Run, Set, Step, Transaction, when
 from weaver.program.strategies import STRATEGIES
 from weaver.program.strategies.base import Strategy
 from weaver.program.target import Target
@@ -22,7 +25,11 @@ from weaver.sql.types import START_OF_TIME
 
 
 def load_program(
-    target: Target, sql: Vocabulary, body: Sequence[Step], tracing: Tracing | None = None
+    target: Target,
+    sql: Vocabulary,
+    body: Sequence[Step],
+    tracing: Tracing | None = None,
+    rules: Rules = NO_RULES,
 ) -> list[Step]:
     """`body` fills the working table "staging", and "keys" if it has a second result.
 
@@ -35,6 +42,7 @@ def load_program(
         Refreshing(target, sql, ledger, tracing) if tracing else None,
         keys.hash_keys(target, sql),
     )
+    body = [*body, *quarantine.stage_waiting(target, sql)]
     reading = [
         *keys.check_pepper(target, sql),
         *(refresh.decide() if refresh else ()),
@@ -42,11 +50,13 @@ def load_program(
         *position.verify(),
         *position.open(),
         *(refresh.read(body, hashing) if refresh else (Comment("The body."), *body, *hashing)),
-        *rejects.judge(target, sql),
+        *rejects.judge(target, sql, rules.checked),
         when(Not(v.REFUSAL), then=strategy.find_changes()),
     ]
     if target.table.header.static:
-        skip = [Set(v.OUTCOME, Result.SKIPPED), Set(v.IS_STATIC_SKIP, 1), Set(v.SUCCEEDED, 1)]
+        skip: list[Step] = [Set(v.OUTCOME, Result.SKIPPED), Set(v.IS_STATIC_SKIP, 1), Set(v.SUCCEEDED, 1)]
+        if target.history:  # it may have been turned on since the table's one load
+            skip = [*keys.check_pepper(target, sql), choose_stamp(sql, v.WRITTEN), *skip]
         reading = [when(v.LOADED, Not(v.RELOAD), then=skip, otherwise=reading)]
     return [
         Comment("Read the fence, then the receipts. In the other order, two attempts could both commit."),
@@ -55,7 +65,7 @@ def load_program(
         *(Set(name, 0) for name in (*v.ROW_COUNTS, v.SUCCEEDED, v.IS_STATIC_SKIP, v.IS_REFUSAL)),
         Copy(v.SINCE, v.BOOKMARK),
         *reading,
-        *_commit(strategy, position, refresh.record() if refresh else position.inputs.record()),
+        *_commit(strategy, position, refresh.record() if refresh else position.inputs.record(), rules),
         *sql.throw_refusal(),
     ]
 
@@ -74,11 +84,25 @@ def _empty_for_reload(target: Target, sql: Vocabulary, ledger: Ledger) -> list[S
     ]
 
 
-def _commit(strategy: Strategy, position: Position, record: Sequence[Step]) -> list[Step]:
+def _undo_write(target: Target, sql: Vocabulary, ledger: Ledger) -> list[Step]:
+    return [
+        Comment("An audit has found rows. The write is undone, and only the refusal commits."),
+        *rejects.hand_over(target, sql),
+        Transaction("rollback"),
+        Set(v.UNDONE, 1),
+        when(v.WRITING, then=ledger.renumber(rolled_back=True)),
+        ledger.read_again(),
+        *(Set(each, None) for each in (v.MOVED_TO, v.WARNING)),
+        Set(v.SUCCEEDED, 0),
+        Transaction("begin"),
+        *ledger.move_fence(),
+    ]
+
+
+def _commit(strategy: Strategy, position: Position, record: Sequence[Step], rules: Rules) -> list[Step]:
     target, sql, ledger = strategy.target, strategy.sql, strategy.ledger
     undo_reload: list[Step] = [
-        Comment("The rollback takes the rejects with it, so the caller is handed them to keep."),
-        when(v.ROWS_REJECTED, then=[Output(rejects.sample(target, sql))]),
+        *rejects.hand_over(target, sql),
         Transaction("rollback"),
         Set(v.WRITING, 0),
         Set(v.UNDONE, 1),
@@ -89,6 +113,7 @@ def _commit(strategy: Strategy, position: Position, record: Sequence[Step]) -> l
         Set(v.IS_REFUSAL, 1),
         *(Set(count, 0) for count in (v.ROWS_INSERTED, v.ROWS_UPDATED, v.ROWS_DELETED)),
         Set(v.ROWS_UNREAD, None),
+        *([Set(v.ROWS_QUARANTINED, None)] if target.table.has_quarantine else []),
     ]
     clean: list[Step] = [
         Set(v.OUTCOME, Result.SUCCEEDED),
@@ -103,12 +128,20 @@ def _commit(strategy: Strategy, position: Position, record: Sequence[Step]) -> l
     ]
     accepted: list[Step] = [
         *strategy.commit(),
+        *quarantine.keep(target, sql),
         *record,
         *keys.remember_pepper(target),
         when(v.ROWS_REJECTED, then=rejected, otherwise=clean),
     ]
+    audits = checks.audit(target, sql, rules)
     if target.table.header.static:
         accepted = [when(Not(v.IS_STATIC_SKIP), then=accepted)]
+        audits = [when(Not(v.IS_STATIC_SKIP), then=audits)] if audits else []
+    if target.history:
+        history = History(target, sql)
+        accepted = [*history.before_write(), *accepted, *history.write()]
+    if audits:
+        accepted += [*audits, when(v.REFUSAL, then=[*_undo_write(target, sql, ledger), *refused])]
     return [
         Comment("A refused reload is undone."),
         when(v.REFUSAL, v.WRITING, then=undo_reload),
@@ -117,6 +150,7 @@ def _commit(strategy: Strategy, position: Position, record: Sequence[Step]) -> l
         *ledger.move_fence(),
         when(v.REFUSAL, then=refused, otherwise=accepted),
         *rejects.keep(target, sql),
+        *checks.record(target, sql, rules),
         Comment("The receipt holds the outcome and the bookmark."),
         ledger.append(),
         Transaction("commit"),

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from weaver.basics.identity import ObjectId
 from weaver.basics.inputs import Following, Input
 from weaver.basics.states import ErrorNumber, Refresh, Result
-from weaver.program import feeds, scopes
+from weaver.program import feeds, quarantine, scopes
 from weaver.program import variables as v
 from weaver.program.inputs import INPUT_NAME, READ_FENCE, READ_STARTED, RECORD
 from weaver.program.ledger import Ledger
@@ -22,9 +22,10 @@ from weaver.program.throwing import check
 from weaver.program.vocabulary import Vocabulary
 from weaver.project.companions import FEED
 from weaver.sql.standard import wrapped
-from weaver.sql.types import BIGINT, DATETIME, TableName, names
+from weaver.sql.types import BIGINT, DATETIME, INT, TableName, names
 
 NO_CHANGE = "No input has changed."
+_WAITING, _WAITS = "Rows wait in its quarantine.", Variable("waits", INT)
 _REASON = v.REFRESH_REASON  # set as soon as the load is known to be whole
 _CHANGED_INPUTS, _FAILURE = Variable("changed_inputs", _REASON.type), Variable("failure", _REASON.type)
 
@@ -82,6 +83,9 @@ class Refreshing:
             *self._ledger.leave(),
         ]
         rejected = [Set(_REASON, "Its last load rejected rows.")]
+        waiting: list[Step] = []
+        if self._target.table.has_quarantine:
+            waiting = [Comment("The rows in its quarantine may pass by now."), self._look_at_quarantine()]
         return [
             Comment("How far has it read each input?"),
             Set(v.REFRESH, Refresh.WHOLE),
@@ -92,16 +96,24 @@ class Refreshing:
                 for place, said in zip(self._places, explained, strict=False)
                 for s in (said, self._look_at(place))
             ),
+            *waiting,
             Comment("With nothing to do, it writes nothing."),
             when(
                 Not(_REASON),
                 Not(_CHANGED_INPUTS),
+                *([Not(_WAITS)] if waiting and self._tracing.scope else []),
                 then=[when(v.HAS_REJECTS, then=rejected, otherwise=unchanged)],
             ),
             Comment("A rival attempt that found nothing to do left no receipt to stop this one."),
             *self._check_turn(),
             *self._sql.prepare_work(),
         ]
+
+    def _look_at_quarantine(self) -> Step:
+        has_rows = quarantine.has_rows(self._target, self._sql)
+        if not self._tracing.scope:
+            return Assign([_REASON], [self._because((has_rows, _WAITING))])
+        return Assign([_WAITS], [f"case when {has_rows} then 1 else 0 end"])
 
     def _check_turn(self) -> list[Step]:
         """If a later workflow has used this table or an input, the attempt's own run may be over."""
@@ -130,6 +142,9 @@ class Refreshing:
                 values[variable] = f"max(case when {named}\n    then {sql.column(column)} end)"
         is_empty = f"{v.STORED} > 0 and not exists (select 1 from {sql.table(self._target.name)})"
         unrecorded = f"count({sql.column(READ_FENCE)}) < {len(self._places)}"
+        header = self._target.table.header
+        has_rules = header.checks or header.audits or header.history
+        was_built = f"{unrecorded} and {ledger.latest(ledger.id, v.OUTCOME)} = '{Result.RESET}'"
         values[_REASON] = self._because(
             (f"{v.RELOAD} <> 0", "It was reloaded."),
             (f"{v.WHOLE} <> 0", "A whole load was asked for."),
@@ -138,6 +153,7 @@ class Refreshing:
             (f"{v.LOADED} = 0 and {v.STORED} is null", "This is its first load."),
             (f"{v.LOADED} = 0", "Its bookmark was reset."),
             (is_empty, "It has been emptied."),
+            *([(was_built, "A Build has changed its checks, audits or history.")] if has_rules else []),
             (unrecorded, "It has no record of how far it has read its inputs."),
         )
         # A record says nothing of rows that were written after it, as by a load that was not `auto`.
@@ -203,6 +219,7 @@ class Refreshing:
         tried = [
             Comment("The scope: the keys that the unread changes can affect."),
             *tracing.affected,
+            *quarantine.widen_scope(self._target, sql, tracing.scope),
             self._check_scope(),
             when(Not(_REASON), then=narrowed),
         ]
@@ -215,10 +232,15 @@ class Refreshing:
             when(_FAILURE, then=[Assign([_REASON], [failed])]),
             when(_REASON, then=[sql.unstage("staging")]),
         ]
+        changed = f"concat({_CHANGED_INPUTS}, ' changed.')"
+        if self._target.table.has_quarantine:
+            changed = (
+                f"case when {_CHANGED_INPUTS} is null then {sql.literal(_WAITING)}\n    else {changed} end"
+            )
         chosen: list[Step] = [
             Set(v.IS_SCOPED, 1),
             Set(v.REFRESH, Refresh.CHANGES),
-            Assign([_REASON], [f"concat({_CHANGED_INPUTS}, ' changed.')"]),
+            Assign([_REASON], [changed]),
         ]
         count = Assign(
             [v.COUNTED, _REASON],

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from textwrap import indent
 
 from weaver.basics.redaction import CUT
-from weaver.basics.states import ErrorNumber
+from weaver.basics.states import ErrorNumber, Otherwise
+from weaver.program import quarantine
 from weaver.program import variables as v
-from weaver.program.steps import Assign, Comment, Not, Run, Set, Step, Throw, Variable, when
+from weaver.program.checks import judged, sample_warnings
+from weaver.program.steps import Assign, Comment, Not, Output, Run, Set, Step, Throw, Variable, when
 from weaver.program.strategies import STRATEGIES
 from weaver.program.target import REASON, Target
 from weaver.program.vocabulary import Vocabulary
@@ -22,25 +24,37 @@ def staging_columns(target: Target, sql: Vocabulary) -> list[Column]:
     return [*(Column(column.name, sql.staged_type(column.type)) for column in target.columns), REASON]
 
 
-def judge(target: Target, sql: Vocabulary) -> list[Step]:
-    """One query counts the rows and looks for trouble. Reasons are only worked out if it finds some."""
-    found = {v.ROWS_READ: sql.count_rows}
+def judge(target: Target, sql: Vocabulary, checked: str) -> list[Step]:
+    """One query counts the rows and looks for trouble. Reasons are only worked out if it finds some.
+
+    `checked` is the query that applies the checks, if there are any.
+    """
+    rows = f"(\n{indent(checked, '    ')}\n) as checked" if checked else sql.work("staging")
+    waiting = f" - count({REASON.name})" if quarantine.takes_waiting_rows(target) else ""
+    found = {v.ROWS_READ: sql.count_rows + waiting}
+    found |= {each.failures: f"count({each.flag})" for each in judged(target)}
     steps: list[Step] = []
+    if target.table.has_quarantine:
+        found[v.ROWS_QUARANTINED] = "0"
     if misfit := _case(_misfits(target, sql)):
         found[v.FAULT] = f"max({misfit})"
         steps.append(when(v.FAULT, then=[Throw(ErrorNumber.DOES_NOT_FIT, v.FAULT)]))
+    steps += sample_warnings(target, sql, rows)
     if suspects := _suspects(target, sql):
         found[_SUSPECTS] = suspects
-        steps.append(when(_SUSPECTS, then=_reject(target, sql)))
+        steps.append(when(_SUSPECTS, then=_reject(target, sql, rows)))
     return [
         Comment("Count the rows, and look for values that do not fit and rows to reject."),
-        Assign(list(found), list(found.values()), f"from {sql.work('staging')}"),
+        Assign(list(found), list(found.values()), f"from {rows}"),
         *steps,
     ]
 
 
-def sample(target: Target, sql: Vocabulary) -> str:
-    return sql.first(KEPT_BY_A_REFUSED_RELOAD, _rejected(target, sql))
+def hand_over(target: Target, sql: Vocabulary) -> list[Step]:
+    return [
+        Comment("The rollback takes the rejects with it, so the caller is handed them to keep."),
+        when(v.ROWS_REJECTED, then=[Output(sql.first(KEPT_BY_A_REFUSED_RELOAD, _rejected(target, sql)))]),
+    ]
 
 
 def keep(target: Target, sql: Vocabulary) -> list[Step]:
@@ -64,7 +78,13 @@ def keep(target: Target, sql: Vocabulary) -> list[Step]:
 
 def _rejected(target: Target, sql: Vocabulary) -> str:
     columns = sql.listed([*target.supplied, REASON])
-    return f"{columns}\nfrom {sql.work('staging')}\nwhere {REASON.name} is not null"
+    return f"{columns}\nfrom {sql.work('staging')}\nwhere {_is_rejected(target)}"
+
+
+def _is_rejected(target: Target) -> str:
+    return f"{REASON.name} is not null" + (
+        f" and not ({quarantine.IS_HELD})" if target.table.has_quarantine else ""
+    )
 
 
 def _case(arms: Sequence[tuple[str, str]]) -> str:
@@ -118,17 +138,23 @@ def repeated_keys(work: str, key: Sequence[Column], sql: Vocabulary) -> str:
 
 def _row_faults(target: Target, sql: Vocabulary) -> list[tuple[str, str]]:
     arms = [(blank(target.key, sql), "blank_primary_key")] if target.key else []
-    arms += [(f"{sql.column(c)} is null", f"null_column: {c.name}") for c in target.not_null]
+    if STRATEGIES[target.table.load].rejects_rows:
+        arms += [(f"{sql.column(c)} is null", f"null_column: {c.name}") for c in target.not_null]
+    arms += [(f"{each.flag} = 1", each.reason) for each in judged(target, Otherwise.REJECT)]
     return [(test, sql.literal(reason)) for test, reason in arms]
+
+
+def _unique_keys(target: Target) -> list[tuple[Column, ...]]:
+    return target.unique_keys if STRATEGIES[target.table.load].rejects_rows else []
 
 
 def _suspects(target: Target, sql: Vocabulary) -> str:
     """Above zero if any row may have to be rejected. Empty where none ever can be."""
-    if not STRATEGIES[target.table.load].rejects_rows:
-        return ""
     faults = _case(_row_faults(target, sql))
     terms = [f"count({faults})"] if faults else []
-    for key in filter(None, [target.key, *target.unique_keys]):
+    terms += [f"count({each.flag})" for each in judged(target, Otherwise.QUARANTINE)]
+    terms += [f"count({REASON.name})"] if quarantine.takes_waiting_rows(target) else []
+    for key in filter(None, [target.key, *_unique_keys(target)]):
         if len(key) == 1:
             terms.append(f"count({sql.column(key[0])}) - count(distinct {sql.grouped(key)})")
         else:
@@ -136,22 +162,54 @@ def _suspects(target: Target, sql: Vocabulary) -> str:
     return "\n+ ".join(terms)
 
 
-def _reject(target: Target, sql: Vocabulary) -> list[Step]:
-    """Each check sees only the rows that passed the earlier ones, so a row has one reason."""
-    staging, reason, columns = sql.work("staging"), REASON.name, sql.listed(target.columns)
-    faults = _case(_row_faults(target, sql)) or sql.null(REASON.type)
-    query = f"select {columns}, {faults} as {reason}\nfrom {staging}"
-    checks = [("duplicate_primary_key", target.key, target.supplied)] if target.key else []
-    for key in target.unique_keys:
-        checks.append((f"duplicate_unique_key: {', '.join(names(key))}", key, target.key or target.supplied))
-    for name, key, order in checks:
-        window = f"partition by {reason}, {sql.grouped(key)}\n        order by {_ordering(order, sql)}"
-        place = f"row_number() over (\n        {window})"
-        repeated = " and ".join([*(f"{sql.column(column)} is not null" for column in key), f"{place} > 1"])
-        verdict = f"coalesce({reason}, case when {repeated} then {sql.literal(name)} end)"
-        query = f"select {columns},\n    {verdict} as {reason}\nfrom (\n{indent(query, '    ')}\n) as checked"
+def _reasons(target: Target, sql: Vocabulary, rows: str) -> str:
+    """Each test sees only the rows that passed the earlier ones, so a row has one reason."""
+    reason, carried = REASON.name, sql.listed(target.columns)
+    faults, first = _case(_row_faults(target, sql)) or sql.null(REASON.type), carried
+    held = _case(
+        [
+            (f"{c.flag} = 1", sql.literal(quarantine.HELD + c.reason))
+            for c in judged(target, Otherwise.QUARANTINE)
+        ]
+    )
+    verdicts = (
+        [_repeats("duplicate_primary_key", target.key, _ordering(target.supplied, sql), sql)]
+        if target.key
+        else []
+    )
+    if held:
+        first, carried = f"{first}, {held} as _weaver_held", f"{carried}, _weaver_held"
+        verdicts.append(f"coalesce({reason}, _weaver_held)")
+    order = _ordering(target.key or target.supplied, sql)
+    if waits := quarantine.takes_waiting_rows(target):
+        first += f", case when {reason} is null then 0 else 1 end as _weaver_waited"
+        carried, order = f"{carried}, _weaver_waited", f"_weaver_waited, {order}"
+    verdicts += [
+        _repeats(f"duplicate_unique_key: {', '.join(names(k))}", k, order, sql) for k in _unique_keys(target)
+    ]
+    if waits:  # no load would read that row again, so it is never rejected
+        stays = f"_weaver_waited = 1 and {_is_rejected(target)}"
+        verdicts.append(f"case when {stays} then concat('{quarantine.HELD}', {reason}) else {reason} end")
+    query = f"select {first}, {faults} as {reason}\nfrom {rows}"
+    for verdict in verdicts:
+        query = f"select {carried},\n    {verdict} as {reason}\nfrom (\n{indent(query, '    ')}\n) as checked"
+    return (
+        f"select {sql.listed([*target.columns, REASON])}\nfrom (\n{query}\n) as checked"
+        if held or waits
+        else query
+    )
 
-    judged = sql.work("judged")
+
+def _repeats(name: str, key: Sequence[Column], order: str, sql: Vocabulary) -> str:
+    window = f"partition by {REASON.name}, {sql.grouped(key)}\n        order by {order}"
+    place = f"row_number() over (\n        {window})"
+    repeated = " and ".join([*(f"{sql.column(column)} is not null" for column in key), f"{place} > 1"])
+    return f"coalesce({REASON.name}, case when {repeated} then {sql.literal(name)} end)"
+
+
+def _reject(target: Target, sql: Vocabulary, rows: str) -> list[Step]:
+    staging, reason = sql.work("staging"), REASON.name
+    listed = f"{sql.listed(target.columns)}, {reason}"
     rejects = f"{target.table.id.schema}.{REJECTS.of(target.name).name}"
     refuse, refused = Set(v.REFUSAL, ErrorNumber.REJECTED), f"so nothing was loaded. See {rejects}."
     if STRATEGIES[target.table.load].can_reread:
@@ -162,12 +220,19 @@ def _reject(target: Target, sql: Vocabulary) -> list[Step]:
     else:
         remedy = "Correct them at the source: an append-only table would take the other rows twice."
         respond = [_say(f"{refused} {remedy}", sql), refuse]
+    unheld, held = "", []
+    if target.table.has_quarantine:
+        unheld = f"\nwhere {_is_rejected(target)}"
+        held = [Assign([v.ROWS_QUARANTINED], [sql.count_rows], f"from {staging}\nwhere {quarantine.IS_HELD}")]
     return [
         Comment("Give each rejected row the first reason that applies."),
-        *sql.stage("judged", staging_columns(target, sql), query),
+        *sql.stage("judged", staging_columns(target, sql), _reasons(target, sql, rows)),
         Run(f"delete from {staging}"),
-        Run(f"insert into {staging} ({columns}, {reason})\nselect {columns}, {reason}\nfrom {judged}"),
-        Assign([v.ROWS_REJECTED, _CAUSE], [f"count({reason})", _cause(target, sql)], f"from {staging}"),
+        Run(f"insert into {staging} ({listed})\nselect {listed}\nfrom {sql.work('judged')}"),
+        Assign(
+            [v.ROWS_REJECTED, _CAUSE], [f"count({reason})", _cause(target, sql)], f"from {staging}{unheld}"
+        ),
+        *held,
         when(v.ROWS_REJECTED, then=respond),
     ]
 

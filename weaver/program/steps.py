@@ -12,6 +12,7 @@ from typing import Annotated, Literal, NamedTuple, TypeAlias, TypeVar, get_args
 from pydantic import Field, GetPydanticSchema
 from pydantic_core import CoreSchema, core_schema
 
+from weaver.basics.identity import ObjectId
 from weaver.basics.states import Task
 from weaver.sql.types import Column, SqlType
 
@@ -143,6 +144,16 @@ class Try:
 
 
 @dataclass
+class Audit:
+    """Run the installed program of a Test or Assumption, in this session. `counts` take its outputs."""
+
+    name: str  # Schema.Object
+    task: Task
+    counts: Many[Variable]
+    step: Literal["audit"] = "audit"
+
+
+@dataclass
 class Jump:
     to: str  # "break", "continue" or "return"
     step: Literal["jump"] = "jump"
@@ -161,7 +172,7 @@ class Throw:
     step: Literal["throw"] = "throw"
 
 
-_Statement: TypeAlias = Comment | Verbatim | Stage | Run | Output | Transaction
+_Statement: TypeAlias = Comment | Verbatim | Stage | Run | Output | Transaction | Audit
 _Assignment: TypeAlias = Assign | Set | Copy
 _Control: TypeAlias = Branch | Loop | Try | Jump | Throw
 Step: TypeAlias = Annotated[_Statement | _Assignment | _Control, Field(discriminator="step")]
@@ -194,7 +205,7 @@ def assigned(steps: Sequence[Step]) -> Iterator[Variable]:
     """Each variable that the steps give a value, in order and with repeats."""
     for step in walk(steps):
         match step:
-            case Assign(variables):
+            case Assign(variables) | Audit(_, _, variables):
                 yield from variables
             case Set(variable) | Copy(variable) | Run(_, Variable() as variable) | Try(_, variable):
                 yield variable
@@ -221,6 +232,7 @@ class Program(NamedTuple):
     before_extracting: Sequence[Step] = ()
     memory_limited: bool = False  # where the engine runs in this process
     added: Sequence[Variable] = ()  # the parameters of its procedure that format 1 lacked
+    audits: Sequence[ObjectId] = ()  # whose programs its steps run
 
     @property
     def leaves_tables(self) -> bool:

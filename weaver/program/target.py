@@ -26,6 +26,7 @@ class Target:
     table: "Table"
     name: TableName
     supplied: tuple[Column, ...]  # the columns that the body's first query gives
+    history: "Target | None" = None
 
     @property
     def hashed(self) -> tuple[Column, ...]:
@@ -62,7 +63,9 @@ class Target:
 
     @property
     def not_null(self) -> tuple[Column, ...]:
-        return self.named(self.table.header.not_null)
+        header = self.table.header
+        timed = [header.history_time] if header.history and header.history_time else []
+        return self.named(dict.fromkeys([*header.not_null, *timed]))
 
     @property
     def fed(self) -> tuple[Column, ...]:

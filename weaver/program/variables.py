@@ -41,6 +41,8 @@ WARNING = Variable("warning", SqlType("nvarchar", 2000))  # what a user should k
 REFRESH = Variable("refresh", SqlType("varchar", 16))  # how much an `auto` table computed
 REFRESH_REASON = Variable("refresh_reason", SqlType("nvarchar", 1000))
 CHANGED = Variable("changed", BIGINT)  # the fence number at which its rows last changed
+CHECKS = Variable("checks", SqlType("varchar", 8000))  # as JSON, how many rows failed each check and audit
+ROWS_QUARANTINED = Variable("rows_quarantined", BIGINT)  # how many it leaves waiting
 
 # What a load keeps to itself, where several of its parts use it
 LOADED = Variable("loaded", INT)  # whether it has had a clean load since its last reset
@@ -100,8 +102,20 @@ SIGNATURES = {
             REFRESH,
             REFRESH_REASON,
             CHANGED,
+            CHECKS,
+            ROWS_QUARANTINED,
         ),
-        added=(NOT_BEFORE, WARNING, WHOLE, CLAIMED, REFRESH, REFRESH_REASON, CHANGED),
+        added=(
+            NOT_BEFORE,
+            WARNING,
+            WHOLE,
+            CLAIMED,
+            REFRESH,
+            REFRESH_REASON,
+            CHANGED,
+            CHECKS,
+            ROWS_QUARANTINED,
+        ),
     ),
     Task.TEST: Signature([SUPPRESS_ROWS], [MISSING, UNEXPECTED], outputs_first=True),
     Task.ASSUMPTION: Signature([SUPPRESS_ROWS], [VIOLATIONS], outputs_first=True),

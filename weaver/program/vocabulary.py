@@ -19,9 +19,12 @@ class Vocabulary(StandardSql):
 
     def changed(self, target: Target) -> str:
         """True where the incoming row `s` differs from the stored row `t`."""
-        pairs = ((self.column(column, "s"), self.column(column, "t")) for column in target.compared)
-        differences = (f"{staged} is distinct from {stored}" for staged, stored in pairs)
-        return " or ".join(differences) or "1 = 0"
+        return self.differ(target.compared, "s", "t")
+
+    def differ(self, columns: Sequence[Column], left: str, right: str) -> str:
+        """True where two rows differ at all in these columns, if only by case or trailing spaces."""
+        pairs = ((self.column(column, left), self.column(column, right)) for column in columns)
+        return " or ".join(map(" is distinct from ".join, pairs)) or "1 = 0"
 
     def work(self, name: str) -> str:
         """The name of a working table, which is private to one attempt."""
@@ -76,18 +79,24 @@ class Vocabulary(StandardSql):
     def apply_changes(self, target: Target, changes: str) -> list[Step]:
         """Delete, update and insert, as each row of the working table says."""
         name, match = self.table(target.name), self.same(target.key, "s", "t")
+        update = self.update(name, self.updated(target), changes, f"{match} and {acts('update')}")
         return [
             when(v.ROWS_DELETED, then=[Run(self._delete(name, changes, f"{match} and {acts('delete')}"))]),
-            when(v.ROWS_UPDATED, then=[Run(self._update(target, changes, f"{match} and {acts('update')}"))]),
+            when(v.ROWS_UPDATED, then=[Run(update)]),
             when(v.ROWS_INSERTED, then=[Run(self.insert(target, f"{changes} as s\nwhere {acts('insert')}"))]),
         ]
 
     def _delete(self, table: str, source: str, match: str) -> str:
         return f"delete from {table} as t\nusing {source} as s\nwhere {match}"
 
-    def _update(self, target: Target, source: str, match: str) -> str:
-        update = f"update {self.table(target.name)} as t\nset {self.updated(target)}"
-        return f"{update}\nfrom {source} as s\nwhere {match}"
+    def update(self, table: str, assignments: str, source: str, match: str) -> str:
+        """Update each row `t` that matches a row `s`."""
+        return f"update {table} as t\nset {assignments}\nfrom {source} as s\nwhere {match}"
+
+    def revise(self, table: str, values: Mapping[str, str], source: str, match: str) -> list[Step]:
+        """The same as `update`, by whichever statements the engine is quickest with."""
+        assignments = ",\n    ".join(f"{column} = {value}" for column, value in values.items())
+        return [Run(self.update(table, assignments, source, match))]
 
     def throw_refusal(self) -> list[Step]:
         """How a load ends for a caller who does not read its outputs. Only a procedure has such callers."""

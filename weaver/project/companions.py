@@ -1,13 +1,13 @@
 """Companions: the tables that a load keeps beside its target.
 
-Build drops each one that is listed here with its table, and never takes it for an undeclared one. `check`
-reserves its name, and `import` skips it.
+Build drops each one that is listed here with its table, and never takes it for an undeclared one. `import`
+skips it. A history outlives its table, so it is an object of its own.
 """
 
 import zlib
 from typing import NamedTuple
 
-from weaver.sql.types import BIGINT, Column, Relation, SqlType, TableName, names
+from weaver.sql.types import BIGINT, MAX, Column, Relation, SqlType, TableName, names
 
 EVERY_COLUMN = "*"  # among the names of those that a feed is to have
 _LONGEST_NAME = 63  # in bytes, which every engine allows
@@ -33,4 +33,10 @@ class Companion(NamedTuple):
 
 REJECTS = Companion("_Reject", "the rejected rows", Column("_reject_reason", SqlType("varchar", 1000)))
 FEED = Companion(" feed", "the changed rows", Column("_feed_fence", BIGINT), is_internal=True)
-COMPANIONS = (REJECTS, FEED)
+QUARANTINE = Companion(
+    "_Quarantine", "the quarantined rows", Column("_quarantine_reason", SqlType("varchar", 1000))
+)
+SAMPLES = Companion(
+    " samples", "some rows that failed", Column("_sample", SqlType("varchar", MAX)), is_internal=True
+)
+COMPANIONS = (REJECTS, FEED, QUARANTINE, SAMPLES)

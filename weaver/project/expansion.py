@@ -7,6 +7,7 @@ from typing import Any
 from weaver.basics.identity import ObjectId
 from weaver.basics.states import Deletes
 from weaver.project import model
+from weaver.project.companions import QUARANTINE
 from weaver.project.datasets import shapes
 from weaver.project.datasets.declarations import Dataset, Declaration, Source
 from weaver.project.datasets.selects import Selects, cutoffs
@@ -121,11 +122,12 @@ class _Expansion:
             return View(**self._common(query), header=header, origins=_origins(shape))
 
         extracts: list[Extract] = []
-        deletes = None
+        deletes, waiting_keys = None, ""
         if dataset.delete_scope == "window":
             query += ";\n\n-- Stored keys that the rows above would hold if they still existed.\n"
             query += self.sql.keys_in_window(dataset, shape)
             deletes = Deletes.KEYS_IN_WINDOW
+            waiting_keys = self.sql.keys_in_window(dataset, shape, QUARANTINE.suffix)
         elif dataset.delete_scope:
             queries = [self._surviving_keys(source, shape, extracts) for source in dataset.sources]
             query += ";\n\n-- Every key that still exists.\n" + "\nunion all\n".join(queries)
@@ -139,7 +141,9 @@ class _Expansion:
             known_types=shape.types,
             windows=self._windows(dataset),
             hashed_keys=self._hashed_keys(dataset, shape, names),
+            checks=dataset.checks,
             deletes=deletes,
+            waiting_keys=waiting_keys,
             extracts=tuple(extracts),
             memory_limited=any(each.keys.connection for each in dataset.sources),
         )

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 
 from weaver.basics.graphs import Vertex
 from weaver.basics.identity import ObjectId
@@ -109,8 +110,15 @@ def in_order(
         start = objects[cycle[0]]
         same_item = all(each.item == start.id.item for each in cycle)
         chain = " reads ".join(each.local if same_item else str(each) for each in (*cycle, cycle[0]))
-        line = start.lines.get("Dependencies") or first_line(start)
-        problems.add(start.path, line, f"Dependencies form a cycle: {chain}. Remove one of them.", GraphError)
+        line, remedy = start.lines.get("Dependencies") or first_line(start), "Remove one of them."
+        for id, read in pairwise((*cycle, cycle[0])):
+            if read not in objects[id].row_parents:
+                start, lines = objects[id], objects[id].lines
+                line = lines.get("Audits") or lines.get("Checks") or first_line(start)
+                remedy = (
+                    f"A check or audit of {id.local} reads {read.local}. Move it to a table that loads later."
+                )
+        problems.add(start.path, line, f"Dependencies form a cycle: {chain}. {remedy}", GraphError)
     links: dict[str, dict[str, Shortcut]] = {}
     for shortcut in objects.values():
         if isinstance(shortcut, Shortcut) and shortcut.parents:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from weaver.basics.identity import ObjectId
 from weaver.basics.inputs import Input
-from weaver.basics.states import Deletes, Kind, LoadKind
+from weaver.basics.states import Deletes, Kind, LoadKind, Otherwise
 from weaver.project.header.documents import DocumentHeader, TableHeader, ViewHeader
 from weaver.sql.statements import Body, walk
 from weaver.sql.types import Column, TableName
@@ -49,6 +49,15 @@ class HashedKey(NamedTuple):
     types: tuple[Column, ...] = ()  # the parent's key columns; empty for the table's own key
 
 
+class Check(NamedTuple):
+    name: str
+    rule: str
+    otherwise: Otherwise
+    columns: tuple[str, ...]  # that it names outside its subqueries
+    reads: tuple[tuple[str, ...], ...]
+    line: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Declared:
     """Anything that a file declares."""
@@ -58,10 +67,17 @@ class Declared:
     path: str  # from the project's root, with forward slashes
     file_hash: str
     dependencies: tuple[Dependency, ...] = ()
+    consulted: tuple[Dependency, ...] = ()  # what its checks and audits read
     lines: dict[str, int] = field(default_factory=dict)  # header key -> line, for messages
 
     @property
     def parents(self) -> tuple[ObjectId, ...]:
+        """The objects that come before it."""
+        return tuple(dict.fromkeys(each.on for each in (*self.dependencies, *self.consulted) if each.on))
+
+    @property
+    def row_parents(self) -> tuple[ObjectId, ...]:
+        """Those that its rows come from. A change to one that it only consults resets nothing."""
         return tuple(dict.fromkeys(each.on for each in self.dependencies if each.on))
 
 
@@ -96,11 +112,14 @@ class Table(Stored):
     header: TableHeader
     known_types: dict[str, str] = field(default_factory=dict)  # of some columns, where the rest are inferred
     hashed_keys: tuple[HashedKey, ...] = ()
+    checks: tuple[Check, ...] = ()
     deletes: Deletes | None = None
+    waiting_keys: str = ""  # for `KEYS_IN_WINDOW`, the same query of its quarantine
     extracts: tuple[Extract, ...] = ()
     memory_limited: bool = False  # its rows come from another server, and may be more than fit in memory
     inputs: tuple[Input, ...] = ()  # Build works these out, once it knows where each item is
     fed: frozenset[str] = frozenset()  # and these: the names, in lower case, that `auto` tables follow in it
+    has_waiting_rows: bool = False  # and this: its quarantine has rows that no load would read again
 
     @property
     def load(self) -> LoadKind:
@@ -111,6 +130,14 @@ class Table(Stored):
     @property
     def is_auto(self) -> bool:
         return self.header.is_auto and self.header.has_load_procedure and not self.header.static
+
+    @property
+    def has_quarantine(self) -> bool:
+        return self.has_waiting_rows or any(each.otherwise == Otherwise.QUARANTINE for each in self.checks)
+
+    @property
+    def audits(self) -> list[ObjectId]:
+        return [ObjectId(self.id.item, *each) for each in self.header.audits]
 
     @property
     def may_write_itself(self) -> bool:
@@ -135,6 +162,23 @@ class DatasetTable(Table):
 
     raw_tables: tuple[ObjectId, ...]  # loaded with it; the earliest of their start times is its bookmark
     reads_source_directly: bool  # it also has a Source with no Raw table
+
+
+@dataclass(frozen=True, kw_only=True)
+class History(Declared):
+    """The versions of its one parent's rows. Build makes it a `HistoryTable`, once that has its columns."""
+
+    kind: Kind = Kind.TABLE
+
+
+@dataclass(frozen=True, kw_only=True)
+class HistoryTable(Table):
+    """It has no load. Its parent's writes it."""
+
+    # Each column that loads now write, with the generation of the Build that added it. The rest are removed.
+    added: dict[str, int]
+    breaking: tuple[str, ...] = ()  # why the table that is there cannot be altered into this one
+    is_new: bool = False  # it is to be created, or created again
 
 
 class Validation(Document):

@@ -1,22 +1,39 @@
 """Reading a whole project: every file, then everything that ties one file to another."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from unicodedata import normalize
 
+from weaver.basics.graphs import reach
 from weaver.basics.identity import ObjectId
-from weaver.basics.states import Kind
+from weaver.basics.states import Kind, Otherwise
 from weaver.config.configuration import BodyDialect
 from weaver.errors import DiscoveryError, GraphError
-from weaver.project.companions import COMPANIONS
+from weaver.project.checks import consulted, unknown_columns
+from weaver.project.companions import QUARANTINE, REJECTS
 from weaver.project.datasets.declarations import read_dataset, read_source
 from weaver.project.datasets.nodes import DatasetNodes
 from weaver.project.documents.document import read_document
 from weaver.project.documents.item_files import read_programmable, read_schema, read_shortcuts
 from weaver.project.graph import Names, first_line, in_order
+from weaver.project.header.documents import LoadKeys
+from weaver.project.header.fields import NAME_BYTES
+from weaver.project.history import history_header, history_of
 from weaver.project.layout import discover
-from weaver.project.model import Declared, Dependency, Document, Programmable, Schema, Shortcut, Validation
+from weaver.project.lineage.objects import trace
+from weaver.project.model import (
+    Check,
+    Declared,
+    Dependency,
+    Document,
+    History,
+    Programmable,
+    Schema,
+    Shortcut,
+    Table,
+    Validation,
+)
 from weaver.project.project import Item, Project
 from weaver.project.references import References
 from weaver.reading.files import file_hash, read_or_report
@@ -59,14 +76,18 @@ class _Reader:
         items = {name: self._item(name) for name in sorted(self.layout.items)}
         objects = self.names.objects
         documents = {each.id: each.header for each in objects.values() if isinstance(each, Document)}
-        references = References(self.names, {**documents, **self.nodes.described()})
+        histories = {id: history_header(each) for id, each in objects.items() if isinstance(each, History)}
+        references = References(self.names, {**documents, **histories, **self.nodes.described()})
         generated = self.nodes.link(references)
         linked = {id: self._linked(generated.get(id, each), references) for id, each in objects.items()}
+        linked = {id: self._with_checks(each, linked) for id, each in linked.items()}
         ordered = in_order(linked, self.nodes.built_after(), self.problems)
         for source in self.nodes.sources.values():
             items[source.item].sources[source.name] = source
         for dataset in self.nodes.datasets.values():
             items[dataset.item].datasets[dataset.name] = dataset
+        self.problems.raise_any()
+        self._check_rules(ordered)
         self.problems.raise_any()
         return Project(self.folder, self.dialect, items, ordered, tuple(sorted(self.layout.not_built)))
 
@@ -82,7 +103,7 @@ class _Reader:
 
     def _mark_broken(self, item: str, stem: str) -> None:
         schema, _, name = stem.partition(".")
-        self.names.broken.add(ObjectId(item, schema, name))
+        self.names.broken |= {ObjectId(item, schema, name), history_of(ObjectId(item, schema, name))}
 
     def _check_stem(self, item: str, path: str, stem: str, name: str, line: int) -> None:
         if normalize("NFC", name) != stem:
@@ -99,6 +120,8 @@ class _Reader:
             for shortcut in read_shortcuts(text, path, item, self.problems):
                 self.names.add(shortcut)
         self._sources_and_datasets(item)
+        for each in list(self.names.objects.values())[known:]:
+            self._history(each)
         programmables = self._programmables(item)
         declared = list(self.names.objects.values())[known:]
         users = [(each.id.schema, each.path, first_line(each)) for each in declared]
@@ -135,6 +158,59 @@ class _Reader:
             else:
                 self._mark_broken(item, stem)
                 self._mark_broken(item, f"Stage.{stem.replace('.', '_')}")
+
+    def _loaded(self, declared: Declared) -> tuple[LoadKeys, tuple[Check, ...]] | None:
+        """The keys and checks of a Table or Dataset."""
+        if isinstance(declared, Table):
+            return declared.header, declared.checks
+        dataset = self.nodes.datasets.get(declared.id)
+        return (dataset.keys, dataset.checks) if dataset and not dataset.is_view else None
+
+    def _history(self, table: Declared) -> None:
+        if not (loaded := self._loaded(table)) or not loaded[0].history:
+            return
+        id, line = history_of(table.id), table.lines.get("History", 1)
+        if other := self.names.ignoring_case(id.item, id.local):
+            message = f'History keeps its versions in "{id.local}", which {other.path} declares. Rename that.'
+            self.problems.add(table.path, line, message)
+        elif len(id.name.encode()) > NAME_BYTES:
+            self.problems.add(
+                table.path, line, f"{id.local} would be over {NAME_BYTES} bytes. Shorten the ID."
+            )
+        else:
+            own = (Dependency(table.id.local, table.id),)
+            self.names.add(
+                History(
+                    id=id,
+                    path=table.path,
+                    file_hash=table.file_hash,
+                    dependencies=own,
+                    lines={"History": line},
+                )
+            )
+
+    def _with_checks(self, declared: Declared, linked: Mapping[ObjectId, Declared]) -> Declared:
+        loaded = self._loaded(declared)
+        if not loaded or not (loaded[0].checks or loaded[0].audits):
+            return declared
+        return replace(declared, consulted=consulted(declared, *loaded, self.names, linked))
+
+    def _check_rules(self, objects: Mapping[ObjectId, Declared]) -> None:
+        """Where only the engine can tell a query's columns, this is left to Build."""
+        tables = [each for each in objects.values() if isinstance(each, Table) and each.checks]
+        inferred = [each.id for each in tables if not each.header.columns]
+        above = set(reach(inferred, lambda id: objects[id].row_parents))
+        traced = trace(self.dialect, {id: each for id, each in objects.items() if id in above})
+        for table in tables:
+            # Other dialects have stars that rename columns.
+            is_plain = self.dialect == "tsql" or "*" not in table.body.text.replace("(*)", "")
+            if table.header.columns or (is_plain and traced[table.id].is_whole):
+                columns = [
+                    *(table.header.columns or traced[table.id].columns),
+                    *(k.name for k in table.hashed_keys),
+                ]
+                for line, message in unknown_columns(table.checks, columns):
+                    self.problems.add(table.path, line, message)
 
     def _programmables(self, item: str) -> tuple[Programmable, ...]:
         found: dict[str, Programmable] = {}
@@ -176,10 +252,12 @@ class _Reader:
 
     def _check_companion_name(self, declared: Declared) -> None:
         local = declared.id.local
-        for suffix, holds, *_ in (each for each in COMPANIONS if not each.is_internal):
+        for suffix, holds, *_ in (REJECTS, QUARANTINE):
             if local.lower().endswith(suffix.lower()) and not isinstance(declared, Validation):
                 table = self.names.ignoring_case(declared.id.item, local[: -len(suffix)])
-                if table and table.kind == Kind.TABLE:
+                checks = loaded[1] if table and (loaded := self._loaded(table)) else ()
+                has_it = suffix == REJECTS.suffix or any(c.otherwise == Otherwise.QUARANTINE for c in checks)
+                if table and table.kind == Kind.TABLE and has_it:
                     message = f'"{local}" is where loads put {holds} of {table.id.local}. Rename it.'
                     self.problems.add(declared.path, first_line(declared), message)
 

@@ -17,6 +17,10 @@ def next_steps(report: LoadRunReport) -> list[str]:
         # A resumed run leaves out a table that tolerated its rejects.
         again = ", then: weaver load" if NodeStatus.SUCCEEDED_WITH_REJECTS in report.counts() else "."
         steps.append(f"Correct the rejected rows at their source{again}")
+    if any(node.rows_quarantined for node in report.nodes):
+        steps.append(
+            "Correct the quarantined rows at their source, or load what they lack, then: weaver load"
+        )
     failed = [node for node in report.nodes if node.status in (NodeStatus.FAILED, NodeStatus.INVALID)]
     if any(not node.has_rejects for node in failed):
         steps.append("Remove the cause of each error. If you edit a file to do so: weaver build")

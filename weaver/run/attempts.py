@@ -1,5 +1,6 @@
 """What a worker does in a target: run a node's program, or close the node with a receipt."""
 
+import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
@@ -18,12 +19,13 @@ from weaver.engines.session import Rows, Session
 from weaver.errors import DatabaseError, WeaverError
 from weaver.program import variables as v
 from weaver.program.ledger import Ledger, Receipt
-from weaver.program.steps import Variable
-from weaver.project.companions import COMPANIONS
+from weaver.program.steps import Program, Variable
+from weaver.project.companions import REJECTS
 from weaver.run.calls import Call
 from weaver.run.keeper import keeping
 from weaver.run.plan import Node
 from weaver.run.runs import Run
+from weaver.run.samples import save_samples
 from weaver.run.state import time_limit, timed_out
 from weaver.sql.types import TableName
 
@@ -46,9 +48,11 @@ class Outcome(NamedTuple):
         details = {name: getattr(receipt, name) for name in (*v.COUNTS, "rows_unread", "refusal", "bookmark")}
         details |= {
             name: said
-            for name in ("warning", "refresh", "refresh_reason")
+            for name in ("warning", "refresh", "refresh_reason", "rows_quarantined")
             if (said := getattr(receipt, name))
         }
+        if receipt.checks:
+            details["checks"] = json.loads(receipt.checks)
         started = receipt.started if executed else None
         return cls(Result(receipt.outcome), receipt.error_message, started, details, receipt)
 
@@ -74,7 +78,8 @@ class Attempts:
     ) -> Outcome:
         """Run a node's program within its `Timeout`, renewing its lease meanwhile."""
         program = PROGRAM.decode(stored or read_programs(self._catalogue, [node.object])[node.object])
-        server, call = self._catalogue.server, Call(self._catalogue.server.engine.host, program, inputs)
+        server = self._catalogue.server
+        call = Call(server.engine.host, program, inputs, self._audits(program))
 
         def work(session: Session) -> Outcome:
             call.run(session)
@@ -95,6 +100,11 @@ class Attempts:
                 raise
             finally:
                 self._calls.discard(call)
+
+    def _audits(self, program: Program) -> dict[str, Program]:
+        """A procedure calls those of its audits by itself."""
+        stored = read_programs(self._catalogue, program.audits) if program.audits and program.steps else {}
+        return {id.local: PROGRAM.decode(stored[id]) for id in program.audits if id in stored}
 
     def stop(self) -> None:
         for call in list(self._calls):
@@ -125,18 +135,18 @@ def outcome_of(call: Call, session: Session, node: Node, started: datetime) -> O
         return Outcome(result, None, started, found, diagnostics=returned)
     receipt = Receipt.of(call.variables)
     if receipt.refusal:
-        _fill_companions(session, node, call.results)
+        _fill_rejects(session, node, call.results)
+    save_samples(session, node, str(call.variables[v.WORKFLOW]), call.results)
     return Outcome.of(receipt)
 
 
-def _fill_companions(session: Session, node: Node, returned: Sequence[Rows]) -> None:
-    """A refused reload is rolled back, so it returns its rejected rows, to be saved here."""
+def _fill_rejects(session: Session, node: Node, returned: Sequence[Rows]) -> None:
+    """A load that is rolled back returns its rejected rows, to be saved here."""
     table = TableName(node.target, node.object.schema, node.object.name)
     by_marker = {each.columns[-1]: each.rows for each in returned}
-    for companion in COMPANIONS:
-        if rows := by_marker.get(companion.marker.name):
-            for found in read_relations(session, companion.of(table)):
-                session.fill(session.dialect.table(found.name), found.columns, [rows])
+    if rows := by_marker.get(REJECTS.marker.name):
+        for found in read_relations(session, REJECTS.of(table)):
+            session.fill(session.dialect.table(found.name), found.columns, [rows])
 
 
 def failure(node: Node, error: Exception, started: datetime) -> Outcome:

@@ -17,8 +17,10 @@ from weaver.sql.statements import CUTOFF
 class Call:
     """Afterwards, `variables` holds the program's outputs and `results` any rows that it returned."""
 
-    def __init__(self, host: Host, program: Program, inputs: Mapping[Variable, Any]) -> None:
-        self._host, self._program, self.variables = host, program, dict(inputs)
+    def __init__(
+        self, host: Host, program: Program, inputs: Mapping[Variable, Any], audits: Mapping[str, Program] = {}
+    ) -> None:
+        self._host, self._program, self.variables, self._audits = host, program, dict(inputs), audits
         self.results: list[Rows] = []
         self._executor: Executor | None = None
         self._source: SourceReader | None = None
@@ -26,7 +28,7 @@ class Call:
 
     def run(self, session: Session) -> None:
         self._executor = executor = Executor(session, self.variables)
-        executor.results, executor.cancelled = self.results, self._is_cancelled
+        executor.results, executor.cancelled, executor.audits = self.results, self._is_cancelled, self._audits
         try:
             with session.limit_memory() if self._program.memory_limited else nullcontext():
                 executor.run(self._program.before_extracting)

@@ -3,24 +3,30 @@
 import html
 import logging
 import os
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 
 from weaver.basics.redaction import redact
 from weaver.basics.states import RunStatus
 from weaver.run.log import log
-from weaver.run.reports import LOAD_WARNING, LoadRunReport
+from weaver.run.reports import CHECK_FAILED, LOAD_WARNING, LoadRunReport
 
-_MOST_PROBLEMS, _LONGEST_MESSAGE = 10, 1000  # chat tools refuse a large post
+_MOST_PROBLEMS, _MOST_CHECKS, _LONGEST_MESSAGE = 10, 50, 1000  # chat tools refuse a large post
 
 
 def announce(report: LoadRunReport) -> None:
     event = "tick_skipped" if report.status == RunStatus.SKIPPED else "run_ended"
     run = {"workflow": report.workflow_id, "status": report.status, "schedule": report.schedule}
-    has_warnings = any(note.code == LOAD_WARNING for node in report.nodes for note in node.messages)
+    has_warnings = any(
+        note.code in (LOAD_WARNING, CHECK_FAILED) for node in report.nodes for note in node.messages
+    )
     is_quiet = report.status == RunStatus.SUCCEEDED and not has_warnings
     log(event, logging.INFO if is_quiet else logging.WARNING, succeeded=report.succeeded, **run)
     if not is_quiet:
-        _notify(run, report.workspace, report.counts(), report.troubles())
+        failed = [
+            {"node": n.logical_id, **c.to_mapping()} for n in report.nodes for c in n.checks if c.failures
+        ]
+        _notify(run, report.workspace, report.counts(), report.troubles(), failed[:_MOST_CHECKS])
 
 
 def announce_unstarted(schedule: str, workspace: str, reason: str) -> None:
@@ -31,7 +37,11 @@ def announce_unstarted(schedule: str, workspace: str, reason: str) -> None:
 
 
 def _notify(
-    run: dict[str, str | None], workspace: str | None, counts: dict[str, int], troubles: list[dict[str, str]]
+    run: dict[str, str | None],
+    workspace: str | None,
+    counts: dict[str, int],
+    troubles: list[dict[str, str]],
+    checks: Sequence[Mapping[str, object]] = (),
 ) -> None:
     workflow, status, schedule = run["workflow"], run["status"], run["schedule"]
     url = os.environ.get("WEAVER_NOTIFY_URL", "").strip()
@@ -48,6 +58,7 @@ def _notify(
         "workspace": workspace,
         "counts": counts,
         "problems": problems,
+        "checks": checks,
     }
     # The HTTP client is slow to import, so a run with no webhook goes without it.
     if failure := import_module("weaver.run.webhook").post(url, body):

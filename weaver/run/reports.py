@@ -6,11 +6,14 @@ from typing import Any
 
 from weaver.basics.report import Report
 from weaver.basics.states import NodeStatus, RunStatus, Task
+from weaver.basics.text import counted
 from weaver.errors import LoadError, ValidationError
+from weaver.program.checks import AUDIT
 from weaver.program.variables import FINDINGS
 
 LIVE = (RunStatus.WAITING, RunStatus.RUNNING)
 LOAD_WARNING = "load_warning"  # the code of what a load itself warns of
+CHECK_FAILED = "check_failed"
 # The nodes that need not be run again.
 DONE = {NodeStatus.SUCCEEDED, NodeStatus.SUCCEEDED_WITH_REJECTS, NodeStatus.SKIPPED, NodeStatus.PASSED}
 
@@ -39,6 +42,21 @@ class LoadResult(Report):
 
 
 @dataclass(frozen=True)
+class CheckCount(Report):
+    """How many rows failed one check, or one audit found. None if the load did not get that far."""
+
+    name: str
+    otherwise: str  # reject, quarantine, warn or audit
+    failures: int | None
+
+    def sentence(self) -> str:
+        rows = counted(self.failures or 0, "row")
+        if self.otherwise == AUDIT:
+            return f"The audit {self.name} found {rows}."
+        return f'{rows} failed the check "{self.name}" ({self.otherwise}).'
+
+
+@dataclass(frozen=True)
 class LoadNode(Report):
     node_id: str
     logical_id: str
@@ -55,6 +73,8 @@ class LoadNode(Report):
     refresh: str | None = None  # these three are for an `auto` table
     refresh_reason: str | None = None
     following: list[str] = field(default_factory=list)
+    checks: list[CheckCount] = field(default_factory=list)
+    rows_quarantined: int = 0  # how many this load left waiting
 
     @property
     def has_rejects(self) -> bool:

@@ -89,7 +89,7 @@ def _nearest_upstream(
     for id in TopologicalSorter(graph).static_order():
         above[id] = set().union(*({parent} if parent in tables else above[parent] for parent in graph[id]))
     # A view in an item that is not selected still carries rows, which its reader must not miss.
-    return {id: above[id] | (estate.tables_read(id) & tables) for id in tables}
+    return {id: above[id] | (estate.tables_awaited(id) & tables) for id in tables}
 
 
 def _in_order(estate: Estate, upstream: Mapping[ObjectId, Iterable[ObjectId]]) -> list[ObjectId]:
@@ -107,8 +107,10 @@ def _in_order(estate: Estate, upstream: Mapping[ObjectId, Iterable[ObjectId]]) -
 def _node(estate: Estate, id: ObjectId, parents: Sequence[str]) -> Node:
     facts, target = estate.objects[id], estate.targets[id.item]
     task = facts.task or Task.LOAD
-    fault = None if facts.certified else f"The last Build did not finish {id}. Run weaver build."
-    reads = sorted(map(str, estate.tables_read(id)))
+    needed = [id, *filter(None, [facts.history]), *facts.audits]
+    unfinished = [each for each in needed if each not in estate.objects or not estate.objects[each].certified]
+    fault = f"The last Build did not finish {unfinished[0]}. Run weaver build." if unfinished else None
+    reads = sorted(map(str, estate.tables_awaited(id)))
     name = node_id(task, target, id)
     following = facts.following.explanation if facts.following else ()
     return Node(name, task, id, target, parents, reads, facts.retries, facts.timeout, fault, following)

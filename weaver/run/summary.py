@@ -7,13 +7,22 @@ from functools import partial
 
 from weaver.basics.redaction import redact_row
 from weaver.basics.states import EventKind, NodeStatus, Result, RunStatus, Task
-from weaver.basics.text import iso
+from weaver.basics.text import counted, iso
 from weaver.catalogue.workflows import Event, Workflow
 from weaver.engines.session import Rows
 from weaver.program.variables import COUNTS, FINDINGS
+from weaver.project.companions import QUARANTINE
 from weaver.run import reports
 from weaver.run.plan import Node, Options, Plan
-from weaver.run.reports import LoadNode, LoadResult, LoadRunReport, Note, ValidationNode, ValidationRunReport
+from weaver.run.reports import (
+    CheckCount,
+    LoadNode,
+    LoadResult,
+    LoadRunReport,
+    Note,
+    ValidationNode,
+    ValidationRunReport,
+)
 from weaver.run.runs import Run
 from weaver.run.state import State
 
@@ -167,6 +176,14 @@ def _load_node(node: Node, state: State) -> LoadNode:
         cause = f"This load over all history did not read {unread:,} of the stored rows."
         message = f"{cause} They stay until a --reload."
         notes.append(Note("warning", "rows_not_read", message, source=node.id))
+    checks, waiting = (
+        [CheckCount(**each) for each in outcome.details.get("checks", ())],
+        outcome.details.get("rows_quarantined", 0),
+    )
+    said = [c.sentence() for c in checks if c.failures and c.sentence()[:-1] not in (outcome.message or "")]
+    if waiting:
+        said.append(f"{node.object.local}{QUARANTINE.suffix} now holds {counted(waiting, 'row')}.")
+    notes += [Note("warning", reports.CHECK_FAILED, each, source=node.id) for each in said]
     if outcome.started:
         refresh, reason = map(outcome.details.get, ("refresh", "refresh_reason"))
         return load(
@@ -178,6 +195,8 @@ def _load_node(node: Node, state: State) -> LoadNode:
             notes,
             refresh=refresh,
             refresh_reason=reason,
+            checks=checks,
+            rows_quarantined=waiting,
         )
     if status in (NodeStatus.BLOCKED, NodeStatus.PENDING):
         return replace(load(status, messages=notes), dispatch_location=None)

@@ -46,9 +46,13 @@ class Unchanged:
             self._quiet.add(node.id)
 
     def outcome(self, node: Node, now: datetime) -> Outcome | None:
-        run, following = self._run, self._estate.objects[node.object].following
+        run, objects = self._run, self._estate.objects
+        following = None if objects[node.object].has_quarantine else objects[node.object].following
         # A load in doubt might commit after the target was asked.
         if not (following and following.is_local) or run.options.reload or run.options.whole or run.in_doubt:
+            return None
+        # A history may catch up in a load that changes no row of its table.
+        if any(each.id not in objects or objects[each.id].is_history for each in following.inputs):
             return None
         inputs = (node_id(Task.LOAD, node.target, each.id) for each in following.inputs)
         if any(id in run.plan.nodes and id not in self._quiet for id in inputs):

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from weaver.errors import DatabaseError
 from weaver.sql import native_types
-from weaver.sql.types import Column, SqlType, TableName, parse_type
+from weaver.sql.types import DATETIME, Column, SqlType, TableName, parse_type
 
 TYPE_NOTE = "T-SQL type: "
 _LIST_WIDTH = 80
@@ -183,6 +183,11 @@ class StandardSql(ABC):
     def in_zone(self, moment: str, zone: str) -> str:
         """A UTC time as a wall clock in an IANA zone shows it."""
         return f"(({moment}) at time zone 'UTC' at time zone {self.literal(zone)})"
+
+    def in_utc(self, value: str, type: SqlType) -> str:
+        """A date or time as the product's own times are stored."""
+        moment = f"{value} at time zone 'UTC'" if type.name == "datetimeoffset" else value
+        return f"cast({moment} as {self.type_name(DATETIME)})"
 
     def key_text(self, value: str, type: SqlType) -> str:
         """A value's text in a surrogate key, which is the same on every engine."""

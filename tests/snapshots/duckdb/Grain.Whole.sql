@@ -33,7 +33,7 @@ where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Fence number" = $
 
 -- A workflow that has a receipt already is given it, and nothing is done twice.
 -- if $done
-    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message, $warning, $refresh, $refresh_reason, $changed :=
+    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message, $warning, $refresh, $refresh_reason, $changed, $checks, $rows_quarantined :=
     select "Fence number",
         "Outcome",
         "Started datetime",
@@ -49,7 +49,9 @@ where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Fence number" = $
         "Warning",
         "Refresh",
         "Refresh reason",
-        "Changed fence number"
+        "Changed fence number",
+        "Checks",
+        "Rows quarantined"
     from "Mill"."_"."Receipt"
     where "Schema name" = 'Grain' and "Object name" = 'Whole' and "Workflow ID" = $workflow;
     -- return
@@ -95,13 +97,14 @@ end;
         "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
         "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
         "Is reset", "Rows stored", "Warning", "Changed fence number",
-        "Unfed fence number", "Rows fed", "Refresh", "Refresh reason")
+        "Unfed fence number", "Rows fed", "Refresh", "Refresh reason", "Checks",
+        "Rows quarantined")
     values ('Mill', 'Grain', 'Whole', $fence, null, 'Reloading', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, cast('1900-01-01T00:00:00' as timestamp), $window,
         $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten,
         $is_reset, $stored, $warning, $changed, $unfed, $fed, $refresh,
-        $refresh_reason);
+        $refresh_reason, $checks, $rows_quarantined);
     -- $fence_held := $fence
     -- $fence :=
     select $fence_held + 1;
@@ -405,10 +408,12 @@ insert into "Mill"."_"."Receipt" ("Item name", "Schema name", "Object name", "Fe
     "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
     "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
     "Is reset", "Rows stored", "Warning", "Changed fence number",
-    "Unfed fence number", "Rows fed", "Refresh", "Refresh reason")
+    "Unfed fence number", "Rows fed", "Refresh", "Refresh reason", "Checks",
+    "Rows quarantined")
 values ('Mill', 'Grain', 'Whole', $fence, $workflow, $outcome, $started, $rows_read,
     $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
     $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects,
     $written, $filled, $recovered, $rewritten, $is_reset, $stored, $warning,
-    $changed, $unfed, $fed, $refresh, $refresh_reason);
+    $changed, $unfed, $fed, $refresh, $refresh_reason, $checks,
+    $rows_quarantined);
 commit;

@@ -53,7 +53,9 @@ create or alter procedure [_].[Load Raw.Dock_Sack]
     @weaver_claimed datetime2(6) = null,
     @weaver_refresh varchar(16) = null output,
     @weaver_refresh_reason nvarchar(1000) = null output,
-    @weaver_changed bigint = null output
+    @weaver_changed bigint = null output,
+    @weaver_checks varchar(8000) = null output,
+    @weaver_rows_quarantined bigint = null output
 as
 begin
     set nocount on;
@@ -91,7 +93,8 @@ begin
         @weaver_is_refusal = null, @weaver_fence = null, @weaver_outcome = null,
         @weaver_started = null, @weaver_bookmark = null, @weaver_rows_unread = null,
         @weaver_refusal = null, @weaver_warning = null, @weaver_refresh = null,
-        @weaver_refresh_reason = null, @weaver_changed = null;
+        @weaver_refresh_reason = null, @weaver_changed = null, @weaver_checks = null,
+        @weaver_rows_quarantined = null;
 
     -- Working tables come first, so that no transaction holds a lock on their definitions.
     create table #weaver_staging (
@@ -149,7 +152,9 @@ begin
                 @weaver_warning = [Warning],
                 @weaver_refresh = [Refresh],
                 @weaver_refresh_reason = [Refresh reason],
-                @weaver_changed = [Changed fence number]
+                @weaver_changed = [Changed fence number],
+                @weaver_checks = [Checks],
+                @weaver_rows_quarantined = [Rows quarantined]
             from [_].[Receipt]
             where [Schema name] = N'Raw' and [Object name] = N'Dock_Sack' and [Workflow ID] = @weaver_workflow;
             return;
@@ -184,13 +189,15 @@ begin
                 [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
                 [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
                 [Is reset], [Rows stored], [Warning], [Changed fence number],
-                [Unfed fence number], [Rows fed], [Refresh], [Refresh reason])
+                [Unfed fence number], [Rows fed], [Refresh], [Refresh reason], [Checks],
+                [Rows quarantined])
             values (N'Mill', N'Raw', N'Dock_Sack', @weaver_fence, null, N'Reloading', @weaver_started,
                 @weaver_rows_read, @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected,
                 @weaver_rows_unread, @weaver_refusal, @weaver_error_message,
                 cast('1900-01-01T00:00:00' as datetime2(6)), @weaver_window, @weaver_fingerprint,
                 @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten, @weaver_is_reset,
-                @weaver_stored, @weaver_warning, @weaver_changed, @weaver_unfed, @weaver_fed, @weaver_refresh, @weaver_refresh_reason);
+                @weaver_stored, @weaver_warning, @weaver_changed, @weaver_unfed, @weaver_fed, @weaver_refresh, @weaver_refresh_reason,
+                @weaver_checks, @weaver_rows_quarantined);
             set @weaver_fence_held = @weaver_fence;
             select @weaver_fence = @weaver_fence_held + 1;
             select @weaver_since = cast('1900-01-01T00:00:00' as datetime2(6));
@@ -284,7 +291,7 @@ from #weaver_extract_1
             begin
                 delete from [Raw].[Dock_Sack];
             end;
-            if @weaver_rows_read <> 0
+            if @weaver_rows_inserted <> 0
             begin
                 insert into [Raw].[Dock_Sack] ([No], [Crop], [Kilos], [Changed], [Row insert datetime], [Row update datetime],
                     [Row delete datetime])
@@ -333,12 +340,14 @@ from #weaver_extract_1
             [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
             [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
             [Is reset], [Rows stored], [Warning], [Changed fence number],
-            [Unfed fence number], [Rows fed], [Refresh], [Refresh reason])
+            [Unfed fence number], [Rows fed], [Refresh], [Refresh reason], [Checks],
+            [Rows quarantined])
         values (N'Mill', N'Raw', N'Dock_Sack', @weaver_fence, @weaver_workflow, @weaver_outcome, @weaver_started,
             @weaver_rows_read, @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected,
             @weaver_rows_unread, @weaver_refusal, @weaver_error_message, @weaver_bookmark, @weaver_window, @weaver_fingerprint,
             @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten, @weaver_is_reset,
-            @weaver_stored, @weaver_warning, @weaver_changed, @weaver_unfed, @weaver_fed, @weaver_refresh, @weaver_refresh_reason);
+            @weaver_stored, @weaver_warning, @weaver_changed, @weaver_unfed, @weaver_fed, @weaver_refresh, @weaver_refresh_reason,
+            @weaver_checks, @weaver_rows_quarantined);
         commit;
 
         -- The refusal is on record. A caller who did not ask for it as outputs gets an error.
@@ -407,7 +416,9 @@ create or alter procedure [_].[Load Core.Landed]
     @weaver_claimed datetime2(6) = null,
     @weaver_refresh varchar(16) = null output,
     @weaver_refresh_reason nvarchar(1000) = null output,
-    @weaver_changed bigint = null output
+    @weaver_changed bigint = null output,
+    @weaver_checks varchar(8000) = null output,
+    @weaver_rows_quarantined bigint = null output
 as
 begin
     set nocount on;
@@ -453,7 +464,8 @@ begin
         @weaver_is_refusal = null, @weaver_fence = null, @weaver_outcome = null,
         @weaver_started = null, @weaver_bookmark = null, @weaver_rows_unread = null,
         @weaver_refusal = null, @weaver_warning = null, @weaver_refresh = null,
-        @weaver_refresh_reason = null, @weaver_changed = null;
+        @weaver_refresh_reason = null, @weaver_changed = null, @weaver_checks = null,
+        @weaver_rows_quarantined = null;
 
     -- Working tables come first, so that no transaction holds a lock on their definitions.
     create table #weaver_staging (
@@ -529,7 +541,9 @@ begin
                 @weaver_warning = [Warning],
                 @weaver_refresh = [Refresh],
                 @weaver_refresh_reason = [Refresh reason],
-                @weaver_changed = [Changed fence number]
+                @weaver_changed = [Changed fence number],
+                @weaver_checks = [Checks],
+                @weaver_rows_quarantined = [Rows quarantined]
             from [_].[Receipt]
             where [Schema name] = N'Core' and [Object name] = N'Landed' and [Workflow ID] = @weaver_workflow;
             return;
@@ -564,13 +578,14 @@ begin
                 [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
                 [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
                 [Is reset], [Rows stored], [Warning], [Changed fence number],
-                [Unfed fence number], [Rows fed], [Refresh], [Refresh reason])
+                [Unfed fence number], [Rows fed], [Refresh], [Refresh reason], [Checks],
+                [Rows quarantined])
             values (N'Mill', N'Core', N'Landed', @weaver_fence, null, N'Reloading', @weaver_started, @weaver_rows_read,
                 @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected, @weaver_rows_unread,
                 @weaver_refusal, @weaver_error_message, cast('1900-01-01T00:00:00' as datetime2(6)), @weaver_window,
                 @weaver_fingerprint, @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten,
                 @weaver_is_reset, @weaver_stored, @weaver_warning, @weaver_changed, @weaver_unfed, @weaver_fed, @weaver_refresh,
-                @weaver_refresh_reason);
+                @weaver_refresh_reason, @weaver_checks, @weaver_rows_quarantined);
             set @weaver_fence_held = @weaver_fence;
             select @weaver_fence = @weaver_fence_held + 1;
             select @weaver_since = cast('1900-01-01T00:00:00' as datetime2(6));
@@ -599,12 +614,14 @@ begin
                 [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
                 [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
                 [Is reset], [Rows stored], [Warning], [Changed fence number],
-                [Unfed fence number], [Rows fed], [Refresh], [Refresh reason])
+                [Unfed fence number], [Rows fed], [Refresh], [Refresh reason], [Checks],
+                [Rows quarantined])
             values (N'Mill', N'Core', N'Landed', @weaver_fence, null, N'Rewound', @weaver_started, @weaver_rows_read,
                 @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected, @weaver_rows_unread,
                 @weaver_refusal, @weaver_error_message, @weaver_bookmark, @weaver_window, @weaver_fingerprint, @weaver_has_rejects,
                 @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning,
-                @weaver_changed, @weaver_unfed, @weaver_fed, @weaver_refresh, @weaver_refresh_reason);
+                @weaver_changed, @weaver_unfed, @weaver_fed, @weaver_refresh, @weaver_refresh_reason, @weaver_checks,
+                @weaver_rows_quarantined);
             commit;
             set @weaver_fence_held = @weaver_fence;
             select @weaver_fence = @weaver_fence_held + 1;
@@ -942,12 +959,14 @@ from #weaver_extract_1
             [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
             [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
             [Is reset], [Rows stored], [Warning], [Changed fence number],
-            [Unfed fence number], [Rows fed], [Refresh], [Refresh reason])
+            [Unfed fence number], [Rows fed], [Refresh], [Refresh reason], [Checks],
+            [Rows quarantined])
         values (N'Mill', N'Core', N'Landed', @weaver_fence, @weaver_workflow, @weaver_outcome, @weaver_started,
             @weaver_rows_read, @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected,
             @weaver_rows_unread, @weaver_refusal, @weaver_error_message, @weaver_bookmark, @weaver_window, @weaver_fingerprint,
             @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten, @weaver_is_reset,
-            @weaver_stored, @weaver_warning, @weaver_changed, @weaver_unfed, @weaver_fed, @weaver_refresh, @weaver_refresh_reason);
+            @weaver_stored, @weaver_warning, @weaver_changed, @weaver_unfed, @weaver_fed, @weaver_refresh, @weaver_refresh_reason,
+            @weaver_checks, @weaver_rows_quarantined);
         commit;
 
         -- The refusal is on record. A caller who did not ask for it as outputs gets an error.

@@ -30,7 +30,9 @@ create or alter procedure [_].[Load Grain.Whole]
     @weaver_claimed datetime2(6) = null,
     @weaver_refresh varchar(16) = null output,
     @weaver_refresh_reason nvarchar(1000) = null output,
-    @weaver_changed bigint = null output
+    @weaver_changed bigint = null output,
+    @weaver_checks varchar(8000) = null output,
+    @weaver_rows_quarantined bigint = null output
 as
 begin
     set nocount on;
@@ -75,7 +77,8 @@ begin
         @weaver_is_refusal = null, @weaver_fence = null, @weaver_outcome = null,
         @weaver_started = null, @weaver_bookmark = null, @weaver_rows_unread = null,
         @weaver_refusal = null, @weaver_warning = null, @weaver_refresh = null,
-        @weaver_refresh_reason = null, @weaver_changed = null;
+        @weaver_refresh_reason = null, @weaver_changed = null, @weaver_checks = null,
+        @weaver_rows_quarantined = null;
 
     -- Working tables come first, so that no transaction holds a lock on their definitions.
     create table #weaver_staging (
@@ -148,7 +151,9 @@ begin
                 @weaver_warning = [Warning],
                 @weaver_refresh = [Refresh],
                 @weaver_refresh_reason = [Refresh reason],
-                @weaver_changed = [Changed fence number]
+                @weaver_changed = [Changed fence number],
+                @weaver_checks = [Checks],
+                @weaver_rows_quarantined = [Rows quarantined]
             from [_].[Receipt]
             where [Schema name] = N'Grain' and [Object name] = N'Whole' and [Workflow ID] = @weaver_workflow;
             return;
@@ -195,13 +200,14 @@ begin
                 [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
                 [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
                 [Is reset], [Rows stored], [Warning], [Changed fence number],
-                [Unfed fence number], [Rows fed], [Refresh], [Refresh reason])
+                [Unfed fence number], [Rows fed], [Refresh], [Refresh reason], [Checks],
+                [Rows quarantined])
             values (N'Mill', N'Grain', N'Whole', @weaver_fence, null, N'Reloading', @weaver_started, @weaver_rows_read,
                 @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected, @weaver_rows_unread,
                 @weaver_refusal, @weaver_error_message, cast('1900-01-01T00:00:00' as datetime2(6)), @weaver_window,
                 @weaver_fingerprint, @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten,
                 @weaver_is_reset, @weaver_stored, @weaver_warning, @weaver_changed, @weaver_unfed, @weaver_fed, @weaver_refresh,
-                @weaver_refresh_reason);
+                @weaver_refresh_reason, @weaver_checks, @weaver_rows_quarantined);
             set @weaver_fence_held = @weaver_fence;
             select @weaver_fence = @weaver_fence_held + 1;
             select @weaver_since = cast('1900-01-01T00:00:00' as datetime2(6));
@@ -504,12 +510,14 @@ select No, Crop, Kilos from Feed.Sack
             [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
             [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
             [Is reset], [Rows stored], [Warning], [Changed fence number],
-            [Unfed fence number], [Rows fed], [Refresh], [Refresh reason])
+            [Unfed fence number], [Rows fed], [Refresh], [Refresh reason], [Checks],
+            [Rows quarantined])
         values (N'Mill', N'Grain', N'Whole', @weaver_fence, @weaver_workflow, @weaver_outcome, @weaver_started,
             @weaver_rows_read, @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected,
             @weaver_rows_unread, @weaver_refusal, @weaver_error_message, @weaver_bookmark, @weaver_window, @weaver_fingerprint,
             @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten, @weaver_is_reset,
-            @weaver_stored, @weaver_warning, @weaver_changed, @weaver_unfed, @weaver_fed, @weaver_refresh, @weaver_refresh_reason);
+            @weaver_stored, @weaver_warning, @weaver_changed, @weaver_unfed, @weaver_fed, @weaver_refresh, @weaver_refresh_reason,
+            @weaver_checks, @weaver_rows_quarantined);
         commit;
 
         -- The refusal is on record. A caller who did not ask for it as outputs gets an error.

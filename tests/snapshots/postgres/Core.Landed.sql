@@ -56,7 +56,7 @@ where "Schema name" = 'Raw' and "Object name" = 'Dock_Sack' and "Fence number" =
 
 -- A workflow that has a receipt already is given it, and nothing is done twice.
 -- if $done
-    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message, $warning, $refresh, $refresh_reason, $changed :=
+    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message, $warning, $refresh, $refresh_reason, $changed, $checks, $rows_quarantined :=
     select "Fence number",
         "Outcome",
         "Started datetime",
@@ -72,7 +72,9 @@ where "Schema name" = 'Raw' and "Object name" = 'Dock_Sack' and "Fence number" =
         "Warning",
         "Refresh",
         "Refresh reason",
-        "Changed fence number"
+        "Changed fence number",
+        "Checks",
+        "Rows quarantined"
     from "_"."Receipt"
     where "Schema name" = 'Raw' and "Object name" = 'Dock_Sack' and "Workflow ID" = $workflow;
     -- return
@@ -106,13 +108,14 @@ where "Schema name" = 'Raw' and "Object name" = 'Dock_Sack' and "Fence number" =
         "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
         "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
         "Is reset", "Rows stored", "Warning", "Changed fence number",
-        "Unfed fence number", "Rows fed", "Refresh", "Refresh reason")
+        "Unfed fence number", "Rows fed", "Refresh", "Refresh reason", "Checks",
+        "Rows quarantined")
     values ('Mill', 'Raw', 'Dock_Sack', $fence, null, 'Reloading', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, cast('1900-01-01T00:00:00' as timestamp), $window,
         $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten,
         $is_reset, $stored, $warning, $changed, $unfed, $fed, $refresh,
-        $refresh_reason);
+        $refresh_reason, $checks, $rows_quarantined);
     -- $fence_held := $fence
     -- $fence :=
     select $fence_held + 1;
@@ -215,7 +218,7 @@ where "Schema name" = 'Raw' and "Object name" = 'Dock_Sack' and "Fence number" =
     -- if $rows_deleted
         delete from "Raw"."Dock_Sack";
     -- end if
-    -- if $rows_read
+    -- if $rows_inserted
         insert into "Raw"."Dock_Sack" ("No", "Crop", "Kilos", "Changed", "Row insert datetime", "Row update datetime",
             "Row delete datetime")
         select "No", "Crop", "Kilos", "Changed", $stamp, $stamp,
@@ -261,12 +264,14 @@ insert into "_"."Receipt" ("Item name", "Schema name", "Object name", "Fence num
     "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
     "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
     "Is reset", "Rows stored", "Warning", "Changed fence number",
-    "Unfed fence number", "Rows fed", "Refresh", "Refresh reason")
+    "Unfed fence number", "Rows fed", "Refresh", "Refresh reason", "Checks",
+    "Rows quarantined")
 values ('Mill', 'Raw', 'Dock_Sack', $fence, $workflow, $outcome, $started,
     $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected,
     $rows_unread, $refusal, $error_message, $bookmark, $window, $fingerprint,
     $has_rejects, $written, $filled, $recovered, $rewritten, $is_reset,
-    $stored, $warning, $changed, $unfed, $fed, $refresh, $refresh_reason);
+    $stored, $warning, $changed, $unfed, $fed, $refresh, $refresh_reason,
+    $checks, $rows_quarantined);
 commit;
 
 -- Warehouse/Mill/Stage.Core_Landed, for PostgreSQL
@@ -320,7 +325,7 @@ where "Schema name" = 'Core' and "Object name" = 'Landed' and "Fence number" = $
 
 -- A workflow that has a receipt already is given it, and nothing is done twice.
 -- if $done
-    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message, $warning, $refresh, $refresh_reason, $changed :=
+    -- $fence, $outcome, $started, $bookmark, $rows_read, $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread, $refusal, $error_message, $warning, $refresh, $refresh_reason, $changed, $checks, $rows_quarantined :=
     select "Fence number",
         "Outcome",
         "Started datetime",
@@ -336,7 +341,9 @@ where "Schema name" = 'Core' and "Object name" = 'Landed' and "Fence number" = $
         "Warning",
         "Refresh",
         "Refresh reason",
-        "Changed fence number"
+        "Changed fence number",
+        "Checks",
+        "Rows quarantined"
     from "_"."Receipt"
     where "Schema name" = 'Core' and "Object name" = 'Landed' and "Workflow ID" = $workflow;
     -- return
@@ -370,13 +377,14 @@ where "Schema name" = 'Core' and "Object name" = 'Landed' and "Fence number" = $
         "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
         "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
         "Is reset", "Rows stored", "Warning", "Changed fence number",
-        "Unfed fence number", "Rows fed", "Refresh", "Refresh reason")
+        "Unfed fence number", "Rows fed", "Refresh", "Refresh reason", "Checks",
+        "Rows quarantined")
     values ('Mill', 'Core', 'Landed', $fence, null, 'Reloading', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, cast('1900-01-01T00:00:00' as timestamp), $window,
         $fingerprint, $has_rejects, $written, $filled, $recovered, $rewritten,
         $is_reset, $stored, $warning, $changed, $unfed, $fed, $refresh,
-        $refresh_reason);
+        $refresh_reason, $checks, $rows_quarantined);
     -- $fence_held := $fence
     -- $fence :=
     select $fence_held + 1;
@@ -410,12 +418,14 @@ select case when $since > $started then 'Its bookmark was ahead of the database'
         "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
         "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
         "Is reset", "Rows stored", "Warning", "Changed fence number",
-        "Unfed fence number", "Rows fed", "Refresh", "Refresh reason")
+        "Unfed fence number", "Rows fed", "Refresh", "Refresh reason", "Checks",
+        "Rows quarantined")
     values ('Mill', 'Core', 'Landed', $fence, null, 'Rewound', $started, $rows_read,
         $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
         $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects,
         $written, $filled, $recovered, $rewritten, $is_reset, $stored, $warning,
-        $changed, $unfed, $fed, $refresh, $refresh_reason);
+        $changed, $unfed, $fed, $refresh, $refresh_reason, $checks,
+        $rows_quarantined);
     commit;
     -- $fence_held := $fence
     -- $fence :=
@@ -758,10 +768,12 @@ insert into "_"."Receipt" ("Item name", "Schema name", "Object name", "Fence num
     "Bookmark datetime", "Window datetime", "Pepper fingerprint", "Has rejects",
     "Written datetime", "Filled datetime", "Recovered datetime", "Rewritten datetime",
     "Is reset", "Rows stored", "Warning", "Changed fence number",
-    "Unfed fence number", "Rows fed", "Refresh", "Refresh reason")
+    "Unfed fence number", "Rows fed", "Refresh", "Refresh reason", "Checks",
+    "Rows quarantined")
 values ('Mill', 'Core', 'Landed', $fence, $workflow, $outcome, $started, $rows_read,
     $rows_inserted, $rows_updated, $rows_deleted, $rows_rejected, $rows_unread,
     $refusal, $error_message, $bookmark, $window, $fingerprint, $has_rejects,
     $written, $filled, $recovered, $rewritten, $is_reset, $stored, $warning,
-    $changed, $unfed, $fed, $refresh, $refresh_reason);
+    $changed, $unfed, $fed, $refresh, $refresh_reason, $checks,
+    $rows_quarantined);
 commit;

@@ -12,7 +12,9 @@ from weaver.basics.inputs import Following
 from weaver.basics.states import Deletes, Task
 from weaver.basics.text import digest
 from weaver.building.compile import contract
+from weaver.building.compile.checks import checked_query, try_rules
 from weaver.building.compile.following import Followers, Installation
+from weaver.building.compile.history import Past, history_target
 from weaver.building.compile.inputs import InputFinder
 from weaver.building.compile.shapes import Shapes
 from weaver.building.compile.tracing import trace
@@ -22,20 +24,27 @@ from weaver.engines.inventory import NotYet, Refused, folded
 from weaver.errors import ConfigError, DatabaseError, MetadataError, Problem, SqlError
 from weaver.program import rejects, validation
 from weaver.program import variables as v
+from weaver.program.checks import Rules, samples_table
 from weaver.program.feeds import feed_table
 from weaver.program.ledger import Ledger
 from weaver.program.load import load_program
 from weaver.program.positions import cutoff, cutoff_variables, position_of
+from weaver.program.quarantine import quarantine_table
 from weaver.program.refresh import Tracing
 from weaver.program.steps import Extraction, Program, Set, Step, substitute
 from weaver.program.strategies import STRATEGIES
 from weaver.program.target import Target
+from weaver.project.companions import QUARANTINE
+from weaver.project.documents.bodies import body_of
 from weaver.project.expansion import expand
+from weaver.project.history import history_of
 from weaver.project.model import (
     Declared,
     Document,
     Extract,
     Generated,
+    History,
+    HistoryTable,
     Shortcut,
     Table,
     Validation,
@@ -75,6 +84,8 @@ class Compiler:
         self._language = engine.bodies(project.dialect)
         self._lakehouses = lakehouses
         self.unseen: set[ObjectId] = set()  # the tables whose stamps' types could not be looked up
+        self.pasts: dict[ObjectId, Past] = {}  # by the table that keeps each history
+        self._histories: dict[ObjectId, Target] = {}
         self._inputs = InputFinder(project, shapes.targets, self.reads)
         installation = installation or Installation(project.items)
         self._followers = Followers(project, shapes.targets, installation, self._expanded, self.source_of)
@@ -88,6 +99,8 @@ class Compiler:
 
     def concrete(self, declared: Declared) -> Declared:
         """Sources and Datasets become ordinary Tables and Views once their sources' columns are known."""
+        if isinstance(declared, History):
+            return self.history(declared.id).table
         if isinstance(declared, Generated):
             declared = self._expanded(declared)
         elif isinstance(declared, Table) and declared.windows and declared.header.incremental:
@@ -130,6 +143,12 @@ class Compiler:
         written = declared.body.reads if isinstance(declared, Document) else ()
         return list(dict.fromkeys(self.shapes.named(parts, database) for parts in written if len(parts) <= 3))
 
+    def consults(self, declared: Declared) -> list[TableName]:
+        """What the rules of its checks read."""
+        rules = declared.checks if isinstance(declared, Table) else ()
+        database, written = self.shapes.targets[declared.id.item], [p for each in rules for p in each.reads]
+        return list(dict.fromkeys(self.shapes.named(parts, database) for parts in written if len(parts) <= 3))
+
     def inferred_from(self, declared: Declared, reads: Sequence[TableName]) -> object:
         """All that an object's columns depend on, besides its body and its rules."""
         seen = [self._visible_columns(declared, each) for each in reads]
@@ -137,6 +156,10 @@ class Compiler:
         if isinstance(declared, Table):
             extracted = [each.columns for each in declared.extracts]
             inputs += [declared.header.columns, declared.known_types, extracted]
+            own = self.shapes.targets.of(declared.id)
+            inputs += [
+                self._visible_columns(declared, each) for each in self.consults(declared) if each != own
+            ]
         return [*inputs, declared.primary_key if isinstance(declared, Document) else ()]
 
     def _visible_columns(self, reader: Declared, name: TableName) -> object:
@@ -155,8 +178,12 @@ class Compiler:
         if isinstance(declared, View | Shortcut):
             return self.compile(declared, [self.view_columns(declared)])
         assert isinstance(declared, Table)
+        if isinstance(declared, HistoryTable):
+            return self.compile(declared, [self.history(declared.id).supplied])
         try:
-            return self.compile(declared, [self.checked_target(declared, live).supplied])
+            checked = self.checked_target(declared, live)
+            self._try_rules(checked, live)
+            return self.compile(declared, [checked.supplied])
         except NotYet:
             if not (target := self.declared_target(declared)):
                 raise
@@ -177,6 +204,10 @@ class Compiler:
             return self.view(declared, results[0], query)
         assert isinstance(declared, Table)
         target = Target(declared, self.shapes.targets.of(declared.id), results[0])
+        if isinstance(declared, HistoryTable):
+            return Compiled(
+                (target.supplied,), self.relation(target), target, companions=companions_of(target)
+            )
         if not declared.header.has_load_procedure:
             defaults = self.dialect.audit_defaults(target.name)
             bare = Compiled((target.supplied,), self.relation(target), target)
@@ -202,10 +233,16 @@ class Compiler:
         def find(wanted: TableName) -> Relation | None:
             if own and folded(wanted) == folded(name):
                 return self.relation(own)
+            if own and folded(wanted) == folded(QUARANTINE.of(name)) and own.table.has_quarantine:
+                return quarantine_table(own)
             return shapes.find(wanted, name.database)
 
         def probe(script: Sequence[str]) -> list[list[Column]]:
-            if any(shapes.is_pending(each) for each in self.reads(document) if each != name):
+            if any(
+                shapes.is_pending(each)
+                for each in (*self.reads(document), *self.consults(document))
+                if each != name
+            ):
                 raise NotYet
             return shapes.describe(name.database, script)
 
@@ -266,6 +303,30 @@ class Compiler:
         contract.check_storable(target, self.dialect)
         return target
 
+    def _try_rules(self, target: Target, live: Relation | None) -> None:
+        # The engine cannot try a rule that reads its own table until that has its columns.
+        is_there = live and {*names(live.columns)} >= {*names(target.columns)}
+        if is_there or target.name not in self.consults(target.table):
+            try_rules(target, self._bodies(target.table, target), self.dialect, self.project.dialect)
+
+    def with_history(self, target: Target) -> Target:
+        """Its history's columns are worked out here, since its load writes them."""
+        if not target.table.header.history:
+            return target
+        declared = self.project.objects[history_of(target.table.id)]
+        assert isinstance(declared, History)
+        name, fed = self.shapes.targets.of(declared.id), frozenset(self._followers.fed.get(declared.id, ()))
+        history = history_target(target, declared, name, self.pasts.get(target.table.id, Past()), fed)
+        contract.check_storable(history, self.dialect)
+        self._histories[declared.id] = history
+        return replace(target, history=history)
+
+    def history(self, id: ObjectId) -> Target:
+        """Raises `NotYet` until its table's columns are known."""
+        if id not in self._histories:
+            raise NotYet
+        return self._histories[id]
+
     def relation(self, target: Target) -> Relation:
         return Relation(target.name, self.dialect.stored(target))
 
@@ -275,7 +336,10 @@ class Compiler:
         if table.deletes:
             key = [column for column in staging if column.name in table.primary_key]
             into.append(Into("keys", key, key))
-        return self._bodies(table, target).steps(table.body, self._given(table), into)
+        body = table.body
+        if table.waiting_keys and table.has_quarantine:  # a key that only waits may be deleted too
+            body = body_of(f"{body.text}\nunion all\n{table.waiting_keys}", self.project.dialect)
+        return self._bodies(table, target).steps(body, self._given(table), into)
 
     def tracing(self, target: Target) -> Tracing | None:
         if not target.table.is_auto:
@@ -290,7 +354,9 @@ class Compiler:
         tracing: Tracing | None,
         extractions: Sequence[Extraction] = (),
     ) -> Compiled:
-        table, sql = target.table, self.dialect
+        table, sql, target = target.table, self.dialect, self.with_history(target)
+        checked = checked_query(target, self._bodies(table, target), sql, self.project.dialect)
+        rules = Rules(checked, {id: Task(self.project.objects[id].kind) for id in table.audits})
         position = position_of(table, sql, Ledger(sql, table.id, target.name.database))
         queries = tuple(each.query for each in extractions)
         compiled = Compiled((target.supplied,), self.relation(target), target, queries)
@@ -300,10 +366,11 @@ class Compiler:
             ),
             table,
             Task.LOAD,
-            load_program(target, sql, body, tracing),
+            load_program(target, sql, body, tracing, rules),
             extractions=extractions,
             before_extracting=position.before_extracting() if table.extracts else (),
             memory_limited=table.memory_limited,
+            audits=tuple(table.audits),
         )
 
     def extraction(self, table: Table, extract: Extract, recorded: str | None = None) -> Extraction:
@@ -390,7 +457,7 @@ class Compiler:
 
 
 def companions_of(target: Target) -> tuple[Relation, ...]:
-    return tuple(filter(None, [feed_table(target)]))
+    return tuple(filter(None, [feed_table(target), quarantine_table(target), samples_table(target)]))
 
 
 @contextmanager

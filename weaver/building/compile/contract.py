@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from weaver.engines.dialect import Dialect
 from weaver.errors import SqlError, did_you_mean
 from weaver.program.target import AUDIT, REASON, ROW_SIGNATURE, Target
-from weaver.project.companions import COMPANIONS
+from weaver.project.companions import QUARANTINE, REJECTS
 from weaver.project.documents.columns import named_columns
-from weaver.project.model import Document, Table
+from weaver.project.model import Document, HistoryTable, Table
 from weaver.sql.statements import walk
 from weaver.sql.types import MAX_COLUMNS, Column, names
 
@@ -72,7 +72,11 @@ def check_storable(target: Target, dialect: Dialect) -> None:
     if len(stored) > MAX_COLUMNS:
         cause = f"The table would have {len(stored):,} columns; the most is {MAX_COLUMNS:,}."
         raise SqlError(f"{cause} Split it.", line)
-    check_lengths([*(each.of(target.name).name for each in COMPANIONS), *names(stored)], dialect)
+    companions = [REJECTS] if not isinstance(target.table, HistoryTable) else []
+    companions += [QUARANTINE] if target.table.has_quarantine else []
+    check_lengths(
+        [target.name.name, *(each.of(target.name).name for each in companions), *names(stored)], dialect
+    )
     for column in target.supplied:
         if refusal := dialect.refuses(column.name, column.type):
             raise SqlError(refusal, line)

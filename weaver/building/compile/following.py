@@ -124,7 +124,7 @@ class Followers:
         if not known or known.kind != declared.kind:
             return False
         if declared.kind == Kind.TABLE:
-            return bool(known.load) or (
+            return bool(known.load or known.is_history) or (
                 isinstance(declared, Table) and not declared.header.has_load_procedure
             )
         return bool(known.signature) and definitions[declared.id].body == tokens_of(
@@ -154,7 +154,7 @@ class Followers:
         """These objects, and all that they read directly or through views and shortcuts."""
         objects = self._project.objects
         return reach(
-            ids, lambda id: objects[id].parents if id in ids or objects[id].kind != Kind.TABLE else ()
+            ids, lambda id: objects[id].row_parents if id in ids or objects[id].kind != Kind.TABLE else ()
         )
 
     def _is_generated_view(self, id: ObjectId) -> bool:

@@ -11,7 +11,7 @@ from weaver.basics.states import INSERTED, UPDATED, Kind, LoadKind
 from weaver.catalogue.definitions import Locations
 from weaver.engines.inventory import folded
 from weaver.errors import SqlError
-from weaver.project.model import Declared, Document, Generated, Table
+from weaver.project.model import Declared, Document, Generated, History, Table
 from weaver.project.project import Project
 from weaver.sql.effects import selected_from
 from weaver.sql.names import normal_form
@@ -85,7 +85,7 @@ class InputFinder:
 
     def _read_by(self, declared: Declared) -> list[ObjectId]:
         named = [self._at[name] for name in self._names(declared) if name in self._at]
-        return [*named, *(each for each in declared.parents if each.item in self._targets)]
+        return [*named, *(each for each in declared.row_parents if each.item in self._targets)]
 
     def _names(self, declared: Declared) -> list[TableName]:
         with suppress(SqlError):  # a shortcut to an item with no target is reported when it is built
@@ -102,4 +102,4 @@ def _has_past(read: Declared) -> bool:
     """A Raw table holds only its latest extract, and its Datasets check that in their own way."""
     if isinstance(read, Generated):
         return read.kind == Kind.TABLE and read.layer != "raw"
-    return isinstance(read, Table) and read.header.has_load_procedure
+    return isinstance(read, History) or (isinstance(read, Table) and read.header.has_load_procedure)

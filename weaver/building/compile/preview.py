@@ -15,7 +15,7 @@ from weaver.errors import ConfigError, DatabaseError, SqlError
 from weaver.program.steps import Comment, Step, substitute
 from weaver.program.target import Target
 from weaver.project.companions import FEED
-from weaver.project.model import Declared, Shortcut, Table, Validation, View
+from weaver.project.model import Declared, History, HistoryTable, Shortcut, Table, Validation, View
 from weaver.project.project import Project
 from weaver.sql.statements import Body
 from weaver.sql.types import Column, Relation, TableName
@@ -72,7 +72,7 @@ class Preview:
         self._relations: dict[TableName, Relation | None] = {}
 
     def of(self, declared: Declared) -> str:
-        declared = self._compiler.concrete(declared)
+        declared = self._concrete(declared)
         if isinstance(declared, Table):
             return "\n\n".join(self._table(declared))
         if isinstance(declared, Validation):
@@ -81,8 +81,19 @@ class Preview:
         assert isinstance(declared, View | Shortcut)
         return f"{self._sql.create_view(self._shapes.targets.of(declared.id), self._query(declared))};"
 
+    def _concrete(self, declared: Declared) -> Declared:
+        if isinstance(declared, History):
+            table = self._compiler.concrete(self._project.objects[declared.parents[0]])
+            assert isinstance(table, Table)
+            self._compiler.with_history(self._target(table))
+        return self._compiler.concrete(declared)
+
     def _table(self, table: Table) -> Iterator[str]:
         compiler, target = self._compiler, self._target(table)
+        if isinstance(table, HistoryTable):
+            yield f"-- The load of {table.parents[0].local} writes it."
+            yield from (f"{statement};" for statement in self._sql.create_target(target))
+            return
         if not table.header.has_load_procedure:
             yield from (
                 f"{statement};"
@@ -124,6 +135,8 @@ class Preview:
     # Shapes
 
     def _target(self, table: Table) -> Target:
+        if isinstance(table, HistoryTable):
+            return self._compiler.history(table.id)
         declared = self._compiler.declared_target(table)
         return declared or self._inferring(lambda compiler: compiler.checked_target(table))
 
@@ -133,7 +146,7 @@ class Preview:
             self._relation(self._owners[name])
         elif name not in self._relations and name in self._at:
             self._relations[name] = None  # for a body that reads its own table
-            declared = self._compiler.concrete(self._at[name])
+            declared = self._concrete(self._at[name])
             physical = self._shapes.targets.of(declared.id)
             if isinstance(declared, Table):
                 target = self._target(declared)

@@ -4,16 +4,19 @@ from collections.abc import Mapping
 from typing import Any
 
 from weaver.basics.states import Kind
+from weaver.basics.text import digest
 from weaver.catalogue.definitions import Facts, Rules
 from weaver.project.header.documents import TableHeader
 from weaver.project.header.effects import Effect, effects
-from weaver.project.model import DatasetTable, Declared, Document, Shortcut, Table
+from weaver.project.history import history_of
+from weaver.project.model import DatasetTable, Declared, Document, HistoryTable, Shortcut, Table
 from weaver.sql.names import normal_form
 
 
 def facts_of(declared: Declared) -> Facts:
     outside = tuple(name for name, managed in declared.dependencies if not managed and name.count(".") > 1)
-    facts = Facts(declared.kind, declared.parents, outside=outside)
+    consulted = tuple(each for each in declared.parents if each not in declared.row_parents)
+    facts = Facts(declared.kind, declared.parents, outside=outside, consulted=consulted)
     if not isinstance(declared, Table):
         return facts
     header = declared.header
@@ -25,6 +28,11 @@ def facts_of(declared: Declared) -> Facts:
         retries=header.retries,
         timeout=header.timeout.total_seconds() if header.timeout else None,
         inputs=declared.inputs,
+        audits=tuple(declared.audits),
+        has_checks=bool(declared.checks),
+        has_quarantine=declared.has_quarantine,
+        history=history_of(declared.id) if header.history else None,
+        is_history=isinstance(declared, HistoryTable),
         raw_tables=declared.raw_tables if isinstance(declared, DatasetTable) else (),
     )
 
@@ -44,6 +52,13 @@ def rules_of(declared: Declared) -> Rules:
             keys[key] = value
     hashed = tuple((k.name, *k.columns, *(str(each.type) for each in k.types)) for k in declared.hashed_keys)
     return renamed(Rules(Kind.TABLE, facts_of(declared).load, declared.deletes, hashed, keys), {})
+
+
+def rechecks_of(declared: Declared) -> str:
+    if not isinstance(declared, Table):
+        return ""
+    values = [getattr(declared.header, name) for name in keys_that(Effect.RECHECKS).values()]
+    return digest(repr(values)) if any(values) else ""
 
 
 def renamed(rules: Rules, renames: Mapping[str, str]) -> Rules:

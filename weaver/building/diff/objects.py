@@ -14,6 +14,7 @@ from weaver.building.diff.verdict import Verdict
 from weaver.catalogue import dictionaries
 from weaver.catalogue.definitions import Locations
 from weaver.engines.inventory import folded
+from weaver.project.companions import FEED
 from weaver.project.model import Declared, Programmable, Shortcut, Table, Validation, View
 from weaver.sql.effects import has_star
 from weaver.sql.types import TableName, names
@@ -54,7 +55,13 @@ def diff(
     if compiled.digest and {*change.verbs} <= {Verb.RECORD} and not (is_current and has_program):
         change = change.plus(Verb.INSTALL, *(change.reasons or ["its program changed"]))
     if {*change.verbs} <= {Verb.RECORD, Verb.INSTALL} and any(change.companions):
-        change = change.plus(Verb.INSTALL, "its feed changes, for the tables that follow it")
+        is_feed = any(FEED.matches(table) for tables in change.companions for table in tables)
+        why = (
+            "its feed changes, for the tables that follow it"
+            if is_feed
+            else "the tables for its checks change"
+        )
+        change = change.plus(Verb.INSTALL, why)
     if isinstance(declared, Table) and change.verbs:
         change = replace(change, warning=window_warning(declared))
     if isinstance(declared, Validation) and change.verbs and not (is_same and was and was.inputs):

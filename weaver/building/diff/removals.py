@@ -7,6 +7,7 @@ from weaver.basics.identity import ObjectId
 from weaver.basics.states import Kind, Verb
 from weaver.building.change import Change, Classification, Loss
 from weaver.engines.inventory import folded
+from weaver.project.companions import QUARANTINE
 from weaver.sql.types import Relation, TableName
 
 
@@ -41,7 +42,11 @@ def removals(
             change = changes.get(name) or Change(ObjectId(item, *relation.name[1:]), relation.name)
             found = change.found._replace(relation=relation)
             is_ours = name in changes or relation.name in companions
-            may_go = is_ours and (relation.is_view or relation.name in companions)
+            may_go = (
+                is_ours
+                and (relation.is_view or relation.name in companions)
+                and not QUARANTINE.matches(relation)
+            )
             loss = None if may_go else Loss(relation.name, is_foreign=not is_ours)
             change = replace(change, classification=Classification.REMOVED, found=found, loss=loss)
             changes[name] = change.plus(Verb.DROP, "it is not declared")

@@ -12,7 +12,7 @@ from weaver.catalogue.definitions import Rules
 from weaver.program.strategies import STRATEGIES
 from weaver.program.target import ROW_SIGNATURE
 from weaver.project.header.effects import Effect
-from weaver.project.model import RawTable, Table
+from weaver.project.model import HistoryTable, RawTable, Table
 from weaver.sql.types import Relation, names
 
 READS_TWICE = "an append-only table cannot read its history twice"
@@ -38,10 +38,20 @@ def table_change(change: Change, table: Table, verdict: Verdict) -> Change:
             change = change.plus(
                 Verb.RECORD, "the catalogue does not have its last Build", reset=Reset.NOWHERE
             )
+        elif not change.reset and was and (why := _why_recheck(change, was.rechecks != verdict.now.rechecks)):
+            change = change.plus(Verb.INSTALL, why, reset=Reset.NOWHERE)
         change = replace(
             change, result=Result.PENDING if change.reset not in (None, Reset.STAYS_REDEFINED) else None
         )
     return change
+
+
+def _why_recheck(change: Change, has_other_keys: bool) -> str:
+    """A receipt from the Build makes its next load look at every row, even if it is `auto`."""
+    history = change.compiled.target.history if change.compiled and change.compiled.target else None
+    if history and isinstance(history.table, HistoryTable) and history.table.is_new:
+        return "its history starts with its next load"
+    return "its checks, audits or history changed" if has_other_keys else ""
 
 
 def loses_rows_on_reset(table: Table) -> bool:
@@ -55,6 +65,8 @@ def _existing(change: Change, table: Table, verdict: Verdict, live: Relation) ->
     assert now and compiled and compiled.target and compiled.relation
     columns = table_difference(live, compiled.relation, compiled.target, verdict.renames)
     breaking, held = columns.breaking, {name.lower() for name in names(now.columns)}
+    if isinstance(table, HistoryTable):
+        breaking = [*table.breaking, *breaking]
     # A column that is only removed leaves the others as they are.
     resets = bool(verdict.change) and (verdict.columns is None or not held.isdisjoint(verdict.columns))
     is_whole = False

@@ -7,10 +7,11 @@ from weaver.catalogue.migrations.base import Migration
 from weaver.catalogue.migrations.v0002_named_keys import NamedKeys
 from weaver.catalogue.migrations.v0003_target_records import TargetRecords
 from weaver.catalogue.migrations.v0004_feeds import Feeds
+from weaver.catalogue.migrations.v0005_checks import Checks
 from weaver.engines.inventory import Inventory
 from weaver.errors import CatalogueStateError
 
-MIGRATIONS: list[Migration] = [NamedKeys(), TargetRecords(), Feeds()]
+MIGRATIONS: list[Migration] = [NamedKeys(), TargetRecords(), Feeds(), Checks()]
 
 
 def latest_format() -> int:

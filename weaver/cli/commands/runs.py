@@ -64,8 +64,11 @@ def _show(call: Invocation, id: str | None, html: Path | None, app: str | None) 
     console.line(f"Started {short_time(report.started_at, 19)} UTC{by}")
     reports.load_report(report)
     reports.refresh_report(report)
+    reports.checks_report(report)
     for each in rejects:
-        console.line(f"\n{each.logical_id} rejected {counted(each.count, 'row')}: {each.reason}", bold=True)
+        console.line(
+            f"\n{each.logical_id} {each.verb} {counted(each.count, 'row')}: {each.reason}", bold=True
+        )
         grid(each.columns, each.rows, indent=2)
     if steps:
         console.line("\nWhat to do", bold=True)

@@ -68,6 +68,7 @@ class DuckDBDialect(Dialect):
         order by i.index_oid""",
         _COLUMN_COMMENTS,
     )
+    temporary_tables_query = "select table_name from duckdb_tables() where temporary"
     schemas_query = "select schema_name from duckdb_schemas() where database_name = current_database()"
 
     def table(self, name: TableName) -> str:
@@ -103,6 +104,18 @@ class DuckDBDialect(Dialect):
             values[column] = f"coalesce({column}, {self._next_identity(target.name)})"
         insert = Run(self._insert(target, values, f"{changes} as s\nwhere not {acts('delete')}"))
         return [when(v.ROWS_UPDATED, then=remove, otherwise=[when(v.ROWS_DELETED, then=remove)]), insert]
+
+    def revise(self, table: str, values: Mapping[str, str], source: str, match: str) -> list[Step]:
+        revised, replaced = (
+            self.work("revised"),
+            ",\n    ".join(f"{new} as {old}" for old, new in values.items()),
+        )
+        rows = f"select t.* replace (\n    {replaced})\nfrom {table} as t\njoin {source} as s on {match}"
+        return [
+            Run(f"create or replace temporary table {revised} as\n{rows}"),
+            Run(self._delete(table, source, match)),
+            Run(f"insert into {table} select * from {revised}"),
+        ]
 
     def create_target(self, target: Target) -> list[str]:
         sequence = f"create sequence if not exists {self.table(self._sequence(target.name))}"

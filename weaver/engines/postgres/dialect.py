@@ -60,6 +60,9 @@ class PostgresDialect(Dialect):
             where (own.classid, own.objid, own.refobjid) = (d.classid, d.objid, t.oid)
                 and own.deptype in ('a', 'i'))"""
     attachments_queries = attachments.QUERIES
+    temporary_tables_query = (
+        "select relname from pg_class where relnamespace = pg_my_temp_schema() and relkind = 'r'"
+    )
     schemas_query = "select nspname from pg_namespace where nspname !~ '^(pg_|information_schema$)'"
 
     def _bytes(self, value: bytes) -> str:

@@ -165,6 +165,28 @@ class TSqlDialect(Dialect):
         joined = "\n            + ".join(pieces)
         return f"cast(hashbytes('SHA2_256', {joined}) as varbinary(32))"
 
+    def differ(self, columns: Sequence[Column], left: str, right: str) -> str:
+        tests = []
+        for column in columns:
+            one, other = self.column(column, left), self.column(column, right)
+            values = f"{one} <> {other}"
+            if column.type.is_text or column.type.name in (
+                "text",
+                "ntext",
+                "xml",
+            ):  # a collation may ignore case, and every one ignores trailing spaces
+                one_bytes, other_bytes = (
+                    f"hashbytes('SHA2_256', cast({each} as nvarchar(max)))" for each in (one, other)
+                )
+                values = f"{one_bytes} <> {other_bytes}"
+            elif column.type.is_binary:
+                values += f" or datalength({one}) <> datalength({other})"
+            elif column.type.name == "datetimeoffset":
+                values += f" or datepart(tzoffset, {one}) <> datepart(tzoffset, {other})"
+            nulls = f"({one} is null and {other} is not null) or ({one} is not null and {other} is null)"
+            tests.append(f"{values}\n    or {nulls}")
+        return "\n    or ".join(tests) or "1 = 0"
+
     def _signature_text(self, value: str, type: SqlType) -> str:
         if type.is_binary:
             return self._binary_text(value)
@@ -227,9 +249,8 @@ class TSqlDialect(Dialect):
     def _delete(self, table: str, source: str, match: str) -> str:
         return f"delete t\nfrom {table} as t\njoin {source} as s on {match}"
 
-    def _update(self, target: Target, source: str, match: str) -> str:
-        update = f"update t\nset {self.updated(target)}"
-        return f"{update}\nfrom {self.table(target.name)} as t\njoin {source} as s on {match}"
+    def update(self, table: str, assignments: str, source: str, match: str) -> str:
+        return f"update t\nset {assignments}\nfrom {table} as t\njoin {source} as s on {match}"
 
     # The statements of a Build
 

@@ -138,6 +138,12 @@ class _Renderer:
                 return str(getattr(self._dialect, action))
             case step.Throw(number, message):
                 return self._dialect.throw(number, message)
+            case step.Audit(name, task, counts):
+                outputs = zip(v.SIGNATURES[task].outputs, counts, strict=True)
+                routine = self._dialect.table(TableName("", "_", task.procedure(name)))
+                return f"exec {routine}\n    " + ", ".join(
+                    f"{parameter(p)} = {count} output" for p, count in outputs
+                )
             case step.Jump("return"):
                 return "return"
         raise AssertionError(f"{each} has no place in a generated procedure")

@@ -2,7 +2,7 @@
 
 from weaver.program import variables as v
 from weaver.program.feeds import Rows
-from weaver.program.steps import Copy, Step
+from weaver.program.steps import Step
 from weaver.program.strategies.base import Strategy
 from weaver.program.target import ROW_INSERTED
 
@@ -11,7 +11,7 @@ class Append(Strategy):
     is_rebuildable = can_reread = False
 
     def find_changes(self) -> list[Step]:
-        return [Copy(v.ROWS_INSERTED, v.ROWS_READ), *self.guard_empty()]
+        return [self.count_staged(), *self.guard_empty()]
 
     def write(self) -> list[Step]:
         write = [self.insert_staged()]

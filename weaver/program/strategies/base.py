@@ -9,8 +9,8 @@ from weaver.program.contents import count_stored, note_changes
 from weaver.program.feeds import Feed
 from weaver.program.ledger import Ledger
 from weaver.program.scopes import Scope
-from weaver.program.steps import Assign, Comment, Not, Run, Step, Variable, when
-from weaver.program.target import Target
+from weaver.program.steps import Assign, Comment, Copy, Not, Run, Step, Variable, when
+from weaver.program.target import REASON, Target
 from weaver.program.throwing import refuse
 from weaver.program.vocabulary import Vocabulary
 from weaver.sql.types import BIGINT
@@ -22,7 +22,7 @@ _KEYS_READ = Variable("keys_read", BIGINT)
 class Strategy(ABC):
     is_rebuildable: ClassVar[bool]  # one load brings back every row, so the table may be dropped
     can_reread: ClassVar[bool]  # reading the same rows again does no harm, so the bookmark may go back
-    rejects_rows: ClassVar[bool] = True  # otherwise a row that breaks a rule is an error
+    rejects_rows: ClassVar[bool] = True  # otherwise a null in a Not null column is an error
 
     def __init__(self, target: Target, sql: Vocabulary, ledger: Ledger, scope: Scope | None = None) -> None:
         """With a `scope`, `COUNTED` is set already, and `IS_SCOPED` says whether the scope was applied."""
@@ -56,10 +56,25 @@ class Strategy(ABC):
 
     def staged_rows(self) -> str:
         fitted = ",\n        ".join(self.fitted())
-        return f"(\n    select {fitted}\n    from {self.sql.work('staging')}\n) as s"
+        accepted = f"\n    where {REASON.name} is null" if self._leaves_rows_out else ""
+        return f"(\n    select {fitted}\n    from {self.sql.work('staging')}{accepted}\n) as s"
+
+    @property
+    def _leaves_rows_out(self) -> bool:
+        return bool(self.target.table.checks or self.target.table.has_quarantine)
+
+    def count_staged(self) -> Step:
+        """For a table with no key, which inserts every row that it accepts."""
+        if not self._leaves_rows_out:
+            return Copy(v.ROWS_INSERTED, v.ROWS_READ)
+        return Assign(
+            [v.ROWS_INSERTED],
+            [self.sql.count_rows],
+            f"from {self.sql.work('staging')}\nwhere {REASON.name} is null",
+        )
 
     def insert_staged(self) -> Step:
-        return when(v.ROWS_READ, then=[Run(self.sql.insert(self.target, self.staged_rows()))])
+        return when(v.ROWS_INSERTED, then=[Run(self.sql.insert(self.target, self.staged_rows()))])
 
     def guard_empty(self) -> list[Step]:
         sql, table = self.sql, self.target.table

@@ -185,7 +185,9 @@ class FullMerge(Merge):
     def _guard_unique(self) -> list[Step]:
         # Every stored row was read or is deleted, so only one whose new version was rejected can clash.
         steps = super()._guard_unique()
-        return [when(v.ROWS_REJECTED, then=steps)] if steps else []
+        return (
+            [when(v.ROWS_REJECTED, then=steps)] if steps and not self.target.table.has_quarantine else steps
+        )
 
 
 class IncrementalMerge(Merge):

@@ -2,7 +2,7 @@
 
 from weaver.program import variables as v
 from weaver.program.contents import note_changes
-from weaver.program.steps import Assign, Copy, Run, Step, when
+from weaver.program.steps import Assign, Run, Step, when
 from weaver.program.strategies.base import Strategy
 
 
@@ -12,7 +12,7 @@ class Replace(Strategy):
 
     def find_changes(self) -> list[Step]:
         count_stored = Assign([v.ROWS_DELETED], [self.sql.count_rows], f"from {self.table}")
-        return [Copy(v.ROWS_INSERTED, v.ROWS_READ), count_stored, *self.guard_empty()]
+        return [self.count_staged(), count_stored, *self.guard_empty()]
 
     def write(self) -> list[Step]:
         return [when(v.ROWS_DELETED, then=[Run(f"delete from {self.table}")]), self.insert_staged()]

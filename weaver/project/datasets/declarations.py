@@ -6,10 +6,12 @@ from typing import Any
 
 from weaver.basics.identity import ObjectId
 from weaver.errors import SqlError
-from weaver.project.datasets.expressions import Expression, read_expression, with_null_stamps
+from weaver.project.checks import read_checks
 from weaver.project.documents.columns import KeyFault
+from weaver.project.expressions import Expression, read_expression, with_null_stamps
 from weaver.project.header.datasets import DatasetKeys, SourceKeys
 from weaver.project.header.fields import Prose
+from weaver.project.model import Check
 from weaver.reading.files import file_hash
 from weaver.reading.keys import Checked, read_keys
 from weaver.reading.problems import Problems
@@ -65,6 +67,7 @@ class Dataset(Declaration):
     keys: DatasetKeys
     sources: tuple[Source, ...]
     derived: dict[str, Expression]
+    checks: tuple[Check, ...]
     parents: dict[str, ObjectId]  # for each of `References`
 
     @property
@@ -119,6 +122,7 @@ def read_dataset(text: str, path: str, item: str, dialect: str, problems: Proble
     for name, sql in keys.derive.items():
         if expression := _expression(sql, parsed, path, dialect, problems, "Derive", name):
             derived[name] = expression
+    checks = read_checks(keys, parsed, path, dialect, problems)
     if len(problems) > known:
         return None
     plain = Prose(f"From {', '.join('.'.join(each) for each in keys.sources)}.")
@@ -126,7 +130,7 @@ def read_dataset(text: str, path: str, item: str, dialect: str, problems: Proble
     keys = keys.model_copy(update=dict.fromkeys(unwritten, plain))
     common = _common(text, path, item, checked)
     parents = {name: parent.target(item) for name, (parent, _) in keys.references.items()}
-    return Dataset(**common, keys=keys, sources=(), derived=derived, parents=parents)
+    return Dataset(**common, keys=keys, sources=(), derived=derived, checks=checks, parents=parents)
 
 
 def _common(text: str, path: str, item: str, checked: Checked[Any]) -> dict[str, Any]:

@@ -197,6 +197,7 @@ def _dataset_faults(dataset: Dataset) -> Iterator[KeyFault]:
         "Incremental strategy": dataset.merges,
         "Combine": keys.combine == "ranked",
         "Surrogate key": keys.surrogate_key,
+        "History": keys.history,
         "Comparison columns": keys.comparison_columns,
     }
     needing = next((key for key, needs in needs_key.items() if needs), None)

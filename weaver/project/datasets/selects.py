@@ -77,7 +77,8 @@ class Selects:
     def columns(self, names: Sequence[str]) -> dict[str, str]:
         return {name: self.name(name) for name in names}
 
-    def keys_in_window(self, dataset: Dataset, shape: Shape) -> str:
+    def keys_in_window(self, dataset: Dataset, shape: Shape, suffix: str = "") -> str:
+        """With a `suffix`, those in a companion."""
         scopes = []
         for source in dataset.sources:
             tests = []
@@ -93,7 +94,9 @@ class Selects:
             if tests:
                 scopes.append(" and ".join(tests))
         where = ["\n   or ".join(f"({each})" for each in scopes)] if len(scopes) > 1 else scopes
-        return self.select(self.columns(shape.key), self.name(*dataset.keys.id), where)
+        return self.select(
+            self.columns(shape.key), self.name(dataset.id.schema, dataset.id.name + suffix), where
+        )
 
     def _delete_cutoff(self, source: Source, shape: Shape, variable: str | None) -> str:
         """The cutoff, moved later if timestamps are stored rounded.

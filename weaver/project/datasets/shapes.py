@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from weaver.errors import did_you_mean
+from weaver.project.checks import unknown_columns
 from weaver.project.datasets.declarations import SOURCE_ID, Dataset, Source
 from weaver.project.documents import columns as rules
 from weaver.project.documents.columns import KeyFault
@@ -168,6 +169,9 @@ def dataset_faults(dataset: Dataset, shape: Shape) -> Iterator[KeyFault]:
         for unknown in _not_among(children, names):
             hint = did_you_mean(unknown, names)
             yield "References", f'> {name} names "{unknown}", which is not in the Dataset.{hint}'
+    hashed = [*dataset.keys.references, *filter(None, [dataset.keys.surrogate_key])]
+    for _, message in unknown_columns(dataset.checks, [*names, *hashed]):
+        yield "Checks", message.removeprefix("Checks ")
     yield from rules.shape_faults(dataset.keys, shape.key, names, "Sources", dataset.keys.references)
     yield from rules.key_faults(dataset.keys, shape.key, "Natural key")
     if dataset.delete_scope == "window":

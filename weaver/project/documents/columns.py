@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from weaver.basics.states import DELETED, INSERTED, SIGNATURE, UPDATED
 from weaver.errors import did_you_mean
+from weaver.project import history
 from weaver.project.header.documents import LoadKeys, StoredKeys
 from weaver.project.model import Table
 from weaver.sql.types import MAX_COLUMNS
@@ -26,6 +27,7 @@ def key_faults(keys: StoredKeys, key: tuple[str, ...], key_name: str) -> Iterato
         yield "Unique keys", f"repeats the {key_name}. Remove that entry."
     if not isinstance(keys, LoadKeys):
         return
+    yield from history.key_faults(keys, key, key_name)
     for header_key, names in (("Not null", keys.not_null), ("Comparison columns", keys.comparison_columns)):
         for name in sorted(set(names or ()) & set(key)):
             yield header_key, f'names "{name}", which is in the {key_name}. Remove it here.'
@@ -46,6 +48,8 @@ def shape_faults(
         if name.casefold() in taken:
             yield header_key, f'adds the column "{name}", which is already in {where}. Rename one.'
     known = {*columns, *(name for _, name in added)}
+    if isinstance(keys, LoadKeys):
+        yield from history.name_faults(keys, sorted(known))
     for header_key, name in named_columns(keys, key):
         if name not in known:
             yield header_key, f'names "{name}", which is not in {where}.{did_you_mean(name, known)}'
@@ -76,4 +80,6 @@ def named_columns(keys: StoredKeys, key: tuple[str, ...]) -> list[tuple[str, str
     }
     if isinstance(keys, LoadKeys):
         mentions |= {"Not null": keys.not_null, "Comparison columns": keys.comparison_columns or ()}
+        mentions["History columns"] = keys.history_columns or ()
+        mentions["History time"] = [keys.history_time] if keys.history_time else ()
     return [(header_key, name) for header_key, names in mentions.items() for name in names]

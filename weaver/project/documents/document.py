@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from weaver.basics.identity import ObjectId
 from weaver.basics.states import Deletes, Kind
 from weaver.errors import SqlError
+from weaver.project.checks import read_checks
 from weaver.project.documents import bodies, columns
 from weaver.project.header.documents import HEADERS, DocumentHeader, TableHeader, ViewHeader
 from weaver.project.model import Document, HashedKey, Table, Validation, View, Window
@@ -54,6 +55,7 @@ def read_document(text: str, path: str, item: str, dialect: str, problems: Probl
     faults: list[columns.KeyFault] = []
     if isinstance(header, TableHeader):
         faults += _table_faults(header, body, cutoff_line, checked.doubtful)
+        common["checks"] = read_checks(header, parsed, path, dialect, problems)
         document = _table(header, common, cutoff_line is not None, dialect)
         if header.handle_deletes:
             reads.append(Read(header.handle_deletes, lines["Handle deletes"]))
@@ -120,10 +122,15 @@ def _table_faults(
         yield "Lookback", "has no effect, since the body has no {{DELTA_CUTOFF}}. Use it, or remove Lookback."
     if header.handle_deletes == header.id:
         yield "Handle deletes", "names the Table itself. Name the object that holds every current key."
+    for name, value in (("History", header.history), ("Checks", header.checks), ("Audits", header.audits)):
+        if value and not header.has_load_procedure:
+            yield name, 'needs a load. Remove it, or remove "Has load procedure: false".'
     if doubtful & {"Primary key", "Incremental"}:
         return
     if header.comparison_columns and not key:
         yield "Comparison columns", "needs a Primary key. Add one."
+    if header.history and not key:
+        yield "History", "needs a Primary key. Add one."
     if header.surrogate_key and not key:
         yield "Surrogate key", "needs a Primary key. Add one."
     if header.lookback is not None and header.incremental and not key:

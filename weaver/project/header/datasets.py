@@ -13,7 +13,6 @@ from weaver.project.header.documents import DescribedHeader, Header, LoadKeys
 from weaver.project.header.effects import Derives, Records, Reinstalls
 from weaver.project.header.fields import Prose
 from weaver.reading.keys import Flag
-from weaver.reading.yaml_text import fold
 
 # One part of a name: in brackets, in double quotes, or bare.
 _PART = re.compile(r'\[((?:[^\]]|\]\])+)\]|"((?:[^"]|"")+)"|([^."\[]+)')
@@ -54,10 +53,6 @@ def _column_list(value: object) -> object:
     return value
 
 
-_CHOICE = BeforeValidator(lambda value: fold(value) if isinstance(value, str) else value)
-_ONE_OR_MORE = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
-
-
 class SourceColumn(Header):
     type: fields.Text | None = None
     name: fields.NewColumn | None = Field(None, alias="As")
@@ -95,16 +90,18 @@ class DatasetKeys(LoadKeys):
     id: Derives[fields.DeclaredName] = Field(alias="Dataset ID")
     description: Records[fields.Described] = Prose("")
     lineage: Records[fields.Described] = Prose("")
-    sources: Derives[Annotated[tuple[fields.LocalName, ...], _ONE_OR_MORE, fields.FILLED, fields.NO_REPEATS]]
-    combine: Derives[Annotated[Literal["union", "ranked"], _CHOICE] | None] = None
-    incremental_strategy: Derives[Annotated[Literal["merge", "full", "auto"], _CHOICE] | None] = None
-    materialization: Derives[Annotated[Literal["table", "view"], _CHOICE]] = "table"
+    sources: Derives[
+        Annotated[tuple[fields.LocalName, ...], fields.ONE_OR_MORE, fields.FILLED, fields.NO_REPEATS]
+    ]
+    combine: Derives[Annotated[Literal["union", "ranked"], fields.CHOICE] | None] = None
+    incremental_strategy: Derives[Annotated[Literal["merge", "full", "auto"], fields.CHOICE] | None] = None
+    materialization: Derives[Annotated[Literal["table", "view"], fields.CHOICE]] = "table"
     handle_deletes: Derives[Flag] = False
-    delete_scope: Derives[Annotated[Literal["window", "all keys"], _CHOICE]] = "window"
+    delete_scope: Derives[Annotated[Literal["window", "all keys"], fields.CHOICE]] = "window"
     references: Derives[Annotated[dict[fields.NewColumn, _Reference], fields.DISTINCT]] = Field({})
     derive: Derives[Annotated[dict[fields.NewColumn, fields.Text], fields.DISTINCT]] = Field({})
 
-    synonyms: ClassVar[Mapping[str, str]] = {"materialisation": "Materialization"}
+    synonyms: ClassVar[Mapping[str, str]] = {**LoadKeys.synonyms, "materialisation": "Materialization"}
     refused: ClassVar[Mapping[str, str]] = {
         **dict.fromkeys(("primary key", "natural key"), 'comes from the "Natural key" of the Sources.'),
         **dict.fromkeys(("schema", "columns"), 'comes from the "Columns" of the Sources.'),

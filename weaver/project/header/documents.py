@@ -5,9 +5,9 @@ from typing import Annotated, ClassVar
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from weaver.basics.states import Kind
+from weaver.basics.states import Kind, Otherwise
 from weaver.project.header import fields
-from weaver.project.header.effects import Derives, Records, Recreates, Reinstalls, Resets
+from weaver.project.header.effects import Derives, Rechecks, Records, Recreates, Reinstalls, Resets
 from weaver.reading.keys import Flag, Integer, Keys, fields_of
 from weaver.reading.yaml_text import fold
 
@@ -36,6 +36,18 @@ class StoredKeys(DescribedHeader):
     former_names: Derives[fields.FormerNames] = Field({})  # new -> old
 
 
+class CheckKeys(Header):
+    rule: fields.Text
+    otherwise: Annotated[Otherwise, fields.CHOICE] = Otherwise.REJECT
+
+
+_Check = Annotated[
+    CheckKeys, BeforeValidator(lambda value: value if isinstance(value, dict) else {"Rule": value})
+]
+_Checks = Annotated[dict[fields.CheckName, _Check], fields.FILLED, fields.DISTINCT, fields.FEW]
+_Audits = Annotated[tuple[fields.LocalName, ...], fields.ONE_OR_MORE, fields.NO_REPEATS, fields.FEW]
+
+
 class LoadKeys(StoredKeys):
     """What Tables and Datasets share."""
 
@@ -49,6 +61,13 @@ class LoadKeys(StoredKeys):
     allow_empty: Reinstalls[Flag] = False
     retries: Records[fields.Retries | None] = None
     timeout: Records[fields.Timeout | None] = None
+    history: Rechecks[Flag] = False
+    history_columns: Reinstalls[fields.ColumnSet | None] = None
+    history_time: Rechecks[fields.ColumnName | None] = None
+    checks: Rechecks[_Checks] = Field({})
+    audits: Rechecks[_Audits] = ()
+
+    synonyms: ClassVar[Mapping[str, str]] = dict.fromkeys(("historize", "historise"), "History")
 
 
 _Dependencies = Annotated[tuple[fields.LocalName, ...], fields.NO_REPEATS]

@@ -12,6 +12,7 @@ T = TypeVar("T")
 class Effect(Enum):
     RECORDS = "Build updates the catalogue, and nothing else."
     REINSTALLS = "Build installs the program again. The rows and the bookmark stay."
+    RECHECKS = "The same, and the next load has work to do even if no input has changed."
     RESETS = "The stored rows may now be wrong, so the bookmark goes back to 1900."
     RECREATES = "The table is dropped and made again."
     DERIVES = "The query, the columns or the kind of load derive from it, and Build compares those."
@@ -19,6 +20,7 @@ class Effect(Enum):
 
 Records = Annotated[T, Effect.RECORDS]
 Reinstalls = Annotated[T, Effect.REINSTALLS]
+Rechecks = Annotated[T, Effect.RECHECKS]
 Resets = Annotated[T, Effect.RESETS]
 Recreates = Annotated[T, Effect.RECREATES]
 Derives = Annotated[T, Effect.DERIVES]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import timedelta
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
-from pydantic import AfterValidator, Field, PlainValidator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 from weaver.basics.identity import ObjectId, is_name
 from weaver.basics.states import DELETED, INSERTED, SIGNATURE, UPDATED
@@ -14,6 +14,8 @@ from weaver.reading.yaml_text import fold
 
 # The widths of the catalogue's columns, in bytes.
 NAME_BYTES, COLUMN_SET_BYTES, PROSE_BYTES = 128, 1000, 4000
+
+MOST_CHECKS = 50  # and as many audits, so that one CONCAT can list their counts
 
 MANAGED = frozenset(map(fold, (INSERTED, UPDATED, DELETED, SIGNATURE)))
 
@@ -226,10 +228,27 @@ def _former_names(names: dict[str, str]) -> dict[str, str]:
     return names
 
 
+def _check_name(value: Any) -> str:
+    name = text(value)
+    if not name.isprintable() or len(name.encode()) > NAME_BYTES:
+        raise ValueError(f"needs a name of one line and at most {NAME_BYTES} bytes. Shorten it.")
+    return name
+
+
+def _few(entries: Any) -> Any:
+    if len(entries) > MOST_CHECKS:
+        raise ValueError(f"has {len(entries):,} entries; the most is {MOST_CHECKS}. Combine some.")
+    return entries
+
+
+FEW = AfterValidator(_few)
+CHOICE = BeforeValidator(lambda value: fold(value) if isinstance(value, str) else value)
+ONE_OR_MORE = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
 FILLED, DISTINCT, NO_REPEATS = AfterValidator(_filled), AfterValidator(distinct), AfterValidator(_no_repeats)
 
 Text = Annotated[str, PlainValidator(text)]
 ColumnName = Annotated[str, PlainValidator(column)]
+CheckName = Annotated[str, PlainValidator(_check_name)]
 NewColumn = Annotated[str, PlainValidator(new_column)]
 ColumnSet = Annotated[tuple[str, ...], PlainValidator(column_set)]
 Key = Annotated[tuple[str, ...], PlainValidator(_key)]

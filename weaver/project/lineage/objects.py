@@ -7,10 +7,13 @@ from functools import partial
 from typing import NamedTuple
 
 from weaver.basics.identity import ObjectId
+from weaver.basics.states import DELETED, INSERTED, UPDATED
 from weaver.project.documents.columns import stored_columns
+from weaver.project.header.fields import MANAGED
+from weaver.project.history import added_names
 from weaver.project.lineage.columns import NO_COLUMNS, Columns, Tracer
-from weaver.project.model import Declared, Shortcut, Stored, Table, Validation
-from weaver.project.project import Project
+from weaver.project.model import Declared, History, Shortcut, Stored, Table, Validation
+from weaver.reading.yaml_text import fold
 
 # sqlglot warns of each statement that it can only keep as text, which here is no fault of the user's.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
@@ -21,19 +24,20 @@ _UNKNOWN = Columns([], ("",))  # as if selected with * from a table whose column
 class Lineage(NamedTuple):
     reads: tuple[str, ...]  # full identities; outside names as written
     columns: dict[str, tuple[str, ...]]  # each column's direct sources, as "identity[column]"
+    is_whole: bool = False  # whether those are known to be all of its columns
 
 
-def trace(project: Project, objects: Mapping[ObjectId, Declared]) -> dict[ObjectId, Lineage]:
+def trace(dialect: str, objects: Mapping[ObjectId, Declared]) -> dict[ObjectId, Lineage]:
     """`objects` are the project's, producers first, with Generated nodes expanded where they could be."""
     shapes: dict[ObjectId, Columns] = {}
     traced = {}
     for identity, declared in objects.items():
         if isinstance(declared, Validation):
             continue
-        reader = _Reader(declared, objects, shapes, project.dialect)
+        reader = _Reader(declared, objects, shapes, dialect)
         shapes[identity] = found = reader.columns()
         shown = {name: tuple(sorted(sources)) for name, sources in found.named if name}
-        traced[identity] = Lineage(reader.reads(), shown)
+        traced[identity] = Lineage(reader.reads(), shown, _is_whole(found))
         if isinstance(declared, Table):
             every = stored_columns(declared, declared.header.columns or shown)
             is_whole = declared.header.columns or (shown and not found.starred)
@@ -67,6 +71,8 @@ class _Reader:
         if isinstance(declared, Shortcut):
             source = declared.parents[0] if declared.parents else None
             return _through(str(source or declared.written), self.shapes.get(source) if source else None)
+        if isinstance(declared, History):
+            return self._history(declared.parents[0])
         if not isinstance(declared, Stored):
             return _UNKNOWN
         tracer = Tracer(self._table, self.dialect)
@@ -84,6 +90,14 @@ class _Reader:
             named[key.name] = frozenset().union(*(found.sources(name) or () for name in key.columns))
         return Columns(list(named.items()), () if declared.header.columns else found.starred)
 
+    def _history(self, id: ObjectId) -> Columns:
+        table, (named, starred) = self.objects[id], _through(str(id), self.shapes.get(id))
+        own = added_names(table.header) if isinstance(table, Table) else []
+        carried = [(name, sources) for name, sources in named if fold(name) not in MANAGED]
+        return Columns(
+            [*carried, *((name, frozenset()) for name in (*own, INSERTED, UPDATED, DELETED))], starred
+        )
+
     def _identity(self, parts: tuple[str, ...]) -> ObjectId | None:
         identity = ObjectId(self.declared.id.item, *parts) if len(parts) == 2 else None
         return identity if identity in self.objects else None
@@ -94,6 +108,10 @@ class _Reader:
     def _table(self, parts: tuple[str, ...]) -> Columns:
         identity = self._identity(parts)
         return _through(self._label(parts), self.shapes.get(identity) if identity else None)
+
+
+def _is_whole(found: Columns) -> bool:
+    return bool(found.named) and not found.starred and all(name for name, _ in found.named)
 
 
 def _remote(connection: str, parts: tuple[str, ...]) -> str:

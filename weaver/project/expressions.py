@@ -1,4 +1,4 @@
-"""The SQL that a Source or Dataset holds: filters and derived columns.
+"""The SQL that a header holds: filters, derived columns and the rules of checks.
 
 The syntax tree says which words are columns; the edits are then made to the author's own text.
 """
@@ -29,6 +29,7 @@ class Expression(NamedTuple):
     reads: tuple[tuple[str, ...], ...]
     has_subquery: bool
     has_cutoff: bool
+    is_condition: bool  # by its form, which in T-SQL tells one from a value
 
     @property
     def columns(self) -> list[str]:
@@ -58,7 +59,9 @@ def read_expression(text: str, dialect: str) -> Expression:
     mentions = sorted((*_span(column), column.name) for column in _columns(tree))
     reads = tuple(dict.fromkeys(read.parts for read in relations(text, dialect)))
     has_cutoff = bool(cutoff_line) or _has_cutoff(tree)
-    return Expression(text, dialect, tuple(mentions), reads, tree.find(exp.Select) is not None, has_cutoff)
+    has_subquery = tree.find(exp.Select) is not None
+    is_condition = isinstance(tree.unnest(), exp.Predicate | exp.Connector | exp.Not | exp.Escape)
+    return Expression(text, dialect, tuple(mentions), reads, has_subquery, has_cutoff, is_condition)
 
 
 def with_null_stamps(increment: Expression) -> Expression:

@@ -1,0 +1,894 @@
+-- Warehouse/Mill/Grain.Kept, for SQL Server
+create procedure [_].[Load Grain.Kept]
+    @fault_tolerant bit = 0,
+    @ignore_stability_threshold bit = 0,
+    @reload bit = 0,
+    @return_refusal bit = 0,
+    @weaver_workflow varchar(36) = null,
+    @weaver_pepper nvarchar(4000) = null,
+    @weaver_begun datetime2(6) = null,
+    @weaver_extract_window datetime2(6) = null,
+    @weaver_succeeded bit = null output,
+    @weaver_rows_read bigint = null output,
+    @weaver_rows_inserted bigint = null output,
+    @weaver_rows_updated bigint = null output,
+    @weaver_rows_deleted bigint = null output,
+    @weaver_rows_rejected bigint = null output,
+    @weaver_error_message nvarchar(4000) = null output,
+    @weaver_bookmark_datetime datetime2(6) = null output,
+    @weaver_is_static_skip bit = null output,
+    @weaver_is_refusal bit = null output,
+    @weaver_fence bigint = null output,
+    @weaver_outcome varchar(16) = null output,
+    @weaver_started datetime2(6) = null output,
+    @weaver_bookmark datetime2(6) = null output,
+    @weaver_rows_unread bigint = null output,
+    @weaver_refusal int = null output,
+    @weaver_not_before datetime2(6) = null,
+    @weaver_warning nvarchar(2000) = null output,
+    @weaver_whole bit = 0,
+    @weaver_claimed datetime2(6) = null,
+    @weaver_refresh varchar(16) = null output,
+    @weaver_refresh_reason nvarchar(1000) = null output,
+    @weaver_changed bigint = null output,
+    @weaver_checks varchar(8000) = null output,
+    @weaver_rows_quarantined bigint = null output
+as
+begin
+    set nocount on;
+    set xact_abort on;
+    set lock_timeout 60000;
+
+    declare @weaver_fence_read bigint;
+    declare @weaver_fault nvarchar(2000);
+    declare @weaver_fence_held bigint;
+    declare @weaver_window datetime2(6);
+    declare @weaver_fingerprint varchar(64);
+    declare @weaver_has_rejects int;
+    declare @weaver_written datetime2(6);
+    declare @weaver_filled datetime2(6);
+    declare @weaver_recovered datetime2(6);
+    declare @weaver_rewritten datetime2(6);
+    declare @weaver_is_reset int;
+    declare @weaver_stored bigint;
+    declare @weaver_unfed bigint;
+    declare @weaver_fed bigint;
+    declare @weaver_loaded int;
+    declare @weaver_done bigint;
+    declare @weaver_since datetime2(6);
+    declare @weaver_writing int;
+    declare @weaver_moved bigint;
+    declare @weaver_cleared bigint;
+    declare @weaver_stamp datetime2(6);
+    declare @weaver_cutoff datetime2(6);
+    declare @weaver_failed_check_1 bigint;
+    declare @weaver_failed_check_2 bigint;
+    declare @weaver_failed_check_3 bigint;
+    declare @weaver_suspects bigint;
+    declare @weaver_cause nvarchar(2000);
+    declare @weaver_changes bigint;
+    declare @weaver_disturbed bigint;
+    declare @weaver_guarded bigint;
+    declare @weaver_counted bigint;
+    declare @weaver_undone int;
+    declare @weaver_was_changed bigint;
+    declare @weaver_recount int;
+    declare @weaver_waited bigint;
+    declare @weaver_history_fence bigint;
+    declare @weaver_history_stored bigint;
+    declare @weaver_history_filled datetime2(6);
+    declare @weaver_history_unfed bigint;
+    declare @weaver_history_fed bigint;
+    declare @weaver_history_table_fence bigint;
+    declare @weaver_history_generation bigint;
+    declare @weaver_history_key bigint;
+    declare @weaver_every_key int;
+    declare @weaver_has_versions int;
+    declare @weaver_versions_opened bigint;
+    declare @weaver_versions_closed bigint;
+    declare @weaver_versions_amended bigint;
+    declare @weaver_audit_violation_count bigint;
+    declare @weaver_failed_audit_1 bigint;
+
+    -- A caller may pass the variables that an earlier call filled.
+    select @weaver_succeeded = null, @weaver_rows_read = null, @weaver_rows_inserted = null,
+        @weaver_rows_updated = null, @weaver_rows_deleted = null,
+        @weaver_rows_rejected = null, @weaver_error_message = null,
+        @weaver_bookmark_datetime = null, @weaver_is_static_skip = null,
+        @weaver_is_refusal = null, @weaver_fence = null, @weaver_outcome = null,
+        @weaver_started = null, @weaver_bookmark = null, @weaver_rows_unread = null,
+        @weaver_refusal = null, @weaver_warning = null, @weaver_refresh = null,
+        @weaver_refresh_reason = null, @weaver_changed = null, @weaver_checks = null,
+        @weaver_rows_quarantined = null;
+
+    -- Working tables come first, so that no transaction holds a lock on their definitions.
+    create table #weaver_staging (
+        [No] int null,
+        [Crop] varchar(8000) collate database_default null,
+        [Kilos] decimal(9,2) null,
+        [_reject_reason] varchar(1000) collate database_default null
+    );
+    create table #weaver_judged (
+        [No] int null,
+        [Crop] varchar(8000) collate database_default null,
+        [Kilos] decimal(9,2) null,
+        [_reject_reason] varchar(1000) collate database_default null
+    );
+    create table #weaver_changes (
+        [_weaver_action] varchar(6) collate database_default null,
+        [No] int null,
+        [Crop] varchar(10) collate database_default null,
+        [Kilos] decimal(9,2) null,
+        [Row signature] varbinary(32) null
+    );
+    create table #weaver_versions (
+        [_weaver_action] varchar(6) collate database_default null,
+        [No] int null,
+        [Crop] varchar(10) collate database_default null,
+        [Kilos] decimal(9,2) null,
+        [Version] int null,
+        [_weaver_at] datetime2(6) null
+    );
+
+    begin try
+        -- Read the fence, then the receipts. In the other order, two attempts could both commit.
+        select @weaver_fence_read = [Fence number],
+            @weaver_fence = [Fence number] + 1,
+            @weaver_started = coalesce(@weaver_begun, cast(sysutcdatetime() as datetime2(6)))
+        from [_].[Fence]
+        where [Schema name] = N'Grain' and [Object name] = N'Kept';
+        if isnull(@weaver_fence, 0) = 0
+            throw 51030, N'Warehouse/Mill/Grain.Kept has no fence. Run weaver build.', 1;
+        set @weaver_fence_held = @weaver_fence_read;
+        select @weaver_bookmark = [Bookmark datetime],
+            @weaver_window = [Window datetime],
+            @weaver_fingerprint = [Pepper fingerprint],
+            @weaver_has_rejects = [Has rejects],
+            @weaver_written = [Written datetime],
+            @weaver_filled = [Filled datetime],
+            @weaver_recovered = [Recovered datetime],
+            @weaver_rewritten = [Rewritten datetime],
+            @weaver_is_reset = [Is reset],
+            @weaver_stored = [Rows stored],
+            @weaver_changed = coalesce([Changed fence number], [Fence number]),
+            @weaver_unfed = coalesce([Unfed fence number], [Fence number]),
+            @weaver_fed = coalesce([Rows fed], 0),
+            @weaver_loaded = case when [Bookmark datetime] > cast('1900-01-01T00:00:00' as datetime2(6)) then 1 else 0 end,
+            @weaver_done = (select count(*) from [_].[Receipt]
+                    where [Schema name] = N'Grain' and [Object name] = N'Kept' and [Workflow ID] = @weaver_workflow)
+        from [_].[Receipt]
+        where [Schema name] = N'Grain' and [Object name] = N'Kept' and [Fence number] = @weaver_fence_read;
+
+        -- A workflow that has a receipt already is given it, and nothing is done twice.
+        if @weaver_done <> 0
+        begin
+            select @weaver_fence = [Fence number],
+                @weaver_outcome = [Outcome],
+                @weaver_started = [Started datetime],
+                @weaver_bookmark = [Bookmark datetime],
+                @weaver_rows_read = [Rows read],
+                @weaver_rows_inserted = [Rows inserted],
+                @weaver_rows_updated = [Rows updated],
+                @weaver_rows_deleted = [Rows deleted],
+                @weaver_rows_rejected = [Rows rejected],
+                @weaver_rows_unread = [Rows unread],
+                @weaver_refusal = [Refusal number],
+                @weaver_error_message = [Message],
+                @weaver_warning = [Warning],
+                @weaver_refresh = [Refresh],
+                @weaver_refresh_reason = [Refresh reason],
+                @weaver_changed = [Changed fence number],
+                @weaver_checks = [Checks],
+                @weaver_rows_quarantined = [Rows quarantined]
+            from [_].[Receipt]
+            where [Schema name] = N'Grain' and [Object name] = N'Kept' and [Workflow ID] = @weaver_workflow;
+            return;
+        end;
+
+        -- Nothing is done yet.
+        set @weaver_rows_read = 0;
+        set @weaver_rows_inserted = 0;
+        set @weaver_rows_updated = 0;
+        set @weaver_rows_deleted = 0;
+        set @weaver_rows_rejected = 0;
+        set @weaver_succeeded = 0;
+        set @weaver_is_static_skip = 0;
+        set @weaver_is_refusal = 0;
+        set @weaver_since = @weaver_bookmark;
+        if @reload <> 0
+        begin
+            -- A reload shows the body an empty table and the 1900 bookmark, inside its transaction.
+            begin transaction;
+            set @weaver_writing = 1;
+            update [_].[Fence]
+            set [Fence number] = @weaver_fence
+            where [Schema name] = N'Grain' and [Object name] = N'Kept' and [Fence number] = @weaver_fence_held;
+            set @weaver_moved = @@rowcount;
+            if isnull(@weaver_moved, 0) = 0
+                throw 51040, N'Another load of Warehouse/Mill/Grain.Kept committed first. Load it again.', 1;
+            delete from [Grain].[Kept];
+            set @weaver_cleared = @@rowcount;
+            insert into [_].[Receipt] ([Item name], [Schema name], [Object name], [Fence number], [Workflow ID],
+                [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
+                [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
+                [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
+                [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
+                [Is reset], [Rows stored], [Warning], [Changed fence number],
+                [Unfed fence number], [Rows fed], [Refresh], [Refresh reason], [Checks],
+                [Rows quarantined])
+            values (N'Mill', N'Grain', N'Kept', @weaver_fence, null, N'Reloading', @weaver_started, @weaver_rows_read,
+                @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected, @weaver_rows_unread,
+                @weaver_refusal, @weaver_error_message, cast('1900-01-01T00:00:00' as datetime2(6)), @weaver_window,
+                @weaver_fingerprint, @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten,
+                @weaver_is_reset, @weaver_stored, @weaver_warning, @weaver_changed, @weaver_unfed, @weaver_fed, @weaver_refresh,
+                @weaver_refresh_reason, @weaver_checks, @weaver_rows_quarantined);
+            set @weaver_fence_held = @weaver_fence;
+            select @weaver_fence = @weaver_fence_held + 1;
+            select @weaver_since = cast('1900-01-01T00:00:00' as datetime2(6));
+            set @weaver_loaded = 0;
+        end;
+
+        -- Go back if the bookmark cannot be trusted.
+        select @weaver_warning = case when @weaver_since > @weaver_started then N'Its bookmark was ahead of the database''s clock, so this load read from an earlier one.' end;
+        if @weaver_warning is not null
+        begin
+            select @weaver_bookmark = coalesce((select max([Bookmark datetime]) from [_].[Receipt]
+                    where [Schema name] = N'Grain' and [Object name] = N'Kept' and [Fence number] = (select max([Fence number]) from [_].[Receipt] where [Schema name] = N'Grain' and [Object name] = N'Kept'
+                        and [Bookmark datetime] <= @weaver_started)), cast('1900-01-01T00:00:00' as datetime2(6)));
+            set @weaver_since = @weaver_bookmark;
+            select @weaver_loaded = case when @weaver_since > cast('1900-01-01T00:00:00' as datetime2(6)) then 1 else 0 end;
+            begin transaction;
+            update [_].[Fence]
+            set [Fence number] = @weaver_fence
+            where [Schema name] = N'Grain' and [Object name] = N'Kept' and [Fence number] = @weaver_fence_held;
+            set @weaver_moved = @@rowcount;
+            if isnull(@weaver_moved, 0) = 0
+                throw 51040, N'Another load of Warehouse/Mill/Grain.Kept committed first. Load it again.', 1;
+            insert into [_].[Receipt] ([Item name], [Schema name], [Object name], [Fence number], [Workflow ID],
+                [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
+                [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
+                [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
+                [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
+                [Is reset], [Rows stored], [Warning], [Changed fence number],
+                [Unfed fence number], [Rows fed], [Refresh], [Refresh reason], [Checks],
+                [Rows quarantined])
+            values (N'Mill', N'Grain', N'Kept', @weaver_fence, null, N'Rewound', @weaver_started, @weaver_rows_read,
+                @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected, @weaver_rows_unread,
+                @weaver_refusal, @weaver_error_message, @weaver_bookmark, @weaver_window, @weaver_fingerprint, @weaver_has_rejects,
+                @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten, @weaver_is_reset, @weaver_stored, @weaver_warning,
+                @weaver_changed, @weaver_unfed, @weaver_fed, @weaver_refresh, @weaver_refresh_reason, @weaver_checks,
+                @weaver_rows_quarantined);
+            commit;
+            set @weaver_fence_held = @weaver_fence;
+            select @weaver_fence = @weaver_fence_held + 1;
+        end;
+
+        -- Stamps never go back.
+        select @weaver_stamp = dateadd(microsecond, 1, (select max(moment) from (
+                select dateadd(microsecond, -1, @weaver_started) as moment
+                union all select @weaver_written as moment
+                union all select @weaver_not_before as moment) as moments));
+
+        -- Open the window.
+        select @weaver_cutoff = case when @weaver_since > cast('1900-01-01T00:00:00' as datetime2(6)) then @weaver_since else cast('1900-01-01T00:00:00' as datetime2(6)) end;
+
+        -- The body.
+
+insert into #weaver_staging ([No], [Crop], [Kilos])
+select [No], [Crop], [Kilos] from (
+select No, Crop, Kilos from Feed.Sack where Changed > @weaver_cutoff
+) as q
+
+        ;
+
+        -- The waiting rows are judged again, unless their key was read anew or deleted.
+        if isnull(@reload, 0) = 0
+        begin
+            insert into #weaver_staging ([No], [Crop], [Kilos], [_reject_reason])
+            select q.[No], q.[Crop], q.[Kilos], 'quarantined: '
+            from [Grain].[Kept_Quarantine] as q
+            where not exists (select 1 from #weaver_staging as s where s.[No] = q.[No]);
+        end;
+
+        -- Count the rows, and look for values that do not fit and rows to reject.
+        select @weaver_rows_read = count_big(*) - count(_reject_reason),
+            @weaver_failed_check_1 = count(_weaver_check_1),
+            @weaver_failed_check_2 = count(_weaver_check_2),
+            @weaver_failed_check_3 = count(_weaver_check_3),
+            @weaver_rows_quarantined = 0,
+            @weaver_fault = max(case
+                when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then concat(N'A value is too long for "Crop" of Grain.Kept, which is varchar(10).', N' It starts with "', left([Crop], 60), case when len([Crop]) > 60 then '...' end, N'".', N' One such row has "No" = ', [No], N'. Widen the column or shorten the value.')
+            end),
+            @weaver_suspects = count(case
+                when [No] is null then N'blank_primary_key'
+                when _weaver_check_1 = 1 then N'check: Weighs something'
+            end)
+            + count(_weaver_check_2)
+            + count(_reject_reason)
+            + count([No]) - count(distinct [No])
+        from (
+            select [No], [Crop], [Kilos], [_reject_reason],
+                case when not (Kilos > 0) then 1 end as _weaver_check_1,
+                case when not (Crop in (select Crop from Grain.Whole)) then 1 end as _weaver_check_2,
+                case when not (Kilos < 100) then 1 end as _weaver_check_3
+            from #weaver_staging as [Kept]
+        ) as checked;
+        if @weaver_fault is not null
+        begin
+            set @weaver_fault = replace(@weaver_fault, '%', '%%');
+            throw 51023, @weaver_fault, 1;
+        end;
+        if @weaver_failed_check_3 <> 0
+        begin
+            select top (5) [No], [Crop], [Kilos]
+            from (
+                select [No], [Crop], [Kilos], [_reject_reason],
+                    case when not (Kilos > 0) then 1 end as _weaver_check_1,
+                    case when not (Crop in (select Crop from Grain.Whole)) then 1 end as _weaver_check_2,
+                    case when not (Kilos < 100) then 1 end as _weaver_check_3
+                from #weaver_staging as [Kept]
+            ) as checked
+            where _weaver_check_3 = 1;
+            select N'warn: Weight is usual' as _sample_of;
+        end;
+        if @weaver_suspects <> 0
+        begin
+            -- Give each rejected row the first reason that applies.
+            insert into #weaver_judged ([No], [Crop], [Kilos], [_reject_reason])
+            select [No], [Crop], [Kilos], [_reject_reason]
+            from (
+            select [No], [Crop], [Kilos], _weaver_held, _weaver_waited,
+                case when _weaver_waited = 1 and _reject_reason is not null and not (_reject_reason like 'quarantined: %') then concat('quarantined: ', _reject_reason) else _reject_reason end as _reject_reason
+            from (
+                select [No], [Crop], [Kilos], _weaver_held, _weaver_waited,
+                    coalesce(_reject_reason, _weaver_held) as _reject_reason
+                from (
+                    select [No], [Crop], [Kilos], _weaver_held, _weaver_waited,
+                        coalesce(_reject_reason, case when [No] is not null and row_number() over (
+                            partition by _reject_reason, [No]
+                            order by [No], [Crop], [Kilos], datalength([Crop])) > 1 then N'duplicate_primary_key' end) as _reject_reason
+                    from (
+                        select [No], [Crop], [Kilos], case
+                            when _weaver_check_2 = 1 then N'quarantined: check: Crop is known'
+                        end as _weaver_held, case when _reject_reason is null then 0 else 1 end as _weaver_waited, case
+                            when [No] is null then N'blank_primary_key'
+                            when _weaver_check_1 = 1 then N'check: Weighs something'
+                        end as _reject_reason
+                        from (
+                            select [No], [Crop], [Kilos], [_reject_reason],
+                                case when not (Kilos > 0) then 1 end as _weaver_check_1,
+                                case when not (Crop in (select Crop from Grain.Whole)) then 1 end as _weaver_check_2,
+                                case when not (Kilos < 100) then 1 end as _weaver_check_3
+                            from #weaver_staging as [Kept]
+                        ) as checked
+                    ) as checked
+                ) as checked
+            ) as checked
+            ) as checked;
+            delete from #weaver_staging;
+            insert into #weaver_staging ([No], [Crop], [Kilos], _reject_reason)
+            select [No], [Crop], [Kilos], _reject_reason
+            from #weaver_judged;
+            select @weaver_rows_rejected = count(_reject_reason),
+                @weaver_cause = min(case
+                    when [No] is null then N' In some, the key column "No" is blank.'
+                    when _reject_reason is not null then concat(' One reason is ', _reject_reason, '.')
+                end)
+            from #weaver_staging
+            where _reject_reason is not null and not (_reject_reason like 'quarantined: %');
+            select @weaver_rows_quarantined = count_big(*)
+            from #weaver_staging
+            where _reject_reason like 'quarantined: %';
+            if @weaver_rows_rejected <> 0
+            begin
+                if @fault_tolerant <> 0
+                begin
+                    select @weaver_error_message = concat(@weaver_rows_rejected, ' of ', @weaver_rows_read, N' rows were rejected, and the others loaded. See Grain.Kept_Reject. The bookmark stays until they are corrected.', @weaver_cause);
+                end
+                else
+                begin
+                    select @weaver_error_message = concat(@weaver_rows_rejected, ' of ', @weaver_rows_read, N' rows were rejected, so nothing was loaded. See Grain.Kept_Reject. Correct them at the source, or load the other rows with --fault-tolerant.', @weaver_cause);
+                    set @weaver_refusal = 51020;
+                end;
+            end;
+        end;
+        if isnull(@weaver_refusal, 0) = 0
+        begin
+            -- Compare the accepted rows with the stored ones.
+            insert into #weaver_changes ([_weaver_action], [No], [Crop], [Kilos], [Row signature])
+            select case when t.[No] is null then 'insert' else 'update' end as _weaver_action,
+                coalesce(t.[No], s.[No]) as [No],
+                s.[Crop],
+                s.[Kilos],
+                s.[Row signature]
+            from (
+                select [No],
+                    cast([Crop] as varchar(10)) as [Crop],
+                    [Kilos],
+                    cast(hashbytes('SHA2_256', cast(N'' as nvarchar(max))
+                        + case when [Crop] is null then N'~' else cast(datalength(cast(cast([Crop] as varchar(10)) as varchar(max))) as nvarchar(20)) + N':' + cast(cast([Crop] as varchar(10)) as varchar(max)) end
+                        + case when [Kilos] is null then N'~' else cast(datalength(cast([Kilos] as varchar(max))) as nvarchar(20)) + N':' + cast([Kilos] as varchar(max)) end) as varbinary(32)) as [Row signature],
+                    _reject_reason
+                from #weaver_staging
+            ) as s
+            left join [Grain].[Kept] as t on s.[No] = t.[No]
+            where s._reject_reason is null and (t.[No] is null or s.[Row signature] <> t.[Row signature]);
+            set @weaver_changes = @@rowcount;
+            if @weaver_changes <> 0
+            begin
+                select @weaver_rows_inserted = count(case when _weaver_action = 'insert' then 1 end),
+                    @weaver_rows_updated = count(case when _weaver_action = 'update' then 1 end),
+                    @weaver_rows_deleted = count(case when _weaver_action = 'delete' then 1 end),
+                    @weaver_disturbed = count(case when _weaver_action <> 'insert' then 1 end)
+                from #weaver_changes;
+                if @weaver_disturbed <> 0 and isnull(@ignore_stability_threshold, 0) = 0
+                begin
+                    -- The thresholds spare the first load after a reset.
+                    set @weaver_guarded = @weaver_loaded;
+                    if isnull(@weaver_guarded, 0) = 0
+                        select @weaver_guarded = count_big(*)
+                        from [_].[Receipt] where [Schema name] = N'Grain' and [Object name] = N'Kept' and [Outcome] in ('Rejected', 'Rewound')
+                        and [Fence number] > (
+                            select coalesce(max([Fence number]), 0)
+                            from [_].[Receipt] where [Schema name] = N'Grain' and [Object name] = N'Kept' and [Outcome] = 'Reset');
+                    if @weaver_guarded <> 0
+                    begin
+                        select @weaver_counted = count_big(*)
+                        from [Grain].[Kept];
+                        if @weaver_rows_deleted <> 0 and isnull(@weaver_refusal, 0) = 0
+                        begin
+                            select @weaver_refusal = case when @weaver_counted >= 1000000 and 100.0 * @weaver_rows_deleted > 5.0 * @weaver_counted then 51021 end;
+                            if @weaver_refusal <> 0
+                            begin
+                                select @weaver_error_message = concat(N'The load would delete ', @weaver_rows_deleted, ' rows, ',
+                                        cast(100.0 * @weaver_rows_deleted / @weaver_counted as decimal(9, 1)), '% of the ', @weaver_counted,
+                                        N' in Grain.Kept; the limit is 5%. If that is right, use --ignore-stability-threshold.');
+                            end;
+                        end;
+                        if @weaver_rows_updated <> 0 and isnull(@weaver_refusal, 0) = 0
+                        begin
+                            select @weaver_refusal = case when @weaver_counted >= 1000000 and 100.0 * @weaver_rows_updated > 20.0 * @weaver_counted then 51021 end;
+                            if @weaver_refusal <> 0
+                            begin
+                                select @weaver_error_message = concat(N'The load would update ', @weaver_rows_updated, ' rows, ',
+                                        cast(100.0 * @weaver_rows_updated / @weaver_counted as decimal(9, 1)), '% of the ', @weaver_counted,
+                                        N' in Grain.Kept; the limit is 20%. If that is right, use --ignore-stability-threshold.');
+                            end;
+                        end;
+                    end;
+                end;
+            end;
+
+            -- An empty source must not empty the table.
+            if isnull(@weaver_rows_read, 0) = 0 and isnull(@ignore_stability_threshold, 0) = 0 and isnull(@weaver_refusal, 0) = 0
+            begin
+                select @weaver_refusal = case when @weaver_rows_deleted + coalesce(@weaver_cleared, 0) >= 100 then 51024 end;
+                if @weaver_refusal <> 0
+                    select @weaver_error_message = concat(N'The load read nothing and would delete ',
+                            @weaver_rows_deleted + coalesce(@weaver_cleared, 0),
+                            N' rows of Grain.Kept. If the source really is empty, use --ignore-stability-threshold once, or declare Allow empty: true.');
+            end;
+
+            -- A load over all history reports the stored rows that it did not see.
+            if isnull(@weaver_loaded, 0) = 0 and isnull(@reload, 0) = 0
+                select @weaver_rows_unread = count_big(*) - @weaver_rows_deleted
+                from [Grain].[Kept] as t
+                where not exists (select 1 from #weaver_staging as s where s.[No] = t.[No]);
+        end;
+
+        -- A refused reload is undone.
+        if @weaver_refusal <> 0 and @weaver_writing <> 0
+        begin
+            -- The rollback takes the rejects with it, so the caller is handed them to keep.
+            if @weaver_rows_rejected <> 0
+                select top (10000) [No], [Crop], [Kilos], [_reject_reason]
+                from #weaver_staging
+                where _reject_reason is not null and not (_reject_reason like 'quarantined: %');
+            if @@trancount > 0 rollback;
+            set @weaver_writing = 0;
+            set @weaver_undone = 1;
+            set @weaver_fence_held = @weaver_fence_read;
+            select @weaver_fence = @weaver_fence_held + 1;
+        end;
+
+        -- Commit the rows, the rejects and the receipt together. The fence moves first.
+        if isnull(@weaver_writing, 0) = 0
+            begin transaction;
+        update [_].[Fence]
+        set [Fence number] = @weaver_fence
+        where [Schema name] = N'Grain' and [Object name] = N'Kept' and [Fence number] = @weaver_fence_held;
+        set @weaver_moved = @@rowcount;
+        if isnull(@weaver_moved, 0) = 0
+            throw 51040, N'Another load of Warehouse/Mill/Grain.Kept committed first. Load it again.', 1;
+        if @weaver_refusal <> 0
+        begin
+            set @weaver_outcome = N'Failed';
+            set @weaver_is_refusal = 1;
+            set @weaver_rows_inserted = 0;
+            set @weaver_rows_updated = 0;
+            set @weaver_rows_deleted = 0;
+            set @weaver_rows_unread = null;
+            set @weaver_rows_quarantined = null;
+        end
+        else
+        begin
+            set @weaver_was_changed = @weaver_changed;
+
+            -- Count the stored rows. If some have gone, this load begins a new filling.
+            select @weaver_recount = case
+                    when @weaver_loaded = 0 or @weaver_stored is null or @weaver_filled is null then 1
+                    when @weaver_rows_inserted = 0 then 0
+                    when @weaver_since < (select max([Bookmark datetime]) from [_].[Receipt] where [Schema name] = N'Grain' and [Object name] = N'Kept') then 1
+                end;
+            if @weaver_recount <> 0
+                select @weaver_recovered = case when count_big(*) + coalesce(@weaver_cleared, 0) < @weaver_stored or (count_big(*) = 0 and @weaver_filled is null)
+                        then @weaver_stamp else @weaver_recovered end,
+                    @weaver_filled = case when @weaver_written is not null and (@reload <> 0
+                        or count_big(*) + coalesce(@weaver_cleared, 0) < @weaver_stored or (count_big(*) = 0 and @weaver_filled is null))
+                        then @weaver_stamp else coalesce(@weaver_filled, cast('1900-01-01T00:00:00' as datetime2(6))) end,
+                    @weaver_stored = case when @weaver_loaded = 1 and count_big(*) < @weaver_stored - @weaver_rows_inserted
+                        then @weaver_stored - @weaver_rows_inserted else count_big(*) end
+                from [Grain].[Kept];
+            if @weaver_changes <> 0
+            begin
+                if @weaver_rows_deleted <> 0
+                begin
+                    delete t
+                    from [Grain].[Kept] as t
+                    join #weaver_changes as s on s.[No] = t.[No] and s._weaver_action = 'delete';
+                end;
+                if @weaver_rows_updated <> 0
+                begin
+                    update t
+                    set [Crop] = s.[Crop],
+                        [Kilos] = s.[Kilos],
+                        [Row update datetime] = @weaver_stamp,
+                        [Row signature] = s.[Row signature]
+                    from [Grain].[Kept] as t
+                    join #weaver_changes as s on s.[No] = t.[No] and s._weaver_action = 'update';
+                end;
+                if @weaver_rows_inserted <> 0
+                begin
+                    insert into [Grain].[Kept] ([No], [Crop], [Kilos], [Row insert datetime], [Row update datetime],
+                        [Row delete datetime], [Row signature])
+                    select [No], [Crop], [Kilos], @weaver_stamp, @weaver_stamp,
+                        cast('9999-12-31T23:59:59.999999' as datetime2(6)), [Row signature]
+                    from #weaver_changes as s
+                    where s._weaver_action = 'insert';
+                end;
+            end;
+
+            -- Note what the table now holds.
+            select @weaver_warning = case when @weaver_rows_deleted >= 20 and 100.0 * (@weaver_rows_deleted) > 20 * @weaver_stored and coalesce(@ignore_stability_threshold, 0) = 0
+                    then concat('The load removed ', @weaver_rows_deleted, ' of the ', @weaver_stored,
+                        N' rows of Grain.Kept. Check that its source is whole. To refuse such a load, lower its Stability row threshold.') else @weaver_warning end,
+                @weaver_rewritten = case when @weaver_is_reset = 1 and @weaver_rows_updated > 0 then @weaver_stamp else @weaver_rewritten end,
+                @weaver_written = case when @weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted > 0 or @weaver_stamp in (@weaver_filled, @weaver_recovered) or @weaver_written is null
+                    then @weaver_stamp else @weaver_written end,
+                @weaver_stored = @weaver_stored + @weaver_rows_inserted - @weaver_rows_deleted,
+                @weaver_is_reset = 0,
+                @weaver_changed = case when (@weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted + coalesce(@weaver_cleared, 0) > 0
+                    or @weaver_stamp in (@weaver_filled, @weaver_recovered)) then @weaver_fence else @weaver_changed end,
+                @weaver_unfed = case when (@weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted + coalesce(@weaver_cleared, 0) > 0
+                    or @weaver_stamp in (@weaver_filled, @weaver_recovered)) then @weaver_fence else @weaver_unfed end;
+
+            -- The quarantine now holds just the rows that still fail.
+            select @weaver_waited = count_big(*)
+            from [Grain].[Kept_Quarantine];
+            if @weaver_waited <> 0
+            begin
+                delete from [Grain].[Kept_Quarantine];
+            end;
+            if @weaver_rows_quarantined <> 0
+            begin
+                insert into [Grain].[Kept_Quarantine] ([No], [Crop], [Kilos], [_quarantine_reason])
+                select [No], [Crop], [Kilos], substring(_reject_reason, 14, 1000)
+                from #weaver_staging
+                where _reject_reason like 'quarantined: %';
+            end;
+            if @weaver_rows_rejected <> 0
+            begin
+                set @weaver_outcome = N'Rejected';
+
+                -- The bookmark stays where this load read from, which after a reload is 1900.
+                set @weaver_bookmark = @weaver_since;
+            end
+            else
+            begin
+                set @weaver_outcome = N'Succeeded';
+                set @weaver_succeeded = 1;
+                set @weaver_bookmark = @weaver_started;
+                set @weaver_bookmark_datetime = @weaver_bookmark;
+            end;
+
+            -- The history. If it may have missed a change to the table, every key is compared.
+            select @weaver_history_fence = [Fence number],
+                @weaver_history_stored = [Rows stored],
+                @weaver_history_filled = [Filled datetime],
+                @weaver_history_unfed = coalesce([Unfed fence number], [Fence number]),
+                @weaver_history_fed = [Rows fed],
+                @weaver_history_table_fence = [Table fence number],
+                @weaver_history_generation = [Filled generation],
+                @weaver_history_key = [Last version key]
+            from [_].[Receipt] where [Schema name] = N'Grain' and [Object name] = N'Kept_History'
+            and [Fence number] = (select max([Fence number]) from [_].[Receipt] where [Schema name] = N'Grain' and [Object name] = N'Kept_History');
+            select @weaver_every_key = case when coalesce(@weaver_history_table_fence, -1) < @weaver_was_changed
+                    or @weaver_loaded = 0 or @weaver_whole <> 0
+                    or @weaver_stamp in (@weaver_filled, @weaver_recovered)
+                    or not exists (select 1 from [Grain].[Kept_History])
+                    then 1 else 0 end;
+            select @weaver_has_versions = case when @weaver_every_key = 1 or @weaver_rows_inserted + @weaver_rows_updated + @weaver_rows_deleted > 0 then 1 else 0 end;
+            if @weaver_has_versions <> 0
+            begin
+                -- Hold the rows against their latest versions.
+                if @weaver_every_key <> 0
+                begin
+                    select @weaver_history_stored = count_big(*),
+                        @weaver_history_filled = case when count(*) = 0 then @weaver_stamp else @weaver_history_filled end
+                    from [Grain].[Kept_History];
+                    insert into #weaver_versions ([_weaver_action], [No], [Crop], [Kilos], [Version], [_weaver_at])
+                    select * from (
+                        select case
+                                when s.[No] is null
+                                then case when h.[Is current] = 1 then 'end' end
+                                when h.[Version] is null or not (h.[Is current] = 1)
+                                then 'open'
+                                when hashbytes('SHA2_256', cast(s.[Crop] as nvarchar(max))) <> hashbytes('SHA2_256', cast(h.[Crop] as nvarchar(max)))
+                                    or (s.[Crop] is null and h.[Crop] is not null) or (s.[Crop] is not null and h.[Crop] is null)
+                                then 'next'
+                                when s.[Kilos] <> h.[Kilos]
+                                    or (s.[Kilos] is null and h.[Kilos] is not null) or (s.[Kilos] is not null and h.[Kilos] is null)
+                                then 'amend'
+                            end as _weaver_action,
+                            coalesce(s.[No], h.[No]) as [No],
+                            s.[Crop],
+                            s.[Kilos],
+                            coalesce(h.[Version], 0) as [Version],
+                            case
+                                when h.[Version] is null
+                                then cast('1900-01-01T00:00:00' as datetime2(6))
+                                when @weaver_stamp > case when h.[Is current] = 1 then h.[Valid from] else h.[Valid to] end
+                                then @weaver_stamp
+                                else dateadd(microsecond, 1, case when h.[Is current] = 1 then h.[Valid from] else h.[Valid to] end)
+                            end as _weaver_at
+                        from [Grain].[Kept] as s
+                        full join (
+                            select * from (
+                                select t.[No], t.[Crop], t.[Kilos], t.[Version], t.[Valid from], t.[Valid to],
+                            t.[Is current], t.[Ended by],
+                                    row_number() over (partition by [No] order by [Version] desc) as _weaver_place
+                                from [Grain].[Kept_History] as t
+                                where ([Ended by] is null or [Ended by] = 'deleted')
+                            ) as ranked
+                            where _weaver_place = 1
+                        ) as h on s.[No] = h.[No]
+                    ) as compared
+                    where _weaver_action is not null;
+                end
+                else
+                begin
+                    insert into #weaver_versions ([_weaver_action], [No], [Crop], [Kilos], [Version], [_weaver_at])
+                    select * from (
+                        select case
+                                when s._weaver_action = 'delete'
+                                then case when h.[Is current] = 1 then 'end' end
+                                when h.[Version] is null or not (h.[Is current] = 1)
+                                then 'open'
+                                when hashbytes('SHA2_256', cast(s.[Crop] as nvarchar(max))) <> hashbytes('SHA2_256', cast(h.[Crop] as nvarchar(max)))
+                                    or (s.[Crop] is null and h.[Crop] is not null) or (s.[Crop] is not null and h.[Crop] is null)
+                                then 'next'
+                                when s.[Kilos] <> h.[Kilos]
+                                    or (s.[Kilos] is null and h.[Kilos] is not null) or (s.[Kilos] is not null and h.[Kilos] is null)
+                                then 'amend'
+                            end as _weaver_action,
+                            coalesce(s.[No], h.[No]) as [No],
+                            s.[Crop],
+                            s.[Kilos],
+                            coalesce(h.[Version], 0) as [Version],
+                            case
+                                when h.[Version] is null
+                                then cast('1900-01-01T00:00:00' as datetime2(6))
+                                when @weaver_stamp > case when h.[Is current] = 1 then h.[Valid from] else h.[Valid to] end
+                                then @weaver_stamp
+                                else dateadd(microsecond, 1, case when h.[Is current] = 1 then h.[Valid from] else h.[Valid to] end)
+                            end as _weaver_at
+                        from #weaver_changes as s
+                        left join (
+                            select * from (
+                                select t.[No], t.[Crop], t.[Kilos], t.[Version], t.[Valid from], t.[Valid to],
+                            t.[Is current], t.[Ended by],
+                                    row_number() over (partition by [No] order by [Version] desc) as _weaver_place
+                                from [Grain].[Kept_History] as t
+                                where ([Ended by] is null or [Ended by] = 'deleted')
+                                    and exists (select 1 from #weaver_changes as c where c.[No] = t.[No])
+                            ) as ranked
+                            where _weaver_place = 1
+                        ) as h on s.[No] = h.[No]
+                    ) as compared
+                    where _weaver_action is not null;
+                end;
+                select @weaver_versions_opened = count(case when _weaver_action in ('open', 'next') then 1 end),
+                    @weaver_versions_closed = count(case when _weaver_action in ('next', 'end') then 1 end),
+                    @weaver_versions_amended = count(case when _weaver_action = 'amend' then 1 end)
+                from #weaver_versions;
+                select @weaver_history_fence = coalesce(@weaver_history_fence, 0) + 1,
+                    @weaver_history_unfed = null;
+                if @weaver_versions_closed <> 0
+                begin
+                    update t
+                    set [Valid to] = s.[_weaver_at],
+                        [Is current] = 0,
+                        [Ended by] = case when s._weaver_action = 'end' then 'deleted' else 'changed' end,
+                        [Row update datetime] = @weaver_stamp
+                    from [Grain].[Kept_History] as t
+                    join #weaver_versions as s on s.[No] = t.[No] and s.[Version] = t.[Version] and s._weaver_action in ('next', 'end');
+                end;
+                if @weaver_versions_amended <> 0
+                begin
+                    update t
+                    set [Crop] = s.[Crop],
+                        [Kilos] = s.[Kilos],
+                        [Row update datetime] = @weaver_stamp
+                    from [Grain].[Kept_History] as t
+                    join #weaver_versions as s on s.[No] = t.[No] and s.[Version] = t.[Version] and s._weaver_action = 'amend';
+                end;
+                if @weaver_versions_opened <> 0
+                begin
+                    insert into [Grain].[Kept_History] ([No], [Crop], [Kilos], [Version], [Valid from], [Valid to], [Is current],
+                        [Row insert datetime], [Row update datetime], [Row delete datetime])
+                    select s.[No], s.[Crop], s.[Kilos], s.[Version] + 1, s.[_weaver_at],
+                        cast('9999-12-31T00:00:00' as datetime2(6)), 1, @weaver_stamp, @weaver_stamp,
+                        cast('9999-12-31T23:59:59.999999' as datetime2(6))
+                    from #weaver_versions as s
+                    where s._weaver_action in ('open', 'next');
+                end;
+                insert into [_].[Receipt] ([Item name], [Schema name], [Object name], [Workflow ID], [Started datetime],
+                    [Fence number], [Changed fence number], [Outcome], [Rows inserted],
+                    [Rows updated], [Rows stored], [Written datetime], [Filled datetime],
+                    [Unfed fence number], [Rows fed], [Table fence number], [Filled generation],
+                    [Last version key])
+                values (N'Mill', N'Grain', N'Kept_History', @weaver_workflow, @weaver_started, @weaver_history_fence,
+                    @weaver_history_fence, N'Succeeded', @weaver_versions_opened,
+                    @weaver_versions_closed + @weaver_versions_amended, @weaver_history_stored + @weaver_versions_opened,
+                    @weaver_stamp, @weaver_history_filled, @weaver_history_unfed, @weaver_history_fed, @weaver_fence,
+                    @weaver_history_generation, @weaver_history_key);
+            end;
+
+            -- The audit Grain.NoneEmpty sees the rows as written. No one else does yet.
+            exec [_].[Assumption Grain.NoneEmpty]
+                @violation_count = @weaver_audit_violation_count output;
+            select @weaver_failed_audit_1 = @weaver_audit_violation_count;
+            if @weaver_failed_audit_1 <> 0
+            begin
+                select N'audit: Grain.NoneEmpty' as _sample_of;
+                if isnull(@weaver_refusal, 0) = 0
+                begin
+                    select @weaver_refusal = case when 1 = 1 then 51028 end;
+                    if @weaver_refusal <> 0
+                        select @weaver_error_message = concat(N'The audit Grain.NoneEmpty found ', @weaver_failed_audit_1,
+                                case when @weaver_failed_audit_1 = 1 then ' row' else ' rows' end,
+                                N', so the load of Grain.Kept was rolled back. See them with weaver runs show.');
+                end;
+            end;
+            if @weaver_refusal <> 0
+            begin
+                -- An audit has found rows. The write is undone, and only the refusal commits.
+
+                -- The rollback takes the rejects with it, so the caller is handed them to keep.
+                if @weaver_rows_rejected <> 0
+                    select top (10000) [No], [Crop], [Kilos], [_reject_reason]
+                    from #weaver_staging
+                    where _reject_reason is not null and not (_reject_reason like 'quarantined: %');
+                if @@trancount > 0 rollback;
+                set @weaver_undone = 1;
+                if @weaver_writing <> 0
+                begin
+                    set @weaver_fence_held = @weaver_fence_read;
+                    select @weaver_fence = @weaver_fence_held + 1;
+                end;
+                select @weaver_bookmark = [Bookmark datetime],
+                    @weaver_window = [Window datetime],
+                    @weaver_fingerprint = [Pepper fingerprint],
+                    @weaver_has_rejects = [Has rejects],
+                    @weaver_written = [Written datetime],
+                    @weaver_filled = [Filled datetime],
+                    @weaver_recovered = [Recovered datetime],
+                    @weaver_rewritten = [Rewritten datetime],
+                    @weaver_is_reset = [Is reset],
+                    @weaver_stored = [Rows stored],
+                    @weaver_changed = coalesce([Changed fence number], [Fence number]),
+                    @weaver_unfed = coalesce([Unfed fence number], [Fence number]),
+                    @weaver_fed = coalesce([Rows fed], 0)
+                from [_].[Receipt]
+                where [Schema name] = N'Grain' and [Object name] = N'Kept' and [Fence number] = @weaver_fence_held;
+                set @weaver_bookmark_datetime = null;
+                set @weaver_warning = null;
+                set @weaver_succeeded = 0;
+                begin transaction;
+                update [_].[Fence]
+                set [Fence number] = @weaver_fence
+                where [Schema name] = N'Grain' and [Object name] = N'Kept' and [Fence number] = @weaver_fence_held;
+                set @weaver_moved = @@rowcount;
+                if isnull(@weaver_moved, 0) = 0
+                    throw 51040, N'Another load of Warehouse/Mill/Grain.Kept committed first. Load it again.', 1;
+                set @weaver_outcome = N'Failed';
+                set @weaver_is_refusal = 1;
+                set @weaver_rows_inserted = 0;
+                set @weaver_rows_updated = 0;
+                set @weaver_rows_deleted = 0;
+                set @weaver_rows_unread = null;
+                set @weaver_rows_quarantined = null;
+            end;
+        end;
+
+        -- The table of rejects lasts until the next load.
+        if @weaver_rows_rejected <> 0
+        begin
+            drop table if exists [Grain].[Kept_Reject];
+            create table [Grain].[Kept_Reject] (
+                [No] int null,
+                [Crop] varchar(10) null,
+                [Kilos] decimal(9,2) null,
+                [_reject_reason] varchar(1000) null
+            );
+            if isnull(@weaver_undone, 0) = 0
+            begin
+                insert into [Grain].[Kept_Reject] ([No], [Crop], [Kilos], [_reject_reason])
+                select [No], [Crop], [Kilos], [_reject_reason]
+                from #weaver_staging
+                where _reject_reason is not null and not (_reject_reason like 'quarantined: %');
+            end;
+            set @weaver_has_rejects = 1;
+        end
+        else
+        begin
+            if @weaver_has_rejects <> 0
+            begin
+                drop table if exists [Grain].[Kept_Reject];
+                set @weaver_has_rejects = 0;
+            end;
+        end;
+
+        -- Note how many rows failed each check. Samples last until the next load.
+        select @weaver_checks = concat(cast('[' as varchar(max)),
+                N'{"name": "Weighs something", "otherwise": "reject", "failures": ',
+                coalesce(cast(@weaver_failed_check_1 as varchar(8000)), 'null'),
+                N'}, {"name": "Crop is known", "otherwise": "quarantine", "failures": ',
+                coalesce(cast(@weaver_failed_check_2 as varchar(8000)), 'null'),
+                N'}, {"name": "Weight is usual", "otherwise": "warn", "failures": ',
+                coalesce(cast(@weaver_failed_check_3 as varchar(8000)), 'null'),
+                N'}, {"name": "Grain.NoneEmpty", "otherwise": "audit", "failures": ',
+                coalesce(cast(@weaver_failed_audit_1 as varchar(8000)), 'null'), N'}]');
+        delete from [_].[Grain.Kept samples];
+
+        -- The receipt holds the outcome and the bookmark.
+        insert into [_].[Receipt] ([Item name], [Schema name], [Object name], [Fence number], [Workflow ID],
+            [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
+            [Rows deleted], [Rows rejected], [Rows unread], [Refusal number], [Message],
+            [Bookmark datetime], [Window datetime], [Pepper fingerprint], [Has rejects],
+            [Written datetime], [Filled datetime], [Recovered datetime], [Rewritten datetime],
+            [Is reset], [Rows stored], [Warning], [Changed fence number],
+            [Unfed fence number], [Rows fed], [Refresh], [Refresh reason], [Checks],
+            [Rows quarantined])
+        values (N'Mill', N'Grain', N'Kept', @weaver_fence, @weaver_workflow, @weaver_outcome, @weaver_started,
+            @weaver_rows_read, @weaver_rows_inserted, @weaver_rows_updated, @weaver_rows_deleted, @weaver_rows_rejected,
+            @weaver_rows_unread, @weaver_refusal, @weaver_error_message, @weaver_bookmark, @weaver_window, @weaver_fingerprint,
+            @weaver_has_rejects, @weaver_written, @weaver_filled, @weaver_recovered, @weaver_rewritten, @weaver_is_reset,
+            @weaver_stored, @weaver_warning, @weaver_changed, @weaver_unfed, @weaver_fed, @weaver_refresh, @weaver_refresh_reason,
+            @weaver_checks, @weaver_rows_quarantined);
+        commit;
+
+        -- The refusal is on record. A caller who did not ask for it as outputs gets an error.
+        if @weaver_refusal <> 0 and isnull(@return_refusal, 0) = 0
+        begin
+            if @weaver_refusal = 51021 and @fault_tolerant = 1 return;
+            set @weaver_fault = @weaver_error_message;
+            set @weaver_fault = replace(@weaver_fault, '%', '%%');
+            throw @weaver_refusal, @weaver_fault, 1;
+        end;
+    end try
+    begin catch
+        if @@trancount > 0 rollback;
+        throw;
+    end catch;
+end

@@ -1,0 +1,78 @@
+"""The rows that wait for a check to pass, while the rest of their load goes ahead.
+
+A staged row that is to wait has a reason that starts with `HELD`. It counts as read, so its key's stored row
+stays. A load that reads every key finds those rows again by itself; any other takes them from the quarantine.
+"""
+
+from weaver.basics.states import Deletes, LoadKind
+from weaver.program import scopes
+from weaver.program import variables as v
+from weaver.program.steps import Assign, Comment, Not, Run, Step, Variable, when
+from weaver.program.target import REASON, Target
+from weaver.program.vocabulary import Vocabulary
+from weaver.project.companions import QUARANTINE
+from weaver.sql.types import BIGINT, Relation
+
+HELD = "quarantined: "
+IS_HELD = f"{REASON.name} like '{HELD}%'"
+_WAITED = Variable("waited", BIGINT)
+
+
+def quarantine_table(target: Target) -> Relation | None:
+    columns = (*(each._replace(nullable=True) for each in target.supplied), QUARANTINE.marker)
+    return Relation(QUARANTINE.of(target.name), columns) if target.table.has_quarantine else None
+
+
+def takes_waiting_rows(target: Target) -> bool:
+    return target.table.has_quarantine and target.table.load in (LoadKind.APPEND, LoadKind.INCREMENTAL_MERGE)
+
+
+def stage_waiting(target: Target, sql: Vocabulary) -> list[Step]:
+    """After the body. They are staged with a reason already, which tells them from the rows that it read."""
+    if not takes_waiting_rows(target):
+        return []
+
+    def is_in(work: str) -> str:
+        return f"exists (select 1 from {sql.work(work)} as s where {sql.same(target.key, 's', 'q')})"
+
+    tests = [f"not {is_in('staging')}"] if target.key else []
+    if deletes := target.table.deletes:
+        tests.append(is_in("keys") if deletes == Deletes.SURVIVING_KEYS else f"not {is_in('keys')}")
+    insert = f"""\
+insert into {sql.work("staging")} ({sql.listed([*target.supplied, REASON])})
+select {sql.listed(target.supplied, "q")}, '{HELD}'
+from {sql.table(QUARANTINE.of(target.name))} as q"""
+    where = "\nwhere " + "\n    and ".join(tests) if tests else ""
+    comment = "The waiting rows are judged again" + (
+        ", unless their key was read anew or deleted." if tests else "."
+    )
+    return [Comment(comment), when(Not(v.RELOAD), then=[Run(insert + where)])]
+
+
+def has_rows(target: Target, sql: Vocabulary) -> str:
+    return f"exists (select 1 from {sql.table(QUARANTINE.of(target.name))})"
+
+
+def widen_scope(target: Target, sql: Vocabulary, scope: scopes.Scope) -> list[Step]:
+    if not target.table.has_quarantine:
+        return []
+    columns, waiting = sql.listed(scope.columns), sql.table(QUARANTINE.of(target.name))
+    rows = f"select distinct {columns}\nfrom {waiting} as q\nwhere not {scope.has_stored('q')}"
+    return [
+        Comment("The waiting rows are computed again too."),
+        Run(f"insert into {sql.work(scopes.WORK)} ({columns})\n{rows}"),
+    ]
+
+
+def keep(target: Target, sql: Vocabulary) -> list[Step]:
+    """In the transaction of a load that was not refused."""
+    if not (table := quarantine_table(target)):
+        return []
+    name, reason = sql.table(table.name), f"substring({REASON.name}, {len(HELD) + 1}, {REASON.type.size})"
+    rows = f"select {sql.listed(target.supplied)}, {reason}\nfrom {sql.work('staging')}\nwhere {IS_HELD}"
+    return [
+        Comment("The quarantine now holds just the rows that still fail."),
+        Assign([_WAITED], [sql.count_rows], f"from {name}"),
+        when(_WAITED, then=[Run(f"delete from {name}")]),
+        when(v.ROWS_QUARANTINED, then=[Run(f"insert into {name} ({sql.listed(table.columns)})\n{rows}")]),
+    ]
