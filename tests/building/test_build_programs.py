@@ -90,10 +90,16 @@ CHANGES = {
     "timeout": "Timeout: 5 minutes",
     "lookback": "Lookback: 5 minutes",
     "primary_key": "",
+    "history": "History: true",
+    "history_columns": "",  # these two need History, so tests/history has them
+    "history_time": "",
+    "checks": "Checks: {Weighs something: Kilos > 0}",
+    "audits": "Audits: Grain.Weighed",
 }
 VERBS = {
     Effect.RECORDS: ([], ["record"]),
     Effect.REINSTALLS: (["install"],),
+    Effect.RECHECKS: (["install"],),
     Effect.RESETS: (["reset"],),
     Effect.RECREATES: (["recreate"],),
 }
@@ -106,6 +112,7 @@ def test_build_does_what_each_key_of_a_table_declares(estate):
     body = "select Id, Crop, Kilos from Feed.Sack where sysutcdatetime() > {{DELTA_CUTOFF}}"
     schema = {"Id": "int", "Crop": "varchar(10)", "Kilos": "int"}
     estate.table("Grain.Sack", header(**schema), body)
+    estate.document("Assumption", "Grain.Weighed", "", "select Id from Grain.Sack where Kilos is null")
     estate.build()
     for name, effect in effects(TableHeader).items():
         if effect != Effect.DERIVES and CHANGES[name]:

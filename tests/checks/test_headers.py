@@ -34,6 +34,9 @@ BODY = "select 1 as Id, 'x' as Title, getdate() as Due"
         ("Checks: {Named: 'Id > 0) or (1 = 1'}", "is not"),
         ("Checks: {Named: Id > 0; drop table x}", "with no semicolon"),
         ("Checks: {Recent: 'Due > {{DELTA_CUTOFF}}'}", "cannot use {{DELTA_CUTOFF}}"),
+        ("Checks: {Once: count(*) over (partition by Title) = 1}", "is about several rows"),
+        ("Checks: {Some: sum(Id) > 0}", "Make it an audit"),
+        ("Static: true\nChecks: {A: {Rule: Id > 0, Otherwise: quarantine}}", "a Static table loads once"),
         ("Checks: {Named: {Rule: Id > 0, Otherwise: drop}}", "'reject', 'quarantine' or 'warn'"),
         ("Checks: {Named: {Rule: Id > 0, Otherwize: warn}}", 'Did you mean "Otherwise"'),
         ("Checks: {Named: {Otherwise: warn}}", "Rule is required"),
@@ -92,3 +95,29 @@ def test_a_companions_name_is_taken_only_if_its_table_has_one(folder, suffix, ke
     assert len(folder.read().objects) == 2
     folder.table(keys=keys)
     assert "Rename" in folder.problem().message
+
+
+@pytest.mark.parametrize(
+    ("body", "is_blind"),
+    [
+        ("select 1 as Id; select Id from Book.Loan where Id not in (select Id from Desk.Loan)", True),
+        ("select Id into #gone from Book.Loan; select 1 as Id; select Id from #gone", True),
+        (
+            "declare @n int = (select max(Id) from Book.Loan); select @n as Id; select Id from Desk.Gone",
+            False,
+        ),
+    ],
+)
+def test_a_query_of_deleted_keys_must_be_able_to_find_those_that_wait(folder, body, is_blind):
+    keys = "Dependencies: []\nPrimary key: Id\nIncremental: true\n"
+    folder.table(keys=keys + "Checks: {A: {Rule: Id > 0, Otherwise: quarantine}}", body=body)
+    if is_blind:
+        assert "or use Handle deletes" in folder.problem().message
+    else:
+        assert folder.get().has_quarantine
+
+
+def test_an_audit_cannot_share_a_temporary_table_with_the_body(folder):
+    folder.table(keys="Audits: Book.Agrees", body="select 1 as Id into #t; select Id from #t")
+    folder.document("Assumption", "Book.Agrees", body="select Id into #T from Book.Loan; select Id from #T")
+    assert "uses #t as this body does" in folder.problem().message

@@ -155,3 +155,106 @@ def test_a_history_time_that_is_no_time_is_refused(estate):
         weaver.WeaverError, match=r'Grower.sql:\d+: History time names "Town", which is varchar'
     ):
         weaver.build()
+
+
+def through_raw(estate, width, growers=0):
+    if growers:
+        estate.feed("Grower", "No int, Town varchar(9)", ",".join(f"({n}, 'Ely')" for n in range(growers)))
+        estate.table("Core.Grower", "Primary key: No\nHistory: true", "select No, Town from Raw.Grower")
+    header = f"{OUTSIDE}Primary key: No\nSchema: {{No: int, Town: varchar({width})}}"
+    estate.table("Raw.Grower", header, "select No, Town from Feed.Grower")
+    estate.build()
+
+
+def test_a_table_with_history_waits_for_an_input_that_a_build_has_emptied(estate):
+    through_raw(estate, 9, growers=2)
+    estate.load()
+    through_raw(estate, 8)
+    early = node_of(estate.load(names=["Core.Grower"]), "Core.Grower")
+    assert "Raw.Grower has not been loaded since it was built" in str(early.messages)
+    estate.loaded("Core.Grower")
+    assert versions(estate) == [("Ely", None)]
+
+
+@on("postgres", "sqlserver")
+def test_an_empty_source_does_not_end_every_version_of_a_table_that_was_created_again(estate):
+    through_raw(estate, 9, growers=100)
+    estate.load()
+    through_raw(estate, 8)
+    estate.query("delete from Feed.Grower")
+    assert "would end every version" in str(node_of(estate.load(), "Core.Grower").messages)
+    assert versions(estate) == [("Ely", None)]
+    estate.loaded("Core.Grower", ignore_stability_threshold=True)
+    assert versions(estate) == [("Ely", "deleted")]
+
+
+@on("duckdb")
+def test_a_misspelt_column_is_refused_on_a_table_that_is_built_already(estate):
+    start(estate, "History columns: Town", "")
+    for keys in ("History columns: Town, Nmae", "History columns: Town\nHistory time: name"):
+        declare(estate, keys, "")
+        assert 'Did you mean "Name"' in estate.cli("build").output
+
+
+@on("postgres", "sqlserver")
+def test_a_renamed_column_keeps_its_versions_though_a_new_one_takes_its_name(estate):
+    start(estate, "", "")
+    move(estate, "Wick")
+    declare(estate, "Former names: {Place: Town}", "", BODY.replace("Town", "Town as Place, 'new' as Town"))
+    estate.build()
+    estate.loaded("Core.Grower")
+    assert versions(estate, "Place, Town") == [("Ely", None), ("Wick", "new")]
+
+
+@on("postgres")
+def test_a_column_cannot_be_renamed_to_one_that_the_history_still_has(estate):
+    start(estate)
+    declare(estate, "", "Schema: {No: int, Town: varchar(20)}", "select No, Town from Feed.Grower")
+    estate.build()
+    renamed = "Schema: {No: int, Name: varchar(20)}", "select No, Town as Name from Feed.Grower"
+    declare(estate, "Former names: {Name: Town}", *renamed)
+    assert "keeps from a removed column" in " ".join(estate.cli("build").output.split())
+    assert versions(estate, "Name, Town") == [("Ash", "Ely")]
+
+
+def test_a_deleted_key_loses_its_identity_when_the_table_counts_from_one_again(estate):
+    start(estate, "Identity: Id")
+    [(first, second)] = estate.query("select a.No, b.No from Core.Grower a join Core.Grower b on a.Id < b.Id")
+    change(estate, f"delete from Feed.Grower where No = {first}")
+    estate.loaded("Core.Grower", reload=True)
+    assert versions(estate, "Id", first) != [(None,)]
+    declare(estate, "Identity: Id", SCHEMA.replace("Town: varchar(20)", "Town: varchar(9)"))
+    estate.build()
+    estate.loaded("Core.Grower")
+    assert versions(estate, "Id", first) == [(None,)]
+    assert versions(estate, "Id", second) == estate.query("select Id from Core.Grower")
+
+
+def test_a_new_pepper_reaches_the_keys_and_references_of_every_version(estate, monkeypatch):
+    estate.feed("Town", "Town varchar(9)", "('Ely'), ('Rye')")
+    estate.feed("Grower", "No int, Town varchar(9)", "(1, 'Ely'), (2, 'Ely')")
+    more = {"Town": "", "Grower": "History: true\nReferences: {Town key: 'Core.Town[Town]'}"}
+    for name, key in (("Town", "Town"), ("Grower", "No")):
+        source = f"Source ID: Desk.{name}\nFrom: Feed.{name}\nNatural key: {key}"
+        dataset = f"Dataset ID: Core.{name}\nSources: Desk.{name}\nSurrogate key: Id\n{more[name]}"
+        estate.write(f"Warehouse/Mill/sources/Desk.{name}.yml", source)
+        estate.write(f"Warehouse/Mill/datasets/Core.{name}.yml", dataset)
+    monkeypatch.setenv("WEAVER_PEPPER", "first")
+    estate.build()
+    estate.loaded("Core.Grower")
+    change(estate, "update Feed.Grower set Town = 'Rye'; delete from Feed.Grower where No = 2")
+    monkeypatch.setenv("WEAVER_PEPPER", "second")
+    estate.loaded("Core.Grower", reload=True)
+    change(estate, "insert into Feed.Grower values (2, 'Rye')")
+    joined = f"""
+        select h.No, t.Town from {HISTORY} as h
+        join Core.Grower as g on g.Id = h.Id join Core.Town as t on t.Id = h.[Town key]
+        order by h.No, h.Version"""
+    assert estate.query(joined) == [(1, "Ely"), (1, "Rye"), (2, "Ely"), (2, "Rye")]
+
+
+@on("duckdb")
+@pytest.mark.parametrize("name", ["_quarantine_reason", "_weaver_at"])
+def test_a_name_that_loads_need_is_refused(estate, name):
+    declare(estate, "", "", f"select 1 as No, 'x' as {name}")
+    assert f'Loads need the name "{name}"' in estate.cli("build").output

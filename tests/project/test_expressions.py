@@ -2,7 +2,7 @@
 
 import pytest
 
-from weaver.project.expressions import read_expression, with_null_stamps
+from weaver.project.documents.expressions import read_expression, with_null_stamps
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,7 @@ def test_a_star_shows_the_managed_columns_through_a_shortcut(folder):
 def test_sql_that_cannot_be_parsed_still_has_its_reads(folder):
     folder.table("Book.Title")
     folder.table(keys="Dependencies: []", body="select Id ?? ! from Book.Title, Db.dbo.Feed, Book.Loan")
-    assert traced(folder)["Book.Loan"] == (("Warehouse/Library/Book.Title", "Db.dbo.Feed"), {})
+    assert traced(folder)["Book.Loan"][:2] == (("Warehouse/Library/Book.Title", "Db.dbo.Feed"), {})
 
 
 def test_a_dataset_is_followed_to_the_other_server(folder):
@@ -91,7 +91,7 @@ def test_a_dataset_is_followed_to_the_other_server(folder):
     folder.write("sources/Desk.Card.yml", source)
     folder.write("datasets/Book.Card.yml", "Dataset ID: Book.Card\nSources: Desk.Card\nSurrogate key: Key")
     raw, stage, card = traced(folder).values()
-    assert raw == (("DESK:dbo.Card",), {"No": ("DESK:dbo.Card[No]",)})
+    assert raw[:2] == (("DESK:dbo.Card",), {"No": ("DESK:dbo.Card[No]",)})
     assert stage.columns == {"Card": ("Warehouse/Library/Raw.Desk_Card[No]",)}
     assert card.columns["Key"] == card.columns["Card"] == ("Warehouse/Library/Stage.Book_Card[Card]",)
-    assert traced(folder, expanding=False)["Book.Card"] == (("Warehouse/Library/Stage.Book_Card",), {})
+    assert traced(folder, expanding=False)["Book.Card"][:2] == (("Warehouse/Library/Stage.Book_Card",), {})

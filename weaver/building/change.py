@@ -131,13 +131,19 @@ class Change:
         verbs, every = dict.fromkeys((*self.verbs, verb)), dict.fromkeys((*self.reasons, *reasons))
         return replace(self, verbs=tuple(verbs), reasons=tuple(every), **more)
 
-    def dropping(self, why: str, *, can_refill: bool) -> Self:
+    def dropping(self, why: str, *, can_refill: bool, is_keyed: bool = False) -> Self:
         """The table that is there now goes. That needs consent, unless a load can refill it."""
         live = self.found.relation
-        if can_refill or not live or live.is_view:
+        if not live or live.is_view:
             return self
-        before = f"{self.id} would be dropped, since {why}, and no load can be sure to bring back its"
-        return replace(self, loss=Loss(live.name, before))
+        before = f"{self.id} would be dropped, since {why}, and no load can be sure to bring back"
+        if not can_refill:
+            return replace(self, loss=Loss(live.name, f"{before} its"))
+        if waiting := self.found.quarantine if is_keyed else None:
+            return replace(
+                self, loss=Loss(waiting.name, f"{before} what it holds for the", " in its quarantine")
+            )
+        return self
 
     def prohibited(self, why: str) -> Self:
         refusal = f"{self.id} has Prohibit rebuild, but {why}. Undo that, or lift the protection."

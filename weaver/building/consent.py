@@ -37,7 +37,7 @@ class Consent:
         if not loss:
             return change
         at_risk = 0 if live and live.is_view else self._snapshot.count_rows(loss.table)
-        if waiting := change.found.quarantine if change.kind else None:
+        if change.kind and (waiting := change.found.quarantine) and waiting.name != loss.table:
             at_risk += self._snapshot.count_rows(waiting.name)
         if not (at_risk or loss.is_foreign) or self._is_given(change.id):
             return change

@@ -22,7 +22,7 @@ from weaver.catalogue.migrations.v0002_queries import respelled
 from weaver.engines.inventory import NotYet, folded
 from weaver.project.history import history_of
 from weaver.project.model import Declared, Document, HistoryTable, Stored, Table, Validation
-from weaver.sql.types import TableName
+from weaver.sql.types import TableName, names
 
 
 class Planner:
@@ -68,9 +68,10 @@ class Planner:
             id = history_of(table.id)
             history = snapshot.found(id, self.compiler.shapes.targets.of(id), Kind.TABLE)
             added = history.definition.added if history.definition else {}
-            self.compiler.pasts[table.id] = Past(
-                history.relation, added, verdict.now.renamed, snapshot.generation
-            )
+            # An earlier rename counts while the table still has that column. History may have been off.
+            current = {*verdict.renames, *names(found.relation.columns if found.relation else ())}
+            renames = {new: old for new, old in verdict.now.renamed.items() if new in current}
+            self.compiler.pasts[table.id] = Past(history.relation, added, renames, snapshot.generation)
         waiting = found.quarantine
         if (
             table.header.has_load_procedure

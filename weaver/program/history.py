@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from textwrap import indent
 
 from weaver.basics.states import Result
-from weaver.program import keys
 from weaver.program import variables as v
 from weaver.program.feeds import Feed, Rows, is_large
 from weaver.program.ledger import GENERATION, LAST_KEY, NAMES, OWNER_FENCE, Ledger
 from weaver.program.steps import Assign, Comment, Copy, Run, Step, Variable, when
 from weaver.program.target import ACTION, ROW_DELETED, ROW_INSERTED, ROW_UPDATED, Target
+from weaver.program.version_keys import LAST_NUMBER, VersionKeys, revise
 from weaver.program.vocabulary import Vocabulary, acts
 from weaver.project import history as names
 from weaver.project.model import HistoryTable
@@ -22,9 +22,9 @@ from weaver.sql.types import BIGINT, DATETIME, END_OF_TIME, INT, START_OF_TIME, 
 
 _AT = Column("_weaver_at", DATETIME)  # when the new version starts, and the open one ends
 # From the history's latest receipt
-_FENCE, _OWNER_FENCE, _GENERATION, _LAST_KEY, _STORED, _UNFED, _FED = (
+_FENCE, _OWNER_FENCE, _GENERATION, _STORED, _UNFED, _FED = (
     Variable(f"history_{name}", BIGINT)
-    for name in ("fence", "table_fence", "generation", "key", "stored", "unfed", "fed")
+    for name in ("fence", "table_fence", "generation", "stored", "unfed", "fed")
 )
 _FILLED = Variable("history_filled", DATETIME)
 _WAS_CHANGED = Variable("was_changed", BIGINT)  # the table's `CHANGED`, before this load
@@ -49,26 +49,23 @@ class History:
             name: generation for name, generation in target.history.table.added.items() if generation
         }
         self._values = [*target.identity, *target.values]
-        self._version_key = target.history.named({names.VERSION_KEY} & {*target.history.table.added})
-        # These tell one row from another over all its versions, but a reload may give them new values.
-        lasting = [*target.identity, *target.named(filter(None, [target.table.header.surrogate_key]))]
-        self._lasting = {each: Column(f"_weaver_was_{n}", each.type) for n, each in enumerate(lasting, 1)}
+        self._keys = VersionKeys(target, sql)
 
     def before_write(self) -> list[Step]:
-        return [Copy(_WAS_CHANGED, v.CHANGED)]
+        return [Copy(_WAS_CHANGED, v.CHANGED), *self._keys.before_write()]
 
     def write(self) -> list[Step]:
         sql = self._sql
         tests = {_OPENED: "in ('open', 'next')", _CLOSED: "in ('next', 'end')", _AMENDED: "= 'amend'"}
         tallies = [f"count(case when {ACTION.name} {test} then 1 end)" for test in tests.values()]
-        columns = [ACTION, *self._target.key, *self._values, names.VERSION, _AT, *self._lasting.values()]
+        columns = [ACTION, *self._target.key, *self._values, names.VERSION, _AT, *self._keys.former.values()]
         every, changed = (
             sql.stage("versions", columns, self._compare(every_key=each)) for each in (True, False)
         )
         rows = f"{v.ROWS_INSERTED} + {v.ROWS_UPDATED} + {v.ROWS_DELETED}"
         work = [
             Comment("Hold the rows against their latest versions."),
-            when(_EVERY_KEY, then=[*self._recount(), *every], otherwise=changed),
+            when(_EVERY_KEY, then=[*self._recount(), *self._keys.rehash(), *every], otherwise=changed),
             Assign(list(tests), tallies, f"from {self._work}"),
             *self._with_feed(self._apply()),
             self._receipt(),
@@ -92,7 +89,7 @@ class History:
             _FED: ledger.field(v.FED),
             _OWNER_FENCE: sql.column(OWNER_FENCE),
             _GENERATION: sql.column(GENERATION),
-            _LAST_KEY: sql.column(LAST_KEY),
+            LAST_NUMBER: sql.column(LAST_KEY),
         }
         return Assign(
             list(values), list(values.values()), f"{own}\nand {fence} = (select max({fence}) {own})"
@@ -121,10 +118,7 @@ class History:
             _STORED: sql.count_rows,
             _FILLED: f"case when count(*) = 0 then {v.STAMP} else {_FILLED} end",
         }
-        for key in (sql.column(each) for each in self._version_key if each.type.is_integer):
-            values[_LAST_KEY] = (
-                f"case when max({key}) > coalesce({_LAST_KEY}, 0) then max({key}) else {_LAST_KEY} end"
-            )
+        values |= self._keys.recounted()
         return [Assign(list(values), list(values.values()), f"from {self._table}")]
 
     # What to do for each key: open a version, close one and open the next, end one, or amend one in place.
@@ -150,7 +144,7 @@ class History:
             *(sql.column(each, "s") for each in self._values),
             f"coalesce(h.{version}, 0) as {version}",
             f"{self._moment(is_gone, is_open)} as {_AT.name}",
-            *(f"{sql.column(each, 'h')} as {was.name}" for each, was in self._lasting.items()),
+            *(f"{sql.column(each, 'h')} as {was.name}" for each, was in self._keys.former.items()),
         ]
         selection = indent(",\n".join(values), "    ").lstrip()
         compared = f"""\
@@ -239,55 +233,15 @@ from {rows} join (
             ),
             when(_AMENDED, then=self._update(amending, f"{self._is_latest()} and {acts('amend')}")),
         ]
-        if catching_up := [*self._carry_lasting_keys(), *self._fill_version_keys()]:
+        if catching_up := self._keys.catch_up():
             steps.append(when(_EVERY_KEY, then=catching_up))
         return [*steps, when(_OPENED, then=self._insert())]
 
     def _is_latest(self) -> str:
         return self._sql.same([*self._target.key, names.VERSION], "s", "t")
 
-    def _update(self, values: dict[Column, str], match: str, source: str = "") -> list[Step]:
-        assigned = {self._sql.column(c): value for c, value in {**values, ROW_UPDATED: str(v.STAMP)}.items()}
-        return self._sql.revise(self._table, assigned, source or self._work, match)
-
-    def _carry_lasting_keys(self) -> list[Step]:
-        sql, steps = self._sql, list[Step]()
-        for column, was in self._lasting.items():
-            had_it = sql.same_or_null(sql.column(column, "t"), sql.column(was, "s"))
-            is_new = (
-                f"({sql.column(was, 's')} is null or {sql.column(was, 's')} <> {sql.column(column, 's')})"
-            )
-            match = f"{sql.same(self._target.key, 's', 't')} and s.{ACTION.name} in ('next', 'amend')"
-            steps += [
-                Comment(f"Earlier versions follow their row to its new {column.name}."),
-                *self._update(
-                    {column: sql.column(column, "s")}, f"{match}\n    and {had_it}\n    and {is_new}"
-                ),
-            ]
-        return steps
-
-    def _fill_version_keys(self) -> list[Step]:
-        if not self._version_key or names.VERSION_KEY not in self._added:
-            return []
-        sql, [column], key = self._sql, self._version_key, [*self._target.key, names.VERSION]
-        number = self._next_key(sql.column(names.VERSION, "s"))
-        rows = f"from {self._table} as s\n    where {sql.column(column, 's')} is null"
-        source = f"(\n    select {sql.listed(key, 's')},\n    {number} as {sql.column(column)}\n    {rows}\n)"
-        return [
-            Comment("The versions from before there was a Version key get one."),
-            *self._update({column: sql.column(column, "s")}, self._is_latest(), source),
-            *self._recount(),
-        ]
-
-    def _next_key(self, version: str) -> str:
-        sql, key = self._sql, self._target.key
-        values = [sql.column(each, "s") for each in key]
-        if not self._version_key[0].type.is_integer:
-            return keys.hashed([*key, names.VERSION], [*values, version], sql)
-        order = (
-            sql.ordered(sql.comparable(value, c.type), c.type) for c, value in zip(key, values, strict=True)
-        )
-        return f"coalesce({_LAST_KEY}, 0) + row_number() over (order by {', '.join(order)}, {version})"
+    def _update(self, values: dict[Column, str], match: str) -> list[Step]:
+        return revise(self._history, self._sql, values, self._work, match)
 
     def _insert(self) -> list[Step]:
         sql, version = self._sql, f"{self._sql.column(names.VERSION, 's')} + 1"
@@ -297,17 +251,13 @@ from {rows} join (
             names.VALID_FROM: sql.column(_AT, "s"),
             names.VALID_TO: sql.literal(names.OPEN_END),
             names.IS_CURRENT: sql.literal(True),
-            **{each: self._next_key(version) for each in self._version_key},
+            **self._keys.next(version),
             **dict.fromkeys([ROW_INSERTED, ROW_UPDATED], str(v.STAMP)),
             ROW_DELETED: sql.literal(END_OF_TIME),
         }
         insert = f"insert into {self._table} ({sql.listed(values)})\nselect {wrapped(values.values())}"
-        steps: list[Step] = [
-            Run(f"{insert}\nfrom {self._work} as s\nwhere s.{ACTION.name} in ('open', 'next')")
-        ]
-        if any(each.type.is_integer for each in self._version_key):
-            steps.append(Assign([_LAST_KEY], [f"coalesce({_LAST_KEY}, 0) + {_OPENED}"]))
-        return steps
+        rows = f"from {self._work} as s\nwhere s.{ACTION.name} in ('open', 'next')"
+        return [Run(f"{insert}\n{rows}"), *self._keys.count(_OPENED)]
 
     def _with_feed(self, write: Sequence[Step]) -> list[Step]:
         sql, fed, fence = self._sql, self._history.fed, f"coalesce({_FENCE}, 0) + 1"
@@ -348,7 +298,7 @@ from {rows} join (
         }
         values = dict(zip(NAMES, map(sql.literal, ledger.id), strict=True))
         values |= {ledger.column(name): str(value) for name, value in said.items()}
-        values |= {OWNER_FENCE: str(v.FENCE), GENERATION: generation, LAST_KEY: str(_LAST_KEY)}
+        values |= {OWNER_FENCE: str(v.FENCE), GENERATION: generation, LAST_KEY: str(LAST_NUMBER)}
         return Run(
             f"insert into {ledger.receipts} ({sql.listed(values)})\nvalues ({wrapped(values.values())})"
         )

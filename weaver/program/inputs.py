@@ -9,9 +9,11 @@ from collections.abc import Sequence
 
 from weaver.basics.identity import ObjectId, reload_command
 from weaver.basics.inputs import Input, Upset
+from weaver.basics.states import ErrorNumber
 from weaver.program import variables as v
 from weaver.program.ledger import NAMES, Ledger
 from weaver.program.steps import Assign, Comment, Copy, Not, Run, Set, Step, Variable, when
+from weaver.program.throwing import check
 from weaver.program.vocabulary import Vocabulary
 from weaver.sql.standard import wrapped
 from weaver.sql.types import BIGINT, DATETIME, INT, START_OF_TIME, Column, SqlType, TableName
@@ -132,6 +134,22 @@ where {ledger.about(input.id, "r")} and r.{number} = (
         ]
         insert = f"insert into {self._table} ({sql.listed([*RECORD, _READ])})\nvalues " + ",\n    ".join(rows)
         return [Comment("Record the state in which it read each input."), Run(insert)] if rows else []
+
+
+def require_loaded(inputs: Sequence[Input], sql: Vocabulary, ledger: Ledger) -> list[Step]:
+    """Fail if one of these has had no load since a Build created it, or created it again."""
+    arms, number = [], sql.column(_FENCE)
+    bookmark, stored = ledger.field(v.BOOKMARK), ledger.field(v.STORED)
+    for input in inputs:
+        receipts = f"from {ledger.receipts_in(input.database)} where {ledger.about(input.id)}"
+        is_loaded = f"({stored} is not null or {bookmark} > {sql.literal(START_OF_TIME)})"
+        is_latest = f"{number} = (\n        select max({number}) {receipts})"
+        found = f"select 1 {receipts}\n        and {is_loaded} and {is_latest}"
+        cause = f"{input.id.local} has not been loaded since it was built, and {ledger.id.local} reads it."
+        fault = sql.literal(f"{cause} Load that table first.")
+        arms.append(f"\n    when not exists ({found})\n    then {fault}")
+    comment = Comment("A table that waits for its first load would give it false versions or verdicts.")
+    return [comment, *check(ErrorNumber.OUT_OF_STEP, f"case{''.join(arms)}\nend")] if arms else []
 
 
 def consequence(reader: ObjectId, items: Sequence[str] = ()) -> str:

@@ -41,7 +41,7 @@ def remember_pepper(target: Target) -> list[Step]:
 
 def hash_keys(target: Target, sql: Vocabulary) -> list[Step]:
     keys = target.table.hashed_keys
-    hashes = ",\n    ".join(f"{sql.quote(key.name)} = {_hash(key, target, sql)}" for key in keys)
+    hashes = ",\n    ".join(f"{sql.quote(key.name)} = {hash_of(key, target, sql)}" for key in keys)
     return [Comment("Hash the keys."), Run(f"update {sql.work('staging')}\nset {hashes}")] if hashes else []
 
 
@@ -50,10 +50,11 @@ def hashed(columns: Sequence[Column], values: Sequence[str], sql: Vocabulary) ->
     return sql.hashed(texts, str(v.PEPPER))
 
 
-def _hash(key: HashedKey, target: Target, sql: Vocabulary) -> str:
+def hash_of(key: HashedKey, target: Target, sql: Vocabulary, history: Target | None = None) -> str:
+    """Of a staged row, or of a version in the `history`, whose columns may be wider."""
     own = target.named(key.columns)
     texts = []
-    for column, parent in zip(own, key.types or own, strict=True):
+    for column, parent in zip((history or target).named(key.columns), key.types or own, strict=True):
         # A reference must hash as its parent's key does, so 7 becomes 7.00 if that key is a decimal.
         value, wanted = sql.column(column), sql.staged_type(parent.type)
         if not wanted.is_text and wanted != column.type:

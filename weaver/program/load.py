@@ -13,6 +13,7 @@ from weaver.program import variables as v
 from weaver.program.checks import NO_RULES, Rules
 from weaver.program.contents import choose_stamp
 from weaver.program.history import History
+from weaver.program.inputs import require_loaded
 from weaver.program.ledger import Ledger
 from weaver.program.positions import Position, position_of
 from weaver.program.refresh import Refreshing, Tracing
@@ -46,6 +47,7 @@ def load_program(
     reading = [
         *keys.check_pepper(target, sql),
         *(refresh.decide() if refresh else ()),
+        *require_loaded(target.table.needs, sql, ledger),
         when(v.RELOAD, then=_empty_for_reload(target, sql, ledger)),
         *position.verify(),
         *position.open(),

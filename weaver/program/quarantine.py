@@ -15,6 +15,7 @@ from weaver.sql.types import BIGINT, Relation
 
 HELD = "quarantined: "
 IS_HELD = f"{REASON.name} like '{HELD}%'"
+CARRIED = Variable("carried", BIGINT)  # the waiting rows whose keys this load did not read
 _WAITED = Variable("waited", BIGINT)
 
 
@@ -46,7 +47,7 @@ from {sql.table(QUARANTINE.of(target.name))} as q"""
     comment = "The waiting rows are judged again" + (
         ", unless their key was read anew or deleted." if tests else "."
     )
-    return [Comment(comment), when(Not(v.RELOAD), then=[Run(insert + where)])]
+    return [Comment(comment), when(Not(v.RELOAD), then=[Run(insert + where, CARRIED)])]
 
 
 def has_rows(target: Target, sql: Vocabulary) -> str:

@@ -184,9 +184,10 @@ def _reasons(target: Target, sql: Vocabulary, rows: str) -> str:
     if waits := quarantine.takes_waiting_rows(target):
         first += f", case when {reason} is null then 0 else 1 end as _weaver_waited"
         carried, order = f"{carried}, _weaver_waited", f"_weaver_waited, {order}"
-    verdicts += [
-        _repeats(f"duplicate_unique_key: {', '.join(names(k))}", k, order, sql) for k in _unique_keys(target)
-    ]
+    for key in _unique_keys(target):
+        name = f"duplicate_unique_key: {', '.join(names(key))}"
+        verdicts += [_waits_for_value(name, key, target, sql)] if waits and target.key else []
+        verdicts.append(_repeats(name, key, order, sql))
     if waits:  # no load would read that row again, so it is never rejected
         stays = f"_weaver_waited = 1 and {_is_rejected(target)}"
         verdicts.append(f"case when {stays} then concat('{quarantine.HELD}', {reason}) else {reason} end")
@@ -205,6 +206,14 @@ def _repeats(name: str, key: Sequence[Column], order: str, sql: Vocabulary) -> s
     place = f"row_number() over (\n        {window})"
     repeated = " and ".join([*(f"{sql.column(column)} is not null" for column in key), f"{place} > 1"])
     return f"coalesce({REASON.name}, case when {repeated} then {sql.literal(name)} end)"
+
+
+def _waits_for_value(name: str, key: Sequence[Column], target: Target, sql: Vocabulary) -> str:
+    """A stored row may have taken a waiting row's unique value meanwhile. That must not stop every load."""
+    holder = f"{sql.same(key, 't', 'checked')} and not ({sql.same(target.key, 't', 'checked')})"
+    is_taken = f"exists (\n        select 1 from {sql.table(target.name)} as t\n        where {holder})"
+    verdict = f"case when _weaver_waited = 1 and {is_taken}\n    then {sql.literal(name)} end"
+    return f"coalesce({REASON.name}, {verdict})"
 
 
 def _reject(target: Target, sql: Vocabulary, rows: str) -> list[Step]:

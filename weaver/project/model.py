@@ -118,6 +118,7 @@ class Table(Stored):
     extracts: tuple[Extract, ...] = ()
     memory_limited: bool = False  # its rows come from another server, and may be more than fit in memory
     inputs: tuple[Input, ...] = ()  # Build works these out, once it knows where each item is
+    needs: tuple[Input, ...] = ()  # and these: the tables that it must not find empty for want of a load
     fed: frozenset[str] = frozenset()  # and these: the names, in lower case, that `auto` tables follow in it
     has_waiting_rows: bool = False  # and this: its quarantine has rows that no load would read again
 

@@ -10,10 +10,11 @@ from weaver.basics.identity import ObjectId
 from weaver.basics.states import Kind, Otherwise
 from weaver.config.configuration import BodyDialect
 from weaver.errors import DiscoveryError, GraphError
-from weaver.project.checks import consulted, unknown_columns
 from weaver.project.companions import QUARANTINE, REJECTS
+from weaver.project.consulted import audit_faults, consulted
 from weaver.project.datasets.declarations import read_dataset, read_source
 from weaver.project.datasets.nodes import DatasetNodes
+from weaver.project.documents.checks import unknown_columns
 from weaver.project.documents.document import read_document
 from weaver.project.documents.item_files import read_programmable, read_schema, read_shortcuts
 from weaver.project.graph import Names, first_line, in_order
@@ -88,6 +89,7 @@ class _Reader:
             items[dataset.item].datasets[dataset.name] = dataset
         self.problems.raise_any()
         self._check_rules(ordered)
+        self._check_audits(ordered)
         self.problems.raise_any()
         return Project(self.folder, self.dialect, items, ordered, tuple(sorted(self.layout.not_built)))
 
@@ -211,6 +213,11 @@ class _Reader:
                 ]
                 for line, message in unknown_columns(table.checks, columns):
                     self.problems.add(table.path, line, message)
+
+    def _check_audits(self, objects: Mapping[ObjectId, Declared]) -> None:
+        for table in (each for each in objects.values() if isinstance(each, Table)):
+            for message in audit_faults(table, [objects[id] for id in table.audits], self.dialect):
+                self.problems.add(table.path, table.lines["Audits"], message)
 
     def _programmables(self, item: str) -> tuple[Programmable, ...]:
         found: dict[str, Programmable] = {}

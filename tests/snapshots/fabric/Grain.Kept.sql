@@ -59,6 +59,7 @@ begin
     declare @weaver_cleared bigint;
     declare @weaver_stamp datetime2(6);
     declare @weaver_cutoff datetime2(6);
+    declare @weaver_carried bigint;
     declare @weaver_failed_check_1 bigint;
     declare @weaver_failed_check_2 bigint;
     declare @weaver_failed_check_3 bigint;
@@ -68,6 +69,7 @@ begin
     declare @weaver_disturbed bigint;
     declare @weaver_guarded bigint;
     declare @weaver_counted bigint;
+    declare @weaver_accepted bigint;
     declare @weaver_undone int;
     declare @weaver_was_changed bigint;
     declare @weaver_recount int;
@@ -104,13 +106,13 @@ begin
         [No] int null,
         [Crop] varchar(8000) null,
         [Kilos] decimal(9,2) null,
-        [_reject_reason] varchar(1000) null
+        [_reject_reason] nvarchar(1000) null
     ) with (distribution = round_robin);
     create table #weaver_judged (
         [No] int null,
         [Crop] varchar(8000) null,
         [Kilos] decimal(9,2) null,
-        [_reject_reason] varchar(1000) null
+        [_reject_reason] nvarchar(1000) null
     ) with (distribution = round_robin);
     create table #weaver_changes (
         [_weaver_action] varchar(6) null,
@@ -193,6 +195,23 @@ begin
         set @weaver_is_static_skip = 0;
         set @weaver_is_refusal = 0;
         set @weaver_since = @weaver_bookmark;
+
+        -- A table that waits for its first load would give it false versions or verdicts.
+        select @weaver_fault = case
+                when not exists (select 1 from [_].[Receipt] where [Schema name] = N'Grain' and [Object name] = N'Whole'
+                    and ([Rows stored] is not null or [Bookmark datetime] > cast('1900-01-01T00:00:00' as datetime2(6))) and [Fence number] = (
+                    select max([Fence number]) from [_].[Receipt] where [Schema name] = N'Grain' and [Object name] = N'Whole'))
+                then N'Grain.Whole has not been loaded since it was built, and Grain.Kept reads it. Load that table first.'
+                when not exists (select 1 from [_].[Receipt] where [Schema name] = N'Grain' and [Object name] = N'Merged'
+                    and ([Rows stored] is not null or [Bookmark datetime] > cast('1900-01-01T00:00:00' as datetime2(6))) and [Fence number] = (
+                    select max([Fence number]) from [_].[Receipt] where [Schema name] = N'Grain' and [Object name] = N'Merged'))
+                then N'Grain.Merged has not been loaded since it was built, and Grain.Kept reads it. Load that table first.'
+            end;
+        if @weaver_fault is not null
+        begin
+            set @weaver_fault = replace(@weaver_fault, '%', '%%');
+            throw 51027, @weaver_fault, 1;
+        end;
         if @reload <> 0
         begin
             -- A reload shows the body an empty table and the 1900 bookmark, inside its transaction.
@@ -286,6 +305,7 @@ select No, Crop, Kilos from Feed.Sack where Changed > @weaver_cutoff
             select q.[No], q.[Crop], q.[Kilos], 'quarantined: '
             from [Grain].[Kept_Quarantine] as q
             where not exists (select 1 from #weaver_staging as s where s.[No] = q.[No]);
+            set @weaver_carried = @@rowcount;
         end;
 
         -- Count the rows, and look for values that do not fit and rows to reject.
@@ -458,18 +478,31 @@ select No, Crop, Kilos from Feed.Sack where Changed > @weaver_cutoff
             end;
 
             -- An empty source must not empty the table.
-            if isnull(@weaver_rows_read, 0) = 0 and isnull(@ignore_stability_threshold, 0) = 0 and isnull(@weaver_refusal, 0) = 0
+            select @weaver_accepted = count_big(*)
+            from #weaver_staging
+            where _reject_reason is null;
+            if isnull(@weaver_accepted, 0) = 0 and isnull(@ignore_stability_threshold, 0) = 0
             begin
-                select @weaver_refusal = case when @weaver_rows_deleted + coalesce(@weaver_cleared, 0) >= 100 then 51024 end;
-                if @weaver_refusal <> 0
-                    select @weaver_error_message = concat(N'The load read nothing and would delete ',
-                            @weaver_rows_deleted + coalesce(@weaver_cleared, 0),
-                            N' rows of Grain.Kept. If the source really is empty, use --ignore-stability-threshold once, or declare Allow empty: true.');
+                if isnull(@weaver_refusal, 0) = 0
+                begin
+                    select @weaver_refusal = case when @weaver_rows_deleted + coalesce(@weaver_cleared, 0) >= 100 then 51024 end;
+                    if @weaver_refusal <> 0
+                        select @weaver_error_message = concat(N'The load accepted no row and would delete ',
+                                @weaver_rows_deleted + coalesce(@weaver_cleared, 0),
+                                N' rows of Grain.Kept. If the source really is empty, use --ignore-stability-threshold once, or declare Allow empty: true.');
+                end;
+                if isnull(@weaver_refusal, 0) = 0
+                begin
+                    select @weaver_refusal = case when not exists (select 1 from [Grain].[Kept])
+                            and (select count_big(*) from [Grain].[Kept_History] where [Is current] = 1) >= 100 then 51024 end;
+                    if @weaver_refusal <> 0
+                        select @weaver_error_message = concat(N'The load accepted no row and would end every version of Grain.Kept. If the source really is empty, use --ignore-stability-threshold once, or declare Allow empty: true.');
+                end;
             end;
 
             -- A load over all history reports the stored rows that it did not see.
             if isnull(@weaver_loaded, 0) = 0 and isnull(@reload, 0) = 0
-                select @weaver_rows_unread = count_big(*) - @weaver_rows_deleted
+                select @weaver_rows_unread = count_big(*) - @weaver_rows_deleted + @weaver_carried
                 from [Grain].[Kept] as t
                 where not exists (select 1 from #weaver_staging as s where s.[No] = t.[No]);
         end;
@@ -815,7 +848,7 @@ select No, Crop, Kilos from Feed.Sack where Changed > @weaver_cutoff
                 [No] int null,
                 [Crop] varchar(10) null,
                 [Kilos] decimal(9,2) null,
-                [_reject_reason] varchar(1000) null
+                [_reject_reason] nvarchar(1000) null
             );
             if isnull(@weaver_undone, 0) = 0
             begin

@@ -67,6 +67,22 @@ where "Schema name" = 'Grain' and "Object name" = 'Kept' and "Fence number" = $f
 -- $is_static_skip := 0
 -- $is_refusal := 0
 -- $since := $bookmark
+
+-- A table that waits for its first load would give it false versions or verdicts.
+-- $fault :=
+select case
+    when not exists (select 1 from "_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Whole'
+        and ("Rows stored" is not null or "Bookmark datetime" > cast('1900-01-01T00:00:00' as timestamp)) and "Fence number" = (
+        select max("Fence number") from "_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Whole'))
+    then 'Grain.Whole has not been loaded since it was built, and Grain.Kept reads it. Load that table first.'
+    when not exists (select 1 from "_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Merged'
+        and ("Rows stored" is not null or "Bookmark datetime" > cast('1900-01-01T00:00:00' as timestamp)) and "Fence number" = (
+        select max("Fence number") from "_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Merged'))
+    then 'Grain.Merged has not been loaded since it was built, and Grain.Kept reads it. Load that table first.'
+end;
+-- if $fault
+    -- fail with error 51027: $fault
+-- end if
 -- if $reload
     -- A reload shows the body an empty table and the 1900 bookmark, inside its transaction.
     begin;
@@ -171,7 +187,7 @@ analyze weaver_staging;
     insert into weaver_staging ("No", "Crop", "Kilos", "_reject_reason")
     select q."No", q."Crop", q."Kilos", 'quarantined: '
     from "Grain"."Kept_Quarantine" as q
-    where not exists (select 1 from weaver_staging as s where s."No" = q."No");
+    where not exists (select 1 from weaver_staging as s where s."No" = q."No"); -- $carried := the number of rows
 -- end if
 
 -- Count the rows, and look for values that do not fit and rows to reject.
@@ -368,21 +384,36 @@ from (
     -- end if
 
     -- An empty source must not empty the table.
-    -- if not $rows_read and not $ignore_stability_threshold and not $refusal
-        -- $refusal :=
-        select case when $rows_deleted + coalesce($cleared, 0) >= 100 then 51024 end;
-        -- if $refusal
-            -- $error_message :=
-            select concat('The load read nothing and would delete ',
-                $rows_deleted + coalesce($cleared, 0),
-                ' rows of Grain.Kept. If the source really is empty, use --ignore-stability-threshold once, or declare Allow empty: true.');
+    -- $accepted :=
+    select count(*)
+    from weaver_staging
+    where _reject_reason is null;
+    -- if not $accepted and not $ignore_stability_threshold
+        -- if not $refusal
+            -- $refusal :=
+            select case when $rows_deleted + coalesce($cleared, 0) >= 100 then 51024 end;
+            -- if $refusal
+                -- $error_message :=
+                select concat('The load accepted no row and would delete ',
+                    $rows_deleted + coalesce($cleared, 0),
+                    ' rows of Grain.Kept. If the source really is empty, use --ignore-stability-threshold once, or declare Allow empty: true.');
+            -- end if
+        -- end if
+        -- if not $refusal
+            -- $refusal :=
+            select case when not exists (select 1 from "Grain"."Kept")
+                and (select count(*) from "Grain"."Kept_History" where "Is current" = true) >= 100 then 51024 end;
+            -- if $refusal
+                -- $error_message :=
+                select concat('The load accepted no row and would end every version of Grain.Kept. If the source really is empty, use --ignore-stability-threshold once, or declare Allow empty: true.');
+            -- end if
         -- end if
     -- end if
 
     -- A load over all history reports the stored rows that it did not see.
     -- if not $loaded and not $reload
         -- $rows_unread :=
-        select count(*) - $rows_deleted
+        select count(*) - $rows_deleted + $carried
         from "Grain"."Kept" as t
         where not exists (select 1 from weaver_staging as s where s."No" = t."No");
     -- end if

@@ -8,8 +8,8 @@ from weaver.errors import SqlError
 from weaver.program.checks import Judged, judged
 from weaver.program.rejects import staging_columns
 from weaver.program.target import Target
-from weaver.project.checks import unknown_columns
 from weaver.project.documents.bodies import body_of
+from weaver.project.documents.checks import unknown_columns
 from weaver.sql.names import quoted
 from weaver.sql.standard import wrapped
 from weaver.sql.statements import Body

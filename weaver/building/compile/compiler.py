@@ -108,7 +108,9 @@ class Compiler:
         if not isinstance(declared, Table):
             return declared
         fed = frozenset(self._followers.fed.get(declared.id, ()))
-        return replace(declared, inputs=self._inputs.of(declared), fed=fed)
+        return replace(
+            declared, inputs=self._inputs.of(declared), needs=self._inputs.needed(declared), fed=fed
+        )
 
     def _allowing_for_stamps(self, table: Table) -> Window:
         """A coarse stamp needs a longer lookback, but an append-only table would take the overlap twice."""

@@ -77,6 +77,9 @@ def check_storable(target: Target, dialect: Dialect) -> None:
     check_lengths(
         [target.name.name, *(each.of(target.name).name for each in companions), *names(stored)], dialect
     )
+    for name in names(target.supplied) if target.table.checks or target.table.header.history else ():
+        if name.lower().startswith("_weaver_") or name.lower() == QUARANTINE.marker.name:
+            raise SqlError(f'Loads need the name "{name}" for a column of their own. Rename it.', line)
     for column in target.supplied:
         if refusal := dialect.refuses(column.name, column.type):
             raise SqlError(refusal, line)

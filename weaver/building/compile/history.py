@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import NamedTuple
 
+from weaver.building.compile.contract import check_present
 from weaver.errors import SqlError
 from weaver.program.target import AUDIT, HASH, Target
 from weaver.project import history
@@ -35,7 +36,7 @@ def history_target(
     former = _former_names(wanted, stored, past)
     now = {old: new for new, old in former.items()}
     stored = {now.get(old, old): column._replace(name=now.get(old, old)) for old, column in stored.items()}
-    breaking = _breaking(wanted, stored, key) if stored else []
+    breaking = [*_breaking(wanted, stored, key), *_taken_names(wanted, stored, past)] if stored else []
     columns, added = wanted, dict.fromkeys(names(wanted), 0)
     if stored and not breaking:
         kept = {
@@ -73,7 +74,10 @@ def _check(target: Target) -> None:
     table, header = target.table, target.table.header
     for key, fault in history.name_faults(header, names([*target.identity, *target.columns])):
         raise SqlError(f"{key} {fault}", table.lines.get(key, 1))
-    for column in target.named(filter(None, [header.history_time])):
+    time = [header.history_time] if header.history_time else []
+    for key, named in (("History columns", header.history_columns or ()), ("History time", time)):
+        check_present(table, key, named, names(target.columns))
+    for column in target.named(time):
         if column.type.name not in _TIMES:
             cause = f'History time names "{column.name}", which is {column.type}.'
             raise SqlError(f"{cause} Cast it to a date or a datetime2.", table.lines.get("History time", 1))
@@ -91,9 +95,25 @@ def _version_key(target: Target, stored: Column | None) -> list[Column]:
 
 def _former_names(wanted: list[Column], stored: Mapping[str, Column], past: Past) -> dict[str, str]:
     current, by_case = set(names(wanted)), {name.lower(): name for name in stored}
-    found = {new: past.renames.get(new, "") for new in current if new not in stored}
-    found = {new: old if old in stored else by_case.get(new.lower(), "") for new, old in found.items()}
-    return {new: old for new, old in sorted(found.items()) if old and old not in current}
+    found = {}
+    for new in sorted(current - stored.keys()):
+        old = past.renames.get(new, "")
+        if old := old if old in stored else by_case.get(new.lower(), ""):
+            found[new] = old
+    return found
+
+
+def _taken_names(wanted: list[Column], stored: Mapping[str, Column], past: Past) -> list[str]:
+    """A rename must not mix a column's values with those of a removed one."""
+    return [
+        f'"{old}" is renamed "{new}", which it keeps from a removed column (another name would do)'
+        for new, old in past.renames.items()
+        if new in names(wanted)
+        and new in stored
+        and new not in past.added
+        and old in past.added
+        and old in stored
+    ]
 
 
 def _breaking(wanted: list[Column], stored: Mapping[str, Column], key: list[Column]) -> list[str]:

@@ -48,6 +48,14 @@ class InputFinder:
             found.setdefault(origin.id, self._input(origin, [*self._restore(table, origin), Upset.REFILL]))
         return tuple(found.values())
 
+    def needed(self, table: Table) -> tuple[Input, ...]:
+        """No later load would take back a version, or a verdict, that came from a table with no rows yet."""
+        tables = self._above(table)[1] if table.header.history else []
+        for id in (each.on for each in table.consulted if each.on and each.on.item in self._targets):
+            read = self._project.objects[id]
+            tables += self._above(read)[1] if read.kind != Kind.TABLE else filter(_has_past, [read])
+        return tuple(dict.fromkeys(self._input(each, ()) for each in tables))
+
     def _above(self, table: Declared) -> tuple[list[Declared], list[Declared]]:
         """The table with the views that it reads, and the loaded tables that it reads through them."""
         objects = ChainMap[ObjectId, Declared]({table.id: table}, self._project.objects)

@@ -92,7 +92,8 @@ def _existing(change: Change, table: Table, verdict: Verdict, live: Relation) ->
     can_refill &= bool(was and {*names(columns.removed)} <= {*was.stored, was.rules.keys.get("Identity")})
     if recreates:
         reasons = breaking or [READS_TWICE]
-        return change.plus(Verb.RECREATE, *reasons).dropping(reasons[0], can_refill=can_refill)
+        change = change.plus(Verb.RECREATE, *reasons)
+        return change.dropping(reasons[0], can_refill=can_refill, is_keyed=bool(table.primary_key))
 
     if columns.renamed:
         change = change.plus(Verb.RENAME, *columns.reasons, columns=columns)

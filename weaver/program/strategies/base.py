@@ -13,10 +13,11 @@ from weaver.program.steps import Assign, Comment, Copy, Not, Run, Step, Variable
 from weaver.program.target import REASON, Target
 from weaver.program.throwing import refuse
 from weaver.program.vocabulary import Vocabulary
+from weaver.project.history import IS_CURRENT
 from weaver.sql.types import BIGINT
 
 EMPTY_LIMIT = 100
-_KEYS_READ = Variable("keys_read", BIGINT)
+_KEYS_READ, _ACCEPTED = Variable("keys_read", BIGINT), Variable("accepted", BIGINT)
 
 
 class Strategy(ABC):
@@ -67,10 +68,11 @@ class Strategy(ABC):
         """For a table with no key, which inserts every row that it accepts."""
         if not self._leaves_rows_out:
             return Copy(v.ROWS_INSERTED, v.ROWS_READ)
+        return self._count_accepted(v.ROWS_INSERTED)
+
+    def _count_accepted(self, into: Variable) -> Step:
         return Assign(
-            [v.ROWS_INSERTED],
-            [self.sql.count_rows],
-            f"from {self.sql.work('staging')}\nwhere {REASON.name} is null",
+            [into], [self.sql.count_rows], f"from {self.sql.work('staging')}\nwhere {REASON.name} is null"
         )
 
     def insert_staged(self) -> Step:
@@ -81,18 +83,31 @@ class Strategy(ABC):
         if table.header.allow_empty:
             return []
         at_risk = f"{v.ROWS_DELETED} + coalesce({v.CLEARED}, 0)"
+        cause = "accepted no row" if self._leaves_rows_out else "read nothing"
+        remedy = (
+            "If the source really is empty, "
+            "use --ignore-stability-threshold once, or declare Allow empty: true."
+        )
         steps = refuse(
             ErrorNumber.EMPTY,
             f"{at_risk} >= {EMPTY_LIMIT}" + (f" and {at_risk} >= {v.COUNTED}" if self.scope else ""),
-            sql.literal("The load read nothing and would delete "),
+            sql.literal(f"The load {cause} and would delete "),
             at_risk,
-            sql.literal(
-                f" rows of {table.id.local}. If the source really is empty, "
-                "use --ignore-stability-threshold once, or declare Allow empty: true."
-            ),
+            sql.literal(f" rows of {table.id.local}. {remedy}"),
         )
+        if history := self.target.history:  # it outlives a table that a Build has created again
+            is_open = f"{sql.column(IS_CURRENT)} = {sql.literal(True)}"
+            ended = f"select {sql.count_rows} from {sql.table(history.name)} where {is_open}"
+            steps += refuse(
+                ErrorNumber.EMPTY,
+                f"not exists (select 1 from {self.table})\n    and ({ended}) >= {EMPTY_LIMIT}",
+                sql.literal(f"The load {cause} and would end every version of {table.id.local}. {remedy}"),
+            )
         if table.deletes in (Deletes.DELETED_KEYS, Deletes.SURVIVING_KEYS):
             count = Assign([_KEYS_READ], [sql.count_rows], f"from {sql.work('keys')}")
             steps = [count, when(Not(_KEYS_READ), then=steps)]
-        guard = when(Not(v.ROWS_READ), Not(v.IGNORE_THRESHOLDS), then=steps)
-        return [Comment("An empty source must not empty the table."), guard]
+        taken, counting = (
+            (_ACCEPTED, [self._count_accepted(_ACCEPTED)]) if self._leaves_rows_out else (v.ROWS_READ, [])
+        )
+        guard = when(Not(taken), Not(v.IGNORE_THRESHOLDS), then=steps)
+        return [Comment("An empty source must not empty the table."), *counting, guard]

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 
 from weaver.basics.states import Deletes, ErrorNumber
+from weaver.program import quarantine
 from weaver.program import variables as v
 from weaver.program.feeds import Rows
 from weaver.program.steps import Assign, Comment, Copy, Not, Step, Variable, when
@@ -197,7 +198,8 @@ class IncrementalMerge(Merge):
 
     def find_changes(self) -> list[Step]:
         unread = f"from {self.table} as t\nwhere not {self._is_in('staging')}"
-        count = Assign([v.ROWS_UNREAD], [f"{self.sql.count_rows} - {v.ROWS_DELETED}"], unread)
+        waiting = f" + {quarantine.CARRIED}" if self.target.table.has_quarantine else ""
+        count = Assign([v.ROWS_UNREAD], [f"{self.sql.count_rows} - {v.ROWS_DELETED}{waiting}"], unread)
         return [
             *super().find_changes(),
             Comment("A load over all history reports the stored rows that it did not see."),

@@ -6,9 +6,9 @@ from typing import Any
 
 from weaver.basics.identity import ObjectId
 from weaver.errors import SqlError
-from weaver.project.checks import read_checks
+from weaver.project.documents.checks import read_checks
 from weaver.project.documents.columns import KeyFault
-from weaver.project.expressions import Expression, read_expression, with_null_stamps
+from weaver.project.documents.expressions import Expression, read_expression, with_null_stamps
 from weaver.project.header.datasets import DatasetKeys, SourceKeys
 from weaver.project.header.fields import Prose
 from weaver.project.model import Check

@@ -5,9 +5,9 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from weaver.errors import did_you_mean
-from weaver.project.checks import unknown_columns
 from weaver.project.datasets.declarations import SOURCE_ID, Dataset, Source
 from weaver.project.documents import columns as rules
+from weaver.project.documents.checks import unknown_columns
 from weaver.project.documents.columns import KeyFault
 from weaver.project.header.datasets import SourceColumn
 from weaver.project.header.fields import MANAGED

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from weaver.basics.identity import ObjectId
 from weaver.basics.states import Deletes, Kind
 from weaver.errors import SqlError
-from weaver.project.checks import read_checks
 from weaver.project.documents import bodies, columns
+from weaver.project.documents.checks import read_checks
 from weaver.project.header.documents import HEADERS, DocumentHeader, TableHeader, ViewHeader
 from weaver.project.model import Document, HashedKey, Table, Validation, View, Window
 from weaver.reading.files import file_hash
@@ -18,7 +18,7 @@ from weaver.reading.keys import check, parse_mapping
 from weaver.reading.problems import Problems
 from weaver.reading.yaml_text import Yaml, fold
 from weaver.sql.names import Read, quoted, relations
-from weaver.sql.statements import CUTOFF, Body
+from weaver.sql.statements import CUTOFF, Body, walk
 
 _OPENING = re.compile(r"\s*/\*[ \t]*")
 
@@ -57,6 +57,7 @@ def read_document(text: str, path: str, item: str, dialect: str, problems: Probl
         faults += _table_faults(header, body, cutoff_line, checked.doubtful)
         common["checks"] = read_checks(header, parsed, path, dialect, problems)
         document = _table(header, common, cutoff_line is not None, dialect)
+        faults += _blind_deletes(document, dialect)
         if header.handle_deletes:
             reads.append(Read(header.handle_deletes, lines["Handle deletes"]))
     elif isinstance(header, ViewHeader):
@@ -150,6 +151,20 @@ def _table_faults(
         yield "Handle deletes", 'needs a Primary key and "Incremental: true".'
     elif has_delete_query and not (key and header.incremental):
         yield "", 'A second result query, of keys to delete, needs a Primary key and "Incremental: true".'
+
+
+def _blind_deletes(table: Table, dialect: str) -> Iterator[columns.KeyFault]:
+    """A key that only waits is not in the table. It would outlive its delete, and load later."""
+    if table.deletes != Deletes.DELETED_KEYS or not table.has_quarantine:
+        return
+    leaves = [each for each in walk(table.body.statements) if not (each.then or each.otherwise)]
+    queries = [each for each in leaves if each.result == 1]
+    if not all(relations(each.text, dialect) for each in queries):  # it reads what the setup has made
+        queries = [each for each in leaves if each.result != 0]
+    own = table.id.local.casefold()
+    if any(".".join(read.parts).casefold() == own for q in queries for read in relations(q.text, dialect)):
+        cause = "can quarantine a row, which the query of keys to delete would not find in the table."
+        yield "Checks", f"{cause} Take those keys from the source alone, or use Handle deletes."
 
 
 def _table(header: TableHeader, common: dict[str, Any], has_cutoff: bool, dialect: str) -> Table:

@@ -16,8 +16,9 @@ from weaver.sql.names import relations, replace_variables
 from weaver.sql.statements import CUTOFF
 from weaver.sql.tokens import edited, tokenize
 from weaver.sql.tsql.grammar import read_scalar
-from weaver.sql.tsql.nodes import is_column
+from weaver.sql.tsql.nodes import Call, is_column
 from weaver.sql.tsql.parser import Reader
+from weaver.tracing.functions import AGGREGATES
 
 _LOGIC = (exp.And, exp.Or, exp.Not, exp.Paren)
 
@@ -30,6 +31,7 @@ class Expression(NamedTuple):
     has_subquery: bool
     has_cutoff: bool
     is_condition: bool  # by its form, which in T-SQL tells one from a value
+    spans_rows: bool  # it has an aggregate or a window function, outside its subqueries
 
     @property
     def columns(self) -> list[str]:
@@ -61,7 +63,10 @@ def read_expression(text: str, dialect: str) -> Expression:
     has_cutoff = bool(cutoff_line) or _has_cutoff(tree)
     has_subquery = tree.find(exp.Select) is not None
     is_condition = isinstance(tree.unnest(), exp.Predicate | exp.Connector | exp.Not | exp.Escape)
-    return Expression(text, dialect, tuple(mentions), reads, has_subquery, has_cutoff, is_condition)
+    spans_rows = any(map(_spans_rows, _outside_subqueries(tree)))
+    return Expression(
+        text, dialect, tuple(mentions), reads, has_subquery, has_cutoff, is_condition, spans_rows
+    )
 
 
 def with_null_stamps(increment: Expression) -> Expression:
@@ -122,8 +127,16 @@ def _has_cutoff(node: exp.Expr) -> bool:
     return any(map(is_cutoff, node.walk()))
 
 
+def _outside_subqueries(node: exp.Expr) -> Iterator[exp.Expr]:
+    return node.walk(bfs=False, prune=lambda inner: isinstance(inner, exp.Query))
+
+
+def _spans_rows(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Window | exp.AggFunc) or (isinstance(node, Call) and node.this in AGGREGATES)
+
+
 def _columns(node: exp.Expr) -> Iterator[exp.Column]:
-    for each in node.walk(bfs=False, prune=lambda inner: isinstance(inner, exp.Query)):
+    for each in _outside_subqueries(node):
         if is_column(each) and not is_cutoff(each) and not _is_user(each):
             yield each
 
