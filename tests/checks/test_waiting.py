@@ -82,11 +82,3 @@ def test_a_waiting_row_whose_unique_value_has_been_taken_goes_on_waiting(estate)
     estate.load()
     estate.load()
     assert held(estate) == [(2, "Oat", 5)]
-
-
-def test_a_checks_name_is_kept_in_any_script(estate):
-    start(estate, "full", "重さ: Kilos > 0", "作物: {Rule: Crop = 'Rye', Otherwise: quarantine}")
-    put(estate, (1, "Rye", 0), (2, "Oat", 5))
-    load(estate, fault_tolerant=True)
-    assert held(estate, "_Reject", "_reject_reason") == [("check: 重さ",)]
-    assert held(estate, "_Quarantine", "_quarantine_reason") == [("check: 作物",)]

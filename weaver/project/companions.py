@@ -31,10 +31,10 @@ class Companion(NamedTuple):
         return not found.is_view and self.marker.name in names(found.columns)
 
 
-REJECTS = Companion("_Reject", "the rejected rows", Column("_reject_reason", SqlType("nvarchar", 1000)))
+REJECTS = Companion("_Reject", "the rejected rows", Column("_reject_reason", SqlType("varchar", 1000)))
 FEED = Companion(" feed", "the changed rows", Column("_feed_fence", BIGINT), is_internal=True)
 QUARANTINE = Companion(
-    "_Quarantine", "the quarantined rows", Column("_quarantine_reason", SqlType("nvarchar", 1000))
+    "_Quarantine", "the quarantined rows", Column("_quarantine_reason", SqlType("varchar", 1000))
 )
 SAMPLES = Companion(
     " samples", "some rows that failed", Column("_sample", SqlType("varchar", MAX)), is_internal=True

@@ -102,7 +102,7 @@ begin
         [Crop] varchar(8000) null,
         [Kilos] decimal(9,2) null,
         [Changed] datetime2(6) null,
-        [_reject_reason] nvarchar(1000) null
+        [_reject_reason] varchar(1000) null
     ) with (distribution = round_robin);
 
     begin try
@@ -473,7 +473,7 @@ begin
         [Crop] varchar(8000) null,
         [Kilos] decimal(9,2) null,
         [Changed] datetime2(6) null,
-        [_reject_reason] nvarchar(1000) null
+        [_reject_reason] varchar(1000) null
     ) with (distribution = round_robin);
     create table #weaver_keys (
         [No] int null
@@ -483,7 +483,7 @@ begin
         [Crop] varchar(8000) null,
         [Kilos] decimal(9,2) null,
         [Changed] datetime2(6) null,
-        [_reject_reason] nvarchar(1000) null
+        [_reject_reason] varchar(1000) null
     ) with (distribution = round_robin);
     create table #weaver_changes (
         [_weaver_action] varchar(6) null,
@@ -932,7 +932,7 @@ from #weaver_extract_1
                 [Crop] varchar(10) null,
                 [Kilos] decimal(9,2) null,
                 [Changed] datetime2(6) null,
-                [_reject_reason] nvarchar(1000) null
+                [_reject_reason] varchar(1000) null
             );
             if isnull(@weaver_undone, 0) = 0
             begin

@@ -79,7 +79,7 @@ begin
         [Crop] varchar(8000) null,
         [Kilos] decimal(9,2) null,
         [Changed] datetime2(6) null,
-        [_reject_reason] nvarchar(1000) null
+        [_reject_reason] varchar(1000) null
     ) with (distribution = round_robin);
 
     begin try
@@ -460,7 +460,7 @@ begin
         [Kilos] decimal(9,2) null,
         [Changed] datetime2(6) null,
         [Source ID] varchar(8000) null,
-        [_reject_reason] nvarchar(1000) null
+        [_reject_reason] varchar(1000) null
     ) with (distribution = round_robin);
     create table #weaver_keys (
         [No] int null,
@@ -472,7 +472,7 @@ begin
         [Kilos] decimal(9,2) null,
         [Changed] datetime2(6) null,
         [Source ID] varchar(8000) null,
-        [_reject_reason] nvarchar(1000) null
+        [_reject_reason] varchar(1000) null
     ) with (distribution = round_robin);
     create table #weaver_changes (
         [_weaver_action] varchar(6) null,
@@ -935,7 +935,7 @@ where ([Source ID] = 'Barn.Sack' and (([Changed] >= @weaver_cutoff) or ([Changed
                 [Kilos] decimal(9,2) null,
                 [Changed] datetime2(6) null,
                 [Source ID] varchar(128) null,
-                [_reject_reason] nvarchar(1000) null
+                [_reject_reason] varchar(1000) null
             );
             if isnull(@weaver_undone, 0) = 0
             begin

@@ -268,12 +268,12 @@ begin
         create table #weaver_staging (
             [Crop] varchar(8000) null,
             [Sacks] int null,
-            [_reject_reason] nvarchar(1000) null
+            [_reject_reason] varchar(1000) null
         ) with (distribution = round_robin);
         create table #weaver_judged (
             [Crop] varchar(8000) null,
             [Sacks] int null,
-            [_reject_reason] nvarchar(1000) null
+            [_reject_reason] varchar(1000) null
         ) with (distribution = round_robin);
         create table #weaver_changes (
             [_weaver_action] varchar(6) null,
@@ -708,7 +708,7 @@ group by w.Crop
             create table [Grain].[Auto_Reject] (
                 [Crop] varchar(10) null,
                 [Sacks] int null,
-                [_reject_reason] nvarchar(1000) null
+                [_reject_reason] varchar(1000) null
             );
             if isnull(@weaver_undone, 0) = 0
             begin

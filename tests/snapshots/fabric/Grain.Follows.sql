@@ -89,7 +89,7 @@ begin
         [No] int null,
         [Crop] varchar(8000) null,
         [Kilos] decimal(9,2) null,
-        [_reject_reason] nvarchar(1000) null
+        [_reject_reason] varchar(1000) null
     ) with (distribution = round_robin);
     create table #weaver_keys (
         [No] int null
@@ -98,7 +98,7 @@ begin
         [No] int null,
         [Crop] varchar(8000) null,
         [Kilos] decimal(9,2) null,
-        [_reject_reason] nvarchar(1000) null
+        [_reject_reason] varchar(1000) null
     ) with (distribution = round_robin);
     create table #weaver_changes (
         [_weaver_action] varchar(6) null,
@@ -563,7 +563,7 @@ select [No] from [Grain].[Merged]
                 [No] int null,
                 [Crop] varchar(10) null,
                 [Kilos] decimal(9,2) null,
-                [_reject_reason] nvarchar(1000) null
+                [_reject_reason] varchar(1000) null
             );
             if isnull(@weaver_undone, 0) = 0
             begin

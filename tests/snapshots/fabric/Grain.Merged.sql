@@ -87,7 +87,7 @@ begin
         [No] int null,
         [Crop] varchar(8000) null,
         [Kilos] decimal(9,2) null,
-        [_reject_reason] nvarchar(1000) null
+        [_reject_reason] varchar(1000) null
     ) with (distribution = round_robin);
     create table #weaver_keys (
         [No] int null
@@ -96,7 +96,7 @@ begin
         [No] int null,
         [Crop] varchar(8000) null,
         [Kilos] decimal(9,2) null,
-        [_reject_reason] nvarchar(1000) null
+        [_reject_reason] varchar(1000) null
     ) with (distribution = round_robin);
     create table #weaver_changes (
         [_weaver_action] varchar(6) null,
@@ -557,7 +557,7 @@ select No from Feed.Sack where Changed > @weaver_cutoff and Kilos < @least
                 [No] int null,
                 [Crop] varchar(10) null,
                 [Kilos] decimal(9,2) null,
-                [_reject_reason] nvarchar(1000) null
+                [_reject_reason] varchar(1000) null
             );
             if isnull(@weaver_undone, 0) = 0
             begin

@@ -76,7 +76,7 @@ begin
         [No] int null,
         [Crop] varchar(8000) null,
         [Kilos] decimal(9,2) null,
-        [_reject_reason] nvarchar(1000) null
+        [_reject_reason] varchar(1000) null
     ) with (distribution = round_robin);
 
     begin try

@@ -86,14 +86,14 @@ begin
         [No] int null,
         [Crop] varchar(8000) null,
         [Kilos] decimal(9,2) null,
-        [_reject_reason] nvarchar(1000) null
+        [_reject_reason] varchar(1000) null
     ) with (distribution = round_robin);
     create table #weaver_judged (
         [Sack key] varchar(8000) null,
         [No] int null,
         [Crop] varchar(8000) null,
         [Kilos] decimal(9,2) null,
-        [_reject_reason] nvarchar(1000) null
+        [_reject_reason] varchar(1000) null
     ) with (distribution = round_robin);
     create table #weaver_changes (
         [_weaver_action] varchar(6) null,
@@ -483,7 +483,7 @@ select No, Crop, Kilos from Feed.Sack
                 [No] int null,
                 [Crop] varchar(10) null,
                 [Kilos] decimal(9,2) null,
-                [_reject_reason] nvarchar(1000) null
+                [_reject_reason] varchar(1000) null
             );
             if isnull(@weaver_undone, 0) = 0
             begin

@@ -104,7 +104,7 @@ begin
         [Crop] varchar(8000) collate database_default null,
         [Kilos] decimal(9,2) null,
         [Changed] datetime2(6) null,
-        [_reject_reason] nvarchar(1000) collate database_default null
+        [_reject_reason] varchar(1000) collate database_default null
     );
 
     begin try
@@ -477,7 +477,7 @@ begin
         [Crop] varchar(8000) collate database_default null,
         [Kilos] decimal(9,2) null,
         [Changed] datetime2(6) null,
-        [_reject_reason] nvarchar(1000) collate database_default null
+        [_reject_reason] varchar(1000) collate database_default null
     );
     create table #weaver_keys (
         [No] int null
@@ -487,7 +487,7 @@ begin
         [Crop] varchar(8000) collate database_default null,
         [Kilos] decimal(9,2) null,
         [Changed] datetime2(6) null,
-        [_reject_reason] nvarchar(1000) collate database_default null
+        [_reject_reason] varchar(1000) collate database_default null
     );
     create table #weaver_changes (
         [_weaver_action] varchar(6) collate database_default null,
@@ -948,7 +948,7 @@ from #weaver_extract_1
                 [Crop] varchar(10) null,
                 [Kilos] decimal(9,2) null,
                 [Changed] datetime2(6) null,
-                [_reject_reason] nvarchar(1000) null
+                [_reject_reason] varchar(1000) null
             );
             if isnull(@weaver_undone, 0) = 0
             begin

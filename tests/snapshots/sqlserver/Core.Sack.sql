@@ -81,7 +81,7 @@ begin
         [Crop] varchar(8000) collate database_default null,
         [Kilos] decimal(9,2) null,
         [Changed] datetime2(6) null,
-        [_reject_reason] nvarchar(1000) collate database_default null
+        [_reject_reason] varchar(1000) collate database_default null
     );
 
     begin try
@@ -464,7 +464,7 @@ begin
         [Kilos] decimal(9,2) null,
         [Changed] datetime2(6) null,
         [Source ID] varchar(8000) collate database_default null,
-        [_reject_reason] nvarchar(1000) collate database_default null
+        [_reject_reason] varchar(1000) collate database_default null
     );
     create table #weaver_keys (
         [No] int null,
@@ -476,7 +476,7 @@ begin
         [Kilos] decimal(9,2) null,
         [Changed] datetime2(6) null,
         [Source ID] varchar(8000) collate database_default null,
-        [_reject_reason] nvarchar(1000) collate database_default null
+        [_reject_reason] varchar(1000) collate database_default null
     );
     create table #weaver_changes (
         [_weaver_action] varchar(6) collate database_default null,
@@ -951,7 +951,7 @@ where ([Source ID] = 'Barn.Sack' and (([Changed] >= @weaver_cutoff) or ([Changed
                 [Kilos] decimal(9,2) null,
                 [Changed] datetime2(6) null,
                 [Source ID] varchar(128) null,
-                [_reject_reason] nvarchar(1000) null
+                [_reject_reason] varchar(1000) null
             );
             if isnull(@weaver_undone, 0) = 0
             begin

@@ -270,12 +270,12 @@ begin
         create table #weaver_staging (
             [Crop] varchar(8000) collate database_default null,
             [Sacks] int null,
-            [_reject_reason] nvarchar(1000) collate database_default null
+            [_reject_reason] varchar(1000) collate database_default null
         );
         create table #weaver_judged (
             [Crop] varchar(8000) collate database_default null,
             [Sacks] int null,
-            [_reject_reason] nvarchar(1000) collate database_default null
+            [_reject_reason] varchar(1000) collate database_default null
         );
         create table #weaver_changes (
             [_weaver_action] varchar(6) collate database_default null,
@@ -722,7 +722,7 @@ group by w.Crop
             create table [Grain].[Auto_Reject] (
                 [Crop] varchar(10) null,
                 [Sacks] int null,
-                [_reject_reason] nvarchar(1000) null
+                [_reject_reason] varchar(1000) null
             );
             if isnull(@weaver_undone, 0) = 0
             begin

@@ -78,7 +78,7 @@ begin
         [No] int null,
         [Crop] varchar(8000) collate database_default null,
         [Kilos] decimal(9,2) null,
-        [_reject_reason] nvarchar(1000) collate database_default null
+        [_reject_reason] varchar(1000) collate database_default null
     );
 
     begin try
