@@ -82,3 +82,40 @@ def test_a_waiting_row_whose_unique_value_has_been_taken_goes_on_waiting(estate)
     estate.load()
     estate.load()
     assert held(estate) == [(2, "Oat", 5)]
+
+
+@pytest.mark.parametrize("kind", ["full", "incremental"])
+def test_rows_that_pass_unique_values_along_wait_for_one_another_and_load_together(estate, kind):
+    start(estate, kind, KNOWN, more="Unique keys: [Kilos]")
+    put(estate, (1, "Rye", 10), (2, "Rye", 20), (3, "Rye", 30))
+    estate.load()
+    put(estate, (1, "Oat", 20), (2, "Rye", 30), (3, "Rye", 10), (4, "Rye", 40))
+    assert load(estate).status == "succeeded"
+    assert held(estate, "_Quarantine", "No") == [(1,), (2,), (3,)]
+    estate.query(OATS_ARRIVE)
+    assert load(estate).status == "succeeded"
+    assert held(estate, "", "No, Kilos") == [(1, 20), (2, 30), (3, 10), (4, 40)]
+
+
+@on("postgres")
+def test_a_quarantine_that_was_dropped_by_hand_is_filled_again(estate):
+    start(estate, "incremental", KNOWN)
+    put(estate, (1, "Oat", 5))
+    estate.load()
+    estate.query("drop table Core.Sack_Quarantine")
+    estate.build()
+    estate.load()
+    assert held(estate, "_Quarantine") == [(1, "Oat", 5)]
+
+
+@on("postgres", "sqlserver")
+def test_an_auto_table_loads_whole_until_a_whole_load_rejects_nothing(estate):
+    start(estate, "auto", "Crop is known: Crop in (select Name from Core.Crop)")
+    put(estate, (1, "Rye", 5))
+    estate.load()
+    estate.query("update Feed.Sack set Crop = 'Oat'; update Raw.Sack set Crop = 'Oat'")
+    assert load(estate, whole=True, fault_tolerant=True).status == "succeeded_with_rejects"
+    estate.query(OATS_ARRIVE)
+    put(estate, (2, "Rye", 5))
+    assert load(estate).refresh_reason == "Its last load rejected rows."
+    assert held(estate) == [(1, "Oat", 5), (2, "Rye", 5)]

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from weaver.basics.identity import ObjectId, reload_command
 from weaver.basics.inputs import Input, Upset
-from weaver.basics.states import ErrorNumber
+from weaver.basics.states import ErrorNumber, Result
 from weaver.program import variables as v
 from weaver.program.ledger import NAMES, Ledger
 from weaver.program.steps import Assign, Comment, Copy, Not, Run, Set, Step, Variable, when
@@ -139,10 +139,14 @@ where {ledger.about(input.id, "r")} and r.{number} = (
 def require_loaded(inputs: Sequence[Input], sql: Vocabulary, ledger: Ledger) -> list[Step]:
     """Fail if one of these has had no load since a Build created it, or created it again."""
     arms, number = [], sql.column(_FENCE)
-    bookmark, stored = ledger.field(v.BOOKMARK), ledger.field(v.STORED)
+    signs = [  # a table that writes itself keeps no count, and rejects hold a bookmark back
+        f"{ledger.field(v.STORED)} is not null",
+        f"{ledger.field(v.BOOKMARK)} > {sql.literal(START_OF_TIME)}",
+        f"{ledger.field(v.OUTCOME)} = '{Result.REJECTED}'",
+    ]
+    is_loaded = "(" + "\n            or ".join(signs) + ")"
     for input in inputs:
         receipts = f"from {ledger.receipts_in(input.database)} where {ledger.about(input.id)}"
-        is_loaded = f"({stored} is not null or {bookmark} > {sql.literal(START_OF_TIME)})"
         is_latest = f"{number} = (\n        select max({number}) {receipts})"
         found = f"select 1 {receipts}\n        and {is_loaded} and {is_latest}"
         cause = f"{input.id.local} has not been loaded since it was built, and {ledger.id.local} reads it."

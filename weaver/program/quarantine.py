@@ -7,8 +7,8 @@ stays. A load that reads every key finds those rows again by itself; any other t
 from weaver.basics.states import Deletes, LoadKind
 from weaver.program import scopes
 from weaver.program import variables as v
-from weaver.program.steps import Assign, Comment, Not, Run, Step, Variable, when
-from weaver.program.target import REASON, Target
+from weaver.program.steps import Assign, Comment, Jump, Loop, Not, Run, Step, Variable, when
+from weaver.program.target import REASON, Target, unique_reason
 from weaver.program.vocabulary import Vocabulary
 from weaver.project.companions import QUARANTINE
 from weaver.sql.types import BIGINT, Relation
@@ -16,7 +16,7 @@ from weaver.sql.types import BIGINT, Relation
 HELD = "quarantined: "
 IS_HELD = f"{REASON.name} like '{HELD}%'"
 CARRIED = Variable("carried", BIGINT)  # the waiting rows whose keys this load did not read
-_WAITED = Variable("waited", BIGINT)
+_WAITED, _HELD_BACK = Variable("waited", BIGINT), Variable("held_back", BIGINT)
 
 
 def quarantine_table(target: Target) -> Relation | None:
@@ -48,6 +48,34 @@ from {sql.table(QUARANTINE.of(target.name))} as q"""
         ", unless their key was read anew or deleted." if tests else "."
     )
     return [Comment(comment), when(Not(v.RELOAD), then=[Run(insert + where, CARRIED)])]
+
+
+def wait_for_values(target: Target, sql: Vocabulary) -> list[Step]:
+    """After the verdicts. A clash of unique values that the quarantine caused must not stop every load."""
+    if not (target.table.has_quarantine and target.key and target.unique_keys):
+        return []
+    staging, key = sql.work("staging"), target.key
+    holder = f"select 1 from {staging} as h where {sql.same(key, 'h', 'stored')}"
+    is_ours = f"exists ({holder} and h.{IS_HELD})"
+    if takes_waiting_rows(target):
+        waited = f"select 1 from {sql.table(QUARANTINE.of(target.name))} as q where {sql.same(key, 'q', 'r')}"
+        is_ours = f"({is_ours}\n            or exists ({waited}))"
+    steps: list[Step] = []
+    for unique in target.unique_keys:
+        blocked = f"""(
+    select distinct {sql.listed(key, "r")} from {staging} as r
+    join {sql.table(target.name)} as stored on {sql.same(unique, "r", "stored")}
+    where r.{REASON.name} is null
+        and not exists ({holder} and h.{REASON.name} is null)
+        and {is_ours}
+)"""
+        reason = f"{REASON.name} = {sql.literal(HELD + unique_reason(unique))}"
+        hold = sql.update(staging, reason, blocked, f"{sql.same(key, 's', 't')} and t.{REASON.name} is null")
+        steps += [Run(hold, _HELD_BACK), when(_HELD_BACK, then=[Jump("continue")])]
+    return [
+        Comment("A row waits for a unique value that a stored row keeps, and so may make another wait."),
+        Loop([*steps, Jump("break")]),
+    ]
 
 
 def has_rows(target: Target, sql: Vocabulary) -> str:

@@ -159,7 +159,14 @@ class Refreshing:
         # A record says nothing of rows that were written after it, as by a load that was not `auto`.
         own = f"from {self._records} where {ledger.about()}"
         last = f"(\n    select max({self._fence}) {own})"
-        rest = f"{own}\nand {self._fence} >= {v.CHANGED} and {self._fence} = {last}"
+        # Nor does it cover the rows that a later, whole load rejected.
+        rejected = f"select 1 from {ledger.receipts} as r where {ledger.about(alias='r')}"
+        rejected += (
+            f"\n    and {ledger.field(v.OUTCOME, 'r')} = '{Result.REJECTED}' and r.{self._fence} > {last}"
+        )
+        rest = (
+            f"{own}\nand {self._fence} >= {v.CHANGED} and {self._fence} = {last}\nand not exists ({rejected})"
+        )
         return Assign(list(values), list(values.values()), rest)
 
     def _check_view(self, view: Input, signature: str) -> Step:

@@ -10,10 +10,10 @@ from weaver.program import variables as v
 from weaver.program.checks import judged, sample_warnings
 from weaver.program.steps import Assign, Comment, Not, Output, Run, Set, Step, Throw, Variable, when
 from weaver.program.strategies import STRATEGIES
-from weaver.program.target import REASON, Target
+from weaver.program.target import REASON, Target, unique_reason
 from weaver.program.vocabulary import Vocabulary
 from weaver.project.companions import REJECTS
-from weaver.sql.types import BIGINT, Column, SqlType, names
+from weaver.sql.types import BIGINT, Column, SqlType
 
 KEPT_BY_A_REFUSED_RELOAD = 10_000
 _SHOWN_CHARACTERS = 60
@@ -184,10 +184,7 @@ def _reasons(target: Target, sql: Vocabulary, rows: str) -> str:
     if waits := quarantine.takes_waiting_rows(target):
         first += f", case when {reason} is null then 0 else 1 end as _weaver_waited"
         carried, order = f"{carried}, _weaver_waited", f"_weaver_waited, {order}"
-    for key in _unique_keys(target):
-        name = f"duplicate_unique_key: {', '.join(names(key))}"
-        verdicts += [_waits_for_value(name, key, target, sql)] if waits and target.key else []
-        verdicts.append(_repeats(name, key, order, sql))
+    verdicts += [_repeats(unique_reason(key), key, order, sql) for key in _unique_keys(target)]
     if waits:  # no load would read that row again, so it is never rejected
         stays = f"_weaver_waited = 1 and {_is_rejected(target)}"
         verdicts.append(f"case when {stays} then concat('{quarantine.HELD}', {reason}) else {reason} end")
@@ -206,14 +203,6 @@ def _repeats(name: str, key: Sequence[Column], order: str, sql: Vocabulary) -> s
     place = f"row_number() over (\n        {window})"
     repeated = " and ".join([*(f"{sql.column(column)} is not null" for column in key), f"{place} > 1"])
     return f"coalesce({REASON.name}, case when {repeated} then {sql.literal(name)} end)"
-
-
-def _waits_for_value(name: str, key: Sequence[Column], target: Target, sql: Vocabulary) -> str:
-    """A stored row may have taken a waiting row's unique value meanwhile. That must not stop every load."""
-    holder = f"{sql.same(key, 't', 'checked')} and not ({sql.same(target.key, 't', 'checked')})"
-    is_taken = f"exists (\n        select 1 from {sql.table(target.name)} as t\n        where {holder})"
-    verdict = f"case when _weaver_waited = 1 and {is_taken}\n    then {sql.literal(name)} end"
-    return f"coalesce({REASON.name}, {verdict})"
 
 
 def _reject(target: Target, sql: Vocabulary, rows: str) -> list[Step]:
@@ -238,6 +227,7 @@ def _reject(target: Target, sql: Vocabulary, rows: str) -> list[Step]:
         *sql.stage("judged", staging_columns(target, sql), _reasons(target, sql, rows)),
         Run(f"delete from {staging}"),
         Run(f"insert into {staging} ({listed})\nselect {listed}\nfrom {sql.work('judged')}"),
+        *quarantine.wait_for_values(target, sql),
         Assign(
             [v.ROWS_REJECTED, _CAUSE], [f"count({reason})", _cause(target, sql)], f"from {staging}{unheld}"
         ),

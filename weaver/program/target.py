@@ -85,3 +85,7 @@ class Target:
         audit = (each._replace(nullable=not (is_loaded or defaults)) for each in AUDIT)
         signature = [ROW_SIGNATURE] if signed and is_loaded and self.table.primary_key else []
         return (*self.identity, *self.columns, *audit, *signature)
+
+
+def unique_reason(key: Iterable[Column]) -> str:
+    return f"duplicate_unique_key: {', '.join(each.name for each in key)}"

@@ -100,7 +100,10 @@ select max(case when "Input" = 'Warehouse/Mill/Grain.Merged'
 end
 from "_"."Input" where "Schema name" = 'Grain' and "Object name" = 'Auto'
 and "Fence number" >= $changed and "Fence number" = (
-    select max("Fence number") from "_"."Input" where "Schema name" = 'Grain' and "Object name" = 'Auto');
+    select max("Fence number") from "_"."Input" where "Schema name" = 'Grain' and "Object name" = 'Auto')
+and not exists (select 1 from "_"."Receipt" as r where r."Schema name" = 'Grain' and r."Object name" = 'Auto'
+    and r."Outcome" = 'Rejected' and r."Fence number" > (
+    select max("Fence number") from "_"."Input" where "Schema name" = 'Grain' and "Object name" = 'Auto'));
 
 -- A change in Grain.Merged is traced to Crop, through Grain.Whole.
 -- $weaver_latest_1, $changed_inputs, $weaver_unread_1, $refresh_reason :=

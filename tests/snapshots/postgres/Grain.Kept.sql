@@ -71,14 +71,18 @@ where "Schema name" = 'Grain' and "Object name" = 'Kept' and "Fence number" = $f
 -- A table that waits for its first load would give it false versions or verdicts.
 -- $fault :=
 select case
-    when not exists (select 1 from "_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Whole'
-        and ("Rows stored" is not null or "Bookmark datetime" > cast('1900-01-01T00:00:00' as timestamp)) and "Fence number" = (
-        select max("Fence number") from "_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Whole'))
-    then 'Grain.Whole has not been loaded since it was built, and Grain.Kept reads it. Load that table first.'
     when not exists (select 1 from "_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Merged'
-        and ("Rows stored" is not null or "Bookmark datetime" > cast('1900-01-01T00:00:00' as timestamp)) and "Fence number" = (
+        and ("Rows stored" is not null
+            or "Bookmark datetime" > cast('1900-01-01T00:00:00' as timestamp)
+            or "Outcome" = 'Rejected') and "Fence number" = (
         select max("Fence number") from "_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Merged'))
     then 'Grain.Merged has not been loaded since it was built, and Grain.Kept reads it. Load that table first.'
+    when not exists (select 1 from "_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Whole'
+        and ("Rows stored" is not null
+            or "Bookmark datetime" > cast('1900-01-01T00:00:00' as timestamp)
+            or "Outcome" = 'Rejected') and "Fence number" = (
+        select max("Fence number") from "_"."Receipt" where "Schema name" = 'Grain' and "Object name" = 'Whole'))
+    then 'Grain.Whole has not been loaded since it was built, and Grain.Kept reads it. Load that table first.'
 end;
 -- if $fault
     -- fail with error 51027: $fault

@@ -189,7 +189,10 @@ begin
             end
         from [_].[Input] where [Schema name] = N'Grain' and [Object name] = N'Auto'
         and [Fence number] >= @weaver_changed and [Fence number] = (
-            select max([Fence number]) from [_].[Input] where [Schema name] = N'Grain' and [Object name] = N'Auto');
+            select max([Fence number]) from [_].[Input] where [Schema name] = N'Grain' and [Object name] = N'Auto')
+        and not exists (select 1 from [_].[Receipt] as r where r.[Schema name] = N'Grain' and r.[Object name] = N'Auto'
+            and r.[Outcome] = 'Rejected' and r.[Fence number] > (
+            select max([Fence number]) from [_].[Input] where [Schema name] = N'Grain' and [Object name] = N'Auto'));
 
         -- A change in Grain.Merged is traced to Crop, through Grain.Whole.
         select @weaver_latest_1 = max([Fence number]),

@@ -200,14 +200,18 @@ begin
 
         -- A table that waits for its first load would give it false versions or verdicts.
         select @weaver_fault = case
-                when not exists (select 1 from [_].[Receipt] where [Schema name] = N'Grain' and [Object name] = N'Whole'
-                    and ([Rows stored] is not null or [Bookmark datetime] > cast('1900-01-01T00:00:00' as datetime2(6))) and [Fence number] = (
-                    select max([Fence number]) from [_].[Receipt] where [Schema name] = N'Grain' and [Object name] = N'Whole'))
-                then N'Grain.Whole has not been loaded since it was built, and Grain.Kept reads it. Load that table first.'
                 when not exists (select 1 from [_].[Receipt] where [Schema name] = N'Grain' and [Object name] = N'Merged'
-                    and ([Rows stored] is not null or [Bookmark datetime] > cast('1900-01-01T00:00:00' as datetime2(6))) and [Fence number] = (
+                    and ([Rows stored] is not null
+                        or [Bookmark datetime] > cast('1900-01-01T00:00:00' as datetime2(6))
+                        or [Outcome] = 'Rejected') and [Fence number] = (
                     select max([Fence number]) from [_].[Receipt] where [Schema name] = N'Grain' and [Object name] = N'Merged'))
                 then N'Grain.Merged has not been loaded since it was built, and Grain.Kept reads it. Load that table first.'
+                when not exists (select 1 from [_].[Receipt] where [Schema name] = N'Grain' and [Object name] = N'Whole'
+                    and ([Rows stored] is not null
+                        or [Bookmark datetime] > cast('1900-01-01T00:00:00' as datetime2(6))
+                        or [Outcome] = 'Rejected') and [Fence number] = (
+                    select max([Fence number]) from [_].[Receipt] where [Schema name] = N'Grain' and [Object name] = N'Whole'))
+                then N'Grain.Whole has not been loaded since it was built, and Grain.Kept reads it. Load that table first.'
             end;
         if @weaver_fault is not null
         begin

@@ -11,7 +11,8 @@ from weaver.basics.states import INSERTED, UPDATED, Kind, LoadKind
 from weaver.catalogue.definitions import Locations
 from weaver.engines.inventory import folded
 from weaver.errors import SqlError
-from weaver.project.model import Declared, Document, Generated, History, Table
+from weaver.project.datasets.declarations import Dataset
+from weaver.project.model import DatasetTable, Declared, Document, Generated, History, Table
 from weaver.project.project import Project
 from weaver.sql.effects import selected_from
 from weaver.sql.names import normal_form
@@ -33,6 +34,26 @@ class InputFinder:
         if table.header.static or not table.header.has_load_procedure:
             return ()
         path, tables = self._above(table)
+        found = {each.id: each for each in self._of_tables(table, path, tables)}
+        for history in (each for each in tables if isinstance(each, History)):
+            keeper = self._project.objects[history.parents[0]]
+            found.setdefault(
+                keeper.id, self._input(keeper, self._minded_through_history(table, path, keeper))
+            )
+        return tuple(found.values())
+
+    def _minded_through_history(
+        self, table: Table, path: Sequence[Declared], keeper: Declared
+    ) -> list[Upset]:
+        """A history outlives its table's reloads and Builds, but those renew keys and fill columns in it."""
+        minds = [Upset.REFILL] if table.header.incremental and self._has_identity(keeper) else []
+        if table.load == LoadKind.APPEND and _logs_updates(table, path):
+            minds += [Upset.REWRITE, *([Upset.REFILL] if self._has_hashes(keeper) and not minds else [])]
+        return minds
+
+    def _of_tables(
+        self, table: Table, path: Sequence[Declared], tables: Sequence[Declared]
+    ) -> tuple[Input, ...]:
         if table.load != LoadKind.APPEND:
             return tuple(self._input(each, self._minded_by_keyed(table, each)) for each in tables)
         own = folded(self._targets.of(table.id))
@@ -40,9 +61,8 @@ class InputFinder:
         if not (table.windows or any(name == own or name.schema == "_" for name in names)):
             # It appends all that it reads each time, so only new identities can mislead it.
             return tuple(self._input(each, [Upset.REFILL]) for each in tables if self._has_identity(each))
-        text = " ".join(each.body.text.lower() for each in path if isinstance(each, Document))
-        logs_updates = UPDATED.lower() in text and not table.header.prohibit_rebuild
-        minds = [Upset.REFILL, *([Upset.REWRITE] if logs_updates else [])]
+        text = _text_of(path)
+        minds = [Upset.REFILL, *([Upset.REWRITE] if _logs_updates(table, path) else [])]
         found = {each.id: self._input(each, [*self._restore(table, each), *minds]) for each in tables}
         for origin in (origin for each in tables for origin in self._stamp_origins(each, text)):
             found.setdefault(origin.id, self._input(origin, [*self._restore(table, origin), Upset.REFILL]))
@@ -50,11 +70,18 @@ class InputFinder:
 
     def needed(self, table: Table) -> tuple[Input, ...]:
         """No later load would take back a version, or a verdict, that came from a table with no rows yet."""
-        tables = self._above(table)[1] if table.header.history else []
-        for id in (each.on for each in table.consulted if each.on and each.on.item in self._targets):
-            read = self._project.objects[id]
-            tables += self._above(read)[1] if read.kind != Kind.TABLE else filter(_has_past, [read])
-        return tuple(dict.fromkeys(self._input(each, ()) for each in tables))
+        objects = self._project.objects
+
+        def behind(id: ObjectId) -> Sequence[ObjectId]:
+            return objects[id].parents if id in objects and objects[id].kind != Kind.TABLE else ()
+
+        # Only declared parents are sure to load first. A Dataset has its own test of its Raw tables.
+        parents = table.parents if table.header.history else [each.on for each in table.consulted if each.on]
+        own = table.raw_tables if isinstance(table, DatasetTable) else ()
+        read = [objects[id] for id in sorted(reach(parents, behind)) if id in objects and id not in own]
+        return tuple(
+            self._input(each, ()) for each in read if each.id.item in self._targets and _is_loaded(each)
+        )
 
     def _above(self, table: Declared) -> tuple[list[Declared], list[Declared]]:
         """The table with the views that it reads, and the loaded tables that it reads through them."""
@@ -101,13 +128,37 @@ class InputFinder:
         return []
 
     def _has_identity(self, read: Declared) -> bool:
+        """In a history, that is the number of each version too."""
+        if isinstance(read, History):
+            return self._has_identity(self._project.objects[read.parents[0]])
+        dataset = self._dataset(read)
+        return bool(dataset.keys.identity if dataset else isinstance(read, Table) and read.header.identity)
+
+    def _has_hashes(self, read: Declared) -> bool:
+        if dataset := self._dataset(read):
+            return bool(dataset.keys.surrogate_key or dataset.keys.references)
+        return isinstance(read, Table) and bool(read.hashed_keys)
+
+    def _dataset(self, read: Declared) -> Dataset | None:
         if isinstance(read, Generated) and read.layer == "dataset":
-            return bool(self._project.items[read.id.item].datasets[read.declaration].keys.identity)
-        return isinstance(read, Table) and bool(read.header.identity)
+            return self._project.items[read.id.item].datasets[read.declaration]
+        return None
+
+
+def _text_of(path: Sequence[Declared]) -> str:
+    return " ".join(each.body.text.lower() for each in path if isinstance(each, Document))
+
+
+def _logs_updates(table: Table, path: Sequence[Declared]) -> bool:
+    return UPDATED.lower() in _text_of(path) and not table.header.prohibit_rebuild
+
+
+def _is_loaded(read: Declared) -> bool:
+    if isinstance(read, Generated):
+        return read.kind == Kind.TABLE
+    return isinstance(read, History) or (isinstance(read, Table) and read.header.has_load_procedure)
 
 
 def _has_past(read: Declared) -> bool:
     """A Raw table holds only its latest extract, and its Datasets check that in their own way."""
-    if isinstance(read, Generated):
-        return read.kind == Kind.TABLE and read.layer != "raw"
-    return isinstance(read, History) or (isinstance(read, Table) and read.header.has_load_procedure)
+    return _is_loaded(read) and not (isinstance(read, Generated) and read.layer == "raw")

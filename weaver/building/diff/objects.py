@@ -63,7 +63,7 @@ def diff(
         )
         change = change.plus(Verb.INSTALL, why)
     if isinstance(declared, Table) and change.verbs:
-        change = replace(change, warning=window_warning(declared))
+        change = replace(change, warning=change.warning or window_warning(declared))
     if isinstance(declared, Validation) and change.verbs and not (is_same and was and was.inputs):
         change = replace(change, result=Result.PENDING)
     assert change.definition

@@ -38,12 +38,25 @@ def table_change(change: Change, table: Table, verdict: Verdict) -> Change:
             change = change.plus(
                 Verb.RECORD, "the catalogue does not have its last Build", reset=Reset.NOWHERE
             )
+        elif not change.reset and _has_lost_waiting_rows(change):
+            change = _without_waiting_rows(change, table)
         elif not change.reset and was and (why := _why_recheck(change, was.rechecks != verdict.now.rechecks)):
             change = change.plus(Verb.INSTALL, why, reset=Reset.NOWHERE)
         change = replace(
             change, result=Result.PENDING if change.reset not in (None, Reset.STAYS_REDEFINED) else None
         )
     return change
+
+
+def _has_lost_waiting_rows(change: Change) -> bool:
+    return bool(change.found.facts and change.found.facts.has_quarantine and not change.found.quarantine)
+
+
+def _without_waiting_rows(change: Change, table: Table) -> Change:
+    if STRATEGIES[table.load].can_reread and not table.header.prohibit_rebuild:
+        return change.plus(Verb.RESET, "its quarantine was dropped", reset=Reset.TO_START)
+    warning = f"The quarantine of {change.id} was dropped. Only a --reload reads any rows that waited in it."
+    return change.plus(Verb.INSTALL, "its quarantine was dropped", warning=warning)
 
 
 def _why_recheck(change: Change, has_other_keys: bool) -> str:

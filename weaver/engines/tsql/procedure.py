@@ -97,6 +97,12 @@ class _Renderer:
                     )
                     yield f"{margin}begin catch\n{margin}{_INDENT}set {parameter(fault)} = error_message();"
                     yield f"{margin}end catch;"
+                case step.Loop(repeated):
+                    yield from (
+                        f"{margin}while 1 = 1\n{margin}begin",
+                        *self.lines(repeated, margin + _INDENT),
+                    )
+                    yield f"{margin}end;"
                 case step.Stage(""):
                     yield indent(self._working_tables, margin)
                 case step.Stage():
@@ -144,6 +150,6 @@ class _Renderer:
                 return f"exec {routine}\n    " + ", ".join(
                     f"{parameter(p)} = {count} output" for p, count in outputs
                 )
-            case step.Jump("return"):
-                return "return"
+            case step.Jump(to):
+                return to
         raise AssertionError(f"{each} has no place in a generated procedure")
