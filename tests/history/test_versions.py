@@ -187,14 +187,17 @@ def test_an_auto_table_keeps_history_and_another_follows_it(estate):
 
 
 @on("duckdb")
-def test_an_append_only_reader_takes_each_version_once_through_a_reload(estate):
-    start(estate, "Identity: Id")
+@pytest.mark.parametrize("has_identity", [False, True])
+def test_an_append_only_reader_goes_on_through_a_reload_unless_that_renews_identities(estate, has_identity):
+    start(estate, "Identity: Id" if has_identity else "")
     new = f"select No, Version from {HISTORY} where [Row insert datetime] > {{{{DELTA_CUTOFF}}}}"
     estate.table("Log.Version", "Incremental: true", new)
     estate.build()
     move(estate, "Wick")
     move(estate, "Rye", reload=True, names=["Core.Grower"])
-    estate.loaded("Log.Version")
+    if has_identity:  # the rows that it has would hold the old ones
+        assert "was emptied and filled again" in str(node_of(estate.load(), "Log.Version").messages)
+    estate.loaded("Log.Version", names=["Log.Version"], reload=has_identity)
 
     assert sorted(estate.query("select No, Version from Log.Version")) == [(1, 1), (1, 2), (1, 3), (2, 1)]
 
