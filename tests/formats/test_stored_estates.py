@@ -3,7 +3,7 @@
 import pytest
 
 import weaver
-from tests.formats.stored import finish_the_stored_run, open_stored, rows
+from tests.formats.stored import BOOKMARKS, finish_the_stored_run, open_stored, rows
 from weaver.catalogue.migrations import latest_format
 from weaver.operations import runs
 from weaver.run.runs import Runs
@@ -32,6 +32,11 @@ def test_the_stored_message_finishes_its_run_with_the_stored_receipt_and_program
 
 def test_a_build_of_the_same_project_keeps_every_bookmark_and_loads_go_on_from_them(scope):
     finish_the_stored_run(scope)
+    bookmarks = rows(scope, BOOKMARKS)
+    assert weaver.build().succeeded
+    assert rows(scope, BOOKMARKS) == bookmarks
+    assert weaver.load().by_node["load:Warehouse/Mill/Grain.Sack"].rows.rows_read == 0
+    assert rows(scope, "select count(*) from Grain.History") == [(5,)]
 
 
 def test_every_stored_program_runs_and_every_stored_run_is_reported_with_no_build(scope):
