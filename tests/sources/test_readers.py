@@ -4,6 +4,7 @@ from datetime import datetime
 
 from tests.support.datasets import WINDOWED, dataset, source
 from tests.support.estate import on
+from weaver.engines.batches import line_of, spool
 from weaver.sources.base import SourceReader
 from weaver.sources.registry import READERS
 from weaver.sql.types import DATETIME, INT, Column, Relation, TableName
@@ -23,9 +24,9 @@ class Till(SourceReader):
     def key(self, table):
         return ["OrderNo"]
 
-    def read(self, extraction, window):
+    def read(self, extraction, window, folder):
         [cutoff] = window.values()
-        yield [row for row in self.rows if row[1] >= cutoff]
+        yield from spool((line_of(row) for row in self.rows if row[1] >= cutoff), folder)
 
 
 @on("duckdb", "postgres")

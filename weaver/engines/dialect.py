@@ -27,6 +27,7 @@ class Dialect(Vocabulary):
     widens_by_copying = False  # if so, a table that is widened is a new table
     indexes_block_changes = False  # whether any index stops any change to a table but a new column
     has_defaults = True
+    has_infinite_floats = True  # and NaN
     alters_views = False  # whether a view can stay, with its grants, while it or what it reads is changed
 
     def own_type(self, type: SqlType) -> SqlType:

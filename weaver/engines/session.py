@@ -1,8 +1,9 @@
 """One connection to a database, whatever the driver."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from weaver.engines.dialect import Dialect
@@ -10,7 +11,7 @@ from weaver.errors import DatabaseError
 from weaver.sql.types import Column
 
 Row = tuple[Any, ...]
-BATCH_ROWS = 20_000
+_MOST_VALUES_ROWS = 1000
 
 
 class Rows(NamedTuple):
@@ -38,12 +39,12 @@ class Session(ABC):
         """Run SQL, and give the columns of each result."""
 
     @abstractmethod
-    def stream(self, query: str) -> Generator[Sequence[Row], None, None]:
-        """A query's rows, a batch at a time."""
+    def export(self, query: str, folder: Path) -> Generator[Path, None, None]:
+        """A query's rows, in the files that `engines/batches.py` describes."""
 
     @abstractmethod
-    def fill(self, table: str, columns: Sequence[Column], batches: Iterable[Sequence[Row]]) -> None:
-        """Insert rows by the engine's bulk path."""
+    def take(self, table: str, columns: Sequence[Column], query: str) -> None:
+        """Insert the rows of a DuckDB query over files, by the engine's bulk path."""
 
     @abstractmethod
     def cancel(self) -> None:
@@ -65,6 +66,13 @@ class Session(ABC):
 
     def rows(self, sql: str) -> Sequence[Row]:
         return self.results(sql)[-1].rows
+
+    def fill(self, table: str, columns: Sequence[Column], rows: Sequence[Row]) -> None:
+        """Many rows to a statement, since on Fabric each statement makes a file."""
+        insert = f"insert into {table} ({self.dialect.listed(columns)}) values\n"
+        for start in range(0, len(rows), _MOST_VALUES_ROWS):
+            some = rows[start : start + _MOST_VALUES_ROWS]
+            self.run(insert + ",\n".join(f"({', '.join(map(self.dialect.literal, row))})" for row in some))
 
     def columns_of(self, query: str) -> Sequence[str]:
         return self.results(query)[-1].columns

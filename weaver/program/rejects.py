@@ -141,7 +141,8 @@ def _row_faults(target: Target, sql: Vocabulary) -> list[tuple[str, str]]:
     if STRATEGIES[target.table.load].rejects_rows:
         arms += [(f"{sql.column(c)} is null", f"null_column: {c.name}") for c in target.not_null]
     arms += [(f"{each.flag} = 1", each.reason) for each in judged(target, Otherwise.REJECT)]
-    return [(test, sql.literal(reason)) for test, reason in arms]
+    marked = [(f"{REASON.name} is not null", REASON.name)] if target.table.is_extract else []
+    return [*marked, *((test, sql.literal(reason)) for test, reason in arms)]
 
 
 def _unique_keys(target: Target) -> list[tuple[Column, ...]]:
@@ -210,10 +211,14 @@ def _reject(target: Target, sql: Vocabulary, rows: str) -> list[Step]:
     listed = f"{sql.listed(target.columns)}, {reason}"
     rejects = f"{target.table.id.schema}.{REJECTS.of(target.name).name}"
     refuse, refused = Set(v.REFUSAL, ErrorNumber.REJECTED), f"so nothing was loaded. See {rejects}."
-    if STRATEGIES[target.table.load].can_reread:
+    respond: list[Step]
+    if target.table.is_extract:  # its Datasets would take a missing row for a deleted one
+        remedy = "Correct them at the source, leave them out with a Static filter, or declare another Type."
+        respond = [_say(f"{refused} {remedy}", sql), refuse]
+    elif STRATEGIES[target.table.load].can_reread:
         remedy = "Correct them at the source, or load the other rows with --fault-tolerant."
         tolerated = f"and the others loaded. See {rejects}. The bookmark stays until they are corrected."
-        respond: list[Step] = [_say(f"{refused} {remedy}", sql), refuse]
+        respond = [_say(f"{refused} {remedy}", sql), refuse]
         respond = [when(v.FAULT_TOLERANT, then=[_say(tolerated, sql)], otherwise=respond)]
     else:
         remedy = "Correct them at the source: an append-only table would take the other rows twice."

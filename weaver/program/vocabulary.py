@@ -39,6 +39,10 @@ class Vocabulary(StandardSql):
     ) -> list[Step]:
         return [Run(f"create temporary table {self.work(name)} as\n{query}", count)]
 
+    def adopt(self, name: str, columns: Sequence[Column], filled: str) -> list[Step]:
+        """Stage the rows of a working table that the caller has filled, and that has the same columns."""
+        return [Run(f"alter table {self.work(filled)} rename to {self.work(name)}")]
+
     def prepare_work(self) -> list[Step]:
         """The last point before a load may need its working tables."""
         return []

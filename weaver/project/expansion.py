@@ -22,7 +22,7 @@ from weaver.project.stamps import margin, stamps_in
 from weaver.reading.problems import Problems
 from weaver.sql.native_types import read_type
 from weaver.sql.statements import CUTOFF
-from weaver.sql.types import Column, parse_type
+from weaver.sql.types import Column, Inferred, parse_type
 
 # (item, the name of a Connection or None, the parts of `From`) -> its columns as they are now
 SourceColumns = Callable[[str, str | None, tuple[str, ...]], tuple[Column, ...]]
@@ -216,7 +216,10 @@ class _Expansion:
     def _extract(self, source: Source, columns: list[Carried], cutoff: str | None, number: int) -> Extract:
         typed = tuple(Column(each.raw, parse_type(each.type or "")) for each in columns)
         body = body_of(self._extraction(source, columns, cutoff), self.project.dialect)
-        return Extract(source.keys.connection or "", body, f"weaver_extract_{number}", typed)
+        inferred = tuple(
+            Inferred(c.raw, Column(c.at_source, c.found)) for c in columns if c.found and not c.is_declared
+        )
+        return Extract(source.keys.connection or "", body, f"weaver_extract_{number}", typed, inferred)
 
     def _surviving_keys(self, source: Source, shape: Shape, extracts: list[Extract]) -> str:
         key = [each for name in shape.key for each in shape.columns if each.name == name]

@@ -9,7 +9,7 @@ from weaver.basics.inputs import Input
 from weaver.basics.states import Deletes, Kind, LoadKind, Otherwise
 from weaver.project.header.documents import DocumentHeader, TableHeader, ViewHeader
 from weaver.sql.statements import Body, walk
-from weaver.sql.types import Column, TableName
+from weaver.sql.types import Column, Inferred, TableName
 
 Layer = Literal["raw", "stage", "dataset"]
 _WRITES = ("insert", "delete", "merge", "truncate")
@@ -39,6 +39,7 @@ class Extract(NamedTuple):
     query: Body
     into: str  # without "#": "weaver_extract_1"
     columns: tuple[Column, ...]
+    inferred: tuple[Inferred, ...] = ()
 
 
 class HashedKey(NamedTuple):
@@ -133,6 +134,11 @@ class Table(Stored):
         return self.header.is_auto and self.header.has_load_procedure and not self.header.static
 
     @property
+    def is_extract(self) -> bool:
+        """Whether its rows are just those of an extract, which may have marked some as rejects."""
+        return False
+
+    @property
     def has_quarantine(self) -> bool:
         return self.has_waiting_rows or any(each.otherwise == Otherwise.QUARANTINE for each in self.checks)
 
@@ -155,6 +161,10 @@ class RawTable(Table):
     """A Source's latest extract."""
 
     datasets: tuple[ObjectId, ...]  # its cutoff is their oldest bookmark, or 1900 if there are none
+
+    @property
+    def is_extract(self) -> bool:
+        return bool(self.extracts)
 
 
 @dataclass(frozen=True, kw_only=True)

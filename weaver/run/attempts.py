@@ -146,7 +146,7 @@ def _fill_rejects(session: Session, node: Node, returned: Sequence[Rows]) -> Non
     by_marker = {each.columns[-1]: each.rows for each in returned}
     if rows := by_marker.get(REJECTS.marker.name):
         for found in read_relations(session, REJECTS.of(table)):
-            session.fill(session.dialect.table(found.name), found.columns, [rows])
+            session.fill(session.dialect.table(found.name), found.columns, rows)
 
 
 def failure(node: Node, error: Exception, started: datetime) -> Outcome:

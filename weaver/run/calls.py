@@ -1,17 +1,16 @@
 """One call of an installed program."""
 
 from collections.abc import Mapping
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 from typing import Any
 
 from weaver.engines.executor import Executor
 from weaver.engines.hosts import Host
 from weaver.engines.session import Rows, Session
-from weaver.errors import ConfigError
-from weaver.program.steps import Extraction, Program, Variable
+from weaver.program.steps import Program, Variable
+from weaver.run.extracts import extract
 from weaver.sources.base import SourceReader
 from weaver.sources.registry import open_source
-from weaver.sql.statements import CUTOFF
 
 
 class Call:
@@ -33,7 +32,8 @@ class Call:
             with session.limit_memory() if self._program.memory_limited else nullcontext():
                 executor.run(self._program.before_extracting)
                 for extraction in self._program.extractions:
-                    self._extract(session, extraction)
+                    self._source = open_source(extraction.connection, extraction.table)
+                    extract(self._source, extraction, session, self.variables)
                 self._host.call(self._program, executor)
         finally:
             self._executor = None  # so that a late cancel cannot reach the session's next user
@@ -49,16 +49,3 @@ class Call:
     def abandon(self) -> None:
         if self._source:
             self._source.sever()
-
-    def _extract(self, session: Session, extraction: Extraction) -> None:
-        self._source = source = open_source(extraction.connection, extraction.table)
-        if source.kind != extraction.engine:
-            raise ConfigError(
-                f"WEAVER_SOURCE_{extraction.connection.upper()} is now {source}, "
-                f"but this Source was built for {extraction.engine}. Run weaver build."
-            )
-        dialect = session.dialect
-        session.run(dialect.create_work(extraction.work, extraction.columns))
-        window = {name: value for name, value in self.variables.items() if name.name.startswith(CUTOFF)}
-        with closing(source.read(extraction, window)) as batches:
-            session.fill(dialect.work(extraction.work), extraction.columns, batches)

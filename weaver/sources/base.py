@@ -3,14 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Any
 
-from weaver.engines.session import Row
 from weaver.program.steps import Extraction, Variable
 from weaver.sql.statements import Body
 from weaver.sql.types import Relation
 
-Batches = Generator[Sequence[Row], None, None]
+Batches = Generator[Path, None, None]
 
 
 class SourceReader(ABC):
@@ -28,8 +28,8 @@ class SourceReader(ABC):
         """The columns of a table's primary key, if it has one."""
 
     @abstractmethod
-    def read(self, extraction: Extraction, window: Mapping[Variable, Any]) -> Batches:
-        """The rows in a window, a batch at a time. `window` holds the value of each cutoff."""
+    def read(self, extraction: Extraction, window: Mapping[Variable, Any], folder: Path) -> Batches:
+        """The rows in a window, as the files of `engines/batches.py`. `window` holds each cutoff's value."""
 
     def query(self, body: Body, language: str, cutoffs: Sequence[Variable]) -> str:
         """What Build stores for `read`, given the SELECT that it wrote for the Source."""

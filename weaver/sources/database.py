@@ -64,11 +64,11 @@ class DatabaseReader(SourceReader):
     def query(self, body: Body, language: str, cutoffs: Sequence[Variable]) -> str:
         return live_bodies(self._server, self._database, language).query(body, Given(cutoffs))
 
-    def read(self, extraction: Extraction, window: Mapping[Variable, Any]) -> Batches:
+    def read(self, extraction: Extraction, window: Mapping[Variable, Any], folder: Path) -> Batches:
         with self._server.session(self._database) as self._reading:
             query, _ = Executor(self._reading, dict(window)).bind(extraction.query)
             try:
-                yield from self._reading.stream(query)
+                yield from self._reading.export(query, folder)
             finally:
                 self._reading = None  # so that a late cancel cannot reach its next user
 

@@ -1,5 +1,7 @@
 """The T-SQL type for one that is spelled as in DuckDB or PostgreSQL."""
 
+import re
+
 from weaver.sql.types import MAX, SqlType, parse_type
 
 # Each T-SQL type, with the engines' names for the types that it stands for.
@@ -30,5 +32,17 @@ def read_type(text: str, dialect: str) -> SqlType:
         return SqlType("varchar", MAX)
     if text.lower() == "numeric":
         return SqlType("decimal", 38, 10)
+    if digits := re.fullmatch(r"numeric\((\d+),(-?\d+)\)", text.lower()):
+        return _within_38_digits(*map(int, digits.groups()))
+    if found.name == "bit" and found.size:  # a string of bits
+        return SqlType("varchar", found.size)
     native = _NATIVE_TYPES.get(text.lower()) or _NATIVE_TYPES.get(found.name)
     return parse_type(native) if native else found
+
+
+def _within_38_digits(precision: int, scale: int) -> SqlType:
+    """PostgreSQL allows a thousand, and a scale that is negative or above the precision."""
+    whole, scale = max(precision - scale, 0), max(scale, 0)
+    if whole + scale > 38:
+        scale = min(scale, max(38 - whole, 10))
+    return SqlType("decimal", min(whole + scale, 38), scale)

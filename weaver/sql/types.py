@@ -76,6 +76,13 @@ class Column(NamedTuple):
     nullable: bool = True
 
 
+class Inferred(NamedTuple):
+    """A column that took its type from a source's."""
+
+    name: str
+    at_source: Column  # as Build found it
+
+
 class TableName(NamedTuple):
     """A table or view in a physical Warehouse."""
 

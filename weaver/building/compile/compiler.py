@@ -334,6 +334,8 @@ class Compiler:
 
     def body_steps(self, target: Target) -> list[Step]:
         table, staging = target.table, rejects.staging_columns(target, self.dialect)
+        if table.is_extract:
+            return self.dialect.adopt("staging", staging, table.extracts[0].into.removeprefix("weaver_"))
         into = [Into("staging", staging, staging[len(target.hashed) : -1])]
         if table.deletes:
             key = [column for column in staging if column.name in table.primary_key]
@@ -386,7 +388,9 @@ class Compiler:
             query = recorded  # an unchanged Source can be built while its table is out of reach
         columns = tuple(each._replace(type=self.dialect.staged_type(each.type)) for each in extract.columns)
         work = extract.into.removeprefix("weaver_")
-        return Extraction(extract.connection, parts, source.kind, query, work, columns)
+        return Extraction(
+            extract.connection, parts, source.kind, query, work, columns, extract.inferred, table.is_extract
+        )
 
     # Views and shortcuts
 

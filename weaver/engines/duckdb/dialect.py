@@ -46,7 +46,8 @@ class DuckDBDialect(Dialect):
     }
     columns_query = """
         select c.schema_name, c.table_name, v.view_oid is not null, c.column_name,
-            case c.data_type when 'FLOAT' then 'real' else c.data_type end, c.is_nullable, c.comment
+            case c.data_type when 'FLOAT' then 'real' when 'BIT' then 'text' else c.data_type end,
+            c.is_nullable, c.comment
         from duckdb_columns() as c
         left join duckdb_views() as v on v.view_oid = c.table_oid and v.database_name = c.database_name
         where c.database_name = current_database() and not c.internal {only}

@@ -1,9 +1,8 @@
 """A folder of DuckDB files, all attached to one engine inside this process."""
 
-import json
 import re
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,22 +10,16 @@ from typing import Any
 import duckdb
 
 from weaver.basics.redaction import redact
+from weaver.engines.batches import BATCH_BYTES, DUCKDB_SETTINGS
 from weaver.engines.registry import ENGINES
 from weaver.engines.server import Server
-from weaver.engines.session import BATCH_ROWS, Row, Rows, Session
+from weaver.engines.session import Row, Rows, Session
 from weaver.errors import ConfigError, DatabaseError, did_you_mean
 from weaver.sql.types import Column
 
 _RESERVED = ("main", "memory", "system", "temp")
 LONGEST_WAIT_SECONDS = 600
 MEMORY_LIMIT = "200MB"
-# T-SQL has nothing like these types, so a Source reads them as DuckDB's own text.
-_READ_AS_TEXT = re.compile(r"\]$|^(STRUCT|MAP|UNION|VARIANT|INTERVAL|TIME WITH)")
-_SETTINGS: dict[str, Any] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "python_enable_replacements": False,
-}
 
 
 class DuckDBFolder(Server):
@@ -121,7 +114,7 @@ class DuckDBFolder(Server):
         started, told = time.monotonic(), False
         while self._engine is None:
             try:
-                self._engine = duckdb.connect(self._folder / "weaver_lock", config=_SETTINGS)
+                self._engine = duckdb.connect(self._folder / "weaver_lock", config=DUCKDB_SETTINGS)
             except duckdb.Error as error:
                 if not _is_held(error) or time.monotonic() - started > LONGEST_WAIT_SECONDS:
                     raise _cannot_open(self._folder / "weaver_lock", error) from None
@@ -219,28 +212,19 @@ class _Session(Session):
         types = [(name, "real" if type == "FLOAT" else type) for name, type in described]
         return [[Column(name, self.dialect.read_type(type)) for name, type in types]]
 
-    def stream(self, query: str) -> Generator[Sequence[Row], None, None]:
+    def export(self, query: str, folder: Path) -> Generator[Path, None, None]:
         self._execute(f"select * from (\n{query}\n) limit 0")
+        forms = {"BOOLEAN": "cast(#{} as integer)", "BLOB": r"'\x' || hex(#{})"}
         types = enumerate((str(column[1]) for column in self._cursor.description), 1)
-        values = (f"cast(#{n} as varchar)" if _READ_AS_TEXT.search(type) else f"#{n}" for n, type in types)
-        try:
-            self._cursor.execute(f"select {', '.join(values)} from (\n{query}\n)")
-            while batch := self._cursor.fetchmany(BATCH_ROWS):
-                yield batch
-        except duckdb.Error as error:
-            raise self._translated(error) from None
-
-    def fill(self, table: str, columns: Sequence[Column], batches: Iterable[Sequence[Row]]) -> None:
-        # One JSON value for each batch: binding the rows one by one is a hundred times slower.
-        values = ", ".join(
-            f"from_hex(r[{n}])" if c.type.is_binary else f"cast(r[{n}] as {self.dialect.type_name(c.type)})"
-            for n, c in enumerate(columns, 1)
+        values = ", ".join(f"{forms.get(type, '#{}').format(n)} as c{n}" for n, type in types)
+        files, options = folder / "batches", f"format csv, header false, file_size_bytes {BATCH_BYTES}"
+        self._execute(
+            f"copy (select 1, {values} from (\n{query}\n)) to {self.dialect.literal(str(files))} ({options})"
         )
-        rows = """(select unnest(from_json($1, '[["varchar"]]')) as r)"""
-        for batch in batches:
-            text = json.dumps(batch, default=lambda v: v.hex() if isinstance(v, bytes) else str(v))
-            insert = f"insert into {table} ({self.dialect.listed(columns)})"
-            self._execute(f"{insert} select {values} from {rows}", text)
+        yield from (each for each in sorted(files.glob("*")) if each.stat().st_size)
+
+    def take(self, table: str, columns: Sequence[Column], query: str) -> None:
+        self._execute(f"insert into {table} ({self.dialect.listed(columns)})\n{query}")
 
     def limit_memory(self) -> AbstractContextManager[None]:
         return self._folder.limit_memory(self)

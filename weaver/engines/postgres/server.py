@@ -3,19 +3,21 @@
 import logging
 import re
 import socket
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import psycopg
-from psycopg.types.string import TextLoader
 
 from weaver.basics.redaction import redact
 from weaver.engines.address import Address
+from weaver.engines.batches import parser, spool
 from weaver.engines.dialect import Dialect
 from weaver.engines.registry import ENGINES
 from weaver.engines.server import Server
-from weaver.engines.session import BATCH_ROWS, Row, Rows, Session
+from weaver.engines.session import Row, Rows, Session
 from weaver.errors import DatabaseError
 from weaver.sql.types import Column
 
@@ -24,14 +26,16 @@ logging.getLogger("psycopg").setLevel(logging.WARNING)  # at debug level it quot
 # By SQLSTATE, or by its class.
 CONFLICTS = ("40001", "40P01", "55P03")
 TRANSIENT = ("08", "53", "57P01", "57P02", "57P03", "25P03")
-# A Source's other types, such as jsonb, interval and arrays, are read as the server's own text.
-_READ_AS_VALUES = {"bool", "int2", "int4", "int8", "numeric", "float4", "float8", "bytea", "uuid"}
-_READ_AS_VALUES |= {"date", "time", "timestamp", "timestamptz"}
+# How a Source reads the types whose own text would not do. That of money has the server's currency in it.
+_EXPORTED = {"bool": "cast({} as integer)", "money": "cast({} as numeric)"}
 _DEFAULTS = {"connect_timeout": 15, "application_name": "weaver", "client_encoding": "utf8"}
 _SETTINGS = {
     "TimeZone": "UTC",
     "DateStyle": "ISO, MDY",
     "standard_conforming_strings": "on",
+    "bytea_output": "hex",
+    "extra_float_digits": "3",
+    "IntervalStyle": "postgres",
     "jit": "off",
     # A worker that stalls in mid-transaction must not hold the fence for ever.
     "lock_timeout": "60s",
@@ -110,25 +114,36 @@ class _Session(Session):
             columns = cursor.execute(sql.encode()).description or ()
             return [[Column(column.name, self.dialect.read_type(column.type_display)) for column in columns]]
 
-    def stream(self, query: str) -> Generator[Sequence[Row], None, None]:
-        with self.transaction():
-            self.run("set local idle_in_transaction_session_timeout = 0")
-            self.run(f"declare extract cursor for {query}")
-            with self._cursor() as cursor:
-                for each in psycopg.postgres.types:
-                    for oid in (
-                        (each.array_oid,) if each.name in _READ_AS_VALUES else (each.array_oid, each.oid)
-                    ):
-                        cursor.adapters.register_loader(oid, TextLoader)
-                while batch := cursor.execute(f"fetch {BATCH_ROWS} from extract".encode()).fetchall():
-                    yield batch
+    def export(self, query: str, folder: Path) -> Generator[Path, None, None]:
+        with self._cursor() as cursor:
+            columns = cursor.execute(f"select * from (\n{query}\n) as q limit 0".encode()).description or ()
+            names = [f"c{number}" for number in range(len(columns))]
+            forms = (_EXPORTED.get(column.type_display, "{}") for column in columns)
+            values = ", ".join(map(str.format, forms, names))
+            rows = f"select 1, {values} from (\n{query}\n) as q ({', '.join(names)})"
+            with cursor.copy(f"copy ({rows}) to stdout (format csv)".encode()) as copy:
+                yield from spool(self._copied(copy), folder)
 
-    def fill(self, table: str, columns: Sequence[Column], batches: Iterable[Sequence[Row]]) -> None:
-        statement = f"copy {table} ({self.dialect.listed(columns)}) from stdin".encode()
-        with self._cursor() as cursor, cursor.copy(statement) as copy:
-            for batch in batches:
-                for row in batch:
-                    copy.write_row(row)
+    def _copied(self, copy: psycopg.Copy) -> Iterator[memoryview]:
+        """Straight from libpq, since psycopg's own loop takes longer over a row than the server does."""
+        connection = self._connection.pgconn
+        while True:
+            size, line = connection.get_copy_data(0)
+            if size < 0:
+                break
+            yield line
+        while result := connection.get_result():
+            if result.status != psycopg.pq.ExecStatus.COMMAND_OK:
+                raise psycopg.errors.error_from_result(result)
+
+    def take(self, table: str, columns: Sequence[Column], query: str) -> None:
+        values = (rf"'\x' || hex(#{n})" if c.type.is_binary else f"#{n}" for n, c in enumerate(columns, 1))
+        statement = f"copy {table} ({self.dialect.listed(columns)}) from stdin (format csv)".encode()
+        with TemporaryDirectory() as folder, parser() as duckdb:
+            file = Path(folder, "batch.csv")
+            duckdb.sql(f"select {', '.join(values)} from ({query})").write_csv(str(file), header=False)
+            with self._cursor() as cursor, cursor.copy(statement) as copy:
+                copy.write(file.read_bytes())
 
     def forget(self) -> bool:
         with suppress(DatabaseError):

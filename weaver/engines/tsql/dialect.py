@@ -20,6 +20,7 @@ from weaver.sql.types import MAX, START_OF_TIME, TICK, Column, SqlType, TableNam
 
 class TSqlDialect(Dialect):
     scopes_temporary_tables = True
+    has_infinite_floats = False
     signs_rows = widens_by_copying = True
     now = "cast(sysutcdatetime() as datetime2(6))"
     count_rows = "count_big(*)"
@@ -220,6 +221,9 @@ class TSqlDialect(Dialect):
     ) -> list[Step]:
         fill = Run(f"insert into {self.work(name)} ({self.listed(columns)})\n{query}", count)
         return [Stage(self.create_work(name, columns)), fill]
+
+    def adopt(self, name: str, columns: Sequence[Column], filled: str) -> list[Step]:
+        return self.stage(name, columns, f"select {self.listed(columns)}\nfrom {self.work(filled)}")
 
     def prepare_work(self) -> list[Step]:
         return [Stage()]

@@ -3,20 +3,22 @@
 import re
 import struct
 import threading
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
+from pathlib import Path
 from typing import Any
 from uuid import UUID
 
 import pyodbc
 
 from weaver.basics.redaction import redact
+from weaver.engines.batches import line_of, parser, spool
 from weaver.engines.dialect import Dialect
-from weaver.engines.session import BATCH_ROWS, Row, Rows, Session
+from weaver.engines.session import Row, Rows, Session
 from weaver.errors import DatabaseError
-from weaver.sql.types import MAX, Column, SqlType
+from weaver.sql.types import DATETIME, MAX, Column, SqlType
 
 pyodbc.pooling = False  # the driver's pool keeps temporary tables, and may not tell tokens apart
 pyodbc.native_uuid = True
@@ -26,7 +28,7 @@ TRANSIENT = {233, 997, 4221, 6005, 10053, 10054, 10060, 10928, 10929, 24804}
 TRANSIENT |= {40143, 40197, 40501, 40540, 40613, 49918, 49919, 49920}  # Azure SQL's own
 TRANSIENT_STATES = {"08001", "08007", "08S01", "HYT00", "HYT01"}
 _DATETIMEOFFSET = -155
-_MOST_VALUES_ROWS = 1000
+_JSON_BYTES, _BINARY_ROWS, _LONGEST_SHORT_TEXT = 4_000_000, 1000, 2000
 # The prefix that drivers add to a message: its state, and the name of each layer that passed it on.
 _ROUTE = re.compile(r"^(\[\w{5}\] )?(\[(Microsoft|FreeTDS|unixODBC|Driver Manager|[^]]*SQL Server)\])*")
 CAPACITY = {
@@ -58,12 +60,15 @@ class OdbcSession(Session):
         connection.add_output_converter(_DATETIMEOFFSET, _datetimeoffset)
 
     @contextmanager
-    def _cursor(self, sql: str, pepper: str | None = None) -> Iterator[pyodbc.Cursor]:
+    def _cursor(self, sql: str, bound: str | None = None) -> Iterator[pyodbc.Cursor]:
         try:
             self._running = cursor = self._connection.cursor()
             cursor.noscan = True  # braces in an author's text are not ODBC escapes
+            if bound is not None and len(bound) > _LONGEST_SHORT_TEXT:
+                # Otherwise it is sent as ntext, which a UTF-8 collation refuses.
+                cursor.setinputsizes([(pyodbc.SQL_WVARCHAR, 0, 0)])
             try:
-                yield cursor.execute(sql, *([] if pepper is None else [pepper]))
+                yield cursor.execute(sql, *([] if bound is None else [bound]))
             finally:
                 with self._cancelling:
                     self._running = None
@@ -71,10 +76,10 @@ class OdbcSession(Session):
         except pyodbc.Error as error:
             raise translated(error) from None
 
-    def _drain(self, sql: str, pepper: str | None = None) -> list[tuple[Any, list[Row]]]:
+    def _drain(self, sql: str, bound: str | None = None) -> list[tuple[Any, list[Row]]]:
         """An error late in a batch only shows once every earlier result has been read."""
         results = []
-        with self._cursor(sql, pepper) as cursor:
+        with self._cursor(sql, bound) as cursor:
             while True:
                 if cursor.description:
                     results.append((cursor.description, list(map(tuple, cursor.fetchall()))))
@@ -94,20 +99,33 @@ class OdbcSession(Session):
             for columns, _ in self._drain(sql)
         ]
 
-    def stream(self, query: str) -> Generator[Sequence[Row], None, None]:
+    def export(self, query: str, folder: Path) -> Generator[Path, None, None]:
         with self._cursor(query) as cursor:
-            while batch := cursor.fetchmany(BATCH_ROWS):
-                yield list(map(tuple, batch))
+            yield from spool(map(line_of, cursor), folder)
             while cursor.nextset():
                 pass
 
-    def fill(self, table: str, columns: Sequence[Column], batches: Iterable[Sequence[Row]]) -> None:
-        # Many rows to a statement: `executemany` sends one each, and on Fabric each makes a file.
-        insert = f"insert into {table} ({self.dialect.listed(columns)}) values\n"
-        for batch in batches:
-            rows = [f"({', '.join(map(self.dialect.literal, row))})" for row in batch]
-            for start in range(0, len(rows), _MOST_VALUES_ROWS):
-                self.run(insert + ",\n".join(rows[start : start + _MOST_VALUES_ROWS]))
+    def take(self, table: str, columns: Sequence[Column], query: str) -> None:
+        """As JSON in one parameter, which stays in this connection and makes one file on Fabric."""
+        with parser() as duckdb:
+            if any(each.type.is_binary for each in columns):  # servers decode these in different ways
+                rows = duckdb.execute(query)
+                while some := rows.fetchmany(_BINARY_ROWS):
+                    self.fill(table, columns, some)
+                return
+            types = [_parsed_as(each.type) for each in columns]
+            values = (
+                f"cast(#{n} as timestamp)" if t == DATETIME else f"#{n}" for n, t in enumerate(types, 1)
+            )
+            row = f"to_json([{', '.join(f'cast({each} as varchar)' for each in values)}])"
+            sizes = f"select j, sum(strlen(j)) over (rows unbounded preceding) as size from (select {row} as j from ({query}))"
+            arrays = duckdb.execute(
+                f"select '[' || string_agg(j) || ']' from ({sizes}) group by size // {_JSON_BYTES}"
+            )
+            shape = ", ".join(f"c{n} {type} '$[{n}]'" for n, type in enumerate(types))
+            insert = f"insert into {table} ({self.dialect.listed(columns)})\nselect * from openjson(?) with ({shape})"
+            while array := arrays.fetchone():
+                self._drain(insert, array[0])
 
     def cancel(self) -> None:
         if self._cancelling.acquire(blocking=False):
@@ -121,6 +139,13 @@ class OdbcSession(Session):
     def close(self) -> None:
         with suppress(pyodbc.Error):
             self._connection.close()
+
+
+def _parsed_as(type: SqlType) -> SqlType:
+    """OPENJSON would cut a long text silently, and the older time types take only three fractional digits."""
+    if type.is_text or type.name in ("text", "ntext", "xml"):
+        return SqlType("nvarchar", MAX)
+    return DATETIME if "datetime" in type.name else type
 
 
 def _described(kind: type, size: int, scale: int) -> SqlType:

@@ -14,6 +14,7 @@ from weaver.project.header.fields import MANAGED
 from weaver.reading.yaml_text import fold
 from weaver.sql.types import MAX_COLUMNS, Column, SqlType, common_type, parse_type, storable
 
+UNREADABLE = ("sql_variant", "hierarchyid", "geography", "geometry")
 SOURCE_ID_TYPE = "varchar(128)"
 
 
@@ -25,6 +26,7 @@ class Carried(NamedTuple):
     name: str  # in Stage and the Dataset
     type: str | None  # None if it is not declared and the source's columns have not been read
     found: SqlType | None  # its real type at the source
+    is_declared: bool  # its type
 
 
 class Staged(NamedTuple):
@@ -70,7 +72,7 @@ def carried(source: Source, found: Sequence[Column] = ()) -> list[Carried]:
         raw = (entry.name or f"Source {fold(name)}") if fold(name) in MANAGED else name
         kind = entry.type or (str(storable(column.type)) if column else None)
         at_source, real_type = (column.name, column.type) if column else (name, None)
-        result.append(Carried(at_source, raw, entry.name or raw, kind, real_type))
+        result.append(Carried(at_source, raw, entry.name or raw, kind, real_type, bool(entry.type)))
     return result
 
 
@@ -128,6 +130,11 @@ def source_faults(
             if near := [renamed.at_source] if renamed else get_close_matches(name, own, n=1, cutoff=0.85):
                 remedy = f'Did you mean "{near[0]}"? If the source has both, list both.'
                 yield "Increment filter", f'names "{name}", which is not in Columns. {remedy}'
+    for each in (
+        each for each in columns if keys.connection and each.found and each.found.name in UNREADABLE
+    ):
+        remedy = "List the other columns, or read a view that casts it to text."
+        yield "From", f'has the {each.found} column "{each.at_source}", which no driver can read. {remedy}'
     where = "Columns" if keys.columns else table
     for key, wanted in (("Natural key", keys.natural_key), ("Former names", tuple(keys.former_names))):
         for name in wanted:
