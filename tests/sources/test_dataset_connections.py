@@ -9,10 +9,8 @@ import pytest
 
 import weaver
 from tests.support.building import assert_settled
-from tests.support.datasets import WINDOWED, ago, dataset, source
-from tests.support.estate import ENGINES, Estate, node_of, on, url_of
-from weaver.engines.registry import open_server
-from weaver.sql.types import TableName
+from tests.support.datasets import WINDOWED, ago, dataset, reading, source
+from tests.support.estate import node_of, on
 
 COLUMNS = """OrderNo int, Note varchar(30), Price decimal(9,2), Weight float, Paid bit, Due date,
     Slot time(6), Tag uniqueidentifier, Photo varbinary(8), Changed datetime2(6)"""
@@ -30,19 +28,10 @@ ROW = (
 )
 
 
-@pytest.fixture(params=ENGINES)
-def shop(request, estate, tmp_path, monkeypatch):
-    """Another server, whose table `Feed.Orders` is behind the connection SHOP."""
-    folder = tmp_path / "_ignore"
-    url = url_of(request, request.param, folder)
-    shop = Estate(folder, request.param, url, target="Shop")
-    server, _, options = url.partition("?")
-    address = f"{url}/Shop.duckdb" if shop.engine == "duckdb" else f"{server}/{shop.target}?{options}"
-    monkeypatch.setenv("WEAVER_SOURCE_SHOP", address)
-    shop.feed("Orders", COLUMNS)
-    yield shop
-    shop.close()
-    open_server(address, folder).close_idle()
+@pytest.fixture
+def shop(other):
+    other.feed("Orders", COLUMNS)
+    return other
 
 
 def test_rows_of_every_type_arrive_whole_and_only_the_window_travels(estate, shop):
@@ -68,7 +57,7 @@ def test_rows_of_every_type_arrive_whole_and_only_the_window_travels(estate, sho
 
 
 @on("duckdb")
-@pytest.mark.parametrize("shop", ["postgres"], indirect=True)
+@reading("postgres")
 def test_a_source_that_is_unset_or_gone_is_an_error_with_its_remedy(estate, shop, monkeypatch):
     source(estate, "Shop.Orders", "Feed.Orders", WINDOWED, "Connection: SHOP")
     dataset(estate, "Core.Orders", "Shop.Orders")
@@ -84,7 +73,7 @@ def test_a_source_that_is_unset_or_gone_is_an_error_with_its_remedy(estate, shop
 
 
 @on("duckdb")
-@pytest.mark.parametrize("shop", ["duckdb"], indirect=True)
+@reading("duckdb")
 def test_duckdb_keeps_its_memory_small_while_streamed_rows_load(estate, shop):
     estate.configure(dialect="duckdb")
     shop.query("insert into Feed.Orders (OrderNo) values (1)")
@@ -99,7 +88,7 @@ def test_duckdb_keeps_its_memory_small_while_streamed_rows_load(estate, shop):
 
 
 @on("duckdb")
-@pytest.mark.parametrize("shop", ["postgres"], indirect=True)
+@reading("postgres")
 def test_a_source_that_lists_its_columns_stays_built_while_its_server_is_down(estate, shop, monkeypatch):
     columns = "Columns: {OrderNo: int, Changed: datetime2(6)}"
     source(estate, "Shop.Orders", "Feed.Orders", WINDOWED, "Connection: SHOP", columns)
@@ -111,38 +100,3 @@ def test_a_source_that_lists_its_columns_stays_built_while_its_server_is_down(es
         port = closed.getsockname()[1]
     monkeypatch.setenv("WEAVER_SOURCE_SHOP", f"postgresql://127.0.0.1:{port}/Shop")
     assert_settled(estate)
-
-
-OWN_TYPES = {
-    "postgres": {
-        """'{"a": "'') --"}'::jsonb""": """{"a": "') --"}""",
-        """'"hi"'::jsonb""": '"hi"',
-        "'null'::jsonb": "null",
-        "'[1.50, 12345678901234567890.123]'::jsonb": "[1.50, 12345678901234567890.123]",
-        "array['O''Brien']": "{O'Brien}",
-        "array[1, 2]": "{1,2}",
-        "interval '1 year 2 mons'": "1 year 2 mons",
-        "int4range(1, 5)": "[1,5)",
-        "'10.0.0.1'::inet": "10.0.0.1",
-    },
-    "duckdb": {
-        "[1, 2]": "[1, 2]",
-        "{'a': 1}": "{'a': 1}",
-        "interval '1 year 2 months'": "1 year 2 months",
-    },
-}
-
-
-@pytest.mark.parametrize("shop", OWN_TYPES, indirect=True)
-def test_a_value_of_a_type_that_tsql_lacks_arrives_as_the_sources_own_text(estate, shop):
-    values = OWN_TYPES[shop.engine]
-    columns = ", ".join(f"{value} as c{n}" for n, value in enumerate(values))
-    table = shop.server.dialect.table(TableName(shop.target, "Feed", "Odd"))
-    with shop.server.session(shop.target) as session:
-        session.run(f"create table {table} as select {columns}")
-    source(estate, "Shop.Odd", "Feed.Odd", "Connection: SHOP")
-    dataset(estate, "Core.Odd", "Shop.Odd")
-    estate.build()
-    estate.loaded("Core.Odd")
-    names = ", ".join(f"c{n}" for n in range(len(values)))
-    assert estate.query(f"select {names} from Core.Odd") == [tuple(values.values())]

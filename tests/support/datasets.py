@@ -2,6 +2,8 @@
 
 import textwrap
 
+import pytest
+
 ORDERS = "OrderNo int, Baker varchar(20), Tenant varchar(2), Changed datetime2(6)"
 WINDOWED = """
     Natural key: OrderNo
@@ -17,6 +19,11 @@ def source(estate, name, table, *keys):
 def dataset(estate, name, sources, *keys):
     header = f"Dataset ID: {name}\nDescription: An example.\nSources: [{sources}]\n"
     estate.write(f"Warehouse/Mill/datasets/{name}.yml", header + _lines(keys))
+
+
+def reading(*engines):
+    """Narrows the fixture `other`."""
+    return pytest.mark.parametrize("other", engines, indirect=True)
 
 
 def _lines(keys):

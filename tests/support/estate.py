@@ -126,6 +126,12 @@ class Estate:
             result = run_script(self.server, warehouse or self.target, sql)
         return [tuple(row) for row in result.rows] if result else None
 
+    def native(self, sql):
+        """Run SQL in the engine's own language. Gives the rows of its last result."""
+        with self.server.session(self.target) as session:
+            results = session.results(sql)
+        return [tuple(row) for row in results[-1].rows] if results else None
+
     def bookmark(self, name, warehouse=None):
         schema, table = name.split(".")
         where = f"[Schema name] = '{schema}' and [Object name] = '{table}'"

@@ -104,6 +104,8 @@ class Definition(NamedTuple):
     language: str = "tsql"  # of its body
     rechecks: str = ""  # a digest of the header keys that give its next load work to do
     added: Mapping[str, int] = {}  # for a history: `HistoryTable.added`
+    at_source: tuple[tuple[Column, ...], ...] = ()  # what each of its extractions found
+    is_format_6: bool = False  # or later. Until then, inferred text had no room for some characters
 
     @property
     def columns(self) -> tuple[Column, ...]:

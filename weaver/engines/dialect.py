@@ -28,10 +28,15 @@ class Dialect(Vocabulary):
     indexes_block_changes = False  # whether any index stops any change to a table but a new column
     has_defaults = True
     has_infinite_floats = True  # and NaN
+    has_code_pages = False  # whether a `varchar` may be unable to hold some characters
     alters_views = False  # whether a view can stay, with its grants, while it or what it reads is changed
 
     def own_type(self, type: SqlType) -> SqlType:
         """The type for a column of one of the product's own tables."""
+        return type
+
+    def input_type(self, type: SqlType) -> SqlType:
+        """The type that holds the values of a column which someone else declared with this one."""
         return type
 
     def refuses(self, column: str, type: SqlType) -> str | None:

@@ -16,17 +16,23 @@ def read_relations(session: Session, only: TableName | None = None) -> list[Rela
     dialect = session.dialect
     only_table, literal = dialect.only_table, dialect.literal
     narrowed = only_table.format(schema=literal(only.schema), name=literal(only.name)) if only else ""
-    found: dict[tuple[TableName, bool], list[Column]] = defaultdict(list)
+    found: dict[tuple[TableName, bool], list[tuple[Column, Column]]] = defaultdict(list)
     query = dialect.columns_query.replace("{only}", narrowed)
     for schema, name, is_view, column, spelled, nullable, note in session.rows(query):
         type = dialect.read_type(spelled)
+        read_as = dialect.input_type(type)
         if note and note.startswith(TYPE_NOTE):
             noted = parse_type(note.removeprefix(TYPE_NOTE))
             # The note is out of date if someone has altered the column by hand.
-            type = noted if dialect.read_type(dialect.type_name(noted)).name == type.name else type
-        table = TableName(session.database, schema, name)
-        found[table, bool(is_view)].append(Column(column, type, bool(nullable)))
-    return [Relation(name, tuple(columns), is_view) for (name, is_view), columns in found.items()]
+            if dialect.read_type(dialect.type_name(noted)).name == type.name:
+                type = read_as = noted
+        pair = Column(column, type, bool(nullable)), Column(column, read_as, bool(nullable))
+        found[TableName(session.database, schema, name), bool(is_view)].append(pair)
+    relations = []
+    for (table, is_view), pairs in found.items():
+        stored, read = zip(*pairs, strict=True)
+        relations.append(Relation(table, stored, is_view, read if read != stored else ()))
+    return relations
 
 
 def read_relation(session: Session, name: TableName) -> Relation | None:

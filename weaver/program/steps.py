@@ -14,7 +14,7 @@ from pydantic_core import CoreSchema, core_schema
 
 from weaver.basics.identity import ObjectId
 from weaver.basics.states import Task
-from weaver.sql.types import Column, Inferred, SqlType
+from weaver.sql.types import Column, SqlType
 
 # No project file may hold this character, so it cannot be confused with an author's text.
 _MARK = "\0"
@@ -220,7 +220,7 @@ class Extraction(NamedTuple):
     query: str
     work: str
     columns: tuple[Column, ...]
-    inferred: tuple[Inferred, ...] = ()
+    at_source: tuple[Column, ...] = ()  # each of them as Build found it there, if it could look
     takes_rejects: bool = False  # its working table has a column for their reasons. Otherwise one is an error
 
 

@@ -22,15 +22,17 @@ from weaver.project.stamps import margin, stamps_in
 from weaver.reading.problems import Problems
 from weaver.sql.native_types import read_type
 from weaver.sql.statements import CUTOFF
-from weaver.sql.types import Column, Inferred, parse_type
+from weaver.sql.types import Column, parse_type
 
 # (item, the name of a Connection or None, the parts of `From`) -> its columns as they are now
 SourceColumns = Callable[[str, str | None, tuple[str, ...]], tuple[Column, ...]]
 
 
-def expand(project: Project, generated: Generated, columns_of: SourceColumns) -> Table | View:
+def expand(
+    project: Project, generated: Generated, columns_of: SourceColumns, *, has_code_pages: bool = False
+) -> Table | View:
     """`columns_of` is called only for a Source that leaves a type undeclared. Raises MetadataError."""
-    expansion = _Expansion(project, generated, columns_of)
+    expansion = _Expansion(project, generated, columns_of, has_code_pages)
     item = project.items[generated.id.item]
     if generated.layer == "raw":
         return expansion.raw(item.sources[generated.declaration])
@@ -50,8 +52,11 @@ def _origins(shape: Shape) -> dict[str, str]:
 
 
 class _Expansion:
-    def __init__(self, project: Project, generated: Generated, columns_of: SourceColumns) -> None:
+    def __init__(
+        self, project: Project, generated: Generated, columns_of: SourceColumns, has_code_pages: bool
+    ) -> None:
         self.project, self.generated, self.columns_of = project, generated, columns_of
+        self.has_code_pages = has_code_pages
         self.sql = Selects(project.dialect)
         self._found: dict[str, tuple[Column, ...]] = {}  # by the path of the Source's file
 
@@ -195,7 +200,7 @@ class _Expansion:
 
     def _carried(self, source: Source) -> list[Carried]:
         found = self._real_columns(source)
-        columns = shapes.carried(source, found)
+        columns = shapes.carried(source, found, has_code_pages=self.has_code_pages)
         _refuse(source, shapes.source_faults(source, columns, [each.name for each in found]))
         return columns
 
@@ -210,16 +215,15 @@ class _Expansion:
         return shape
 
     def _extraction(self, source: Source, columns: list[Carried], cutoff: str | None) -> str:
-        outputs = {each.raw: self.sql.at_source(each) for each in columns}
+        is_extracted = bool(source.keys.connection)
+        outputs = {each.raw: self.sql.at_source(each, is_extracted=is_extracted) for each in columns}
         return self.sql.from_source(source, outputs, self._spellings(source), cutoff)
 
     def _extract(self, source: Source, columns: list[Carried], cutoff: str | None, number: int) -> Extract:
         typed = tuple(Column(each.raw, parse_type(each.type or "")) for each in columns)
         body = body_of(self._extraction(source, columns, cutoff), self.project.dialect)
-        inferred = tuple(
-            Inferred(c.raw, Column(c.at_source, c.found)) for c in columns if c.found and not c.is_declared
-        )
-        return Extract(source.keys.connection or "", body, f"weaver_extract_{number}", typed, inferred)
+        at_source = tuple(each.at_source for each in columns)
+        return Extract(source.keys.connection or "", body, f"weaver_extract_{number}", typed, at_source)
 
     def _surviving_keys(self, source: Source, shape: Shape, extracts: list[Extract]) -> str:
         key = [each for name in shape.key for each in shape.columns if each.name == name]

@@ -9,7 +9,7 @@ from weaver.basics.inputs import Input
 from weaver.basics.states import Deletes, Kind, LoadKind, Otherwise
 from weaver.project.header.documents import DocumentHeader, TableHeader, ViewHeader
 from weaver.sql.statements import Body, walk
-from weaver.sql.types import Column, Inferred, TableName
+from weaver.sql.types import Column, TableName
 
 Layer = Literal["raw", "stage", "dataset"]
 _WRITES = ("insert", "delete", "merge", "truncate")
@@ -39,7 +39,7 @@ class Extract(NamedTuple):
     query: Body
     into: str  # without "#": "weaver_extract_1"
     columns: tuple[Column, ...]
-    inferred: tuple[Inferred, ...] = ()
+    at_source: tuple[str, ...]  # the name of each there
 
 
 class HashedKey(NamedTuple):

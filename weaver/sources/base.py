@@ -8,7 +8,7 @@ from typing import Any
 
 from weaver.program.steps import Extraction, Variable
 from weaver.sql.statements import Body
-from weaver.sql.types import Relation
+from weaver.sql.types import Column, Relation
 
 Batches = Generator[Path, None, None]
 
@@ -30,6 +30,13 @@ class SourceReader(ABC):
     @abstractmethod
     def read(self, extraction: Extraction, window: Mapping[Variable, Any], folder: Path) -> Batches:
         """The rows in a window, as the files of `engines/batches.py`. `window` holds each cutoff's value."""
+
+    def columns_named(self, table: tuple[str, ...], names: Sequence[str]) -> list[Column]:
+        """Some columns of a table, in any case. None, unless it has them all."""
+        real = [column for each in self.columns(table)[:1] for column in each.columns]
+        spelled = {each.name.casefold(): each for each in real} | {each.name: each for each in real}
+        found = [column for name in names if (column := spelled.get(name) or spelled.get(name.casefold()))]
+        return [Column(name, type) for name, type, _ in found] if len(found) == len(names) else []
 
     def query(self, body: Body, language: str, cutoffs: Sequence[Variable]) -> str:
         """What Build stores for `read`, given the SELECT that it wrote for the Source."""

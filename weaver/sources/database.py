@@ -18,7 +18,7 @@ from weaver.errors import ConfigError
 from weaver.program.steps import Extraction, Variable
 from weaver.sources.base import Batches, SourceReader
 from weaver.sql.statements import Body
-from weaver.sql.types import Relation, TableName, names
+from weaver.sql.types import Relation, TableName, names, national
 
 
 class DatabaseReader(SourceReader):
@@ -42,9 +42,15 @@ class DatabaseReader(SourceReader):
 
     def columns(self, table: tuple[str, ...] = ()) -> list[Relation]:
         if not table:
-            return Inventory(self._server).relations(self._database)
+            return [*map(self._as_read, Inventory(self._server).relations(self._database))]
         with self._server.session(self._database) as session:
-            return read_relations(session, TableName(self._database, *table[-2:]))
+            found = read_relations(session, name := TableName(self._database, *table[-2:]))
+        return [self._as_read(each) for each in sorted(found, key=lambda each: each.name != name)]
+
+    def _as_read(self, table: Relation) -> Relation:
+        if not self._server.dialect.has_code_pages:
+            return table.as_input
+        return table._replace(columns=tuple(c._replace(type=national(c.type)) for c in table.columns))
 
     def key(self, table: Relation) -> list[str]:
         """A server that ignores case may spell a constraint's names otherwise than the table's own."""

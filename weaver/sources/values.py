@@ -34,13 +34,14 @@ def typed_rows(file: Path, columns: Sequence[Column], exact: Collection[str], ta
         values.append(f"{value} as v{number}")
         if value != text:
             shown = f"replace(left({text}, {_SHOWN_CHARACTERS}), chr(0), '\\0')"
-            said = f"{sql.literal(f'bad_value: {name} (')} || {shown} || {sql.literal(f') is no {type}')}"
+            fault = "has a NUL character" if type.is_text else f"is no {type}"
+            said = f"{sql.literal(f'bad_value: {name} (')} || {shown} || {sql.literal(f') {fault}')}"
             faults.append(f"when v{number} is null and {text} is not null then {said}")
     fields = ", ".join(f"'t{number}': 'varchar'" for number in range(len(columns) + 1))
     # With a line break inside quotes, only a reader that starts at the top can be sure where a row ends.
     rows = f"""read_csv({sql.literal(str(file))}, columns = {{{fields}}}, auto_detect = false, header = false,
-        delim = ',', quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false, parallel = false,
-        max_line_size = {len(content) + 1}, buffer_size = {len(content) + 1})"""
+        delim = ',', quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false,
+        parallel = false, max_line_size = {len(content) + 1}, buffer_size = {len(content) + 1})"""
     reason = f"case {' '.join(faults)} end" if faults else "cast(null as varchar)"
     outputs = ", ".join(f"v{number} as {sql.column(each)}" for number, each in enumerate(columns, 1))
     return f"select {outputs}, {reason} as {REASON.name}\nfrom (select *, {', '.join(values)} from {rows})"
@@ -62,7 +63,8 @@ def _value(text: str, type: SqlType, sql: Dialect, *, is_exact: bool, has_nul: b
     if type.name in ("float", "real"):
         return value if target.has_infinite_floats else _if(f"isfinite({value})", value)
     if type.name == "time":
-        return _if(f"{value} < time '24:00:00'", value)
+        rounded = _rounded(f"(date '1900-01-01' + {value})", type)
+        return _if(f"{value} < time '24:00:00'", f"cast({rounded} as time)")
     return _moment(text, value, type, sql) if "date" in type.name else value
 
 
@@ -71,8 +73,19 @@ def _moment(text: str, value: str, type: SqlType, sql: Dialect) -> str:
     unit = 10 ** max(6 - type.fraction_digits, 0)
     bounds = _TIMES.get(type.name) or (datetime.min, END_OF_TIME.replace(microsecond=1_000_000 - unit))
     first, last = (f"cast({sql.literal(each)} as {sql.type_name(type)})" for each in bounds)
-    return f"""case when {value} between {first} and {last} then {value}
+    kept = value if type.name in ("date", "datetimeoffset") else _rounded(value, type)
+    return f"""case when {value} between {first} and {last} then {kept}
         when {text} = 'infinity' then {last} when {text} = '-infinity' then {first} end"""
+
+
+def _rounded(moment: str, type: SqlType) -> str:
+    """As T-SQL rounds it. A `datetime` counts 300ths of a second."""
+    if type.name == "datetime":
+        ticks = f"floor(microsecond({moment}) * 0.0003 + 0.5)"
+        return f"date_trunc('minute', {moment}) + to_milliseconds(cast({ticks} * 10 / 3 as int))"
+    unit = 60_000_000 if type.name == "smalldatetime" else 10 ** max(6 - type.fraction_digits, 0)
+    rounded = f"time_bucket(to_microseconds({unit}), {moment} + to_microseconds({unit // 2}))"
+    return rounded if unit > 1 else moment
 
 
 def _if(test: str, value: str) -> str:

@@ -120,6 +120,10 @@ class StandardSql(ABC):
 
     # Expressions
 
+    def collated(self, value: str, type: SqlType) -> str:
+        """A body's value, to be compared as the stored ones are, whatever column it came from."""
+        return value
+
     def comparable(self, value: str, type: SqlType) -> str:
         """The value as it is compared and grouped: trailing spaces do not count."""
         return f"rtrim({value}, ' ')" if type.is_text else value

@@ -76,13 +76,6 @@ class Column(NamedTuple):
     nullable: bool = True
 
 
-class Inferred(NamedTuple):
-    """A column that took its type from a source's."""
-
-    name: str
-    at_source: Column  # as Build found it
-
-
 class TableName(NamedTuple):
     """A table or view in a physical Warehouse."""
 
@@ -100,6 +93,11 @@ class Relation(NamedTuple):
     name: TableName
     columns: tuple[Column, ...]
     is_view: bool = False
+    read_as: tuple[Column, ...] = ()  # its columns as a query reads them, if someone else's types differ so
+
+    @property
+    def as_input(self) -> "Relation":
+        return Relation(self.name, self.read_as or self.columns, self.is_view)
 
 
 BIT, INT, BIGINT = SqlType("bit"), SqlType("int"), SqlType("bigint")
@@ -143,6 +141,22 @@ def storable(found: SqlType) -> SqlType:
         "datetime": DATETIME,
         "smalldatetime": SqlType("datetime2", 0),
     }.get(found.name, TEXT)
+
+
+def inferred(found: SqlType, *, has_code_pages: bool = False) -> SqlType:
+    """A column type that holds whatever a query's type does. A `varchar` counts the bytes of UTF-8."""
+    if has_code_pages and (found.is_national or found.name in ("ntext", "xml")):
+        return text_type("nvarchar", found.limit)
+    return text_type("varchar", found.limit and 3 * found.limit) if found.is_national else storable(found)
+
+
+def text_type(name: str, length: int | None) -> SqlType:
+    return SqlType(name, length if length and length <= (4000 if name == "nvarchar" else 8000) else MAX)
+
+
+def national(type: SqlType) -> SqlType:
+    """For text that may be in a code page, where one byte can be any character."""
+    return text_type("nvarchar", type.limit) if type.is_text or type.name == "text" else type
 
 
 def widens(old: SqlType, new: SqlType) -> bool:

@@ -104,6 +104,7 @@ class NameScope:
         while scope:
             fields = scope.fields(node.table, node.db)
             found = [each for each in fields if each.name.casefold() == node.name.casefold()]
+            found = [each for each in found if each.name == node.name] or found
             if len(found) > 1:
                 message = f'The column name "{node.name}" is ambiguous. Put its table\'s name before it.'
                 raise fault(message, node)

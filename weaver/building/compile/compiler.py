@@ -18,6 +18,7 @@ from weaver.building.compile.history import Past, history_target
 from weaver.building.compile.inputs import InputFinder
 from weaver.building.compile.shapes import Shapes
 from weaver.building.compile.tracing import trace
+from weaver.catalogue.definitions import Definition
 from weaver.engines.bodies.base import Bodies, Given, Into
 from weaver.engines.engine import Engine
 from weaver.engines.inventory import NotYet, Refused, folded
@@ -55,7 +56,7 @@ from weaver.project.project import Project
 from weaver.project.stamps import margin, stamps_in
 from weaver.sources.registry import open_source
 from weaver.sql.names import normal_form
-from weaver.sql.types import START_OF_TIME, Column, Relation, SqlType, TableName, names, storable
+from weaver.sql.types import START_OF_TIME, Column, Relation, SqlType, TableName, inferred, names
 
 
 class Compiled(NamedTuple):
@@ -91,11 +92,10 @@ class Compiler:
         self._followers = Followers(project, shapes.targets, installation, self._expanded, self.source_of)
 
     def _expanded(self, declared: Declared) -> Declared:
-        return (
-            expand(self.project, declared, self.shapes.source_columns)
-            if isinstance(declared, Generated)
-            else declared
-        )
+        if not isinstance(declared, Generated):
+            return declared
+        columns_of = self.shapes.source_columns
+        return expand(self.project, declared, columns_of, has_code_pages=self.dialect.has_code_pages)
 
     def concrete(self, declared: Declared) -> Declared:
         """Sources and Datasets become ordinary Tables and Views once their sources' columns are known."""
@@ -173,7 +173,7 @@ class Compiler:
             return found and (found.name, [column[:2] for column in found.columns])
         return "not yet known"
 
-    def compile_anew(self, declared: Declared, live: Relation | None) -> Compiled:
+    def compile_anew(self, declared: Declared, live: Relation | None, was: Definition | None) -> Compiled:
         """Infer or check its columns, and write its SQL. Raises `NotYet`."""
         if isinstance(declared, Validation):
             return self.compile(declared, self.result_columns(declared))
@@ -185,16 +185,17 @@ class Compiler:
         try:
             checked = self.checked_target(declared, live)
             self._try_rules(checked, live)
-            return self.compile(declared, [checked.supplied])
+            return self.compile(declared, [checked.supplied], was)
         except NotYet:
             if not (target := self.declared_target(declared)):
                 raise
-            return self.compile(declared, [target.supplied])._replace(is_unchecked=True)
+            return self.compile(declared, [target.supplied], was)._replace(is_unchecked=True)
 
     def compile(
-        self, declared: Declared, results: Sequence[tuple[Column, ...]], recorded: Sequence[str] = ()
+        self, declared: Declared, results: Sequence[tuple[Column, ...]], was: Definition | None = None
     ) -> Compiled:
-        """Write its SQL for known columns. `recorded` are the queries that the last Build wrote for them."""
+        """Write its SQL for known columns. `was` is the last Build's record, if its file means the same."""
+        recorded = was.queries if was else ()
         if isinstance(declared, Validation):
             steps = self._validation(declared, results)
             return self._packaged(Compiled(tuple(results)), declared, Task(declared.kind), steps)
@@ -214,7 +215,8 @@ class Compiler:
             defaults = self.dialect.audit_defaults(target.name)
             bare = Compiled((target.supplied,), self.relation(target), target)
             return bare._replace(statements=defaults, digest=digest(defaults))
-        extractions = [self.extraction(declared, *pair) for pair in zip_longest(declared.extracts, recorded)]
+        known = zip_longest(declared.extracts, recorded, was.at_source if was else ())
+        extractions = [self.extraction(declared, *each) for each in known if each[0]]
         return self.load(target, self.body_steps(target), self.tracing(target), extractions)
 
     def _packaged(
@@ -295,8 +297,10 @@ class Compiler:
         if declared:
             return declared
         known = {name: self._read_type(table, type) for name, type in table.known_types.items()}
-        inferred = [Column(name, known.get(name) or storable(type)) for name, type, _ in found[0]]
-        return self._target(table, inferred)
+        kept = partial(inferred, has_code_pages=self.dialect.has_code_pages)
+        return self._target(
+            table, [Column(name, known.get(name) or kept(type)) for name, type, _ in found[0]]
+        )
 
     def _target(self, table: Table, columns: Sequence[Column]) -> Target:
         required = {*table.primary_key, *table.header.not_null}
@@ -377,7 +381,14 @@ class Compiler:
             audits=tuple(table.audits),
         )
 
-    def extraction(self, table: Table, extract: Extract, recorded: str | None = None) -> Extraction:
+    def extraction(
+        self,
+        table: Table,
+        extract: Extract,
+        recorded: str | None = None,
+        found: Sequence[Column] | None = None,
+    ) -> Extraction:
+        """An unchanged Source can be built while it is out of reach, from what the last Build found."""
         parts = extract.query.reads[0]
         source = open_source(extract.connection, parts)
         try:
@@ -385,12 +396,12 @@ class Compiler:
         except (DatabaseError, SqlError):
             if not recorded:
                 raise
-            query = recorded  # an unchanged Source can be built while its table is out of reach
-        columns = tuple(each._replace(type=self.dialect.staged_type(each.type)) for each in extract.columns)
+            query = recorded
+        with suppress(DatabaseError):
+            found = source.columns_named(parts, extract.at_source) or found
         work = extract.into.removeprefix("weaver_")
-        return Extraction(
-            extract.connection, parts, source.kind, query, work, columns, extract.inferred, table.is_extract
-        )
+        bare = Extraction(extract.connection, parts, source.kind, query, work, extract.columns)
+        return bare._replace(at_source=tuple(found or ()), takes_rejects=table.is_extract)
 
     # Views and shortcuts
 
@@ -410,7 +421,7 @@ class Compiler:
         sql, cutoffs = self.dialect, {}
         if isinstance(view, Shortcut):
             # The columns are listed, since SQL Server lets `*` go stale without a word.
-            name, columns, _ = self._behind(view)
+            name, columns = self._behind(view)[:2]
             spell = sql.table if name.database == self.shapes.targets[view.id.item] else sql.foreign
             return f"select {sql.listed(columns)}\nfrom {spell(name)}"
         if view.windows_of:

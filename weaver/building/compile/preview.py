@@ -42,7 +42,8 @@ class _DeclaredShapes(Shapes):
 
     def find(self, name: TableName, reader: str) -> Relation | None:
         known = catalogue_view(name) or self.declared(name)
-        return known or (self.live().find(name) if self._reach(name.database) else None)
+        found = known or (self.live().find(name) if self._reach(name.database) else None)
+        return found and found.as_input
 
     def describe(self, database: str, script: Sequence[str]) -> list[list[Column]]:
         if not self._reach(database):

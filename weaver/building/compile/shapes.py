@@ -72,7 +72,8 @@ class Shapes:
         view = catalogue_view(name)
         if view and name.database in (self._catalogue, *self.targets.values()):
             return view if self.reaches(self._catalogue, reader) or view.name.name == "Bookmark" else None
-        return self.live().find(name)
+        found = self.live().find(name)
+        return found and found.as_input
 
     def require(self, name: TableName, reader: str) -> Relation:
         if not self.reaches(name.database, reader):

@@ -9,8 +9,9 @@ from weaver.basics.states import Result, Verb
 from weaver.building.change import Change, Classification
 from weaver.building.compile.compiler import Compiled
 from weaver.building.diff.definitions import facts_of
-from weaver.building.diff.tables import READS_TWICE, loses_rows_on_reset, table_change, window_warning
+from weaver.building.diff.tables import READS_TWICE, loses_rows_on_reset, table_change
 from weaver.building.diff.verdict import Verdict
+from weaver.building.diff.warnings import rounding_warning, window_warning
 from weaver.catalogue import dictionaries
 from weaver.catalogue.definitions import Locations
 from weaver.engines.inventory import folded
@@ -32,6 +33,8 @@ def diff(
     was, known, facts = verdict.was, bare.found.facts, facts_of(declared)
     facts = facts._replace(following=compiled.following)
     now = verdict.now._replace(results=compiled.results, queries=compiled.queries, program=compiled.digest)
+    extractions = compiled.program.extractions if compiled.program else ()
+    now = now._replace(at_source=tuple(each.at_source for each in extractions))
     if compiled.relation:  # a rename is worth passing on only while the column is there
         held = names(compiled.relation.columns)
         now = now._replace(renamed={new: old for new, old in now.renamed.items() if new in held})
@@ -63,7 +66,8 @@ def diff(
         )
         change = change.plus(Verb.INSTALL, why)
     if isinstance(declared, Table) and change.verbs:
-        change = replace(change, warning=change.warning or window_warning(declared))
+        warning = change.warning or window_warning(declared) or rounding_warning(declared, extractions)
+        change = replace(change, warning=warning)
     if isinstance(declared, Validation) and change.verbs and not (is_same and was and was.inputs):
         change = replace(change, result=Result.PENDING)
     assert change.definition

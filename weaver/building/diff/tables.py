@@ -12,7 +12,7 @@ from weaver.catalogue.definitions import Rules
 from weaver.program.strategies import STRATEGIES
 from weaver.program.target import ROW_SIGNATURE
 from weaver.project.header.effects import Effect
-from weaver.project.model import HistoryTable, RawTable, Table
+from weaver.project.model import HistoryTable, Table
 from weaver.sql.types import Relation, names
 
 READS_TWICE = "an append-only table cannot read its history twice"
@@ -88,7 +88,9 @@ def _existing(change: Change, table: Table, verdict: Verdict, live: Relation) ->
         since = difference(was.columns, now.columns, verdict.renames)
         breaking = [*breaking, *_recreating_keys(was.rules, now.rules, {**verdict.renames, **since.renamed})]
         appends = table.header.has_load_procedure and not STRATEGIES[table.load].can_reread
-        grown = [] if appends else [*since.added, *(new for _, new in since.widened)]
+        # Text that an earlier release inferred too narrow made a load fail, so no stored value was cut.
+        widened = [new for old, new in since.widened if was.is_format_6 or not old.type.is_text]
+        grown = [] if appends else [*since.added, *widened]
         resets |= bool(grown or (since.breaking and not appends))
         is_whole |= bool(since.breaking) or any(each.name in table.primary_key for each in grown)
         changed = dict.fromkeys((each.name.lower() for each in (*grown, *since.removed)), verdict.generation)
@@ -139,18 +141,3 @@ def _recreating_keys(was: Rules, now: Rules, renames: Mapping[str, str]) -> list
     before = (was.keys, renamed(was, renames).keys)
     keys = keys_that(Effect.RECREATES)
     return [f"its {key} changed" for key in keys if all(now.keys.get(key) != old.get(key) for old in before)]
-
-
-def window_warning(table: Table) -> str | None:
-    if any(window.blind_spot for window in table.windows):
-        return (
-            f"{table.id} is append-only, and its stamp is too coarse to tell the rows that come just after a "
-            "load from those before it. Give it a Primary key, or compare a stamp with six fractional digits."
-        )
-    is_deliberate = table.header.incremental or "Incremental" in table.lines or isinstance(table, RawTable)
-    if is_deliberate or not table.windows:
-        return None
-    return (
-        f"{table.id} reads from {{{{DELTA_CUTOFF}}}} but is not Incremental, so each load will "
-        "delete the rows of earlier windows. Add Incremental: true, or false if that is meant."
-    )

@@ -108,7 +108,8 @@ class Bodies(ABC):
 
     def _selection(self, into: Into, values: Mapping[str, str]) -> str:
         sql = self._sql
-        items = (f"{values.get(c.name) or sql.null(c.type)} as {sql.column(c)}" for c in into.columns)
+        staged = {c: sql.collated(values.get(c.name) or sql.null(c.type), c.type) for c in into.columns}
+        items = (f"{value} as {sql.column(column)}" for column, value in staged.items())
         return ",\n    ".join(items)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import duckdb
 
 from weaver.basics.redaction import redact
-from weaver.engines.batches import BATCH_BYTES, DUCKDB_SETTINGS
+from weaver.engines import batches
 from weaver.engines.registry import ENGINES
 from weaver.engines.server import Server
 from weaver.engines.session import Row, Rows, Session
@@ -114,7 +114,7 @@ class DuckDBFolder(Server):
         started, told = time.monotonic(), False
         while self._engine is None:
             try:
-                self._engine = duckdb.connect(self._folder / "weaver_lock", config=DUCKDB_SETTINGS)
+                self._engine = duckdb.connect(self._folder / "weaver_lock", config=batches.DUCKDB_SETTINGS)
             except duckdb.Error as error:
                 if not _is_held(error) or time.monotonic() - started > LONGEST_WAIT_SECONDS:
                     raise _cannot_open(self._folder / "weaver_lock", error) from None
@@ -217,7 +217,10 @@ class _Session(Session):
         forms = {"BOOLEAN": "cast(#{} as integer)", "BLOB": r"'\x' || hex(#{})"}
         types = enumerate((str(column[1]) for column in self._cursor.description), 1)
         values = ", ".join(f"{forms.get(type, '#{}').format(n)} as c{n}" for n, type in types)
-        files, options = folder / "batches", f"format csv, header false, file_size_bytes {BATCH_BYTES}"
+        files, options = (
+            folder / "batches",
+            f"format csv, header false, file_size_bytes {batches.BATCH_BYTES}",
+        )
         self._execute(
             f"copy (select 1, {values} from (\n{query}\n)) to {self.dialect.literal(str(files))} ({options})"
         )

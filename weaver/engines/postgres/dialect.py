@@ -7,7 +7,7 @@ from weaver.engines.dialect import Dialect
 from weaver.engines.duckdb.dialect import DuckDBDialect
 from weaver.engines.postgres import attachments
 from weaver.program.steps import Run, Step, Variable
-from weaver.sql.types import Column, SqlType, TableName
+from weaver.sql.types import Column, SqlType, TableName, text_type
 
 _BINARY = dict.fromkeys(["binary", "varbinary", "image"], "bytea")
 
@@ -68,6 +68,12 @@ class PostgresDialect(Dialect):
     def _bytes(self, value: bytes) -> str:
         return f"decode('{value.hex()}', 'hex')"
 
+    def input_type(self, type: SqlType) -> SqlType:
+        if type.name == "money":
+            return SqlType("decimal", 21, 4)
+        # A length counts characters here, and one may take four bytes.
+        return text_type("varchar", 4 * type.limit) if type.is_text and type.limit else type
+
     def column_type(self, type: SqlType) -> str:
         name = self.type_name(type)
         return f'{name} collate "C"' if name == "varchar" else name
@@ -75,8 +81,11 @@ class PostgresDialect(Dialect):
     def same_or_null(self, left: str, right: str) -> str:
         return f"array[{left}] = array[{right}]"
 
+    def collated(self, value: str, type: SqlType) -> str:
+        return f'{value} collate "C"' if type.is_text else value
+
     def ordered(self, value: str, type: SqlType) -> str:
-        return super().ordered(f'{value} collate "C"' if type.is_text else value, type)
+        return super().ordered(self.collated(value, type), type)
 
     def key_text(self, value: str, type: SqlType) -> str:
         if type.name == "time":

@@ -2,6 +2,8 @@
 
 import logging
 import re
+import select
+import shutil
 import socket
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -112,7 +114,8 @@ class _Session(Session):
     def describe(self, sql: str) -> list[list[Column]]:
         with self._cursor() as cursor:
             columns = cursor.execute(sql.encode()).description or ()
-            return [[Column(column.name, self.dialect.read_type(column.type_display)) for column in columns]]
+            read, as_input = self.dialect.read_type, self.dialect.input_type
+            return [[Column(column.name, as_input(read(column.type_display))) for column in columns]]
 
     def export(self, query: str, folder: Path) -> Generator[Path, None, None]:
         with self._cursor() as cursor:
@@ -121,17 +124,21 @@ class _Session(Session):
             forms = (_EXPORTED.get(column.type_display, "{}") for column in columns)
             values = ", ".join(map(str.format, forms, names))
             rows = f"select 1, {values} from (\n{query}\n) as q ({', '.join(names)})"
-            with cursor.copy(f"copy ({rows}) to stdout (format csv)".encode()) as copy:
-                yield from spool(self._copied(copy), folder)
+            with cursor.copy(f"copy ({rows}) to stdout (format csv)".encode()):
+                yield from spool(self._copied(), folder)
 
-    def _copied(self, copy: psycopg.Copy) -> Iterator[memoryview]:
+    def _copied(self) -> Iterator[memoryview]:
         """Straight from libpq, since psycopg's own loop takes longer over a row than the server does."""
         connection = self._connection.pgconn
         while True:
-            size, line = connection.get_copy_data(0)
-            if size < 0:
+            size, line = connection.get_copy_data(1)
+            if size > 0:
+                yield line
+            elif size == 0:  # waiting here, and not in libpq, lets the other threads run
+                select.select([connection.socket], [], [])
+                connection.consume_input()
+            else:
                 break
-            yield line
         while result := connection.get_result():
             if result.status != psycopg.pq.ExecStatus.COMMAND_OK:
                 raise psycopg.errors.error_from_result(result)
@@ -142,8 +149,8 @@ class _Session(Session):
         with TemporaryDirectory() as folder, parser() as duckdb:
             file = Path(folder, "batch.csv")
             duckdb.sql(f"select {', '.join(values)} from ({query})").write_csv(str(file), header=False)
-            with self._cursor() as cursor, cursor.copy(statement) as copy:
-                copy.write(file.read_bytes())
+            with self._cursor() as cursor, cursor.copy(statement) as copy, file.open("rb") as rows:
+                shutil.copyfileobj(rows, copy)
 
     def forget(self) -> bool:
         with suppress(DatabaseError):

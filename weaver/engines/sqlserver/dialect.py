@@ -10,6 +10,7 @@ from weaver.sql.types import Column, SqlType, TableName
 
 class SqlServerDialect(TSqlDialect):
     name, title = "sqlserver", "SQL Server"
+    has_code_pages = True
     session_options = (*TSqlDialect.session_options, "set xact_abort on", "set lock_timeout 60000")
     attachments_queries = (
         attachments.permissions(can_grant=True),

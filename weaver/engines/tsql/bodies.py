@@ -1,10 +1,12 @@
 """The author's T-SQL, verbatim but for what sends its results to staging."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from weaver.engines.bodies.base import MARKER, Bodies, Given, Into, Results, at_line
 from weaver.engines.executor import Executor
+from weaver.engines.inventory import Refused
 from weaver.engines.tsql.dialect import TSqlDialect
 from weaver.engines.tsql.procedure import parameter
 from weaver.program.steps import Stage, Step, Verbatim
@@ -20,10 +22,24 @@ class VerbatimBodies(Bodies):
     sees_all_inputs = False
 
     def shapes(self, body: Body, given: Given) -> Results:
+        found = self._probed(body, given, with_nulls=False)
+        spelled = [each.name.casefold() for each in found.get(0, ())]
+        if any(each.type.is_text for each in found.get(0, ())) and len({"", *spelled}) > len(spelled):
+            with suppress(Refused):  # not every query can be a derived table
+                found = self._probed(body, given, with_nulls=True)
+        return found
+
+    def _probed(self, body: Body, given: Given, *, with_nulls: bool) -> Results:
+        """Only a row, if just one of nulls, shows which text is `nvarchar`. Its columns all need names."""
+
         def probe(statement: Statement) -> str:
             if statement.result is None:
                 return without_rows(statement)
             empty = without_rows(replace(statement, kind="select into"))
+            if with_nulls and statement.result == 0:
+                ctes, select, _ = parts(empty)
+                nulls = f"select q.* from (select 1 as n) as one left join (\n{select}\n) as q on 1 = 0"
+                empty = f"{ctes}\n{nulls}"
             return f"begin select 0 as {MARKER}{statement.result}; {empty}\nend"
 
         writes = [each for each in walk(body.statements) if each.kind in ("query", "select into", "insert")]

@@ -16,9 +16,9 @@ import pyodbc
 from weaver.basics.redaction import redact
 from weaver.engines.batches import line_of, parser, spool
 from weaver.engines.dialect import Dialect
-from weaver.engines.session import Row, Rows, Session
+from weaver.engines.session import MOST_VALUES_ROWS, Row, Rows, Session
 from weaver.errors import DatabaseError
-from weaver.sql.types import DATETIME, MAX, Column, SqlType
+from weaver.sql.types import DATETIME, MAX, Column, SqlType, national
 
 pyodbc.pooling = False  # the driver's pool keeps temporary tables, and may not tell tokens apart
 pyodbc.native_uuid = True
@@ -28,7 +28,9 @@ TRANSIENT = {233, 997, 4221, 6005, 10053, 10054, 10060, 10928, 10929, 24804}
 TRANSIENT |= {40143, 40197, 40501, 40540, 40613, 49918, 49919, 49920}  # Azure SQL's own
 TRANSIENT_STATES = {"08001", "08007", "08S01", "HYT00", "HYT01"}
 _DATETIMEOFFSET = -155
-_JSON_BYTES, _BINARY_ROWS, _LONGEST_SHORT_TEXT = 4_000_000, 1000, 2000
+_NATIONAL = (pyodbc.SQL_WCHAR, pyodbc.SQL_WVARCHAR, pyodbc.SQL_WLONGVARCHAR)
+_JSON_BYTES, _LONGEST_SHORT_TEXT = 4_000_000, 2000
+_UNREADABLE = "A column has a type that cannot be read, such as sql_variant or geography. Cast it to text."
 # The prefix that drivers add to a message: its state, and the name of each layer that passed it on.
 _ROUTE = re.compile(r"^(\[\w{5}\] )?(\[(Microsoft|FreeTDS|unixODBC|Driver Manager|[^]]*SQL Server)\])*")
 CAPACITY = {
@@ -46,6 +48,8 @@ def translated(error: pyodbc.Error) -> DatabaseError:
     message = _ROUTE.sub("", text[: found.start()] if found else text).strip()
     if number in CAPACITY:
         return DatabaseError(CAPACITY[number], number=number)
+    if "HY106" in (state, text):
+        return DatabaseError(_UNREADABLE)
     transient = number in TRANSIENT or state in TRANSIENT_STATES
     return DatabaseError(redact(message), number=number, transient=transient, conflict=number in CONFLICTS)
 
@@ -94,10 +98,24 @@ class OdbcSession(Session):
         return int(self.results(f"{sql};\nselect @@rowcount", pepper)[-1].rows[0][0])
 
     def describe(self, sql: str) -> list[list[Column]]:
-        return [
-            [Column(name, _described(kind, size, scale)) for name, kind, _, _, size, scale, _ in columns]
-            for columns, _ in self._drain(sql)
-        ]
+        """The driver describes all text alike, and tells which is national only by how it converts a row."""
+        for each in _NATIONAL:
+            self._connection.add_output_converter(each, lambda _: national)
+        try:
+            results = self._drain(sql)
+        finally:
+            for each in _NATIONAL:
+                self._connection.remove_output_converter(each)
+        shapes = []
+        for columns, rows in results:
+            shape = [
+                Column(name, _described(kind, size, scale)) for name, kind, _, _, size, scale, _ in columns
+            ]
+            marked = zip(shape, rows[0] if rows else [None] * len(shape), strict=True)
+            shapes.append(
+                [c._replace(type=national(c.type)) if mark is national else c for c, mark in marked]
+            )
+        return shapes
 
     def export(self, query: str, folder: Path) -> Generator[Path, None, None]:
         with self._cursor(query) as cursor:
@@ -107,25 +125,28 @@ class OdbcSession(Session):
 
     def take(self, table: str, columns: Sequence[Column], query: str) -> None:
         """As JSON in one parameter, which stays in this connection and makes one file on Fabric."""
+        types = [_parsed_as(each.type) for each in columns]
+        values = (f"cast(#{n} as timestamp)" if t == DATETIME else f"#{n}" for n, t in enumerate(types, 1))
+        array = f"to_json([{', '.join(f'cast({each} as varchar)' for each in values)}])"
+        shape = ", ".join(f"c{n} {type} '$[{n}]'" for n, type in enumerate(types))
+        insert = (
+            f"insert into {table} ({self.dialect.listed(columns)})\nselect * from openjson(?) with ({shape})"
+        )
+        # Servers differ in how they decode a binary value or an escape, so those rows go as literals.
+        is_literal = "true" if any(each.type.is_binary for each in columns) else r"contains(_json, '\')"
         with parser() as duckdb:
-            if any(each.type.is_binary for each in columns):  # servers decode these in different ways
-                rows = duckdb.execute(query)
-                while some := rows.fetchmany(_BINARY_ROWS):
-                    self.fill(table, columns, some)
-                return
-            types = [_parsed_as(each.type) for each in columns]
-            values = (
-                f"cast(#{n} as timestamp)" if t == DATETIME else f"#{n}" for n, t in enumerate(types, 1)
-            )
-            row = f"to_json([{', '.join(f'cast({each} as varchar)' for each in values)}])"
-            sizes = f"select j, sum(strlen(j)) over (rows unbounded preceding) as size from (select {row} as j from ({query}))"
-            arrays = duckdb.execute(
-                f"select '[' || string_agg(j) || ']' from ({sizes}) group by size // {_JSON_BYTES}"
-            )
-            shape = ", ".join(f"c{n} {type} '$[{n}]'" for n, type in enumerate(types))
-            insert = f"insert into {table} ({self.dialect.listed(columns)})\nselect * from openjson(?) with ({shape})"
-            while array := arrays.fetchone():
-                self._drain(insert, array[0])
+            duckdb.execute(f"create table batch as select *, {array} as _json from ({query})")
+            duckdb.execute(f"select * exclude (_json) from batch where {is_literal}")
+            while rows := duckdb.fetchmany(MOST_VALUES_ROWS):
+                self.fill(table, columns, rows)
+            duckdb.execute(f"""
+                select '[' || string_agg(_json) || ']'
+                from (
+                    select _json, sum(strlen(_json)) over (rows unbounded preceding) as size
+                    from batch where not {is_literal})
+                group by size // {_JSON_BYTES}""")
+            while rows := duckdb.fetchmany(1):
+                self._drain(insert, rows[0][0])
 
     def cancel(self) -> None:
         if self._cancelling.acquire(blocking=False):

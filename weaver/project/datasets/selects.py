@@ -29,10 +29,12 @@ class Selects:
     def name(self, *parts: str) -> str:
         return quoted(*parts, dialect=self.dialect)
 
-    def at_source(self, column: Carried) -> str:
+    def at_source(self, column: Carried, *, is_extracted: bool = False) -> str:
         """The SQL that reads a column. A time that loses its offset becomes UTC, to compare with cutoffs."""
         has_offset = column.found and column.found.name == "datetimeoffset"
-        loses_it = has_offset and parse_type(column.type or "").name != "datetimeoffset"
+        # An extract is converted as it arrives, where a value that does not fit can be rejected.
+        keeps_it = ("datetimeoffset", "datetime2") if is_extracted else ("datetimeoffset",)
+        loses_it = has_offset and parse_type(column.type or "").name not in keeps_it
         name = self.name(column.at_source)
         return self._cast(f"{name} at time zone 'UTC'", column.type) if loses_it else name
 
@@ -50,7 +52,7 @@ class Selects:
         self, source: Source, outputs: Mapping[str, str], spellings: Sequence[str], cutoff: str | None
     ) -> str:
         """A query of the Source's table, with its filters. With no `cutoff`, only the Static filter."""
-        names = {name.casefold(): self.name(name) for name in spellings}
+        names = self.columns(spellings)
         filters = [source.static.written(names)] if source.static else []
         if source.increment and cutoff:
             filters.append(source.increment.written(names, cutoff))
@@ -67,8 +69,7 @@ class Selects:
             query = "\nunion all\n".join(queries.values())
         for number, level in enumerate(_levels(dataset), 1):
             ctes[f"step_{number}"] = query
-            known = {name.casefold(): self.name(name) for name in names}
-            derived = {name: dataset.derived[name].written(known) for name in level}
+            derived = {name: dataset.derived[name].written(self.columns(names)) for name in level}
             query = self.select(self.columns(names) | derived, f"step_{number}")
             names += level
         defined = ",\n".join(f"{name} as (\n{sql}\n)" for name, sql in ctes.items())

@@ -1,7 +1,9 @@
 """The names and types of a Source's columns in Raw and Stage, and the checks on them."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from difflib import get_close_matches
+from itertools import chain
 from typing import NamedTuple
 
 from weaver.errors import did_you_mean
@@ -12,7 +14,7 @@ from weaver.project.documents.columns import KeyFault
 from weaver.project.header.datasets import SourceColumn
 from weaver.project.header.fields import MANAGED
 from weaver.reading.yaml_text import fold
-from weaver.sql.types import MAX_COLUMNS, Column, SqlType, common_type, parse_type, storable
+from weaver.sql.types import MAX_COLUMNS, Column, SqlType, common_type, inferred, national, parse_type
 
 UNREADABLE = ("sql_variant", "hierarchyid", "geography", "geometry")
 SOURCE_ID_TYPE = "varchar(128)"
@@ -26,7 +28,6 @@ class Carried(NamedTuple):
     name: str  # in Stage and the Dataset
     type: str | None  # None if it is not declared and the source's columns have not been read
     found: SqlType | None  # its real type at the source
-    is_declared: bool  # its type
 
 
 class Staged(NamedTuple):
@@ -52,12 +53,18 @@ class Shape(NamedTuple):
         return {each.name: each.type or "" for each in self.columns}
 
     def staged_as(self, source: Source) -> dict[str, str]:
-        """The name in Stage of each of a Source's columns, by its case-folded name at the source."""
+        """The name in Stage of each of a Source's columns, by its name at the source."""
         fed = ((each.inputs.get(source.name), each.name) for each in self.columns)
-        return {carried.at_source.casefold(): name for carried, name in fed if carried}
+        return {carried.at_source: name for carried, name in fed if carried}
 
 
-def carried(source: Source, found: Sequence[Column] = ()) -> list[Carried]:
+def stored_type(found: SqlType, *, has_connection: bool, has_code_pages: bool) -> SqlType:
+    """For a column with no declared type. Another server's text may have any character."""
+    stored = inferred(found, has_code_pages=has_code_pages)
+    return national(stored) if has_connection and has_code_pages else stored
+
+
+def carried(source: Source, found: Sequence[Column] = (), *, has_code_pages: bool = False) -> list[Carried]:
     """The columns to load. `found` are the source's real columns, if they have been read."""
     listed = source.keys.columns
     if listed is None:
@@ -66,21 +73,26 @@ def carried(source: Source, found: Sequence[Column] = ()) -> list[Carried]:
         names = [c.name for c in found if fold(c.name) not in MANAGED or c.name.casefold() in used]
         listed = dict.fromkeys(names, SourceColumn.model_construct())
     real = {each.name.casefold(): each for each in found} | {each.name: each for each in found}
-    result = []
+    cases, result = Counter(map(str.casefold, listed)), []
     for name, entry in listed.items():
         column = real.get(name) or real.get(name.casefold())
-        raw = (entry.name or f"Source {fold(name)}") if fold(name) in MANAGED else name
-        kind = entry.type or (str(storable(column.type)) if column else None)
+        raw = (entry.name or name) if cases[name.casefold()] > 1 else name
+        raw = (entry.name or f"Source {fold(name)}") if fold(name) in MANAGED else raw
         at_source, real_type = (column.name, column.type) if column else (name, None)
-        result.append(Carried(at_source, raw, entry.name or raw, kind, real_type, bool(entry.type)))
+        kind = entry.type
+        if real_type and not kind:
+            is_foreign = bool(source.keys.connection)
+            kind = str(stored_type(real_type, has_connection=is_foreign, has_code_pages=has_code_pages))
+        result.append(Carried(at_source, raw, entry.name or raw, kind, real_type))
     return result
 
 
 def named(columns: Sequence[Carried], name: str) -> Carried | None:
     """The column that has this name at the source, or else the one that `As` renames to it."""
     folded = name.casefold()
+    exact = (each for each in columns if each.at_source == name)
     by_source = (each for each in columns if each.at_source.casefold() == folded)
-    return next(by_source, None) or next((each for each in columns if each.name.casefold() == folded), None)
+    return next(chain(exact, by_source, (each for each in columns if each.name.casefold() == folded)), None)
 
 
 def natural_key(source: Source, columns: Sequence[Carried]) -> tuple[str, ...]:
@@ -130,11 +142,10 @@ def source_faults(
             if near := [renamed.at_source] if renamed else get_close_matches(name, own, n=1, cutoff=0.85):
                 remedy = f'Did you mean "{near[0]}"? If the source has both, list both.'
                 yield "Increment filter", f'names "{name}", which is not in Columns. {remedy}'
-    for each in (
-        each for each in columns if keys.connection and each.found and each.found.name in UNREADABLE
-    ):
-        remedy = "List the other columns, or read a view that casts it to text."
-        yield "From", f'has the {each.found} column "{each.at_source}", which no driver can read. {remedy}'
+    for each in columns if keys.connection else ():
+        if each.found and each.found.name in UNREADABLE:
+            remedy = "List the other columns, or read a view that casts it to text."
+            yield "From", f'has the {each.found} column "{each.at_source}", which cannot be read. {remedy}'
     where = "Columns" if keys.columns else table
     for key, wanted in (("Natural key", keys.natural_key), ("Former names", tuple(keys.former_names))):
         for name in wanted:
@@ -142,7 +153,7 @@ def source_faults(
                 yield key, f'names "{name}", which is not in {where}.{did_you_mean(name, own)}'
     for names in ([each.name for each in columns], [each.raw for each in columns]):
         for name in _repeated(names):
-            yield "Columns", f'would hold two columns called "{name}". List them, and rename one.'
+            yield "Columns", f'would hold two columns called "{name}". List them, and rename one with As.'
     if len(columns) + len(MANAGED) > MAX_COLUMNS:
         yield "Columns", f"would be more than {MAX_COLUMNS:,} with the managed ones. List fewer."
 

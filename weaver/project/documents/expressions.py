@@ -38,10 +38,10 @@ class Expression(NamedTuple):
         return list(dict.fromkeys(name for _, _, name in self.mentions))
 
     def written(self, columns: Mapping[str, str], cutoff: str = f"@{CUTOFF}") -> str:
-        """The text, with the SQL that `columns` gives for each case-folded name."""
-        known = [(start, end, name.casefold()) for start, end, name in self.mentions]
-        edits = [(start, end, columns[name]) for start, end, name in known if name in columns]
-        text = edited(self.text, edits)
+        """The text, with the SQL that `columns` gives for each name, in any case. An exact spelling wins."""
+        folded = {name.casefold(): sql for name, sql in columns.items()}
+        known = [(a, b, columns.get(name) or folded.get(name.casefold())) for a, b, name in self.mentions]
+        text = edited(self.text, [(start, end, sql) for start, end, sql in known if sql])
         return replace_variables(text, {CUTOFF: cutoff}, self.dialect)
 
 

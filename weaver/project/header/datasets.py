@@ -58,8 +58,16 @@ class SourceColumn(Header):
     name: fields.NewColumn | None = Field(None, alias="As")
 
 
+def _told_apart(columns: dict[str, SourceColumn]) -> dict[str, SourceColumn]:
+    """A source may have names that differ only by case."""
+    fields.distinct(name for name, each in columns.items() if not each.name)
+    return columns
+
+
 _Columns = dict[fields.ColumnName, Annotated[SourceColumn, BeforeValidator(_column_entry)]]
-_ListedColumns = Annotated[_Columns, BeforeValidator(_column_list), fields.FILLED, fields.DISTINCT]
+_ListedColumns = Annotated[
+    _Columns, BeforeValidator(_column_list), fields.FILLED, AfterValidator(_told_apart)
+]
 
 
 class SourceKeys(DescribedHeader):
