@@ -10,3 +10,4 @@ param connection = 'fabric://'
 param pepper = readEnvironmentVariable('WEAVER_PEPPER', '')
 param notifyUrl = readEnvironmentVariable('WEAVER_NOTIFY_URL', '')
 // param sources = { TICKETS: '@Microsoft.KeyVault(VaultName=ferries-vault;SecretName=tickets-url)' }
+// param fileContainers = [{ resourceGroup: 'ferries-data', account: 'ferrieslanding', container: 'scans' }]

@@ -25,6 +25,9 @@ param notifyUrl string = ''
 @secure()
 param sources object = {}
 
+@description('The Blob containers that Sources read files from, each as {resourceGroup, account, container}.')
+param fileContainers array = []
+
 @description('The addresses that alerts are sent to.')
 @minLength(1)
 param alertEmails array
@@ -194,6 +197,18 @@ resource app 'Microsoft.Web/sites@2023-12-01' = {
   }
   dependsOn: [storageAccess, insightsAccess]
 }
+
+module fileAccess 'file-access.bicep' = [
+  for (each, place) in fileContainers: {
+    name: '${name}-files-${place}'
+    scope: resourceGroup(each.resourceGroup)
+    params: {
+      account: each.account
+      container: each.container
+      principalId: identity.properties.principalId
+    }
+  }
+]
 
 module alerts 'alerts.bicep' = {
   name: '${name}-alerts'

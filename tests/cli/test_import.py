@@ -92,3 +92,52 @@ def test_an_engines_own_types_load_as_imported(estate, run):
     estate.build()
     assert estate.loaded("Core.native") == (1, 1, 0, 0, 0)
     assert estate.query("select code, datepart(hour, seen), amount from Core.native") == [("a", 0, 1.5)]
+
+
+@on("duckdb")
+def test_a_proposed_cursor_works_once_it_is_uncommented_and_misses_no_delete(estate, run):
+    estate.feed(
+        "Sack",
+        "Id int primary key, Updated datetime2(6), Due datetime2(6)",
+        "(1, '2020-01-01', null), (2, '2024-01-01', null)",
+    )
+    estate.feed("Event", "No bigint primary key, Note nvarchar(5)")
+    shown = run("import", "Feed.*").stdout
+    assert "# Cursor: Updated" in shown
+    assert "# Cursor: 'No'" in shown
+    assert "Note: varchar(15)" in written()["Warehouse/Mill/sources/Feed.Event.yml"]
+    for path, text in written().items():
+        Path(path).write_text(text.replace("# Cursor", "Cursor").replace("# Lookback", "Lookback"))
+    estate.build()
+    estate.load()
+    estate.query("delete from Feed.Sack where Id = 1")
+    assert estate.loaded("Core.Sack") == (1, 0, 0, 1, 0)
+
+
+@on("postgres")
+def test_a_key_with_a_comma_and_columns_that_differ_by_case_are_renamed(estate, run):
+    estate.feed("Unused", "n int")
+    estate.native("""create table "Feed".odd ("a, b" int primary key, "Code" int, code int);
+        insert into "Feed".odd values (1, 2, 3)""")
+    run("import", "feed.odd")
+    estate.build()
+    assert estate.loaded("Core.odd") == estate.loaded("Core.odd", reload=True) == (1, 1, 0, 0, 0)
+    assert estate.query("select [a b], Code, [code 2] from Core.odd") == [(1, 2, 3)]
+    assert "Natural key: a b" in written()["Warehouse/Mill/sources/Feed.odd.yml"]
+
+
+@on("duckdb")
+def test_files_are_imported_by_their_pattern(estate, run, monkeypatch):
+    monkeypatch.setenv("WEAVER_SOURCE_DROP", "_ignore")
+    estate.write("_ignore/scans/1.csv", "Gate,Ticket\n1,007\n")
+    estate.write("_ignore/scans/2.csv", "Gate,Ticket,Note\n2,008,late\n")
+    estate.write("_ignore/ports.csv", "Port;Depth\nOslo;9\n")
+    run("import", "scans/*.csv", "--source", "DROP")
+    assert "No file in the folder" in run("import", "x/*.csv", "--source", "DROP", code=1).output
+    estate.build()
+    assert estate.loaded("Core.scans") == (2, 2, 0, 0, 0)
+    assert estate.query("select Ticket, Note from Core.scans order by 1") == [("007", None), ("008", "late")]
+
+    assert 'Add Delimiter: ";"' in run("import", "ports.csv", "--source", "DROP").stdout
+    estate.write("_ignore/ports.csv", "Port,Depth\nOslo,9\n")
+    assert "share few columns" in run("import", "**/*.csv", "--source", "DROP", code=1).output

@@ -84,6 +84,15 @@ def test_the_identity_has_its_roles_on_storage_and_telemetry_only(template):
     assert template["variables"]["monitoringMetricsPublisher"] == "3913510d-42f4-4e42-8a64-420c390055eb"
 
 
+def test_the_identity_may_only_read_each_container_of_files(template):
+    [module] = [each for each in resources(template, "Resources/deployments") if "copy" in each]
+    assert "fileContainers" in module["copy"]["count"]
+    inner = module["properties"]["template"]
+    [role] = resources(inner, "Authorization/roleAssignments")
+    assert "containers" in role["scope"]
+    assert inner["variables"] == {"blobDataReader": "2a2b9908-6ea1-4ae2-8e65-a410df84e7d1"}
+
+
 def test_no_key_is_accepted_or_read_and_secrets_are_secure_parameters(template):
     assert resources(template, "Storage/storageAccounts")[0]["properties"]["allowSharedKeyAccess"] is False
     assert resources(template, "Insights/components")[0]["properties"]["DisableLocalAuth"] is True

@@ -1,16 +1,20 @@
-"""Append-only, keyed and `auto` tables that follow a changing source, and each other."""
+"""Append-only, keyed and `auto` tables that follow a changing source, by clock, cursor or file, and each other."""
 
 from contextlib import suppress
 
+from tests.support.datasets import dataset, source
 from weaver.errors import DatabaseError
 
 ROWS = 200
-TABLES = ("Log.Weighing", "Log.Copy", "Log.Last", "Keep.Bin", "Keep.Copy", "Keep.Last", "Keep.Auto")
+DROP = "_ignore/drop"
+TABLES = ("Log.Weighing", "Log.Copy", "Log.Last", "Log.Numbered", "Log.Filed")
+TABLES += ("Keep.Bin", "Keep.Copy", "Keep.Last", "Keep.Auto")
 _TOTALS = ("Keep.Total", "Keep.Racer")
 _TOTAL = "select Kilos, count(*) as Bins from {} where Kilos >= 0 group by Kilos"
 
 _APPEND = "Incremental: true\nSchema: {Id: int, Kilos: int}"
 _KEYED = f"Primary key: Id\n{_APPEND}"
+_COLUMNS = "Columns: {Id: int, Kilos: int}"
 _OUTSIDE = "\nDependencies: []"
 _KEPT = """
 History: true
@@ -30,7 +34,8 @@ _CHANGED = "Changed > {{DELTA_CUTOFF}}"
 
 
 class Mill:
-    def __init__(self, estate):
+    def __init__(self, estate, monkeypatch):
+        monkeypatch.setenv("WEAVER_SOURCE_DROP", str(estate.folder / DROP))
         self._estate, self._rounds = estate, 0
         estate.feed("Number", "N int", ", ".join(f"({n})" for n in range(ROWS)))
         estate.feed("Weighing", "Id int, Kilos int, Changed datetime2(6)")
@@ -55,6 +60,11 @@ class Mill:
                 header,
                 f"select Id, Kilos from {parent} where [Row update datetime] > {{{{DELTA_CUTOFF}}}}",
             )
+        source(estate, "Feed.Weighing", "Feed.Weighing", "Cursor: Id", _COLUMNS)
+        dataset(estate, "Log.Numbered", "Feed.Weighing", "Incremental strategy: append")
+        files = f"Source ID: Drop.Weighing\nConnection: DROP\nFiles: '*.csv'\n{_COLUMNS}"
+        estate.write("Warehouse/Mill/sources/Drop.Weighing.yml", files)
+        dataset(estate, "Log.Filed", "Drop.Weighing", "Incremental strategy: append")
         estate.document("Assumption", "Keep.InStep", "", _OUT_OF_STEP)
         auto = "Incremental: auto\nPrimary key: "
         estate.table(
@@ -74,6 +84,9 @@ class Mill:
     def change(self):
         """New rows in both sources, and a few of the last round's bins refilled or withdrawn."""
         first, self._rounds = self._rounds * ROWS, self._rounds + 1
+        self._estate.write(
+            f"{DROP}/{first}.csv", "Id,Kilos\n" + "".join(f"{first + n},{n}\n" for n in range(ROWS))
+        )
         last_round = f"Id >= {first - ROWS} and Id < {first}"
         refilled = f"{last_round} and Id % 20 = 0"
         self._estate.query(f"""
@@ -94,9 +107,9 @@ class Mill:
             )
         )
         for table in TABLES:
-            source = "Feed.Weighing" if table.startswith("Log") else _PASSED
+            origin = "Feed.Weighing" if table.startswith("Log") else _PASSED
             rows = estate.query(f"select Id, Kilos from {table} order by Id")
-            assert rows == estate.query(f"select Id, Kilos from {source} where Kilos >= 0 order by Id"), table
+            assert rows == estate.query(f"select Id, Kilos from {origin} where Kilos >= 0 order by Id"), table
             assert counted[table] == len(rows) > 0, table
         for table in _TOTALS:
             rows = estate.query(f"select Kilos, Bins from {table}")
@@ -105,7 +118,7 @@ class Mill:
         assert self.count("Workflow") == self.count("WorkflowEvent", "[Event] = 'ended'")
 
     def check_companions(self):
-        """At any moment, the table, its history and its quarantine are those of its bookmark."""
+        """At any moment, a table's rows, history and quarantine are those of its position."""
         bookmark = "(select [Bookmark datetime] from [_].[Bookmark] where [Object name] = 'Bin')"
         faults = self._estate.query(f"""
             {_OUT_OF_STEP}
@@ -119,7 +132,12 @@ class Mill:
             where f.Kilos >= 0 and case when f.Changed <= {bookmark} then 1 else 0 end
                 <> case when b.Id is null and q.Id is null then 0 else 1 end
             union all
-            select Id from Keep.Bin_Quarantine group by Id having count(*) > 1""")
+            select Id from Keep.Bin_Quarantine group by Id having count(*) > 1
+            union all
+            select count(*) from Log.Filed having count(*) <> {ROWS} * (select count(*) from [_].[Log.Filed files])
+            union all
+            select count(*) from Log.Numbered
+            having count(*) <> (select isnull(max([To number]) + 1, 0) from [_].[Cursor] where [Object name] = 'Numbered')""")
         assert faults == []
 
     def count(self, table, where="1 = 1"):

@@ -47,8 +47,8 @@ def runs(estate):
 
 
 @on("duckdb")
-def test_killed_commands_lose_and_double_no_row(estate, capfd):
-    mill, seeds, killed = Mill(estate), itertools.count(), 0
+def test_killed_commands_lose_and_double_no_row(estate, capfd, monkeypatch):
+    mill, seeds, killed = Mill(estate, monkeypatch), itertools.count(), 0
     while killed < KILLS:
         mill.change()
         process = processes.fork(processes.load, next(seeds), len(TABLES))
@@ -144,7 +144,7 @@ def test_a_second_command_waits_for_the_first(estate, held_up):
 
 @on("duckdb")
 def test_two_commands_take_turns_with_duckdb_files(estate):
-    mill = Mill(estate)
+    mill = Mill(estate, monkeypatch)
     mill.change()
     with ExitStack() as stack:
         with estate.server.held():

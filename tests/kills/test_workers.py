@@ -89,7 +89,7 @@ def test_four_workers_apply_each_of_a_hundred_nodes_once(estate, storage):
 
 def test_killed_workers_and_a_crashed_database_lose_and_double_no_row(estate, storage, postgres, monkeypatch):
     monkeypatch.setenv("WEAVER_LEASE_SECONDS", "2")
-    mill, statuses, restarts = Mill(estate), Counter(), 0
+    mill, statuses, restarts = Mill(estate, monkeypatch), Counter(), 0
 
     def meanwhile():
         nonlocal restarts

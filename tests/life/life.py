@@ -140,6 +140,7 @@ class Life:
         rows = [(id, *sack[:3], int(sack.is_gone)) for id, sack in self.sacks.items()]
         values = ", ".join(f"({', '.join(map(literal, row))})" for row in rows)
         self.sql("Mill/Feed.Sack", f"delete from {{0}}; insert into {{0}} values {values}")
+        mill.drop_files(self.estate, self.sacks)
 
     # Loads
 

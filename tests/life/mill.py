@@ -6,6 +6,9 @@
                +-> Grain.Recent (incremental) -> Grain.Copy (incremental, with Handle deletes)
                |                              -> Grain.Mirror (auto)
                +-> Raw.Feed_Sack -> Core.Sack (a Dataset)
+               +-> Raw.Feed_Stamp -> Core.Stamp (by a Cursor on the stamp)
+               +-> Grain.Number (append-only, by a Cursor on the ID)
+    Its rows as files -> Core.Filed (merge), Core.Listed (append)
 
 Where the engine reads across databases, a second item has its own Arrival, Copy and Weight, by shortcuts.
 """
@@ -41,6 +44,7 @@ class Design(NamedTuple):
 
 CHOICES = {int: (1, 10, 100), bool: (False, True), str: ("int", "bigint")}
 SOURCE = "Id int, Kilos int, Field int, Changed datetime2(6), Gone int"
+DROP, FILES = "_ignore/drop", 3
 WINDOW = "Changed >= {{DELTA_CUTOFF}}"
 
 
@@ -90,6 +94,13 @@ TABLES = {
     "Mill/Grain.Recent": Table("Grain.Recent", "Id, Kilos", _recent),
     "Mill/Grain.Copy": Table("Grain.Recent", "Id, Kilos", _recent),
     "Mill/Core.Sack": Table("Core.Sack", "Id, Kilos", lambda _, sacks: _recent(Design(), sacks)),
+    **{
+        f"Mill/{name}": Table(name, "Id, Kilos", lambda _, sacks: _recent(Design(), sacks))
+        for name in ("Core.Stamp", "Core.Filed", "Core.Listed")
+    },
+    "Mill/Grain.Number": Table(
+        "Grain.Number", "Id, Field", lambda _, sacks: _bakery_arrival(Design(), sacks), appends=True
+    ),
     "Mill/Grain.Weight": Table("Grain.Sack", "Kilos, Sacks", _weight),
     "Mill/Grain.Mirror": Table("Grain.Recent", "Id, Kilos", _recent),
     "Bakery/Dough.Weight": Table("Grain.Sack", "Kilos, Sacks", _weight),
@@ -111,6 +122,21 @@ def create(estate):
         "Static filter: Gone = 0",
     )
     dataset(estate, "Core.Sack", "Feed.Sack", "Handle deletes: true", "Delete scope: all keys")
+    source(estate, "Feed.Stamp", "Feed.Sack", "Natural key: Id", "Cursor: Changed", "Static filter: Gone = 0")
+    dataset(estate, "Core.Stamp", "Feed.Stamp", "Handle deletes: true")
+    estate.table(
+        "Grain.Number",
+        "Incremental: true\nDependencies: []\nCursor: select max(Id) from Feed.Sack",
+        "select Id, Field from Feed.Sack where Id > isnull({{CURSOR_FROM}}, 0) and Id <= {{CURSOR_TO}}",
+    )
+    for name, key, strategy in [
+        ("Filed", "Natural key: Id", "merge\nHandle deletes: true"),
+        ("Listed", "", "append"),
+    ]:
+        keys = f"Connection: DROP\nFiles: '*.csv'\nColumns: {{Id: int, Kilos: int}}\n{key}"
+        estate.write(f"Warehouse/Mill/sources/Drop.{name}.yml", f"Source ID: Drop.{name}\n{keys}")
+        dataset(estate, f"Core.{name}", f"Drop.{name}", f"Incremental strategy: {strategy}")
+    drop_files(estate, {})
     estate.table(
         "Grain.Total", "", "select count(*) as Sacks, coalesce(sum(Kilos), 0) as Kilos from Grain.Heavy"
     )
@@ -126,6 +152,15 @@ def create(estate):
     _follow_inserts(estate, "Dough.Arrival", "Mill.Sack", 1, "Bakery")
     _copy(estate, "Dough.Copy", "Mill.Recent", "Bakery")
     return {"Mill": estate.target, "Bakery": bakery}
+
+
+def drop_files(estate, sacks):
+    """A file is written only when its rows change, so that loads can pass over the others."""
+    for number in range(FILES):
+        rows = [f"{id},{s.kilos}\n" for id, s in sacks.items() if id % FILES == number and not s.is_gone]
+        file, text = estate.folder / DROP / f"{number}.csv", "".join(["Id,Kilos\n", *rows])
+        if not file.exists() or file.read_text() != text:
+            estate.write(file, text)
 
 
 def write(estate, design):

@@ -11,7 +11,7 @@ from tests.support.backups import Backup
 from tests.support.building import load_all
 from tests.support.estate import on
 from weaver.building.compile.inputs import InputFinder
-from weaver.engines.duckdb import server as duckdb
+from weaver.engines.batches import DUCKDB_SETTINGS
 
 MOVES = 8
 
@@ -20,6 +20,11 @@ def chosen_seeds():
     """WEAVER_TEST_LIVES is a number of lives, or FIRST-LAST."""
     first, _, last = os.environ.get("WEAVER_TEST_LIVES", "2").partition("-")
     return range(int(first), int(last) + 1) if last else range(int(first))
+
+
+@pytest.fixture(autouse=True)
+def _files(monkeypatch):
+    monkeypatch.setenv("WEAVER_SOURCE_DROP", mill.DROP)
 
 
 def lives(estate, seeds):
@@ -32,12 +37,13 @@ def lives(estate, seeds):
     for seed in seeds:
         birth.restore(*warehouses)
         mill.write(estate, mill.Design())
+        mill.drop_files(estate, {})
         yield seed, Life(estate, targets, seed)
 
 
 @on("duckdb", "postgres")
 def test_green_means_right_throughout_an_estates_life(estate, monkeypatch):
-    monkeypatch.setitem(duckdb._SETTINGS, "threads", 1)  # quicker, for tables this small
+    monkeypatch.setitem(DUCKDB_SETTINGS, "threads", 1)  # quicker, for tables this small
     seen, broken = Counter(), []
     for seed, life in lives(estate, chosen_seeds()):
         try:

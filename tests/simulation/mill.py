@@ -29,7 +29,7 @@ from weaver.program import variables as v
 from weaver.program.feeds import feed_table
 from weaver.program.inputs import INPUT
 from weaver.program.ledger import FENCE, RECEIPT, Ledger
-from weaver.program.load import load_program
+from weaver.program.load import Queries, load_program
 from weaver.program.steps import Assign, Program, substitute
 from weaver.program.target import Target
 from weaver.project.header.documents import TableHeader
@@ -163,7 +163,7 @@ def _program(target, load, tracing):
     body = DIALECT.stage("staging", columns, f"select *, null from ({in_sqlite(load.query)})")
     if load.deleted_keys:
         body += DIALECT.stage("keys", target.key, load.deleted_keys)
-    return Program(Task.LOAD, steps=load_program(target, DIALECT, body, tracing))
+    return Program(Task.LOAD, steps=load_program(target, DIALECT, Queries(body), tracing))
 
 
 def install():

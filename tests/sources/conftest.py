@@ -1,5 +1,6 @@
 import pytest
 
+from tests.sources.drop import drop  # noqa: F401
 from tests.support.estate import ENGINES, Estate, url_of
 from weaver.engines.registry import open_server
 

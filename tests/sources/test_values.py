@@ -208,6 +208,23 @@ def test_a_body_infers_text_with_room_for_any_character(estate):
     assert_settled(estate)
 
 
+@on("sqlserver")
+@reading("duckdb")
+def test_a_character_that_a_declared_varchar_would_lose_is_a_reject(estate, other, monkeypatch):
+    """Babelfish keeps every character, so the code page is played by a REPLACE."""
+    odd_table(other, "town varchar", ["'Malmö'", "'Łódź'"])
+    declare(estate, "Columns: {town: varchar(9)}")
+    estate.build()
+    load_all(estate)
+    test = type(estate.server.dialect).loses_characters
+
+    def in_a_code_page(dialect, text):
+        return test(dialect, text).replace(f"cast({text} as", f"cast(replace({text}, N'Ł', N'L') as")
+
+    monkeypatch.setattr(type(estate.server.dialect), "loses_characters", in_a_code_page)
+    assert "1 of 2 rows were rejected" in error_of(estate)
+
+
 @on("postgres")
 @pytest.mark.parametrize("dialect", ["tsql", "postgres"])
 def test_a_key_from_a_column_with_another_collation_loads(estate, dialect):

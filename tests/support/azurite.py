@@ -1,4 +1,4 @@
-"""A throwaway Azure Storage queue service on loopback."""
+"""A throwaway Azure Storage queue or blob service on loopback."""
 
 import base64
 import os
@@ -17,8 +17,8 @@ _START_SECONDS = 90
 class Azurite:
     """Running once constructed; `stop` it, or use it as a context manager."""
 
-    def __init__(self, accounts: int = 500) -> None:
-        program = find_tool("azurite-queue")
+    def __init__(self, accounts: int = 500, service: str = "queue") -> None:
+        program = find_tool(f"azurite-{service}")
         if not program:
             raise NotInstalled("Azurite is not installed: install Node.js and npm, then run `make test`.")
         self._key = base64.b64encode(secrets.token_bytes(32)).decode()
@@ -26,7 +26,10 @@ class Azurite:
         self._unused = iter(names)
         self._folder = tempfile.TemporaryDirectory(prefix="weaver-azurite-")
         self._log = Path(self._folder.name, "log")
-        options = "--queueHost 127.0.0.1 --queuePort 0 --inMemoryPersistence --disableTelemetry --silent"
+        self._service = service
+        options = (
+            f"--{service}Host 127.0.0.1 --{service}Port 0 --inMemoryPersistence --disableTelemetry --silent"
+        )
         with self._log.open("w") as log:
             self._process = subprocess.Popen(
                 [program, *options.split(), "--skipApiVersionCheck"],
@@ -48,7 +51,7 @@ class Azurite:
         name = next(self._unused)
         return (
             f"DefaultEndpointsProtocol=http;AccountName={name};AccountKey={self._key};"
-            f"QueueEndpoint={self._address}/{name}"
+            f"{self._service.capitalize()}Endpoint={self._address}/{name}"
         )
 
     def stop(self) -> None:

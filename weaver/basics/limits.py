@@ -8,3 +8,7 @@ YAML_ALIASES = 1_000
 YAML_VALUES = 50_000  # counting each alias as a copy of what it stands for
 NAME_PATTERNS = 100
 NAME_PATTERN_CHARACTERS = 1_000
+# For a Source's Files
+LISTED_FILES = 100_000  # that one pattern matches
+DATA_FILE_BYTES = 20 * 2**30  # once it is unzipped
+DATA_LINE_CHARACTERS = 16_000_000

@@ -24,16 +24,18 @@ class LoadKind(StrEnum):
 
     REPLACE = "replace"
     APPEND = "append-only"
+    FILE_APPEND = "append by file"
     FULL_MERGE = "keyed full"
     INCREMENTAL_MERGE = "keyed incremental"
 
 
 class Refresh(StrEnum):
-    """How much of its query the load of an `auto` table computed."""
+    """How much of its query the load of an `auto` table, or of a range, computed."""
 
     UNCHANGED = "unchanged"  # nothing, since no input had changed
     CHANGES = "changes"  # only the rows that the changes in its inputs can affect
     WHOLE = "whole"
+    RANGE = "range"
 
 
 class Deletes(StrEnum):
@@ -168,6 +170,7 @@ class Verb(StrEnum):
     REPLACE = "replace"  # a view
     RESET = "reset"  # move the bookmark back
     INSTALL = "install"  # its program
+    FILL = "fill"  # a seed, from its file
     RECORD = "record"  # update only its entry in the catalogue
     ADOPT = "adopt"  # take over a table that the catalogue does not know
     DROP = "drop"
@@ -185,7 +188,7 @@ class ErrorNumber(IntEnum):
     EMPTY = 51024  # an empty source would empty the table
     STALE_EXTRACT = 51025  # a Raw table does not hold its Dataset's window
     WRONG_PEPPER = 51026
-    OUT_OF_STEP = 51027  # an input is not the one that an append-only table has been following
+    OUT_OF_STEP = 51027  # a position does not suit an input, a source or a range
     AUDIT_FAILED = 51028  # an audit found rows, so the write was rolled back
     NOT_BUILT = 51030
     ENGINE_ERROR = 51031  # `[_].[Load]` passes on an error of the engine's own

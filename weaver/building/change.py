@@ -11,7 +11,7 @@ from weaver.building.diff.columns import Difference
 from weaver.building.snapshot import Found
 from weaver.catalogue.definitions import Definition, Facts
 from weaver.engines.attachments import Attachment
-from weaver.project.companions import QUARANTINE, REJECTS
+from weaver.project.companions import FILES, QUARANTINE, REJECTS
 from weaver.sql.types import Relation, TableName
 
 
@@ -101,15 +101,15 @@ class Change:
 
     @property
     def companions(self) -> tuple[list[Relation], list[Relation]]:
-        """Those to drop, and those to create. None outlasts a change to the table, but see `waiting`."""
+        """Those to drop, and those to create. Only its files and `waiting` rows outlast a change to the table."""
         if not self.compiled or not self.compiled.relation:
             return [], []
         found, wanted, kept = self.found.companions, self.compiled.companions, set()
         both = {*map(_outline, found)} & {*map(_outline, (*wanted, *filter(REJECTS.matches, found)))}
         if {*self.verbs} <= {Verb.RECORD, Verb.INSTALL}:
             kept = both
-        elif self.waiting:
-            kept = both & {_outline(self.waiting[0])}
+        else:
+            kept = both & {*map(_outline, (*filter(FILES.matches, found), *(self.waiting or ())[:1]))}
         return [e for e in found if _outline(e) not in kept], [e for e in wanted if _outline(e) not in kept]
 
     @property

@@ -40,6 +40,7 @@ class Request(NamedTuple):
     bindings: Mapping[str, str]  # each item to build, and its target
     lakehouses: Mapping[str, str] = {}
     may_drop: Collection[str] = ()  # as the user names them
+    forward_only: Collection[ObjectId] = ()
 
 
 class Preparation(NamedTuple):
@@ -102,11 +103,11 @@ def plan_build(catalogue: Database, request: Request) -> BuildPlan:
     project, engine = request.project, catalogue.server.engine
     snapshot = Snapshot(catalogue, request.bindings)
     shapes = Shapes(lambda: snapshot.held, catalogue.name, _targets(snapshot.targets, request.bindings))
-    latest = dict(snapshot.definitions)
+    shapes.built, latest = snapshot.definitions, dict(snapshot.definitions)
     installation = Installation(request.bindings, snapshot.facts, latest)
     compiler = Compiler(project, shapes, engine, request.lakehouses, installation)
     consent = Consent(snapshot, request.may_drop)
-    planner = Planner(compiler, snapshot, consent, latest)
+    planner = Planner(compiler, snapshot, consent, latest, request.forward_only)
     preparations = [
         _preparation(project.items[item], project.objects, snapshot, shapes) for item in request.bindings
     ]
@@ -232,7 +233,7 @@ def _everything_read(request: Request, snapshot: Snapshot, compiler: Compiler) -
     untouched = [each for id, each in snapshot.definitions.items() if id.item not in request.bindings]
     read += [name for each in untouched for name in each.reads]
     for item in project.items.values():
-        named = [each.keys.table for each in item.sources.values() if not each.keys.connection]
+        named = [each.keys.table for each in item.sources.values() if not each.is_extracted]
         read += [shapes.named(parts, shapes.targets.get(item.name, "")) for parts in named]
     return {*map(folded, read)}
 

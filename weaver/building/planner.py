@@ -1,6 +1,6 @@
 """Planning the declared objects one at a time, producers first: compile, diff, ask for consent, render."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from weaver.basics.identity import ObjectId
@@ -14,7 +14,7 @@ from weaver.building.consent import Consent
 from weaver.building.diff.attachments import keeping_attachments
 from weaver.building.diff.definitions import rechecks_of, rules_of, tokens_of
 from weaver.building.diff.objects import diff, postpone
-from weaver.building.diff.verdict import Verdict, judge
+from weaver.building.diff.verdict import Verdict, going_forward, judge
 from weaver.building.render import Action, render
 from weaver.building.snapshot import Found, Snapshot
 from weaver.catalogue.definitions import Definition
@@ -30,11 +30,16 @@ class Planner:
     """It remembers what it has planned, since an object's change depends on those of its parents."""
 
     def __init__(
-        self, compiler: Compiler, snapshot: Snapshot, consent: Consent, latest: dict[ObjectId, Definition]
+        self,
+        compiler: Compiler,
+        snapshot: Snapshot,
+        consent: Consent,
+        latest: dict[ObjectId, Definition],
+        forward_only: Collection[ObjectId] = (),
     ) -> None:
         """It keeps `latest` up to date with each definition that it plans."""
         self.compiler, self._snapshot, self._consent, self._latest = compiler, snapshot, consent, latest
-        self._deferred: set[ObjectId] = set()
+        self._forward_only, self._deferred = forward_only, set[ObjectId]()
         self._reshaped: set[TableName] = set()
         self.concrete: dict[ObjectId, Declared] = {}
 
@@ -116,7 +121,7 @@ class Planner:
         parents = [self._latest[each] for each in declared.row_parents if each in self._latest]
         if isinstance(declared, HistoryTable):  # a change to its table leaves the versions as they are
             now, parents = now._replace(added=declared.added), []
-        return judge(
+        verdict = judge(
             declared,
             found,
             now,
@@ -124,6 +129,7 @@ class Planner:
             self._snapshot.generation,
             is_opaque=self._is_opaque(declared, reads),
         )
+        return going_forward(verdict) if declared.id in self._forward_only else verdict
 
     def _is_opaque(self, declared: Declared, reads: Sequence[TableName]) -> bool:
         if not isinstance(self.compiler.project.objects[declared.id], Document) or not declared.row_parents:

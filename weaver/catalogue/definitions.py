@@ -45,6 +45,9 @@ class Facts(NamedTuple):
     has_quarantine: bool = False
     history: ObjectId | None = None  # which its load writes
     is_history: bool = False  # of its one parent
+    cursors: Mapping[str, SqlType] | None = None  # by Source ID. A Raw table has its Datasets', and so none
+    range: SqlType | None = None  # of its bounds, if it has `Range by`
+    is_seed: bool = False
     signature: str = ""  # of its definition, which its target records too
     certified: bool = True  # false from when a Build starts on it until that Build has finished it
 
@@ -105,6 +108,7 @@ class Definition(NamedTuple):
     rechecks: str = ""  # a digest of the header keys that give its next load work to do
     added: Mapping[str, int] = {}  # for a history: `HistoryTable.added`
     at_source: tuple[tuple[Column, ...], ...] = ()  # what each of its extractions found
+    allowed: int = 0  # the generation of the last Build that installed it with --forward-only
     is_format_6: bool = False  # or later. Until then, inferred text had no room for some characters
 
     @property
@@ -121,7 +125,7 @@ class Definition(NamedTuple):
     @property
     def latest(self) -> int:
         """The generation of its last change of any kind, which allowed for its parents' changes till then."""
-        return max(self.generation, *self.changed.values(), 0)
+        return max(self.generation, *self.changed.values(), self.allowed)
 
     @property
     def versions(self) -> dict[str, int]:

@@ -65,6 +65,11 @@ class Assessment:
         rows = list(read(f"select {columns} from _.LoadStatus"))
         rows += read(f"select {columns}, [Failure count] from _.TestStatus")
         self._statuses = {ObjectId(*row[:3]): LastResult(Result(row[3]), *row[4:]) for row in rows}
+        self._ranged: set[ObjectId] = set()
+        if any(each.range for each in estate.objects.values()):
+            workflows = """select [Workflow ID] from _.Workflow where [Options] like '%"range_from":"%'"""
+            rows = list(read(f"select {NAMES} from _.LoadStatus where [Workflow ID] in ({workflows})"))
+            self._ranged = {ObjectId(*row) for row in rows}
 
         # For each object: an ancestor that is not established, and the one that was established last.
         self._unestablished: dict[ObjectId, ObjectId | None] = {}
@@ -125,6 +130,11 @@ class Assessment:
             yield "load_rejected", f"Its last load rejected rows. See {id.local}{REJECTS.suffix}."
         if not established or self.estate.objects[id].static:
             return
+        if id in self._ranged and self.estate.objects[id].range:
+            yield (
+                "load_range_only",
+                "Its last load was of a range, which brings in no other change. Run weaver load.",
+            )
         if established < self.as_of:
             yield "load_stale_time", f"It was last loaded at {established:%Y-%m-%d %H:%M} UTC."
         if lacking := self._unestablished[id]:

@@ -61,6 +61,10 @@ def _prune_target(
         for id, each in estate.objects.items()
     ):
         target.write(_superseded(target, "Input", before, spared))
+    if any(
+        estate.targets[id.item] == name and each.cursors is not None for id, each in estate.objects.items()
+    ):
+        target.write(_superseded(target, "Cursor", before, spared))
     # Only the old receipts show a reader in another target that this one was restored.
     following = (id for id, inputs in readers.items() if any(each.database == name for each in inputs))
     if not upsets(catalogue, estate, (id for id in following if estate.targets[id.item] != name)):

@@ -4,6 +4,7 @@ from weaver.catalogue.database import Database
 from weaver.catalogue.migrations import check_format
 from weaver.engines.inventory import read_relations
 from weaver.errors import CatalogueStateError, DatabaseError
+from weaver.program.cursors import CURSOR
 from weaver.program.inputs import INPUT
 from weaver.program.ledger import FENCE, RECEIPT
 from weaver.sql.types import Column, parse_type
@@ -87,6 +88,7 @@ TARGET_TABLES = {
     "Receipt": RECEIPT,
     "Fence": FENCE,
     "Input": INPUT,
+    "Cursor": CURSOR,
     "Installed": _columns(
         """Schema name, Object name, Signature: varchar(64), Definition: varchar(max),
         Attachments: varchar(max)"""
@@ -101,6 +103,7 @@ _INDEXES: dict[str, list[tuple[str, ...]]] = {
     "WorkflowEvent": [("Workflow number", "Node"), ("Event", "Workflow number")],
     "Receipt": [("Schema name", "Object name", "Fence number"), ("Workflow ID",)],
     "Input": [("Schema name", "Object name", "Fence number")],
+    "Cursor": [("Schema name", "Object name", "Fence number")],
     "Fence": [("Schema name", "Object name")],
 }
 

@@ -67,7 +67,7 @@ class Progress(Connecting):
         elif node.id in self._started:
             mark = _MARKS.get(outcome.result, "✗")
             timed(f"{mark}   {label}{counts(outcome.details)}", self._started.pop(node.id))
-            if outcome.details.get("refresh") == Refresh.WHOLE:
+            if outcome.details.get("refresh") in (Refresh.WHOLE, Refresh.RANGE):
                 console.line(f"      {outcome.details['refresh_reason']}")
 
     def built(self, identity: str, verbs: Sequence[str], reason: str) -> None:

@@ -89,7 +89,9 @@ def _load_summary(report: LoadRunReport) -> Iterator[str]:
     for status in (*_FINAL, *LIVE):
         if statuses[status] or status in ("succeeded", "failed", "blocked"):
             yield f"  {statuses[status]:>3} {status.replace('_', ' ')}"
-    if refreshes := Counter(node.refresh for node in report.nodes if node.refresh):
+    if refreshes := Counter(
+        node.refresh for node in report.nodes if node.refresh not in (None, Refresh.RANGE)
+    ):
         yield "  Auto tables"
         yield from (f"    {each:<10}{refreshes[each]:>14,}" for each in Refresh if refreshes[each])
     yield "  Rows"
@@ -101,10 +103,11 @@ def _load_summary(report: LoadRunReport) -> Iterator[str]:
 
 
 def refresh_report(report: LoadRunReport) -> None:
-    """Each `auto` table that had work to do: how much, why, and how it follows its inputs."""
-    worked = [node for node in report.nodes if node.refresh in (Refresh.CHANGES, Refresh.WHOLE)]
+    """Each range, and each `auto` table that had work to do: how much, why, and how it follows its inputs."""
+    worked = [node for node in report.nodes if node.refresh not in (None, Refresh.UNCHANGED)]
     if worked:
-        console.line("\nAuto tables", bold=True)
+        has_range = any(node.refresh == Refresh.RANGE for node in worked)
+        console.line("\nRanges and auto tables" if has_range else "\nAuto tables", bold=True)
     for node in worked:
         console.line(f"  {node.refresh:<8} {node.logical_id}: {node.refresh_reason}")
         console.lines(f"{' ' * 11}{each}" for each in node.following)

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
+from decimal import Decimal
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field
@@ -12,6 +13,7 @@ from weaver.basics import limits
 from weaver.config.patterns import compile_names
 from weaver.errors import CommandError
 from weaver.reading.keys import Flag, Integer
+from weaver.sql.ordered import Ordered, read_ordered
 
 
 def _as_list(value: object) -> object:
@@ -25,6 +27,10 @@ def _not_a_number(value: object) -> object:
     if isinstance(value, int | float) or (isinstance(value, str) and re.fullmatch(r"[-+\d.]+", value)):
         raise ValueError("must be a time with its zone, such as 2030-01-31T06:00:00Z.")
     return value
+
+
+def bound_text(value: object) -> object:
+    return str(value) if isinstance(value, int | float | Decimal | date) else value
 
 
 def _printable(text: str) -> str:
@@ -41,8 +47,13 @@ _Names = Annotated[
 _Key = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_printable)]
 
 
+_Bound = Annotated[
+    str, Field(max_length=64), BeforeValidator(bound_text, json_schema_input_type=str | int | float)
+]
+
+
 def flag(option: str) -> str:
-    return "--" + option.replace("_", "-")
+    return "--" + option.removeprefix("range_").replace("_", "-")
 
 
 class RunOptions(BaseModel):
@@ -67,6 +78,10 @@ class RunOptions(BaseModel):
     whole: Flag = Field(
         default=False, description="Compute every row of each auto table, as a full load does."
     )
+    range_from: _Bound | None = Field(
+        default=None, description="Load only the rows whose Range by column is at least this time or number."
+    )
+    range_to: _Bound | None = Field(default=None, description="The end of that range, which is not in it.")
     allow_drop: _Names = Field(
         default=[], description="A table with Prohibit rebuild whose history a reload may erase."
     )
@@ -98,6 +113,31 @@ class RunOptions(BaseModel):
         if self.concurrency is not None and self.concurrency < 1:
             raise CommandError(f"{spell('concurrency')} must be 1 or more.", "concurrency")
         compile_names(self.names)
+        if self.range_from is not None or self.range_to is not None:
+            self._check_range(spell)
+
+    @property
+    def range(self) -> list[Ordered]:
+        """Its start and its end, or nothing."""
+        bounds = (read_ordered(each or "") for each in (self.range_from, self.range_to))
+        return [each for each in bounds if each is not None]
+
+    def _check_range(self, spell: Callable[[str], str]) -> None:
+        start, end = spell("range_from"), spell("range_to")
+        for name in ("range_from", "range_to"):
+            if (text := getattr(self, name)) is None:
+                raise CommandError(f"{start} and {end} go together. Add {spell(name)}.", name)
+            if read_ordered(text) is None:
+                raise CommandError(
+                    f'{spell(name)} "{text}" is neither a number nor a time such as 2026-03-01.', name
+                )
+        low, high = self.range
+        if type(low) is not type(high) or not low < high:  # type: ignore[operator]
+            raise CommandError(
+                f"{end} must be after {start}, since the range stops just before it.", "range_to"
+            )
+        for name in (each for each in ("reload", "stale") if getattr(self, each)):
+            raise CommandError(f"{spell(name)} cannot be combined with {start}. Keep one.", name)
 
     def run_options(self) -> dict[str, Any]:
         """The values of these options, without the keys that a request or a schedule adds."""

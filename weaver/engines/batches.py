@@ -8,7 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from decimal import Decimal
+from glob import escape
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from weaver.errors import DatabaseError
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 BATCH_BYTES = 16_000_000
+MEMORY_LIMIT = "200MB"  # of DuckDB, while rows from elsewhere pass through it
 DUCKDB_SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -60,14 +63,39 @@ def _field(value: object) -> str:
     return str(value)
 
 
+def batch_rows(file: Path, width: int) -> str:
+    """DuckDB's reader of one file, whose values it calls `t1`, `t2` …"""
+    fields, size = ", ".join(f"t{number}: 'varchar'" for number in range(width + 1)), file.stat().st_size + 1
+    path = escape(str(file)).replace("'", "''")
+    # With a line break inside quotes, only a reader that starts at the top can be sure where a row ends.
+    return f"""read_csv('{path}', columns = {{{fields}}}, auto_detect = false, header = false,
+        delim = ',', quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false,
+        parallel = false, max_line_size = {size}, buffer_size = {size}, hive_partitioning = false)"""
+
+
+class Unparsed(DatabaseError):
+    """DuckDB could not read a file, and no row of it went anywhere."""
+
+
+def open_parser() -> "DuckDBPyConnection":
+    """A DuckDB with no file."""
+    import duckdb  # which most loads on the other engines never need
+
+    database = duckdb.connect(config=DUCKDB_SETTINGS | {"memory_limit": MEMORY_LIMIT})
+    return database.execute("set TimeZone = 'UTC'")
+
+
 @contextmanager
 def parser() -> Iterator["DuckDBPyConnection"]:
-    """A DuckDB with no file, for a target on another engine."""
-    import duckdb  # which most loads on those engines never need
+    with TemporaryDirectory() as folder, parsing(DatabaseError), open_parser() as database:
+        yield database.execute("set temp_directory = ?", [folder])
+
+
+@contextmanager
+def parsing(fault: type[DatabaseError] = Unparsed) -> Iterator[None]:
+    import duckdb
 
     try:
-        with duckdb.connect(config=DUCKDB_SETTINGS) as database:
-            database.execute("set TimeZone = 'UTC'")
-            yield database
+        yield
     except duckdb.Error as error:
-        raise DatabaseError(str(error).partition("\n")[0]) from None
+        raise fault(str(error).partition("\n")[0]) from None

@@ -39,6 +39,10 @@ class Dialect(Vocabulary):
         """The type that holds the values of a column which someone else declared with this one."""
         return type
 
+    def loses_characters(self, text: str) -> str:
+        """Whether a `varchar` would change this `nvarchar`, on an engine that `has_code_pages`."""
+        raise NotImplementedError
+
     def refuses(self, column: str, type: SqlType) -> str | None:
         """Why the engine cannot store a column of this type, if it cannot."""
         return None

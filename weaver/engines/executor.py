@@ -25,6 +25,9 @@ class Executor:
         """False if the steps ended by returning."""
         return self._steps(steps) != "return"
 
+    def holds(self, when: Sequence[Variable], unless: Sequence[Variable]) -> bool:
+        return all(map(self.variables.get, when)) and not any(map(self.variables.get, unless))
+
     def _steps(self, steps: Sequence[step.Step]) -> str | None:
         for each in steps:
             if self.cancelled:
@@ -37,8 +40,7 @@ class Executor:
         session, variables = self.session, self.variables
         match each:
             case step.Branch(when, unless, then, otherwise):
-                holds = all(map(variables.get, when)) and not any(map(variables.get, unless))
-                return self._steps(then if holds else otherwise)
+                return self._steps(then if self.holds(when, unless) else otherwise)
             case step.Set(variable, constant):
                 variables[variable] = constant
             case step.Copy(variable, source):

@@ -11,7 +11,7 @@ from weaver.errors import DatabaseError
 from weaver.sql.types import Column
 
 Row = tuple[Any, ...]
-MOST_VALUES_ROWS = 1000
+_MOST_VALUES_ROWS = 1000
 
 
 class Rows(NamedTuple):
@@ -44,7 +44,7 @@ class Session(ABC):
 
     @abstractmethod
     def take(self, table: str, columns: Sequence[Column], query: str) -> None:
-        """Insert the rows of a DuckDB query over files, by the engine's bulk path."""
+        """Insert the rows of a DuckDB query over files, by the engine's bulk path. May raise `Unparsed`."""
 
     @abstractmethod
     def cancel(self) -> None:
@@ -70,8 +70,8 @@ class Session(ABC):
     def fill(self, table: str, columns: Sequence[Column], rows: Sequence[Row]) -> None:
         """Many rows to a statement, since on Fabric each statement makes a file."""
         insert = f"insert into {table} ({self.dialect.listed(columns)}) values\n"
-        for start in range(0, len(rows), MOST_VALUES_ROWS):
-            some = rows[start : start + MOST_VALUES_ROWS]
+        for start in range(0, len(rows), _MOST_VALUES_ROWS):
+            some = rows[start : start + _MOST_VALUES_ROWS]
             self.run(insert + ",\n".join(f"({', '.join(map(self.dialect.literal, row))})" for row in some))
 
     def columns_of(self, query: str) -> Sequence[str]:

@@ -1,24 +1,30 @@
 """`weaver bookmark`: reading and moving bookmarks."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from operator import methodcaller
+from typing import Any
 
 from weaver.basics.graphs import reach
 from weaver.basics.identity import ObjectId, find_object
 from weaver.basics.report import Report
 from weaver.basics.states import WorkflowKind
-from weaver.basics.text import iso
+from weaver.basics.text import counted, iso
 from weaver.catalogue import statuses
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import NAMES, Estate
-from weaver.catalogue.workflows import copy_bookmark
+from weaver.catalogue.workflows import Workflow, copy_bookmark
 from weaver.errors import CommandError
 from weaver.operations.scope import Scope
 from weaver.program import variables as v
+from weaver.program.cursors import Positions
+from weaver.program.ledger import Ledger
 from weaver.program.steps import Variable
 from weaver.run.local import exclusive
 from weaver.run.runs import Runs
-from weaver.sql.types import START_OF_TIME
+from weaver.sql.ordered import as_text, described, is_of, read_ordered
+from weaver.sql.types import START_OF_TIME, TICK
 
 
 @dataclass(frozen=True)
@@ -27,9 +33,11 @@ class Bookmark(Report):
     load: str
     bookmark_datetime: str | None
     previous_datetime: str | None = None
+    cursors: dict[str, str | None] = field(default_factory=dict)  # by Source ID, which a Table's own lacks
+    previous_cursors: dict[str, str | None] = field(default_factory=dict)
 
 
-def _current(catalogue: Database, estate: Estate) -> dict[ObjectId, datetime]:
+def read_bookmarks(catalogue: Database, estate: Estate) -> dict[ObjectId, datetime]:
     """Read from each target, since the catalogue's copy may lag behind."""
     query = f"select {NAMES}, [Bookmark datetime] from _.Bookmark"
     loaded = {id: START_OF_TIME for id, facts in sorted(estate.objects.items()) if facts.load}
@@ -48,22 +56,48 @@ def _kind(estate: Estate, id: ObjectId) -> str:
 def list_bookmarks(scope: Scope) -> list[Bookmark]:
     with scope.installed() as catalogue:
         estate = Estate(catalogue)
-        current = _current(catalogue, estate)
-    return [Bookmark(str(id), _kind(estate, id), iso(at)) for id, at in current.items()]
+        return [
+            Bookmark(str(id), _kind(estate, id), iso(at), None, _shown(_positions(catalogue, estate, id)))
+            for id, at in read_bookmarks(catalogue, estate).items()
+        ]
 
 
-def set_bookmark(scope: Scope, name: str, to: str, *, descendants: bool = False) -> list[Bookmark]:
+def _positions(catalogue: Database, estate: Estate, id: ObjectId) -> dict[str, Any]:
+    sql, target = catalogue.dialect, estate.targets[id.item]
+    positions, found = Positions(sql, Ledger(sql, id, target)), {}
+    for source, type in (estate.objects[id].cursors or {}).items():
+        query = f"select {positions.bounds(type)[1]} {positions.rows(id, source)}"
+        [(found[source],)] = catalogue.beside(target).attempt(methodcaller("rows", query))
+    return found
+
+
+def _shown(positions: Mapping[str, Any]) -> dict[str, str | None]:
+    return {source: None if value is None else as_text(value) for source, value in positions.items()}
+
+
+def set_bookmark(
+    scope: Scope, name: str, to: str, *, descendants: bool = False, source: str | None = None
+) -> list[Bookmark]:
     """Descendants are only ever moved back, since moving one forward would skip rows."""
-    moment = _utc(to)
     with (
         scope.installed() as catalogue,
         exclusive(Runs(catalogue), WorkflowKind.BOOKMARK, scope.observer.say) as (workflow, _),
     ):
         estate = Estate(catalogue)
-        before = _current(catalogue, estate)
+        before = read_bookmarks(catalogue, estate)
         first = find_object(name, estate.objects)
         if first not in before:
             raise CommandError(f"{first} has no load, so it has no bookmark. Name a table that has one.")
+        # These two times mean the same for every table: to start again, and to accept it as it is.
+        if source or (
+            estate.objects[first].cursors and read_ordered(to) not in (START_OF_TIME, before[first])
+        ):
+            if descendants:
+                raise CommandError(
+                    f"The Cursor of {first} says nothing of what reads it. Leave out --descendants."
+                )
+            return [_set_cursor(catalogue, estate, workflow, first, before[first], source, to)]
+        moment = _utc(to)
         below = reach([first], estate.children.__getitem__) if descendants else []
         moved = [id for id in before if id == first or (id in below and before[id] > moment)]
         [(now,)] = catalogue.read("select {now}")
@@ -89,7 +123,48 @@ def set_bookmark(scope: Scope, name: str, to: str, *, descendants: bool = False)
             )
             catalogue.write(*copy_bookmark(catalogue, workflow, id, receipt))
 
-    return [Bookmark(str(id), _kind(estate, id), iso(moment), iso(before[id])) for id in moved]
+        shown = {id: _shown(_positions(catalogue, estate, id)) for id in moved}
+    return [Bookmark(str(id), _kind(estate, id), iso(moment), iso(before[id]), shown[id]) for id in moved]
+
+
+def _set_cursor(
+    catalogue: Database,
+    estate: Estate,
+    workflow: Workflow,
+    id: ObjectId,
+    bookmark: datetime,
+    source: str | None,
+    to: str,
+) -> Bookmark:
+    facts, value = estate.objects[id], read_ordered(to)
+    types, before = facts.cursors or {}, _positions(catalogue, estate, id)
+    named = [each for each in types if source is None or each.casefold() == source.casefold()]
+    if len(named) != 1:
+        choice = f"Give --source one of: {', '.join(types)}." if any(types) else "Leave out --source."
+        raise CommandError(f"{id} has {counted(len(types), 'cursor')}. {choice}")
+    type, was = types[named[0]], before[named[0]]
+    if not is_of(value, type):
+        raise CommandError(
+            f'"{to}" is not {described(type)}, as the Cursor of {id} is. To read all again, use 1900-01-01.'
+        )
+    goes_back = was is not None and value < was
+    if goes_back and not facts.strategy.can_reread:
+        raise CommandError(
+            f"{id} is append-only, so an earlier position would append its rows again. Use --reload."
+        )
+    # A position needs a bookmark after 1900. One that goes back has the next load count the stored rows.
+    moment = max(bookmark - TICK if goes_back else bookmark, START_OF_TIME + TICK)
+    after = before | {named[0]: value}
+    receipt = statuses.write_reset(
+        catalogue.beside(estate.targets[id.item]),
+        workflow,
+        id,
+        {v.BOOKMARK: moment},
+        accepted=() if facts.strategy.can_reread else facts.inputs,
+        positions={name: (types[name], at) for name, at in after.items()},
+    )
+    catalogue.write(*copy_bookmark(catalogue, workflow, id, receipt))
+    return Bookmark(str(id), _kind(estate, id), iso(moment), None, _shown(after), _shown(before))
 
 
 def _utc(text: str) -> datetime:

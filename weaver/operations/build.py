@@ -1,24 +1,30 @@
 """`weaver build`: install a project's tables, views and loads."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from weaver.basics.identity import warehouse_name
+from weaver.basics.identity import ObjectId, find_object, warehouse_name
 from weaver.basics.report import Report
-from weaver.basics.states import Verb, WorkflowKind
+from weaver.basics.states import NodeStatus, Verb, WorkflowKind
+from weaver.basics.text import counted
 from weaver.building.apply import Applier
 from weaver.building.change import Change
 from weaver.building.plan import BuildPlan, Request, plan_build
 from weaver.catalogue import setup
+from weaver.catalogue.definitions import Estate
 from weaver.errors import BuildError, CommandError, ConfigError, did_you_mean
+from weaver.operations.bookmark import read_bookmarks
 from weaver.operations.check import project_folder, require_runnable
+from weaver.operations.load import options_for
 from weaver.operations.scope import Names, PathLike, Scope, find_scope, listed
+from weaver.project.model import Table
 from weaver.project.project import Project
 from weaver.project.reader import read_project
-from weaver.run.local import exclusive
+from weaver.run.local import drive, exclusive
 from weaver.run.observer import Observer
 from weaver.run.runs import Runs
+from weaver.sql.types import START_OF_TIME
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,7 @@ def build(
     dry_run: bool = False,
     concurrency: int | None = None,
     session: Observer | None = None,
+    forward_only: Names = None,
 ) -> BuildResult:
     """A refused Build changes nothing, and its result lists the reasons.
 
@@ -65,7 +72,14 @@ def build(
     bindings, database = _bindings(project, scope, listed(items)), scope.catalogue
     require_runnable(database.server.engine, project.dialect)
     lakehouses = configuration.lakehouse_targets
-    request = Request(project, configuration.workspace, bindings, lakehouses, listed(allow_drop))
+    request = Request(
+        project,
+        configuration.workspace,
+        bindings,
+        lakehouses,
+        listed(allow_drop),
+        _forward(project, listed(forward_only)),
+    )
 
     def tell(change: Change) -> None:
         scope.observer.built(str(change.id), change.verbs, "; ".join(change.reasons))
@@ -80,7 +94,7 @@ def build(
             request = request._replace(may_drop=[*request.may_drop, *(str(change.id) for change in kept)])
             plan = plan_build(database, request)
         if plan.is_empty:
-            return _result(plan)
+            return _seeded(scope, plan, _result(plan))
         for target in bindings.values():
             database.server.create(target)
         if not plan.snapshot.format:
@@ -92,7 +106,50 @@ def build(
                 return _result(plan)
             applier = Applier(plan, workflow, check, tell)
             applier.apply()
-        return _result(plan, workflow=workflow.id, applier=applier)
+        return _seeded(scope, plan, _result(plan, workflow=workflow.id, applier=applier))
+
+
+def _forward(project: Project, names: Sequence[str]) -> set[ObjectId]:
+    ids = {find_object(name, project.objects) for name in names}
+    for id in sorted(ids):
+        declared, dataset = project.objects[id], project.items[id.item].datasets.get(id.local)
+        if dataset and not dataset.is_view and not dataset.sources[0].is_seed:
+            is_auto = dataset.keys.incremental_strategy == "auto"
+        elif isinstance(declared, Table) and declared.header.has_load_procedure:
+            is_auto = declared.header.is_auto
+        else:
+            raise CommandError(f"--forward-only is for a Table or Dataset with a load, and {id} is not one.")
+        if is_auto:
+            raise CommandError(
+                f"{id} is auto, so all of its rows follow its query. Leave out --forward-only."
+            )
+    return ids
+
+
+def _seeded(scope: Scope, plan: BuildPlan, result: BuildResult) -> BuildResult:
+    """Fill each seed that waits for it. One whose checks read other tables waits for a run to load those."""
+    seeds = {
+        each.id: each for each in plan.changes if each.facts and each.facts.is_seed and not each.facts.parents
+    }
+    if not (seeds and result.succeeded):
+        return result
+    bookmarks = read_bookmarks(scope.catalogue, Estate(scope.catalogue))
+    if not (waiting := [str(id) for id in seeds if bookmarks.get(id) == START_OF_TIME]):
+        return result
+    options = options_for(scope, result.items, only=waiting, ignore_stability_threshold=True)
+    nodes = drive(Runs(scope.catalogue), options, Observer()).nodes
+    errors = []
+    for id, change in seeds.items():
+        for node in (each for each in nodes if each.logical_id == str(id)):
+            if node.status == NodeStatus.SUCCEEDED:
+                scope.observer.built(
+                    str(id), (Verb.FILL,), counted((node.rows and node.rows.rows_read) or 0, "row")
+                )
+            elif node.status != NodeStatus.PENDING:
+                errors.append(_error(change, "LoadError", " ".join(each.message for each in node.messages)))
+    actions = result.actions | {"total": result.actions["total"] + len(nodes), "failed": len(errors)}
+    actions["succeeded"] += len(nodes) - len(errors)
+    return replace(result, status="failed" if errors else "succeeded", errors=errors, actions=actions)
 
 
 def _bindings(project: Project, scope: Scope, requested: Sequence[str]) -> dict[str, str]:

@@ -21,6 +21,7 @@ from weaver.operations.load import options_for
 from weaver.operations.scope import Scope
 from weaver.project.reader import read_project
 from weaver.run.runs import Runs
+from weaver.sources.files.reader import open_store
 from weaver.sources.registry import open_source
 
 
@@ -66,11 +67,14 @@ def doctor(scope: Scope) -> Iterator[Checkup]:
 def _project(scope: Scope) -> Iterator[Checkup]:
     """A deployed app has a configuration and no project."""
     sources: dict[tuple[str, tuple[str, ...]], tuple[str, ...]] = {}
+    patterns: dict[tuple[str, str], None] = {}
 
     def read() -> str:
         project = read_project(scope.folder, scope.configuration.dialect)
         for keys in (source.keys for item in project.items.values() for source in item.sources.values()):
-            if keys.connection:
+            if keys.connection and keys.files:
+                patterns[keys.connection, keys.files] = None
+            elif keys.connection:
                 sources[keys.connection, keys.table[:-2]] = keys.table
         return f"{counted(len(project.objects), 'object')}, all valid."
 
@@ -78,6 +82,13 @@ def _project(scope: Scope) -> Iterator[Checkup]:
         yield examine("Project", read)
     for (name, _), table in sources.items():
         yield examine(f"Source {name}", partial(_source, name, table))
+    for name, pattern in patterns:
+        yield examine(f"Source {name}", partial(_files, name, pattern))
+
+
+def _files(name: str, pattern: str) -> str:
+    store = open_store(name)
+    return f"{pattern} matches {counted(len(store.list(pattern)), 'file')} in {store.place}."
 
 
 def _source(name: str, table: tuple[str, ...]) -> str:

@@ -3,25 +3,28 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import NamedTuple
-
-import yaml
 
 from weaver.basics.identity import warehouse_name
 from weaver.basics.report import Report
 from weaver.engines.inventory import Inventory
-from weaver.errors import CommandError, ConfigError, ProjectError, did_you_mean, writing
+from weaver.errors import CommandError, ConfigError, DatabaseError, ProjectError, did_you_mean, writing
+from weaver.operations.import_keys import Proposal, as_yaml, for_files, for_table
 from weaver.operations.scope import Scope
 from weaver.project.companions import COMPANIONS
-from weaver.project.datasets.declarations import read_dataset, read_source
+from weaver.project.datasets.declarations import files_of, read_dataset, read_source
+from weaver.project.header.datasets import SourceKeys
+from weaver.project.header.files import file_pattern
 from weaver.project.model import Shortcut
 from weaver.project.project import Project
 from weaver.project.reader import read_project
 from weaver.reading.problems import Problems
 from weaver.sources.base import SourceReader
 from weaver.sources.database import DatabaseReader
+from weaver.sources.files.inference import infer_columns
+from weaver.sources.files.reader import FileReader, holds_files
 from weaver.sources.registry import open_source
 from weaver.sql.types import Relation, TableName
 
@@ -32,6 +35,7 @@ class Imported(Report):
     files: list[str]
     natural_key: list[str]
     skipped: str | None = None  # why no file was written
+    advice: list[str] = field(default_factory=list)  # the comments in its Source
 
 
 class _Found(NamedTuple):
@@ -46,9 +50,16 @@ class _Found(NamedTuple):
 def import_tables(
     scope: Scope, pattern: str, *, item: str | None = None, source: str | None = None, schema: str = "Core"
 ) -> list[Imported]:
-    """`pattern` is a glob over Schema.Table, in any case. A Warehouse's name may come first."""
+    """`pattern` is a glob over Schema.Table, in any case. A Warehouse's name may come first.
+
+    If the `source` is a folder or a container, it is a pattern of files.
+    """
     project = read_project(scope.folder, scope.configuration.dialect)
     item = _item(project, item)
+    writer = _Writer(project, item, source and source.upper(), schema)
+    has_code_pages = scope.server.dialect.has_code_pages
+    if source and holds_files(source):
+        return [_import_files(writer, source, pattern, has_code_pages=has_code_pages)]
     other = pattern.split(".", 2)[:-2]  # the Warehouse, if one is named
     reader = open_source(source, tuple(pattern.split(".", 2))) if source else _own_server(scope, item, other)
     scope.observer.connected(reader)
@@ -64,8 +75,13 @@ def import_tables(
             hint = did_you_mean(pattern, [each.name for each in readable]) or advice
             raise CommandError(f'No table to import in {reader} matches "{pattern}".{hint}')
         keys = [reader.key(each.relation) for each in matches]
-    writer = _Writer(project, item, source and source.upper(), schema, matches)
-    return [writer.write(each, key) for each, key in zip(matches, keys, strict=True)]
+    counts, imported = Counter(each.parts[-1].lower() for each in matches), []
+    for table, key in zip(matches, keys, strict=True):
+        columns = table.relation.as_input.columns
+        proposal = for_table(columns, key, is_extracted=bool(source), has_code_pages=has_code_pages)
+        place, is_shared = {"From": ".".join(map(_quoted, table.parts))}, counts[table.parts[-1].lower()] > 1
+        imported.append(writer.write(table.name, table.parts[-2:], place, proposal, is_shared=is_shared))
+    return imported
 
 
 def _own_server(scope: Scope, item: str, other: Sequence[str]) -> SourceReader:
@@ -108,32 +124,42 @@ def _in_target(project: Project, item: str, scope: Scope) -> Iterator[_Found]:
 
 
 class _Writer:
-    def __init__(
-        self, project: Project, item: str, connection: str | None, schema: str, tables: Sequence[_Found]
-    ) -> None:
+    def __init__(self, project: Project, item: str, connection: str | None, schema: str) -> None:
         self.project, self.item, self.connection, self.schema = project, item, connection, schema
-        self.name_counts = Counter(each.parts[-1].lower() for each in tables)
         self.taken = {id.local.lower() for id in project.objects if id.item == item}
         sources = project.items[item].sources.values()
+        self.taken |= {each.raw.local.lower() for each in sources}
         self.imported = {(s.keys.connection, ".".join(s.keys.table).lower()): s.path for s in sources}
 
-    def write(self, table: _Found, key: list[str]) -> Imported:
-        if path := self.imported.get((self.connection, table.name.lower())):
-            return Imported(table.name, [], key, f"{path} already reads it.")
-        system, name = map(_as_name, table.parts[-2:])
+    def write(
+        self,
+        label: str,
+        parts: Sequence[str],
+        place: Mapping[str, str],
+        proposal: Proposal,
+        *,
+        is_shared: bool = False,
+    ) -> Imported:
+        """`parts` give the Source its ID. Its name `is_shared` if another that is imported has it too."""
+        key = list(proposal.key)
+        if path := self.imported.get((self.connection, label.lower())):
+            return Imported(label, [], key, f"{path} already reads it.")
+        system, name = map(_as_name, parts)
         source = f"{system}.{name}"
         dataset = f"{self.schema}.{name}"
-        if self.name_counts[table.parts[-1].lower()] > 1 or self._is_taken(dataset):
+        if is_shared or self._is_taken(dataset):
             dataset = f"{self.schema}.{system}_{name}"
         objects = [f"Raw.{system}_{name}", f"Stage.{dataset.replace('.', '_')}", dataset]
         if clash := next(filter(self._is_taken, objects), None):
-            return Imported(table.name, [], key, f"The project already has {clash}.")
+            return Imported(label, [], key, f"The project already has {clash}.")
 
-        key = [] if any("," in column for column in key) else key  # a key's columns are listed with commas
-        dataset_keys = {"Dataset ID": dataset, "Sources": [source], "Incremental strategy": "full"}
+        source_keys = {"Source ID": source, **place, "Connection": self.connection, **proposal.source}
+        comments = "".join(f"# {line}\n" for line in proposal.advice)
         texts = {
-            f"Warehouse/{self.item}/sources/{source}.yml": self._source(source, table, key),
-            f"Warehouse/{self.item}/datasets/{dataset}.yml": _yaml(dataset_keys),
+            f"Warehouse/{self.item}/sources/{source}.yml": as_yaml(source_keys) + comments,
+            f"Warehouse/{self.item}/datasets/{dataset}.yml": as_yaml(
+                {"Dataset ID": dataset, "Sources": [source], **proposal.dataset}
+            ),
         }
         problems = Problems()
         for read, (path, text) in zip((read_source, read_dataset), texts.items(), strict=True):
@@ -141,7 +167,7 @@ class _Writer:
         try:
             problems.raise_any()
         except ProjectError as error:
-            return Imported(table.name, [], key, error.problems[0].message)
+            return Imported(label, [], key, error.problems[0].message)
         for path, text in texts.items():
             file = self.project.folder / path
             with writing(file):
@@ -149,29 +175,45 @@ class _Writer:
                 with file.open("x", encoding="utf-8") as opened:
                     opened.write(text)
         self.taken |= {each.lower() for each in objects}
-        return Imported(table.name, list(texts), key)
+        return Imported(label, list(texts), key, advice=proposal.advice)
 
     def _is_taken(self, name: str) -> bool:
         return name.lower() in self.taken
 
-    def _source(self, id: str, table: _Found, key: Sequence[str]) -> str:
-        written = ".".join(map(_quoted, table.parts))
-        keys = {
-            "Source ID": id,
-            "From": written,
-            "Connection": self.connection,
-            "Natural key": ", ".join(key),
-        }
-        columns = table.relation.columns
-        stamps = [each.name for each in columns if "datetime" in each.type.name and each.name.isidentifier()]
-        advice = [] if key else ["It has no primary key. Add a Natural key, and loads will merge its rows."]
-        if stamps:
-            advice.append(
-                "To read only changes, set the Dataset's strategy to merge, and add such a line as:"
+
+def _import_files(writer: _Writer, connection: str, pattern: str, *, has_code_pages: bool) -> Imported:
+    try:
+        files = files_of(SourceKeys.model_construct(files=file_pattern(pattern)))
+    except ValueError as error:
+        raise CommandError(f"The pattern {error}") from None
+    if not (files and files.format):
+        raise CommandError(f'"{pattern}" has to end in .csv, .tsv, .parquet or .jsonl, with or without .gz.')
+    reader = FileReader(connection, files)
+    if not (listed := reader.listed()):
+        raise CommandError(
+            f"No file in {reader.store.place} matches \"{pattern}\". Write one such as 'clicks/**/*.csv'."
+        )
+    is_pattern, names = (
+        files.pattern != listed[0].name,
+        files.pattern.removesuffix(".gz").rpartition(".")[0].split("/"),
+    )
+    try:
+        columns = infer_columns(reader, (), {})
+    except DatabaseError as error:  # the remedy is a key of the Source, so that has to be written
+        if error.transient:
+            raise
+        proposal = for_files((), is_pattern=is_pattern, has_code_pages=has_code_pages)
+        proposal.advice.insert(0, f"It has no Columns yet. {' '.join(str(error).split())}")
+    else:
+        if files.format != "json lines" and sum(each.nullable for each in columns) > len(columns) / 2:
+            raise CommandError(
+                f'The files that match "{pattern}" share few columns. Import each kind with its own pattern.'
             )
-            advice.append(f"Increment filter: {stamps[-1]} >= {{{{DELTA_CUTOFF}}}}")
-        comments = "".join(f"# {line}\n" for line in advice)
-        return _yaml({name: value for name, value in keys.items() if value}) + comments
+        proposal = for_files(columns, is_pattern=is_pattern, has_code_pages=has_code_pages)
+    name = next(
+        (each for part in reversed(names) if (each := re.sub(r"[*?]", "", part).strip("-_ "))), "Files"
+    )
+    return writer.write(files.pattern, (connection.capitalize(), name), {"Files": files.pattern}, proposal)
 
 
 def _as_name(text: str) -> str:
@@ -181,7 +223,3 @@ def _as_name(text: str) -> str:
 
 def _quoted(part: str) -> str:
     return part if part.isidentifier() else f"[{part.replace(']', ']]')}]"
-
-
-def _yaml(keys: Mapping[str, object]) -> str:
-    return yaml.safe_dump(dict(keys), sort_keys=False, allow_unicode=True, width=1000)

@@ -13,6 +13,7 @@ from weaver.building.compile.shapes import Shapes
 from weaver.engines.inventory import Inventory
 from weaver.errors import ConfigError, DatabaseError, SqlError
 from weaver.operations.scope import Scope
+from weaver.project.datasets.declarations import Source
 from weaver.project.expansion import expand
 from weaver.project.lineage.objects import Lineage, trace
 from weaver.project.model import Declared, Generated
@@ -71,6 +72,7 @@ def _expanded(
     """A source that cannot be read leaves its tables in the graph, without their columns."""
     expanded: dict[ObjectId, Declared] = {}
     unread: dict[str, None] = {}
+    known: dict[tuple[str, str], tuple[Column, ...]] = {}
     with ExitStack() as stack:
 
         @cache
@@ -79,11 +81,12 @@ def _expanded(
             server, configuration = stack.enter_context(found.connected()), found.configuration
             return Shapes(partial(Inventory, server), configuration.catalogue or "", configuration.targets)
 
-        @cache
-        def columns_of(item: str, connection: str | None, parts: tuple[str, ...]) -> tuple[Column, ...]:
-            if not connection and item not in shapes().targets:
-                raise ConfigError(f"Warehouse/{item} has no target. Add it under targets.")
-            return shapes().source_columns(item, connection, parts)
+        def columns_of(source: Source) -> tuple[Column, ...]:
+            if not source.is_extracted and source.item not in shapes().targets:
+                raise ConfigError(f"Warehouse/{source.item} has no target. Add it under targets.")
+            if (key := (source.item, source.name)) not in known:
+                known[key] = shapes().source_columns(source)
+            return known[key]
 
         for id in wanted:
             if isinstance(generated := project.objects[id], Generated):

@@ -1,12 +1,13 @@
 """`weaver load`: run the installed loads in this process."""
 
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
+from decimal import Decimal
 from typing import Any
 
 from weaver.catalogue.database import Database
 from weaver.catalogue.retention import prune_if_due
-from weaver.config.options import RunOptions, read_time, refuse_empty_selection
+from weaver.config.options import RunOptions, bound_text, read_time, refuse_empty_selection
 from weaver.errors import DatabaseError
 from weaver.operations.scope import Names, PathLike, Scope, find_scope, listed
 from weaver.run.local import drive
@@ -39,6 +40,8 @@ def load(
     session: Observer | None = None,
     allow_drop: Names = None,
     whole: bool = False,
+    range_from: date | int | Decimal | str | None = None,
+    range_to: date | int | Decimal | str | None = None,
 ) -> LoadRunReport:
     """Raises `LoadError`, which holds the report, if a node fails and the run is not `fault_tolerant`."""
     items, names = (None if each is None else listed(each) for each in (items, names))
@@ -63,6 +66,7 @@ def options_for(
 ) -> Options:
     """From the Python API's arguments. A flag takes any truthy or falsy value."""
     rest |= {name: bool(rest[name]) for name in rest if Options.model_fields[name].annotation is bool}
+    rest |= {name: bound_text(rest[name]) for name in ("range_from", "range_to") if name in rest}
     options = Options.model_construct(
         items=listed(items),
         names=listed(names),

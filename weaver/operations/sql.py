@@ -44,7 +44,10 @@ def preview(scope: Scope, name: str, dialect: str | None = None, source: PathLik
 def _shown_for(project: Project, name: str) -> list[Declared]:
     """A Source or a Dataset is shown with all its steps: extraction, Stage, then merge and delete."""
     items = project.items.values()
-    raw = {ObjectId.parse(id, item.name): each.raw for item in items for id, each in item.sources.items()}
+    sources = [each for item in items for each in item.sources.values() if not each.is_seed]
+    raw = {ObjectId.parse(each.name, each.item): each.raw for each in sources if each.keys.raw_table}
+    for dataset in (each for item in items for each in item.datasets.values()):
+        raw = {ObjectId.parse(s.name, s.item): dataset.id for s in dataset.sources if not s.is_seed} | raw
     id = find_object(name, {**raw, **project.objects})
     id = id if id in project.objects else raw[id]
     declared, shown = project.objects[id], {id}

@@ -60,6 +60,9 @@ def note_changes(target: Target, sql: Vocabulary, feed: Feed, *, lost: str) -> l
     """After the write. `lost` is the number of stored rows that have no successor."""
     table, changed = target.table, f"{v.ROWS_INSERTED} + {v.ROWS_UPDATED} + {v.ROWS_DELETED} > 0"
     stored = f"{v.STORED} + {v.ROWS_INSERTED} - {v.ROWS_DELETED}"
+    is_reset = f"case when {v.UNLOADED} is null then 0 else 1 end" if table.inputs else "0"
+    if table.header.range_by:
+        is_reset = f"case when {v.IS_RANGED} = 1 then {v.IS_RESET} else {is_reset} end"
     is_rewrite = f"{v.IS_RESET} = 1 and {v.ROWS_UPDATED} > 0"
     # T-SQL assigns in order, so each of these is set only after the values that read it.
     values = {
@@ -68,7 +71,7 @@ def note_changes(target: Target, sql: Vocabulary, feed: Feed, *, lost: str) -> l
         v.WRITTEN: f"case when {changed} or {v.STAMP} in ({v.FILLED}, {v.RECOVERED}) or {v.WRITTEN} is null"
         f"\n    then {v.STAMP} else {v.WRITTEN} end",
         v.STORED: "null" if table.may_write_itself else stored,
-        v.IS_RESET: f"case when {v.UNLOADED} is null then 0 else 1 end" if table.inputs else "0",
+        v.IS_RESET: is_reset,
         **feed.noted(),
     }
     return [Comment("Note what the table now holds."), Assign(list(values), list(values.values()))]

@@ -7,6 +7,7 @@ fallen behind, every key is. The history has receipts of its own, so readers fol
 from collections.abc import Sequence
 from textwrap import indent
 
+from weaver.basics.files import SOURCE_FILE
 from weaver.basics.states import Result
 from weaver.program import variables as v
 from weaver.program.feeds import Feed, Rows, is_large
@@ -171,7 +172,8 @@ from {rows} join (
 
     def _action(self, is_gone: str, is_open: str) -> str:
         sql, target, chosen = self._sql, self._target, self._target.table.header.history_columns
-        versioned = target.named(chosen) if chosen else [c for c in target.compared if c not in target.hashed]
+        incidental = [*target.hashed, *target.named([SOURCE_FILE] if target.table.listed else [])]
+        versioned = target.named(chosen) if chosen else [c for c in target.compared if c not in incidental]
         # Keys that match can still be spelled differently.
         others = [
             c for c in (*self._values, *(k for k in target.key if k.type.is_text)) if c not in versioned

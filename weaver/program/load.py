@@ -6,16 +6,20 @@ writes its receipt in the same way, but no rows.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from weaver.basics.states import Result
 from weaver.program import checks, keys, quarantine, rejects
 from weaver.program import variables as v
 from weaver.program.checks import NO_RULES, Rules
 from weaver.program.contents import choose_stamp
+from weaver.program.cursors import Cursors
+from weaver.program.files import FileSteps
 from weaver.program.history import History
 from weaver.program.inputs import require_loaded
 from weaver.program.ledger import Ledger
-from weaver.program.positions import Position, position_of
+from weaver.program.positions import position_of
+from weaver.program.ranges import range_of
 from weaver.program.refresh import Refreshing, Tracing
 from weaver.program.steps import Assign, Comment, Copy, Not, Run, Set, Step, Transaction, when
 from weaver.program.strategies import STRATEGIES
@@ -25,17 +29,39 @@ from weaver.program.vocabulary import Vocabulary
 from weaver.sql.types import START_OF_TIME
 
 
+class Queries(NamedTuple):
+    """The author's SQL, as steps that fill working tables."""
+
+    body: Sequence[Step]  # "staging", and "keys" if it has a second result
+    cursors: Sequence[Step] = ()  # that of each cursor with a query
+    pending: Sequence[Step] = ()  # `ranges.PENDING`
+
+
+def before_extracting(target: Target, sql: Vocabulary) -> list[Step]:
+    """What has to be known before rows are fetched from elsewhere, ahead of the program."""
+    table, ledger = target.table, Ledger(sql, target.table.id, target.name.database)
+    range, steps = range_of(target, sql), position_of(table, sql, ledger).before_extracting()
+    if table.header.static:
+        is_loaded = f"{ledger.latest(table.id, v.BOOKMARK)} > {sql.literal(START_OF_TIME)}"
+        steps.append(
+            Assign([v.LOADED], [f"case when {is_loaded} and coalesce({v.RELOAD}, 0) = 0 then 1 end"])
+        )
+    return [
+        *steps,
+        *(range.read_bounds() if range else ()),
+        *Cursors(table, sql, ledger).before_extracting(),
+        *FileSteps(target, sql, ledger).before_extracting(),
+    ]
+
+
 def load_program(
     target: Target,
     sql: Vocabulary,
-    body: Sequence[Step],
+    queries: Queries,
     tracing: Tracing | None = None,
     rules: Rules = NO_RULES,
 ) -> list[Step]:
-    """`body` fills the working table "staging", and "keys" if it has a second result.
-
-    An `auto` table has `tracing`.
-    """
+    """An `auto` table has `tracing`."""
     ledger = Ledger(sql, target.table.id, target.name.database)
     strategy = STRATEGIES[target.table.load](target, sql, ledger, tracing.scope if tracing else None)
     position = position_of(target.table, sql, ledger)
@@ -43,14 +69,27 @@ def load_program(
         Refreshing(target, sql, ledger, tracing) if tracing else None,
         keys.hash_keys(target, sql),
     )
-    body = [*body, *quarantine.stage_waiting(target, sql)]
+    cursors, files, range = Cursors(target.table, sql, ledger), FileSteps(target, sql, ledger), strategy.range
+    opening = [*position.verify(), *files.verify(), *position.open(), *cursors.open(queries.cursors)]
+    body = [*queries.body, *files.settle()]
+    record = refresh.record() if refresh else position.inputs.record()
+    advance = [*position.advance(), *cursors.record(), *files.record()]
+    if range:
+        own = queries.cursors if not target.table.range_body else ()
+        whole = [*range.open(), *position.open_all(), *cursors.open_all(own)]
+        opening = [*range.read_bounds(), when(v.IS_RANGED, then=whole, otherwise=opening)]
+        after = [range.narrow()] if target.table.listed else []
+        after += range.check_pending([*position.open(), *queries.pending]) if queries.pending else []
+        body += [when(v.IS_RANGED, then=after)] if after else []
+        record = [when(Not(v.IS_RANGED), then=record)] if record else []
+        advance = [when(Not(v.IS_RANGED), then=advance)]
+    body += quarantine.stage_waiting(target, sql, strategy.files)
     reading = [
         *keys.check_pepper(target, sql),
         *(refresh.decide() if refresh else ()),
         *require_loaded(target.table.needs, sql, ledger),
         when(v.RELOAD, then=_empty_for_reload(target, sql, ledger)),
-        *position.verify(),
-        *position.open(),
+        *opening,
         *(refresh.read(body, hashing) if refresh else (Comment("The body."), *body, *hashing)),
         *rejects.judge(target, sql, rules.checked),
         when(Not(v.REFUSAL), then=strategy.find_changes()),
@@ -67,7 +106,7 @@ def load_program(
         *(Set(name, 0) for name in (*v.ROW_COUNTS, v.SUCCEEDED, v.IS_STATIC_SKIP, v.IS_REFUSAL)),
         Copy(v.SINCE, v.BOOKMARK),
         *reading,
-        *_commit(strategy, position, refresh.record() if refresh else position.inputs.record(), rules),
+        *_commit(strategy, record, advance, rules),
         *sql.throw_refusal(),
     ]
 
@@ -101,7 +140,8 @@ def _undo_write(target: Target, sql: Vocabulary, ledger: Ledger) -> list[Step]:
     ]
 
 
-def _commit(strategy: Strategy, position: Position, record: Sequence[Step], rules: Rules) -> list[Step]:
+def _commit(strategy: Strategy, record: Sequence[Step], advance: Sequence[Step], rules: Rules) -> list[Step]:
+    """`record` notes what was read of each input, and `advance` moves the position after a clean load."""
     target, sql, ledger = strategy.target, strategy.sql, strategy.ledger
     undo_reload: list[Step] = [
         *rejects.hand_over(target, sql),
@@ -120,7 +160,7 @@ def _commit(strategy: Strategy, position: Position, record: Sequence[Step], rule
     clean: list[Step] = [
         Set(v.OUTCOME, Result.SUCCEEDED),
         Set(v.SUCCEEDED, 1),
-        *position.advance(),
+        *advance,
         Copy(v.MOVED_TO, v.BOOKMARK),
     ]
     rejected: list[Step] = [
@@ -130,7 +170,7 @@ def _commit(strategy: Strategy, position: Position, record: Sequence[Step], rule
     ]
     accepted: list[Step] = [
         *strategy.commit(),
-        *quarantine.keep(target, sql),
+        *quarantine.keep(target, sql, strategy.range),
         *record,
         *keys.remember_pepper(target),
         when(v.ROWS_REJECTED, then=rejected, otherwise=clean),

@@ -68,6 +68,11 @@ class Position:
         """Give the body its cutoffs."""
         return [Comment("Open the window."), self._set_cutoffs()] if self.table.windows else []
 
+    def open_all(self) -> list[Step]:
+        """Show the body all history."""
+        cutoffs = cutoff_variables(self.table)
+        return [Assign(cutoffs, [self.sql.literal(START_OF_TIME)] * len(cutoffs))] if cutoffs else []
+
     def advance(self) -> list[Step]:
         return self._move_to(v.STARTED)
 

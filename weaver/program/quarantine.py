@@ -4,7 +4,7 @@ A staged row that is to wait has a reason that starts with `HELD`. It counts as 
 stays. A load that reads every key finds those rows again by itself; any other takes them from the quarantine.
 """
 
-from weaver.basics.states import Deletes, LoadKind
+from weaver.basics.states import Deletes
 from weaver.program import scopes
 from weaver.program import variables as v
 from weaver.program.steps import Assign, Comment, Jump, Loop, Not, Run, Step, Variable, when
@@ -25,10 +25,15 @@ def quarantine_table(target: Target) -> Relation | None:
 
 
 def takes_waiting_rows(target: Target) -> bool:
-    return target.table.has_quarantine and target.table.load in (LoadKind.APPEND, LoadKind.INCREMENTAL_MERGE)
+    return target.table.has_quarantine and target.table.header.incremental
 
 
-def stage_waiting(target: Target, sql: Vocabulary) -> list[Step]:
+def waited(target: Target) -> str:
+    """Null for a staged row, unless it comes from the quarantine."""
+    return f"case when {IS_HELD} then 1 end" if target.table.marks_rejects else REASON.name
+
+
+def stage_waiting(target: Target, sql: Vocabulary, files: scopes.Part | None) -> list[Step]:
     """After the body. They are staged with a reason already, which tells them from the rows that it read."""
     if not takes_waiting_rows(target):
         return []
@@ -39,6 +44,7 @@ def stage_waiting(target: Target, sql: Vocabulary) -> list[Step]:
     tests = [f"not {is_in('staging')}"] if target.key else []
     if deletes := target.table.deletes:
         tests.append(is_in("keys") if deletes == Deletes.SURVIVING_KEYS else f"not {is_in('keys')}")
+    tests += [f"case when {files.has_stored('q')} then 1 else 0 end = 0"] if files else []
     insert = f"""\
 insert into {sql.work("staging")} ({sql.listed([*target.supplied, REASON])})
 select {sql.listed(target.supplied, "q")}, '{HELD}'
@@ -47,7 +53,8 @@ from {sql.table(QUARANTINE.of(target.name))} as q"""
     comment = "The waiting rows are judged again" + (
         ", unless their key was read anew or deleted." if tests else "."
     )
-    return [Comment(comment), when(Not(v.RELOAD), then=[Run(insert + where, CARRIED)])]
+    usual = [Not(v.RELOAD), *([Not(v.IS_RANGED)] if target.table.header.range_by else [])]
+    return [Comment(comment), when(*usual, then=[Run(insert + where, CARRIED)])]
 
 
 def wait_for_values(target: Target, sql: Vocabulary) -> list[Step]:
@@ -93,15 +100,25 @@ def widen_scope(target: Target, sql: Vocabulary, scope: scopes.Scope) -> list[St
     ]
 
 
-def keep(target: Target, sql: Vocabulary) -> list[Step]:
+def keep(target: Target, sql: Vocabulary, range: scopes.Part | None) -> list[Step]:
     """In the transaction of a load that was not refused."""
     if not (table := quarantine_table(target)):
         return []
     name, reason = sql.table(table.name), f"substring({REASON.name}, {len(HELD) + 1}, {REASON.type.size})"
     rows = f"select {sql.listed(target.supplied)}, {reason}\nfrom {sql.work('staging')}\nwhere {IS_HELD}"
+    clear: Step = Run(f"delete from {name}")
+    recount: list[Step] = []
+    if range:
+        anew = (
+            [Run(sql.delete(name, sql.work("staging"), sql.same(target.key, "s", "t")))] if target.key else []
+        )
+        within = Run(f"delete from {name}\nwhere {range.has_stored('')}")
+        clear = when(v.IS_RANGED, then=[within, *anew], otherwise=[clear])
+        recount = [when(v.IS_RANGED, then=[Assign([v.ROWS_QUARANTINED], [sql.count_rows], f"from {name}")])]
     return [
         Comment("The quarantine now holds just the rows that still fail."),
         Assign([_WAITED], [sql.count_rows], f"from {name}"),
-        when(_WAITED, then=[Run(f"delete from {name}")]),
+        when(_WAITED, then=[clear]),
         when(v.ROWS_QUARANTINED, then=[Run(f"insert into {name} ({sql.listed(table.columns)})\n{rows}")]),
+        *recount,
     ]

@@ -13,6 +13,7 @@ from weaver.program.strategies import STRATEGIES
 from weaver.program.target import REASON, Target, unique_reason
 from weaver.program.vocabulary import Vocabulary
 from weaver.project.companions import REJECTS
+from weaver.project.model import RawTable
 from weaver.sql.types import BIGINT, Column, SqlType
 
 KEPT_BY_A_REFUSED_RELOAD = 10_000
@@ -30,7 +31,7 @@ def judge(target: Target, sql: Vocabulary, checked: str) -> list[Step]:
     `checked` is the query that applies the checks, if there are any.
     """
     rows = f"(\n{indent(checked, '    ')}\n) as checked" if checked else sql.work("staging")
-    waiting = f" - count({REASON.name})" if quarantine.takes_waiting_rows(target) else ""
+    waiting = f" - count({quarantine.waited(target)})" if quarantine.takes_waiting_rows(target) else ""
     found = {v.ROWS_READ: sql.count_rows + waiting}
     found |= {each.failures: f"count({each.flag})" for each in judged(target)}
     steps: list[Step] = []
@@ -95,7 +96,7 @@ def _case(arms: Sequence[tuple[str, str]]) -> str:
 def _misfits(target: Target, sql: Vocabulary) -> list[tuple[str, str]]:
     limited = (each for each in target.supplied if each.type.limit)
     arms = [(sql.is_too_long(sql.column(c), c.type), _too_long(c, target, sql)) for c in limited]
-    for column in () if STRATEGIES[target.table.load].rejects_rows else target.not_null:
+    for column in () if _rejects_nulls(target) else target.not_null:
         cause = f'"{column.name}" of {target.table.id.local} is null in some rows, but is Not null.'
         remedy = "Give them a value, or take the column out of Not null."
         arms.append((f"{sql.column(column)} is null", sql.literal(f"{cause} {remedy}")))
@@ -136,12 +137,17 @@ def repeated_keys(work: str, key: Sequence[Column], sql: Vocabulary) -> str:
     return f"from ({groups}) as repeats"
 
 
+def _rejects_nulls(target: Target) -> bool:
+    """A value that could not be read is null too, and must not hide its reason."""
+    return STRATEGIES[target.table.load].rejects_rows or target.table.marks_rejects
+
+
 def _row_faults(target: Target, sql: Vocabulary) -> list[tuple[str, str]]:
     arms = [(blank(target.key, sql), "blank_primary_key")] if target.key else []
-    if STRATEGIES[target.table.load].rejects_rows:
+    if _rejects_nulls(target):
         arms += [(f"{sql.column(c)} is null", f"null_column: {c.name}") for c in target.not_null]
     arms += [(f"{each.flag} = 1", each.reason) for each in judged(target, Otherwise.REJECT)]
-    marked = [(f"{REASON.name} is not null", REASON.name)] if target.table.is_extract else []
+    marked = [(_is_rejected(target), REASON.name)] if target.table.marks_rejects else []
     return [*marked, *((test, sql.literal(reason)) for test, reason in arms)]
 
 
@@ -183,7 +189,7 @@ def _reasons(target: Target, sql: Vocabulary, rows: str) -> str:
         verdicts.append(f"coalesce({reason}, _weaver_held)")
     order = _ordering(target.key or target.supplied, sql)
     if waits := quarantine.takes_waiting_rows(target):
-        first += f", case when {reason} is null then 0 else 1 end as _weaver_waited"
+        first += f", case when {quarantine.waited(target)} is null then 0 else 1 end as _weaver_waited"
         carried, order = f"{carried}, _weaver_waited", f"_weaver_waited, {order}"
     verdicts += [_repeats(unique_reason(key), key, order, sql) for key in _unique_keys(target)]
     if waits:  # no load would read that row again, so it is never rejected
@@ -212,7 +218,9 @@ def _reject(target: Target, sql: Vocabulary, rows: str) -> list[Step]:
     rejects = f"{target.table.id.schema}.{REJECTS.of(target.name).name}"
     refuse, refused = Set(v.REFUSAL, ErrorNumber.REJECTED), f"so nothing was loaded. See {rejects}."
     respond: list[Step]
-    if target.table.is_extract:  # its Datasets would take a missing row for a deleted one
+    if (
+        isinstance(target.table, RawTable) and target.table.adopted
+    ):  # its Datasets would take a missing row for a deleted one
         remedy = "Correct them at the source, leave them out with a Static filter, or declare another Type."
         respond = [_say(f"{refused} {remedy}", sql), refuse]
     elif STRATEGIES[target.table.load].can_reread:
@@ -246,6 +254,8 @@ def _cause(target: Target, sql: Vocabulary) -> str:
     blanks = [
         (blank([c], sql), sql.literal(f' In some, the key column "{c.name}" is blank.')) for c in target.key
     ]
+    if target.table.marks_rejects:  # a key that could not be read is blank too
+        blanks = [(f"{REASON.name} = 'blank_primary_key' and ({test})", said) for test, said in blanks]
     other = (f"{REASON.name} is not null", f"concat(' One reason is ', {REASON.name}, '.')")
     return f"min({_case([*blanks, other])})"
 

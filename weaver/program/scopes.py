@@ -1,12 +1,18 @@
-"""A scope: the part of a keyed table that a load computes, while the other rows stay as they are."""
+"""A scope: the part of a table that a load computes, while the other rows stay as they are."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from weaver.program.vocabulary import Vocabulary
 from weaver.sql.types import Column
 
 WORK = "scope"
+
+
+class Part(Protocol):
+    """Some keys, a range or some files. A stored row within it that the load did not read is deleted."""
+
+    def has_stored(self, alias: str) -> str: ...
 
 
 class Scope(NamedTuple):

@@ -12,6 +12,7 @@ from typing import Annotated, Literal, NamedTuple, TypeAlias, TypeVar, get_args
 from pydantic import Field, GetPydanticSchema
 from pydantic_core import CoreSchema, core_schema
 
+from weaver.basics.files import Files
 from weaver.basics.identity import ObjectId
 from weaver.basics.states import Task
 from weaver.sql.types import Column, SqlType
@@ -212,16 +213,21 @@ def assigned(steps: Sequence[Step]) -> Iterator[Variable]:
 
 
 class Extraction(NamedTuple):
-    """Rows from another server, which fill a working table before the program runs."""
+    """Rows from another server or from files, which fill a working table before the program runs."""
 
     connection: str
     table: tuple[str, ...]
     engine: str  # what the connection led to when it was built
-    query: str
+    query: str  # for files, that of the target's ledger
     work: str
     columns: tuple[Column, ...]
     at_source: tuple[Column, ...] = ()  # each of them as Build found it there, if it could look
     takes_rejects: bool = False  # its working table has a column for their reasons. Otherwise one is an error
+    when: tuple[Variable, ...] = ()  # as for a `Branch`
+    unless: tuple[Variable, ...] = ()
+    files: Files | None = None  # if so, a column that is nullable `at_source` is one that a file may lack
+    listing: str = ""  # the working table that lists them
+    needs_files: bool = False  # to find none, or an empty one, would delete rows
 
 
 class Program(NamedTuple):

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from weaver.basics.files import SOURCE_FILE
 from weaver.basics.states import DELETED, INSERTED, SIGNATURE, UPDATED, LoadKind
 from weaver.project.companions import EVERY_COLUMN, REJECTS
 from weaver.sql.types import BIGINT, DATETIME, Column, SqlType, TableName
@@ -48,6 +49,8 @@ class Target:
     @property
     def compared(self) -> tuple[Column, ...]:
         chosen = self.table.header.comparison_columns
+        if chosen and self.table.listed:  # a stored row's file decides which files can replace it
+            chosen = (*chosen, SOURCE_FILE)
         return tuple(c for c in self.values if chosen is None or c.name in chosen or c in self.hashed)
 
     @property

@@ -19,6 +19,7 @@ EXTRACT_WINDOW = Variable("extract_window", DATETIME)  # where the window of tha
 NOT_BEFORE = Variable("not_before", DATETIME)  # a reader's bookmark that is ahead of the clock
 WHOLE = Variable("whole", BIT)  # an `auto` table is to compute every row
 CLAIMED = Variable("claimed", DATETIME)  # when its worker last saw that the node had no outcome yet
+RANGE_FROM, RANGE_TO = (Variable(name, SqlType("varchar", 40)) for name in ("range_from", "range_to"))
 
 # What a load gives back
 SUCCEEDED = Variable("succeeded", BIT)
@@ -63,6 +64,7 @@ UNFED = Variable("unfed", BIGINT)  # the last fence number at which its rows cha
 FED = Variable("fed", BIGINT)  # how many rows its feed has ever been given
 COUNTED = Variable("counted", BIGINT)  # how many rows the table has, before this load writes
 IS_SCOPED = Variable("is_scoped", INT)  # whether only the rows within the scope were read
+IS_RANGED = Variable("is_ranged", INT)  # whether only a range is loaded
 UNLOADED = Variable("unloaded", SqlType("nvarchar", 400))  # an input whose rows are of an earlier definition
 CLEARED = Variable("cleared", BIGINT)  # the rows that a reload removed
 WRITING = Variable("writing", INT)  # whether its transaction is open
@@ -89,7 +91,7 @@ class Signature(NamedTuple):
 _DOCUMENTED_OUTPUTS = (SUCCEEDED, *ROW_COUNTS, MESSAGE, MOVED_TO, IS_STATIC_SKIP, IS_REFUSAL)
 SIGNATURES = {
     Task.LOAD: Signature(
-        (*FLAGS, WORKFLOW, PEPPER, BEGUN, EXTRACT_WINDOW, NOT_BEFORE, WHOLE, CLAIMED),
+        (*FLAGS, WORKFLOW, PEPPER, BEGUN, EXTRACT_WINDOW, NOT_BEFORE, WHOLE, CLAIMED, RANGE_FROM, RANGE_TO),
         (
             *_DOCUMENTED_OUTPUTS,
             FENCE,
@@ -115,6 +117,8 @@ SIGNATURES = {
             CHANGED,
             CHECKS,
             ROWS_QUARANTINED,
+            RANGE_FROM,
+            RANGE_TO,
         ),
     ),
     Task.TEST: Signature([SUPPRESS_ROWS], [MISSING, UNEXPECTED], outputs_first=True),

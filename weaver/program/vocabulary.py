@@ -85,12 +85,13 @@ class Vocabulary(StandardSql):
         name, match = self.table(target.name), self.same(target.key, "s", "t")
         update = self.update(name, self.updated(target), changes, f"{match} and {acts('update')}")
         return [
-            when(v.ROWS_DELETED, then=[Run(self._delete(name, changes, f"{match} and {acts('delete')}"))]),
+            when(v.ROWS_DELETED, then=[Run(self.delete(name, changes, f"{match} and {acts('delete')}"))]),
             when(v.ROWS_UPDATED, then=[Run(update)]),
             when(v.ROWS_INSERTED, then=[Run(self.insert(target, f"{changes} as s\nwhere {acts('insert')}"))]),
         ]
 
-    def _delete(self, table: str, source: str, match: str) -> str:
+    def delete(self, table: str, source: str, match: str) -> str:
+        """Delete each row `t` that matches a row `s`."""
         return f"delete from {table} as t\nusing {source} as s\nwhere {match}"
 
     def update(self, table: str, assignments: str, source: str, match: str) -> str:

@@ -7,7 +7,7 @@ skips it. A history outlives its table, so it is an object of its own.
 import zlib
 from typing import NamedTuple
 
-from weaver.sql.types import BIGINT, MAX, Column, Relation, SqlType, TableName, names
+from weaver.sql.types import BIGINT, DATETIME, MAX, Column, Relation, SqlType, TableName, names
 
 EVERY_COLUMN = "*"  # among the names of those that a feed is to have
 _LONGEST_NAME = 63  # in bytes, which every engine allows
@@ -39,4 +39,5 @@ QUARANTINE = Companion(
 SAMPLES = Companion(
     " samples", "some rows that failed", Column("_sample", SqlType("varchar", MAX)), is_internal=True
 )
-COMPANIONS = (REJECTS, FEED, QUARANTINE, SAMPLES)
+FILES = Companion(" files", "the files that were read", Column("_file_bookmark", DATETIME), is_internal=True)
+COMPANIONS = (REJECTS, FEED, QUARANTINE, SAMPLES, FILES)

@@ -1,6 +1,5 @@
 """Sources and Datasets as ordinary Tables and Views, so that they share the one load algorithm."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import fields
 from typing import Any
 
@@ -9,23 +8,19 @@ from weaver.basics.states import Deletes
 from weaver.project import model
 from weaver.project.companions import QUARANTINE
 from weaver.project.datasets import shapes
-from weaver.project.datasets.declarations import Dataset, Declaration, Source
+from weaver.project.datasets.declarations import SOURCE_ID, Dataset, Source
+from weaver.project.datasets.reads import Reads, SourceColumns, refuse
+from weaver.project.datasets.rows import Rows
 from weaver.project.datasets.selects import Selects, cutoffs
-from weaver.project.datasets.shapes import Carried, Shape
+from weaver.project.datasets.shapes import Shape
 from weaver.project.documents.bodies import body_of
-from weaver.project.documents.columns import KeyFault
 from weaver.project.header.documents import LoadKeys, StoredKeys, TableHeader, ViewHeader
 from weaver.project.header.fields import Prose
 from weaver.project.model import Declared, Extract, Generated, HashedKey, Table, View, Window
 from weaver.project.project import Project
-from weaver.project.stamps import margin, stamps_in
-from weaver.reading.problems import Problems
 from weaver.sql.native_types import read_type
 from weaver.sql.statements import CUTOFF
-from weaver.sql.types import Column, parse_type
-
-# (item, the name of a Connection or None, the parts of `From`) -> its columns as they are now
-SourceColumns = Callable[[str, str | None, tuple[str, ...]], tuple[Column, ...]]
+from weaver.sql.types import Column
 
 
 def expand(
@@ -40,12 +35,6 @@ def expand(
     return expansion.stage(dataset) if generated.layer == "stage" else expansion.dataset(dataset)
 
 
-def _refuse(owner: Declaration, faults: Iterable[KeyFault]) -> None:
-    problems = Problems()
-    owner.report(faults, problems)
-    problems.raise_any()
-
-
 def _origins(shape: Shape) -> dict[str, str]:
     first = {each.name: next(iter(each.inputs.items())) for each in shape.columns if each.inputs}
     return {name: f"{source}[{carried.at_source}]" for name, (source, carried) in first.items()}
@@ -56,24 +45,31 @@ class _Expansion:
         self, project: Project, generated: Generated, columns_of: SourceColumns, has_code_pages: bool
     ) -> None:
         self.project, self.generated, self.columns_of = project, generated, columns_of
-        self.has_code_pages = has_code_pages
-        self.sql = Selects(project.dialect)
-        self._found: dict[str, tuple[Column, ...]] = {}  # by the path of the Source's file
+        self.sql, self.has_code_pages = Selects(project.dialect), has_code_pages
+        self._known: dict[tuple[str, str], Reads] = {}
+
+    def _reads(self, source: Source) -> Reads:
+        reads = Reads(source, self.sql, self.columns_of, has_code_pages=self.has_code_pages)
+        return self._known.setdefault((source.item, source.name), reads)
 
     def raw(self, source: Source) -> Table:
-        columns, keys = self._carried(source), source.keys
-        extracts: tuple[Extract, ...] = ()
+        reads, keys = self._reads(source), source.keys
+        columns, cursor = reads.carried, reads.cursor() if keys.cursor else None
+        extracts: list[Extract] = []
         if keys.connection:
-            extracts = (self._extract(source, columns, f"@{CUTOFF}", 1),)
+            extracts += [reads.bounds_extract(cursor)] if cursor else []
+            extracts.append(reads.extract(columns, 1, f"@{CUTOFF}", *reads.unread(cursor)))
             outputs = self.sql.columns([each.raw for each in columns])
-            query = self.sql.select(outputs, self.sql.extracted(extracts[0].into))
+            query = self.sql.select(outputs, self.sql.extracted(extracts[-1].into))
         else:
-            query = self._extraction(source, columns, f"@{CUTOFF}")
+            query = reads.query(columns, f"@{CUTOFF}", *reads.unread(cursor))
+            cursor = cursor and cursor._replace(query=reads.bounds(cursor))
         datasets = self.project.items[source.item].datasets.values()
         consumers = [each for each in datasets if any(other.name == source.name for other in each.sources)]
         # A Dataset of several Sources cannot tell that one is empty, so Raw must refuse an empty extract.
         combined = [each for each in consumers if len(each.sources) > 1]
-        is_guarded = not source.increment and any(not each.keys.allow_empty for each in combined)
+        is_whole = not (source.increment or cursor)
+        is_guarded = is_whole and any(not each.keys.allow_empty for each in combined)
         unchanged = [each.raw for each in columns if each.raw.casefold() == each.at_source.casefold()]
         kept = {name.casefold(): name for name in unchanged}
         renamed = keys.former_names.items()
@@ -86,38 +82,40 @@ class _Expansion:
             retries=keys.retries,
             timeout=keys.timeout,
         )
+        is_windowed = all(each.is_incremental for each in consumers)
         return model.RawTable(
             **self._common(query),
             header=header,
-            windows=(self._window(source),) if source.is_windowed else (),
+            windows=(reads.window(),) if source.is_windowed else (),
+            cursors=(cursor,) if cursor else (),
             origins={each.raw: f"{source.name}[{each.at_source}]" for each in columns},
-            extracts=extracts,
+            extracts=tuple(extracts),
+            adopted=extracts[-1].work if extracts else "",
             memory_limited=bool(extracts),
-            datasets=tuple(each.id for each in consumers) if all(each.merges for each in consumers) else (),
+            datasets=tuple(each.id for each in consumers) if is_windowed else (),
         )
 
     def stage(self, dataset: Dataset) -> View:
-        shape = self._shape(dataset)
+        rows = self._rows(dataset)
         windows = tuple(each for each in self._windows(dataset) if not each.raw)  # Raw has applied the others
-        spellings = {each.name: self._spellings(each) for each in dataset.sources}
+        cursors = tuple(each._replace(query=None) for each in rows.cursors.values() if not each.raw)
         header = ViewHeader.model_construct(
             description=Prose(f"The rows that {dataset.name} takes from its Sources."),
             lineage=dataset.keys.lineage,
-            former_names=self._former_names(dataset, shape),
+            former_names=self._former_names(dataset, rows.shape),
         )
         return View(
-            **self._common(self.sql.stage(dataset, shape, spellings)),
+            **self._common(rows.staged()),
             header=header,
             windows=windows,
-            windows_of=dataset.id if windows else None,
-            origins=_origins(shape),
+            cursors=cursors,
+            windows_of=dataset.id if windows or cursors else None,
+            origins=_origins(rows.shape),
         )
 
     def dataset(self, dataset: Dataset) -> Table | View:
-        shape, keys = self._shape(dataset), dataset.keys
-        names = [*shape.names, *dataset.derived]
-        stage = self.sql.name(dataset.stage.schema, dataset.stage.name)
-        query = self.sql.select(self.sql.columns(names), stage)
+        rows, keys = self._rows(dataset), dataset.keys
+        shape, query = rows.shape, rows.usual()
         # Every key that a Dataset shares with a Table or View is handed on as it is.
         header_keys = StoredKeys if dataset.is_view else LoadKeys
         shared = {name: getattr(keys, name) for name in header_keys.model_fields}
@@ -126,30 +124,38 @@ class _Expansion:
             header = ViewHeader.model_construct(**shared)
             return View(**self._common(query), header=header, origins=_origins(shape))
 
-        extracts: list[Extract] = []
         deletes, waiting_keys = None, ""
-        if dataset.delete_scope == "window":
+        if dataset.delete_scope == "window" and not all(each.files for each in dataset.sources):
             query += ";\n\n-- Stored keys that the rows above would hold if they still existed.\n"
             query += self.sql.keys_in_window(dataset, shape)
             deletes = Deletes.KEYS_IN_WINDOW
             waiting_keys = self.sql.keys_in_window(dataset, shape, QUARANTINE.suffix)
-        elif dataset.delete_scope:
-            queries = [self._surviving_keys(source, shape, extracts) for source in dataset.sources]
-            query += ";\n\n-- Every key that still exists.\n" + "\nunion all\n".join(queries)
+        elif dataset.delete_scope == "all keys":
+            query += f";\n\n-- Every key that still exists.\n{rows.surviving_keys()}"
             deletes = Deletes.SURVIVING_KEYS
-        increments = "auto" if keys.incremental_strategy == "auto" else dataset.merges
+        range_body = body_of(rows.in_range(), self.project.dialect) if keys.range_by else None
+        increments = "auto" if keys.incremental_strategy == "auto" else dataset.is_incremental
         shared |= {"columns": None if dataset.derived else shape.types, "increments": increments}
+        if appended := rows.appended_column:  # no load could tell whether it had read a row with a null
+            shared["not_null"] = tuple(dict.fromkeys([*keys.not_null, appended.name]))
+        hashed_keys = self._hashed_keys(dataset, shape, rows.names)
+        is_plain = rows.is_one_extract and not (hashed_keys or deletes)
         table = Table(
             **self._common(query),
             header=TableHeader.model_construct(**shared),
             origins=_origins(shape),
             known_types=shape.types,
             windows=self._windows(dataset),
-            hashed_keys=self._hashed_keys(dataset, shape, names),
+            cursors=tuple(rows.cursors.values()),
+            hashed_keys=hashed_keys,
             checks=dataset.checks,
             deletes=deletes,
             waiting_keys=waiting_keys,
-            extracts=tuple(extracts),
+            extracts=tuple(rows.extracts),
+            adopted=rows.extracts[0].work if is_plain else "",
+            range_body=range_body,
+            source_column=SOURCE_ID if keys.combine == "union" else "",
+            replaces_files=not dataset.has_stage and (dataset.appends or dataset.delete_scope == "window"),
             memory_limited=any(each.keys.connection for each in dataset.sources),
         )
         raw = tuple(each.raw for each in dataset.sources if each.keys.raw_table)
@@ -161,78 +167,25 @@ class _Expansion:
     def _windows(self, dataset: Dataset) -> tuple[Window, ...]:
         variables = cutoffs(dataset)
         return tuple(
-            self._window(each)._replace(
-                variable=variables[each.name], raw=each.raw if each.keys.raw_table else None
-            )
+            self._reads(each)
+            .window()
+            ._replace(variable=variables[each.name], raw=each.raw if each.keys.raw_table else None)
             for each in dataset.sources
             if each.name in variables
         )
-
-    def _window(self, source: Source) -> Window:
-        assert source.increment
-        keys, stamps = source.keys, stamps_in(source.increment.text, self.project.dialect)
-        declared = [Column(each.at_source, parse_type(each.type or "")) for each in self._carried(source)]
-        columns = self._real_columns(source) or declared
-        # A stamp with its own offset is compared in UTC, whatever the source's clock shows.
-        has_offset = {type.name == "datetimeoffset" for stamp in stamps for type in stamp.types(columns)}
-        if len(has_offset) > 1 and keys.time_zone != "UTC":
-            fault = (
-                "cannot serve stamps with an offset and stamps without. Remove it, and convert in the filter."
-            )
-            _refuse(source, [("Time zone", fault)])
-        zone = "UTC" if True in has_offset else keys.time_zone
-        return Window(CUTOFF, keys.lookback + margin(stamps, columns), zone)
 
     def _common(self, query: str) -> dict[str, Any]:
         declared = {field.name: getattr(self.generated, field.name) for field in fields(Declared)}
         return declared | {"body": body_of(query, self.project.dialect)}
 
-    def _real_columns(self, source: Source) -> tuple[Column, ...]:
-        keys = source.keys
-        if keys.columns and all(each.type for each in keys.columns.values()):
-            return ()
-        if source.path not in self._found:
-            self._found[source.path] = self.columns_of(source.item, keys.connection, keys.table)
-        found = self._found[source.path]
-        if not found:
-            _refuse(source, [("From", f"names {'.'.join(keys.table)}, which was not found. Check its name.")])
-        return found
-
-    def _carried(self, source: Source) -> list[Carried]:
-        found = self._real_columns(source)
-        columns = shapes.carried(source, found, has_code_pages=self.has_code_pages)
-        _refuse(source, shapes.source_faults(source, columns, [each.name for each in found]))
-        return columns
-
-    def _spellings(self, source: Source) -> list[str]:
-        """The names of the columns, in the case that the source uses."""
-        return [each.name for each in self._real_columns(source)] or list(source.keys.columns or ())
+    def _rows(self, dataset: Dataset) -> Rows:
+        return Rows(dataset, self._shape(dataset), [*map(self._reads, dataset.sources)], self.sql)
 
     def _shape(self, dataset: Dataset) -> Shape:
-        inputs = [self._carried(source) for source in dataset.sources]
+        inputs = [self._reads(source).carried for source in dataset.sources]
         shape = shapes.combined(dataset, inputs)
-        _refuse(dataset, [*shapes.key_faults(dataset, inputs), *shapes.dataset_faults(dataset, shape)])
+        refuse(dataset, [*shapes.key_faults(dataset, inputs), *shapes.dataset_faults(dataset, shape)])
         return shape
-
-    def _extraction(self, source: Source, columns: list[Carried], cutoff: str | None) -> str:
-        is_extracted = bool(source.keys.connection)
-        outputs = {each.raw: self.sql.at_source(each, is_extracted=is_extracted) for each in columns}
-        return self.sql.from_source(source, outputs, self._spellings(source), cutoff)
-
-    def _extract(self, source: Source, columns: list[Carried], cutoff: str | None, number: int) -> Extract:
-        typed = tuple(Column(each.raw, parse_type(each.type or "")) for each in columns)
-        body = body_of(self._extraction(source, columns, cutoff), self.project.dialect)
-        at_source = tuple(each.at_source for each in columns)
-        return Extract(source.keys.connection or "", body, f"weaver_extract_{number}", typed, at_source)
-
-    def _surviving_keys(self, source: Source, shape: Shape, extracts: list[Extract]) -> str:
-        key = [each for name in shape.key for each in shape.columns if each.name == name]
-        outputs = self.sql.outputs(source, key, is_stored=bool(source.keys.connection))
-        if not source.keys.connection:
-            return self.sql.from_source(source, outputs, self._spellings(source), None)
-        columns = [each.inputs[source.name] for each in key if each.inputs]
-        extracts.append(self._extract(source, columns, None, len(extracts) + 1))
-        return self.sql.select(outputs, self.sql.extracted(extracts[-1].into))
 
     def _former_names(self, dataset: Dataset, shape: Shape) -> dict[str, str]:
         """Stage inherits a Source's rename, unless `As` keeps the name or the old one is still in use."""

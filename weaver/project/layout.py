@@ -21,14 +21,16 @@ _IGNORED_ENDS = (".pyc", ".pyo", ".swp", ".orig", ".rej")
 _NOT_BUILT = ("Lakehouse", "PowerBI", "Report", "SemanticModel")
 _SQL, _YAML = (".sql",), (".yml", ".yaml")
 _FOLDERS = {"schemas": _YAML, "tests": _SQL, "assumptions": _SQL, "programmables": _SQL}
-_OUR_FOLDERS = ("sources", "datasets")  # Weaver ignores these, so its projects may keep other files there
+# Weaver ignores these, so its projects may keep other files there.
+_OUR_FOLDERS = {"sources": _YAML, "datasets": _YAML, "seeds": (".csv", *_YAML)}
+_OTHER_DATA = (".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".json", ".jsonl", ".gz")
 _KINDS = "(?:Table|View|Folder|Test|Assumption)"
 _DOCUMENT = re.compile(rf"{_KINDS} ID:|\A\s*/\*\s*(?i:{_KINDS}[ _]ID):")
 _METADATA = re.compile(r"^(?:Schema|Source|Dataset)[ _]ID:", re.IGNORECASE | re.MULTILINE)
 _SHORTCUTS = re.compile(r"logical:|physical:")
 _PLACES = (
     "Tables and Views go directly in Warehouse/<Item>/, and other files in its tests, assumptions, schemas,"
-    " sources, datasets or programmables folder. Move it there, or under a folder named _ignore."
+    " sources, datasets, seeds or programmables folder. Move it there, or under a folder named _ignore."
 )
 
 
@@ -114,8 +116,12 @@ def _file(path: Path, parts: tuple[str, ...], layout: ProjectFiles) -> str | Non
             if suffix not in _FOLDERS[folder]:
                 return f"{folder}/ holds only {_FOLDERS[folder][0]} files. Move or rename this one."
             role = folder
-        case (folder, _) if folder in _OUR_FOLDERS and suffix in _YAML:
+        case (folder, _) if suffix in _OUR_FOLDERS.get(folder, ()):
             role = folder
+        case (folder, _, *_) if folder.lower() == "seeds" and (
+            suffix in _OTHER_DATA or name.endswith(".csv.txt")
+        ):
+            return 'A seed is a file "seeds/Schema.Object.csv". Save this one so, or move it under _ignore.'
         case (folder, *_) if folder in _FOLDERS:
             return None  # its subfolder has been refused
         case (folder, _) if folder.lower() == "programmables" and suffix in _SQL:

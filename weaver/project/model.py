@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass, field
 from datetime import timedelta
+from decimal import Decimal
 from typing import Literal, NamedTuple
 
+from weaver.basics.files import Files
 from weaver.basics.identity import ObjectId
 from weaver.basics.inputs import Input
 from weaver.basics.states import Deletes, Kind, LoadKind, Otherwise
 from weaver.project.header.documents import DocumentHeader, TableHeader, ViewHeader
-from weaver.sql.statements import Body, walk
-from weaver.sql.types import Column, TableName
+from weaver.sql.ordered import ordered_type
+from weaver.sql.statements import CURSOR_FROM, CURSOR_TO, Body, walk
+from weaver.sql.types import BIGINT, DATETIME, Column, SqlType, TableName
 
 Layer = Literal["raw", "stage", "dataset"]
 _WRITES = ("insert", "delete", "merge", "truncate")
@@ -32,14 +35,76 @@ class Window(NamedTuple):
     blind_spot: timedelta = timedelta(0)  # how long after a load its stamps are too coarse to show a new row
 
 
+class Cursor(NamedTuple):
+    """A position in the data. SQL reads its bounds as `@<opening>` and `@<closing>`."""
+
+    source: str = ""  # the Source ID, unless it is a Table's own
+    number: int = 1  # among its table's
+    found: SqlType | None = None  # the type of its values. Build finds out a Table's
+    lookback: timedelta | Decimal | None = None
+    time_zone: str = "UTC"
+    query: Body | None = None  # of its `columns`, unless an extract or a Raw table gives its bound
+    raw: ObjectId | None = None  # the Raw table whose extract must cover it
+
+    @property
+    def type(self) -> SqlType:
+        return (self.found and ordered_type(self.found)) or BIGINT
+
+    @property
+    def opening(self) -> str:
+        return self._numbered(CURSOR_FROM)
+
+    @property
+    def closing(self) -> str:
+        return self._numbered(CURSOR_TO)
+
+    @property
+    def clock(self) -> str:
+        """The variable with the source's present time. A row stamped after that must not hide others."""
+        return self._numbered("weaver_cursor_clock")
+
+    @property
+    def work(self) -> str:
+        return self._numbered("cursor")
+
+    def _numbered(self, name: str) -> str:
+        return f"{name}_{self.number}" if self.number > 1 else name
+
+    @property
+    def has_clock(self) -> bool:
+        return bool(self.source) and self.type == DATETIME
+
+    @property
+    def is_rounded(self) -> bool:
+        """Whether a value may fall between two microseconds."""
+        found = self.found or BIGINT
+        return self.type == DATETIME and (found.name == "datetime" or found.size == 7)
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        """Its source's greatest value, and the greatest that is not after the clock."""
+        type = self.found if self.found and self.type == DATETIME else self.type
+        return tuple(Column(name, type) for name in ("latest", "settled")[: 2 if self.has_clock else 1])
+
+
 class Extract(NamedTuple):
-    """Rows from another server, which the body reads from the temporary table `into`."""
+    """Rows from another server or from files, which the body reads from the temporary table `into`."""
 
     connection: str  # NAME, of WEAVER_SOURCE_<NAME>
     query: Body
     into: str  # without "#": "weaver_extract_1"
     columns: tuple[Column, ...]
-    at_source: tuple[str, ...]  # the name of each there
+    table: tuple[str, ...]  # that it reads, or the pattern of its files
+    at_source: tuple[str, ...] = ()  # the name of each column there
+    is_for_range: bool | None = None  # if it is made only for a range, or only otherwise
+    files: Files | None = None
+    in_files: tuple[Column, ...] = ()  # each as text unless its type is inferred, and nullable if optional
+    source: str = ""  # the Source ID
+    listing: str = ""  # the working table that lists the files, if the load has a use for that
+
+    @property
+    def work(self) -> str:
+        return self.into.removeprefix("weaver_")
 
 
 class HashedKey(NamedTuple):
@@ -98,13 +163,14 @@ class Stored(Document):
 
     header: TableHeader | ViewHeader
     windows: tuple[Window, ...] = ()
+    cursors: tuple[Cursor, ...] = ()
     origins: dict[str, str] = field(default_factory=dict)  # generated column -> "Source ID[column]"
 
 
 @dataclass(frozen=True, kw_only=True)
 class View(Stored):
     kind: Kind = Kind.VIEW
-    windows_of: ObjectId | None = None  # a Stage view takes its cutoffs from this Dataset's bookmark
+    windows_of: ObjectId | None = None  # a Stage view takes its cutoffs and cursors from this Dataset
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,6 +183,10 @@ class Table(Stored):
     deletes: Deletes | None = None
     waiting_keys: str = ""  # for `KEYS_IN_WINDOW`, the same query of its quarantine
     extracts: tuple[Extract, ...] = ()
+    adopted: str = ""  # the working table of an extract that holds just the rows which its body would give
+    range_body: Body | None = None  # a Dataset's, which reads its Sources and not their Raw tables
+    source_column: str = ""  # in a union, the column that names each row's Source
+    replaces_files: bool = False  # the rows that a file had go when it is read again
     memory_limited: bool = False  # its rows come from another server, and may be more than fit in memory
     inputs: tuple[Input, ...] = ()  # Build works these out, once it knows where each item is
     needs: tuple[Input, ...] = ()  # and these: the tables that it must not find empty for want of a load
@@ -127,16 +197,31 @@ class Table(Stored):
     def load(self) -> LoadKind:
         if self.primary_key:
             return LoadKind.INCREMENTAL_MERGE if self.header.incremental else LoadKind.FULL_MERGE
-        return LoadKind.APPEND if self.header.incremental else LoadKind.REPLACE
+        if self.header.incremental:
+            return LoadKind.FILE_APPEND if self.replaces_files else LoadKind.APPEND
+        return LoadKind.REPLACE
 
     @property
     def is_auto(self) -> bool:
         return self.header.is_auto and self.header.has_load_procedure and not self.header.static
 
     @property
-    def is_extract(self) -> bool:
-        """Whether its rows are just those of an extract, which may have marked some as rejects."""
-        return False
+    def listed(self) -> list[Extract]:
+        return [each for each in self.extracts if each.listing]
+
+    @property
+    def marks_rejects(self) -> bool:
+        """Whether a row may be staged with a reason already, since one of its values could not be read."""
+        return bool(self.adopted) or self.reads_files
+
+    @property
+    def reads_files(self) -> bool:
+        return any(each.files for each in self.extracts)
+
+    @property
+    def seed(self) -> str | None:
+        """The text of the project's own file that it is filled from."""
+        return next((each.files.text for each in self.extracts if each.files), None)
 
     @property
     def has_quarantine(self) -> bool:
@@ -161,10 +246,6 @@ class RawTable(Table):
     """A Source's latest extract."""
 
     datasets: tuple[ObjectId, ...]  # its cutoff is their oldest bookmark, or 1900 if there are none
-
-    @property
-    def is_extract(self) -> bool:
-        return bool(self.extracts)
 
 
 @dataclass(frozen=True, kw_only=True)

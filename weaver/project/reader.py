@@ -14,6 +14,7 @@ from weaver.project.companions import QUARANTINE, REJECTS
 from weaver.project.consulted import audit_faults, consulted
 from weaver.project.datasets.declarations import read_dataset, read_source
 from weaver.project.datasets.nodes import DatasetNodes
+from weaver.project.datasets.seeds import read_seed
 from weaver.project.documents.checks import unknown_columns
 from weaver.project.documents.document import read_document
 from weaver.project.documents.item_files import read_programmable, read_schema, read_shortcuts
@@ -121,6 +122,7 @@ class _Reader:
         for text, path, _ in self._files(item, "shortcuts"):
             for shortcut in read_shortcuts(text, path, item, self.problems):
                 self.names.add(shortcut)
+        self._seeds(item)
         self._sources_and_datasets(item)
         for each in list(self.names.objects.values())[known:]:
             self._history(each)
@@ -143,6 +145,21 @@ class _Reader:
             self.problems.add(path, first_line(document), message, DiscoveryError)
         if self.names.add(document):
             self.reads[document.id] = draft.reads
+
+    def _seeds(self, item: str) -> None:
+        files = list(self._files(item, "seeds"))
+        headers = {stem: (text, path) for text, path, stem in files if not path.lower().endswith(".csv")}
+        for text, path, stem in (each for each in files if each[1].lower().endswith(".csv")):
+            if found := read_seed(
+                text, path, stem, headers.pop(stem, None), item, self.dialect, self.problems
+            ):
+                self.nodes.add_source(found[0])
+                self.nodes.add_dataset(found[1])
+            else:
+                self._mark_broken(item, stem)
+        for stem, (_, path) in headers.items():
+            if "." in stem and ObjectId(item, *stem.split(".", 1)) not in self.names.broken:
+                self.problems.add(path, 1, f"There is no {stem}.csv beside it. Add that, or remove this.")
 
     def _sources_and_datasets(self, item: str) -> None:
         unread = {(item, normalize("NFC", file.stem)) for file in self.layout.items[item].get("sources", ())}

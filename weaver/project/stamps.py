@@ -54,9 +54,9 @@ def is_cutoff(node: exp.Expr) -> bool:
 
 def margin(stamps: Sequence[Stamp], columns: Sequence[Column]) -> timedelta:
     """How much earlier than its real time a row may be stamped: a date says midnight all day."""
-    return max((_step(type) for stamp in stamps for type in stamp.types(columns)), default=timedelta(0))
+    return max((coarseness(type) for stamp in stamps for type in stamp.types(columns)), default=timedelta(0))
 
 
-def _step(type: SqlType) -> timedelta:
+def coarseness(type: SqlType) -> timedelta:
     is_rounded = "datetime" in type.name and type.fraction_digits < 6
     return _STEPS.get(type.name) or timedelta(seconds=1 if is_rounded else 0)

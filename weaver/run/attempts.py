@@ -27,6 +27,7 @@ from weaver.run.plan import Node
 from weaver.run.runs import Run
 from weaver.run.samples import save_samples
 from weaver.run.state import time_limit, timed_out
+from weaver.sql.ordered import as_text
 from weaver.sql.types import TableName
 
 _ABANDONED = "A connection did not answer even then, so check its server and the network too."
@@ -122,6 +123,7 @@ def inputs_of(run: Run, not_before: datetime | None, claimed: datetime) -> dict[
         v.RETURN_REFUSAL: 1,
         v.NOT_BEFORE: not_before,
         v.CLAIMED: claimed,
+        **dict(zip((v.RANGE_FROM, v.RANGE_TO), map(as_text, options.range), strict=False)),
         v.SUPPRESS_ROWS: int(not options.diagnose),
         v.PEPPER: os.environ.get("WEAVER_PEPPER") or None,
     }

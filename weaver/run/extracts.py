@@ -1,30 +1,55 @@
 """Bringing a Source's rows from another server into a working table of its load."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
+from weaver.engines.executor import Executor
 from weaver.engines.session import Session
 from weaver.errors import ConfigError, DatabaseError
-from weaver.program.steps import Extraction, Variable
+from weaver.program.steps import Extraction
 from weaver.program.target import REASON
 from weaver.sources.base import SourceReader
 from weaver.sources.values import typed_rows
-from weaver.sql.statements import CUTOFF
-from weaver.sql.types import inferred, names, widens
+from weaver.sql.types import Column, inferred, names, national, widens
 
 
-def extract(
-    source: SourceReader, extraction: Extraction, session: Session, variables: Mapping[Variable, Any]
+def working_table(extraction: Extraction, session: Session) -> list[Column]:
+    """Create it, and give its columns. The last holds the reason why a row could not be read."""
+    sql = session.dialect
+    columns = [*(each._replace(type=sql.staged_type(each.type)) for each in extraction.columns), REASON]
+    if sql.has_code_pages:
+        columns = [each._replace(type=national(each.type)) for each in columns]
+    session.run(sql.create_work(extraction.work, columns))
+    return columns
+
+
+def judge_rows(extraction: Extraction, session: Session) -> None:
+    """Once they have all arrived."""
+    sql, table = session.dialect, session.dialect.work(extraction.work)
+    for column in (
+        each for each in extraction.columns if sql.has_code_pages and each.type.name in ("char", "varchar")
+    ):
+        reason = sql.literal(f"bad_value: {column.name} has a character that only an nvarchar can hold here")
+        session.run(
+            f"update {table} set {REASON.name} = {reason} where {sql.loses_characters(sql.column(column))}"
+        )
+    if not extraction.takes_rejects and (
+        reason := session.rows(f"select max({REASON.name}) from {table}")[0][0]
+    ):
+        raise DatabaseError(
+            f"{'.'.join(extraction.table)} has a {reason}. Correct it, or declare another Type."
+        )
+
+
+def read_table(
+    source: SourceReader, extraction: Extraction, executor: Executor, columns: Sequence[Column]
 ) -> None:
     _check_as_built(source, extraction)
-    sql = session.dialect
-    staged = [each._replace(type=sql.staged_type(each.type)) for each in extraction.columns]
-    table, columns = sql.work(extraction.work), [*staged, REASON]
-    session.run(sql.create_work(extraction.work, columns))
-    window = {name: value for name, value in variables.items() if name.name.startswith(CUTOFF)}
+    session, sql = executor.session, executor.session.dialect
+    table, staged = sql.work(extraction.work), columns[:-1]
+    window = {name: value for name, value in executor.variables.items() if name.name.startswith("weaver_")}
     # A source's number may have more digits than the widest decimal, which is what it was then given.
     pairs = zip(extraction.columns, extraction.at_source, strict=False)
     exact = {kept.name for kept, found in pairs if kept.type == found.type and kept.type.size == 38}
@@ -36,15 +61,6 @@ def extract(
         cause = f"A batch of rows could not be kept in the temporary folder: {error.strerror}."
         raise DatabaseError(f"{cause} Make room there, or name another in TMPDIR.") from None
     _check_as_built(source, extraction)  # it may have changed just before the read
-    if not extraction.takes_rejects:
-        _refuse_bad_values(extraction, session)
-
-
-def _refuse_bad_values(extraction: Extraction, session: Session) -> None:
-    [(reason,)] = session.rows(f"select max({REASON.name}) from {session.dialect.work(extraction.work)}")
-    if reason:
-        remedy = "Correct it, or declare another Type."
-        raise DatabaseError(f"{'.'.join(extraction.table)} has a {reason}. {remedy}")
 
 
 def _check_as_built(source: SourceReader, extraction: Extraction) -> None:

@@ -70,7 +70,7 @@ class LoadNode(Report):
     rows: LoadResult | None = None
     messages: list[Note] = field(default_factory=list)
     attempts: int = 0
-    refresh: str | None = None  # these three are for an `auto` table
+    refresh: str | None = None  # these three are for an `auto` table, and the first two for a range
     refresh_reason: str | None = None
     following: list[str] = field(default_factory=list)
     checks: list[CheckCount] = field(default_factory=list)

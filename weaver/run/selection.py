@@ -13,6 +13,7 @@ from weaver.config.patterns import matching
 from weaver.errors import CatalogueStateError, CommandError, ConfigError
 from weaver.run.plan import Node, Options, OutsideRead, Plan, node_id
 from weaver.run.reloads import check_readers
+from weaver.sql.ordered import described, is_of
 
 MOST_NODES = 20_000
 
@@ -50,12 +51,26 @@ def _select_tables(
         seeds = matching(options.names, loaded, "table")
         if options.stale:
             seeds &= set(find_stale())
+        seeds = _with_ranges(estate, options, seeds) if options.range else seeds
         selected = set(seeds)
         if options.ancestors:
             selected |= loaded.intersection(reach(seeds, lambda id: inside.intersection(estate.parents(id))))
         if options.descendants:
             selected |= loaded.intersection(reach(seeds, lambda id: inside.intersection(estate.children[id])))
-    return selected | {raw for id in selected for raw in estate.objects[id].raw_tables if raw in loaded}
+    ranged = {id: type for id in sorted(selected) if options.range and (type := estate.objects[id].range)}
+    for id, type in ranged.items():
+        if not all(is_of(each, type) for each in options.range):
+            raise CommandError(f"Each end of a range of {id} has to be {described(type)}.", "range_from")
+    # A Dataset reads its range straight from its Sources, since others read its Raw tables too.
+    usual = {raw for id in selected - ranged.keys() for raw in estate.objects[id].raw_tables}
+    return selected | (usual & loaded)
+
+
+def _with_ranges(estate: Estate, options: Options, named: set[ObjectId]) -> set[ObjectId]:
+    if found := {id for id in named if estate.objects[id].range}:
+        return found
+    which = f"{min(named)} has no" if len(named) == 1 else "None of these tables has"
+    raise CommandError(f'{which} "Range by". Add it to the header, and run weaver build.', "range_from")
 
 
 def _select_validations(

@@ -11,10 +11,15 @@ from weaver.sources.database import DatabaseReader
 READERS: dict[str, Callable[[str, str, tuple[str, ...]], SourceReader]] = {"": DatabaseReader.at}
 
 
-def open_source(connection: str, table: tuple[str, ...] = ()) -> SourceReader:
+def setting_of(connection: str, wanted: str) -> tuple[str, str]:
+    """Its name and its value."""
     setting = f"WEAVER_SOURCE_{connection.upper()}"
-    url = os.environ.get(setting, "").strip()
-    if not url:
-        raise ConfigError(f"{setting} is not set. Set it to the URL of the database that this Source reads.")
+    if not (text := os.environ.get(setting, "").strip()):
+        raise ConfigError(f"{setting} is not set. Set it to {wanted}.")
+    return setting, text
+
+
+def open_source(connection: str, table: tuple[str, ...] = ()) -> SourceReader:
+    setting, url = setting_of(connection, "the URL of the database that this Source reads")
     opener = READERS[max(filter(url.startswith, READERS), key=len)]
     return opener(setting, url, table)

@@ -7,11 +7,13 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from pathlib import Path
 
+from weaver.engines.batches import batch_rows
 from weaver.engines.dialect import Dialect
 from weaver.engines.registry import ENGINES
 from weaver.program.target import REASON
 from weaver.sql.types import END_OF_TIME, Column, SqlType
 
+_SQL = ENGINES["duckdb"].dialect
 _SHOWN_CHARACTERS = 60
 _TIMES = {
     "date": (datetime.min, datetime(9999, 12, 31)),
@@ -25,54 +27,66 @@ def typed_rows(file: Path, columns: Sequence[Column], exact: Collection[str], ta
 
     The columns that are named in `exact` take no value that they would have to round.
     """
-    sql, content = ENGINES["duckdb"].dialect, file.read_bytes()
-    has_nul = b"\0" in content
+    has_nul = b"\0" in file.read_bytes()
     values, faults = [], []
     for number, (name, type, _) in enumerate(columns, 1):
         text = f"t{number}"
-        value = _value(text, type, sql, is_exact=name in exact, has_nul=has_nul, target=target)
+        value = from_text(text, type, target)
+        if value == text and has_nul:
+            value = only_if(f"not contains({text}, chr(0))", text)
+        elif type.name == "decimal" and name in exact:
+            value = only_if(f"not regexp_matches({text}, '\\.\\d{{{type.scale}}}\\d*[1-9]')", value)
         values.append(f"{value} as v{number}")
         if value != text:
-            shown = f"replace(left({text}, {_SHOWN_CHARACTERS}), chr(0), '\\0')"
-            fault = "has a NUL character" if type.is_text else f"is no {type}"
-            said = f"{sql.literal(f'bad_value: {name} (')} || {shown} || {sql.literal(f') {fault}')}"
-            faults.append(f"when v{number} is null and {text} is not null then {said}")
-    fields = ", ".join(f"'t{number}': 'varchar'" for number in range(len(columns) + 1))
-    # With a line break inside quotes, only a reader that starts at the top can be sure where a row ends.
-    rows = f"""read_csv({sql.literal(str(file))}, columns = {{{fields}}}, auto_detect = false, header = false,
-        delim = ',', quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false,
-        parallel = false, max_line_size = {len(content) + 1}, buffer_size = {len(content) + 1})"""
+            faults.append(
+                f"when v{number} is null and {text} is not null then {bad_value(_SQL.literal(name), text, type)}"
+            )
     reason = f"case {' '.join(faults)} end" if faults else "cast(null as varchar)"
-    outputs = ", ".join(f"v{number} as {sql.column(each)}" for number, each in enumerate(columns, 1))
-    return f"select {outputs}, {reason} as {REASON.name}\nfrom (select *, {', '.join(values)} from {rows})"
+    outputs = ", ".join(f"v{number} as {_SQL.column(each)}" for number, each in enumerate(columns, 1))
+    rows = f"select *, {', '.join(values)} from {batch_rows(file, len(columns))}"
+    return f"select {outputs}, {reason} as {REASON.name}\nfrom ({rows})"
 
 
-def _value(text: str, type: SqlType, sql: Dialect, *, is_exact: bool, has_nul: bool, target: Dialect) -> str:
-    stored = sql.type_name(type)
+def bad_value(place: str, text: str, type: SqlType) -> str:
+    """The reason for rejecting its row."""
+    shown = f"replace(left({text}, {_SHOWN_CHARACTERS}), chr(0), '\\0')"
+    fault = _SQL.literal(f") is too long for {type}" if type.is_text else f") is no {type}")
+    fault = f"case when contains({text}, chr(0)) then ') has a NUL character' else {fault} end"
+    return f"'bad_value: ' || {place} || ' (' || {shown} || {fault}"
+
+
+def from_text(text: str, type: SqlType, target: Dialect, *, is_text: bool = True) -> str:
+    """As T-SQL's CAST would convert it."""
+    stored = _SQL.type_name(type)
     value = f"try_cast({text} as {stored})"
     if stored == "varchar":
-        return _if(f"not contains({text}, chr(0))", text) if has_nul else text
+        return text
     if stored == "blob":
         return f"case when starts_with({text}, '\\x') then try(unhex({text}[3:])) else encode({text}) end"
     if type.is_integer:  # T-SQL drops a fraction, where DuckDB would round it
         whole = f"try_cast(trunc(try_cast({text} as decimal(38, 18))) as {stored})"
-        value = f"case when contains({text}, '.') then {whole} else {value} end"
-        return _if(f"{value} between 0 and 255", value) if type.name == "tinyint" else value
-    if type.name == "decimal" and is_exact:
-        return _if(f"not regexp_matches({text}, '\\.\\d{{{type.scale}}}\\d*[1-9]')", value)
+        return within_range(f"case when contains({text}, '.') then {whole} else {value} end", type)
     if type.name in ("float", "real"):
-        return value if target.has_infinite_floats else _if(f"isfinite({value})", value)
+        return value if target.has_infinite_floats else only_if(f"isfinite({value})", value)
     if type.name == "time":
         rounded = _rounded(f"(date '1900-01-01' + {value})", type)
-        return _if(f"{value} < time '24:00:00'", f"cast({rounded} as time)")
-    return _moment(text, value, type, sql) if "date" in type.name else value
+        return only_if(f"{value} < time '24:00:00'", f"cast({rounded} as time)")
+    return (
+        _moment(text if is_text else f"cast({text} as varchar)", value, type)
+        if "date" in type.name
+        else value
+    )
 
 
-def _moment(text: str, value: str, type: SqlType, sql: Dialect) -> str:
+def within_range(value: str, type: SqlType) -> str:
+    return only_if(f"{value} between 0 and 255", value) if type.name == "tinyint" else value
+
+
+def _moment(text: str, value: str, type: SqlType) -> str:
     """Infinity is the type's last value, or its first."""
     unit = 10 ** max(6 - type.fraction_digits, 0)
     bounds = _TIMES.get(type.name) or (datetime.min, END_OF_TIME.replace(microsecond=1_000_000 - unit))
-    first, last = (f"cast({sql.literal(each)} as {sql.type_name(type)})" for each in bounds)
+    first, last = (f"cast({_SQL.literal(each)} as {_SQL.type_name(type)})" for each in bounds)
     kept = value if type.name in ("date", "datetimeoffset") else _rounded(value, type)
     return f"""case when {value} between {first} and {last} then {kept}
         when {text} = 'infinity' then {last} when {text} = '-infinity' then {first} end"""
@@ -88,5 +102,5 @@ def _rounded(moment: str, type: SqlType) -> str:
     return rounded if unit > 1 else moment
 
 
-def _if(test: str, value: str) -> str:
+def only_if(test: str, value: str) -> str:
     return f"case when {test} then {value} end"

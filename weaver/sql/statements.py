@@ -4,6 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 CUTOFF = "weaver_cutoff"  # the variable that stands for {{DELTA_CUTOFF}}
+CURSOR_FROM, CURSOR_TO = "weaver_cursor_from", "weaver_cursor_to"
+PLACEHOLDERS = {"DELTA_CUTOFF": CUTOFF, "CURSOR_FROM": CURSOR_FROM, "CURSOR_TO": CURSOR_TO}
+NEAR_RANGE = "weaver_near_low", "weaver_near_high"  # a Source's rows for a range are between these
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from weaver.building.compile.checks import checked_query, try_rules
 from weaver.building.compile.following import Followers, Installation
 from weaver.building.compile.history import Past, history_target
 from weaver.building.compile.inputs import InputFinder
+from weaver.building.compile.loads import extraction_of, given_to, queries_of, with_cursor_type
 from weaver.building.compile.shapes import Shapes
 from weaver.building.compile.tracing import trace
 from weaver.catalogue.definitions import Definition
@@ -23,26 +24,26 @@ from weaver.engines.bodies.base import Bodies, Given, Into
 from weaver.engines.engine import Engine
 from weaver.engines.inventory import NotYet, Refused, folded
 from weaver.errors import ConfigError, DatabaseError, MetadataError, Problem, SqlError
-from weaver.program import rejects, validation
+from weaver.program import validation
 from weaver.program import variables as v
 from weaver.program.checks import Rules, samples_table
+from weaver.program.cursors import Positions
 from weaver.program.feeds import feed_table
+from weaver.program.files import ledger_table
 from weaver.program.ledger import Ledger
-from weaver.program.load import load_program
-from weaver.program.positions import cutoff, cutoff_variables, position_of
+from weaver.program.load import Queries, before_extracting, load_program
+from weaver.program.positions import cutoff
 from weaver.program.quarantine import quarantine_table
 from weaver.program.refresh import Tracing
 from weaver.program.steps import Extraction, Program, Set, Step, substitute
 from weaver.program.strategies import STRATEGIES
-from weaver.program.target import Target
+from weaver.program.target import REASON, Target
 from weaver.project.companions import QUARANTINE
-from weaver.project.documents.bodies import body_of
 from weaver.project.expansion import expand
 from weaver.project.history import history_of
 from weaver.project.model import (
     Declared,
     Document,
-    Extract,
     Generated,
     History,
     HistoryTable,
@@ -54,7 +55,6 @@ from weaver.project.model import (
 )
 from weaver.project.project import Project
 from weaver.project.stamps import margin, stamps_in
-from weaver.sources.registry import open_source
 from weaver.sql.names import normal_form
 from weaver.sql.types import START_OF_TIME, Column, Relation, SqlType, TableName, inferred, names
 
@@ -107,10 +107,24 @@ class Compiler:
             declared = replace(declared, windows=(self._allowing_for_stamps(declared),))
         if not isinstance(declared, Table):
             return declared
+        declared = self.with_cursor_type(declared)
+        if (
+            declared.header.range_by
+            and not declared.range_body
+            and (name := self._inputs.window_read(declared))
+        ):
+            cause = f"needs a body that can give all history, but this one reads {name}"
+            raise SqlError(
+                f"Range by {cause}. Use {{{{DELTA_CUTOFF}}}} on the source.", declared.lines["Range by"]
+            )
         fed = frozenset(self._followers.fed.get(declared.id, ()))
         return replace(
             declared, inputs=self._inputs.of(declared), needs=self._inputs.needed(declared), fed=fed
         )
+
+    def with_cursor_type(self, table: Table) -> Table:
+        is_known = all(each.found for each in table.cursors)
+        return table if is_known else with_cursor_type(table, self._bodies(table))
 
     def _allowing_for_stamps(self, table: Table) -> Window:
         """A coarse stamp needs a longer lookback, but an append-only table would take the overlap twice."""
@@ -143,6 +157,9 @@ class Compiler:
             return [self.source_of(declared)]
         database = self.shapes.targets[declared.id.item]
         written = declared.body.reads if isinstance(declared, Document) else ()
+        if isinstance(declared, Table):
+            queries = filter(None, [*(each.query for each in declared.cursors), declared.range_body])
+            written = (*written, *(parts for each in queries for parts in each.reads))
         return list(dict.fromkeys(self.shapes.named(parts, database) for parts in written if len(parts) <= 3))
 
     def consults(self, declared: Declared) -> list[TableName]:
@@ -216,8 +233,12 @@ class Compiler:
             bare = Compiled((target.supplied,), self.relation(target), target)
             return bare._replace(statements=defaults, digest=digest(defaults))
         known = zip_longest(declared.extracts, recorded, was.at_source if was else ())
-        extractions = [self.extraction(declared, *each) for each in known if each[0]]
-        return self.load(target, self.body_steps(target), self.tracing(target), extractions)
+        extractions = [
+            extraction_of(target, each, self.dialect, self.project.dialect, query, found)
+            for each, query, found in known
+            if each
+        ]
+        return self.load(target, self.queries(target), self.tracing(target), extractions)
 
     def _packaged(
         self, compiled: Compiled, document: Document, task: Task, steps: list[Step], **more: Any
@@ -252,14 +273,6 @@ class Compiler:
 
         return self._language(self.dialect, name.database, find, probe)
 
-    def _given(self, document: Document) -> Given:
-        if not isinstance(document, Table | View):
-            return Given()
-        cutoffs = cutoff_variables(document)
-        if isinstance(document, View):
-            return Given(cutoffs)
-        return Given([*v.FLAGS, *cutoffs], {extract.into: extract.columns for extract in document.extracts})
-
     # Tables
 
     def declared_target(self, table: Table) -> Target | None:
@@ -280,13 +293,15 @@ class Compiler:
         if table.deletes == Deletes.KEYS_IN_WINDOW:  # its second query is generated, and reads it
             body = replace(body, text=body.text[: body.statements[0].end], statements=body.statements[:1])
         try:
-            found = self._bodies(table, declared).shapes(body, self._given(table))
+            found = self._bodies(table, declared).shapes(body, given_to(table))
         except Refused:
             # The engine cannot try a body that reads its own table until that has its declared columns.
             stored = set(names(live.columns)) if live else set()
             if declared and declared.name in self.reads(table) and not stored >= set(names(declared.columns)):
                 return declared
             raise
+        if table.reads_files:
+            found[0] = [each for each in found[0] if each.name != REASON.name]
         if 0 in found:
             contract.check_rows(table, found[0])
         elif not declared:
@@ -336,18 +351,8 @@ class Compiler:
     def relation(self, target: Target) -> Relation:
         return Relation(target.name, self.dialect.stored(target))
 
-    def body_steps(self, target: Target) -> list[Step]:
-        table, staging = target.table, rejects.staging_columns(target, self.dialect)
-        if table.is_extract:
-            return self.dialect.adopt("staging", staging, table.extracts[0].into.removeprefix("weaver_"))
-        into = [Into("staging", staging, staging[len(target.hashed) : -1])]
-        if table.deletes:
-            key = [column for column in staging if column.name in table.primary_key]
-            into.append(Into("keys", key, key))
-        body = table.body
-        if table.waiting_keys and table.has_quarantine:  # a key that only waits may be deleted too
-            body = body_of(f"{body.text}\nunion all\n{table.waiting_keys}", self.project.dialect)
-        return self._bodies(table, target).steps(body, self._given(table), into)
+    def queries(self, target: Target) -> Queries:
+        return queries_of(target, self._bodies(target.table, target), self.dialect, self.project.dialect)
 
     def tracing(self, target: Target) -> Tracing | None:
         if not target.table.is_auto:
@@ -358,50 +363,27 @@ class Compiler:
     def load(
         self,
         target: Target,
-        body: Sequence[Step],
+        queries: Queries,
         tracing: Tracing | None,
         extractions: Sequence[Extraction] = (),
     ) -> Compiled:
         table, sql, target = target.table, self.dialect, self.with_history(target)
         checked = checked_query(target, self._bodies(table, target), sql, self.project.dialect)
         rules = Rules(checked, {id: Task(self.project.objects[id].kind) for id in table.audits})
-        position = position_of(table, sql, Ledger(sql, table.id, target.name.database))
-        queries = tuple(each.query for each in extractions)
-        compiled = Compiled((target.supplied,), self.relation(target), target, queries)
+        extracting = tuple(each.query for each in extractions)
+        compiled = Compiled((target.supplied,), self.relation(target), target, extracting)
         return self._packaged(
             compiled._replace(
                 companions=companions_of(target), following=tracing.following if tracing else None
             ),
             table,
             Task.LOAD,
-            load_program(target, sql, body, tracing, rules),
+            load_program(target, sql, queries, tracing, rules),
             extractions=extractions,
-            before_extracting=position.before_extracting() if table.extracts else (),
+            before_extracting=before_extracting(target, sql) if table.extracts else (),
             memory_limited=table.memory_limited,
             audits=tuple(table.audits),
         )
-
-    def extraction(
-        self,
-        table: Table,
-        extract: Extract,
-        recorded: str | None = None,
-        found: Sequence[Column] | None = None,
-    ) -> Extraction:
-        """An unchanged Source can be built while it is out of reach, from what the last Build found."""
-        parts = extract.query.reads[0]
-        source = open_source(extract.connection, parts)
-        try:
-            query = source.query(extract.query, self.project.dialect, cutoff_variables(table))
-        except (DatabaseError, SqlError):
-            if not recorded:
-                raise
-            query = recorded
-        with suppress(DatabaseError):
-            found = source.columns_named(parts, extract.at_source) or found
-        work = extract.into.removeprefix("weaver_")
-        bare = Extraction(extract.connection, parts, source.kind, query, work, extract.columns)
-        return bare._replace(at_source=tuple(found or ()), takes_rejects=table.is_extract)
 
     # Views and shortcuts
 
@@ -412,7 +394,7 @@ class Compiler:
     def view_columns(self, view: View | Shortcut) -> tuple[Column, ...]:
         if isinstance(view, Shortcut):
             return tuple(Column(each.name, each.type) for each in self._behind(view).columns)
-        found = self._bodies(view).shapes(view.body, self._given(view))[0]
+        found = self._bodies(view).shapes(view.body, given_to(view))[0]
         contract.check_named(view, found)
         contract.check_lengths((column.name for column in found), self.dialect)
         return tuple(Column(column.name, column.type) for column in found)
@@ -428,9 +410,11 @@ class Compiler:
             ledger = Ledger(sql, view.windows_of, self.shapes.targets[view.id.item])
             latest = ledger.latest(view.windows_of, v.BOOKMARK)
             bookmark = f"(select coalesce({latest}, {sql.literal(START_OF_TIME)}) as bookmark) as b"
+            for cursor in view.cursors:
+                cutoffs[cursor.opening] = Positions(sql, ledger).opening_of(view.windows_of, cursor)
             for window in view.windows:
                 cutoffs[window.variable] = f"(select {cutoff(window, 'bookmark', sql)} from {bookmark})"
-        query = self._bodies(view).query(view.body, self._given(view))
+        query = self._bodies(view).query(view.body, given_to(view))
         return substitute(query, lambda each: cutoffs[each.name])
 
     def source_of(self, shortcut: Shortcut) -> TableName:
@@ -474,7 +458,11 @@ class Compiler:
 
 
 def companions_of(target: Target) -> tuple[Relation, ...]:
-    return tuple(filter(None, [feed_table(target), quarantine_table(target), samples_table(target)]))
+    return tuple(
+        filter(
+            None, [feed_table(target), quarantine_table(target), samples_table(target), ledger_table(target)]
+        )
+    )
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from weaver.program.target import AUDIT, REASON, ROW_SIGNATURE, Target
 from weaver.project.companions import QUARANTINE, REJECTS
 from weaver.project.documents.columns import named_columns
 from weaver.project.model import Document, HistoryTable, Table
+from weaver.sql.ordered import ordered_type
 from weaver.sql.statements import walk
 from weaver.sql.types import MAX_COLUMNS, Column, names
 
@@ -83,6 +84,10 @@ def check_storable(target: Target, dialect: Dialect) -> None:
     for column in target.supplied:
         if refusal := dialect.refuses(column.name, column.type):
             raise SqlError(refusal, line)
+    for name, type, _ in target.named(filter(None, [target.table.header.range_by])):
+        if not ordered_type(type):
+            cause = f'Range by names "{name}", which is {type}.'
+            raise SqlError(f"{cause} Name a date, a time or a number.", target.table.lines.get("Range by", 1))
     by_name = {column.name: column.type for column in target.supplied}
     for name in (name for key in target.table.hashed_keys for name in key.columns):
         if by_name[name].is_binary or by_name[name].name in ("float", "real"):

@@ -58,7 +58,7 @@ class InputFinder:
             return tuple(self._input(each, self._minded_by_keyed(table, each)) for each in tables)
         own = folded(self._targets.of(table.id))
         names = [name for each in path for name in self._names(each)]
-        if not (table.windows or any(name == own or name.schema == "_" for name in names)):
+        if not (table.windows or table.cursors or any(name == own or name.schema == "_" for name in names)):
             # It appends all that it reads each time, so only new identities can mislead it.
             return tuple(self._input(each, [Upset.REFILL]) for each in tables if self._has_identity(each))
         text = _text_of(path)
@@ -67,6 +67,18 @@ class InputFinder:
         for origin in (origin for each in tables for origin in self._stamp_origins(each, text)):
             found.setdefault(origin.id, self._input(origin, [*self._restore(table, origin), Upset.REFILL]))
         return tuple(found.values())
+
+    def window_read(self, table: Table) -> str | None:
+        """What an incremental table reads that shows it only a window, whatever its placeholders say."""
+        if not table.header.incremental:
+            return None
+        path = self._above(table)[0]
+        own = [
+            f"{name.schema}.{name.name}" for each in path for name in self._names(each) if name.schema == "_"
+        ]
+        read = (self._project.objects[id] for each in path for id in self._read_by(each) if id != table.id)
+        steps = [each.id.local for each in read if isinstance(each, Generated) and each.layer != "dataset"]
+        return next(iter([*own, *steps]), None)
 
     def needed(self, table: Table) -> tuple[Input, ...]:
         """No later load would take back a version, or a verdict, that came from a table with no rows yet."""

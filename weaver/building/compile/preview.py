@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
 from weaver.building.compile.compiler import Compiled, Compiler, companions_of
+from weaver.building.compile.loads import extraction_of
 from weaver.building.compile.shapes import Shapes, catalogue_view
 from weaver.engines.engine import Engine
 from weaver.engines.inventory import Inventory, NotYet, folded
@@ -12,7 +14,8 @@ from weaver.engines.listing import commented, dollar_name, listing
 from weaver.engines.registry import DEFAULT_URL, engine_at
 from weaver.engines.server import Server
 from weaver.errors import ConfigError, DatabaseError, SqlError
-from weaver.program.steps import Comment, Step, substitute
+from weaver.program.load import Queries
+from weaver.program.steps import Comment, substitute
 from weaver.program.target import Target
 from weaver.project.companions import FEED
 from weaver.project.model import Declared, History, HistoryTable, Shortcut, Table, Validation, View
@@ -87,6 +90,8 @@ class Preview:
             table = self._compiler.concrete(self._project.objects[declared.parents[0]])
             assert isinstance(table, Table)
             self._compiler.with_history(self._target(table))
+        if isinstance(declared, Table) and declared.cursors:
+            declared = self._inferring(partial(Compiler.with_cursor_type, table=declared))
         return self._compiler.concrete(declared)
 
     def _table(self, table: Table) -> Iterator[str]:
@@ -101,19 +106,23 @@ class Preview:
                 for statement in (*self._sql.create_target(target), *self._sql.audit_defaults(target.name))
             )
             return
-        body: Sequence[Step]
         try:
-            body = compiler.body_steps(target)
+            queries = compiler.queries(target)
         except _UNKNOWN as error:
-            body = [Comment(_untranslated(table.body, error))]
-        compiled = compiler.load(target, body, compiler.tracing(target))
+            queries = Queries([Comment(_untranslated(table.body, error))])
+        compiled = compiler.load(target, queries, compiler.tracing(target))
         if table.id in compiler.unseen:
             yield "-- Its stamp's type is not known here. For a coarse one, Build moves the cutoff back."
         if compiled.program and (before := compiled.program.before_extracting):
             yield f"-- First, the window to extract.\n{listing(self._sql, before)}"
         for extract in table.extracts:
+            if extract.files:
+                place = f" in WEAVER_SOURCE_{extract.connection}" if extract.connection else ""
+                yield commented(f"The rows of {extract.files.pattern}{place} go into {extract.into}.")
+                continue
             try:
-                query = substitute(compiler.extraction(table, extract).query, dollar_name) + ";"
+                extraction = extraction_of(target, extract, self._sql, self._project.dialect)
+                query = substitute(extraction.query, dollar_name) + ";"
             except _UNKNOWN as error:
                 query = commented(_untranslated(extract.query, error))
             yield f"-- From WEAVER_SOURCE_{extract.connection.upper()}, into {extract.into}:\n{query}"

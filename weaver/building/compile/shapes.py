@@ -2,15 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from itertools import chain
 
-from weaver.catalogue.definitions import Locations
+from weaver.basics.files import Files
+from weaver.basics.identity import ObjectId
+from weaver.catalogue.definitions import Definition, Locations
 from weaver.catalogue.views import EXPOSED
 from weaver.engines.inventory import Inventory, NotYet, describe, folded
 from weaver.engines.server import Server
-from weaver.errors import SqlError, did_you_mean
+from weaver.errors import DatabaseError, SqlError, did_you_mean
 from weaver.project.companions import COMPANIONS
+from weaver.project.datasets.declarations import Source
+from weaver.sources.files.inference import infer_columns
+from weaver.sources.files.reader import FileReader
 from weaver.sources.registry import open_source
-from weaver.sql.types import Column, Relation, TableName, storable
+from weaver.sql.types import TEXT, Column, Relation, TableName, storable
 
 
 class Shapes:
@@ -22,6 +28,8 @@ class Shapes:
         self._planned: dict[TableName, Relation | None] = {}
         self._companions: dict[TableName, Relation | None] = {}
         self._pending: set[TableName] = set()
+        self._inferred: dict[tuple[str, str], tuple[Column, ...]] = {}
+        self.built: Mapping[ObjectId, Definition] = {}  # as the last Build left them
 
     @property
     def server(self) -> Server:
@@ -91,13 +99,36 @@ class Shapes:
     def describe(self, database: str, script: Sequence[str]) -> list[list[Column]]:
         return describe(self.server, database, script)
 
-    def source_columns(self, item: str, connection: str | None, parts: tuple[str, ...]) -> tuple[Column, ...]:
+    def source_columns(self, declared: Source) -> tuple[Column, ...]:
+        item, connection, parts = declared.item, declared.keys.connection, declared.keys.table
+        if declared.files:
+            return self._file_columns(declared, declared.files)
         if not connection:
             return self.require(self.named(parts, self.targets[item]), self.targets[item]).columns
         source = open_source(connection, parts)
         if not (found := source.columns(parts)):
             raise SqlError(f"{'.'.join(parts)} does not exist in {source}. Correct From.")
         return found[0].columns
+
+    def _file_columns(self, source: Source, files: Files) -> tuple[Column, ...]:
+        if (key := (source.item, source.name)) not in self._inferred:
+            declared = {name: bool(each.type) for name, each in (source.keys.columns or {}).items()}
+            try:
+                reader = FileReader(source.keys.connection or "", files)
+                self._inferred[key] = tuple(infer_columns(reader, self._built_from(source), declared))
+            except DatabaseError as error:
+                raise SqlError(str(error)) from None
+        return self._inferred[key]
+
+    def _built_from(self, source: Source) -> list[Column]:
+        """The columns that its files gave the last Build."""
+        known: dict[str, Column] = {}
+        for definition in (each for id, each in self.built.items() if id.item == source.item):
+            names = {origin: name for name, origin in definition.origins.items()}
+            for column in chain(*definition.at_source):
+                if type := definition.stored.get(names.get(f"{source.name}[{column.name}]", "")):
+                    known[column.name] = column._replace(type=TEXT if type.is_text else type)
+        return list(known.values())
 
 
 def catalogue_view(name: TableName) -> Relation | None:

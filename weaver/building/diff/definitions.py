@@ -9,8 +9,9 @@ from weaver.catalogue.definitions import Facts, Rules
 from weaver.project.header.documents import TableHeader
 from weaver.project.header.effects import Effect, effects
 from weaver.project.history import history_of
-from weaver.project.model import DatasetTable, Declared, Document, HistoryTable, Shortcut, Table
+from weaver.project.model import DatasetTable, Declared, Document, HistoryTable, RawTable, Shortcut, Table
 from weaver.sql.names import normal_form
+from weaver.sql.types import SqlType
 
 
 def facts_of(declared: Declared) -> Facts:
@@ -33,8 +34,15 @@ def facts_of(declared: Declared) -> Facts:
         has_quarantine=declared.has_quarantine,
         history=history_of(declared.id) if header.history else None,
         is_history=isinstance(declared, HistoryTable),
+        cursors=_cursors_of(declared),
+        is_seed=declared.seed is not None,
         raw_tables=declared.raw_tables if isinstance(declared, DatasetTable) else (),
     )
+
+
+def _cursors_of(table: Table) -> dict[str, SqlType] | None:
+    own = () if isinstance(table, RawTable) else table.cursors
+    return {each.source: each.type for each in own} if table.cursors else None
 
 
 def keys_that(*wanted: Effect) -> dict[str, str]:
@@ -58,6 +66,8 @@ def rechecks_of(declared: Declared) -> str:
     if not isinstance(declared, Table):
         return ""
     values = [getattr(declared.header, name) for name in keys_that(Effect.RECHECKS).values()]
+    # A seed's rows are data, so a change to them resets nothing that reads it.
+    values += [] if declared.seed is None else [digest(declared.seed)]
     return digest(repr(values)) if any(values) else ""
 
 
@@ -82,6 +92,10 @@ def tokens_of(declared: Declared, language: str) -> list[list[str]]:
         return [[*declared.source]]
     assert isinstance(declared, Document)
     body = [normal_form(declared.body.text, language)]
-    for extract in declared.extracts if isinstance(declared, Table) else ():
-        body += [[extract.connection.upper()], normal_form(extract.query.text, language)]
-    return body
+    if not isinstance(declared, Table):
+        return body
+    for extract in (each for each in declared.extracts if not each.is_for_range):
+        written = [*map(str, extract.files._replace(text=None))] if extract.files else []
+        body += [[extract.connection.upper(), *written], normal_form(extract.query.text, language)]
+    body += [normal_form(each.query.text, language) for each in declared.cursors if each.query]
+    return [*body, ["replaces files"]] if declared.replaces_files else body

@@ -18,6 +18,7 @@ from weaver.engines.inventory import folded
 from weaver.project.companions import FEED
 from weaver.project.model import Declared, Programmable, Shortcut, Table, Validation, View
 from weaver.sql.effects import has_star
+from weaver.sql.ordered import ordered_type
 from weaver.sql.types import TableName, names
 
 _REASONS = {
@@ -31,7 +32,10 @@ def diff(
 ) -> Change:
     """`bare` is a change with no verbs yet: only the object's names, and what the snapshot found."""
     was, known, facts = verdict.was, bare.found.facts, facts_of(declared)
-    facts = facts._replace(following=compiled.following)
+    ranged = compiled.target.named([compiled.target.table.header.range_by or ""]) if compiled.target else ()
+    facts = facts._replace(
+        following=compiled.following, range=ordered_type(ranged[0].type) if ranged else None
+    )
     now = verdict.now._replace(results=compiled.results, queries=compiled.queries, program=compiled.digest)
     extractions = compiled.program.extractions if compiled.program else ()
     now = now._replace(at_source=tuple(each.at_source for each in extractions))
@@ -83,7 +87,13 @@ def diff(
 def postpone(bare: Change, declared: Declared, verdict: Verdict | None) -> Change:
     """All that can be said of an object whose columns only the engine can tell, and not yet."""
     change = _classified(bare, declared, verdict) if verdict else bare
-    if verdict and verdict.change and isinstance(declared, Table) and loses_rows_on_reset(declared):
+    if (
+        verdict
+        and verdict.change
+        and not verdict.is_forward
+        and isinstance(declared, Table)
+        and loses_rows_on_reset(declared)
+    ):
         change = change.dropping(READS_TWICE, can_refill=False)  # asked now, while nothing has changed
     reason = "its columns are known once what it reads is built"
     if bare.found.definition:

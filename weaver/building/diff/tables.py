@@ -40,6 +40,8 @@ def table_change(change: Change, table: Table, verdict: Verdict) -> Change:
             )
         elif not change.reset and _has_lost_waiting_rows(change):
             change = _without_waiting_rows(change, table)
+        elif not change.reset and was and table.seed is not None and was.rechecks != verdict.now.rechecks:
+            change = change.plus(Verb.RESET, "its file changed", reset=Reset.TO_START)
         elif not change.reset and was and (why := _why_recheck(change, was.rechecks != verdict.now.rechecks)):
             change = change.plus(Verb.INSTALL, why, reset=Reset.NOWHERE)
         change = replace(
@@ -95,6 +97,11 @@ def _existing(change: Change, table: Table, verdict: Verdict, live: Relation) ->
         is_whole |= bool(since.breaking) or any(each.name in table.primary_key for each in grown)
         changed = dict.fromkeys((each.name.lower() for each in (*grown, *since.removed)), verdict.generation)
         now = now._replace(changed={**now.changed, **changed})
+    if verdict.is_forward and breaking:
+        refusal = f"{change.id} cannot be built with --forward-only, since {breaking[0]}. Undo that, or leave it out."
+        return replace(change, refusal=refusal)
+    if verdict.is_forward and resets:
+        change, resets = change.plus(Verb.INSTALL, "its stored rows keep the old logic"), False
     recreates = breaking or (resets and loses_rows_on_reset(table))
     if recreates or (resets and is_whole):
         now = now._replace(generation=verdict.generation, changed={})

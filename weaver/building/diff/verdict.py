@@ -27,6 +27,7 @@ class Verdict(NamedTuple):
     upstream: int  # the latest generation among its parents
     generation: int  # this Build's
     is_frozen: bool  # a view with Prohibit rebuild, which keeps the query that it was built with
+    is_forward: bool = False  # its stored rows are to keep the old logic
 
 
 def judge(
@@ -57,7 +58,7 @@ def judge(
             if old.lower() in was.changed
         }
         changed = {**was.changed, **moved, **dict.fromkeys(sorted(columns), generation)}
-        now = now._replace(generation=was.generation, changed=changed)
+        now = now._replace(generation=was.generation, changed=changed, allowed=was.allowed)
     else:
         now = now._replace(generation=generation)
     now = now._replace(renamed={**(was.renamed if was else {}), **renames})
@@ -65,8 +66,17 @@ def judge(
         now = now._replace(followed=parents[0].versions)
     is_protected = isinstance(declared, View) and declared.header.prohibit_rebuild
     is_frozen = is_protected and change == Classification.CHANGED and found.is_built_view
-    upstream = max((parent.latest for parent in parents), default=0)
+    upstream = max((each for parent in parents for each in parent.versions.values()), default=0)
     return Verdict(was, now, renames, change, columns, upstream, generation, is_frozen)
+
+
+def going_forward(verdict: Verdict) -> Verdict:
+    """It keeps its generations, so that nothing which reads it is reset either."""
+    if not (was := verdict.was):
+        return verdict
+    allowed = verdict.generation if verdict.change else was.allowed
+    now = verdict.now._replace(generation=was.generation, changed=was.changed, allowed=allowed)
+    return verdict._replace(now=now, is_forward=True)
 
 
 def affected(was: Definition, now: Definition, parents: Sequence[Definition]) -> set[str] | None:

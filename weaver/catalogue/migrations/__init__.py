@@ -8,10 +8,11 @@ from weaver.catalogue.migrations.v0002_named_keys import NamedKeys
 from weaver.catalogue.migrations.v0003_target_records import TargetRecords
 from weaver.catalogue.migrations.v0004_feeds import Feeds
 from weaver.catalogue.migrations.v0005_checks import Checks
+from weaver.catalogue.migrations.v0006_sources import Sources
 from weaver.engines.inventory import Inventory
 from weaver.errors import CatalogueStateError
 
-MIGRATIONS: list[Migration] = [NamedKeys(), TargetRecords(), Feeds(), Checks()]
+MIGRATIONS: list[Migration] = [NamedKeys(), TargetRecords(), Feeds(), Checks(), Sources()]
 
 
 def latest_format() -> int:

@@ -18,10 +18,16 @@ from weaver.render.text import plain
 @click.option(
     "--allow-drop", multiple=True, metavar="OBJECT", help="Let this table lose its rows. Repeatable."
 )
+@click.option(
+    "--forward-only",
+    multiple=True,
+    metavar="OBJECT",
+    help="Install this table's change with no reset, so its rows keep the old logic. Repeatable.",
+)
 @options.dry_run
 @options.concurrency
 def build_command(call: Invocation, **request: Any) -> bool:
-    """Install a project's tables, views and loads. It loads no rows."""
+    """Install a project's tables, views and loads. It loads no rows but those of seeds."""
     result = build(**request, **call.arguments(progress=True))
     call.show(result, _report)
     if call.as_json:
@@ -48,7 +54,7 @@ def _report(result: BuildResult) -> None:
         console.line("Nothing to build.")
     elif result.dry_run:
         console.line(f"  {actions['total']:>3} planned")
-    elif not result.bundle_id:
+    elif not result.bundle_id and not actions["succeeded"]:
         console.line("Nothing was changed.")
     else:
         console.lines(f"  {count:>3} {name}" for name, count in actions.items() if count and name != "total")

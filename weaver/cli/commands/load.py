@@ -19,7 +19,7 @@ def _run_options(function: Command) -> Command:
         if name not in ("items", "names", "concurrency", "test"):
             kind: dict[str, Any] = {"is_flag": True} if declared.annotation is bool else {"metavar": "VALUE"}
             kind |= {"multiple": True, "metavar": "OBJECT"} if name == "allow_drop" else {}
-            function = click.option(flag(name), help=declared.description, **kind)(function)
+            function = click.option(flag(name), name, help=declared.description, **kind)(function)
     return function
 
 

@@ -8,7 +8,7 @@ from weaver.program import variables as v
 from weaver.program.steps import Run, Step
 from weaver.sql.names import replace_variables
 from weaver.sql.splitter import split
-from weaver.sql.statements import Body, Statement
+from weaver.sql.statements import CURSOR_FROM, CURSOR_TO, Body, Statement
 
 # DuckDB answers every statement with rows: a count, or a word on its success.
 _ACKNOWLEDGEMENTS = ((), ("Count",), ("Success",))
@@ -47,6 +47,9 @@ class NativeBodies(Bodies):
 
     def _marked(self, statement: Statement, given: Given) -> str:
         marks = {each.name: str(each) for each in given.variables if each not in v.FLAGS}
+        # A cursor's bound may be null, which has no type of its own.
+        bounds = (each for each in given.variables if each.name.startswith((CURSOR_FROM, CURSOR_TO)))
+        marks |= {each.name: f"cast({each} as {self._sql.type_name(each.type)})" for each in bounds}
         return replace_variables(statement.text, marks, self._sql.name)
 
     def run_script(self, executor: Executor, text: str) -> None:

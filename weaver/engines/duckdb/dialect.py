@@ -97,7 +97,7 @@ class DuckDBDialect(Dialect):
 
     def apply_changes(self, target: Target, changes: str) -> list[Step]:
         match = f"{self.same(target.key, 's', 't')} and not {acts('insert')}"
-        remove = [Run(self._delete(self.table(target.name), changes, match))]
+        remove = [Run(self.delete(self.table(target.name), changes, match))]
         values = self.written(target)
         inserted = self.column(ROW_INSERTED)
         values[inserted] = f"coalesce({inserted}, {v.STAMP})"
@@ -114,7 +114,7 @@ class DuckDBDialect(Dialect):
         rows = f"select t.* replace (\n    {replaced})\nfrom {table} as t\njoin {source} as s on {match}"
         return [
             Run(f"create or replace temporary table {revised} as\n{rows}"),
-            Run(self._delete(table, source, match)),
+            Run(self.delete(table, source, match)),
             Run(f"insert into {table} select * from {revised}"),
         ]
 

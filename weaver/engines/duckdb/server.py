@@ -19,7 +19,6 @@ from weaver.sql.types import Column
 
 _RESERVED = ("main", "memory", "system", "temp")
 LONGEST_WAIT_SECONDS = 600
-MEMORY_LIMIT = "200MB"
 
 
 class DuckDBFolder(Server):
@@ -157,7 +156,7 @@ class DuckDBFolder(Server):
         with self._lock:
             self._limited += 1
             if not self._needs_room:
-                session.run(f"set memory_limit = '{MEMORY_LIMIT}'")
+                session.run(f"set memory_limit = '{batches.MEMORY_LIMIT}'")
         try:
             yield
         finally:
@@ -227,7 +226,10 @@ class _Session(Session):
         yield from (each for each in sorted(files.glob("*")) if each.stat().st_size)
 
     def take(self, table: str, columns: Sequence[Column], query: str) -> None:
-        self._execute(f"insert into {table} ({self.dialect.listed(columns)})\n{query}")
+        try:
+            self._execute(f"insert into {table} ({self.dialect.listed(columns)})\n{query}")
+        except DatabaseError as error:
+            raise error if error.transient else batches.Unparsed(str(error)) from None
 
     def limit_memory(self) -> AbstractContextManager[None]:
         return self._folder.limit_memory(self)

@@ -10,7 +10,7 @@ from weaver.program.target import Target
 from weaver.program.vocabulary import acts
 from weaver.sql.standard import wrapped
 from weaver.sql.tokens import tokenize
-from weaver.sql.types import Column, SqlType, TableName, storable
+from weaver.sql.types import MAX, Column, SqlType, TableName, storable
 
 
 class FabricDialect(TSqlDialect):
@@ -64,5 +64,5 @@ when not matched and {acts("insert")} then
         return "identity"
 
     def primary_key(self, name: TableName, key: Sequence[Column]) -> list[str]:
-        declarable = key and not any(column.nullable for column in key)
+        declarable = key and not any(column.nullable or column.type.size == MAX for column in key)
         return [f"{self._constraint(name, key)} not enforced"] if declarable else []

@@ -15,7 +15,7 @@ import psycopg
 
 from weaver.basics.redaction import redact
 from weaver.engines.address import Address
-from weaver.engines.batches import parser, spool
+from weaver.engines.batches import parser, parsing, spool
 from weaver.engines.dialect import Dialect
 from weaver.engines.registry import ENGINES
 from weaver.engines.server import Server
@@ -148,7 +148,8 @@ class _Session(Session):
         statement = f"copy {table} ({self.dialect.listed(columns)}) from stdin (format csv)".encode()
         with TemporaryDirectory() as folder, parser() as duckdb:
             file = Path(folder, "batch.csv")
-            duckdb.sql(f"select {', '.join(values)} from ({query})").write_csv(str(file), header=False)
+            with parsing():
+                duckdb.sql(f"select {', '.join(values)} from ({query})").write_csv(str(file), header=False)
             with self._cursor() as cursor, cursor.copy(statement) as copy, file.open("rb") as rows:
                 shutil.copyfileobj(rows, copy)
 

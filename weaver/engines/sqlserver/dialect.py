@@ -34,6 +34,10 @@ class SqlServerDialect(TSqlDialect):
         # A temporary table would otherwise take the server's collation.
         return f"{type} collate database_default" if type.is_text else str(type)
 
+    def loses_characters(self, text: str) -> str:
+        stored = f"cast(cast({text} as varchar(max)) as nvarchar(max))"
+        return f"{stored} <> {text} collate Latin1_General_BIN2"
+
     def _hex(self, digest: str) -> str:
         # A GUID is the one hex form that every server of this protocol prints alike. It swaps some bytes.
         halves = _as_guids("h")

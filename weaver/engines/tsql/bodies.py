@@ -15,6 +15,7 @@ from weaver.sql.queries import parts, without_rows
 from weaver.sql.splitter import batches
 from weaver.sql.statements import Body, Statement, walk
 from weaver.sql.tokens import edited
+from weaver.sql.types import Column
 
 
 class VerbatimBodies(Bodies):
@@ -22,24 +23,28 @@ class VerbatimBodies(Bodies):
     sees_all_inputs = False
 
     def shapes(self, body: Body, given: Given) -> Results:
-        found = self._probed(body, given, with_nulls=False)
-        spelled = [each.name.casefold() for each in found.get(0, ())]
-        if any(each.type.is_text for each in found.get(0, ())) and len({"", *spelled}) > len(spelled):
+        found = self._probed(body, given)
+        first = found.get(0, ())
+        texts = [each for each in first if each.type.is_text]
+        if texts and len({"", *(each.name.casefold() for each in first)}) > len(first):
             with suppress(Refused):  # not every query can be a derived table
-                found = self._probed(body, given, with_nulls=True)
+                told = dict(zip(texts, self._probed(body, given, texts)[0], strict=True))
+                found[0] = [
+                    c._replace(type=told[c].type) if told.get(c, c).type.is_national else c for c in first
+                ]
         return found
 
-    def _probed(self, body: Body, given: Given, *, with_nulls: bool) -> Results:
-        """Only a row, if just one of nulls, shows which text is `nvarchar`. Its columns all need names."""
+    def _probed(self, body: Body, given: Given, texts: Sequence[Column] = ()) -> Results:
+        """Only a value shows whether text is `nvarchar`, so the first result gives one for each of `texts`."""
 
         def probe(statement: Statement) -> str:
             if statement.result is None:
                 return without_rows(statement)
             empty = without_rows(replace(statement, kind="select into"))
-            if with_nulls and statement.result == 0:
+            if texts and statement.result == 0:
                 ctes, select, _ = parts(empty)
-                nulls = f"select q.* from (select 1 as n) as one left join (\n{select}\n) as q on 1 = 0"
-                empty = f"{ctes}\n{nulls}"
+                values = ", ".join(f"isnull({self._sql.column(each, 'q')}, '')" for each in texts)
+                empty = f"{ctes}\nselect {values} from (select 1 as n) as one left join (\n{select}\n) as q on 1 = 0"
             return f"begin select 0 as {MARKER}{statement.result}; {empty}\nend"
 
         writes = [each for each in walk(body.statements) if each.kind in ("query", "select into", "insert")]

@@ -250,7 +250,7 @@ class TSqlDialect(Dialect):
             when(v.REFUSAL, Not(v.RETURN_REFUSAL), then=throw),
         ]
 
-    def _delete(self, table: str, source: str, match: str) -> str:
+    def delete(self, table: str, source: str, match: str) -> str:
         return f"delete t\nfrom {table} as t\njoin {source} as s on {match}"
 
     def update(self, table: str, assignments: str, source: str, match: str) -> str:

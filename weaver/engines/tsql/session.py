@@ -14,9 +14,9 @@ from uuid import UUID
 import pyodbc
 
 from weaver.basics.redaction import redact
-from weaver.engines.batches import line_of, parser, spool
+from weaver.engines.batches import line_of, parser, parsing, spool
 from weaver.engines.dialect import Dialect
-from weaver.engines.session import MOST_VALUES_ROWS, Row, Rows, Session
+from weaver.engines.session import Row, Rows, Session
 from weaver.errors import DatabaseError
 from weaver.sql.types import DATETIME, MAX, Column, SqlType, national
 
@@ -29,7 +29,7 @@ TRANSIENT |= {40143, 40197, 40501, 40540, 40613, 49918, 49919, 49920}  # Azure S
 TRANSIENT_STATES = {"08001", "08007", "08S01", "HYT00", "HYT01"}
 _DATETIMEOFFSET = -155
 _NATIONAL = (pyodbc.SQL_WCHAR, pyodbc.SQL_WVARCHAR, pyodbc.SQL_WLONGVARCHAR)
-_JSON_BYTES, _LONGEST_SHORT_TEXT = 4_000_000, 2000
+_STATEMENT_BYTES, _LONGEST_JSON_ROW, _LONGEST_SHORT_TEXT = 4_000_000, 4000, 2000
 _UNREADABLE = "A column has a type that cannot be read, such as sql_variant or geography. Cast it to text."
 # The prefix that drivers add to a message: its state, and the name of each layer that passed it on.
 _ROUTE = re.compile(r"^(\[\w{5}\] )?(\[(Microsoft|FreeTDS|unixODBC|Driver Manager|[^]]*SQL Server)\])*")
@@ -132,21 +132,19 @@ class OdbcSession(Session):
         insert = (
             f"insert into {table} ({self.dialect.listed(columns)})\nselect * from openjson(?) with ({shape})"
         )
-        # Servers differ in how they decode a binary value or an escape, so those rows go as literals.
-        is_literal = "true" if any(each.type.is_binary for each in columns) else r"contains(_json, '\')"
+        # Servers differ over binary values, escapes and long text in JSON, so those rows go as literals.
+        is_odd = rf"(contains(_json, '\') or strlen(_json) > {_LONGEST_JSON_ROW})"
+        is_odd = "true" if any(each.type.is_binary for each in columns) else is_odd
         with parser() as duckdb:
-            duckdb.execute(f"create table batch as select *, {array} as _json from ({query})")
-            duckdb.execute(f"select * exclude (_json) from batch where {is_literal}")
-            while rows := duckdb.fetchmany(MOST_VALUES_ROWS):
+            with parsing():
+                duckdb.execute(f"create table batch as select *, {array} as _json from ({query})")
+            [(widest,)] = duckdb.execute("select coalesce(max(strlen(_json)), 1) from batch").fetchall()
+            duckdb.execute(f"select * exclude (_json) from batch where {is_odd}")
+            while rows := duckdb.fetchmany(_STATEMENT_BYTES // widest + 1):
                 self.fill(table, columns, rows)
-            duckdb.execute(f"""
-                select '[' || string_agg(_json) || ']'
-                from (
-                    select _json, sum(strlen(_json)) over (rows unbounded preceding) as size
-                    from batch where not {is_literal})
-                group by size // {_JSON_BYTES}""")
-            while rows := duckdb.fetchmany(1):
-                self._drain(insert, rows[0][0])
+            duckdb.execute(f"select _json from batch where not {is_odd}")
+            while rows := duckdb.fetchmany(_STATEMENT_BYTES // min(widest, _LONGEST_JSON_ROW)):
+                self._drain(insert, f"[{','.join(each for (each,) in rows)}]")
 
     def cancel(self) -> None:
         if self._cancelling.acquire(blocking=False):

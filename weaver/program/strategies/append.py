@@ -2,7 +2,7 @@
 
 from weaver.program import variables as v
 from weaver.program.feeds import Rows
-from weaver.program.steps import Step
+from weaver.program.steps import Comment, Copy, Step, when
 from weaver.program.strategies.base import Strategy
 from weaver.program.target import ROW_INSERTED
 
@@ -11,9 +11,15 @@ class Append(Strategy):
     is_rebuildable = can_reread = False
 
     def find_changes(self) -> list[Step]:
-        return [self.count_staged(), *self.guard_empty()]
+        return [self.count_staged(), *self.by_part(self.count_part), *self.guard_empty()]
 
     def write(self) -> list[Step]:
+        if not (deletes := self.by_part(self.delete_part)):
+            return self._insert()
+        comment = Comment("Rows that come back with new stamps begin a new filling, for the table's readers.")
+        return [comment, when(v.ROWS_DELETED, then=[*deletes, Copy(v.FILLED, v.STAMP)]), *self._insert()]
+
+    def _insert(self) -> list[Step]:
         write = [self.insert_staged()]
         if not self.target.fed:
             return list(write)
@@ -21,3 +27,9 @@ class Append(Strategy):
             return self.feed.around(write, [Rows(self.target.fed, self.staged_rows())], [])
         written = f"{self.table} as s\nwhere {self.sql.column(ROW_INSERTED, 's')} = {v.STAMP}"
         return self.feed.around(write, [], [Rows(self.target.fed, written)])
+
+
+class FileAppend(Append):
+    """A file that is read again takes the place of its own rows."""
+
+    can_reread = True

@@ -1,14 +1,17 @@
 """What differs between the kinds of load. `program/load.py` has the steps that they share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 from weaver.basics.states import Deletes, ErrorNumber
 from weaver.program import variables as v
 from weaver.program.contents import count_stored, note_changes
 from weaver.program.feeds import Feed
+from weaver.program.files import FileSteps
 from weaver.program.ledger import Ledger
-from weaver.program.scopes import Scope
+from weaver.program.ranges import range_of
+from weaver.program.scopes import Part, Scope
 from weaver.program.steps import Assign, Comment, Copy, Not, Run, Step, Variable, when
 from weaver.program.target import REASON, Target
 from weaver.program.throwing import refuse
@@ -29,6 +32,21 @@ class Strategy(ABC):
         """With a `scope`, `COUNTED` is set already, and `IS_SCOPED` says whether the scope was applied."""
         self.target, self.sql, self.ledger, self.scope = target, sql, ledger, scope
         self.table, self.feed = sql.table(target.name), Feed(target, sql)
+        self.range = range_of(target, sql)
+        self.files = FileSteps(target, sql, ledger) if target.table.replaces_files else None
+
+    def by_part(self, within: Callable[[Part], list[Step]], otherwise: Sequence[Step] = ()) -> list[Step]:
+        """The steps for whichever part of the table this load reads in full, if there is one."""
+        usual = within(self.files) if self.files else list(otherwise)
+        return [when(v.IS_RANGED, then=within(self.range), otherwise=usual)] if self.range else usual
+
+    def count_part(self, part: Part) -> list[Step]:
+        """For a table with no key, which deletes all of it."""
+        rows = f"from {self.table}\nwhere {part.has_stored('')}"
+        return [Assign([v.ROWS_DELETED], [self.sql.count_rows], rows)]
+
+    def delete_part(self, part: Part) -> list[Step]:
+        return [Run(f"delete from {self.table}\nwhere {part.has_stored('')}")]
 
     @abstractmethod
     def find_changes(self) -> list[Step]:
@@ -62,7 +80,8 @@ class Strategy(ABC):
 
     @property
     def _leaves_rows_out(self) -> bool:
-        return bool(self.target.table.checks or self.target.table.has_quarantine)
+        table = self.target.table
+        return bool(table.checks or table.has_quarantine or table.reads_files)
 
     def count_staged(self) -> Step:
         """For a table with no key, which inserts every row that it accepts."""
@@ -104,7 +123,8 @@ class Strategy(ABC):
                 sql.literal(f"The load {cause} and would end every version of {table.id.local}. {remedy}"),
             )
         if table.deletes in (Deletes.DELETED_KEYS, Deletes.SURVIVING_KEYS):
-            count = Assign([_KEYS_READ], [sql.count_rows], f"from {sql.work('keys')}")
+            count: Step = Assign([_KEYS_READ], [sql.count_rows], f"from {sql.work('keys')}")
+            count = when(Not(v.IS_RANGED), then=[count]) if self.range else count
             steps = [count, when(Not(_KEYS_READ), then=steps)]
         taken, counting = (
             (_ACCEPTED, [self._count_accepted(_ACCEPTED)]) if self._leaves_rows_out else (v.ROWS_READ, [])

@@ -6,6 +6,7 @@ from weaver.basics.states import Deletes, ErrorNumber
 from weaver.program import quarantine
 from weaver.program import variables as v
 from weaver.program.feeds import Rows
+from weaver.program.scopes import Part
 from weaver.program.steps import Assign, Comment, Copy, Not, Step, Variable, when
 from weaver.program.strategies.base import Strategy
 from weaver.program.target import ACTION, REASON, ROW_INSERTED, ROW_SIGNATURE
@@ -72,6 +73,23 @@ class Merge(Strategy):
         return self.sql.stage(
             "changes", [ACTION, *self._columns(), *self._former().values()], query, _CHANGES
         )
+
+    def _staging_with_deletes(self, *tests: str) -> list[Step]:
+        """A stored row that passes any test is deleted. A key that was read stays, even if it was rejected."""
+        sql, target, upserts = self.sql, self.target, self._compare(self.table, deletes_unread=False)
+        if not tests:
+            return self._staging(upserts)
+        values = (sql.column(c, "t") if c in target.key else sql.null(c.type) for c in self._columns())
+        selection = ",\n    ".join(["'delete'", *values, *self._former_values()])
+        either = tests[0] if len(tests) == 1 else "(" + "\n    or ".join(tests) + ")"
+        is_deleted = f"{either}\n    and not {self._is_in('staging')}"
+        return self._staging(
+            f"{upserts}\nunion all\nselect {selection}\nfrom {self.table} as t\nwhere {is_deleted}"
+        )
+
+    def _staging_part(self, part: Part) -> list[Step]:
+        """A row may have come from another part, so keys are matched against the whole table."""
+        return self._staging_with_deletes(part.has_stored("t"))
 
     def _kept(self) -> list[Column]:
         """The stored values that a row needs again, where an update deletes and inserts it."""
@@ -176,7 +194,7 @@ class FullMerge(Merge):
     def _stage_changes(self) -> list[Step]:
         whole = self._staging(self._compare(self.table, deletes_unread=True))
         if not self.scope:
-            return whole
+            return self.by_part(self._staging_part, whole)
         within = (
             f"(\n    select * from {self.table} as stored\n    where {self.scope.has_stored('stored')}\n)"
         )
@@ -186,13 +204,12 @@ class FullMerge(Merge):
     def _guard_unique(self) -> list[Step]:
         # Every stored row was read or is deleted, so only one whose new version was rejected can clash.
         steps = super()._guard_unique()
-        return (
-            [when(v.ROWS_REJECTED, then=steps)] if steps and not self.target.table.has_quarantine else steps
-        )
+        leaves_rows = self.target.table.has_quarantine or self.range
+        return [when(v.ROWS_REJECTED, then=steps)] if steps and not leaves_rows else steps
 
 
 class IncrementalMerge(Merge):
-    """The body reads some keys. Only its second result, if it has one, deletes any."""
+    """The body reads some keys. It deletes only those of its second result, or of a part that it reads whole."""
 
     is_rebuildable = False
 
@@ -207,14 +224,10 @@ class IncrementalMerge(Merge):
         ]
 
     def _stage_changes(self) -> list[Step]:
-        sql, target, upserts = self.sql, self.target, self._compare(self.table, deletes_unread=False)
-        if not target.table.deletes:
-            return self._staging(upserts)
-        values = (sql.column(c, "t") if c in target.key else sql.null(c.type) for c in self._columns())
-        selection = ",\n    ".join(["'delete'", *values, *self._former_values()])
-        negation = "not " if target.table.deletes == Deletes.SURVIVING_KEYS else ""
-        # A key that was read stays, even if its row was rejected.
-        is_deleted = f"{negation}{self._is_in('keys')}\n    and not {self._is_in('staging')}"
-        return self._staging(
-            f"{upserts}\nunion all\nselect {selection}\nfrom {self.table} as t\nwhere {is_deleted}"
-        )
+        deletes = self.target.table.deletes
+        negation = "not " if deletes == Deletes.SURVIVING_KEYS else ""
+        tests = [f"{negation}{self._is_in('keys')}"] if deletes else []
+        usual = self._staging_with_deletes(*tests, *([self.files.has_stored("t")] if self.files else []))
+        if not self.range:
+            return usual
+        return [when(v.IS_RANGED, then=self._staging_part(self.range), otherwise=usual)]

@@ -2,7 +2,7 @@
 
 from weaver.program import variables as v
 from weaver.program.contents import note_changes
-from weaver.program.steps import Assign, Run, Step, when
+from weaver.program.steps import Assign, Copy, Run, Step, when
 from weaver.program.strategies.base import Strategy
 
 
@@ -12,16 +12,19 @@ class Replace(Strategy):
 
     def find_changes(self) -> list[Step]:
         count_stored = Assign([v.ROWS_DELETED], [self.sql.count_rows], f"from {self.table}")
-        return [self.count_staged(), count_stored, *self.guard_empty()]
+        in_range = [Copy(v.COUNTED, v.ROWS_DELETED), *self.by_part(self.count_part)] if self.range else []
+        return [self.count_staged(), count_stored, *in_range, *self.guard_empty()]
 
     def write(self) -> list[Step]:
-        return [when(v.ROWS_DELETED, then=[Run(f"delete from {self.table}")]), self.insert_staged()]
+        deletes = self.by_part(self.delete_part, [Run(f"delete from {self.table}")])
+        return [when(v.ROWS_DELETED, then=deletes), self.insert_staged()]
 
     def commit(self) -> list[Step]:
         # Every load stamps every row anew, so it has no fillings. It can still have lacked rows.
-        found = f"{v.ROWS_DELETED} + coalesce({v.CLEARED}, 0)"
+        stored = v.COUNTED if self.range else v.ROWS_DELETED
+        found = f"{stored} + coalesce({v.CLEARED}, 0)"
         is_short = f"{found} < {v.STORED} or ({found} = 0 and {v.STORED} is null)"
         recovered = f"case when {is_short} then {v.STAMP} else {v.RECOVERED} end"
-        before = Assign([v.RECOVERED, v.FILLED, v.STORED], [recovered, "null", str(v.ROWS_DELETED)])
+        before = Assign([v.RECOVERED, v.FILLED, v.STORED], [recovered, "null", str(stored)])
         shrinkage = f"{v.ROWS_DELETED} - {v.ROWS_INSERTED}"
         return [before, *self.write(), *note_changes(self.target, self.sql, self.feed, lost=shrinkage)]

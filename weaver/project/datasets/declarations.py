@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from weaver.basics.files import Files
 from weaver.basics.identity import ObjectId
 from weaver.errors import SqlError
 from weaver.project.documents.checks import read_checks
@@ -19,6 +20,9 @@ from weaver.reading.yaml_text import Yaml
 from weaver.sql.native_types import read_type
 
 SOURCE_ID = "Source ID"  # the column that a union adds, so that two Sources can have the same key
+FORMATS = {"csv": "csv", "tsv": "csv", "txt": "csv", "parquet": "parquet"}
+FORMATS |= dict.fromkeys(("json lines", "jsonl", "ndjson"), "json lines")
+Place = dict[str, Any]  # the fields of a `Declaration`, but for its name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +37,7 @@ class Declaration:
 
     def line(self, key: str) -> int:
         """The line of this key, or of the first key if this one was not written."""
-        return self.lines.get(key) or min(self.lines.values())
+        return self.lines.get(key) or min(self.lines.values(), default=1)
 
     def report(self, faults: Iterable[KeyFault], problems: Problems) -> None:
         for key, message in faults:
@@ -48,6 +52,16 @@ class Source(Declaration):
     keys: SourceKeys
     static: Expression | None
     increment: Expression | None  # widened to take rows whose timestamp is null
+    files: Files | None
+
+    @property
+    def is_seed(self) -> bool:
+        return bool(self.files and self.files.text is not None)
+
+    @property
+    def is_extracted(self) -> bool:
+        """Whether its rows pass through this process."""
+        return bool(self.keys.connection or self.files)
 
     @property
     def raw(self) -> ObjectId:
@@ -79,10 +93,23 @@ class Dataset(Declaration):
         return self._in_layer("Stage")
 
     @property
+    def has_stage(self) -> bool:
+        """The rows of files are in no table that a view could read."""
+        return not any(source.files for source in self.sources)
+
+    @property
+    def appends(self) -> bool:
+        return self.keys.incremental_strategy == "append"
+
+    @property
     def merges(self) -> bool:
         if self.keys.incremental_strategy:
             return self.keys.incremental_strategy == "merge"
-        return not self.is_view and any(source.increment for source in self.sources)
+        return not self.is_view and any(source.increment or source.keys.cursor for source in self.sources)
+
+    @property
+    def is_incremental(self) -> bool:
+        return self.merges or self.appends
 
     @property
     def is_view(self) -> bool:
@@ -90,7 +117,10 @@ class Dataset(Declaration):
 
     @property
     def delete_scope(self) -> str | None:
-        return self.keys.delete_scope if self.merges and self.keys.handle_deletes else None
+        if not (self.merges and self.keys.handle_deletes):
+            return None
+        is_chosen = "Delete scope" in self.lines or not any(each.keys.cursor for each in self.sources)
+        return self.keys.delete_scope if is_chosen else "all keys"
 
 
 def read_source(text: str, path: str, item: str, dialect: str, problems: Problems) -> Source | None:
@@ -98,7 +128,16 @@ def read_source(text: str, path: str, item: str, dialect: str, problems: Problem
     checked = read_keys(SourceKeys, text, path, problems)
     if not checked:
         return None
-    keys, parsed = checked.keys, checked.yaml
+    if not (checked.keys.table or checked.keys.files or checked.doubtful & {"From", "Files"}):
+        problems.add(path, 1, "From is required. Add it, or add Files.")
+    source = source_of(checked.keys, checked.yaml, _place(text, path, item, checked), dialect, problems)
+    return source if len(problems) == known else None
+
+
+def source_of(
+    keys: SourceKeys, parsed: Yaml, place: Place, dialect: str, problems: Problems, seed: str | None = None
+) -> Source | None:
+    known, path = len(problems), place["path"]
     static = _expression(keys.static_filter, parsed, path, dialect, problems, "Static filter")
     increment = _expression(keys.increment_filter, parsed, path, dialect, problems, "Increment filter")
     if len(problems) > known:
@@ -107,9 +146,24 @@ def read_source(text: str, path: str, item: str, dialect: str, problems: Problem
         types = {name: str(read_type(each.type, dialect)) for name, each in keys.columns.items() if each.type}
         respelled = {name: keys.columns[name].model_copy(update={"type": types[name]}) for name in types}
         keys = keys.model_copy(update={"columns": keys.columns | respelled})
+    if keys.files:
+        keys = keys.model_copy(update={"table": (keys.files,), "raw_table": False})
     if keys.description == Prose(""):
         keys = keys.model_copy(update={"description": Prose(f"Rows of {'.'.join(keys.table)}.")})
-    return Source(**_common(text, path, item, checked), keys=keys, static=static, increment=increment)
+    files = files_of(keys, seed)
+    return Source(**place, name=".".join(keys.id), keys=keys, static=static, increment=increment, files=files)
+
+
+def files_of(keys: SourceKeys, seed: str | None = None) -> Files | None:
+    """With no `Format`, the pattern's extension tells it, or else it is left empty."""
+    if not keys.files:
+        return None
+    extension = keys.files.lower().removesuffix(".gz").rpartition(".")[2]
+    format = keys.format or extension
+    delimiter = keys.delimiter or ("\t" if extension == "tsv" else ",")
+    written = keys.decimal_separator, keys.date_format, keys.header_line, keys.encoding
+    nulls = tuple(each.strip() for each in keys.null_values)
+    return Files(keys.files, FORMATS.get(format, ""), delimiter, *written, nulls, seed)
 
 
 def read_dataset(text: str, path: str, item: str, dialect: str, problems: Problems) -> Dataset | None:
@@ -118,7 +172,14 @@ def read_dataset(text: str, path: str, item: str, dialect: str, problems: Proble
     checked = read_keys(DatasetKeys, text, path, problems)
     if not checked:
         return None
-    keys, parsed, derived = checked.keys, checked.yaml, {}
+    dataset = dataset_of(checked.keys, checked.yaml, _place(text, path, item, checked), dialect, problems)
+    return dataset if len(problems) == known else None
+
+
+def dataset_of(
+    keys: DatasetKeys, parsed: Yaml, place: Place, dialect: str, problems: Problems
+) -> Dataset | None:
+    known, path, derived = len(problems), place["path"], {}
     for name, sql in keys.derive.items():
         if expression := _expression(sql, parsed, path, dialect, problems, "Derive", name):
             derived[name] = expression
@@ -128,14 +189,13 @@ def read_dataset(text: str, path: str, item: str, dialect: str, problems: Proble
     plain = Prose(f"From {', '.join('.'.join(each) for each in keys.sources)}.")
     unwritten = [key for key in ("description", "lineage") if getattr(keys, key) == Prose("")]
     keys = keys.model_copy(update=dict.fromkeys(unwritten, plain))
-    common = _common(text, path, item, checked)
-    parents = {name: parent.target(item) for name, (parent, _) in keys.references.items()}
-    return Dataset(**common, keys=keys, sources=(), derived=derived, checks=checks, parents=parents)
+    parents = {name: parent.target(place["item"]) for name, (parent, _) in keys.references.items()}
+    name = ".".join(keys.id)
+    return Dataset(**place, name=name, keys=keys, sources=(), derived=derived, checks=checks, parents=parents)
 
 
-def _common(text: str, path: str, item: str, checked: Checked[Any]) -> dict[str, Any]:
-    name, lines = ".".join(checked.keys.id), checked.lines
-    return {"item": item, "name": name, "path": path, "file_hash": file_hash(text), "lines": lines}
+def _place(text: str, path: str, item: str, checked: Checked[Any]) -> Place:
+    return {"item": item, "path": path, "file_hash": file_hash(text), "lines": checked.lines}
 
 
 def _expression(

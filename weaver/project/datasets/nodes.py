@@ -2,17 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
 
 from weaver.basics.identity import ObjectId
 from weaver.basics.states import Kind
 from weaver.errors import GraphError, did_you_mean
-from weaver.project.datasets import shapes
+from weaver.project.datasets import faults, shapes
 from weaver.project.datasets.declarations import SOURCE_ID, Dataset, Declaration, Source
 from weaver.project.documents.columns import KeyFault, stored_columns
 from weaver.project.graph import Names
 from weaver.project.header import fields
-from weaver.project.header.documents import DescribedHeader, LoadKeys, StoredKeys
+from weaver.project.header.documents import DescribedHeader
 from weaver.project.model import Dependency, Generated, Layer, Table
 from weaver.project.references import References
 from weaver.reading.files import file_hash
@@ -50,7 +49,8 @@ class DatasetNodes:
             return
         dataset = replace(dataset, sources=tuple(self.sources[each] for each in wanted))
         if self._add(dataset, _node(dataset, dataset.id, "dataset")):
-            self._add(dataset, _node(dataset, dataset.stage, "stage"))
+            if dataset.has_stage:
+                self._add(dataset, _node(dataset, dataset.stage, "stage"))
             self.datasets[dataset.id] = dataset
             for each in wanted:
                 self._consumers.setdefault(each, []).append(dataset)
@@ -66,10 +66,10 @@ class DatasetNodes:
         for key, source in self.sources.items():
             node = _node(source, source.raw, "raw", self._consumers.get(key, ()))
             reads[key] = self.names.dependencies(node, _reads(source), may_be_outside=True)
-            source.report(_source_faults(source), self.problems)
+            source.report(faults.of_source(source), self.problems)
             if source.keys.columns:
-                faults = shapes.source_faults(source, shapes.carried(source), self._declared_columns(source))
-                source.report(faults, self.problems)
+                real = self._declared_columns(source)
+                source.report(shapes.source_faults(source, shapes.carried(source), real), self.problems)
             self.sources[key] = replace(source, keys=references.resolved(node, source.keys))
             if source.keys.raw_table:
                 nodes.append(replace(node, dependencies=reads[key]))
@@ -79,7 +79,7 @@ class DatasetNodes:
 
     def built_after(self) -> dict[ObjectId, list[ObjectId]]:
         """The objects to build before each Dataset, since a hashed reference needs its parent's key types."""
-        stages = {each.id: each.stage for each in self.datasets.values()}
+        stages = {each.id: each.stage for each in self.datasets.values() if each.has_stage}
         return {
             each.id: [stages.get(parent, parent) for parent in each.parents.values() if parent != each.id]
             for each in self.datasets.values()
@@ -91,11 +91,11 @@ class DatasetNodes:
         stage = _node(dataset, dataset.stage, "stage", dataset.sources)
         node = _node(dataset, dataset.id, "dataset", dataset.sources)
         stage_reads: list[Dependency] = []
-        dataset_reads = [Dependency(stage.id.local, stage.id)]
+        dataset_reads = [Dependency(stage.id.local, stage.id)] if dataset.has_stage else []
         for source in dataset.sources:
             direct = reads[source.item, source.name]
             stage_reads += [Dependency(source.raw.local, source.raw)] if source.keys.raw_table else direct
-            if dataset.delete_scope == "all keys":
+            if dataset.delete_scope == "all keys" or dataset.keys.range_by or _takes_bound(dataset, source):
                 dataset_reads += direct
         line = dataset.line("Derive")
         derived = [Read(name, line) for each in dataset.derived.values() for name in each.reads]
@@ -104,7 +104,9 @@ class DatasetNodes:
         parents = {name: references.through_shortcuts(parent) for name, parent in dataset.parents.items()}
         dataset = self.datasets[dataset.id] = replace(dataset, keys=keys, parents=parents)
         dataset.report(self._reference_faults(dataset, references), self.problems)
-        dataset.report(_dataset_faults(dataset), self.problems)
+        dataset.report(faults.of_dataset(dataset), self.problems)
+        if not dataset.has_stage:
+            return [replace(node, dependencies=tuple(dict.fromkeys([*stage_reads, *dataset_reads])))]
         return [
             replace(stage, dependencies=tuple(dict.fromkeys(stage_reads))),
             replace(node, dependencies=tuple(dict.fromkeys(dataset_reads))),
@@ -161,60 +163,13 @@ def _node(owner: Declaration, id: ObjectId, layer: Layer, others: Iterable[Decla
     )
 
 
+def _takes_bound(dataset: Dataset, source: Source) -> bool:
+    return bool(source.keys.cursor and dataset.is_incremental and not source.keys.raw_table)
+
+
 def _reads(source: Source) -> list[Read]:
-    if source.keys.connection:
+    if source.is_extracted:
         return []
     filters = {"Static filter": source.static, "Increment filter": source.increment}
     within = [Read(name, source.line(key)) for key, each in filters.items() if each for name in each.reads]
     return [Read(source.keys.table, source.line("From")), *within]
-
-
-def _source_faults(source: Source) -> Iterator[KeyFault]:
-    keys = source.keys
-    if keys.connection and not keys.raw_table:
-        yield "Raw table", "cannot be false with a Connection, since a view cannot read another server."
-    if keys.connection and len(keys.table) != 2:
-        yield "From", "must be Schema.Table with a Connection, whose address names the database."
-    if keys.lookback and not source.is_windowed:
-        yield "Lookback", "has no effect without {{DELTA_CUTOFF}} in an Increment filter. Add one."
-
-
-def _dataset_faults(dataset: Dataset) -> Iterator[KeyFault]:
-    keys = dataset.keys
-    if len(dataset.sources) > 1 and not keys.combine:
-        yield "Sources", 'lists several, so say how they meet: "Combine: union" or "Combine: ranked".'
-    if dataset.is_view and (dataset.merges or keys.incremental_strategy == "auto"):
-        strategy = "a merge" if dataset.merges else "auto"
-        yield "Materialization", f'cannot be view for {strategy}. Use "Incremental strategy: full".'
-    elif dataset.is_view:
-        for_tables = {*(LoadKeys.model_fields.keys() - StoredKeys.model_fields.keys()), "references"}
-        for name in sorted(keys.model_fields_set & for_tables):
-            key = type(keys).model_fields[name].alias or name
-            yield key, 'needs a table. Remove it, or remove "Materialization: view".'
-    if dataset.merges and "Delete scope" in dataset.lines and "Handle deletes" not in dataset.lines:
-        yield "Delete scope", 'has no effect by itself. Add "Handle deletes: true".'
-    needs_key = {
-        "Incremental strategy": dataset.merges,
-        "Combine": keys.combine == "ranked",
-        "Surrogate key": keys.surrogate_key,
-        "History": keys.history,
-        "Comparison columns": keys.comparison_columns,
-    }
-    needing = next((key for key, needs in needs_key.items() if needs), None)
-    keyless = [source.name for source in dataset.sources if not source.keys.natural_key]
-    if needing and keyless:
-        what = {"Incremental strategy": "merge ", "Combine": "ranked "}.get(needing, "")
-        yield needing, f"{what}needs a Natural key, and {keyless[0]} has none. Add one to it."
-    for source in dataset.sources:
-        if keys.combine == "ranked" and source.increment:
-            message = f"ranked needs whole Sources, but {source.name} has an Increment filter."
-            yield "Combine", f"{message} Remove it, or use union."
-        if dataset.delete_scope == "window" and source.increment and source.increment.has_subquery:
-            cause = f"cannot apply the Increment filter of {source.name} to stored rows"
-            yield "Handle deletes", f'{cause}, since it has a subquery. Use "Delete scope: all keys".'
-    inputs = [shapes.carried(source) for source in dataset.sources]
-    if not (needing and keyless):
-        yield from shapes.key_faults(dataset, inputs)
-    source_faults = chain.from_iterable(map(shapes.source_faults, dataset.sources, inputs))
-    if all(inputs) and not any(source_faults):
-        yield from shapes.dataset_faults(dataset, shapes.combined(dataset, inputs))

@@ -6,20 +6,29 @@ from datetime import datetime, timedelta
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
+from weaver.project.companions import REJECTS
 from weaver.project.datasets.declarations import Dataset, Source
 from weaver.project.datasets.shapes import SOURCE_ID_TYPE, Carried, Shape, Staged
+from weaver.project.model import Cursor
 from weaver.sql.names import quoted
-from weaver.sql.statements import CUTOFF
-from weaver.sql.types import START_OF_TIME, parse_type
+from weaver.sql.statements import CUTOFF, NEAR_RANGE
+from weaver.sql.types import START_OF_TIME, Column, parse_type
 
+ROWVERSION = parse_type("rowversion")
 _PLAIN_TYPES = {"bit": "boolean", "float": "double precision", "real": "real", "tinyint": "smallint"}
 _PLAIN_TYPES |= dict.fromkeys(("datetime", "datetime2", "smalldatetime"), "timestamp")
 
 
 def cutoffs(dataset: Dataset) -> dict[str, str]:
     """The name of each Source's cutoff variable. A full Dataset reads all history, and so has none."""
-    windowed = [source.name for source in dataset.sources if source.is_windowed and dataset.merges]
+    windowed = [source.name for source in dataset.sources if source.is_windowed and dataset.is_incremental]
     return {name: f"{CUTOFF}_{number}" if number > 1 else CUTOFF for number, name in enumerate(windowed, 1)}
+
+
+def cursors(dataset: Dataset) -> dict[str, Cursor]:
+    """By Source ID, with no types yet."""
+    named = [source.name for source in dataset.sources if source.keys.cursor and dataset.is_incremental]
+    return {name: Cursor(name, number) for number, name in enumerate(named, 1)}
 
 
 class Selects:
@@ -49,19 +58,67 @@ class Selects:
         return "select\n    " + ",\n    ".join(items) + f"\nfrom {table}{where}"
 
     def from_source(
-        self, source: Source, outputs: Mapping[str, str], spellings: Sequence[str], cutoff: str | None
+        self,
+        source: Source,
+        outputs: Mapping[str, str],
+        spellings: Sequence[str],
+        cutoff: str | None,
+        *more: str,
     ) -> str:
-        """A query of the Source's table, with its filters. With no `cutoff`, only the Static filter."""
+        """A query of the Source's table, with its filters and `more`. With no `cutoff`, no Increment filter."""
         names = self.columns(spellings)
         filters = [source.static.written(names)] if source.static else []
         if source.increment and cutoff:
             filters.append(source.increment.written(names, cutoff))
-        return self.select(outputs, self.name(*source.keys.table), [f"({each})" for each in filters])
+        return self.select(
+            outputs, self.name(*source.keys.table), [f"({each})" for each in (*filters, *more)]
+        )
 
-    def stage(self, dataset: Dataset, shape: Shape, spellings: Mapping[str, Sequence[str]]) -> str:
-        queries = {s.name: self._input(dataset, s, shape, spellings[s.name]) for s in dataset.sources}
+    def from_files(
+        self, source: Source, outputs: Mapping[str, str], columns: Sequence[Carried], into: str
+    ) -> str:
+        """A row that could not be read is kept for its reason, whatever the filter makes of its nulls."""
+        names = {each.at_source: self.name(each.name) for each in columns}
+        static = (
+            [f"({source.static.written(names)}) or {REJECTS.marker.name} is not null"]
+            if source.static
+            else []
+        )
+        return self.select(outputs, self.extracted(into), static)
+
+    def unread(self, column: Column, cursor: Cursor) -> str:
+        """The filter of a Source's Cursor. A time may be shared by a row that commits later, so it is read again."""
+        name, opening = self.name(column.name), f"@{cursor.opening}"
+        bound = f"cast({opening} as binary(8))" if column.type == ROWVERSION else opening
+        return f"{name} {'>=' if cursor.has_clock else '>'} {bound} or {opening} is null or {name} is null"
+
+    def appended(self, name: str, cursor: Cursor, type: str | None) -> str:
+        """The rows that an append-only Dataset takes. One with a null is read, to be rejected."""
+        value, opening = self.name(name), f"@{cursor.opening}"
+        value = f"cast({value} as bigint)" if parse_type(type or "").is_binary else value
+        return f"(({value} > {opening} or {opening} is null) and {value} <= @{cursor.closing} or {value} is null)"
+
+    def bounds(self, source: Source, column: Column, cursor: Cursor) -> str:
+        """A query of the cursor's columns. A row that leaves the Static filter must not lower them."""
+        name = self.name(column.name)
+        greatest = f"select max({name}) from {self.name(*source.keys.table)}"
+        # No open transaction can commit a rowversion below the lowest that is in use.
+        latest = (
+            "cast(min_active_rowversion() as bigint) - 1" if column.type == ROWVERSION else f"({greatest})"
+        )
+        values = [f"{latest} as latest"]
+        values += [f"({greatest} where {name} <= @{cursor.clock}) as settled"] if cursor.has_clock else []
+        values += [f"@{cursor.opening} as opening"] if source.keys.connection else []
+        return "select " + ",\n    ".join(values)
+
+    def near_range(self, column: Carried) -> str:
+        value, (low, high) = self.name(column.at_source), NEAR_RANGE
+        return f"{value} >= @{low} and {value} < @{high}"
+
+    def stage(self, dataset: Dataset, shape: Shape, queries: Mapping[str, str], *more: str) -> str:
+        """`queries` give each Source's rows, with the `shape` and `more` columns."""
         ctes: dict[str, str] = {}
-        names = shape.names
+        names = [*shape.names, *more]
         if dataset.keys.combine == "ranked" and len(queries) > 1:
             ctes = {f"rank_{number}": sql for number, sql in enumerate(queries.values(), 1)}
             query = self._ranked(list(ctes), names, shape.key)
@@ -81,7 +138,7 @@ class Selects:
     def keys_in_window(self, dataset: Dataset, shape: Shape, suffix: str = "") -> str:
         """With a `suffix`, those in a companion."""
         scopes = []
-        for source in dataset.sources:
+        for source in (each for each in dataset.sources if not each.files):
             tests = []
             if dataset.keys.combine == "union":
                 tests.append(f"{self.name(shape.key[-1])} = {self._text(source.name)}")
@@ -134,13 +191,27 @@ class Selects:
                 outputs[column.name] = value
         return outputs
 
-    def _input(self, dataset: Dataset, source: Source, shape: Shape, spellings: Sequence[str]) -> str:
-        outputs = self.outputs(source, shape.columns, source.keys.raw_table)
+    def no_reason(self) -> str:
+        return self._cast("null", str(REJECTS.marker.type))
+
+    def input(
+        self,
+        dataset: Dataset,
+        source: Source,
+        outputs: Mapping[str, str],
+        spellings: Sequence[str],
+        *more: str,
+    ) -> str:
+        """A Source's rows for a Dataset. `more` filter one that has no Raw table."""
         if source.keys.raw_table:
             return self.select(outputs, self.name(source.raw.schema, source.raw.name))
         variable = cutoffs(dataset).get(source.name)
-        cutoff = f"@{variable}" if variable else self._time(START_OF_TIME)
-        return self.from_source(source, outputs, spellings, cutoff)
+        return self.from_source(
+            source, outputs, spellings, f"@{variable}" if variable else self.first_day(), *more
+        )
+
+    def first_day(self) -> str:
+        return self._time(START_OF_TIME)
 
     def _ranked(self, tables: Sequence[str], names: Sequence[str], key: Sequence[str]) -> str:
         """Each key's rows from the first table that has it. ROW_NUMBER would hide a duplicate key."""

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from itertools import chain
 from typing import NamedTuple
 
+from weaver.basics.files import NAME_BYTES, SOURCE_FILE
 from weaver.errors import did_you_mean
 from weaver.project.datasets.declarations import SOURCE_ID, Dataset, Source
 from weaver.project.documents import columns as rules
@@ -58,10 +59,10 @@ class Shape(NamedTuple):
         return {carried.at_source: name for carried, name in fed if carried}
 
 
-def stored_type(found: SqlType, *, has_connection: bool, has_code_pages: bool) -> SqlType:
+def stored_type(found: SqlType, *, is_extracted: bool, has_code_pages: bool) -> SqlType:
     """For a column with no declared type. Another server's text may have any character."""
     stored = inferred(found, has_code_pages=has_code_pages)
-    return national(stored) if has_connection and has_code_pages else stored
+    return national(stored) if is_extracted and has_code_pages else stored
 
 
 def carried(source: Source, found: Sequence[Column] = (), *, has_code_pages: bool = False) -> list[Carried]:
@@ -81,9 +82,14 @@ def carried(source: Source, found: Sequence[Column] = (), *, has_code_pages: boo
         at_source, real_type = (column.name, column.type) if column else (name, None)
         kind = entry.type
         if real_type and not kind:
-            is_foreign = bool(source.keys.connection)
-            kind = str(stored_type(real_type, has_connection=is_foreign, has_code_pages=has_code_pages))
+            kind = str(
+                stored_type(real_type, is_extracted=source.is_extracted, has_code_pages=has_code_pages)
+            )
+        raw = (entry.name or raw) if source.files else raw  # there is no Raw table to keep the source's names
         result.append(Carried(at_source, raw, entry.name or raw, kind, real_type))
+    if result and source.files and not source.is_seed:
+        kind = f"{'n' if has_code_pages else ''}varchar({NAME_BYTES})"
+        result.append(Carried(SOURCE_FILE, SOURCE_FILE, SOURCE_FILE, kind, None))
     return result
 
 
@@ -129,9 +135,18 @@ def source_faults(
     """`real` are the names of all the source's columns, where they are known."""
     keys, table = source.keys, ".".join(source.keys.table)
     own = [each.at_source for each in columns]
-    if real:
+    if source.files:
+        for name in _not_among(source.static.columns if source.static else [], own):
+            yield "Static filter", f'names "{name}", which is not among the columns.{did_you_mean(name, own)}'
+        optional = [
+            name for name, each in (keys.columns or {}).items() if each.optional and each.type
+        ]  # no file need have it yet
+        for name in _not_among(own, [*real, *optional, SOURCE_FILE]) if real else ():
+            yield "Columns", f'names "{name}", which is not in {table}.{did_you_mean(name, real)}'
+    elif real:
         static = source.static.columns if source.static else []
         used = {"Columns": own, "Static filter": static, "Increment filter": source.increment_columns}
+        used["Cursor"] = [keys.cursor] if keys.cursor else []
         for key, names in used.items():
             for name in _not_among(names, real):
                 yield key, f'names "{name}", which is not in {table}.{did_you_mean(name, real)}'
@@ -190,8 +205,15 @@ def dataset_faults(dataset: Dataset, shape: Shape) -> Iterator[KeyFault]:
     hashed = [*dataset.keys.references, *filter(None, [dataset.keys.surrogate_key])]
     for _, message in unknown_columns(dataset.checks, [*names, *hashed]):
         yield "Checks", message.removeprefix("Checks ")
-    yield from rules.shape_faults(dataset.keys, shape.key, names, "Sources", dataset.keys.references)
+    where = "Sources" if dataset.has_stage else "the files"
+    yield from rules.shape_faults(dataset.keys, shape.key, names, where, dataset.keys.references)
     yield from rules.key_faults(dataset.keys, shape.key, "Natural key")
+    for source in (each for each in dataset.sources if dataset.appends and each.keys.cursor):
+        for name in _not_among([source.keys.cursor or ""], shape.staged_as(source)):
+            yield (
+                "Incremental strategy",
+                f'append needs the Cursor "{name}" among the Columns of {source.name}.',
+            )
     if dataset.delete_scope == "window":
         yield from _scope_faults(dataset, shape)
 

@@ -9,11 +9,15 @@ from weaver.basics.states import Kind
 from weaver.errors import SqlError, did_you_mean
 from weaver.sql.names import relations
 from weaver.sql.splitter import batches, split
-from weaver.sql.statements import CUTOFF, Body, Statement, walk
+from weaver.sql.statements import PLACEHOLDERS, Body, Statement, walk
 from weaver.sql.tokens import Tokens, edited, tokenize
 from weaver.sql.words import UNRESERVED_VERBS, VERBS, words
 
-_PLACEHOLDER = re.compile(r"\{\{\s*DELTA_CUTOFF\s*\}\}", re.IGNORECASE)
+_PLACEHOLDER = re.compile(rf"\{{\{{\s*({'|'.join(PLACEHOLDERS)})\s*\}}\}}", re.IGNORECASE)
+_NO_JINJA = (
+    "The only placeholders are {{DELTA_CUTOFF}}, {{CURSOR_FROM}} and {{CURSOR_TO}}, and Jinja is not read. "
+    "Correct or remove this."
+)
 _TEMPLATE = re.compile(r"\{%|\{\{(?!\s*')")  # DuckDB's {{'a': 1}: 2} is a map, and no template
 _IN_A_WORD = re.compile(r"[\w@#$]")
 _GO = re.compile(r"\bgo\b", re.IGNORECASE)
@@ -49,24 +53,21 @@ def one_batch(text: str, dialect: str, line: int) -> tuple[str, int]:
     return text.strip(), line + text[: len(text) - len(text.lstrip())].count("\n")
 
 
-def with_cutoff(text: str, dialect: str, line: int) -> tuple[str, int | None]:
-    """The text with a variable for each `{{DELTA_CUTOFF}}`, and the line of the first, if there is one."""
+def with_variables(text: str, dialect: str, line: int) -> tuple[str, dict[str, int]]:
+    """The text with a variable for each placeholder, and the first line of each of those, by its name."""
     if "{" not in text:
-        return text, None
+        return text, {}
     tokens = tokenize(text, dialect, line)
-    edits, lines = [], []
+    edits, lines = [], dict[str, int]()
     for index, token in enumerate(tokens):
         start, end = token.start, token.end
-        if token.kind == "string" and _PLACEHOLDER.fullmatch(token.text):
+        if token.kind == "string" and (match := _PLACEHOLDER.fullmatch(token.text)):
             if dialect != "tsql" and tokens.word(index - 1) == "timestamp":
                 start = tokens[index - 1].start
         elif token.word == "{" and _TEMPLATE.match(text, start):
             match = _PLACEHOLDER.match(text, start)
             if not match:
-                message = (
-                    "The only placeholder is {{DELTA_CUTOFF}}, and Jinja is not read. Correct or remove this."
-                )
-                raise SqlError(message, token.line)
+                raise SqlError(_NO_JINJA, token.line)
             end = match.end()
         else:
             continue
@@ -74,9 +75,9 @@ def with_cutoff(text: str, dialect: str, line: int) -> tuple[str, int | None]:
         before = " " if _IN_A_WORD.match(text[start - 1 : start]) else ""
         after = " " if _IN_A_WORD.match(text[end : end + 1]) else ""
         breaks = "\n" * text.count("\n", start, end)
-        edits.append((start, end, f"{before}@{CUTOFF}{breaks or after}"))
-        lines.append(token.line)
-    return edited(text, edits), min(lines, default=None)
+        edits.append((start, end, f"{before}@{PLACEHOLDERS[match[1].upper()]}{breaks or after}"))
+        lines.setdefault(match[1].upper(), token.line)
+    return edited(text, edits), lines
 
 
 def result_count(statements: Sequence[Statement]) -> int:

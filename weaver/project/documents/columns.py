@@ -28,6 +28,10 @@ def key_faults(keys: StoredKeys, key: tuple[str, ...], key_name: str) -> Iterato
     if not isinstance(keys, LoadKeys):
         return
     yield from history.key_faults(keys, key, key_name)
+    if keys.range_by and keys.static:
+        yield "Range by", "has no use in a static table. Remove one."
+    if keys.range_by and keys.range_by in (keys.identity, keys.surrogate_key):
+        yield "Range by", f'names "{keys.range_by}", which loads fill in. Name a column of the query.'
     for header_key, names in (("Not null", keys.not_null), ("Comparison columns", keys.comparison_columns)):
         for name in sorted(set(names or ()) & set(key)):
             yield header_key, f'names "{name}", which is in the {key_name}. Remove it here.'
@@ -81,5 +85,6 @@ def named_columns(keys: StoredKeys, key: tuple[str, ...]) -> list[tuple[str, str
     if isinstance(keys, LoadKeys):
         mentions |= {"Not null": keys.not_null, "Comparison columns": keys.comparison_columns or ()}
         mentions["History columns"] = keys.history_columns or ()
+        mentions["Range by"] = [keys.range_by] if keys.range_by else ()
         mentions["History time"] = [keys.history_time] if keys.history_time else ()
     return [(header_key, name) for header_key, names in mentions.items() for name in names]

@@ -4,13 +4,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from weaver.basics.identity import ObjectId
 from weaver.basics.states import Deletes, Kind
 from weaver.errors import SqlError
-from weaver.project.documents import bodies, columns
+from weaver.project.documents import bodies, columns, windows
 from weaver.project.documents.checks import read_checks
+from weaver.project.header import fields
 from weaver.project.header.documents import HEADERS, DocumentHeader, TableHeader, ViewHeader
 from weaver.project.model import Document, HashedKey, Table, Validation, View, Window
 from weaver.reading.files import file_hash
@@ -43,7 +45,7 @@ def read_document(text: str, path: str, item: str, dialect: str, problems: Probl
         return None
     stand_ins = {"Description": "?"} | ({"Lineage": "?"} if kind in (Kind.TABLE, Kind.VIEW) else {})
     checked = check(HEADERS[kind], parsed, path, problems, stand_ins)
-    body, cutoff_line = _body(text, closing + 2, kind, path, dialect, problems)
+    body, placeholders = _body(text, closing + 2, kind, path, dialect, problems)
     if not checked:
         return None
     header: Any = checked.keys
@@ -54,7 +56,16 @@ def read_document(text: str, path: str, item: str, dialect: str, problems: Probl
     document: Document
     faults: list[columns.KeyFault] = []
     if isinstance(header, TableHeader):
+        cutoff_line = placeholders.get("DELTA_CUTOFF")
         faults += _table_faults(header, body, cutoff_line, checked.doubtful)
+        if body.text and not checked.doubtful & {"Cursor", "Primary key", "Incremental"}:
+            faults += [
+                *windows.cursor_faults(header, placeholders),
+                *windows.range_faults(header, body, placeholders, dialect),
+            ]
+        common["cursors"] = windows.read_cursor(header, lines.get("Cursor", 1), path, dialect, problems)
+        if header.dependencies is None:
+            reads += [Read(name, lines["Cursor"]) for each in common["cursors"] for name in each.query.reads]
         common["checks"] = read_checks(header, parsed, path, dialect, problems)
         document = _table(header, common, cutoff_line is not None, dialect)
         faults += _blind_deletes(document, dialect)
@@ -87,23 +98,22 @@ def _kind(parsed: Yaml, path: str, problems: Problems) -> Kind | None:
 
 def _body(
     text: str, start: int, kind: Kind, path: str, dialect: str, problems: Problems
-) -> tuple[Body, int | None]:
+) -> tuple[Body, dict[str, int]]:
     line = text.count("\n", 0, start) + 1
     try:
         sql, line = bodies.one_batch(text[start:], dialect, line)
-        sql, cutoff_line = bodies.with_cutoff(sql, dialect, line)
+        sql, placeholders = bodies.with_variables(sql, dialect, line)
         body = bodies.body_of(sql, dialect, line)
     except SqlError as error:
         problems.add(path, error.line, str(error))
-        return Body("", (), (), line), None
+        return Body("", (), (), line), {}
     for line, message in bodies.faults(body, kind, dialect):
         problems.add(path, line, message)
-    if cutoff_line and kind != Kind.TABLE:
-        message = f"{{{{DELTA_CUTOFF}}}} needs a bookmark, and this {kind} has none. Remove it."
-        problems.add(path, cutoff_line, message)
+    for name, line in placeholders.items() if kind != Kind.TABLE else ():
+        problems.add(path, line, f"{{{{{name}}}}} needs a bookmark, and this {kind} has none. Remove it.")
     if kind == Kind.VIEW and len(body.statements) == 1:
         body = bodies.body_of(body.statements[0].text, dialect, body.statements[0].line)
-    return body, cutoff_line
+    return body, placeholders
 
 
 def _reads(header: DocumentHeader, parsed: Yaml, body: Body, dialect: str) -> list[Read]:
@@ -119,11 +129,19 @@ def _table_faults(
     yield from columns.key_faults(header, key, "Primary key")
     if header.columns and not doubtful & {"Identity", "Surrogate key"}:
         yield from columns.shape_faults(header, key, header.columns, "Schema")
-    if header.lookback is not None and body.text and cutoff_line is None:
+    if isinstance(header.lookback, Decimal) and not header.cursor and "Cursor" not in doubtful:
+        yield "Lookback", fields.NEEDS_UNIT
+    elif header.lookback is not None and body.text and cutoff_line is None and not header.cursor:
         yield "Lookback", "has no effect, since the body has no {{DELTA_CUTOFF}}. Use it, or remove Lookback."
     if header.handle_deletes == header.id:
         yield "Handle deletes", "names the Table itself. Name the object that holds every current key."
-    for name, value in (("History", header.history), ("Checks", header.checks), ("Audits", header.audits)):
+    for name, value in (
+        ("History", header.history),
+        ("Checks", header.checks),
+        ("Audits", header.audits),
+        ("Cursor", header.cursor),
+        ("Range by", header.range_by),
+    ):
         if value and not header.has_load_procedure:
             yield name, 'needs a load. Remove it, or remove "Has load procedure: false".'
     if doubtful & {"Primary key", "Incremental"}:
@@ -168,9 +186,9 @@ def _blind_deletes(table: Table, dialect: str) -> Iterator[columns.KeyFault]:
 
 
 def _table(header: TableHeader, common: dict[str, Any], has_cutoff: bool, dialect: str) -> Table:
-    windows = (Window(CUTOFF, header.lookback or timedelta(0)),) if has_cutoff else ()
+    lookback = header.lookback if isinstance(header.lookback, timedelta) else timedelta(0)
     hashed = (HashedKey(header.surrogate_key, header.primary_key),) if header.surrogate_key else ()
-    table = Table(**common, windows=windows, hashed_keys=hashed)
+    table = Table(**common, windows=(Window(CUTOFF, lookback),) if has_cutoff else (), hashed_keys=hashed)
     if bodies.result_count(table.body.statements) == 2:
         return replace(table, deletes=Deletes.DELETED_KEYS)
     if not (header.handle_deletes and header.primary_key):

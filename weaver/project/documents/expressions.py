@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from sqlglot import Dialect, Parser, exp
 
 from weaver.errors import SqlError
-from weaver.project.documents.bodies import with_cutoff
+from weaver.project.documents.bodies import with_variables
 from weaver.project.stamps import PARSED_CUTOFF, is_cutoff
 from weaver.sql.names import relations, replace_variables
 from weaver.sql.statements import CUTOFF
@@ -48,10 +48,14 @@ class Expression(NamedTuple):
 def read_expression(text: str, dialect: str) -> Expression:
     """Raises SqlError, whose message continues a sentence that starts with the key."""
     try:
-        text, cutoff_line = with_cutoff(text, dialect, 1)
+        text, placeholders = with_variables(text, dialect, 1)
         tokens = tokenize(text, dialect)
     except SqlError as error:
         raise SqlError(f"is not valid SQL. {error}") from None
+    for name in placeholders.keys() - {"DELTA_CUTOFF"}:
+        raise SqlError(
+            f"cannot use {{{{{name}}}}}, which is for a Table's body. A Source's Cursor needs no filter."
+        )
     if not tokens or any(token.word == ";" for token in tokens):
         raise SqlError("must be one SQL expression, with no semicolon.")
     text = text[tokens[0].start : tokens[-1].end]  # a closing comment would swallow what follows it
@@ -60,7 +64,7 @@ def read_expression(text: str, dialect: str) -> Expression:
         raise SqlError("has a malformed column name. Check its dots and quotes.")
     mentions = sorted((*_span(column), column.name) for column in _columns(tree))
     reads = tuple(dict.fromkeys(read.parts for read in relations(text, dialect)))
-    has_cutoff = bool(cutoff_line) or _has_cutoff(tree)
+    has_cutoff = bool(placeholders) or _has_cutoff(tree)
     has_subquery = tree.find(exp.Select) is not None
     is_condition = isinstance(tree.unnest(), exp.Predicate | exp.Connector | exp.Not | exp.Escape)
     spans_rows = any(map(_spans_rows, _outside_subqueries(tree)))

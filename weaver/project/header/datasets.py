@@ -12,6 +12,7 @@ from weaver.project.header import fields
 from weaver.project.header.documents import DescribedHeader, Header, LoadKeys
 from weaver.project.header.effects import Derives, Records, Reinstalls
 from weaver.project.header.fields import Prose
+from weaver.project.header.files import CsvKeys, FileKeys
 from weaver.reading.keys import Flag
 
 # One part of a name: in brackets, in double quotes, or bare.
@@ -56,6 +57,7 @@ def _column_list(value: object) -> object:
 class SourceColumn(Header):
     type: fields.Text | None = None
     name: fields.NewColumn | None = Field(None, alias="As")
+    optional: Flag = False  # a file may lack it
 
 
 def _told_apart(columns: dict[str, SourceColumn]) -> dict[str, SourceColumn]:
@@ -70,16 +72,17 @@ _ListedColumns = Annotated[
 ]
 
 
-class SourceKeys(DescribedHeader):
+class SourceKeys(FileKeys, DescribedHeader):
     id: Derives[fields.DeclaredName] = Field(alias="Source ID")
     description: Records[fields.Described] = Prose("")
-    table: Derives[Annotated[tuple[str, ...], PlainValidator(_table_name)]] = Field(alias="From")
+    table: Derives[Annotated[tuple[str, ...], PlainValidator(_table_name)]] = Field((), alias="From")
     connection: Derives[Annotated[fields.Text, AfterValidator(_connection)] | None] = None
     natural_key: Derives[fields.Key] = ()
     columns: Derives[_ListedColumns | None] = None
     static_filter: Derives[fields.Text | None] = None
     increment_filter: Derives[fields.Text | None] = None
-    lookback: Reinstalls[fields.Duration] = timedelta(0)
+    cursor: Derives[fields.ColumnName | None] = None
+    lookback: Reinstalls[fields.Lookback] = timedelta(0)
     time_zone: Reinstalls[Annotated[fields.Text, AfterValidator(_time_zone)]] = "UTC"
     raw_table: Derives[Flag] = True
     former_names: Derives[fields.FormerNames] = Field({})
@@ -102,7 +105,9 @@ class DatasetKeys(LoadKeys):
         Annotated[tuple[fields.LocalName, ...], fields.ONE_OR_MORE, fields.FILLED, fields.NO_REPEATS]
     ]
     combine: Derives[Annotated[Literal["union", "ranked"], fields.CHOICE] | None] = None
-    incremental_strategy: Derives[Annotated[Literal["merge", "full", "auto"], fields.CHOICE] | None] = None
+    incremental_strategy: Derives[
+        Annotated[Literal["merge", "full", "auto", "append"], fields.CHOICE] | None
+    ] = None
     materialization: Derives[Annotated[Literal["table", "view"], fields.CHOICE]] = "table"
     handle_deletes: Derives[Flag] = False
     delete_scope: Derives[Annotated[Literal["window", "all keys"], fields.CHOICE]] = "window"
@@ -113,6 +118,26 @@ class DatasetKeys(LoadKeys):
     refused: ClassVar[Mapping[str, str]] = {
         **dict.fromkeys(("primary key", "natural key"), 'comes from the "Natural key" of the Sources.'),
         **dict.fromkeys(("schema", "columns"), 'comes from the "Columns" of the Sources.'),
-        **dict.fromkeys(("lookback", "static filter", "increment filter"), "belongs in the Source. Move it."),
+        **dict.fromkeys(
+            ("lookback", "static filter", "increment filter", "cursor", "files"),
+            "belongs in the Source. Move it.",
+        ),
         "incremental": 'is written "Incremental strategy: merge" in a Dataset.',
+    }
+
+
+class SeedKeys(CsvKeys, LoadKeys):
+    description: Records[fields.Described] = Prose("")
+    lineage: Records[fields.Described] = Prose("")
+    primary_key: Derives[fields.Key] = ()
+    columns: Derives[_ListedColumns | None] = None
+
+    synonyms: ClassVar[Mapping[str, str]] = {
+        **LoadKeys.synonyms,
+        "schema": "Columns",
+        "natural key": "Primary key",
+    }
+    refused: ClassVar[Mapping[str, str]] = {
+        **dict.fromkeys(("table id", "dataset id", "seed id"), "is the name of a seed's file. Remove it."),
+        "encoding": "does not apply to a seed. Save the file as UTF-8.",
     }

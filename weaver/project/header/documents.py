@@ -66,6 +66,7 @@ class LoadKeys(StoredKeys):
     history_time: Rechecks[fields.ColumnName | None] = None
     checks: Rechecks[_Checks] = Field({})
     audits: Rechecks[_Audits] = ()
+    range_by: Reinstalls[fields.ColumnName | None] = None
 
     synonyms: ClassVar[Mapping[str, str]] = dict.fromkeys(("historize", "historise"), "History")
 
@@ -100,7 +101,8 @@ class TableHeader(DocumentHeader, LoadKeys):
     columns: Derives[_Schema | None] = Field(None, alias="Schema")  # name -> type; None if they are inferred
     increments: Derives[fields.Increments] = Field(False, alias="Incremental")
     has_load_procedure: Derives[Flag] = True
-    lookback: Reinstalls[fields.Duration | None] = None
+    cursor: Derives[fields.Text | None] = None
+    lookback: Reinstalls[fields.Lookback | None] = None
     handle_deletes: Derives[fields.LocalName | None] = None
 
     may_be_empty: ClassVar[frozenset[str]] = DocumentHeader.may_be_empty | {"Incremental"}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from datetime import timedelta
+from decimal import Decimal
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
@@ -18,6 +19,8 @@ NAME_BYTES, COLUMN_SET_BYTES, PROSE_BYTES = 128, 1000, 4000
 MOST_CHECKS = 50  # and as many audits, so that one CONCAT can list their counts
 
 MANAGED = frozenset(map(fold, (INSERTED, UPDATED, DELETED, SIGNATURE)))
+
+NEEDS_UNIT = 'must be a number of seconds, minutes, hours, days or weeks, such as "15 minutes".'
 
 _Names = TypeVar("_Names", bound=Iterable[str])
 
@@ -164,11 +167,17 @@ def _duration(value: Any) -> timedelta:
     written = " ".join(text(value).lower().split())
     amounts = re.findall(_AMOUNT, written) if re.fullmatch(f"(?:{_AMOUNT}){{1,5}}", written) else []
     if not amounts or any(unit not in _SECONDS for _, unit in amounts):
-        raise ValueError('must be a number of seconds, minutes, hours, days or weeks, such as "15 minutes".')
+        raise ValueError(NEEDS_UNIT)
     seconds = sum(float(amount) * _SECONDS[unit] for amount, unit in amounts)
     if seconds > 36_500 * _SECONDS["day"]:
         raise ValueError("must be at most 36500 days.")
     return timedelta(seconds=seconds)
+
+
+def _lookback(value: Any) -> timedelta | Decimal:
+    """A plain number is for a cursor."""
+    written = text(value)
+    return Decimal(written) if re.fullmatch(r"[0-9]{1,18}(\.[0-9]{1,10})?", written) else _duration(written)
 
 
 def _timeout(value: timedelta) -> timedelta:
@@ -256,6 +265,7 @@ LocalName = Annotated[tuple[str, str], PlainValidator(local_name)]
 DeclaredName = Annotated[tuple[str, str], PlainValidator(declared_name)]
 Described = Annotated[Prose, PlainValidator(_prose)]
 Duration = Annotated[timedelta, PlainValidator(_duration)]
+Lookback = Annotated[timedelta | Decimal, PlainValidator(_lookback)]
 Timeout = Annotated[Duration, AfterValidator(_timeout)]
 Percentage = Annotated[Integer, Field(ge=0, le=100)]
 Retries = Annotated[Integer, Field(ge=0, le=20)]

@@ -12,7 +12,7 @@ from weaver.project.documents.columns import stored_columns
 from weaver.project.header.fields import MANAGED
 from weaver.project.history import added_names
 from weaver.project.lineage.columns import NO_COLUMNS, Columns, Tracer
-from weaver.project.model import Declared, History, Shortcut, Stored, Table, Validation
+from weaver.project.model import Declared, Extract, History, Shortcut, Stored, Table, Validation
 from weaver.reading.yaml_text import fold
 
 # sqlglot warns of each statement that it can only keep as text, which here is no fault of the user's.
@@ -63,7 +63,7 @@ class _Reader:
         else:
             names += [each.reference for each in declared.dependencies if not each.on]
         for extract in declared.extracts if isinstance(declared, Table) else ():
-            names += [_remote(extract.connection, parts) for parts in extract.query.reads]
+            names += [_remote(extract, parts) for parts in extract.query.reads]
         return tuple(name for name in dict.fromkeys(names) if name != str(declared.id))
 
     def columns(self) -> Columns:
@@ -77,7 +77,7 @@ class _Reader:
             return _UNKNOWN
         tracer = Tracer(self._table, self.dialect)
         for extract in declared.extracts if isinstance(declared, Table) else ():
-            remote = Tracer(partial(_remote_table, extract.connection), self.dialect)
+            remote = Tracer(partial(_remote_table, extract), self.dialect)
             tracer.temporary[extract.into] = remote.result(extract.query.statements) or NO_COLUMNS
         found = tracer.result(declared.body.statements)
         if found is None:
@@ -114,12 +114,12 @@ def _is_whole(found: Columns) -> bool:
     return bool(found.named) and not found.starred and all(name for name, _ in found.named)
 
 
-def _remote(connection: str, parts: tuple[str, ...]) -> str:
-    return f"{connection}:{'.'.join(parts)}"
+def _remote(extract: Extract, parts: tuple[str, ...]) -> str:
+    return f"{extract.connection or 'seeds'}:{'.'.join(extract.table if extract.files else parts)}"
 
 
-def _remote_table(connection: str, parts: tuple[str, ...]) -> Columns:
-    return _through(_remote(connection, parts), None)
+def _remote_table(extract: Extract, parts: tuple[str, ...]) -> Columns:
+    return _through(_remote(extract, parts), None)
 
 
 def _through(label: str, shape: Columns | None) -> Columns:
