@@ -95,7 +95,28 @@ def test_procedures_of_every_kind_are_accepted(estate):
     estate.table(
         "Grain.Kept", kept, f"select {', '.join(f'C{n}' for n in range(len(TYPES)))} from Grain.Sack"
     )
+    source(
+        estate, "Till.Order", "Feed.Orders", "Natural key: OrderNo\nCursor: Changed\nTime zone: Europe/Oslo"
+    )
+    dataset(estate, "Core.Stamped", "Till.Order", "Range by: Changed\nHandle deletes: true")
+    for name, key, strategy in (
+        ("Filed", "Natural key: Id", "merge\nHandle deletes: true"),
+        ("Listed", "", "append"),
+    ):
+        files = f"Connection: DROP\nFiles: a.csv\nColumns: {{Id: int, Day: date}}\n{key}"
+        estate.write(f"Warehouse/Mill/sources/Drop.{name}.yml", f"Source ID: Drop.{name}\n{files}")
+        rule = "Checks: {Known: {Rule: Id > 0, Otherwise: quarantine}}"
+        dataset(
+            estate, f"Core.{name}", f"Drop.{name}", f"Range by: Day\n{rule}\nIncremental strategy: {strategy}"
+        )
+    ranged = "Dependencies: []\nIncremental: true\nRange by: C0\nCursor: select max(C0) from Feed.Sack"
+    window = "C0 > {{CURSOR_FROM}} and C0 <= {{CURSOR_TO}} and Changed > {{DELTA_CUTOFF}}"
+    estate.table("Grain.Numbered", ranged, f"select C0 from Feed.Sack where {window}")
     names += [
+        "Core.Stamped",
+        "Core.Filed",
+        "Core.Listed",
+        "Grain.Numbered",
         "Grain.Auto",
         "Grain.Kept",
         "Core.Order",

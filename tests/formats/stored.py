@@ -31,6 +31,7 @@ def open_stored(format, folder, monkeypatch):
     monkeypatch.chdir(folder)
     monkeypatch.setenv("WEAVER_PEPPER", "version one")
     monkeypatch.setenv("WEAVER_SOURCE_FARM", "duckdb:.farm/Farm.duckdb")
+    monkeypatch.setenv("WEAVER_SOURCE_DROP", "_ignore")
     return find_scope()
 
 

@@ -119,7 +119,7 @@ def test_the_app_has_the_settings_it_needs_and_none_that_flex_forbids(template):
 
 
 def test_alerts_watch_for_a_failed_run_and_for_no_success(template):
-    (module,) = resources(template, "Resources/deployments")
+    (module,) = (each for each in resources(template, "Resources/deployments") if "copy" not in each)
     rules = resources(module["properties"]["template"], "Insights/scheduledQueryRules")
     failed, silent = (rule["properties"]["criteria"]["allOf"][0] for rule in rules)
     assert "where not(succeeded)" in failed["query"]

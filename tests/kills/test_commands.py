@@ -143,7 +143,7 @@ def test_a_second_command_waits_for_the_first(estate, held_up):
 
 
 @on("duckdb")
-def test_two_commands_take_turns_with_duckdb_files(estate):
+def test_two_commands_take_turns_with_duckdb_files(estate, monkeypatch):
     mill = Mill(estate, monkeypatch)
     mill.change()
     with ExitStack() as stack:

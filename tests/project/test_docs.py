@@ -10,6 +10,7 @@ from weaver.project.header.datasets import DatasetKeys, SourceKeys
 from weaver.project.header.documents import HEADERS, TableHeader
 from weaver.project.model import Generated
 from weaver.run.state import DEFAULT_RETRIES, DEFAULT_TIMEOUT_SECONDS
+from weaver.sql.types import Column, parse_type
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -18,21 +19,27 @@ def page(name):
     return (DOCS / f"{name}.md").read_text(encoding="utf-8")
 
 
+def scans(source):
+    """Only a cursor has to be looked up."""
+    assert source.name == "Desk.Scan"
+    return tuple(Column(name, parse_type(each.type)) for name, each in source.keys.columns.items())
+
+
 def test_the_examples_are_valid_files(folder):
-    text = page("project-files") + page("headers") + page("datasets")
+    text = page("project-files") + "".join(map(page, ("headers", "datasets", "cursors", "files")))
     examples = re.findall(r"^`([^`\n]+)`\n\n```\w+\n(.*?)```", text, re.MULTILINE | re.DOTALL)
-    assert len(examples) == len(re.findall(r"```(?:sql|yaml)", text))
+    assert len(examples) == len(re.findall(r"```(?:sql|yaml|csv)", text))
     for path, content in examples:
         folder.write(f"/{path}", content)
     project = folder.read()
-    built = [expand(project, each, None) for each in project.objects.values() if isinstance(each, Generated)]
+    built = [expand(project, each, scans) for each in project.objects.values() if isinstance(each, Generated)]
     assert {each.id.local for each in built} >= {"Raw.Desk_Member", "Stage.Core_Member", "Core.Visit"}
     assert read_configuration(folder.root / "workspace-config.yml").targets.keys() == project.items.keys()
     assert read_workflows(folder.root / "workflow.yml")["full"] == [["build"], ["load"], ["test"]]
 
 
 def test_every_key_is_documented():
-    text = page("headers") + page("datasets")
+    text = page("headers") + page("datasets") + page("files")
     models = [*HEADERS.values(), SourceKeys, DatasetKeys]
     keys = {field.alias for model in models for field in model.model_fields.values()}
     assert [key for key in keys if f"`{key}`" not in text] == []

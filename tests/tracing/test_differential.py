@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.estate import on
 from tests.tracing.twins import Twins
-from weaver.engines.duckdb import server as duckdb
+from weaver.engines.batches import DUCKDB_SETTINGS
 from weaver.program.feeds import Rows
 from weaver.program.strategies.merge import Merge
 
@@ -27,7 +27,7 @@ def play(estate, seed, queries, rounds):
 
 @pytest.fixture(autouse=True)
 def _one_thread(monkeypatch):
-    monkeypatch.setitem(duckdb._SETTINGS, "threads", 1)  # quicker, for tables this small
+    monkeypatch.setitem(DUCKDB_SETTINGS, "threads", 1)  # quicker, for tables this small
 
 
 @pytest.mark.parametrize("seed", SEEDS)

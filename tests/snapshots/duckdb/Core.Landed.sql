@@ -142,29 +142,43 @@ select coalesce($extract_window, case when $since > cast('1900-01-01T00:00:00' a
 select case when $since > cast('1900-01-01T00:00:00' as timestamp) then $since else cast('1900-01-01T00:00:00' as timestamp) end;
 
 -- The body.
-create temporary table weaver_staging as
-select cast(q.c0 as int) as "No",
-    cast(q.c1 as varchar) as "Crop",
-    cast(q.c2 as decimal(9,2)) as "Kilos",
-    cast(q.c3 as timestamp) as "Changed",
-    cast(null as varchar) as "_reject_reason"
-from (
-select "weaver_extract_1"."No" as "No",
-    "weaver_extract_1"."Crop" as "Crop",
-    "weaver_extract_1"."Kilos" as "Kilos",
-    "weaver_extract_1"."Changed" as "Changed"
-from temp.main."weaver_extract_1" as "weaver_extract_1"
-) as q (c0, c1, c2, c3);
+alter table weaver_extract_1 rename to weaver_staging;
 
 -- Count the rows, and look for values that do not fit and rows to reject.
--- $rows_read, $fault :=
+-- $rows_read, $fault, $suspects :=
 select count(*),
     max(case
     when strlen("Crop") > 10 and strlen(rtrim("Crop", ' ')) > 10 then concat('A value is too long for "Crop" of Raw.Dock_Sack, which is varchar(10).', ' It starts with "', left("Crop", 60), case when length(rtrim("Crop", ' ')) > 60 then '...' end, '".', ' Widen the column or shorten the value.')
+end),
+    count(case
+    when _reject_reason is not null then _reject_reason
 end)
 from weaver_staging;
 -- if $fault
     -- fail with error 51023: $fault
+-- end if
+-- if $suspects
+    -- Give each rejected row the first reason that applies.
+    create temporary table weaver_judged as
+    select "No", "Crop", "Kilos", "Changed", case
+        when _reject_reason is not null then _reject_reason
+    end as _reject_reason
+    from weaver_staging;
+    delete from weaver_staging;
+    insert into weaver_staging ("No", "Crop", "Kilos", "Changed", _reject_reason)
+    select "No", "Crop", "Kilos", "Changed", _reject_reason
+    from weaver_judged;
+    -- $rows_rejected, $cause :=
+    select count(_reject_reason),
+        min(case
+        when _reject_reason is not null then concat(' One reason is ', _reject_reason, '.')
+    end)
+    from weaver_staging;
+    -- if $rows_rejected
+        -- $error_message :=
+        select concat($rows_rejected, ' of ', $rows_read, ' rows were rejected, so nothing was loaded. See Raw.Dock_Sack_Reject. Correct them at the source, leave them out with a Static filter, or declare another Type.', $cause);
+        -- $refusal := 51020
+    -- end if
 -- end if
 -- if not $refusal
     -- $rows_inserted := $rows_read
@@ -253,6 +267,30 @@ where "Schema name" = 'Raw' and "Object name" = 'Dock_Sack' and "Fence number" =
         -- $bookmark := $started
         -- $window := $next_window
         -- $bookmark_datetime := $bookmark
+    -- end if
+-- end if
+
+-- The table of rejects lasts until the next load.
+-- if $rows_rejected
+    drop table if exists "Mill"."Raw"."Dock_Sack_Reject";
+    create table "Mill"."Raw"."Dock_Sack_Reject" (
+        "No" int null,
+        "Crop" varchar null,
+        "Kilos" decimal(9,2) null,
+        "Changed" timestamp null,
+        "_reject_reason" varchar null
+    );
+    -- if not $undone
+        insert into "Mill"."Raw"."Dock_Sack_Reject" ("No", "Crop", "Kilos", "Changed", "_reject_reason")
+        select "No", "Crop", "Kilos", "Changed", "_reject_reason"
+        from weaver_staging
+        where _reject_reason is not null;
+    -- end if
+    -- $has_rejects := 1
+-- else
+    -- if $has_rejects
+        drop table if exists "Mill"."Raw"."Dock_Sack_Reject";
+        -- $has_rejects := 0
     -- end if
 -- end if
 

@@ -55,7 +55,9 @@ create or alter procedure [_].[Load Raw.Dock_Sack]
     @weaver_refresh_reason nvarchar(1000) = null output,
     @weaver_changed bigint = null output,
     @weaver_checks varchar(8000) = null output,
-    @weaver_rows_quarantined bigint = null output
+    @weaver_rows_quarantined bigint = null output,
+    @weaver_range_from varchar(40) = null,
+    @weaver_range_to varchar(40) = null
 as
 begin
     set nocount on;
@@ -83,6 +85,8 @@ begin
     declare @weaver_stamp datetime2(6);
     declare @weaver_next_window datetime2(6);
     declare @weaver_cutoff datetime2(6);
+    declare @weaver_suspects bigint;
+    declare @weaver_cause nvarchar(2000);
     declare @weaver_undone int;
 
     -- A caller may pass the variables that an earlier call filled.
@@ -98,6 +102,13 @@ begin
 
     -- Working tables come first, so that no transaction holds a lock on their definitions.
     create table #weaver_staging (
+        [No] int null,
+        [Crop] varchar(8000) null,
+        [Kilos] decimal(9,2) null,
+        [Changed] datetime2(6) null,
+        [_reject_reason] varchar(1000) null
+    ) with (distribution = round_robin);
+    create table #weaver_judged (
         [No] int null,
         [Crop] varchar(8000) null,
         [Kilos] decimal(9,2) null,
@@ -218,29 +229,46 @@ begin
         select @weaver_cutoff = case when @weaver_since > cast('1900-01-01T00:00:00' as datetime2(6)) then @weaver_since else cast('1900-01-01T00:00:00' as datetime2(6)) end;
 
         -- The body.
-
-insert into #weaver_staging ([No], [Crop], [Kilos], [Changed])
-select [No], [Crop], [Kilos], [Changed] from (
-select
-    [No],
-    [Crop],
-    [Kilos],
-    [Changed]
-from #weaver_extract_1
-) as q
-
-        ;
+        insert into #weaver_staging ([No], [Crop], [Kilos], [Changed], [_reject_reason])
+        select [No], [Crop], [Kilos], [Changed], [_reject_reason]
+        from #weaver_extract_1;
 
         -- Count the rows, and look for values that do not fit and rows to reject.
         select @weaver_rows_read = count_big(*),
             @weaver_fault = max(case
                 when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then concat(N'A value is too long for "Crop" of Raw.Dock_Sack, which is varchar(10).', N' It starts with "', left([Crop], 60), case when len([Crop]) > 60 then '...' end, N'".', N' Widen the column or shorten the value.')
+            end),
+            @weaver_suspects = count(case
+                when _reject_reason is not null then _reject_reason
             end)
         from #weaver_staging;
         if @weaver_fault is not null
         begin
             set @weaver_fault = replace(@weaver_fault, '%', '%%');
             throw 51023, @weaver_fault, 1;
+        end;
+        if @weaver_suspects <> 0
+        begin
+            -- Give each rejected row the first reason that applies.
+            insert into #weaver_judged ([No], [Crop], [Kilos], [Changed], [_reject_reason])
+            select [No], [Crop], [Kilos], [Changed], case
+                when _reject_reason is not null then _reject_reason
+            end as _reject_reason
+            from #weaver_staging;
+            delete from #weaver_staging;
+            insert into #weaver_staging ([No], [Crop], [Kilos], [Changed], _reject_reason)
+            select [No], [Crop], [Kilos], [Changed], _reject_reason
+            from #weaver_judged;
+            select @weaver_rows_rejected = count(_reject_reason),
+                @weaver_cause = min(case
+                    when _reject_reason is not null then concat(' One reason is ', _reject_reason, '.')
+                end)
+            from #weaver_staging;
+            if @weaver_rows_rejected <> 0
+            begin
+                select @weaver_error_message = concat(@weaver_rows_rejected, ' of ', @weaver_rows_read, N' rows were rejected, so nothing was loaded. See Raw.Dock_Sack_Reject. Correct them at the source, leave them out with a Static filter, or declare another Type.', @weaver_cause);
+                set @weaver_refusal = 51020;
+            end;
         end;
         if isnull(@weaver_refusal, 0) = 0
         begin
@@ -333,6 +361,35 @@ from #weaver_extract_1
             end;
         end;
 
+        -- The table of rejects lasts until the next load.
+        if @weaver_rows_rejected <> 0
+        begin
+            drop table if exists [Raw].[Dock_Sack_Reject];
+            create table [Raw].[Dock_Sack_Reject] (
+                [No] int null,
+                [Crop] varchar(10) null,
+                [Kilos] decimal(9,2) null,
+                [Changed] datetime2(6) null,
+                [_reject_reason] varchar(1000) null
+            );
+            if isnull(@weaver_undone, 0) = 0
+            begin
+                insert into [Raw].[Dock_Sack_Reject] ([No], [Crop], [Kilos], [Changed], [_reject_reason])
+                select [No], [Crop], [Kilos], [Changed], [_reject_reason]
+                from #weaver_staging
+                where _reject_reason is not null;
+            end;
+            set @weaver_has_rejects = 1;
+        end
+        else
+        begin
+            if @weaver_has_rejects <> 0
+            begin
+                drop table if exists [Raw].[Dock_Sack_Reject];
+                set @weaver_has_rejects = 0;
+            end;
+        end;
+
         -- The receipt holds the outcome and the bookmark.
         insert into [_].[Receipt] ([Item name], [Schema name], [Object name], [Fence number], [Workflow ID],
             [Outcome], [Started datetime], [Rows read], [Rows inserted], [Rows updated],
@@ -418,7 +475,9 @@ create or alter procedure [_].[Load Core.Landed]
     @weaver_refresh_reason nvarchar(1000) = null output,
     @weaver_changed bigint = null output,
     @weaver_checks varchar(8000) = null output,
-    @weaver_rows_quarantined bigint = null output
+    @weaver_rows_quarantined bigint = null output,
+    @weaver_range_from varchar(40) = null,
+    @weaver_range_to varchar(40) = null
 as
 begin
     set nocount on;

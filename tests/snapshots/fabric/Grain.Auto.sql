@@ -32,7 +32,9 @@ create or alter procedure [_].[Load Grain.Auto]
     @weaver_refresh_reason nvarchar(1000) = null output,
     @weaver_changed bigint = null output,
     @weaver_checks varchar(8000) = null output,
-    @weaver_rows_quarantined bigint = null output
+    @weaver_rows_quarantined bigint = null output,
+    @weaver_range_from varchar(40) = null,
+    @weaver_range_to varchar(40) = null
 as
 begin
     set nocount on;

@@ -126,10 +126,10 @@ select case when $since > cast('1900-01-01T00:00:00' as timestamp) then (select 
 -- The body.
 create temporary table weaver_staging as
 select cast(q.c0 as int) as "No",
-    cast(q.c1 as varchar) as "Crop",
+    cast(q.c1 as varchar) collate "C" as "Crop",
     cast(q.c2 as decimal(9,2)) as "Kilos",
     cast(q.c3 as timestamp) as "Changed",
-    cast(null as varchar) as "_reject_reason"
+    cast(null as varchar) collate "C" as "_reject_reason"
 from (
 select "Sack"."No" as "No",
     "Sack"."Crop" as "Crop",
@@ -457,11 +457,11 @@ select (select min(moment) from (
 -- The body.
 create temporary table weaver_staging as
 select cast(q.c0 as int) as "No",
-    cast(q.c1 as varchar) as "Crop",
+    cast(q.c1 as varchar) collate "C" as "Crop",
     cast(q.c2 as decimal(9,2)) as "Kilos",
     cast(q.c3 as timestamp) as "Changed",
-    cast(q.c4 as varchar) as "Source ID",
-    cast(null as varchar) as "_reject_reason"
+    cast(q.c4 as varchar) collate "C" as "Source ID",
+    cast(null as varchar) collate "C" as "_reject_reason"
 from (
 select "Core_Sack"."No" as "No",
     "Core_Sack"."Crop" as "Crop",
@@ -473,7 +473,7 @@ from "Stage"."Core_Sack" as "Core_Sack"
 analyze weaver_staging;
 create temporary table weaver_keys as
 select cast(q.c0 as int) as "No",
-    cast(q.c1 as varchar) as "Source ID"
+    cast(q.c1 as varchar) collate "C" as "Source ID"
 from (
 select "Sack"."No" as "No",
     "Sack"."Source ID" as "Source ID"

@@ -1,7 +1,7 @@
 -- Warehouse/Mill/Grain.Agrees, for PostgreSQL
 create temporary table weaver_expected as
 select cast(q.c0 as int) as "No",
-    cast(q.c1 as varchar) as "Crop"
+    cast(q.c1 as varchar) collate "C" as "Crop"
 from (
 select "Whole"."No" as "No",
     "Whole"."Crop" as "Crop"
@@ -10,7 +10,7 @@ from "Grain"."Whole" as "Whole"
 analyze weaver_expected;
 create temporary table weaver_actual as
 select cast(q.c0 as int) as "No",
-    cast(q.c1 as varchar) as "Crop"
+    cast(q.c1 as varchar) collate "C" as "Crop"
 from (
 select "Merged"."No" as "No",
     "Merged"."Crop" as "Crop"

@@ -247,7 +247,7 @@ from "Grain"."Auto";
     -- try
         -- The scope: the keys that the unread changes can affect.
         create temporary table weaver_scope as
-        select cast(q.c0 as varchar) as "Crop"
+        select cast(q.c0 as varchar) collate "C" as "Crop"
         from (
         select min(("q_7"."Crop" collate "C")) as "Crop"
         from (
@@ -306,9 +306,9 @@ from "Grain"."Auto";
         -- if not $refresh_reason
             -- The body, within the scope.
             create temporary table weaver_staging as
-            select cast(q.c0 as varchar) as "Crop",
+            select cast(q.c0 as varchar) collate "C" as "Crop",
                 cast(q.c1 as int) as "Sacks",
-                cast(null as varchar) as "_reject_reason"
+                cast(null as varchar) collate "C" as "_reject_reason"
             from (
             select "grouped".c1 as "Crop",
                 "grouped".c2 as "Sacks"
@@ -351,9 +351,9 @@ from "Grain"."Auto";
 -- if $refresh_reason
     -- The body.
     create temporary table weaver_staging as
-    select cast(q.c0 as varchar) as "Crop",
+    select cast(q.c0 as varchar) collate "C" as "Crop",
         cast(q.c1 as int) as "Sacks",
-        cast(null as varchar) as "_reject_reason"
+        cast(null as varchar) collate "C" as "_reject_reason"
     from (
     select "grouped".c1 as "Crop",
         "grouped".c2 as "Sacks"

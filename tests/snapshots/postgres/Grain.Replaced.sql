@@ -116,9 +116,9 @@ where "Schema name" = 'Grain' and "Object name" = 'Replaced' and "Fence number" 
     -- The body.
     create temporary table weaver_staging as
     select cast(q.c0 as int) as "No",
-        cast(q.c1 as varchar) as "Crop",
+        cast(q.c1 as varchar) collate "C" as "Crop",
         cast(q.c2 as decimal(9,2)) as "Kilos",
-        cast(null as varchar) as "_reject_reason"
+        cast(null as varchar) collate "C" as "_reject_reason"
     from (
     select "Sack"."No" as "No",
         "Sack"."Crop" as "Crop",

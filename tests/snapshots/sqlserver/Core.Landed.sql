@@ -55,7 +55,9 @@ create procedure [_].[Load Raw.Dock_Sack]
     @weaver_refresh_reason nvarchar(1000) = null output,
     @weaver_changed bigint = null output,
     @weaver_checks varchar(8000) = null output,
-    @weaver_rows_quarantined bigint = null output
+    @weaver_rows_quarantined bigint = null output,
+    @weaver_range_from varchar(40) = null,
+    @weaver_range_to varchar(40) = null
 as
 begin
     set nocount on;
@@ -85,6 +87,8 @@ begin
     declare @weaver_stamp datetime2(6);
     declare @weaver_next_window datetime2(6);
     declare @weaver_cutoff datetime2(6);
+    declare @weaver_suspects bigint;
+    declare @weaver_cause nvarchar(2000);
     declare @weaver_undone int;
 
     -- A caller may pass the variables that an earlier call filled.
@@ -101,7 +105,14 @@ begin
     -- Working tables come first, so that no transaction holds a lock on their definitions.
     create table #weaver_staging (
         [No] int null,
-        [Crop] varchar(8000) collate database_default null,
+        [Crop] nvarchar(4000) collate database_default null,
+        [Kilos] decimal(9,2) null,
+        [Changed] datetime2(6) null,
+        [_reject_reason] varchar(1000) collate database_default null
+    );
+    create table #weaver_judged (
+        [No] int null,
+        [Crop] nvarchar(4000) collate database_default null,
         [Kilos] decimal(9,2) null,
         [Changed] datetime2(6) null,
         [_reject_reason] varchar(1000) collate database_default null
@@ -220,29 +231,46 @@ begin
         select @weaver_cutoff = case when @weaver_since > cast('1900-01-01T00:00:00' as datetime2(6)) then @weaver_since else cast('1900-01-01T00:00:00' as datetime2(6)) end;
 
         -- The body.
-
-insert into #weaver_staging ([No], [Crop], [Kilos], [Changed])
-select [No], [Crop], [Kilos], [Changed] from (
-select
-    [No],
-    [Crop],
-    [Kilos],
-    [Changed]
-from #weaver_extract_1
-) as q
-
-        ;
+        insert into #weaver_staging ([No], [Crop], [Kilos], [Changed], [_reject_reason])
+        select [No], [Crop], [Kilos], [Changed], [_reject_reason]
+        from #weaver_extract_1;
 
         -- Count the rows, and look for values that do not fit and rows to reject.
         select @weaver_rows_read = count_big(*),
             @weaver_fault = max(case
-                when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then concat(N'A value is too long for "Crop" of Raw.Dock_Sack, which is varchar(10).', N' It starts with "', left([Crop], 60), case when len([Crop]) > 60 then '...' end, N'".', N' Widen the column or shorten the value.')
+                when datalength([Crop]) > 10 and len([Crop]) > 10 then concat(N'A value is too long for "Crop" of Raw.Dock_Sack, which is nvarchar(10).', N' It starts with "', left([Crop], 60), case when len([Crop]) > 60 then '...' end, N'".', N' Widen the column or shorten the value.')
+            end),
+            @weaver_suspects = count(case
+                when _reject_reason is not null then _reject_reason
             end)
         from #weaver_staging;
         if @weaver_fault is not null
         begin
             set @weaver_fault = replace(@weaver_fault, '%', '%%');
             throw 51023, @weaver_fault, 1;
+        end;
+        if @weaver_suspects <> 0
+        begin
+            -- Give each rejected row the first reason that applies.
+            insert into #weaver_judged ([No], [Crop], [Kilos], [Changed], [_reject_reason])
+            select [No], [Crop], [Kilos], [Changed], case
+                when _reject_reason is not null then _reject_reason
+            end as _reject_reason
+            from #weaver_staging;
+            delete from #weaver_staging;
+            insert into #weaver_staging ([No], [Crop], [Kilos], [Changed], _reject_reason)
+            select [No], [Crop], [Kilos], [Changed], _reject_reason
+            from #weaver_judged;
+            select @weaver_rows_rejected = count(_reject_reason),
+                @weaver_cause = min(case
+                    when _reject_reason is not null then concat(' One reason is ', _reject_reason, '.')
+                end)
+            from #weaver_staging;
+            if @weaver_rows_rejected <> 0
+            begin
+                select @weaver_error_message = concat(@weaver_rows_rejected, ' of ', @weaver_rows_read, N' rows were rejected, so nothing was loaded. See Raw.Dock_Sack_Reject. Correct them at the source, leave them out with a Static filter, or declare another Type.', @weaver_cause);
+                set @weaver_refusal = 51020;
+            end;
         end;
         if isnull(@weaver_refusal, 0) = 0
         begin
@@ -301,7 +329,7 @@ from #weaver_extract_1
                     cast('9999-12-31T23:59:59.999999' as datetime2(6))
                 from (
                     select [No],
-                        cast([Crop] as varchar(10)) as [Crop],
+                        cast([Crop] as nvarchar(10)) as [Crop],
                         [Kilos],
                         [Changed]
                     from #weaver_staging
@@ -332,6 +360,35 @@ from #weaver_extract_1
                 set @weaver_bookmark = @weaver_started;
                 set @weaver_window = @weaver_next_window;
                 set @weaver_bookmark_datetime = @weaver_bookmark;
+            end;
+        end;
+
+        -- The table of rejects lasts until the next load.
+        if @weaver_rows_rejected <> 0
+        begin
+            drop table if exists [Raw].[Dock_Sack_Reject];
+            create table [Raw].[Dock_Sack_Reject] (
+                [No] int null,
+                [Crop] nvarchar(10) null,
+                [Kilos] decimal(9,2) null,
+                [Changed] datetime2(6) null,
+                [_reject_reason] varchar(1000) null
+            );
+            if isnull(@weaver_undone, 0) = 0
+            begin
+                insert into [Raw].[Dock_Sack_Reject] ([No], [Crop], [Kilos], [Changed], [_reject_reason])
+                select [No], [Crop], [Kilos], [Changed], [_reject_reason]
+                from #weaver_staging
+                where _reject_reason is not null;
+            end;
+            set @weaver_has_rejects = 1;
+        end
+        else
+        begin
+            if @weaver_has_rejects <> 0
+            begin
+                drop table if exists [Raw].[Dock_Sack_Reject];
+                set @weaver_has_rejects = 0;
             end;
         end;
 
@@ -420,7 +477,9 @@ create procedure [_].[Load Core.Landed]
     @weaver_refresh_reason nvarchar(1000) = null output,
     @weaver_changed bigint = null output,
     @weaver_checks varchar(8000) = null output,
-    @weaver_rows_quarantined bigint = null output
+    @weaver_rows_quarantined bigint = null output,
+    @weaver_range_from varchar(40) = null,
+    @weaver_range_to varchar(40) = null
 as
 begin
     set nocount on;
@@ -474,7 +533,7 @@ begin
     -- Working tables come first, so that no transaction holds a lock on their definitions.
     create table #weaver_staging (
         [No] int null,
-        [Crop] varchar(8000) collate database_default null,
+        [Crop] nvarchar(4000) collate database_default null,
         [Kilos] decimal(9,2) null,
         [Changed] datetime2(6) null,
         [_reject_reason] varchar(1000) collate database_default null
@@ -484,7 +543,7 @@ begin
     );
     create table #weaver_judged (
         [No] int null,
-        [Crop] varchar(8000) collate database_default null,
+        [Crop] nvarchar(4000) collate database_default null,
         [Kilos] decimal(9,2) null,
         [Changed] datetime2(6) null,
         [_reject_reason] varchar(1000) collate database_default null
@@ -492,7 +551,7 @@ begin
     create table #weaver_changes (
         [_weaver_action] varchar(6) collate database_default null,
         [No] int null,
-        [Crop] varchar(10) collate database_default null,
+        [Crop] nvarchar(10) collate database_default null,
         [Kilos] decimal(9,2) null,
         [Changed] datetime2(6) null,
         [Row signature] varbinary(32) null
@@ -679,7 +738,7 @@ from #weaver_extract_1
         -- Count the rows, and look for values that do not fit and rows to reject.
         select @weaver_rows_read = count_big(*),
             @weaver_fault = max(case
-                when datalength([Crop]) > 10 and datalength(rtrim([Crop])) > 10 then concat(N'A value is too long for "Crop" of Core.Landed, which is varchar(10).', N' It starts with "', left([Crop], 60), case when len([Crop]) > 60 then '...' end, N'".', N' One such row has "No" = ', [No], N'. Widen the column or shorten the value.')
+                when datalength([Crop]) > 10 and len([Crop]) > 10 then concat(N'A value is too long for "Crop" of Core.Landed, which is nvarchar(10).', N' It starts with "', left([Crop], 60), case when len([Crop]) > 60 then '...' end, N'".', N' One such row has "No" = ', [No], N'. Widen the column or shorten the value.')
             end),
             @weaver_suspects = count(case
                 when [No] is null then N'blank_primary_key'
@@ -740,11 +799,11 @@ from #weaver_extract_1
                 s.[Row signature]
             from (
                 select [No],
-                    cast([Crop] as varchar(10)) as [Crop],
+                    cast([Crop] as nvarchar(10)) as [Crop],
                     [Kilos],
                     [Changed],
                     cast(hashbytes('SHA2_256', cast(N'' as nvarchar(max))
-                        + case when [Crop] is null then N'~' else cast(datalength(cast(cast([Crop] as varchar(10)) as varchar(max))) as nvarchar(20)) + N':' + cast(cast([Crop] as varchar(10)) as varchar(max)) end
+                        + case when [Crop] is null then N'~' else cast(datalength(cast(cast([Crop] as nvarchar(10)) as nvarchar(max))) as nvarchar(20)) + N':' + cast(cast([Crop] as nvarchar(10)) as nvarchar(max)) end
                         + case when [Kilos] is null then N'~' else cast(datalength(cast([Kilos] as varchar(max))) as nvarchar(20)) + N':' + cast([Kilos] as varchar(max)) end
                         + case when [Changed] is null then N'~' else cast(datalength(convert(varchar(34), [Changed], 121)) as nvarchar(20)) + N':' + convert(varchar(34), [Changed], 121) end) as varbinary(32)) as [Row signature],
                     _reject_reason
@@ -755,7 +814,7 @@ from #weaver_extract_1
             union all
             select 'delete',
                 t.[No],
-                cast(null as varchar(10)),
+                cast(null as nvarchar(10)),
                 cast(null as decimal(9,2)),
                 cast(null as datetime2(6)),
                 cast(null as varbinary(32))
@@ -945,7 +1004,7 @@ from #weaver_extract_1
             drop table if exists [Core].[Landed_Reject];
             create table [Core].[Landed_Reject] (
                 [No] int null,
-                [Crop] varchar(10) null,
+                [Crop] nvarchar(10) null,
                 [Kilos] decimal(9,2) null,
                 [Changed] datetime2(6) null,
                 [_reject_reason] varchar(1000) null

@@ -9,7 +9,7 @@ from weaver.engines.executor import Executor
 from weaver.engines.inventory import Refused
 from weaver.engines.tsql.dialect import TSqlDialect
 from weaver.engines.tsql.procedure import parameter
-from weaver.program.steps import Stage, Step, Verbatim
+from weaver.program.steps import Stage, Step, Verbatim, substitute
 from weaver.sql.names import replace_variables
 from weaver.sql.queries import parts, without_rows
 from weaver.sql.splitter import batches
@@ -66,7 +66,7 @@ class VerbatimBodies(Bodies):
         alias = f"q ({columns})" if into.by_position else "q"
         insert = f"insert into {self._sql.work(into.work)} ({columns})"
         values = {c.name: f"cast({self._sql.column(c, 'q')} as {c.type})" for c in into.supplied}
-        query = f"select {columns} from (\n{select}\n) as {alias}{into.where(values)}"
+        query = f"select {columns} from (\n{select}\n) as {alias}{substitute(into.where(values), parameter)}"
         return "\n".join(filter(None, [ctes, insert, query, options]))
 
     def query(self, body: Body, given: Given) -> str:

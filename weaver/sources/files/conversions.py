@@ -28,7 +28,7 @@ def typed_rows(
     Where the two have the same type it was inferred, so a number may have no leading zero to lose.
     """
     given, values, faults = [], [], []
-    where = "right(file, 200) || ' ' || place"
+    where = "right(file, 100) || ' ' || place"
     for number, ((name, type, _), found) in enumerate(zip(columns, at_source, strict=False), 1):
         read, text = rows.types[number - 1] if rows.types else TEXT, f"g{number}"
         if read.is_text:

@@ -1,0 +1,4 @@
+Dataset ID: Core.Filed
+Sources: [Drop.Sack]
+Incremental strategy: merge
+Handle deletes: true
