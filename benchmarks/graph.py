@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks import peers
-from benchmarks.harness import WEAVER, Contender, agree, call, race, show, timed, weaver_project
+from benchmarks.harness import WEAVER, Contender, agree, call, race, show, weaver_project
 
 LAYERS = 10
 EARLIER_RUNS = 1000
@@ -97,10 +97,7 @@ def growth(folder: Path, rounds: int) -> None:
         "ms",
     )
     for command in ("check", "build"):
-        times = {
-            each.name: [timed([*WEAVER, command], each.folder) for _ in range(rounds)]
-            for each in (small, large)
-        }
+        times = {each.name: [each.time([*WEAVER, command]) for _ in range(rounds)] for each in (small, large)}
         show(
             f"An unchanged project: {command}",
             {name: statistics.median(t) for name, t in times.items()},

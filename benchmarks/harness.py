@@ -5,16 +5,18 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 WEAVER = [sys.executable, "-m", "weaver"]
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
+    "RUNTIME__DLTHUB_TELEMETRY": "false",
     "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
     "SQLMESH__DISABLE_ANONYMIZED_ANALYTICS": "true",
 }
@@ -35,6 +37,19 @@ class Contender:
     source: Path  # the file that holds the schema `feed`
     target: Path
     python: str | Path = sys.executable
+    settings: Mapping[str, str] = field(default_factory=dict)
+    peak: int = 0  # the most memory that a round took, in KB
+
+    def time(self, command: Sequence[str | Path]) -> float:
+        with tempfile.TemporaryFile("w+") as output:
+            started, settings = time.perf_counter(), environment(**self.settings)
+            process = subprocess.Popen(command, cwd=self.folder, env=settings, stdout=output, stderr=output)
+            _, process.returncode, usage = os.wait4(process.pid, 0)
+            seconds, self.peak = time.perf_counter() - started, max(self.peak, usage.ru_maxrss)
+            if process.returncode:
+                output.seek(0)
+                raise SystemExit(f"{self.name} failed:\n{output.read()[-4000:]}")
+        return seconds
 
     def sql(self, file: Path, text: str) -> list[list[object]]:
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -54,12 +69,6 @@ def call(command: Sequence[str | Path], folder: Path, **settings: str) -> str:
     return done.stdout
 
 
-def timed(command: Sequence[str | Path], folder: Path) -> float:
-    started = time.perf_counter()
-    call(command, folder)
-    return time.perf_counter() - started
-
-
 def race(
     contenders: Sequence[Contender], rounds: int, before: Callable[[Contender, int], object], first: int = 1
 ) -> dict[str, float]:
@@ -68,7 +77,7 @@ def race(
     for round in range(first, first + rounds + 1):
         for each in contenders:
             before(each, round)
-            times[each.name].append(timed(each.command(round), each.folder))
+            times[each.name].append(each.time(each.command(round)))
     return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
 
 
@@ -81,6 +90,10 @@ def show(title: str, medians: Mapping[str, float], against: str, unit: str = "s"
     print(f"\n{title}")
     for name, value in medians.items():
         print(f"  {name:<44} {value:8.2f} {unit:<2} {value / medians[against]:6.2f} × {against}", flush=True)
+
+
+def show_peaks(contenders: Sequence[Contender]) -> None:
+    print("  Peak memory: " + "; ".join(f"{each.name}, {each.peak / 1024:.0f} MB" for each in contenders))
 
 
 def write(folder: Path, files: Mapping[str, str]) -> None:

@@ -1,4 +1,4 @@
-"""dbt and SQLMesh on DuckDB, each in an environment of its own under `.tools/`."""
+"""dbt, SQLMesh and dlt on DuckDB, each in an environment of its own under `.tools/`."""
 
 import sys
 from collections.abc import Mapping
@@ -8,6 +8,7 @@ from pathlib import Path
 from benchmarks.harness import ROOT, Contender, call, write
 
 _PACKAGES = {"dbt": ["dbt-core<1.12", "dbt-duckdb"], "sqlmesh": ["sqlmesh"]}
+_PACKAGES["dlt"] = ["dlt[duckdb,sql_database,parquet]", "connectorx", "psycopg2-binary", "numpy"]
 
 
 def day(round: int) -> date:
@@ -15,7 +16,7 @@ def day(round: int) -> date:
     return date(2024, 1, 1) + timedelta(days=round)
 
 
-def _installed(name: str) -> Path:
+def installed(name: str) -> Path:
     folder = ROOT / ".tools" / name
     if not (folder / "bin" / name).exists():
         call([sys.executable, "-m", "venv", folder], ROOT)
@@ -24,7 +25,7 @@ def _installed(name: str) -> Path:
 
 
 def dbt(folder: Path, models: Mapping[str, str], *, rebuilds: bool = False) -> Contender:
-    tools, file = _installed("dbt"), folder / "warehouse.duckdb"
+    tools, file = installed("dbt"), folder / "warehouse.duckdb"
     merge = "{{ config(materialized='incremental', incremental_strategy='merge', unique_key='id') }}"
     config = "{{ config(materialized='table') }}" if rebuilds else merge
     output = "{type: duckdb, path: warehouse.duckdb, schema: core, threads: 4}"
@@ -40,7 +41,7 @@ def dbt(folder: Path, models: Mapping[str, str], *, rebuilds: bool = False) -> C
 def sqlmesh(
     folder: Path, models: Mapping[str, str], kind: str = "incremental_by_unique_key (unique_key id)"
 ) -> Contender:
-    tools, file = _installed("sqlmesh"), folder / "warehouse.duckdb"
+    tools, file = installed("sqlmesh"), folder / "warehouse.duckdb"
     model = f"model (name core.{{}}, kind {kind});\n"
     write(folder, {f"models/{name}.sql": model.format(name) + query for name, query in models.items()})
     settings = f"""

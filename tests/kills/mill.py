@@ -1,4 +1,4 @@
-"""Append-only, keyed and `auto` tables that follow a changing source, by clock, cursor or file, and each other."""
+"""Append-only, keyed and `auto` tables that follow a source by clock, cursor or file, and each other."""
 
 from contextlib import suppress
 
@@ -134,10 +134,12 @@ class Mill:
             union all
             select Id from Keep.Bin_Quarantine group by Id having count(*) > 1
             union all
-            select count(*) from Log.Filed having count(*) <> {ROWS} * (select count(*) from [_].[Log.Filed files])
+            select count(*) from Log.Filed
+            having count(*) <> {ROWS} * (select count(*) from [_].[Log.Filed files])
             union all
             select count(*) from Log.Numbered
-            having count(*) <> (select isnull(max([To number]) + 1, 0) from [_].[Cursor] where [Object name] = 'Numbered')""")
+            having count(*) <> (
+                select isnull(max([To number]) + 1, 0) from [_].[Cursor] where [Object name] = 'Numbered')""")
         assert faults == []
 
     def count(self, table, where="1 = 1"):

@@ -14,7 +14,8 @@ from weaver.catalogue.workflows import Workflows
 from weaver.operations.bookmark import list_bookmarks, set_bookmark
 from weaver.operations.scope import find_scope
 
-WINDOW = "select Id, Crop from Feed.Sack where (Id > {{CURSOR_FROM}} or {{CURSOR_FROM}} is null) and Id <= {{CURSOR_TO}}"
+WINDOW = """select Id, Crop from Feed.Sack
+    where (Id > {{CURSOR_FROM}} or {{CURSOR_FROM}} is null) and Id <= {{CURSOR_TO}}"""
 CURSOR = "Dependencies: []\nIncremental: true\nCursor: select max(Id) from Feed.Sack\n"
 
 
@@ -105,7 +106,8 @@ def test_a_native_body_reads_its_bounds_with_a_lookback(estate):
     estate.configure(dialect=estate.engine)
     estate.query("exec('create schema feed'); create table feed.sack (id int, at datetime2(6))")
     estate.query("insert into feed.sack values (1, '2024-01-01'), (2, '2024-01-03')")
-    header = "Dependencies: []\nIncremental: true\nPrimary key: id\nLookback: 1 day\nCursor: select max(s.at) from feed.sack s"
+    header = "Dependencies: []\nIncremental: true\nPrimary key: id\nLookback: 1 day"
+    header += "\nCursor: select max(s.at) from feed.sack s"
     body = (
         "select id from feed.sack s where s.at > coalesce({{CURSOR_FROM}} - interval '1 hour', '1900-01-01')"
     )

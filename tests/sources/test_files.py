@@ -104,7 +104,8 @@ def test_a_bad_row_is_a_reject_and_its_file_is_read_until_it_is_corrected(drop):
     assert drop.reasons() == [
         "bad_row: a.csv line 6 has 2 fields, where the header has 4",
         "bad_value: a.csv line 5, Id (x) is no int",
-        'bad_value: a.csv line 7, Price (1.505) is no decimal(9,2): Decimal separator is ".", and nothing is rounded',
+        "bad_value: a.csv line 7, Price (1.505) is no decimal(9,2): "
+        'Decimal separator is ".", and nothing is rounded',
     ]
     assert drop.loaded(fault_tolerant=True) == (4, 1, 0, 0, 3)
     assert drop.loaded(fault_tolerant=True) == (4, 1, 0, 1, 3)

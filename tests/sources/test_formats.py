@@ -212,7 +212,8 @@ def test_parquet_keeps_its_types_and_is_matched_by_name(estate, drop):
 
 @on("duckdb")
 def test_json_lines_keep_long_numbers_and_nested_values(drop):
-    lines = '{"Id": 1, "Big": 12345678901234567890.123, "Tags": {"a": [1.50, "é", null]}, "Note": ""}\n\n{"id": 2}\n'
+    lines = '{"Id": 1, "Big": 12345678901234567890.123, "Tags": {"a": [1.50, "é", null]}, "Note": ""}'
+    lines += '\n\n{"id": 2}\n'
     drop.put("a.jsonl.gz", gzip.compress(lines.encode()))
     drop.declare(files="*.jsonl.gz", columns="")
     drop.loaded()

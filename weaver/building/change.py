@@ -101,7 +101,7 @@ class Change:
 
     @property
     def companions(self) -> tuple[list[Relation], list[Relation]]:
-        """Those to drop, and those to create. Only its files and `waiting` rows outlast a change to the table."""
+        """Those to drop, and those to create. Only a ledger and `waiting` rows outlast a change."""
         if not self.compiled or not self.compiled.relation:
             return [], []
         found, wanted, kept = self.found.companions, self.compiled.companions, set()

@@ -67,7 +67,7 @@ def _cursor_advice(columns: Sequence[Column], key: Sequence[str]) -> list[str]:
     if len(key) == 1 and any(each.name == key[0] and each.type.is_integer for each in columns):
         lines = as_yaml({"Cursor": key[0], "Lookback": 100}).splitlines()
         return [
-            f"If rows are never updated and {_shown(key[0])} only grows, add these lines to read only new ones:",
+            f"If rows are never updated and {_shown(key[0])} only grows, these lines read just new ones:",
             *lines,
         ]
     return []

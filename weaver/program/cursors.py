@@ -1,7 +1,7 @@
 """Cursors: positions that are values in the data, and not times on the clock.
 
-A clean load appends each cursor's bounds to `_.Cursor`, with the bookmark that it leaves. A position counts only
-while the table has that bookmark. So whatever resets or rewinds a bookmark does the same to its cursors.
+A clean load appends each cursor's bounds to `_.Cursor`, with the bookmark that it leaves. A position counts
+only while the table has that bookmark. So whatever resets or rewinds a bookmark does the same to its cursors.
 """
 
 import shlex
@@ -50,7 +50,8 @@ class Positions:
         sql, own = self._sql, f"from {self._table} where {self._ledger.about(id)}"
         is_current = f"{sql.column(_BOOKMARK)} = {bookmark or self._ledger.latest(id, v.BOOKMARK)}"
         newest = f"select max({sql.column(_FENCE)}) {own}\n    and {is_current}"
-        return f"{own}\nand {sql.column(_SOURCE)} = {sql.literal(source)} and {sql.column(_FENCE)} = (\n    {newest})"
+        is_its = f"{sql.column(_SOURCE)} = {sql.literal(source)}"
+        return f"{own}\nand {is_its} and {sql.column(_FENCE)} = (\n    {newest})"
 
     def bounds(self, type: SqlType) -> list[str]:
         """Of those `rows`."""
@@ -63,7 +64,8 @@ class Positions:
         sql, lookback = self._sql, cursor.lookback
         position = f"cast({position} as {sql.type_name(cursor.type)})" if lookback else position
         if isinstance(lookback, timedelta) and lookback:
-            return f"case when {position} > {sql.literal(START_OF_TIME)} then {sql.earlier(position, lookback)} end"
+            first = sql.literal(START_OF_TIME)
+            return f"case when {position} > {first} then {sql.earlier(position, lookback)} end"
         return (
             f"cast({position} - {sql.literal(lookback)} as {sql.type_name(cursor.type)})"
             if lookback
@@ -151,7 +153,8 @@ class Cursors:
         positions = [*map(str, self._readers(cursor).values())]
         lowest = sql.extreme("min", positions) if positions else sql.null(cursor.type)
         if len(positions) > 1:
-            lowest = f"case when {' and '.join(f'{each} is not null' for each in positions)}\n    then {lowest} end"
+            all_have_one = " and ".join(f"{each} is not null" for each in positions)
+            lowest = f"case when {all_have_one}\n    then {lowest} end"
         steps.append(Assign([opening], [self._positions.opening(cursor, lowest)]))
         if cursor.has_clock and not cursor.raw:
             clock = cutoff(Window("", time_zone=cursor.time_zone), "n.now", sql)

@@ -1,7 +1,7 @@
 """What a load does about its files: it lets the last one win a key, and keeps a ledger of those that it read.
 
-The caller lists them in a working table, beside their rows. A version in the ledger counts only while the table's
-bookmark has not gone back before that load's, so a reset or a reload reads the files again.
+The caller lists them in a working table, beside their rows. A version in the ledger counts only while the
+table's bookmark has not gone back before that load's, so a reset or a reload reads the files again.
 """
 
 from weaver.basics.files import SOURCE_FILE
@@ -53,10 +53,10 @@ class FileSteps:
             return ""
         counts = f"{FILES.marker.name} <= {v.EXTRACT_WINDOW}"
         counts += f" and {v.EXTRACT_WINDOW} > {self._sql.literal(START_OF_TIME)}"
-        return f"select name, case when {counts} then version end\nfrom {self._table}\nwhere {self._is_of(extract)}"
+        return f"select name, case when {counts} then version end\n{self._rows_of(extract)}"
 
-    def _is_of(self, extract: Extract) -> str:
-        return f"source = {self._sql.literal(extract.source)}"
+    def _rows_of(self, extract: Extract) -> str:
+        return f"from {self._table}\nwhere source = {self._sql.literal(extract.source)}"
 
     def verify(self) -> list[Step]:
         fault = self._sql.literal(f"The bookmark of {self._ledger.id} went back as it read. Load it again.")
@@ -127,13 +127,10 @@ class FileSteps:
         ]
         for extract in self._listed:
             read = f"from {self._sql.work(extract.listing)} where is_read = 1"
-            source, columns = self._sql.literal(extract.source), f"source, name, version, {FILES.marker.name}"
+            columns = f"source, name, version, {FILES.marker.name}"
+            values = f"{self._sql.literal(extract.source)}, name, version, {v.BOOKMARK}"
             steps += [
-                Run(
-                    f"delete from {self._table}\nwhere {self._is_of(extract)} and name in (select name {read})"
-                ),
-                Run(
-                    f"insert into {self._table} ({columns})\nselect {source}, name, version, {v.BOOKMARK}\n{read}"
-                ),
+                Run(f"delete {self._rows_of(extract)} and name in (select name {read})"),
+                Run(f"insert into {self._table} ({columns})\nselect {values}\n{read}"),
             ]
         return steps

@@ -1,4 +1,4 @@
-"""The load of a range: it reads all history, keeps the rows in the range, and leaves the position as it is."""
+"""The load of a range: it reads all history, keeps the rows in the range, and leaves the position."""
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
@@ -69,7 +69,8 @@ class Range(NamedTuple):
     then {malformed}
     when {v.LOADED} = 0 then {unloaded}
 end"""
-        said = f"concat({sql.literal(f'{self.column.name} is from ')}, {v.RANGE_FROM}, ' up to ', {v.RANGE_TO}, '.')"
+        opening = sql.literal(f"{self.column.name} is from ")
+        said = f"concat({opening}, {v.RANGE_FROM}, ' up to ', {v.RANGE_TO}, '.')"
         return [
             *check(ErrorNumber.OUT_OF_STEP, fault),
             Set(v.REFRESH, Refresh.RANGE),

@@ -38,9 +38,8 @@ def typed_rows(file: Path, columns: Sequence[Column], exact: Collection[str], ta
             value = only_if(f"not regexp_matches({text}, '\\.\\d{{{type.scale}}}\\d*[1-9]')", value)
         values.append(f"{value} as v{number}")
         if value != text:
-            faults.append(
-                f"when v{number} is null and {text} is not null then {bad_value(_SQL.literal(name), text, type)}"
-            )
+            reason = bad_value(_SQL.literal(name), text, type)
+            faults.append(f"when v{number} is null and {text} is not null then {reason}")
     reason = f"case {' '.join(faults)} end" if faults else "cast(null as varchar)"
     outputs = ", ".join(f"v{number} as {_SQL.column(each)}" for number, each in enumerate(columns, 1))
     rows = f"select *, {', '.join(values)} from {batch_rows(file, len(columns))}"

@@ -87,7 +87,7 @@ def extraction_of(
     recorded: str | None = None,
     found: Sequence[Column] | None = None,
 ) -> Extraction:
-    """An unchanged Source can be built while it is out of reach, from what the last Build `recorded` and `found`."""
+    """An unchanged Source that is out of reach is built from what the last Build `recorded` and `found`."""
     table = target.table
     bare = Extraction(extract.connection, extract.table, "files", "", extract.work, extract.columns)._replace(
         when=(v.IS_RANGED,) if extract.is_for_range else (),

@@ -98,8 +98,8 @@ def _existing(change: Change, table: Table, verdict: Verdict, live: Relation) ->
         changed = dict.fromkeys((each.name.lower() for each in (*grown, *since.removed)), verdict.generation)
         now = now._replace(changed={**now.changed, **changed})
     if verdict.is_forward and breaking:
-        refusal = f"{change.id} cannot be built with --forward-only, since {breaking[0]}. Undo that, or leave it out."
-        return replace(change, refusal=refusal)
+        cause = f"{change.id} cannot be built with --forward-only, since {breaking[0]}."
+        return replace(change, refusal=f"{cause} Undo that, or leave the option out.")
     if verdict.is_forward and resets:
         change, resets = change.plus(Verb.INSTALL, "its stored rows keep the old logic"), False
     recreates = breaking or (resets and loses_rows_on_reset(table))

@@ -1,4 +1,4 @@
-"""Format 6: cursors, files and ranges. Build creates `_.Cursor` in each target, as it does any missing table."""
+"""Format 6: cursors, files and ranges. Build adds `_.Cursor`, as it does any table that a target lacks."""
 
 from weaver.catalogue.migrations.base import Migration
 

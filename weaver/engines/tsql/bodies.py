@@ -35,7 +35,7 @@ class VerbatimBodies(Bodies):
         return found
 
     def _probed(self, body: Body, given: Given, texts: Sequence[Column] = ()) -> Results:
-        """Only a value shows whether text is `nvarchar`, so the first result gives one for each of `texts`."""
+        """Only a value shows whether text is `nvarchar`, so result 0 gives one for each of `texts`."""
 
         def probe(statement: Statement) -> str:
             if statement.result is None:
@@ -44,7 +44,8 @@ class VerbatimBodies(Bodies):
             if texts and statement.result == 0:
                 ctes, select, _ = parts(empty)
                 values = ", ".join(f"isnull({self._sql.column(each, 'q')}, '')" for each in texts)
-                empty = f"{ctes}\nselect {values} from (select 1 as n) as one left join (\n{select}\n) as q on 1 = 0"
+                row = f"(select 1 as n) as one left join (\n{select}\n) as q on 1 = 0"
+                empty = f"{ctes}\nselect {values} from {row}"
             return f"begin select 0 as {MARKER}{statement.result}; {empty}\nend"
 
         writes = [each for each in walk(body.statements) if each.kind in ("query", "select into", "insert")]

@@ -75,7 +75,7 @@ class Merge(Strategy):
         )
 
     def _staging_with_deletes(self, *tests: str) -> list[Step]:
-        """A stored row that passes any test is deleted. A key that was read stays, even if it was rejected."""
+        """A stored row that passes any test is deleted, unless its key was read, if only as a reject."""
         sql, target, upserts = self.sql, self.target, self._compare(self.table, deletes_unread=False)
         if not tests:
             return self._staging(upserts)
@@ -209,7 +209,7 @@ class FullMerge(Merge):
 
 
 class IncrementalMerge(Merge):
-    """The body reads some keys. It deletes only those of its second result, or of a part that it reads whole."""
+    """The body reads some keys. Only its second result deletes any, or a part that it reads whole."""
 
     is_rebuildable = False
 

@@ -116,7 +116,7 @@ class Rows:
         return sql.select(outputs, sql.extracted(self._add(extract._replace(is_for_range=True)).into))
 
     def _near_range(self, reads: Reads) -> list[str]:
-        """None where a row outside the range can outrank one inside it, or where the source's values are text."""
+        """None where a row outside the range can outrank one inside it, or the source has text."""
         keys = self._dataset.keys
         columns = [each for each in self.shape.columns if each.name == keys.range_by]
         carried = columns[0].inputs.get(reads.source.name) if columns and keys.combine != "ranked" else None

@@ -65,7 +65,7 @@ class Selects:
         cutoff: str | None,
         *more: str,
     ) -> str:
-        """A query of the Source's table, with its filters and `more`. With no `cutoff`, no Increment filter."""
+        """A query of its table, with its filters and `more`. With no `cutoff`, no Increment filter."""
         names = self.columns(spellings)
         filters = [source.static.written(names)] if source.static else []
         if source.increment and cutoff:
@@ -87,7 +87,7 @@ class Selects:
         return self.select(outputs, self.extracted(into), static)
 
     def unread(self, column: Column, cursor: Cursor) -> str:
-        """The filter of a Source's Cursor. A time may be shared by a row that commits later, so it is read again."""
+        """A Cursor's filter. A row that commits later may share a time, so that is read again."""
         name, opening = self.name(column.name), f"@{cursor.opening}"
         bound = f"cast({opening} as binary(8))" if column.type == ROWVERSION else opening
         return f"{name} {'>=' if cursor.has_clock else '>'} {bound} or {opening} is null or {name} is null"
@@ -96,7 +96,8 @@ class Selects:
         """The rows that an append-only Dataset takes. One with a null is read, to be rejected."""
         value, opening = self.name(name), f"@{cursor.opening}"
         value = f"cast({value} as bigint)" if parse_type(type or "").is_binary else value
-        return f"(({value} > {opening} or {opening} is null) and {value} <= @{cursor.closing} or {value} is null)"
+        window = f"({value} > {opening} or {opening} is null) and {value} <= @{cursor.closing}"
+        return f"({window} or {value} is null)"
 
     def bounds(self, source: Source, column: Column, cursor: Cursor) -> str:
         """A query of the cursor's columns. A row that leaves the Static filter must not lower them."""

@@ -20,8 +20,8 @@ def file_pattern(value: Any) -> str:
     parts = [each for each in written.split("/") if each != "."]
     if ".." in parts or not all(parts) or ":" in parts[0] or not written.isprintable():
         raise ValueError(
-            'must be a path inside the Connection\'s folder, such as "clicks/*.csv", with no ".." and no "/" at '
-            "either end."
+            'must be a path inside the Connection\'s folder, such as "clicks/*.csv", with no ".." '
+            'and no "/" at either end.'
         )
     if "**" in parts[-1] or any("**" in each and each != "**" for each in parts):
         raise ValueError('has "**", which stands for whole folders. Write it as in "clicks/**/*.csv".')

@@ -1,6 +1,6 @@
 """From a file's values to those of the columns that take them, in DuckDB's SQL.
 
-A file has no types to fall back on, so nothing is rounded or guessed: a value arrives whole, or its row is rejected.
+Nothing is rounded or guessed: a value arrives whole, or its row is rejected.
 """
 
 import re
@@ -23,7 +23,7 @@ _TRUTHS = {"true": ("true", "t", "yes", "y", "1"), "false": ("false", "f", "no",
 def typed_rows(
     rows: Rows, columns: Sequence[Column], at_source: Sequence[Column], files: Files, target: Dialect
 ) -> str:
-    """The `columns`, and then the reason if there is one. A column past those `at_source` takes the file's name.
+    """The `columns`, then any reason. A column past those `at_source` takes the file's name.
 
     Where the two have the same type it was inferred, so a number may have no leading zero to lose.
     """
@@ -49,7 +49,10 @@ def typed_rows(
         f"{value} as {SQL.column(each)}" for value, each in zip(outputs, columns, strict=True)
     )
     return f"""select {selection}, {reason} as {REASON.name}
-        from (select *, {", ".join(values)} from (select file, place, cast(fault as varchar) as fault, {", ".join(given)} from ({rows.sql})))"""
+        from (
+            select *, {", ".join(values)}
+            from (select file, place, cast(fault as varchar) as fault, {", ".join(given)} from ({rows.sql}))
+        )"""
 
 
 def cleaned(text: str, type: SqlType, files: Files) -> str:
@@ -100,7 +103,8 @@ def _number(text: str, type: SqlType, files: Files, target: Dialect, *, is_infer
     is_exact = matches(text, rf"{whole}({point}{fraction})?")
     if type.is_integer:  # a spreadsheet that writes one with an exponent has lost its last digits
         return only_if(is_exact, value)
-    is_same = f"{matches(text, any_number)} and strlen({text}) < 17 and cast({value} as double) = try_cast({plain} as double)"
+    is_same = f"{matches(text, any_number)} and strlen({text}) < 17"
+    is_same += f" and cast({value} as double) = try_cast({plain} as double)"
     return f"case when {is_exact} then {value} when {is_same} then {value} end"
 
 
@@ -116,9 +120,8 @@ def _moment(text: str, type: SqlType, files: Files, target: Dialect) -> str:
         exact = f"try_cast({moment} as timestamp)"
         value = from_text(exact, type, target, is_text=False)
         is_rounded = type.name != "datetime" and type.fraction_digits < 6
-        arms.append(
-            f"when {matches(iso, pattern)} then {only_if(f'{value} = {exact}', value) if is_rounded else value}"
-        )
+        value = only_if(f"{value} = {exact}", value) if is_rounded else value
+        arms.append(f"when {matches(iso, pattern)} then {value}")
     return f"case {' '.join(arms)} end"
 
 

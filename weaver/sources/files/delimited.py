@@ -1,4 +1,4 @@
-"""CSV files. DuckDB reads them, but cannot say on which line a row is. So a file with a fault is read again here."""
+"""CSV files. DuckDB cannot say on which line a row is, so a file with a fault is read again here."""
 
 import csv
 from collections.abc import Iterator, Sequence
@@ -38,7 +38,7 @@ class Delimited(Format):
                     number = skipped + reader.line_num
             except csv.Error as error:
                 if "end of data" in str(error):
-                    cause = "opens a quote that is never closed. If the file is still being written, load again later"
+                    cause = "opens a quote that is never closed. If it is still being written, load later"
                 else:
                     cause = f'is not CSV ({error}). Check Delimiter, and that a " inside quotes is doubled'
                 raise DatabaseError(f"Line {number + 1} of {file.name} {cause}.") from None
@@ -71,7 +71,8 @@ class Delimited(Format):
             is_in_rows = records and all(delimiter in "".join(record) for _, record in records)
             if delimiter != self.files.delimiter and (delimiter in header[0] or is_in_rows):
                 raise DatabaseError(
-                    f"{file.name} seems to have another delimiter. Add Delimiter: {written}, or list its Columns."
+                    f"{file.name} seems to have another delimiter. "
+                    f"Add Delimiter: {written}, or list its Columns."
                 )
         widths = [_width(each) for _, each in records]
         is_title = _width(header) == 1 and widths and max(widths) > 1 and len(records[-1][1]) > 1
@@ -79,7 +80,8 @@ class Delimited(Format):
             line = next(
                 (n for (n, _), width in zip(records, widths, strict=True) if width == max(widths)), first
             )
-            remedy = f"If the header is further down, add Header line: {line}. Otherwise name them, or list its Columns."
+            remedy = f"If the header is further down, add Header line: {line}. "
+            remedy += "Otherwise name them, or list its Columns."
             raise DatabaseError(f"Line {first} of {file.name} leaves some columns without a name. {remedy}")
         if widths and max(widths) > _width(header) and len(header) >= max(widths):
             raise DatabaseError(
@@ -94,11 +96,12 @@ class Delimited(Format):
         values = "".join(
             f", {SQL.null(TEXT) if at is None else fields[at]} as t{n}" for n, at in enumerate(places, 1)
         )
+        types = ", ".join(f"{each}: 'varchar'" for each in fields)
         has_value = " or ".join(f"regexp_matches({each}, '\\S')" for each in fields)
         return Rows(
             f"""select {file_name(group)} as file, null as place, null as fault{values}
-            from read_csv({listed_paths(paths)}, columns = {{{", ".join(f"{each}: 'varchar'" for each in fields)}}},
-                auto_detect = false, header = true, delim = {SQL.literal(self.files.delimiter)}, quote = '"', escape = '"',
+            from read_csv({listed_paths(paths)}, columns = {{{types}}}, auto_detect = false, header = true,
+                delim = {SQL.literal(self.files.delimiter)}, quote = '"', escape = '"',
                 strict_mode = true, compression = 'none', hive_partitioning = false)
             where case when ascii(c0) between 33 and 126 then true else {has_value} end""",
             has_places=False,

@@ -31,7 +31,7 @@ class Fetched(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """A query with the columns `file`, `place` and `fault`, then `t1`, `t2` … for those that were asked for."""
+    """A query with the columns `file`, `place` and `fault`, then `t1`, `t2` … for those asked for."""
 
     sql: str
     has_places: bool = True  # otherwise it cannot say where a row is, and so has to fail on a bad one

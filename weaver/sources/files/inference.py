@@ -9,6 +9,7 @@ from weaver.sources.files.conversions import cleaned, converted, matches
 from weaver.sources.files.delimited import Delimited
 from weaver.sources.files.formats import SQL, Fetched, Layout, Rows, folded
 from weaver.sources.files.reader import FileReader
+from weaver.sources.values import only_if
 from weaver.sql.types import BIGINT, BIT, DATETIME, TEXT, Column, SqlType, common_type, inferred
 
 SAMPLED = 10  # files from each end of the list
@@ -89,7 +90,8 @@ def _judge(reader: FileReader, columns: Sequence["_Found"], rows: Rows) -> None:
     for number in range(1, len(columns) + 1):
         text = f"g{number}"
         kinds: dict[SqlType | str, str] = {
-            type: f"case when {matches(text, looks)} then {converted(text, type, files, SQL, is_inferred=True)} end is not null"
+            type: only_if(matches(text, looks), converted(text, type, files, SQL, is_inferred=True))
+            + " notnull"
             for type, looks in _CANDIDATES.items()
         }
         kinds |= {each: matches(text, each) for each in (_WHOLE, _COMMAS, _DATES)}

@@ -107,7 +107,7 @@ class Folder(Store):
                     elif may_descend and not entry.name.startswith("."):
                         if entry.is_symlink():  # it may lead anywhere, or in a circle
                             raise DatabaseError(
-                                f"{name} is a link to a folder, which is not followed. Remove it, or narrow Files."
+                                f"{name} is a link to a folder, which is not followed. Remove it."
                             )
                         pending.append(f"{name}/")
         except OSError as error:
