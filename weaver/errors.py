@@ -50,6 +50,10 @@ class MetadataError(ProjectError):
     """A header or a body is wrong."""
 
 
+class UnreadFiles(MetadataError):
+    """The columns of a Source's files could not be told."""
+
+
 class DiscoveryError(ProjectError):
     """A file or folder is misnamed or in the wrong place."""
 

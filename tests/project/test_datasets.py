@@ -277,7 +277,7 @@ def test_undeclared_columns_and_types_come_from_the_source(folder):
         No="tinyint", Town="nvarchar(9)", Row_update_datetime="datetime", Row_signature="binary(32)"
     )
     raw, _, member = expanded(folder, real).values()
-    schema = {"No": "smallint", "Town": "varchar(9)", "Source row update datetime": "datetime2(6)"}
+    schema = {"No": "smallint", "Town": "varchar(27)", "Source row update datetime": "datetime2(6)"}
     assert raw.header.columns == member.header.columns == schema
     assert member.primary_key == ("No",)
     assert "[Source row update datetime] > @weaver_cutoff" in member.body.text
@@ -340,7 +340,7 @@ def test_awkward_names_stay_names(folder, dialect):
         (COLUMNS, MERGE, "merge needs a Natural key"),
         (COLUMNS, "Surrogate key: Key", "needs a Natural key"),
         (WHOLE, "Materialization: view\nSurrogate key: Key", "needs a table"),
-        (WHOLE, "Incremental strategy: snapshot", "'merge', 'full' or 'auto'"),
+        (WHOLE, "Incremental strategy: snapshot", "'merge', 'full', 'auto' or 'append'"),
         (WINDOWED, "Delete scope: all keys", "Handle deletes: true"),
         (WINDOWED, "Combine: ranked", "needs whole Sources"),
         (WINDOWED, "Lookback: 1 day", "belongs in the Source"),

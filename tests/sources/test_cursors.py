@@ -286,3 +286,88 @@ def test_the_sql_of_a_cursor_can_be_read_for_every_engine(estate, other):
         for dialect in ("fabric", "postgres"):
             shown = estate.cli("sql", name, "--dialect", dialect)
             assert "Open each cursor at its position." in shown.output, shown.output
+
+
+@on("duckdb")
+def test_a_position_is_not_carried_over_to_another_cursor(estate):
+    feed(estate)
+    estate.query("insert into Feed.Sack values (-1, 'Corn', null)")
+    estate.table("Core.Sack", f"{CURSOR}Primary key: Id", WINDOW)
+    estate.build()
+    load_all(estate)
+    other = [each.replace("(Id", "(-Id").replace("and Id", "and -Id") for each in (CURSOR, WINDOW)]
+    estate.table("Core.Sack", f"{other[0]}Primary key: Id", other[1])
+    estate.build(forward_only="Core.Sack")
+    assert position() == [None]
+    assert estate.loaded("Core.Sack") == (3, 0, 0, 0, 0)
+
+
+@on("duckdb", "sqlserver")
+def test_a_first_load_that_forgets_the_null_bound_skips_nothing(estate):
+    feed(estate)
+    estate.table("Core.Sack", CURSOR, WINDOW.replace(" or {{CURSOR_FROM}} is null", ""))
+    estate.build()
+    assert "read nothing, so it stays at the start" in message(estate, "Core.Sack")
+    assert position() == [None]
+
+
+BY_TIME = CURSOR.replace("(Id)", "(Changed)"), WINDOW.replace("(Id", "(Changed").replace("d Id", "d Changed")
+
+
+@on("duckdb", "sqlserver")
+def test_a_time_in_the_future_does_not_become_a_tables_position(estate):
+    feed(estate)
+    add(estate, 3, "'2999-01-01'")
+    estate.table("Core.Sack", *BY_TIME)
+    estate.build()
+    assert "is in the future and would hide later rows" in message(estate, "Core.Sack")
+    assert position() == [None]
+
+
+@on("duckdb")
+def test_an_append_only_table_with_a_cursor_of_days_is_warned(estate):
+    feed(estate)
+    estate.table("Core.Sack", BY_TIME[0].replace("(Changed)", "(cast(Changed as date))"), BY_TIME[1])
+    assert "misses a later row with the same time" in estate.build().warnings[0]
+
+
+@on("duckdb")
+def test_an_append_only_table_can_undo_a_move_forward(estate):
+    feed(estate)
+    declare(estate, "Cursor: Id", strategy="Incremental strategy: append")
+    load_all(estate)
+    move("50")
+    with pytest.raises(weaver.WeaverError, match="would append its rows again"):
+        move("1")
+    move("2")
+    add(estate, 3)
+    assert estate.loaded("Core.Sack") == (1, 1, 0, 0, 0)
+
+
+@on("duckdb")
+def test_a_time_moves_the_bookmark_of_a_union_that_also_has_a_cursor(estate):
+    feed(estate)
+    source(estate, "Farm.Sack", "Feed.Sack", "Natural key: Id", "Cursor: Id")
+    source(
+        estate, "Barn.Sack", "Feed.Sack", "Natural key: Id", "Increment filter: Changed > {{DELTA_CUTOFF}}"
+    )
+    dataset(estate, "Core.Sack", "Farm.Sack, Barn.Sack", "Combine: union")
+    estate.build()
+    load_all(estate)
+    move("2020-01-01")
+    assert (estate.bookmark("Core.Sack"), position()) == (datetime(2020, 1, 1), ["2"])
+    assert estate.loaded("Core.Sack") == (2, 0, 0, 0, 0)
+    move("1900-01-01", source="Farm.Sack")
+    assert position() == [None]
+
+
+@on("duckdb")
+def test_a_dataset_that_appends_from_a_table_of_the_project_is_stopped_when_that_starts_again(estate):
+    feed(estate)
+    estate.table("Core.Copy", "Dependencies: []\nPrimary key: Id", "select Id, Crop from Feed.Sack")
+    source(estate, "Farm.Sack", "Core.Copy", "Cursor: Id")
+    dataset(estate, "Core.Sack", "Farm.Sack", "Incremental strategy: append")
+    estate.build()
+    load_all(estate)
+    load_all(estate, names=["Core.Copy"], reload=True)
+    assert "could take the same rows twice" in message(estate, "Core.Sack")

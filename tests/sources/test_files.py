@@ -322,3 +322,29 @@ def test_the_commands_that_explain_a_project_know_files(estate, drop):
     )
     assert "DROP:*.csv[Crop]" in estate.cli("lineage", "Core.Sack", "--json").output
     assert "*.csv matches 1 file" in estate.cli("doctor").output
+
+
+@on("duckdb", "sqlserver")
+def test_a_key_that_cannot_be_read_is_not_taken_for_a_deleted_one(drop):
+    drop.sacks("a.csv", rye=1, oats=2)
+    drop.declare(KEYED)
+    drop.loaded()
+    drop.sacks("a.csv", rye=1, oats="2x")
+    assert "a row whose key cannot be read would count as deleted" in drop.said(fault_tolerant=True)
+    assert drop.rows() == [(1, "rye"), (2, "oats")]
+
+
+def test_a_waiting_row_of_a_later_file_outranks_an_earlier_file(estate, drop):
+    drop.sacks("a.csv", bad=1)
+    drop.declare(KEYED, strategy=f"{MERGE}\nChecks: {{Good: {{Rule: Crop <> 'bad', Otherwise: quarantine}}}}")
+    drop.loaded()
+    drop.sacks("B.csv", old=1, rye=2)  # a capital sorts first
+    drop.loaded()
+    assert drop.rows() == [(2, "rye")]
+
+
+@on("duckdb")
+def test_a_pattern_that_has_never_matched_is_a_warning(drop):
+    drop.sacks("Orders/a.csv", rye=1)
+    drop.declare(KEYED, files="order/*.csv", strategy=MERGE)
+    assert "No file matches order/*.csv" in drop.said()

@@ -221,3 +221,52 @@ def test_json_lines_keep_long_numbers_and_nested_values(drop):
         (1, "12345678901234567890.123", '{"a":[1.50,"é",null]}', ""),
         (2, None, None, None),
     ]
+
+
+@on("duckdb")
+def test_spaces_after_the_delimiter_are_values_unless_the_header_has_them_too(drop):
+    drop.put("a.csv", 'Id, Crop\n1, rye\n2, "a, b"\n')
+    drop.put("b.csv", 'Id,Crop\n3, rye\n4, "oats"\n')
+    drop.declare(columns="Columns: {Id: int, Crop: varchar(9)}")
+    drop.loaded()
+    assert drop.rows() == [(1, "rye"), (2, "a, b"), (3, " rye"), (4, ' "oats"')]
+
+
+@on("duckdb")
+@pytest.mark.parametrize(
+    ("content", "keys", "said"),
+    [
+        ("1,rye\n2,oats\n", "", "seems to have no header"),
+        ("Id;Crop\n1;rye\n", "Columns: {Id: {Type: int, Optional: true}}", "has none of the columns"),
+        ("Id\n1\n", "Date format: YYYY-DD-MM", "could not be told from an ISO date"),
+    ],
+)
+def test_a_file_that_would_be_misread_is_refused(drop, content, keys, said):
+    drop.put("a.csv", content)
+    try:
+        drop.declare(columns=keys)
+        message = drop.said()
+    except weaver.WeaverError as error:
+        message = str(error)
+    assert said in message
+
+
+@on("duckdb")
+def test_a_json_string_is_not_inferred_to_be_a_number(drop):
+    drop.put("a.jsonl", '{"Id": 1, "Version": "1.10", "Day": "2024-03-04"}')
+    drop.declare(files="*.jsonl", columns="")
+    drop.loaded()
+    assert drop.rows("Version, Day") == [("1.10", date(2024, 3, 4))]
+
+
+@on("duckdb")
+def test_parquet_that_mixes_floats_with_exact_numbers_or_uses_duckdbs_names_loses_nothing(drop):
+    own = "7 as file_index, 8 as file_row_number"
+    write_parquet(drop, "a.parquet", f"select 9007199254740993 as n, {own}")
+    write_parquet(drop, "b.parquet", f"select 0.5::double as n, {own}")
+    drop.declare(files="*.parquet", columns="")
+    drop.loaded()
+    assert drop.rows("n, file_index, [Source file]") == [
+        ("0.5", 7, "b.parquet"),
+        ("9007199254740993", 7, "a.parquet"),
+    ]

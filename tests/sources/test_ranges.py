@@ -254,3 +254,76 @@ def test_forward_only_is_refused_where_the_rows_cannot_stay(estate):
             weaver.build(forward_only=name)
     declare(estate, kilos="cast(Kilos as varchar(9)) as Kilos")
     assert "cannot be built with --forward-only" in refusals(forward_only="Core.Sack")["Core.Sack"]
+
+
+@on("duckdb")
+def test_forward_only_resets_a_full_table_but_spares_its_readers(estate):
+    start(estate, "keyed full", "Comparison columns: Day")
+    header, body = "Primary key: Id\nIncremental: true", "select Id from Core.Sack"
+    estate.table("Mart.Log", header, f"{body} where [Row update datetime] > {{{{DELTA_CUTOFF}}}}")
+    estate.build()
+    load_all(estate)
+    declare(estate, "keyed full", "Comparison columns: Day", kilos="2 * Kilos as Kilos")
+    estate.build(forward_only="Core.Sack")
+    assert not is_reset(estate, "Mart.Log")
+    load_all(estate)
+    assert {each for _, each in kilos(estate)} == {20}
+
+
+@on("duckdb")
+def test_a_table_with_no_key_cannot_range_by_a_column_that_changed_forward_only(estate):
+    start(estate, "append")
+    header = "Dependencies: []\nIncremental: true\n"
+    later = NEW.replace("Id, Day", "Id, dateadd(day, 1, Day) as Day")
+    estate.table("Core.Sack", f"{header}Range by: Day", later)
+    assert "A range would add them again" in refusals(forward_only="Core.Sack")["Core.Sack"]
+    estate.table("Core.Sack", header, later)
+    estate.build(forward_only="Core.Sack")
+    estate.table("Core.Sack", f"{header}Range by: Day", later)
+    assert "A range would add them again" in refusals()["Core.Sack"]
+
+
+@on("duckdb")
+def test_a_range_compares_every_column(estate):
+    start(estate, more="Comparison columns: Day")
+    correct_silently(estate)
+    load_all(estate, **MARCH)
+    assert kilos(estate) == CORRECTED
+
+
+@on("duckdb")
+def test_a_range_tolerates_no_reject_and_keeps_those_of_the_last_load(estate):
+    start(estate)
+    estate.query("insert into Feed.Sack values (null, '2024-05-01', 1, sysutcdatetime())")
+    estate.load(fault_tolerant=True)
+    load_all(estate, **MARCH)
+    assert kilos(estate, "Core.Sack_Reject") == [(None, 1)]
+
+    estate.query("update Feed.Sack set Day = '2024-03-02', Kilos = 11")
+    node = node_of(estate.load(**MARCH, fault_tolerant=True), "Core.Sack")
+    assert "load the range again" in str(node.messages)
+    assert {each for _, each in kilos(estate)} == {10}
+
+
+@on("duckdb", "sqlserver")
+def test_a_range_may_run_from_the_first_day_to_the_last(estate):
+    feed(estate)
+    source(estate, "Farm.Sack", "Feed.Sack", "Natural key: Id\nCursor: Id")
+    dataset(estate, "Core.Sack", "Farm.Sack", "Range by: Day")
+    estate.build()
+    load_all(estate)
+    correct_silently(estate)
+    load_all(estate, range_from="0001-01-01", range_to="9999-12-31")
+    assert kilos(estate) == [(2, 11), (3, 11), (5, 11)]
+
+
+@on("duckdb")
+def test_a_range_is_refused_over_a_full_table_that_holds_only_a_window(estate):
+    feed(estate)
+    estate.table("Core.New", "Dependencies: []\nIncremental: false", NEW)
+    estate.table("Core.Copy", "", "select Id, Day from Core.New")
+    estate.table(
+        "Core.Sack", "Primary key: Id\nIncremental: true\nRange by: Day", "select Id, Day from Core.Copy"
+    )
+    with pytest.raises(weaver.WeaverError, match=r"reads Core\.New"):
+        weaver.build()

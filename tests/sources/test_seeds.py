@@ -76,3 +76,16 @@ def test_a_file_that_is_not_quite_a_seed_is_not_ignored(estate, name, said):
     estate.write(f"Warehouse/Mill/{name}", "Description: a")
     with pytest.raises(weaver.WeaverError, match=said):
         weaver.check()
+
+
+@on("duckdb")
+@pytest.mark.parametrize(
+    ("content", "said"), [("", "is empty"), ("Code,Name\nx,Rye\n2\n", "line 3 has 1 field")]
+)
+def test_a_broken_seed_leaves_its_table_as_it_was(estate, content, said):
+    estate.write(f"{SEED}.csv", "Code,Name\n1,Rye\n")
+    estate.build()
+    estate.write(f"{SEED}.csv", content)
+    with pytest.raises(weaver.WeaverError, match=said):
+        weaver.build(allow_drop="Ref.Crop")
+    assert crops(estate) == [(1, "Rye")]

@@ -182,7 +182,8 @@ def test_a_type_that_has_grown_since_build_stops_the_load(estate, other, is_decl
     assert '"price" of Feed.Odd was decimal(9,2) at the last Build, and is now decimal(11,4)' in message
     assert "Run weaver build" in message
     if is_declared:
-        assert "so it loses digits of the source's decimal(11,4)" in estate.build().warnings[0]
+        assert "so it rejects some values of the source's decimal(11,4)" in estate.build().warnings[0]
+        assert "price (1.2345) is no decimal(9,2)" in error_of(estate)
         declare(estate, "Columns: {price: 'decimal(11,4)', weight: 'decimal(18,4)'}")
     estate.build()
     load_all(estate)

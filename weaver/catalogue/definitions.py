@@ -14,6 +14,7 @@ from weaver.catalogue.database import Database
 from weaver.catalogue.records import Codec
 from weaver.engines.session import Row
 from weaver.errors import CommandError, did_you_mean
+from weaver.program.cursors import Mark
 from weaver.program.steps import Program
 from weaver.program.strategies import STRATEGIES
 from weaver.program.strategies.base import Strategy
@@ -45,7 +46,8 @@ class Facts(NamedTuple):
     has_quarantine: bool = False
     history: ObjectId | None = None  # which its load writes
     is_history: bool = False  # of its one parent
-    cursors: Mapping[str, SqlType] | None = None  # by Source ID. A Raw table has its Datasets', and so none
+    cursors: tuple[Mark, ...] | None = None  # a Raw table has its Datasets', and so an empty list
+    has_window: bool = False  # with `cursors`: it also reads by its bookmark
     range: SqlType | None = None  # of its bounds, if it has `Range by`
     is_seed: bool = False
     signature: str = ""  # of its definition, which its target records too
@@ -108,6 +110,8 @@ class Definition(NamedTuple):
     rechecks: str = ""  # a digest of the header keys that give its next load work to do
     added: Mapping[str, int] = {}  # for a history: `HistoryTable.added`
     at_source: tuple[tuple[Column, ...], ...] = ()  # what each of its extractions found
+    exact: tuple[str, ...] = ()  # the columns in those that may never be rounded
+    uneven: tuple[str, ...] = ()  # in lower case, the columns whose stored rows --forward-only left behind
     allowed: int = 0  # the generation of the last Build that installed it with --forward-only
     is_format_6: bool = False  # or later. Until then, inferred text had no room for some characters
 

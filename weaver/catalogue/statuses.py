@@ -13,11 +13,10 @@ from weaver.catalogue.workflows import Workflow, Workflows, copy_bookmark
 from weaver.engines.executor import Executor
 from weaver.engines.session import Session
 from weaver.program import variables as v
-from weaver.program.cursors import Positions
+from weaver.program.cursors import Mark, Positions
 from weaver.program.inputs import Inputs
 from weaver.program.ledger import Ledger, Receipt
 from weaver.program.steps import Assign, Program, Run, Variable
-from weaver.sql.types import SqlType
 
 
 def write_reset(
@@ -27,11 +26,11 @@ def write_reset(
     changed: Mapping[Variable, object],
     statements: Sequence[str] = (),
     accepted: Sequence[Input] = (),
-    positions: Mapping[str, tuple[SqlType, object]] = {},
+    positions: Mapping[Mark, object] = {},
 ) -> Receipt:
     """Commit a receipt in the target, together with `statements`. The `accepted` inputs count as read.
 
-    `positions` are those of its cursors, by Source ID.
+    `positions` are those of its cursors.
     """
 
     def commit(session: Session) -> Receipt:
@@ -46,9 +45,7 @@ def write_reset(
             Assign([v.CHANGED, v.UNFED], [unfed] * 2),
         ]
         if positions:
-            bounds = {
-                name: (type, "null", target.dialect.literal(at)) for name, (type, at) in positions.items()
-            }
+            bounds = {mark: ("null", target.dialect.literal(at)) for mark, at in positions.items()}
             writes.append(Positions(target.dialect, ledger).append(bounds))
         steps = [Run(ledger.create_fence()), *ledger.seal(Result.RESET, changed, writes)]
         executor = Executor(session, {v.WORKFLOW: workflow.id})

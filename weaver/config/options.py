@@ -132,7 +132,9 @@ class RunOptions(BaseModel):
                     f'{spell(name)} "{text}" is neither a number nor a time such as 2026-03-01.', name
                 )
         low, high = self.range
-        if type(low) is not type(high) or not low < high:  # type: ignore[operator]
+        if type(low) is not type(high):
+            raise CommandError(f"{start} and {end} must both be times, or both numbers.", "range_to")
+        if not low < high:  # type: ignore[operator]
             raise CommandError(
                 f"{end} must be after {start}, since the range stops just before it.", "range_to"
             )

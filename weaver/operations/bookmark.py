@@ -13,12 +13,12 @@ from weaver.basics.states import WorkflowKind
 from weaver.basics.text import counted, iso
 from weaver.catalogue import statuses
 from weaver.catalogue.database import Database
-from weaver.catalogue.definitions import NAMES, Estate
+from weaver.catalogue.definitions import NAMES, Estate, Facts
 from weaver.catalogue.workflows import Workflow, copy_bookmark
 from weaver.errors import CommandError
 from weaver.operations.scope import Scope
 from weaver.program import variables as v
-from weaver.program.cursors import Positions
+from weaver.program.cursors import Mark, Positions
 from weaver.program.ledger import Ledger
 from weaver.program.steps import Variable
 from weaver.run.local import exclusive
@@ -62,17 +62,27 @@ def list_bookmarks(scope: Scope) -> list[Bookmark]:
         ]
 
 
-def _positions(catalogue: Database, estate: Estate, id: ObjectId) -> dict[str, Any]:
+def _positions(
+    catalogue: Database, estate: Estate, id: ObjectId, *, as_loaded: bool = False
+) -> dict[Mark, Any]:
     sql, target = catalogue.dialect, estate.targets[id.item]
     positions, found = Positions(sql, Ledger(sql, id, target)), {}
-    for source, type in (estate.objects[id].cursors or {}).items():
-        query = f"select {positions.bounds(type)[1]} {positions.rows(id, source)}"
-        [(found[source],)] = catalogue.beside(target).attempt(methodcaller("rows", query))
+    for mark in estate.objects[id].cursors or ():
+        rows = positions.last_loaded(id, mark) if as_loaded else positions.rows(id, mark)
+        query = f"select {positions.bounds(mark.type)[1]} {rows}"
+        [(found[mark],)] = catalogue.beside(target).attempt(methodcaller("rows", query))
     return found
 
 
-def _shown(positions: Mapping[str, Any]) -> dict[str, str | None]:
-    return {source: None if value is None else as_text(value) for source, value in positions.items()}
+def _shown(positions: Mapping[Mark, Any]) -> dict[str, str | None]:
+    return {mark.source: None if value is None else as_text(value) for mark, value in positions.items()}
+
+
+def _is_for_cursor(facts: Facts, to: str, bookmark: datetime) -> bool:
+    """Two times mean the same for every table: to start again, and to accept it as it is."""
+    value = read_ordered(to)
+    is_for_window = facts.has_window and isinstance(value, datetime)
+    return bool(facts.cursors) and not is_for_window and value not in (START_OF_TIME, bookmark)
 
 
 def set_bookmark(
@@ -88,10 +98,7 @@ def set_bookmark(
         first = find_object(name, estate.objects)
         if first not in before:
             raise CommandError(f"{first} has no load, so it has no bookmark. Name a table that has one.")
-        # These two times mean the same for every table: to start again, and to accept it as it is.
-        if source or (
-            estate.objects[first].cursors and read_ordered(to) not in (START_OF_TIME, before[first])
-        ):
+        if source or _is_for_cursor(estate.objects[first], to, before[first]):
             if descendants:
                 raise CommandError(
                     f"The Cursor of {first} says nothing of what reads it. Leave out --descendants."
@@ -118,13 +125,20 @@ def set_bookmark(
                 {v.STORED: None} if moment == before[id] != START_OF_TIME else {}
             )
             accepted = () if facts.strategy.can_reread else facts.inputs
+            positions = _kept(_positions(catalogue, estate, id), moment) if facts.has_window else {}
             receipt = statuses.write_reset(
-                target, workflow, id, changed | {v.BOOKMARK: moment}, accepted=accepted
+                target, workflow, id, changed | {v.BOOKMARK: moment}, accepted=accepted, positions=positions
             )
             catalogue.write(*copy_bookmark(catalogue, workflow, id, receipt))
 
         shown = {id: _shown(_positions(catalogue, estate, id)) for id in moved}
     return [Bookmark(str(id), _kind(estate, id), iso(moment), iso(before[id]), shown[id]) for id in moved]
+
+
+def _kept(positions: Mapping[Mark, Any], moment: datetime) -> dict[Mark, Any]:
+    """The cursors of a table whose bookmark is moved. One at a later time goes back with it."""
+    kept = {mark: min(at, moment) if isinstance(at, datetime) else at for mark, at in positions.items()}
+    return kept if moment > START_OF_TIME else {}
 
 
 def _set_cursor(
@@ -137,31 +151,34 @@ def _set_cursor(
     to: str,
 ) -> Bookmark:
     facts, value = estate.objects[id], read_ordered(to)
-    types, before = facts.cursors or {}, _positions(catalogue, estate, id)
-    named = [each for each in types if source is None or each.casefold() == source.casefold()]
+    before = _positions(catalogue, estate, id)
+    named = [each for each in before if source is None or each.source.casefold() == source.casefold()]
     if len(named) != 1:
-        choice = f"Give --source one of: {', '.join(types)}." if any(types) else "Leave out --source."
-        raise CommandError(f"{id} has {counted(len(types), 'cursor')}. {choice}")
-    type, was = types[named[0]], before[named[0]]
-    if not is_of(value, type):
-        raise CommandError(
-            f'"{to}" is not {described(type)}, as the Cursor of {id} is. To read all again, use 1900-01-01.'
-        )
-    goes_back = was is not None and value < was
+        sources = ", ".join(each.source for each in before)
+        choice = f"Give --source one of: {sources}." if sources else "Leave out --source."
+        raise CommandError(f"{id} has {counted(len(before), 'cursor')}. {choice}")
+    [mark], was = named, before[named[0]]
+    if value != START_OF_TIME and not is_of(value, mark.type):
+        remedy = f" It is at {as_text(was)}." if was is not None else ""
+        raise CommandError(f'"{to}" is not {described(mark.type)}, as the Cursor of {id} is.{remedy}')
+    value = None if value == START_OF_TIME else value
+    goes_back = was is not None and (value is None or value < was)
     if goes_back and not facts.strategy.can_reread:
-        raise CommandError(
-            f"{id} is append-only, so an earlier position would append its rows again. Use --reload."
-        )
+        read = _positions(catalogue, estate, id, as_loaded=True)[mark]
+        if value is None or read is None or value < read:
+            cause = f"{id} is append-only, so an earlier position would append its rows again."
+            raise CommandError(f"{cause} Use --reload.")
+        goes_back = False  # it only undoes a move forward
     # A position needs a bookmark after 1900. One that goes back has the next load count the stored rows.
     moment = max(bookmark - TICK if goes_back else bookmark, START_OF_TIME + TICK)
-    after = before | {named[0]: value}
+    after = before | {mark: value}
     receipt = statuses.write_reset(
         catalogue.beside(estate.targets[id.item]),
         workflow,
         id,
         {v.BOOKMARK: moment},
         accepted=() if facts.strategy.can_reread else facts.inputs,
-        positions={name: (types[name], at) for name, at in after.items()},
+        positions=after,
     )
     catalogue.write(*copy_bookmark(catalogue, workflow, id, receipt))
     return Bookmark(str(id), _kind(estate, id), iso(moment), None, _shown(after), _shown(before))

@@ -76,7 +76,10 @@ def _cursor_advice(columns: Sequence[Column], key: Sequence[str]) -> list[str]:
 def for_files(columns: Sequence[Column], *, is_pattern: bool, has_code_pages: bool) -> Proposal:
     listed = {
         name: _entry(
-            str(stored_type(type, is_extracted=True, has_code_pages=has_code_pages)),
+            # Only where a number's type is left to Build is one with a leading zero rejected.
+            None
+            if type.is_integer or type.name == "decimal"
+            else str(stored_type(type, is_extracted=True, has_code_pages=has_code_pages)),
             As=f"Original {fold(name)}" if fold(name) in (*MANAGED, "source file") else None,
             Optional=is_optional,
         )

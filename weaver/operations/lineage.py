@@ -11,7 +11,7 @@ from weaver.basics.report import Report
 from weaver.basics.states import Kind
 from weaver.building.compile.shapes import Shapes
 from weaver.engines.inventory import Inventory
-from weaver.errors import ConfigError, DatabaseError, SqlError
+from weaver.errors import ConfigError, DatabaseError, SqlError, UnreadFiles
 from weaver.operations.scope import Scope
 from weaver.project.datasets.declarations import Source
 from weaver.project.expansion import expand
@@ -92,7 +92,7 @@ def _expanded(
             if isinstance(generated := project.objects[id], Generated):
                 try:
                     expanded[id] = expand(project, generated, columns_of)
-                except (ConfigError, DatabaseError, SqlError) as error:
+                except (ConfigError, DatabaseError, SqlError, UnreadFiles) as error:
                     unread[f"Some columns are not traced. {error}"] = None
     return expanded, list(unread)
 

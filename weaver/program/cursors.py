@@ -7,9 +7,10 @@ only while the table has that bookmark. So whatever resets or rewinds a bookmark
 import shlex
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
+from typing import NamedTuple
 
 from weaver.basics.identity import ObjectId
-from weaver.basics.states import ErrorNumber, LoadKind
+from weaver.basics.states import ErrorNumber, LoadKind, Result
 from weaver.program import variables as v
 from weaver.program.ledger import NAMES, Ledger
 from weaver.program.positions import cutoff
@@ -22,11 +23,23 @@ from weaver.sql.standard import wrapped
 from weaver.sql.types import BIGINT, DATETIME, START_OF_TIME, TICK, Column, SqlType, TableName
 
 _FENCE, _BOOKMARK = Column("Fence number", BIGINT), Column("Bookmark datetime", DATETIME)
-_SOURCE = Column("Source", SqlType("nvarchar", 260))
+_SOURCE, _SIGNATURE = Column("Source", SqlType("nvarchar", 260)), Column("Signature", SqlType("varchar", 64))
 _RECORD = (*NAMES, _FENCE, Column("Workflow ID", v.WORKFLOW.type), Column("Started datetime", DATETIME))
 _NUMBERS = Column("From number", NUMBER), Column("To number", NUMBER)
 _TIMES = Column("From datetime", DATETIME), Column("To datetime", DATETIME)
-CURSOR = (*_RECORD, _BOOKMARK, _SOURCE, *_NUMBERS, *_TIMES)
+CURSOR = (*_RECORD, _BOOKMARK, _SOURCE, _SIGNATURE, *_NUMBERS, *_TIMES)
+
+
+class Mark(NamedTuple):
+    """Which cursor a position is of."""
+
+    source: str
+    signature: str
+    type: SqlType
+
+
+def mark_of(cursor: Cursor) -> Mark:
+    return Mark(cursor.source, cursor.signature, cursor.type)
 
 
 def bounds_of(cursor: Cursor) -> tuple[Variable, Variable]:
@@ -45,13 +58,26 @@ class Positions:
         self._sql, self._ledger = sql, ledger
         self._table = sql.table(TableName(ledger.database, "_", "Cursor"))
 
-    def rows(self, id: ObjectId, source: str, bookmark: str = "") -> str:
+    def rows(self, id: ObjectId, cursor: Cursor | Mark, bookmark: str = "") -> str:
         """The FROM of a query for the row in force, under a `bookmark` or else under the table's own."""
         sql, own = self._sql, f"from {self._table} where {self._ledger.about(id)}"
         is_current = f"{sql.column(_BOOKMARK)} = {bookmark or self._ledger.latest(id, v.BOOKMARK)}"
         newest = f"select max({sql.column(_FENCE)}) {own}\n    and {is_current}"
-        is_its = f"{sql.column(_SOURCE)} = {sql.literal(source)}"
-        return f"{own}\nand {is_its} and {sql.column(_FENCE)} = (\n    {newest})"
+        return f"{own}\nand {self._is_of(cursor)}\nand {sql.column(_FENCE)} = (\n    {newest})"
+
+    def last_loaded(self, id: ObjectId, cursor: Mark) -> str:
+        """The same for the row of its last load, whatever has been set since."""
+        ledger, fence = self._ledger, self._sql.column(_FENCE)
+        is_load = f"{ledger.about(id)} and {ledger.field(v.OUTCOME)} = '{Result.SUCCEEDED}'"
+        own = f"from {self._table} where {ledger.about(id)} and {self._is_of(cursor)}"
+        loads = f"select {fence} from {ledger.receipts} where {is_load}"
+        return f"{own} and {fence} = (select max({fence}) {own} and {fence} in ({loads}))"
+
+    def _is_of(self, cursor: Cursor | Mark) -> str:
+        pairs = (_SOURCE, cursor.source), (_SIGNATURE, cursor.signature)
+        return " and ".join(
+            f"{self._sql.column(column)} = {self._sql.literal(value)}" for column, value in pairs
+        )
 
     def bounds(self, type: SqlType) -> list[str]:
         """Of those `rows`."""
@@ -74,16 +100,16 @@ class Positions:
 
     def opening_of(self, id: ObjectId, cursor: Cursor) -> str:
         """As a subquery, for a view."""
-        position = f"select {self.bounds(cursor.type)[1]} as position {self.rows(id, cursor.source)}"
+        position = f"select {self.bounds(cursor.type)[1]} as position {self.rows(id, cursor)}"
         return f"(select {self.opening(cursor, 'p.position')} from ({position}) as p)"
 
-    def append(self, bounds: Mapping[str, tuple[SqlType, object, object]]) -> Run:
-        """By Source. In the transaction that moves the fence, once the bookmark is chosen."""
+    def append(self, bounds: Mapping[Mark, tuple[object, object]]) -> Run:
+        """In the transaction that moves the fence, once the bookmark is chosen."""
         sql, rows = self._sql, []
         own = [*map(sql.literal, self._ledger.id), *map(str, (v.FENCE, v.WORKFLOW, v.STARTED, v.BOOKMARK))]
-        for source, (type, *pair) in bounds.items():
+        for (source, signature, type), pair in bounds.items():
             values = ["null", "null", *pair] if type == DATETIME else [*pair, "null", "null"]
-            rows.append(f"({wrapped([*own, sql.literal(source), *map(str, values)])})")
+            rows.append(f"({wrapped([*own, *map(sql.literal, (source, signature)), *map(str, values)])})")
         return Run(f"insert into {self._table} ({sql.listed(CURSOR)})\nvalues " + ",\n    ".join(rows))
 
 
@@ -126,9 +152,22 @@ class Cursors:
         """After the bookmark has moved. While an unloaded input holds that back, the cursors stay too."""
         if not (cursors := self._table.cursors):
             return []
-        append = self._positions.append({each.source: (each.type, *bounds_of(each)) for each in cursors})
+        append: Step = self._positions.append({mark_of(each): bounds_of(each) for each in cursors})
+        checks = [] if cursors[0].source else [self._stay_at_start(cursors[0])]
         may_wait = self._table.inputs and self._table.header.incremental and not self._appends
-        return [when(Not(v.UNLOADED), then=[append]) if may_wait else append]
+        return [*checks, when(Not(v.UNLOADED), then=[append]) if may_wait else append]
+
+    def _stay_at_start(self, cursor: Cursor) -> Step:
+        """A body that forgets that its first bound is null reads nothing, and must not then skip it all."""
+        (opening, closing), name = bounds_of(cursor), self._table.id.local
+        is_lost = f"{opening} is null and {closing} is not null and {v.ROWS_READ} = 0"
+        said = f"The first load of {name} read nothing, so it stays at the start. "
+        said += "{{CURSOR_FROM}} is null there."
+        values = {
+            v.WARNING: f"case when {is_lost}\n    then {self._sql.literal(said)} else {v.WARNING} end",
+            closing: f"case when {opening} is not null or {v.ROWS_READ} > 0 then {closing} end",
+        }
+        return Assign(list(values), list(values.values()))
 
     def _readers(self, cursor: Cursor) -> dict[ObjectId, Variable]:
         """The tables whose positions it reads from. A Raw table's are its Datasets."""
@@ -141,7 +180,7 @@ class Cursors:
     def _read_positions(self, cursor: Cursor) -> list[Step]:
         value = f"case when coalesce({v.RELOAD}, 0) = 0 then {self._positions.bounds(cursor.type)[1]} end"
         return [
-            Assign([position], [value], self._positions.rows(id, cursor.source, self._bookmark(id)))
+            Assign([position], [value], self._positions.rows(id, cursor, self._bookmark(id)))
             for id, position in self._readers(cursor).items()
         ]
 
@@ -194,13 +233,23 @@ class Cursors:
                 latest,
                 sql.literal(
                     ". If the source was restored or renumbered, rows would be missed. "
-                    f"Move it back with: {_set_command(id, cursor)}"
+                    f"Move it back with: {_set_command(id, cursor)}. "
+                    "An append-only table cannot go back past what it has read, and needs --reload."
                 ),
             ]
             is_ahead = f"{latest} < {self._positions.opening(cursor, str(position))}"
             steps += check(
                 ErrorNumber.OUT_OF_STEP, f"case when {is_ahead}\n    then concat({wrapped(said)}) end", work
             )
+        if cursor.type == DATETIME and not cursor.source:
+            tomorrow = sql.earlier(str(v.STARTED), -timedelta(days=1))  # no time zone is further ahead
+            said = [
+                sql.literal(f"The Cursor of {self._table.id.local} gives "),
+                latest,
+                sql.literal(", which is in the future and would hide later rows. Leave such rows out of it."),
+            ]
+            is_future = f"case when {latest} > {tomorrow}\n    then concat({wrapped(said)}) end"
+            steps += check(ErrorNumber.OUT_OF_STEP, is_future, work)
         if not isinstance(self._table, RawTable):
             return [
                 *steps,
@@ -212,7 +261,7 @@ class Cursors:
 
     def _adopt(self, cursor: Cursor, raw: ObjectId) -> list[Step]:
         (opening, closing), position = bounds_of(cursor), self._position(cursor)
-        (start, end), rows = self._positions.bounds(cursor.type), self._positions.rows(raw, cursor.source)
+        (start, end), rows = self._positions.bounds(cursor.type), self._positions.rows(raw, cursor)
         fault = (
             f"{raw.local} does not hold the window that {self._table.id.local} needs. Load the two together."
         )

@@ -12,18 +12,18 @@ from weaver.program.steps import Assign, Comment, Run, Step, Variable, when
 from weaver.program.target import REASON, Target
 from weaver.program.throwing import check
 from weaver.program.vocabulary import Vocabulary
-from weaver.project.companions import FILES
+from weaver.project.companions import FILES, QUARANTINE
 from weaver.project.model import Extract
-from weaver.sql.types import BIGINT, INT, START_OF_TIME, Column, Relation, SqlType
+from weaver.sql.types import BIGINT, START_OF_TIME, Column, Relation, SqlType
 
 _VERSION = Column("version", SqlType("varchar", 100))
-_SEVERAL, _UNREAD = Variable("has_several_files", BIGINT), Variable("later_files", BIGINT)
+_FILES = Variable("files_read", BIGINT)
+_SEVERAL = Variable("has_several_files", BIGINT)
 
 
 def listing_columns(name: SqlType) -> list[Column]:
-    """`place` is a file's among all, by name. One that is not read is listed if it outranks one that is."""
-    note = Column("note", name)
-    return [Column("name", name), _VERSION, Column("place", BIGINT), Column("is_read", INT), note]
+    """A row for each file that was read, and one for any warning."""
+    return [Column("name", name), _VERSION, Column("warning", name)]
 
 
 def ledger_table(target: Target) -> Relation | None:
@@ -48,12 +48,12 @@ class FileSteps:
         return [Assign([v.EXTRACT_WINDOW], [f"coalesce(case when {reads_on} then {bookmark} end, {first})"])]
 
     def known(self, extract: Extract) -> str:
-        """A query for each file in the ledger, with its version if that is not to be read again."""
+        """A query for the name and version of each file that is not to be read again."""
         if not (self._table and extract.listing):
             return ""
         counts = f"{FILES.marker.name} <= {v.EXTRACT_WINDOW}"
         counts += f" and {v.EXTRACT_WINDOW} > {self._sql.literal(START_OF_TIME)}"
-        return f"select name, case when {counts} then version end\n{self._rows_of(extract)}"
+        return f"select name, version\n{self._rows_of(extract)} and {counts}"
 
     def _rows_of(self, extract: Extract) -> str:
         return f"from {self._table}\nwhere source = {self._sql.literal(extract.source)}"
@@ -65,13 +65,11 @@ class FileSteps:
 
     def has_stored(self, alias: str = "") -> str:
         """Whether a row came from a file that this load reads."""
-        return (
-            "(" + "\n    or ".join(self._is_from(each, alias, "is_read = 1") for each in self._listed) + ")"
-        )
+        return "(" + "\n    or ".join(self._is_from(each, alias) for each in self._listed) + ")"
 
-    def _is_from(self, extract: Extract, alias: str, wanted: str) -> str:
+    def _is_from(self, extract: Extract, alias: str) -> str:
         [file] = self._target.named([SOURCE_FILE])
-        names = f"select name from {self._sql.work(extract.listing)} where {wanted}"
+        names = f"select name from {self._sql.work(extract.listing)} where name is not null"
         return f"{self._sql.column(file, alias)} in ({names}){self._has_source(extract, alias)}"
 
     def _has_source(self, extract: Extract, alias: str) -> str:
@@ -83,38 +81,38 @@ class FileSteps:
 
     def settle(self) -> list[Step]:
         """After the body."""
-        steps: list[Step] = []
+        sql, steps, target = self._sql, list[Step](), self._target
+        earlier = [target.name] if self._table else []
+        earlier += [QUARANTINE.of(target.name)] if self._table and target.table.has_quarantine else []
         for extract in self._listed:
             values = {
-                _SEVERAL: "case when sum(is_read) > 1 then 1 else 0 end",
-                _UNREAD: "count(case when is_read = 0 then 1 end)",
-                v.WARNING: f"coalesce({v.WARNING}, max(note))",
+                _FILES: "count(name)",
+                _SEVERAL: "case when count(name) > 1 then 1 else 0 end",
+                v.WARNING: f"coalesce({v.WARNING}, max(warning))",
             }
-            steps.append(
-                Assign(list(values), list(values.values()), f"from {self._sql.work(extract.listing)}")
-            )
-            if self._target.key:
+            steps.append(Assign(list(values), list(values.values()), f"from {sql.work(extract.listing)}"))
+            if target.key:
+                is_unread = f"\n        and not ({self._is_from(extract, 'w')})"
+                stored = [self._outrank(extract, sql.table(each), is_unread) for each in earlier]
                 steps += [
                     Comment("Of one key, the file that sorts last wins, even if an earlier load read it."),
-                    when(_SEVERAL, then=[self._outrank(extract, self._sql.work("staging"), is_read=1)]),
-                    when(
-                        _UNREAD, then=[self._outrank(extract, self._sql.table(self._target.name), is_read=0)]
-                    ),
+                    when(_SEVERAL, then=[self._outrank(extract, sql.work("staging"))]),
+                    *([when(_FILES, then=stored)] if stored else []),
                 ]
         return steps
 
-    def _outrank(self, extract: Extract, rivals: str, *, is_read: int) -> Step:
-        sql, key, listing = self._sql, self._target.key, self._sql.work(extract.listing)
+    def _outrank(self, extract: Extract, rivals: str, only: str = "") -> Step:
+        """Drop each staged row `r` for which there is a winner `w`."""
+        sql, key, staging = self._sql, self._target.key, self._sql.work("staging")
         columns = sql.listed(dict.fromkeys([*key, *self._target.named([SOURCE_FILE])]), "r")
         losers = f"""(
     select distinct {columns}
-    from {sql.work("staging")} as r
-    join {listing} as own on own.name = r.{self._file}{self._has_source(extract, "r")}
-    join {rivals} as w on {sql.same(key, "w", "r")} and w.{self._file} <> r.{self._file}
-    join {listing} as f on f.name = w.{self._file} and f.is_read = {is_read} and f.place > own.place
+    from {staging} as r
+    join {rivals} as w on {sql.same(key, "w", "r")}
+    where w.{self._file} > {sql.by_code_point(f"r.{self._file}")}{self._has_source(extract, "r")}{only}
 )"""
         match = f"{sql.same(key, 's', 't')} and s.{self._file} = t.{self._file} and t.{REASON.name} is null"
-        return Run(sql.delete(sql.work("staging"), losers, match))
+        return Run(sql.delete(staging, losers, match))
 
     def record(self) -> list[Step]:
         """After a clean load has moved the bookmark."""
@@ -123,10 +121,10 @@ class FileSteps:
         is_void = f"{FILES.marker.name} > {v.SINCE} or {v.LOADED} = 0"
         steps: list[Step] = [
             Comment("Note the version of each file that was read."),
-            Run(f"update {self._table} set version = null\nwhere version is not null and ({is_void})"),
+            Run(f"delete from {self._table}\nwhere {is_void}"),
         ]
         for extract in self._listed:
-            read = f"from {self._sql.work(extract.listing)} where is_read = 1"
+            read = f"from {self._sql.work(extract.listing)} where name is not null"
             columns = f"source, name, version, {FILES.marker.name}"
             values = f"{self._sql.literal(extract.source)}, name, version, {v.BOOKMARK}"
             steps += [

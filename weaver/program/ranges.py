@@ -1,7 +1,7 @@
 """The load of a range: it reads all history, keeps the rows in the range, and leaves the position."""
 
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from weaver.basics.states import ErrorNumber, Refresh
@@ -13,7 +13,7 @@ from weaver.program.throwing import check
 from weaver.program.vocabulary import Vocabulary
 from weaver.sql.ordered import ordered_type
 from weaver.sql.statements import NEAR_RANGE
-from weaver.sql.types import DATETIME, Column, SqlType
+from weaver.sql.types import DATETIME, END_OF_TIME, Column, SqlType
 
 PENDING = "pending"  # the working table of the rows in the range that an append-only table has yet to read
 
@@ -50,8 +50,13 @@ class Range(NamedTuple):
         near = [f"{low} - 1", f"{high} + 1"]
         if self.type == DATETIME:
             step = timedelta(days=1) if self.column.type.name == "date" else timedelta(minutes=1)
-            near = [sql.earlier(str(low), timedelta(minutes=1)), sql.earlier(str(high), -step)]
-        is_given = f"case when coalesce({v.RANGE_FROM}, {v.RANGE_TO}) is null then 0 else 1 end"
+            first, last = sql.literal(datetime(1, 1, 2)), sql.literal(datetime(9999, 12, 30))
+            before, after = sql.earlier(str(low), timedelta(minutes=1)), sql.earlier(str(high), -step)
+            near = [
+                f"case when {low} > {first} then {before} else {low} end",
+                f"case when {high} < {last} then {after} else {sql.literal(END_OF_TIME)} end",
+            ]
+        is_given = f"case when {v.RANGE_FROM} is null and {v.RANGE_TO} is null then 0 else 1 end"
         return [
             Comment("Is it to load only a range?"),
             Assign([v.IS_RANGED, low, high], [is_given, *casts]),

@@ -18,6 +18,7 @@ from weaver.sql.types import BIGINT, Column, SqlType
 
 KEPT_BY_A_REFUSED_RELOAD = 10_000
 _SHOWN_CHARACTERS = 60
+_UNKEYED = Variable("unkeyed", BIGINT)
 _SUSPECTS, _CAUSE = Variable("suspects", BIGINT), Variable("cause", v.FAULT.type)
 
 
@@ -72,7 +73,8 @@ def keep(target: Target, sql: Vocabulary) -> list[Step]:
         when(Not(v.UNDONE), then=[fill]),
         Set(v.HAS_REJECTS, 1),
     ]
-    clear = when(v.HAS_REJECTS, then=[drop, Set(v.HAS_REJECTS, 0)])
+    usual = [Not(v.IS_RANGED)] if target.table.header.range_by else []  # a range has not read them all
+    clear = when(v.HAS_REJECTS, *usual, then=[drop, Set(v.HAS_REJECTS, 0)])
     replace = when(v.ROWS_REJECTED, then=create, otherwise=[clear])
     return [Comment("The table of rejects lasts until the next load."), replace]
 
@@ -218,9 +220,8 @@ def _reject(target: Target, sql: Vocabulary, rows: str) -> list[Step]:
     rejects = f"{target.table.id.schema}.{REJECTS.of(target.name).name}"
     refuse, refused = Set(v.REFUSAL, ErrorNumber.REJECTED), f"so nothing was loaded. See {rejects}."
     respond: list[Step]
-    if (
-        isinstance(target.table, RawTable) and target.table.adopted
-    ):  # its Datasets would take a missing row for a deleted one
+    if isinstance(target.table, RawTable) and target.table.adopted:
+        # Its Datasets would take a missing row for a deleted one.
         remedy = "Correct them at the source, leave them out with a Static filter, or declare another Type."
         respond = [_say(f"{refused} {remedy}", sql), refuse]
     elif STRATEGIES[target.table.load].can_reread:
@@ -228,6 +229,17 @@ def _reject(target: Target, sql: Vocabulary, rows: str) -> list[Step]:
         tolerated = f"and the others loaded. See {rejects}. The bookmark stays until they are corrected."
         respond = [_say(f"{refused} {remedy}", sql), refuse]
         respond = [when(v.FAULT_TOLERANT, then=[_say(tolerated, sql)], otherwise=respond)]
+        if target.table.header.range_by:  # no later load would read those rows again
+            strict = [_say(f"{refused} Correct them at the source, and load the range again.", sql), refuse]
+            respond = [when(v.IS_RANGED, then=strict, otherwise=respond)]
+        if _may_lose_keys(target):
+            remedy = "Correct them at the source: a row whose key cannot be read would count as deleted."
+            unread = f"from {staging}\nwhere {reason} like 'bad%' and ({blank(target.key, sql)})"
+            strict = [_say(f"{refused} {remedy}", sql), refuse]
+            respond = [
+                Assign([_UNKEYED], [sql.count_rows], unread),
+                when(_UNKEYED, then=strict, otherwise=respond),
+            ]
     else:
         remedy = "Correct them at the source: an append-only table would take the other rows twice."
         respond = [_say(f"{refused} {remedy}", sql), refuse]
@@ -247,6 +259,12 @@ def _reject(target: Target, sql: Vocabulary, rows: str) -> list[Step]:
         *held,
         when(v.ROWS_REJECTED, then=respond),
     ]
+
+
+def _may_lose_keys(target: Target) -> bool:
+    table = target.table
+    deletes = table.deletes or table.replaces_files or not table.header.incremental
+    return bool(target.key and table.reads_files and deletes)
 
 
 def _cause(target: Target, sql: Vocabulary) -> str:

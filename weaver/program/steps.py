@@ -221,7 +221,8 @@ class Extraction(NamedTuple):
     query: str  # for files, that of the target's ledger
     work: str
     columns: tuple[Column, ...]
-    at_source: tuple[Column, ...] = ()  # each of them as Build found it there, if it could look
+    at_source: tuple[Column, ...] = ()  # each as Build found it there, if it could look
+    exact: tuple[str, ...] = ()  # the columns that reject a number which they would have to round
     takes_rejects: bool = False  # its working table has a column for their reasons. Otherwise one is an error
     when: tuple[Variable, ...] = ()  # as for a `Branch`
     unless: tuple[Variable, ...] = ()

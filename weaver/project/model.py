@@ -45,6 +45,7 @@ class Cursor(NamedTuple):
     time_zone: str = "UTC"
     query: Body | None = None  # of its `columns`, unless an extract or a Raw table gives its bound
     raw: ObjectId | None = None  # the Raw table whose extract must cover it
+    signature: str = ""  # of where its values come from, since a position means nothing in another's
 
     @property
     def type(self) -> SqlType:

@@ -50,13 +50,10 @@ def read_table(
     session, sql = executor.session, executor.session.dialect
     table, staged = sql.work(extraction.work), columns[:-1]
     window = {name: value for name, value in executor.variables.items() if name.name.startswith("weaver_")}
-    # A source's number may have more digits than the widest decimal, which is what it was then given.
-    pairs = zip(extraction.columns, extraction.at_source, strict=False)
-    exact = {kept.name for kept, found in pairs if kept.type == found.type and kept.type.size == 38}
     try:
         with TemporaryDirectory() as folder, closing(source.read(extraction, window, Path(folder))) as files:
             for file in files:
-                session.take(table, columns, typed_rows(file, staged, exact, sql))
+                session.take(table, columns, typed_rows(file, staged, extraction.exact, sql))
     except OSError as error:
         cause = f"A batch of rows could not be kept in the temporary folder: {error.strerror}."
         raise DatabaseError(f"{cause} Make room there, or name another in TMPDIR.") from None
@@ -71,6 +68,11 @@ def _check_as_built(source: SourceReader, extraction: Extraction) -> None:
         )
     built = extraction.at_source
     found = source.columns_named(extraction.table, names(built)) if built else []
+    if built and not found and (tables := source.columns(extraction.table)):
+        there = {each.name.casefold() for each in tables[0].columns}
+        gone = next(each.name for each in built if each.name.casefold() not in there)
+        remedy = "Take it out of Columns, and run weaver build."
+        raise DatabaseError(f'{".".join(extraction.table)} no longer has "{gone}". {remedy}')
     for (_, kept, _), (name, then, _), (_, now, _) in zip(extraction.columns, built, found, strict=False):
         if not (widens(now, then) or widens(now, kept) or widens(inferred(now), kept)):
             raise DatabaseError(

@@ -34,8 +34,8 @@ def typed_rows(file: Path, columns: Sequence[Column], exact: Collection[str], ta
         value = from_text(text, type, target)
         if value == text and has_nul:
             value = only_if(f"not contains({text}, chr(0))", text)
-        elif type.name == "decimal" and name in exact:
-            value = only_if(f"not regexp_matches({text}, '\\.\\d{{{type.scale}}}\\d*[1-9]')", value)
+        elif name in exact:
+            value = only_if(f"not regexp_matches({text}, '\\.\\d{{{type.digits[1]}}}\\d*[1-9]')", value)
         values.append(f"{value} as v{number}")
         if value != text:
             reason = bad_value(_SQL.literal(name), text, type)

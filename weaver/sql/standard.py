@@ -124,6 +124,10 @@ class StandardSql(ABC):
         """A body's value, to be compared as the stored ones are, whatever column it came from."""
         return value
 
+    def by_code_point(self, text: str) -> str:
+        """Stored text, to be compared by its characters' numbers."""
+        return text
+
     def comparable(self, value: str, type: SqlType) -> str:
         """The value as it is compared and grouped: trailing spaces do not count."""
         return f"rtrim({value}, ' ')" if type.is_text else value

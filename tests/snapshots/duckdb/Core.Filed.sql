@@ -164,10 +164,10 @@ select case when $since < $extract_window
 
 -- The body.
 alter table weaver_extract_1 rename to weaver_staging;
--- $has_several_files, $later_files, $warning :=
-select case when sum(is_read) > 1 then 1 else 0 end,
-    count(case when is_read = 0 then 1 end),
-    coalesce($warning, max(note))
+-- $files_read, $has_several_files, $warning :=
+select count(name),
+    case when count(name) > 1 then 1 else 0 end,
+    coalesce($warning, max(warning))
 from weaver_files_1;
 
 -- Of one key, the file that sorts last wins, even if an earlier load read it.
@@ -176,20 +176,19 @@ from weaver_files_1;
     using (
         select distinct r."No", r."Source file"
         from weaver_staging as r
-        join weaver_files_1 as own on own.name = r."Source file"
-        join weaver_staging as w on w."No" = r."No" and w."Source file" <> r."Source file"
-        join weaver_files_1 as f on f.name = w."Source file" and f.is_read = 1 and f.place > own.place
+        join weaver_staging as w on w."No" = r."No"
+        where w."Source file" > r."Source file"
     ) as s
     where s."No" = t."No" and s."Source file" = t."Source file" and t._reject_reason is null;
 -- end if
--- if $later_files
+-- if $files_read
     delete from weaver_staging as t
     using (
         select distinct r."No", r."Source file"
         from weaver_staging as r
-        join weaver_files_1 as own on own.name = r."Source file"
-        join "Mill"."Core"."Filed" as w on w."No" = r."No" and w."Source file" <> r."Source file"
-        join weaver_files_1 as f on f.name = w."Source file" and f.is_read = 0 and f.place > own.place
+        join "Mill"."Core"."Filed" as w on w."No" = r."No"
+        where w."Source file" > r."Source file"
+            and not (w."Source file" in (select name from weaver_files_1 where name is not null))
     ) as s
     where s."No" = t."No" and s."Source file" = t."Source file" and t._reject_reason is null;
 -- end if
@@ -236,13 +235,23 @@ from weaver_staging;
     end)
     from weaver_staging;
     -- if $rows_rejected
-        -- if $fault_tolerant
+        -- $unkeyed :=
+        select count(*)
+        from weaver_staging
+        where _reject_reason like 'bad%' and ("No" is null);
+        -- if $unkeyed
             -- $error_message :=
-            select concat($rows_rejected, ' of ', $rows_read, ' rows were rejected, and the others loaded. See Core.Filed_Reject. The bookmark stays until they are corrected.', $cause);
-        -- else
-            -- $error_message :=
-            select concat($rows_rejected, ' of ', $rows_read, ' rows were rejected, so nothing was loaded. See Core.Filed_Reject. Correct them at the source, or load the other rows with --fault-tolerant.', $cause);
+            select concat($rows_rejected, ' of ', $rows_read, ' rows were rejected, so nothing was loaded. See Core.Filed_Reject. Correct them at the source: a row whose key cannot be read would count as deleted.', $cause);
             -- $refusal := 51020
+        -- else
+            -- if $fault_tolerant
+                -- $error_message :=
+                select concat($rows_rejected, ' of ', $rows_read, ' rows were rejected, and the others loaded. See Core.Filed_Reject. The bookmark stays until they are corrected.', $cause);
+            -- else
+                -- $error_message :=
+                select concat($rows_rejected, ' of ', $rows_read, ' rows were rejected, so nothing was loaded. See Core.Filed_Reject. Correct them at the source, or load the other rows with --fault-tolerant.', $cause);
+                -- $refusal := 51020
+            -- end if
         -- end if
     -- end if
 -- end if
@@ -270,7 +279,7 @@ from weaver_staging;
         cast(null as varchar),
         cast(null as timestamp)
     from "Mill"."Core"."Filed" as t
-    where (t."Source file" in (select name from weaver_files_1 where is_read = 1))
+    where (t."Source file" in (select name from weaver_files_1 where name is not null))
         and not exists (select 1 from weaver_staging as s where s."No" = t."No"); -- $changes := the number of rows
     -- if $changes
         -- $rows_inserted, $rows_updated, $rows_deleted, $disturbed :=
@@ -443,13 +452,13 @@ where "Schema name" = 'Core' and "Object name" = 'Filed' and "Fence number" = $f
         -- $bookmark := $started
 
         -- Note the version of each file that was read.
-        update "Mill"."_"."Core.Filed files" set version = null
-        where version is not null and (_file_bookmark > $since or $loaded = 0);
         delete from "Mill"."_"."Core.Filed files"
-        where source = 'Drop.Sack' and name in (select name from weaver_files_1 where is_read = 1);
+        where _file_bookmark > $since or $loaded = 0;
+        delete from "Mill"."_"."Core.Filed files"
+        where source = 'Drop.Sack' and name in (select name from weaver_files_1 where name is not null);
         insert into "Mill"."_"."Core.Filed files" (source, name, version, _file_bookmark)
         select 'Drop.Sack', name, version, $bookmark
-        from weaver_files_1 where is_read = 1;
+        from weaver_files_1 where name is not null;
         -- $bookmark_datetime := $bookmark
     -- end if
 -- end if

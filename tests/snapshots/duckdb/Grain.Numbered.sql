@@ -103,13 +103,13 @@ where "Schema name" = 'Grain' and "Object name" = 'Numbered' and "Fence number" 
 
 -- Is it to load only a range?
 -- $is_ranged, $range_low, $range_high :=
-select case when coalesce($range_from, $range_to) is null then 0 else 1 end,
+select case when $range_from is null and $range_to is null then 0 else 1 end,
     cast($range_from as timestamp),
     cast($range_to as timestamp);
 -- if $is_ranged
     -- $weaver_near_low, $weaver_near_high :=
-    select $range_low - interval '60.000000 seconds',
-        $range_high - interval '-60.000000 seconds';
+    select case when $range_low > cast('0001-01-02T00:00:00' as timestamp) then $range_low - interval '60.000000 seconds' else $range_low end,
+        case when $range_high < cast('9999-12-30T00:00:00' as timestamp) then $range_high - interval '-60.000000 seconds' else cast('9999-12-31T23:59:59.999999' as timestamp) end;
 -- end if
 -- if $is_ranged
     -- $fault :=
@@ -142,7 +142,8 @@ select case when coalesce($range_from, $range_to) is null then 0 else 1 end,
     -- $position_1_1 :=
     select case when coalesce($reload, 0) = 0 then cast(max("To number") as bigint) end
     from "Mill"."_"."Cursor" where "Schema name" = 'Grain' and "Object name" = 'Numbered'
-    and "Source" = '' and "Fence number" = (
+    and "Source" = '' and "Signature" = 'b272a9a65dcb32576c1dcac9023bd917e49d4fc23c1964507f6431844ff085cb'
+    and "Fence number" = (
         select max("Fence number") from "Mill"."_"."Cursor" where "Schema name" = 'Grain' and "Object name" = 'Numbered'
         and "Bookmark datetime" = $since);
     -- $weaver_cursor_to := $position_1_1
@@ -159,7 +160,8 @@ select case when coalesce($range_from, $range_to) is null then 0 else 1 end,
     -- $position_1_1 :=
     select case when coalesce($reload, 0) = 0 then cast(max("To number") as bigint) end
     from "Mill"."_"."Cursor" where "Schema name" = 'Grain' and "Object name" = 'Numbered'
-    and "Source" = '' and "Fence number" = (
+    and "Source" = '' and "Signature" = 'b272a9a65dcb32576c1dcac9023bd917e49d4fc23c1964507f6431844ff085cb'
+    and "Fence number" = (
         select max("Fence number") from "Mill"."_"."Cursor" where "Schema name" = 'Grain' and "Object name" = 'Numbered'
         and "Bookmark datetime" = $since);
     -- $weaver_cursor_from :=
@@ -185,7 +187,7 @@ select case when coalesce($range_from, $range_to) is null then 0 else 1 end,
     select case when max(latest) < $position_1_1
         then concat('The position of Grain.Numbered, ', $position_1_1,
         ', is ahead of its source, which ends at ', max(latest),
-        '. If the source was restored or renumbered, rows would be missed. Move it back with: weaver bookmark set Warehouse/Mill/Grain.Numbered --to VALUE') end
+        '. If the source was restored or renumbered, rows would be missed. Move it back with: weaver bookmark set Warehouse/Mill/Grain.Numbered --to VALUE. An append-only table cannot go back past what it has read, and needs --reload.') end
     from weaver_cursor;
     -- if $fault
         -- fail with error 51027: $fault
@@ -344,10 +346,15 @@ where "Schema name" = 'Grain' and "Object name" = 'Numbered' and "Fence number" 
         -- if not $is_ranged
             -- $bookmark :=
             select case when $since > $started then $since else $started end;
+            -- $warning, $weaver_cursor_to :=
+            select case when $weaver_cursor_from is null and $weaver_cursor_to is not null and $rows_read = 0
+                then 'The first load of Grain.Numbered read nothing, so it stays at the start. {{CURSOR_FROM}} is null there.' else $warning end,
+                case when $weaver_cursor_from is not null or $rows_read > 0 then $weaver_cursor_to end;
             insert into "Mill"."_"."Cursor" ("Item name", "Schema name", "Object name", "Fence number", "Workflow ID",
-                "Started datetime", "Bookmark datetime", "Source", "From number", "To number",
-                "From datetime", "To datetime")
+                "Started datetime", "Bookmark datetime", "Source", "Signature", "From number",
+                "To number", "From datetime", "To datetime")
             values ('Mill', 'Grain', 'Numbered', $fence, $workflow, $started, $bookmark, '',
+                'b272a9a65dcb32576c1dcac9023bd917e49d4fc23c1964507f6431844ff085cb',
                 $weaver_cursor_from, $weaver_cursor_to, null, null);
         -- end if
         -- $bookmark_datetime := $bookmark

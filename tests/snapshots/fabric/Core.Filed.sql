@@ -69,10 +69,11 @@ begin
     declare @weaver_moved bigint;
     declare @weaver_cleared bigint;
     declare @weaver_stamp datetime2(6);
+    declare @weaver_files_read bigint;
     declare @weaver_has_several_files bigint;
-    declare @weaver_later_files bigint;
     declare @weaver_suspects bigint;
     declare @weaver_cause nvarchar(2000);
+    declare @weaver_unkeyed bigint;
     declare @weaver_changes bigint;
     declare @weaver_disturbed bigint;
     declare @weaver_guarded bigint;
@@ -263,9 +264,9 @@ begin
         insert into #weaver_staging ([No], [Crop], [Source file], [_reject_reason])
         select [No], [Crop], [Source file], [_reject_reason]
         from #weaver_extract_1;
-        select @weaver_has_several_files = case when sum(is_read) > 1 then 1 else 0 end,
-            @weaver_later_files = count(case when is_read = 0 then 1 end),
-            @weaver_warning = coalesce(@weaver_warning, max(note))
+        select @weaver_files_read = count(name),
+            @weaver_has_several_files = case when count(name) > 1 then 1 else 0 end,
+            @weaver_warning = coalesce(@weaver_warning, max(warning))
         from #weaver_files_1;
 
         -- Of one key, the file that sorts last wins, even if an earlier load read it.
@@ -276,21 +277,20 @@ begin
             join (
                 select distinct r.[No], r.[Source file]
                 from #weaver_staging as r
-                join #weaver_files_1 as own on own.name = r.[Source file]
-                join #weaver_staging as w on w.[No] = r.[No] and w.[Source file] <> r.[Source file]
-                join #weaver_files_1 as f on f.name = w.[Source file] and f.is_read = 1 and f.place > own.place
+                join #weaver_staging as w on w.[No] = r.[No]
+                where w.[Source file] > r.[Source file] collate Latin1_General_100_BIN2_UTF8
             ) as s on s.[No] = t.[No] and s.[Source file] = t.[Source file] and t._reject_reason is null;
         end;
-        if @weaver_later_files <> 0
+        if @weaver_files_read <> 0
         begin
             delete t
             from #weaver_staging as t
             join (
                 select distinct r.[No], r.[Source file]
                 from #weaver_staging as r
-                join #weaver_files_1 as own on own.name = r.[Source file]
-                join [Core].[Filed] as w on w.[No] = r.[No] and w.[Source file] <> r.[Source file]
-                join #weaver_files_1 as f on f.name = w.[Source file] and f.is_read = 0 and f.place > own.place
+                join [Core].[Filed] as w on w.[No] = r.[No]
+                where w.[Source file] > r.[Source file] collate Latin1_General_100_BIN2_UTF8
+                    and not (w.[Source file] in (select name from #weaver_files_1 where name is not null))
             ) as s on s.[No] = t.[No] and s.[Source file] = t.[Source file] and t._reject_reason is null;
         end;
 
@@ -338,14 +338,25 @@ begin
             from #weaver_staging;
             if @weaver_rows_rejected <> 0
             begin
-                if @fault_tolerant <> 0
+                select @weaver_unkeyed = count_big(*)
+                from #weaver_staging
+                where _reject_reason like 'bad%' and ([No] is null);
+                if @weaver_unkeyed <> 0
                 begin
-                    select @weaver_error_message = concat(@weaver_rows_rejected, ' of ', @weaver_rows_read, N' rows were rejected, and the others loaded. See Core.Filed_Reject. The bookmark stays until they are corrected.', @weaver_cause);
+                    select @weaver_error_message = concat(@weaver_rows_rejected, ' of ', @weaver_rows_read, N' rows were rejected, so nothing was loaded. See Core.Filed_Reject. Correct them at the source: a row whose key cannot be read would count as deleted.', @weaver_cause);
+                    set @weaver_refusal = 51020;
                 end
                 else
                 begin
-                    select @weaver_error_message = concat(@weaver_rows_rejected, ' of ', @weaver_rows_read, N' rows were rejected, so nothing was loaded. See Core.Filed_Reject. Correct them at the source, or load the other rows with --fault-tolerant.', @weaver_cause);
-                    set @weaver_refusal = 51020;
+                    if @fault_tolerant <> 0
+                    begin
+                        select @weaver_error_message = concat(@weaver_rows_rejected, ' of ', @weaver_rows_read, N' rows were rejected, and the others loaded. See Core.Filed_Reject. The bookmark stays until they are corrected.', @weaver_cause);
+                    end
+                    else
+                    begin
+                        select @weaver_error_message = concat(@weaver_rows_rejected, ' of ', @weaver_rows_read, N' rows were rejected, so nothing was loaded. See Core.Filed_Reject. Correct them at the source, or load the other rows with --fault-tolerant.', @weaver_cause);
+                        set @weaver_refusal = 51020;
+                    end;
                 end;
             end;
         end;
@@ -377,7 +388,7 @@ begin
                 cast(null as varchar(1000)),
                 cast(null as varbinary(32))
             from [Core].[Filed] as t
-            where (t.[Source file] in (select name from #weaver_files_1 where is_read = 1))
+            where (t.[Source file] in (select name from #weaver_files_1 where name is not null))
                 and not exists (select 1 from #weaver_staging as s where s.[No] = t.[No]);
             set @weaver_changes = @@rowcount;
             if @weaver_changes <> 0
@@ -539,13 +550,13 @@ begin
                 set @weaver_bookmark = @weaver_started;
 
                 -- Note the version of each file that was read.
-                update [_].[Core.Filed files] set version = null
-                where version is not null and (_file_bookmark > @weaver_since or @weaver_loaded = 0);
                 delete from [_].[Core.Filed files]
-                where source = N'Drop.Sack' and name in (select name from #weaver_files_1 where is_read = 1);
+                where _file_bookmark > @weaver_since or @weaver_loaded = 0;
+                delete from [_].[Core.Filed files]
+                where source = N'Drop.Sack' and name in (select name from #weaver_files_1 where name is not null);
                 insert into [_].[Core.Filed files] (source, name, version, _file_bookmark)
                 select N'Drop.Sack', name, version, @weaver_bookmark
-                from #weaver_files_1 where is_read = 1;
+                from #weaver_files_1 where name is not null;
                 set @weaver_bookmark_datetime = @weaver_bookmark;
             end;
         end;

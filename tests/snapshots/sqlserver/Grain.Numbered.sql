@@ -195,12 +195,12 @@ begin
         end;
 
         -- Is it to load only a range?
-        select @weaver_is_ranged = case when coalesce(@weaver_range_from, @weaver_range_to) is null then 0 else 1 end,
+        select @weaver_is_ranged = case when @weaver_range_from is null and @weaver_range_to is null then 0 else 1 end,
             @weaver_range_low = cast(@weaver_range_from as datetime2(6)),
             @weaver_range_high = cast(@weaver_range_to as datetime2(6));
         if @weaver_is_ranged <> 0
-            select @weaver_near_low = dateadd(second, -60, @weaver_range_low),
-                @weaver_near_high = dateadd(second, 60, @weaver_range_high);
+            select @weaver_near_low = case when @weaver_range_low > cast('0001-01-02T00:00:00' as datetime2(6)) then dateadd(second, -60, @weaver_range_low) else @weaver_range_low end,
+                @weaver_near_high = case when @weaver_range_high < cast('9999-12-30T00:00:00' as datetime2(6)) then dateadd(second, 60, @weaver_range_high) else cast('9999-12-31T23:59:59.999999' as datetime2(6)) end;
         if @weaver_is_ranged <> 0
         begin
             select @weaver_fault = case
@@ -229,7 +229,8 @@ select max(No) from Feed.Sack
             set @weaver_cursor_from = null;
             select @weaver_position_1_1 = case when coalesce(@reload, 0) = 0 then cast(max([To number]) as bigint) end
             from [_].[Cursor] where [Schema name] = N'Grain' and [Object name] = N'Numbered'
-            and [Source] = N'' and [Fence number] = (
+            and [Source] = N'' and [Signature] = N'b272a9a65dcb32576c1dcac9023bd917e49d4fc23c1964507f6431844ff085cb'
+            and [Fence number] = (
                 select max([Fence number]) from [_].[Cursor] where [Schema name] = N'Grain' and [Object name] = N'Numbered'
                 and [Bookmark datetime] = @weaver_since);
             set @weaver_cursor_to = @weaver_position_1_1;
@@ -246,7 +247,8 @@ select max(No) from Feed.Sack
             -- Open each cursor at its position.
             select @weaver_position_1_1 = case when coalesce(@reload, 0) = 0 then cast(max([To number]) as bigint) end
             from [_].[Cursor] where [Schema name] = N'Grain' and [Object name] = N'Numbered'
-            and [Source] = N'' and [Fence number] = (
+            and [Source] = N'' and [Signature] = N'b272a9a65dcb32576c1dcac9023bd917e49d4fc23c1964507f6431844ff085cb'
+            and [Fence number] = (
                 select max([Fence number]) from [_].[Cursor] where [Schema name] = N'Grain' and [Object name] = N'Numbered'
                 and [Bookmark datetime] = @weaver_since);
             select @weaver_cursor_from = @weaver_position_1_1;
@@ -269,7 +271,7 @@ select max(No) from Feed.Sack
             select @weaver_fault = case when max(latest) < @weaver_position_1_1
                     then concat(N'The position of Grain.Numbered, ', @weaver_position_1_1,
                     N', is ahead of its source, which ends at ', max(latest),
-                    N'. If the source was restored or renumbered, rows would be missed. Move it back with: weaver bookmark set Warehouse/Mill/Grain.Numbered --to VALUE') end
+                    N'. If the source was restored or renumbered, rows would be missed. Move it back with: weaver bookmark set Warehouse/Mill/Grain.Numbered --to VALUE. An append-only table cannot go back past what it has read, and needs --reload.') end
             from #weaver_cursor;
             if @weaver_fault is not null
             begin
@@ -286,7 +288,7 @@ insert into #weaver_staging ([No], [Crop], [Changed])
 select [No], [Crop], [Changed] from (
 select No, Crop, Changed from Feed.Sack where No > isnull(@weaver_cursor_from, 0) and No <= @weaver_cursor_to
 ) as q
-where (\x00is_ranged\x00 = 0 or cast(q.[Changed] as datetime2(6)) >= \x00range_low\x00 and cast(q.[Changed] as datetime2(6)) < \x00range_high\x00)
+where (@weaver_is_ranged = 0 or cast(q.[Changed] as datetime2(6)) >= @weaver_range_low and cast(q.[Changed] as datetime2(6)) < @weaver_range_high)
 
         ;
 
@@ -422,10 +424,14 @@ where (\x00is_ranged\x00 = 0 or cast(q.[Changed] as datetime2(6)) >= \x00range_l
                 if isnull(@weaver_is_ranged, 0) = 0
                 begin
                     select @weaver_bookmark = case when @weaver_since > @weaver_started then @weaver_since else @weaver_started end;
+                    select @weaver_warning = case when @weaver_cursor_from is null and @weaver_cursor_to is not null and @weaver_rows_read = 0
+                            then N'The first load of Grain.Numbered read nothing, so it stays at the start. {{CURSOR_FROM}} is null there.' else @weaver_warning end,
+                        @weaver_cursor_to = case when @weaver_cursor_from is not null or @weaver_rows_read > 0 then @weaver_cursor_to end;
                     insert into [_].[Cursor] ([Item name], [Schema name], [Object name], [Fence number], [Workflow ID],
-                        [Started datetime], [Bookmark datetime], [Source], [From number], [To number],
-                        [From datetime], [To datetime])
+                        [Started datetime], [Bookmark datetime], [Source], [Signature], [From number],
+                        [To number], [From datetime], [To datetime])
                     values (N'Mill', N'Grain', N'Numbered', @weaver_fence, @weaver_workflow, @weaver_started, @weaver_bookmark, N'',
+                        N'b272a9a65dcb32576c1dcac9023bd917e49d4fc23c1964507f6431844ff085cb',
                         @weaver_cursor_from, @weaver_cursor_to, null, null);
                 end;
                 set @weaver_bookmark_datetime = @weaver_bookmark;

@@ -234,7 +234,9 @@ class Compiler:
             return bare._replace(statements=defaults, digest=digest(defaults))
         known = zip_longest(declared.extracts, recorded, was.at_source if was else ())
         extractions = [
-            extraction_of(target, each, self.dialect, self.project.dialect, query, found)
+            extraction_of(
+                target, each, self.dialect, self.project.dialect, query, found, was.exact if was else ()
+            )
             for each, query, found in known
             if each
         ]

@@ -72,13 +72,29 @@ class InputFinder:
         """What an incremental table reads that shows it only a window, whatever its placeholders say."""
         if not table.header.incremental:
             return None
-        path = self._above(table)[0]
-        own = [
-            f"{name.schema}.{name.name}" for each in path for name in self._names(each) if name.schema == "_"
-        ]
-        read = (self._project.objects[id] for each in path for id in self._read_by(each) if id != table.id)
-        steps = [each.id.local for each in read if isinstance(each, Generated) and each.layer != "dataset"]
-        return next(iter([*own, *steps]), None)
+
+        def behind(id: ObjectId) -> list[ObjectId]:
+            each = objects[id]
+            keeps_rows = (isinstance(each, Table) and each.header.incremental) or self._dataset(each)
+            return self._read_by(each) if id == table.id or not keeps_rows else []
+
+        objects = ChainMap[ObjectId, Declared]({table.id: table}, self._project.objects)
+        for each in (objects[id] for id in reach([table.id], behind)):
+            if each is not table and self._is_window(each):
+                return each.id.local
+            if each is table or each.kind != Kind.TABLE:
+                for name in (name for name in self._names(each) if name.schema == "_"):
+                    return f"{name.schema}.{name.name}"
+        return None
+
+    def _is_window(self, read: Declared) -> bool:
+        if not isinstance(read, Generated):
+            return isinstance(read, Table) and bool(read.windows) and not read.header.incremental
+        item = self._project.items[read.id.item]
+        if read.layer == "raw":
+            source = item.sources[read.declaration]
+            return bool(source.increment or source.keys.cursor)
+        return read.layer == "stage" and item.datasets[read.declaration].is_incremental
 
     def needed(self, table: Table) -> tuple[Input, ...]:
         """No later load would take back a version, or a verdict, that came from a table with no rows yet."""
@@ -99,8 +115,11 @@ class InputFinder:
         """The table with the views that it reads, and the loaded tables that it reads through them."""
         objects = ChainMap[ObjectId, Declared]({table.id: table}, self._project.objects)
 
+        # A Dataset has read what its own Raw tables have.
+        own = {table.id, *(table.raw_tables if isinstance(table, DatasetTable) else ())}
+
         def step(id: ObjectId) -> list[ObjectId]:
-            return self._read_by(objects[id]) if id == table.id or objects[id].kind != Kind.TABLE else []
+            return self._read_by(objects[id]) if id in own or objects[id].kind != Kind.TABLE else []
 
         read = [objects[id] for id in sorted(reach([table.id], step)[1:])]
         return [table, *(each for each in read if each.kind != Kind.TABLE)], [*filter(_has_past, read)]

@@ -1,6 +1,6 @@
 """A Table's queries as the steps that stage their rows, and its extracts as what a worker fetches."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -20,7 +20,7 @@ from weaver.project.documents.bodies import body_of
 from weaver.project.documents.windows import cursor_type_faults
 from weaver.project.model import Document, Extract, Table, View
 from weaver.sources.registry import open_source
-from weaver.sql.types import Column
+from weaver.sql.types import Column, inferred, widens
 
 
 def given_to(document: Document, range: ranges.Range | None = None) -> Given:
@@ -86,6 +86,7 @@ def extraction_of(
     language: str,
     recorded: str | None = None,
     found: Sequence[Column] | None = None,
+    was_exact: Collection[str] = (),
 ) -> Extraction:
     """An unchanged Source that is out of reach is built from what the last Build `recorded` and `found`."""
     table = target.table
@@ -115,4 +116,11 @@ def extraction_of(
         query = recorded
     with suppress(DatabaseError):
         found = (source.columns_named(extract.table, extract.at_source) or found) if extract.at_source else ()
-    return bare._replace(engine=source.kind, query=query, at_source=tuple(found or ()))
+    # A type that was chosen to round a source's numbers goes on doing so. Any other must never start to.
+    exact = [
+        kept.name
+        for kept, at in zip(extract.columns, found or (), strict=False)
+        if (kept.type.name == "decimal" or kept.type.is_integer)
+        and (kept.name in was_exact or at.type.size == 38 or widens(inferred(at.type), kept.type))
+    ]
+    return bare._replace(engine=source.kind, query=query, at_source=tuple(found or ()), exact=tuple(exact))

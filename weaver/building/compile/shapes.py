@@ -10,7 +10,7 @@ from weaver.catalogue.definitions import Definition, Locations
 from weaver.catalogue.views import EXPOSED
 from weaver.engines.inventory import Inventory, NotYet, describe, folded
 from weaver.engines.server import Server
-from weaver.errors import DatabaseError, SqlError, did_you_mean
+from weaver.errors import DatabaseError, Problem, SqlError, UnreadFiles, did_you_mean
 from weaver.project.companions import COMPANIONS
 from weaver.project.datasets.declarations import Source
 from weaver.sources.files.inference import infer_columns
@@ -117,7 +117,7 @@ class Shapes:
                 reader = FileReader(source.keys.connection or "", files)
                 self._inferred[key] = tuple(infer_columns(reader, self._built_from(source), declared))
             except DatabaseError as error:
-                raise SqlError(str(error)) from None
+                raise UnreadFiles([Problem(source.path, source.line("Files"), str(error))]) from None
         return self._inferred[key]
 
     def _built_from(self, source: Source) -> list[Column]:

@@ -6,12 +6,12 @@ from typing import Any
 from weaver.basics.states import Kind
 from weaver.basics.text import digest
 from weaver.catalogue.definitions import Facts, Rules
+from weaver.program.cursors import Mark, mark_of
 from weaver.project.header.documents import TableHeader
 from weaver.project.header.effects import Effect, effects
 from weaver.project.history import history_of
 from weaver.project.model import DatasetTable, Declared, Document, HistoryTable, RawTable, Shortcut, Table
 from weaver.sql.names import normal_form
-from weaver.sql.types import SqlType
 
 
 def facts_of(declared: Declared) -> Facts:
@@ -35,14 +35,15 @@ def facts_of(declared: Declared) -> Facts:
         history=history_of(declared.id) if header.history else None,
         is_history=isinstance(declared, HistoryTable),
         cursors=_cursors_of(declared),
+        has_window=bool(declared.cursors and (declared.windows or declared.listed)),
         is_seed=declared.seed is not None,
         raw_tables=declared.raw_tables if isinstance(declared, DatasetTable) else (),
     )
 
 
-def _cursors_of(table: Table) -> dict[str, SqlType] | None:
+def _cursors_of(table: Table) -> tuple[Mark, ...] | None:
     own = () if isinstance(table, RawTable) else table.cursors
-    return {each.source: each.type for each in own} if table.cursors else None
+    return tuple(map(mark_of, own)) if table.cursors else None
 
 
 def keys_that(*wanted: Effect) -> dict[str, str]:

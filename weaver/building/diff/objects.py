@@ -38,7 +38,8 @@ def diff(
     )
     now = verdict.now._replace(results=compiled.results, queries=compiled.queries, program=compiled.digest)
     extractions = compiled.program.extractions if compiled.program else ()
-    now = now._replace(at_source=tuple(each.at_source for each in extractions))
+    exact = tuple(dict.fromkeys(name for each in extractions for name in each.exact))
+    now = now._replace(at_source=tuple(each.at_source for each in extractions), exact=exact)
     if compiled.relation:  # a rename is worth passing on only while the column is there
         held = names(compiled.relation.columns)
         now = now._replace(renamed={new: old for new, old in now.renamed.items() if new in held})

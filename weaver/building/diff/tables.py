@@ -100,8 +100,17 @@ def _existing(change: Change, table: Table, verdict: Verdict, live: Relation) ->
     if verdict.is_forward and breaking:
         cause = f"{change.id} cannot be built with --forward-only, since {breaking[0]}."
         return replace(change, refusal=f"{cause} Undo that, or leave the option out.")
-    if verdict.is_forward and resets:
+    # A table that is loaded in full has no old rows to keep, so only its readers are spared.
+    is_whole &= not verdict.is_forward
+    if verdict.is_forward and resets and table.header.incremental:
         change, resets = change.plus(Verb.INSTALL, "its stored rows keep the old logic"), False
+        left = {*(verdict.columns or ()), *(each.name.lower() for each in columns.added)}
+        now = now._replace(uneven=tuple(sorted({*now.uneven, *left})))
+    if (ranged := table.header.range_by or "").lower() in now.uneven and not table.primary_key:
+        cause = f'{change.id} has no key, and --forward-only leaves "{ranged}" as it was in its stored rows.'
+        return replace(
+            change, refusal=f"{cause} A range would add them again. Take out Range by, or that option."
+        )
     recreates = breaking or (resets and loses_rows_on_reset(table))
     if recreates or (resets and is_whole):
         now = now._replace(generation=verdict.generation, changed={})

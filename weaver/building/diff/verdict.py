@@ -59,6 +59,7 @@ def judge(
         }
         changed = {**was.changed, **moved, **dict.fromkeys(sorted(columns), generation)}
         now = now._replace(generation=was.generation, changed=changed, allowed=was.allowed)
+        now = now._replace(uneven=() if change else was.uneven)
     else:
         now = now._replace(generation=generation)
     now = now._replace(renamed={**(was.renamed if was else {}), **renames})
@@ -75,7 +76,9 @@ def going_forward(verdict: Verdict) -> Verdict:
     if not (was := verdict.was):
         return verdict
     allowed = verdict.generation if verdict.change else was.allowed
-    now = verdict.now._replace(generation=was.generation, changed=was.changed, allowed=allowed)
+    now = verdict.now._replace(
+        generation=was.generation, changed=was.changed, allowed=allowed, uneven=was.uneven
+    )
     return verdict._replace(now=now, is_forward=True)
 
 

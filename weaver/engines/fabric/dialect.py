@@ -30,6 +30,9 @@ class FabricDialect(TSqlDialect):
             return None
         return f'A {self.title} cannot store "{column}" as {type}. Use {storable(type)}.'
 
+    def by_code_point(self, text: str) -> str:
+        return f"{text} collate Latin1_General_100_BIN2_UTF8"
+
     def _hex(self, digest: str) -> str:
         return f"lower(convert(varchar(64), {digest}, 2))"
 

@@ -34,9 +34,12 @@ class SqlServerDialect(TSqlDialect):
         # A temporary table would otherwise take the server's collation.
         return f"{type} collate database_default" if type.is_text else str(type)
 
+    def by_code_point(self, text: str) -> str:
+        return f"{text} collate Latin1_General_BIN2"
+
     def loses_characters(self, text: str) -> str:
         stored = f"cast(cast({text} as varchar(max)) as nvarchar(max))"
-        return f"{stored} <> {text} collate Latin1_General_BIN2"
+        return f"{stored} <> {self.by_code_point(text)}"
 
     def _hex(self, digest: str) -> str:
         # A GUID is the one hex form that every server of this protocol prints alike. It swaps some bytes.

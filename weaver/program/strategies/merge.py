@@ -133,7 +133,8 @@ where s.{REASON.name} is null and ({differs}{self._differs_after_reset()})"""
             one_is_null = f"({s} is null and {t} is not null) or ({s} is not null and {t} is null)"
             tests.append(f"{s} <> {t} or {one_is_null}")
         differs = "\n        or ".join(tests)
-        return f"\n    or ({v.LOADED} = 0 and (\n        {differs}))" if tests else ""
+        is_due = f"({v.LOADED} = 0 or {v.IS_RANGED} = 1)" if self.range else f"{v.LOADED} = 0"
+        return f"\n    or ({is_due} and (\n        {differs}))" if tests else ""
 
     def _is_in(self, work: str) -> str:
         """Whether a working table has the key of the stored row."""

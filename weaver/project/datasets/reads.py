@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
 from functools import cached_property
 
+from weaver.basics.text import digest
 from weaver.project.datasets import shapes
 from weaver.project.datasets.declarations import Declaration, Source
 from weaver.project.datasets.selects import ROWVERSION, Selects
@@ -97,7 +98,8 @@ class Reads:
             keys.lookback + coarseness(found) if isinstance(keys.lookback, timedelta) else keys.lookback
         )
         zone = "UTC" if found.name == "datetimeoffset" else keys.time_zone
-        return Cursor(self.source.name, number, found, lookback or None, zone)
+        signature = digest([keys.connection, keys.table, self._cursor_column.name.casefold()])
+        return Cursor(self.source.name, number, found, lookback or None, zone, signature=signature)
 
     def bounds(self, cursor: Cursor) -> Body:
         return body_of(self._sql.bounds(self.source, self._cursor_column, cursor), self._sql.dialect)

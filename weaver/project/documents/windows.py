@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from decimal import Decimal
 
+from weaver.basics.text import digest
 from weaver.errors import SqlError
 from weaver.project.documents import bodies
 from weaver.project.documents.columns import KeyFault
@@ -11,7 +12,7 @@ from weaver.project.header.documents import TableHeader
 from weaver.project.header.fields import NEEDS_UNIT
 from weaver.project.model import Cursor
 from weaver.reading.problems import Problems
-from weaver.sql.names import relations
+from weaver.sql.names import normal_form, relations
 from weaver.sql.ordered import described, is_of, ordered_type
 from weaver.sql.statements import Body, walk
 from weaver.sql.types import DATETIME, SqlType
@@ -32,7 +33,7 @@ def read_cursor(
         example = "select max(Id) from Schema.Object"
         problems.add(path, line, f'Cursor must be one query with no placeholder, such as "{example}".')
         return ()
-    return (Cursor(lookback=header.lookback, query=query),)
+    return (Cursor(lookback=header.lookback, query=query, signature=digest(normal_form(text, dialect))),)
 
 
 def cursor_faults(header: TableHeader, placeholders: Mapping[str, int]) -> Iterator[KeyFault]:

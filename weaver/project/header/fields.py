@@ -176,7 +176,8 @@ def _duration(value: Any) -> timedelta:
 
 def _lookback(value: Any) -> timedelta | Decimal:
     """A plain number is for a cursor."""
-    written = text(value)
+    if (written := text(value)).startswith("-"):
+        raise ValueError("is how far back to read, and so has no minus sign. Remove it.")
     return Decimal(written) if re.fullmatch(r"[0-9]{1,18}(\.[0-9]{1,10})?", written) else _duration(written)
 
 

@@ -45,6 +45,10 @@ def _date_format(written: str) -> str:
         raise ValueError(
             "must have DD, MM and YYYY once each, as in DD.MM.YYYY. A time may follow in the files."
         )
+    if found[2].join(parts) == "YYYY-DD-MM":
+        raise ValueError(
+            "could not be told from an ISO date. Read the column as text, and convert it in Derive."
+        )
     return found[2].join(parts)
 
 

@@ -95,7 +95,8 @@ def _number(text: str, type: SqlType, files: Files, target: Dialect, *, is_infer
     if type.name in ("float", "real"):
         value = f"try_cast({plain} as {SQL.type_name(type)})"
         is_infinite = matches(text, "(?i)[+-]?(inf|infinity|nan)") if target.has_infinite_floats else "false"
-        return only_if(f"({matches(text, any_number)} and isfinite({value}) or {is_infinite})", value)
+        is_kept = f"isfinite({value}) and ({value} <> 0 or not {matches(text, '[^eE]*[1-9].*')})"
+        return only_if(f"({matches(text, any_number)} and {is_kept} or {is_infinite})", value)
     value, fraction = (
         within_range(f"try_cast({plain} as {SQL.type_name(type)})", type),
         rf"\d{{0,{type.digits[1]}}}0*",
@@ -109,7 +110,7 @@ def _number(text: str, type: SqlType, files: Files, target: Dialect, *, is_infer
 
 
 def _moment(text: str, type: SqlType, files: Files, target: Dialect) -> str:
-    """A time of day that the type would round is no value of it, but for a seventh fractional digit."""
+    """A time of day that the type would round is no value of it, but for digits past the sixth."""
     if type.name == "time":
         value = from_text(text, type, target)
         return only_if(f"{matches(text, _TIME)} and {value} = try_cast({text} as time)", value)
@@ -119,7 +120,7 @@ def _moment(text: str, type: SqlType, files: Files, target: Dialect) -> str:
     for pattern, moment in ((_MOMENT, iso), (_ZONED, f"try_cast({iso} as timestamptz)")):
         exact = f"try_cast({moment} as timestamp)"
         value = from_text(exact, type, target, is_text=False)
-        is_rounded = type.name != "datetime" and type.fraction_digits < 6
+        is_rounded = type.fraction_digits < 6
         value = only_if(f"{value} = {exact}", value) if is_rounded else value
         arms.append(f"when {matches(iso, pattern)} then {value}")
     return f"case {' '.join(arms)} end"

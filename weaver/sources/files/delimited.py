@@ -1,6 +1,7 @@
 """CSV files. DuckDB cannot say on which line a row is, so a file with a fault is read again here."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -21,6 +22,7 @@ from weaver.sources.files.formats import (
 from weaver.sql.types import TEXT, Column
 
 _DELIMITERS = {";": '";"', "\t": "tab", ",": '","', "|": '"|"'}
+_BLANK, _CHUNK_BYTES = " \t\r\n\f", 2**22
 _LINES_SEARCHED = 20  # for a header that is not where it should be
 
 
@@ -30,10 +32,13 @@ class Delimited(Format):
         skipped = number = self.files.header_line - 1
         csv.field_size_limit(limits.DATA_LINE_CHARACTERS)
         with self.lines(file) as lines:
-            reader = csv.reader(islice(lines, skipped, None), delimiter=self.files.delimiter, strict=True)
+            rest, delimiter = islice(lines, skipped, None), self.files.delimiter
+            reader = csv.reader(
+                rest, delimiter=delimiter, strict=True, skipinitialspace=self._is_spaced(file)
+            )
             try:
                 for record in reader:
-                    if any(map(str.strip, record)):
+                    if any(each.strip(_BLANK) for each in record):
                         yield number + 1, record
                     number = skipped + reader.line_num
             except csv.Error as error:
@@ -42,6 +47,13 @@ class Delimited(Format):
                 else:
                     cause = f'is not CSV ({error}). Check Delimiter, and that a " inside quotes is doubled'
                 raise DatabaseError(f"Line {number + 1} of {file.name} {cause}.") from None
+
+    def _is_spaced(self, file: Fetched) -> bool:
+        """A header that is written "a, b, c" shows that those spaces are no part of the values."""
+        with self.lines(file) as lines:
+            header = next(filter(str.strip, islice(lines, self.files.header_line - 1, None)), "")
+        _, *others = header.split(self.files.delimiter)
+        return bool(others) and all(each.startswith(" ") for each in others)
 
     def layout(self, file: Fetched) -> Layout | None:
         for _, header in self._records(file):
@@ -74,6 +86,11 @@ class Delimited(Format):
                     f"{file.name} seems to have another delimiter. "
                     f"Add Delimiter: {written}, or list its Columns."
                 )
+        if re.fullmatch(r"[-\d.,:/ ]+", header[0]):
+            remedy = "Give it one or, if that is a column's name, list its Columns."
+            raise DatabaseError(
+                f'{file.name} seems to have no header, since it starts with "{header[0][:40]}". {remedy}'
+            )
         widths = [_width(each) for _, each in records]
         is_title = _width(header) == 1 and widths and max(widths) > 1 and len(records[-1][1]) > 1
         if is_title or not all(map(str.strip, header[: _width(header)])):
@@ -90,8 +107,10 @@ class Delimited(Format):
 
     def quickly(
         self, group: Sequence[Fetched], layout: Layout, places: Sequence[int | None], folder: Path
-    ) -> Rows:
+    ) -> Rows | None:
         paths = [self._from_header(each, folder / f"plain{n}.csv") for n, each in enumerate(group)]
+        if any(map(self._is_spaced, group)) or any(map(self._has_loose_quotes, paths)):
+            return None
         fields = [f"c{n}" for n in range(len(layout))]
         values = "".join(
             f", {SQL.null(TEXT) if at is None else fields[at]} as t{n}" for n, at in enumerate(places, 1)
@@ -106,6 +125,17 @@ class Delimited(Format):
             where case when ascii(c0) between 33 and 126 then true else {has_value} end""",
             has_places=False,
         )
+
+    def _has_loose_quotes(self, path: Path) -> bool:
+        """Whether a field may have spaces outside its quotes, which DuckDB alone would drop."""
+        edge = re.escape(self.files.delimiter.encode()) + rb"\r\n"
+        loose, before = re.compile(rb'" +(?:[%s"]|$)|[%s] +"' % (edge, edge)), b""
+        with path.open("rb") as opened:
+            while chunk := opened.read(_CHUNK_BYTES):
+                text, before = before + chunk, chunk[-1000:]
+                if b'"' in text and (b'" ' in text or b' "' in text) and loose.search(text):
+                    return True
+        return False
 
     def _from_header(self, file: Fetched, copy: Path) -> Path:
         """In UTF-8, with its header on the first line."""
@@ -122,10 +152,10 @@ class Delimited(Format):
         def every_row() -> Iterator[list[object]]:
             for file in group:
                 for number, record in islice(self._records(file), 1, None):
-                    fault, values = (
-                        None,
-                        [None if at is None or at >= len(record) else record[at] or None for at in places],
-                    )
+                    values = [
+                        None if at is None or at >= len(record) else record[at] or None for at in places
+                    ]
+                    fault = None
                     if len(record) < named or _width(record) > len(layout):
                         fault = f"has {len(record)} fields, where the header has {len(layout)}"
                         values = [None] * len(places)

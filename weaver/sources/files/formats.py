@@ -61,6 +61,9 @@ class Format(ABC):
                     f'{file.name} has no column "{name}".{self.why_absent(file, layout, wanted, name)}'
                 )
             places.append(found[0] if found else None)
+        if wanted and all(each is None for each in places):
+            why = self.why_absent(file, layout, [wanted[0]._replace(nullable=False)], wanted[0].name)
+            raise DatabaseError(f"{file.name} has none of the columns.{why.partition(' If some')[0]}")
         return places
 
     def why_absent(self, file: Fetched, layout: Layout, wanted: Sequence[Column], name: str) -> str:

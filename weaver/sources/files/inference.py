@@ -8,6 +8,7 @@ from weaver.errors import DatabaseError
 from weaver.sources.files.conversions import cleaned, converted, matches
 from weaver.sources.files.delimited import Delimited
 from weaver.sources.files.formats import SQL, Fetched, Layout, Rows, folded
+from weaver.sources.files.json_lines import STRING
 from weaver.sources.files.reader import FileReader
 from weaver.sources.values import only_if
 from weaver.sql.types import BIGINT, BIT, DATETIME, TEXT, Column, SqlType, common_type, inferred
@@ -29,10 +30,8 @@ _WHOLE, _COMMAS, _DATES = (
     r"-?(0|[1-9]\d*)(,\d+)?",
     r"(\d\d?[-./]\d\d?[-./]\d{4}|\d{4}[./]\d\d?[./]\d\d?)( [\d:.]+)?",
 )
-_ANY = "any"
-Verdicts = dict[
-    SqlType | str, bool
-]  # whether every value of a column is of each kind, or any is a value at all
+# Whether every value of a column is of each kind.
+Verdicts = dict[SqlType | str, bool]
 
 
 def infer_columns(reader: FileReader, known: Sequence[Column], declared: Mapping[str, bool]) -> list[Column]:
@@ -50,15 +49,17 @@ def infer_columns(reader: FileReader, known: Sequence[Column], declared: Mapping
             places = _places(reader, file, layout, declared)
             columns = [found.setdefault(folded(layout[at].name), _Found(layout[at].name)) for at in places]
             for column, at in zip(columns, places, strict=True):
-                column.types.append(inferred(layout[at].type))
+                column.types.append(layout[at].type)
             if reader.files.format != "parquet":
                 reader.parse([file], layout, places, folder, partial(_judge, reader, columns))
+    is_seed, was = reader.files.text is not None, {folded(each.name): each for each in known}
+    if is_seed and not found:
+        raise DatabaseError(f"{reader.files.pattern} is empty. Give it a header, or remove it.")
     if not (found or known):
         where = f"{reader.files.pattern} in {reader.store.place}"
         raise DatabaseError(
             f"No file with any column matches {where}. Add one, or list the Columns with their types."
         )
-    is_seed, was = reader.files.text is not None, {folded(each.name): each for each in known}
     # A seed's rows are all there, so it can change as freely as its file.
     result = (
         {} if is_seed else {key: c._replace(nullable=c.nullable or bool(files)) for key, c in was.items()}
@@ -76,37 +77,36 @@ def _places(reader: FileReader, file: Fetched, layout: Layout, declared: Mapping
     if not declared and isinstance(reader.format, Delimited):
         reader.format.check_header(file)
     places = [at for at in reader.format.places(file, layout, wanted) if at is not None]
-    if not places:
-        name = wanted[0].name if wanted else ""
-        why = reader.format.why_absent(file, layout, [each._replace(nullable=False) for each in wanted], name)
-        raise DatabaseError(f"{file.name} has none of the columns.{why}")
     if len({folded(layout[at].name) for at in places}) < len(places):
         raise DatabaseError(f"{file.name} has two columns whose names differ only by case. Rename one.")
     return places
 
 
 def _judge(reader: FileReader, columns: Sequence["_Found"], rows: Rows) -> None:
-    files, tests = reader.files, []
-    for number in range(1, len(columns) + 1):
-        text = f"g{number}"
-        kinds: dict[SqlType | str, str] = {
-            type: only_if(matches(text, looks), converted(text, type, files, SQL, is_inferred=True))
-            + " notnull"
-            for type, looks in _CANDIDATES.items()
-        }
-        kinds |= {each: matches(text, each) for each in (_WHOLE, _COMMAS, _DATES)}
-        tests += [
-            f"count({text}) > 0",
-            *(f"coalesce(bool_and({text} is null or {each}), true)" for each in kinds.values()),
-        ]
-    texts = ", ".join(f"{cleaned(f't{n}', BIGINT, files)} as g{n}" for n in range(1, len(columns) + 1))
+    """The columns go below each other, since DuckDB is slow to plan these tests for each."""
+    files = reader.files
+    tests: dict[SqlType | str, str] = {each: matches("g", each) for each in (_WHOLE, _COMMAS, _DATES)}
+    for type, looks in _CANDIDATES.items():
+        value = converted("g", type, files, SQL, is_inferred=True)
+        tests[type] = f"{only_if(matches('g', looks), value)} is not null"
+    texts = ", ".join(f"t{number}" for number in range(1, len(columns) + 1))
+    values = f"select unnest(range({len(columns)})) as n, unnest([{texts}]) as t from ({rows.sql})"
+    query = f"""select n, {", ".join(f"bool_and({each})" for each in tests.values())}
+        from (select n, {cleaned("t", BIGINT, files)} as g from ({values})) where g is not null group by n"""
+    faults = f"select file, place, fault from ({rows.sql}) where fault is not null limit 1"
     with parser() as duckdb, parsing():
-        [answers] = duckdb.execute(
-            f"select {', '.join(tests)} from (select {texts} from ({rows.sql}))"
-        ).fetchall()
-    names: list[SqlType | str] = [_ANY, *_CANDIDATES, _WHOLE, _COMMAS, _DATES]
-    for number, column in enumerate(columns):
-        column.verdicts.append(dict(zip(names, answers[number * len(names) :], strict=False)))
+        answers = duckdb.execute(query).fetchall()
+        # A seed's table may be made again for its new types, and must then not be left empty.
+        for fault in duckdb.execute(faults).fetchall() if files.text is not None else ():
+            raise DatabaseError(f"{' '.join(fault)}. Correct it.")
+    for number, *verdicts in answers:
+        columns[number].verdicts.append(dict(zip(tests, verdicts, strict=True)))
+
+
+def _holding_both(one: SqlType, other: SqlType) -> SqlType:
+    """A float would round a long exact number."""
+    is_float = {each.name in ("float", "real") for each in (one, other)}
+    return (common_type(one, other) if len(is_float) == 1 else None) or TEXT
 
 
 class _Found:
@@ -120,13 +120,13 @@ class _Found:
 
     def type(self, reader: FileReader, known: SqlType | None) -> SqlType:
         if reader.files.format == "parquet":
-            types = [*filter(None, [known]), *self.types]
-            return reduce(lambda one, other: common_type(one, other) or TEXT, types)
-        if not any(each[_ANY] for each in self.verdicts):
+            return reduce(_holding_both, [*filter(None, [known]), *map(inferred, self.types)])
+        if not self.verdicts:
             return known or TEXT
+        candidates = [each for each in _CANDIDATES if "date" in each.name or STRING not in self.types]
         if known and (known.is_text or self._all_are(known)):
             return known
-        if type := next(filter(self._all_are, _CANDIDATES), None):
+        if type := next(filter(self._all_are, candidates), None):
             return type
         subject, otherwise = f'"{self.name}" of {reader.files.pattern}', "or give its type in Columns."
         if reader.files.format == "csv" and self._all_are(_COMMAS) and not self._all_are(_WHOLE):

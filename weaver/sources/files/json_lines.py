@@ -1,12 +1,14 @@
 """JSON Lines. They are not parsed by DuckDB, which would round a long number and match keys by case."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from weaver.sources.files.formats import Fetched, Format, Layout, Rows, folded, spooled
-from weaver.sql.types import TEXT, Column
+from weaver.sql.types import MAX, TEXT, Column, SqlType
+
+STRING = SqlType("nvarchar", MAX)  # for a column with a string, which is no number even if it looks like one
 
 
 class _Number(str):
@@ -28,13 +30,18 @@ class JsonLines(Format):
                     yield number, found if isinstance(found, dict) else None
 
     def layout(self, file: Fetched) -> Layout | None:
-        names: dict[str, str] = {}
-        is_empty = True
+        """Every key of every row."""
+        names, strings, is_empty = dict[str, str](), set[str](), True
         for _, found in self._objects(file):
             is_empty = False
-            for name in found or ():
+            for name, value in (found or {}).items():
                 names.setdefault(folded(name), name)
-        return None if is_empty else tuple(Column(each, TEXT) for each in names.values())
+                strings.update([folded(name)] if type(value) is str else ())
+        return (
+            None
+            if is_empty
+            else tuple(Column(name, STRING if key in strings else TEXT) for key, name in names.items())
+        )
 
     def why_absent(self, file: Fetched, layout: Layout, wanted: Sequence[Column], name: str) -> str:
         if layout:
@@ -49,7 +56,7 @@ class JsonLines(Format):
                 for number, found in self._objects(file):
                     values = {folded(name): value for name, value in (found or {}).items()}
                     fault = None if found is not None else "is not a whole JSON object"
-                    if found and len(values) < len(found):
+                    if len(values) < len(found or ()) and _has_twins(found or {}, keys):
                         fault = "has keys that differ only by case"
                     try:
                         texts = [_text(values.get(key)) for key in keys]
@@ -60,6 +67,11 @@ class JsonLines(Format):
 
         keys = ["\0" if at is None else folded(layout[at].name) for at in places]
         return spooled(every_row(), len(places), folder)
+
+
+def _has_twins(found: Iterable[str], wanted: Sequence[str]) -> bool:
+    names = [each for each in map(folded, found) if each in wanted]
+    return len({*names}) < len(names)
 
 
 def _text(value: object) -> str | None:

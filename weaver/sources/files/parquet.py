@@ -14,6 +14,11 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 
+# DuckDB's names that mean something else in T-SQL, or nothing.
+_TYPES = {"FLOAT": "real", "BIT": "text", "TIMESTAMP_NS": "datetime2(7)"}
+_TYPES |= dict.fromkeys(("TIMESTAMP_MS", "TIMESTAMP_S"), "timestamp")
+
+
 class Parquet(Format):
     @cached_property
     def _parser(self) -> "DuckDBPyConnection":
@@ -30,14 +35,7 @@ class Parquet(Format):
                 "If it is still being written, load again later. Otherwise replace it, or correct Format."
             )
             raise DatabaseError(f"{file.name} is not a whole Parquet file. {remedy}") from None
-        types = {
-            "FLOAT": "real",
-            "BIT": "text",
-            "TIMESTAMP_MS": "timestamp",
-            "TIMESTAMP_S": "timestamp",
-            "TIMESTAMP_NS": "timestamp",
-        }
-        return tuple(Column(name, SQL.read_type(types.get(type, type))) for name, type, *_ in described)
+        return tuple(Column(name, SQL.read_type(_TYPES.get(type, type))) for name, type, *_ in described)
 
     def rows(
         self, group: Sequence[Fetched], layout: Layout, places: Sequence[int | None], folder: Path
@@ -46,10 +44,11 @@ class Parquet(Format):
             f", {SQL.null(TEXT) if at is None else f'#{at + 1}'} as t{n}" for n, at in enumerate(places, 1)
         )
         types = [TEXT if at is None else layout[at].type for at in places]
-        # A file's own column of that name would hide the one that tells the files apart.
-        is_hidden = any(each.name.lower() == "file_index" for each in layout)
-        for files in [[each] for each in group] if is_hidden else [group]:
-            place = f"{file_name(files)} as file, 'row ' || try(cast(file_row_number as bigint) + 1) as place"
+        # A file's own columns would hide those that tell the files and the rows apart.
+        own = {each.name.lower() for each in layout}
+        number = "'in some row'" if "file_row_number" in own else "'row ' || (file_row_number + 1)"
+        for files in [[each] for each in group] if "file_index" in own else [group]:
+            place = f"{file_name(files)} as file, {number} as place"
             yield Rows(f"select {place}, null as fault{values} from {_scan(files)}", types=types)
 
 

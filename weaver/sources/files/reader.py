@@ -1,7 +1,6 @@
 """Reading a Source's files, a bounded group at a time."""
 
 import gzip
-import os
 import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -22,6 +21,7 @@ from weaver.sources.registry import setting_of
 from weaver.sql.types import Column
 
 FORMATS: dict[str, type[Format]] = {"csv": Delimited, "json lines": JsonLines, "parquet": Parquet}
+_SCHEME = re.compile(r"\w\w+:")
 _GROUP_FILES, _CHUNK_BYTES = 500, 2**20
 
 
@@ -33,7 +33,7 @@ def _is_container(text: str) -> bool:
 
 def holds_files(connection: str) -> bool:
     _, text = setting_of(connection, "the URL of a database, or to a folder or Blob container with files")
-    return _is_container(text) or os.path.isdir(os.path.expanduser(text))
+    return _is_container(text) or not _SCHEME.match(text)
 
 
 def open_store(connection: str) -> Store:
@@ -42,7 +42,7 @@ def open_store(connection: str) -> Store:
         from weaver.sources.files.blobs import Container  # the Azure client is slow to import
 
         return Container(setting, text)
-    if re.match(r"\w\w+:", text):
+    if _SCHEME.match(text):
         raise ConfigError(
             f"{setting} is neither a folder nor the https:// address of a Blob container. Correct it."
         )

@@ -114,7 +114,8 @@ class Folder(Store):
             name = os.path.relpath(error.filename, self._root)
             is_gone = isinstance(error, FileNotFoundError)
             raise DatabaseError(
-                f"{name} cannot be read in {self.place}: {error.strerror}.", transient=is_gone
+                f"{name} cannot be read in {self.place}: {error.strerror}. Correct or remove it.",
+                transient=is_gone,
             ) from None
 
     def _inside(self, name: str) -> Path:
@@ -126,7 +127,9 @@ class Folder(Store):
         return path
 
     def _listed(self, name: str, *, is_link: bool = False) -> Listed:
-        found = os.stat(self._inside(name) if is_link else self._root / name)
+        if is_link:
+            self._inside(name)
+        found = os.stat(self._root / name)
         if not stat.S_ISREG(found.st_mode):
             raise DatabaseError(f"{name} is not an ordinary file. Move it out of {self.place}.")
         # A copy can be given the old file's time of change, but not its ctime.
