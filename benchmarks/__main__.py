@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import auto, extract, files, graph, history, merge, queue
+from benchmarks import auto, extract, files, graph, history, merge, queue, tsql
 
 BENCHMARKS = {
     "merge": merge.against_peers,
@@ -21,6 +21,7 @@ BENCHMARKS = {
     "history": history.against_peers,
     "queue": queue.run,
     "extract": extract.run,
+    "tsql": tsql.run,
     "files": files.large,
     "files-many": files.many,
 }

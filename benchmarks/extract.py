@@ -23,7 +23,8 @@ DLT = """
 import sys, dlt
 from dlt.sources.sql_database import sql_table
 rows = sql_table(sys.argv[1], table="sale", schema="public", backend="connectorx")
-pipeline = dlt.pipeline("bench", "state", dlt.destinations.duckdb("warehouse.duckdb"), dataset_name="raw")
+target = dlt.destinations.duckdb("warehouse.duckdb")
+pipeline = dlt.pipeline("bench", pipelines_dir="state", destination=target, dataset_name="raw")
 pipeline.run(rows, table_name="shop_sale", write_disposition="replace", loader_file_format="parquet")
 """
 

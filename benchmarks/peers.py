@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.harness import ROOT, Contender, call, write
 
 _PACKAGES = {"dbt": ["dbt-core<1.12", "dbt-duckdb"], "sqlmesh": ["sqlmesh"]}
-_PACKAGES["dlt"] = ["dlt[duckdb,sql_database,parquet]", "connectorx", "psycopg2-binary", "numpy"]
+_PACKAGES["dlt"] = ["dlt[duckdb,parquet]", "sqlalchemy", "connectorx", "psycopg[binary]", "numpy"]
 
 
 def day(round: int) -> date:

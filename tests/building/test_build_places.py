@@ -2,9 +2,13 @@
 
 import shutil
 
+import pytest
+
 import weaver
 from tests.support.building import SACKS, add_bakery, feed_sacks, header, load_all, rows
 from tests.support.estate import on
+
+pytestmark = pytest.mark.copies_files
 
 
 def copy(estate, name):

@@ -103,7 +103,7 @@ INFERRED = {
     "money": "decimal(19,4)",
     "smallmoney": "decimal(10,4)",
     "char(3)": "varchar(3)",
-    "nvarchar(9)": "varchar(9)",
+    "nvarchar(9)": "varchar(27)",
     "nvarchar(max)": "varchar(max)",
     "binary(4)": "varbinary(4)",
     "datetime": "datetime2(6)",
@@ -198,6 +198,7 @@ def kill_at_each_commit(estate, monkeypatch, **options):
 
 
 @on("duckdb")
+@pytest.mark.copies_files
 def test_a_build_killed_after_any_commit_is_finished_by_the_next(estate, monkeypatch):
     feed_sacks(estate)
     estate.table("Grain.Sack", header(), SACKS)
@@ -225,6 +226,7 @@ def test_a_build_killed_after_any_commit_is_finished_by_the_next(estate, monkeyp
 
 
 @on("duckdb")
+@pytest.mark.copies_files
 def test_a_first_build_killed_after_any_commit_is_finished_by_the_next(estate, monkeypatch):
     feed_sacks(estate)
     estate.table("Grain.Sack", header(), SACKS)

@@ -95,6 +95,7 @@ CHANGES = {
     "history_time": "",
     "checks": "Checks: {Weighs something: Kilos > 0}",
     "audits": "Audits: Grain.Weighed",
+    "range_by": "Range by: Kilos",
 }
 VERBS = {
     Effect.RECORDS: ([], ["record"]),

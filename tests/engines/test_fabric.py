@@ -132,15 +132,18 @@ def test_procedures_of_every_kind_are_accepted(estate):
     scripts = [result.stdout for result in results]
     assert all("create or alter procedure" in script for script in scripts)
     assert not any("shown as written" in script for script in scripts)
-    assert_accepted(scripts)
+    # The worker sends the steps before a procedure by themselves, with values in place of their variables.
+    parts = (part for script in scripts for part in re.split("(?m)^(?=create or alter procedure)", script))
+    assert_accepted([re.sub(r"\$[a-z]\w+", "null", part) for part in parts])
 
     # Any two updates of a table conflict, so a load updates none that another load does.
     written = re.findall(r"(?m)^\s*(?:update|merge|delete from) (\[.*?\]\.\[.*?\])", scripts[4])
     assert set(written) == {"[Grain].[Sack]", "[_].[Fence Grain.Sack]"}
 
     # A working table is a write too, so an unchanged table must return before it makes any.
-    assert scripts[5].count("is traced to") == 3
-    assert scripts[5].index("N'unchanged'") < scripts[5].index("create table #")
+    auto = scripts[names.index("Grain.Auto")]
+    assert auto.count("is traced to") == 3
+    assert auto.index("N'unchanged'") < auto.index("create table #")
 
 
 @on("duckdb")

@@ -138,6 +138,7 @@ def test_a_new_append_only_table_waits_until_its_input_has_its_new_definitions_r
 
 
 @on("duckdb")
+@pytest.mark.copies_files
 def test_a_reader_finds_that_another_target_was_restored_only_if_that_lost_rows(estate, monkeypatch):
     feed_sacks(estate)
     sacks(estate)

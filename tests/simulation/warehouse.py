@@ -48,7 +48,7 @@ class Sqlite(Dialect):
     def stage(self, name, columns, query, count=None):
         return [Run(self.create_work(name, columns)), Run(f"insert into {self.work(name)}\n{query}", count)]
 
-    def _delete(self, table, source, match):
+    def delete(self, table, source, match):
         return f"delete from {table} as t where exists (select 1 from {source} as s where {match})"
 
     def _unused(self, *_):
@@ -236,4 +236,4 @@ class _Session(Session):
     def _unused(self, *_):
         raise NotImplementedError
 
-    describe = stream = fill = _unused
+    describe = export = take = _unused

@@ -88,6 +88,16 @@ def test_duckdb_keeps_its_memory_small_while_streamed_rows_load(estate, shop):
 
 
 @on("duckdb")
+def test_the_memory_limit_is_raised_once_before_it_is_lifted(estate):
+    estate.server.create(estate.target)
+    assert not estate.server.make_room()
+    with estate.server.session(estate.target) as session, session.limit_memory():
+        for expected in ("286.1 MiB", "GiB"):
+            assert estate.server.make_room()
+            assert session.rows("select current_setting('memory_limit')")[0][0].endswith(expected)
+
+
+@on("duckdb")
 @reading("postgres")
 def test_a_source_that_lists_its_columns_stays_built_while_its_server_is_down(estate, shop, monkeypatch):
     columns = "Columns: {OrderNo: int, Changed: datetime2(6)}"

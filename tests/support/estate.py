@@ -5,7 +5,7 @@ import os
 import textwrap
 import time
 import uuid
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 
 import pytest
 from click.testing import CliRunner
@@ -23,6 +23,8 @@ from weaver.program import variables as v
 from weaver.run.calls import Call
 
 ENGINES = ("duckdb", "postgres", "sqlserver")
+# Opening DuckDB for each command would double the time of these folders' tests. The others still do so.
+_KEEP_DUCKDB_OPEN = ("building", "checks", "history", "program", "project", "sources", "tracing")
 _SUFFIX, _MADE = uuid.uuid4().hex[:8], []
 
 
@@ -198,8 +200,11 @@ def open_estate(request, engine, folder, monkeypatch):
     monkeypatch.chdir(folder)
     monkeypatch.setenv("WEAVER_CONNECTION", url)
     made = Estate(folder, engine, url)
+    keeps_open = request.path.parent.name in _KEEP_DUCKDB_OPEN and engine == "duckdb"
+    keeps_open &= not request.node.get_closest_marker("copies_files")
     try:
-        yield made
+        with made.server.held() if keeps_open else nullcontext():
+            yield made
     finally:
         made.close()
 

@@ -341,6 +341,7 @@ def bakery(estate):
 
 
 @on("duckdb")
+@pytest.mark.copies_files
 def test_a_table_follows_another_item_and_notices_its_restore(estate):
     held = bakery(estate)
     backup = Backup(estate, estate.target)

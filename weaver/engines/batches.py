@@ -28,14 +28,15 @@ DUCKDB_SETTINGS: dict[str, Any] = {
 
 
 def spool(lines: Iterable[bytes | memoryview], folder: Path) -> Iterator[Path]:
-    """Each file takes the place of the one before."""
-    file, batch = folder / "batch.csv", bytearray()
+    """Two files take turns, so that one can be read while the next is written."""
+    file, spare, batch = folder / "batch1.csv", folder / "batch2.csv", bytearray()
     for line in lines:
         batch += line
         if len(batch) >= BATCH_BYTES:
             file.write_bytes(batch)
             batch.clear()
             yield file
+            file, spare = spare, file
     if batch:
         file.write_bytes(batch)
         yield file

@@ -1,6 +1,7 @@
 """Bringing a Source's rows from another server into a working table of its load."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -51,8 +52,14 @@ def read_table(
     table, staged = sql.work(extraction.work), columns[:-1]
     window = {name: value for name, value in executor.variables.items() if name.name.startswith("weaver_")}
     try:
-        with TemporaryDirectory() as folder, closing(source.read(extraction, window, Path(folder))) as files:
-            for file in files:
+        with (
+            TemporaryDirectory() as folder,
+            closing(source.read(extraction, window, Path(folder))) as files,
+            ThreadPoolExecutor(1) as fetcher,  # so that the source need not wait for the target
+        ):
+            coming = fetcher.submit(next, files, None)
+            while file := coming.result():
+                coming = fetcher.submit(next, files, None)
                 session.take(table, columns, typed_rows(file, staged, extraction.exact, sql))
     except OSError as error:
         cause = f"A batch of rows could not be kept in the temporary folder: {error.strerror}."

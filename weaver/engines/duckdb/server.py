@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,8 @@ from weaver.sql.types import Column
 
 _RESERVED = ("main", "memory", "system", "temp")
 LONGEST_WAIT_SECONDS = 600
+# The next is tried when a statement runs out, and after the last there is none. Parquet may need the second.
+_MEMORY_LIMITS = (batches.MEMORY_LIMIT, "300MB")
 
 
 class DuckDBFolder(Server):
@@ -32,7 +34,7 @@ class DuckDBFolder(Server):
         self._engine: duckdb.DuckDBPyConnection | None = None
         self._attached: set[str] = set()
         self._holders = self._limited = 0
-        self._needs_room = False
+        self._limits, self._was_limited = list(_MEMORY_LIMITS), False
 
     @classmethod
     def locate(cls, url: str, folder: Path, workspace: str | None) -> tuple[Any, ...]:
@@ -146,8 +148,11 @@ class DuckDBFolder(Server):
     def _close(self) -> None:
         self.close_idle()
         if self._engine:
+            if self._was_limited:  # since closing rewrites the rows that were loaded under it
+                with suppress(duckdb.Error):
+                    self._set_limit()
             self._engine.close()
-        self._engine = None
+        self._engine, self._was_limited = None, False
         self._attached.clear()
 
     @contextmanager
@@ -155,8 +160,9 @@ class DuckDBFolder(Server):
         """The limit is the whole engine's, so it stands until the last session that wants it is done."""
         with self._lock:
             self._limited += 1
-            if not self._needs_room:
-                session.run(f"set memory_limit = '{batches.MEMORY_LIMIT}'")
+            self._was_limited = True
+            if self._limits:
+                session.run(f"set memory_limit = '{self._limits[0]}'")
         try:
             yield
         finally:
@@ -166,12 +172,17 @@ class DuckDBFolder(Server):
                     self._engine.execute("reset memory_limit")
 
     def make_room(self) -> bool:
-        """Lift the memory limit for good, after a statement has run out. False if there was no limit."""
+        """Raise the memory limit for good, after a statement has run out. False if there was no limit."""
         with self._lock:
-            if self._limited and self._engine:
-                self._engine.execute("reset memory_limit")
-                self._needs_room = True
-            return self._needs_room
+            if self._limited:
+                del self._limits[:1]
+                self._set_limit()
+            return len(self._limits) < len(_MEMORY_LIMITS)
+
+    def _set_limit(self) -> None:
+        if self._engine:
+            setting = f"set memory_limit = '{self._limits[0]}'" if self._limits else "reset memory_limit"
+            self._engine.execute(setting)
 
 
 def _is_held(error: duckdb.Error) -> bool:
