@@ -18,7 +18,7 @@ from weaver.sql.types import Column, parse_type
 TYPES = {"id": "bigint", "customer": "varchar(50)", "amount": "decimal(12,2)", "changed": "datetime2(6)"}
 COLUMNS = [Column(name, parse_type(type)) for name, type in TYPES.items()]
 ROWS = [
-    (id, f"customer {id:032}", Decimal(id % 9973) / 100, datetime(2024, 1, 1) + timedelta(seconds=id))
+    (id, f"customer {id:032}", Decimal(id % 9973).scaleb(-2), datetime(2024, 1, 1) + timedelta(seconds=id))
     for id in range(20_000)
 ]
 
@@ -41,7 +41,7 @@ def run(folder: Path, rounds: int) -> None:
             send()
             seconds = time.perf_counter() - started
             arrived = session.rows(f"select {', '.join(TYPES)} from {table} order by id")
-            agree({"sent": ROWS, "arrived": list(map(tuple, arrived))})
+            agree({"sent": repr(ROWS), "arrived": repr(list(map(tuple, arrived)))})
             return seconds
 
         ways = {"JSON": as_json, "INSERTs of 1,000 rows": lambda: session.fill(table, COLUMNS, ROWS)}

@@ -92,7 +92,7 @@ def test_the_memory_limit_is_raised_once_before_it_is_lifted(estate):
     estate.server.create(estate.target)
     assert not estate.server.make_room()
     with estate.server.session(estate.target) as session, session.limit_memory():
-        for expected in ("286.1 MiB", "GiB"):
+        for expected in ("305.1 MiB", "GiB"):
             assert estate.server.make_room()
             assert session.rows("select current_setting('memory_limit')")[0][0].endswith(expected)
 

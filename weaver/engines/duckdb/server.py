@@ -20,7 +20,7 @@ from weaver.sql.types import Column
 _RESERVED = ("main", "memory", "system", "temp")
 LONGEST_WAIT_SECONDS = 600
 # The next is tried when a statement runs out, and after the last there is none. Parquet may need the second.
-_MEMORY_LIMITS = (batches.MEMORY_LIMIT, "300MB")
+_MEMORY_LIMITS = (batches.MEMORY_LIMIT, "320MB")
 
 
 class DuckDBFolder(Server):
