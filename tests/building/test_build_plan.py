@@ -123,8 +123,9 @@ def test_inferred_types_are_ones_that_fabric_stores_and_columns_come_in_order(es
     )
     estate.view("Grain.One", "select 1 as Id")
     estate.build()
-    # ODBC describes datetime2(3) exactly as it does datetime.
-    wanted = INFERRED | ({"datetime2(3)": "datetime2(6)"} if estate.engine == "sqlserver" else {})
+    # ODBC describes datetime2(3) exactly as it does datetime, and a varchar may be in a code page there.
+    own = {"datetime2(3)": "datetime2(6)"} | {each: each for each in INFERRED if "nvarchar" in each}
+    wanted = INFERRED | (own if estate.engine == "sqlserver" else {})
     assert dict(zip(INFERRED, list(types(estate, "dbo.Kinds").values())[1:], strict=True)) == wanted
     audit = [f"Row {verb} datetime" for verb in ("insert", "update", "delete")]
     audit += ["Row signature"] if estate.engine == "sqlserver" else []

@@ -15,7 +15,7 @@ from weaver.sql.queries import parts, without_rows
 from weaver.sql.splitter import batches
 from weaver.sql.statements import Body, Statement, walk
 from weaver.sql.tokens import edited
-from weaver.sql.types import Column
+from weaver.sql.types import Column, national
 
 
 class VerbatimBodies(Bodies):
@@ -27,11 +27,11 @@ class VerbatimBodies(Bodies):
         first = found.get(0, ())
         texts = [each for each in first if each.type.is_text]
         if texts and len({"", *(each.name.casefold() for each in first)}) > len(first):
-            with suppress(Refused):  # not every query can be a derived table
-                told = dict(zip(texts, self._probed(body, given, texts)[0], strict=True))
-                found[0] = [
-                    c._replace(type=told[c].type) if told.get(c, c).type.is_national else c for c in first
-                ]
+            wide = texts  # if the server will not tell, since that loses no character
+            with suppress(Refused):
+                told = zip(texts, self._probed(body, given, texts)[0], strict=True)
+                wide = [each for each, probed in told if probed.type.is_national]
+            found[0] = [each._replace(type=national(each.type)) if each in wide else each for each in first]
         return found
 
     def _probed(self, body: Body, given: Given, texts: Sequence[Column] = ()) -> Results:
@@ -43,7 +43,7 @@ class VerbatimBodies(Bodies):
             empty = without_rows(replace(statement, kind="select into"))
             if texts and statement.result == 0:
                 ctes, select, _ = parts(empty)
-                values = ", ".join(f"isnull({self._sql.column(each, 'q')}, '')" for each in texts)
+                values = ", ".join(f"isnull({self._sql.column(each, 'q')} + '', '')" for each in texts)
                 row = f"(select 1 as n) as one left join (\n{select}\n) as q on 1 = 0"
                 empty = f"{ctes}\nselect {values} from {row}"
             return f"begin select 0 as {MARKER}{statement.result}; {empty}\nend"
