@@ -119,17 +119,13 @@ def set_bookmark(
                     f"{id} is append-only, so an earlier bookmark would append its rows again. Use --reload."
                 )
         for id in moved:
-            target, facts = catalogue.beside(estate.targets[id.item]), estate.objects[id]
             # A bookmark that is set to what it is already says that the table is meant to be as it is.
             changed: dict[Variable, object] = (
                 {v.STORED: None} if moment == before[id] != START_OF_TIME else {}
             )
-            accepted = () if facts.strategy.can_reread else facts.inputs
-            positions = _kept(_positions(catalogue, estate, id), moment) if facts.has_window else {}
-            receipt = statuses.write_reset(
-                target, workflow, id, changed | {v.BOOKMARK: moment}, accepted=accepted, positions=positions
-            )
-            catalogue.write(*copy_bookmark(catalogue, workflow, id, receipt))
+            has_window = estate.objects[id].has_window
+            positions = _kept(_positions(catalogue, estate, id), moment) if has_window else {}
+            _move(catalogue, estate, workflow, id, changed | {v.BOOKMARK: moment}, positions)
 
         shown = {id: _shown(_positions(catalogue, estate, id)) for id in moved}
     return [Bookmark(str(id), _kind(estate, id), iso(moment), iso(before[id]), shown[id]) for id in moved]
@@ -172,16 +168,22 @@ def _set_cursor(
     # A position needs a bookmark after 1900. One that goes back has the next load count the stored rows.
     moment = max(bookmark - TICK if goes_back else bookmark, START_OF_TIME + TICK)
     after = before | {mark: value}
-    receipt = statuses.write_reset(
-        catalogue.beside(estate.targets[id.item]),
-        workflow,
-        id,
-        {v.BOOKMARK: moment},
-        accepted=() if facts.strategy.can_reread else facts.inputs,
-        positions=after,
-    )
-    catalogue.write(*copy_bookmark(catalogue, workflow, id, receipt))
+    _move(catalogue, estate, workflow, id, {v.BOOKMARK: moment}, after)
     return Bookmark(str(id), _kind(estate, id), iso(moment), None, _shown(after), _shown(before))
+
+
+def _move(
+    catalogue: Database,
+    estate: Estate,
+    workflow: Workflow,
+    id: ObjectId,
+    values: Mapping[Variable, object],
+    positions: Mapping[Mark, Any],
+) -> None:
+    target, facts = catalogue.beside(estate.targets[id.item]), estate.objects[id]
+    accepted = () if facts.strategy.can_reread else facts.inputs
+    receipt = statuses.write_reset(target, workflow, id, values, accepted=accepted, positions=positions)
+    catalogue.write(*copy_bookmark(catalogue, workflow, id, receipt))
 
 
 def _utc(text: str) -> datetime:

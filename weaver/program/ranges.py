@@ -100,6 +100,5 @@ end"""
 
 
 def range_of(target: Target, sql: Vocabulary) -> Range | None:
-    for column in target.named(filter(None, [target.table.header.range_by])):
-        return Range(target, column, ordered_type(column.type) or column.type, sql)
-    return None
+    column = target.range_column
+    return Range(target, column, ordered_type(column.type) or column.type, sql) if column else None

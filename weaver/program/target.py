@@ -59,6 +59,10 @@ class Target:
         return (Column(name, BIGINT, nullable=False),) if name else ()
 
     @property
+    def range_column(self) -> Column | None:
+        return next(iter(self.named([self.table.header.range_by or ""])), None)
+
+    @property
     def unique_keys(self) -> list[tuple[Column, ...]]:
         """Those that a load can break. One that includes the identity never repeats."""
         header = self.table.header

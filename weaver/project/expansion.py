@@ -49,8 +49,9 @@ class _Expansion:
         self._known: dict[tuple[str, str], Reads] = {}
 
     def _reads(self, source: Source) -> Reads:
-        reads = Reads(source, self.sql, self.columns_of, has_code_pages=self.has_code_pages)
-        return self._known.setdefault((source.item, source.name), reads)
+        if (key := (source.item, source.name)) not in self._known:
+            self._known[key] = Reads(source, self.sql, self.columns_of, has_code_pages=self.has_code_pages)
+        return self._known[key]
 
     def raw(self, source: Source) -> Table:
         reads, keys = self._reads(source), source.keys

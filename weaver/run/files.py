@@ -11,7 +11,7 @@ from weaver.engines.session import Session
 from weaver.errors import DatabaseError
 from weaver.program.files import listing_columns
 from weaver.program.steps import Extraction
-from weaver.sources.files.conversions import typed_rows
+from weaver.sources.files.conversions import file_rows
 from weaver.sources.files.formats import Rows
 from weaver.sources.files.reader import FileReader
 from weaver.sql.types import Column
@@ -31,7 +31,7 @@ def read_files(
         warning += ". A folder's name has to be in its own case."
 
     def take(rows: Rows) -> None:
-        query = typed_rows(rows, extraction.columns, extraction.at_source, reader.files, sql)
+        query = file_rows(rows, extraction.columns, extraction.at_source, reader.files, sql)
         session.take(sql.work(extraction.work), staged, query)
 
     unread = [each for each in listed if (each.name, each.version) not in known]

@@ -8,7 +8,7 @@ from typing import Any
 
 from weaver.program.steps import Extraction, Variable
 from weaver.sql.statements import Body
-from weaver.sql.types import Column, Relation
+from weaver.sql.types import Column, Relation, column_named
 
 Batches = Generator[Path, None, None]
 
@@ -34,8 +34,7 @@ class SourceReader(ABC):
     def columns_named(self, table: tuple[str, ...], names: Sequence[str]) -> list[Column]:
         """Some columns of a table, in any case. None, unless it has them all."""
         real = [column for each in self.columns(table)[:1] for column in each.columns]
-        spelled = {each.name.casefold(): each for each in real} | {each.name: each for each in real}
-        found = [column for name in names if (column := spelled.get(name) or spelled.get(name.casefold()))]
+        found = [column for name in names if (column := column_named(real, name))]
         return [Column(name, type) for name, type, _ in found] if len(found) == len(names) else []
 
     def query(self, body: Body, language: str, cutoffs: Sequence[Variable]) -> str:

@@ -18,7 +18,7 @@ from weaver.errors import ConfigError
 from weaver.program.steps import Extraction, Variable
 from weaver.sources.base import Batches, SourceReader
 from weaver.sql.statements import Body
-from weaver.sql.types import Relation, TableName, names, national
+from weaver.sql.types import Relation, TableName, column_named, national
 
 
 class DatabaseReader(SourceReader):
@@ -54,11 +54,10 @@ class DatabaseReader(SourceReader):
 
     def key(self, table: Relation) -> list[str]:
         """A server that ignores case may spell a constraint's names otherwise than the table's own."""
-        keys, name, columns = self._keys(table.name.database), table.name, names(table.columns)
+        keys, name = self._keys(table.name.database), table.name
         key = keys.get(name) or next((keys[each] for each in keys if folded(each) == folded(name)), [])
-        spelled = {each.lower(): each for each in columns} | {each: each for each in columns}
-        found = [spelled.get(each) or spelled.get(each.lower(), "") for each in key]
-        return found if all(found) else []
+        found = [column.name for each in key if (column := column_named(table.columns, each))]
+        return found if len(found) == len(key) else []
 
     def _read_keys(self, database: str) -> dict[TableName, list[str]]:
         keys = defaultdict(list)

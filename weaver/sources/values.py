@@ -13,7 +13,7 @@ from weaver.engines.registry import ENGINES
 from weaver.program.target import REASON
 from weaver.sql.types import END_OF_TIME, Column, SqlType
 
-_SQL = ENGINES["duckdb"].dialect
+SQL = ENGINES["duckdb"].dialect
 _SHOWN_CHARACTERS = 60
 _TIMES = {
     "date": (datetime.min, datetime(9999, 12, 31)),
@@ -38,10 +38,10 @@ def typed_rows(file: Path, columns: Sequence[Column], exact: Collection[str], ta
             value = only_if(f"not regexp_matches({text}, '\\.\\d{{{type.digits[1]}}}\\d*[1-9]')", value)
         values.append(f"{value} as v{number}")
         if value != text:
-            reason = bad_value(_SQL.literal(name), text, type)
+            reason = bad_value(SQL.literal(name), text, type)
             faults.append(f"when v{number} is null and {text} is not null then {reason}")
     reason = f"case {' '.join(faults)} end" if faults else "cast(null as varchar)"
-    outputs = ", ".join(f"v{number} as {_SQL.column(each)}" for number, each in enumerate(columns, 1))
+    outputs = ", ".join(f"v{number} as {SQL.column(each)}" for number, each in enumerate(columns, 1))
     rows = f"select *, {', '.join(values)} from {batch_rows(file, len(columns))}"
     return f"select {outputs}, {reason} as {REASON.name}\nfrom ({rows})"
 
@@ -49,14 +49,14 @@ def typed_rows(file: Path, columns: Sequence[Column], exact: Collection[str], ta
 def bad_value(place: str, text: str, type: SqlType) -> str:
     """The reason for rejecting its row."""
     shown = f"replace(left({text}, {_SHOWN_CHARACTERS}), chr(0), '\\0')"
-    fault = _SQL.literal(f") is too long for {type}" if type.is_text else f") is no {type}")
+    fault = SQL.literal(f") is too long for {type}" if type.is_text else f") is no {type}")
     fault = f"case when contains({text}, chr(0)) then ') has a NUL character' else {fault} end"
     return f"'bad_value: ' || {place} || ' (' || {shown} || {fault}"
 
 
 def from_text(text: str, type: SqlType, target: Dialect, *, is_text: bool = True) -> str:
     """As T-SQL's CAST would convert it."""
-    stored = _SQL.type_name(type)
+    stored = SQL.type_name(type)
     value = f"try_cast({text} as {stored})"
     if stored == "varchar":
         return text
@@ -85,7 +85,7 @@ def _moment(text: str, value: str, type: SqlType) -> str:
     """Infinity is the type's last value, or its first."""
     unit = 10 ** max(6 - type.fraction_digits, 0)
     bounds = _TIMES.get(type.name) or (datetime.min, END_OF_TIME.replace(microsecond=1_000_000 - unit))
-    first, last = (f"cast({_SQL.literal(each)} as {_SQL.type_name(type)})" for each in bounds)
+    first, last = (f"cast({SQL.literal(each)} as {SQL.type_name(type)})" for each in bounds)
     kept = value if type.name in ("date", "datetimeoffset") else _rounded(value, type)
     return f"""case when {value} between {first} and {last} then {kept}
         when {text} = 'infinity' then {last} when {text} = '-infinity' then {first} end"""

@@ -1,7 +1,7 @@
 """Column types. Every engine's columns are described by their T-SQL type."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -173,6 +173,12 @@ def widens(old: SqlType, new: SqlType) -> bool:
 
 def names(columns: Iterable[Column]) -> list[str]:
     return [column.name for column in columns]
+
+
+def column_named(columns: Sequence[Column], name: str) -> Column | None:
+    """The column of just that name, or else of that name in another case."""
+    alike = [each for each in columns if each.name.casefold() == name.casefold()]
+    return next((each for each in alike if each.name == name), alike[-1] if alike else None)
 
 
 def common_type(one: SqlType, other: SqlType) -> SqlType | None:

@@ -84,10 +84,9 @@ def check_storable(target: Target, dialect: Dialect) -> None:
     for column in target.supplied:
         if refusal := dialect.refuses(column.name, column.type):
             raise SqlError(refusal, line)
-    for name, type, _ in target.named(filter(None, [target.table.header.range_by])):
-        if not ordered_type(type):
-            cause = f'Range by names "{name}", which is {type}.'
-            raise SqlError(f"{cause} Name a date, a time or a number.", target.table.lines.get("Range by", 1))
+    if (ranged := target.range_column) and not ordered_type(ranged.type):
+        cause = f'Range by names "{ranged.name}", which is {ranged.type}.'
+        raise SqlError(f"{cause} Name a date, a time or a number.", target.table.lines.get("Range by", 1))
     by_name = {column.name: column.type for column in target.supplied}
     for name in (name for key in target.table.hashed_keys for name in key.columns):
         if by_name[name].is_binary or by_name[name].name in ("float", "real"):

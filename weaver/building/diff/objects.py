@@ -32,10 +32,8 @@ def diff(
 ) -> Change:
     """`bare` is a change with no verbs yet: only the object's names, and what the snapshot found."""
     was, known, facts = verdict.was, bare.found.facts, facts_of(declared)
-    ranged = compiled.target.named([compiled.target.table.header.range_by or ""]) if compiled.target else ()
-    facts = facts._replace(
-        following=compiled.following, range=ordered_type(ranged[0].type) if ranged else None
-    )
+    ranged = compiled.target.range_column if compiled.target else None
+    facts = facts._replace(following=compiled.following, range=ordered_type(ranged.type) if ranged else None)
     now = verdict.now._replace(results=compiled.results, queries=compiled.queries, program=compiled.digest)
     extractions = compiled.program.extractions if compiled.program else ()
     exact = tuple(dict.fromkeys(name for each in extractions for name in each.exact))

@@ -150,7 +150,7 @@ class DuckDBFolder(Server):
         if self._engine:
             if self._was_limited:  # since closing rewrites the rows that were loaded under it
                 with suppress(duckdb.Error):
-                    self._set_limit()
+                    self._engine.execute(self._limit_setting())
             self._engine.close()
         self._engine, self._was_limited = None, False
         self._attached.clear()
@@ -161,8 +161,7 @@ class DuckDBFolder(Server):
         with self._lock:
             self._limited += 1
             self._was_limited = True
-            if self._limits:
-                session.run(f"set memory_limit = '{self._limits[0]}'")
+            session.run(self._limit_setting())
         try:
             yield
         finally:
@@ -174,15 +173,13 @@ class DuckDBFolder(Server):
     def make_room(self) -> bool:
         """Raise the memory limit for good, after a statement has run out. False if there was no limit."""
         with self._lock:
-            if self._limited:
+            if self._limited and self._engine:
                 del self._limits[:1]
-                self._set_limit()
+                self._engine.execute(self._limit_setting())
             return len(self._limits) < len(_MEMORY_LIMITS)
 
-    def _set_limit(self) -> None:
-        if self._engine:
-            setting = f"set memory_limit = '{self._limits[0]}'" if self._limits else "reset memory_limit"
-            self._engine.execute(setting)
+    def _limit_setting(self) -> str:
+        return f"set memory_limit = '{self._limits[0]}'" if self._limits else "reset memory_limit"
 
 
 def _is_held(error: duckdb.Error) -> bool:

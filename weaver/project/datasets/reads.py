@@ -16,7 +16,7 @@ from weaver.project.model import Cursor, Extract, Window
 from weaver.project.stamps import coarseness, margin, stamps_in
 from weaver.reading.problems import Problems
 from weaver.sql.statements import CUTOFF, Body
-from weaver.sql.types import BIGINT, TEXT, Column, parse_type
+from weaver.sql.types import BIGINT, TEXT, Column, column_named, parse_type
 
 SourceColumns = Callable[[Source], tuple[Column, ...]]  # as they are now
 
@@ -80,10 +80,10 @@ class Reads:
 
     @cached_property
     def _cursor_column(self) -> Column:
-        name = self.source.keys.cursor or ""
-        spelled = {each.name.casefold(): each for each in self.real} | {each.name: each for each in self.real}
         assert self.carried  # which refuses a name that the source lacks
-        return spelled.get(name) or spelled[name.casefold()]
+        column = column_named(self.real, self.source.keys.cursor or "")
+        assert column
+        return column
 
     def cursor(self, number: int = 1) -> Cursor:
         keys, found = self.source.keys, self._cursor_column.type
@@ -123,20 +123,19 @@ class Reads:
         return self._sql.from_source(self.source, outputs, self.spellings, cutoff, *filters)
 
     def extract(self, columns: Sequence[Carried], number: int, cutoff: str | None, *filters: str) -> Extract:
-        keys, typed = (
-            self.source.keys,
-            tuple(Column(each.raw, parse_type(each.type or "")) for each in columns),
-        )
-        body = body_of(self.query(columns, cutoff, *filters), self._sql.dialect)
-        at_source = tuple(each.at_source for each in columns)
-        return Extract(keys.connection or "", body, f"weaver_extract_{number}", typed, keys.table, at_source)
+        bare = self._extract(columns, number, self.query(columns, cutoff, *filters))
+        return bare._replace(at_source=tuple(each.at_source for each in columns))
+
+    def _extract(self, columns: Sequence[Carried], number: int, query: str) -> Extract:
+        keys, body = self.source.keys, body_of(query, self._sql.dialect)
+        typed = tuple(Column(each.raw, parse_type(each.type or "")) for each in columns)
+        return Extract(keys.connection or "", body, f"weaver_extract_{number}", typed, keys.table)
 
     def files_extract(self, number: int) -> Extract:
         """Its query only says which columns are read, for lineage and for Build to compare."""
         sql, keys, columns = self._sql, self.source.keys, self.carried
         outputs = {each.raw: sql.name(each.at_source) for each in columns}
-        body = body_of(sql.select(outputs, sql.name("files", *keys.table)), sql.dialect)
-        typed = tuple(Column(each.raw, parse_type(each.type or "")) for each in columns)
+        bare = self._extract(columns, number, sql.select(outputs, sql.name("files", *keys.table)))
         listed = {name.casefold(): each for name, each in (keys.columns or {}).items()}
         lacking, in_files = {each.name for each in self.real if each.nullable}, []
         for each in columns if self.source.is_seed else columns[:-1]:  # the last names the file
@@ -145,5 +144,4 @@ class Reads:
             in_files.append(
                 Column(each.at_source, type, entry.optional if entry else each.at_source in lacking)
             )
-        bare = Extract(keys.connection or "", body, f"weaver_extract_{number}", typed, keys.table)
         return bare._replace(files=self.source.files, in_files=tuple(in_files), source=self.source.name)

@@ -15,7 +15,16 @@ from weaver.project.documents.columns import KeyFault
 from weaver.project.header.datasets import SourceColumn
 from weaver.project.header.fields import MANAGED
 from weaver.reading.yaml_text import fold
-from weaver.sql.types import MAX_COLUMNS, Column, SqlType, common_type, inferred, national, parse_type
+from weaver.sql.types import (
+    MAX_COLUMNS,
+    Column,
+    SqlType,
+    column_named,
+    common_type,
+    inferred,
+    national,
+    parse_type,
+)
 
 UNREADABLE = ("sql_variant", "hierarchyid", "geography", "geometry")
 SOURCE_ID_TYPE = "varchar(128)"
@@ -73,10 +82,9 @@ def carried(source: Source, found: Sequence[Column] = (), *, has_code_pages: boo
         used = {name.casefold() for name in source.increment_columns}
         names = [c.name for c in found if fold(c.name) not in MANAGED or c.name.casefold() in used]
         listed = dict.fromkeys(names, SourceColumn.model_construct())
-    real = {each.name.casefold(): each for each in found} | {each.name: each for each in found}
     cases, result = Counter(map(str.casefold, listed)), []
     for name, entry in listed.items():
-        column = real.get(name) or real.get(name.casefold())
+        column = column_named(found, name)
         raw = (entry.name or name) if cases[name.casefold()] > 1 else name
         raw = (entry.name or f"Source {fold(name)}") if fold(name) in MANAGED else raw
         at_source, real_type = (column.name, column.type) if column else (name, None)

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from weaver.basics.files import Files
 from weaver.engines.dialect import Dialect
 from weaver.program.target import REASON
-from weaver.sources.files.formats import SQL, Rows
-from weaver.sources.values import bad_value, from_text, only_if, within_range
+from weaver.sources.files.formats import Rows
+from weaver.sources.values import SQL, bad_value, from_text, only_if, within_range
 from weaver.sql.types import TEXT, Column, SqlType, widens
 
 _TIME = r"\d\d?:\d\d(:\d\d(\.\d+)?)?"
@@ -20,7 +20,7 @@ _LOCAL_DATE = r"\d{1,4}[-./ ]\d\d?[-./ ]\d{2,4}([ T].*)?"
 _TRUTHS = {"true": ("true", "t", "yes", "y", "1"), "false": ("false", "f", "no", "n", "0")}
 
 
-def typed_rows(
+def file_rows(
     rows: Rows, columns: Sequence[Column], at_source: Sequence[Column], files: Files, target: Dialect
 ) -> str:
     """The `columns`, then any reason. A column past those `at_source` takes the file's name.

@@ -9,7 +9,6 @@ from pathlib import Path
 from weaver.basics import limits
 from weaver.errors import DatabaseError
 from weaver.sources.files.formats import (
-    SQL,
     Fetched,
     Format,
     Layout,
@@ -19,6 +18,7 @@ from weaver.sources.files.formats import (
     listed_paths,
     spooled,
 )
+from weaver.sources.values import SQL
 from weaver.sql.types import TEXT, Column
 
 _DELIMITERS = {";": '";"', "\t": "tab", ",": '","', "|": '"|"'}
@@ -64,7 +64,7 @@ class Delimited(Format):
             return tuple(Column(each.strip(), TEXT) for each in header)
         return None
 
-    def why_absent(self, file: Fetched, layout: Layout, wanted: Sequence[Column], name: str) -> str:
+    def why_absent(self, file: Fetched, layout: Layout, wanted: Sequence[Column]) -> str:
         needed = {folded(each.name) for each in wanted if not each.nullable}
         with self.lines(file) as lines:
             for number, line in enumerate(islice(lines, self.files.header_line + _LINES_SEARCHED), 1):
@@ -74,7 +74,7 @@ class Delimited(Format):
                         keys += [f"Header line: {number}"] if number != next(self._records(file))[0] else []
                         if keys:
                             return f" It would have, with {' and '.join(keys)}."
-        return super().why_absent(file, layout, wanted, name)
+        return ""
 
     def check_header(self, file: Fetched) -> None:
         """With no `Columns` to look for, only its shape can show that the first line is no header."""

@@ -12,12 +12,11 @@ from unicodedata import normalize
 from weaver.basics import limits
 from weaver.basics.files import Files
 from weaver.engines.batches import batch_rows, line_of, spool
-from weaver.engines.registry import ENGINES
 from weaver.errors import DatabaseError, did_you_mean
 from weaver.sources.files.stores import Listed
+from weaver.sources.values import SQL
 from weaver.sql.types import Column, SqlType
 
-SQL = ENGINES["duckdb"].dialect
 Layout = tuple[Column, ...]  # a file's columns. Where its format has no types, each is text
 
 
@@ -57,18 +56,20 @@ class Format(ABC):
                     f'{file.name} has {len(found)} columns called "{name}". Rename all but one.'
                 )
             if not (found or is_optional):
-                raise DatabaseError(
-                    f'{file.name} has no column "{name}".{self.why_absent(file, layout, wanted, name)}'
-                )
+                remedy = 'If some files lack it, give it "Optional: true" in Columns.'
+                why = self.why_absent(file, layout, wanted) or f"{_alike(name, layout)} {remedy}"
+                raise DatabaseError(f'{file.name} has no column "{name}".{why}')
             places.append(found[0] if found else None)
         if wanted and all(each is None for each in places):
-            why = self.why_absent(file, layout, [wanted[0]._replace(nullable=False)], wanted[0].name)
-            raise DatabaseError(f"{file.name} has none of the columns.{why.partition(' If some')[0]}")
+            why = self.why_absent(file, layout, [wanted[0]._replace(nullable=False)])
+            raise DatabaseError(
+                f"{file.name} has none of the columns.{why or _alike(wanted[0].name, layout)}"
+            )
         return places
 
-    def why_absent(self, file: Fetched, layout: Layout, wanted: Sequence[Column], name: str) -> str:
-        hint = did_you_mean(name, [each.name[:130] for each in layout])
-        return f'{hint} If some files lack it, give it "Optional: true" in Columns.'
+    def why_absent(self, file: Fetched, layout: Layout, wanted: Sequence[Column]) -> str:
+        """A sentence, if the format can tell why some columns were not found."""
+        return ""
 
     def quickly(
         self, group: Sequence[Fetched], layout: Layout, places: Sequence[int | None], folder: Path
@@ -93,6 +94,10 @@ class Format(ABC):
         except UnicodeError:
             remedy = "Save it as UTF-8, or say what it is in Encoding, such as windows-1252 or utf-16."
             raise DatabaseError(f"{file.name} is not {encoding} text. {remedy}") from None
+
+
+def _alike(name: str, layout: Layout) -> str:
+    return did_you_mean(name, [each.name[:130] for each in layout])
 
 
 def _bounded(file: Fetched, lines: Iterator[str]) -> Iterator[str]:

@@ -7,10 +7,10 @@ from weaver.engines.batches import parser, parsing
 from weaver.errors import DatabaseError
 from weaver.sources.files.conversions import cleaned, converted, matches
 from weaver.sources.files.delimited import Delimited
-from weaver.sources.files.formats import SQL, Fetched, Layout, Rows, folded
+from weaver.sources.files.formats import Fetched, Layout, Rows, folded
 from weaver.sources.files.json_lines import STRING
 from weaver.sources.files.reader import FileReader
-from weaver.sources.values import only_if
+from weaver.sources.values import SQL, only_if
 from weaver.sql.types import BIGINT, BIT, DATETIME, TEXT, Column, SqlType, common_type, inferred
 
 SAMPLED = 10  # files from each end of the list

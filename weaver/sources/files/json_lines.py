@@ -43,10 +43,8 @@ class JsonLines(Format):
             else tuple(Column(name, STRING if key in strings else TEXT) for key, name in names.items())
         )
 
-    def why_absent(self, file: Fetched, layout: Layout, wanted: Sequence[Column], name: str) -> str:
-        if layout:
-            return super().why_absent(file, layout, wanted, name)
-        return " None of its lines is a JSON object. Write one whole object on each line."
+    def why_absent(self, file: Fetched, layout: Layout, wanted: Sequence[Column]) -> str:
+        return "" if layout else " None of its lines is a JSON object. Write one whole object on each line."
 
     def rows(
         self, group: Sequence[Fetched], layout: Layout, places: Sequence[int | None], folder: Path

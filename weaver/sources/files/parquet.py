@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from weaver.engines.batches import Unparsed, open_parser, parsing
 from weaver.errors import DatabaseError
-from weaver.sources.files.formats import SQL, Fetched, Format, Layout, Rows, file_name, listed_paths
+from weaver.sources.files.formats import Fetched, Format, Layout, Rows, file_name, listed_paths
+from weaver.sources.values import SQL
 from weaver.sql.types import TEXT, Column
 
 if TYPE_CHECKING:
