@@ -47,6 +47,16 @@ def health(req: func.HttpRequest) -> func.HttpResponse:
     return routes.health(weaver, req)
 
 
+@app.route("doctor", methods=["POST"])
+def start_doctor(req: func.HttpRequest) -> func.HttpResponse:
+    return routes.start_doctor(weaver, req)
+
+
+@app.route("doctor/{id}", methods=["GET"])
+def show_doctor(req: func.HttpRequest) -> func.HttpResponse:
+    return routes.show_doctor(weaver, req)
+
+
 @app.queue_trigger("message", QUEUE, CONNECTION)
 def execute_node(message: func.QueueMessage) -> None:
     messages.execute_node(weaver, message)
@@ -57,9 +67,4 @@ def fail_node(message: func.QueueMessage) -> None:
     messages.fail_node(weaver, message)
 
 
-@app.timer_trigger("timer", timers.SWEEP_EVERY)
-def sweep(timer: func.TimerRequest) -> None:
-    timers.sweep(weaver)
-
-
-timers.add_schedules(app, weaver)
+timers.add_timers(app, weaver)

@@ -38,6 +38,8 @@ resource failedRun 'Microsoft.Insights/scheduledQueryRules@2022-06-15' = {
     // Logs arrive minutes late, so windows overlap. Each workflow is still one alert.
     windowSize: 'PT30M'
     autoMitigate: true
+    // A workspace that was made a moment ago has no table of traces yet.
+    skipQueryValidation: true
     criteria: {
       allOf: [
         {
@@ -66,6 +68,8 @@ resource noSuccess 'Microsoft.Insights/scheduledQueryRules@2022-06-15' = {
     evaluationFrequency: 'PT1H'
     windowSize: 'P2D'
     autoMitigate: true
+    // A workspace that was made a moment ago has no table of traces yet.
+    skipQueryValidation: true
     criteria: {
       allOf: [
         {

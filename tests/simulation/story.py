@@ -34,7 +34,8 @@ from weaver.run.worker import Worker
 from weaver.sql.types import START_OF_TIME
 
 TIMING = Timing(patience=timedelta(minutes=2))
-ENDED_BY = STORM_SECONDS + 3600
+SWEEP_SECONDS = 1800
+ENDED_BY = STORM_SECONDS + 4 * 3600
 
 
 class SharedQueue:
@@ -53,7 +54,7 @@ class SharedQueue:
             raise WeaverError("The queue cannot be reached.")
         # A message that is sent round again and again would double each time, as none does in Azure.
         copies = 1 + (not delay and world.strikes("duplicate message"))
-        for _ in range(0 if world.strikes("lost message") else copies):
+        for _ in range(0 if world.strikes("lost watch" if message.watch else "lost message") else copies):
             late = world.random.uniform(0, 600 if world.strikes("late message") else 3)
             world.spawn(partial(self._deliver, message, 1), after=delay + late)
         world.travel()
@@ -61,11 +62,13 @@ class SharedQueue:
     def _deliver(self, message, count):
         world, worker = self._world, self._world.random.choice(self.workers)
         try:
-            if count <= self._most_deliveries:
+            if message.watch:
+                recovery.watch(worker, message)
+            elif count <= self._most_deliveries:
                 worker.handle(message)
             else:
                 world.seen["poison"] += 1
-                worker.poisoned(message, "Its message was poisoned.")
+                worker.handle(message, "Its message was poisoned.")
         except (Killed, WeaverError) as error:
             if count < 2 * self._most_deliveries and world.now < ENDED_BY:
                 hidden = world.random.uniform(10, 600) if isinstance(error, Killed) else 10
@@ -121,7 +124,7 @@ class Story:
                 world.spawn(self._feed, after=moment)
                 world.spawn(act, after=moment + 2)
             world.spawn(self._outages)
-            world.spawn(self._sweeper, after=chance.uniform(0, 60))
+            world.spawn(self._sweeper, after=chance.uniform(0, SWEEP_SECONDS))
             world.run(until=ENDED_BY)
             require(not self.live, "Ends", *self.live, "did not end")
 
@@ -178,7 +181,8 @@ class Story:
             reload=not only and chance.random() < 0.25,
             fault_tolerant=chance.random() < 0.5,
             test=chance.random() < 0.3,
-            warehouse_concurrency=chance.choice([1, 4, 4, 4]),
+            warehouse_concurrency=chance.choice([1, 2, 4, 8]),
+            concurrency=chance.choice([None, None, None, 2]),
         )
 
     # The cast
@@ -272,7 +276,7 @@ class Story:
         while self.live or self.world.is_busy:
             if self.live:
                 self.world.spawn(lambda: recovery.sweep(self.queue.workers[0]))
-            self.world.sleep(60)
+            self.world.sleep(SWEEP_SECONDS)
 
     def _last_run(self):
         self._feed()

@@ -44,10 +44,18 @@ def test_loads_are_atomic_apply_once_leave_no_gap_and_every_run_ends(images):
     assert len(seeds) < QUICK or set(seen) >= {*FAULTS, *rarer}
 
 
-def test_runs_need_no_sweeper_while_no_process_or_message_is_lost(images, monkeypatch):
+def test_runs_need_no_watch_while_no_process_or_message_is_lost(images, monkeypatch):
     monkeypatch.setattr(recovery, "sweep", lambda worker: None)
+    monkeypatch.setattr(recovery, "watch", lambda worker, message: None)
     for seed in range(25):
         story = play(seed, images, ["duplicate message", "late message", "stall", "refusal"], app_only=True)
+        assert len(story.reports) > 1
+
+
+def test_runs_need_no_sweep_while_their_watch_is_not_lost(images, monkeypatch):
+    monkeypatch.setattr(recovery, "sweep", lambda worker: None)
+    for seed in range(15):
+        story = play(seed, images, ["lost message", "outage", "freeze", "lost reply"], app_only=True)
         assert len(story.reports) > 1
 
 
@@ -81,7 +89,7 @@ def test_without_the_wait_a_consumer_misses_rows(images, monkeypatch):
     breaks("No gap", images)
 
 
-def test_without_the_sweeper_a_run_never_ends(images, monkeypatch):
+def test_without_the_sweep_a_run_that_loses_its_watch_never_ends(images, monkeypatch):
     monkeypatch.setattr(recovery, "sweep", lambda worker: None)
     breaks("Ends", images)
 

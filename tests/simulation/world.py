@@ -31,6 +31,7 @@ FAULTS = {
     "duplicate message": 0.5,
     "late message": 0.2,
     "lost message": 0.1,
+    "lost watch": 0.6,
     "failed send": 0.2,
 }
 

@@ -129,6 +129,8 @@ class Applier:
             was_cut_short = change.found.facts and not change.found.facts.certified
             if change.reset == Reset.NOWHERE and was_cut_short and receipt.bookmark != START_OF_TIME:
                 result = None  # the Build that died had not reset it
+        for statement in action.afterwards:
+            target.write(statement)
         self._shapes.applied(change.name)
         self._standing.pop(change.name, None)
 

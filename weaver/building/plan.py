@@ -269,18 +269,21 @@ def _checking_readers(snapshot: Snapshot, *groups: list[Action]) -> list[list[Ac
     return [[action._replace(change=checked(action.change)) for action in group] for group in groups]
 
 
+def hashes_as_utf8(held: Inventory, database: str) -> bool:
+    sql, sample = held.server.dialect, "Zoë 蜂"
+    query = f"select {sql.hashed([sql.key_text(sql.literal(sample), TEXT)], sql.literal(''))}"
+    wanted = hashlib.sha256(f"8:{sample}".encode()).hexdigest()
+    return all(found == wanted for (found,) in held.rows(database, query))
+
+
 def _check_hashing(changes: Sequence[Change], held: Inventory) -> None:
     """A database that does not hold text as UTF-8 would give other keys than every other engine."""
-    sql, sample = held.server.dialect, "Zoë 蜂"
     hashing = {each.name.database for each in changes if each.is_work and each.facts and each.facts.peppered}
-    query = f"select {sql.hashed([sql.key_text(sql.literal(sample), TEXT)], sql.literal(''))}"
-    for database in hashing:
-        for (found,) in held.rows(database, query):
-            if found != hashlib.sha256(f"8:{sample}".encode()).hexdigest():
-                raise BuildError(
-                    f"Warehouse/{database} does not hash text as UTF-8, so its surrogate keys would differ "
-                    "from other engines'. Give it a UTF-8 collation, such as Latin1_General_100_BIN2_UTF8."
-                )
+    for database in (each for each in hashing if not hashes_as_utf8(held, each)):
+        raise BuildError(
+            f"Warehouse/{database} does not hash text as UTF-8, so its surrogate keys would differ "
+            "from other engines'. Give it a UTF-8 collation, such as Latin1_General_100_BIN2_UTF8."
+        )
 
 
 def _targets(installed: Mapping[str, str], bindings: Mapping[str, str]) -> dict[str, str]:

@@ -24,6 +24,7 @@ class Action(NamedTuple):
     change: Change
     statements: Sequence[str] = ()
     receipt: Mapping[Variable, object] | None = None  # the values that it changes
+    afterwards: Sequence[str] = ()  # these run once the others have committed, and can be run again
 
 
 def render(change: Change, snapshot: Snapshot) -> Action:
@@ -49,7 +50,10 @@ def render(change: Change, snapshot: Snapshot) -> Action:
     if compiled and change.installs:
         routine = compiled.program and engine.host.routine(compiled.program.task, change.name)
         statements += [*compiled.statements, *(permissions(routine, snapshot) if routine else ())]
-    return Action(change, statements, _receipt(change, snapshot))
+    # A Build that was cut short may have committed a widening, and no more.
+    is_widened = live and ((change.columns and change.columns.widened) or (known and not known.certified))
+    afterwards = sql.after_widening(compiled.target) if is_widened and compiled and compiled.target else []
+    return Action(change, statements, _receipt(change, snapshot), afterwards)
 
 
 def permissions(routine: TableName, snapshot: Snapshot) -> list[str]:

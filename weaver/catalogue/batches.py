@@ -1,16 +1,16 @@
 """The events of a run that one process does by itself: read from memory, and written in batches."""
 
+import bisect
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
+from operator import attrgetter
 from typing import Any, TypeVar
 
-from weaver.basics.states import EventKind, Task
 from weaver.catalogue.database import Database
-from weaver.catalogue.workflows import Event, Workflow, Workflows, unsaved_event
+from weaver.catalogue.workflows import Event, Recent, Workflow, Workflows, unsaved_event
 from weaver.engines.session import Row
 from weaver.errors import DatabaseError
 
@@ -25,8 +25,8 @@ class BatchedWorkflows(Workflows):
     def __init__(self, catalogue: Database, workflow: Workflow) -> None:
         super().__init__(catalogue)
         self._own = workflow
-        self._known: dict[str | None, dict[str, Event]] = defaultdict(dict)  # by node, then by ID
-        self._settled: dict[bool, set[str]] = {True: set(), False: set()}  # by whether they are loads
+        self._known: list[Event] = []  # the oldest first
+        self._ids: set[str] = set()
         self._events: list[NewRow] = []
         self._bookmarks: list[NewRow] = []
         self._lock, self._flushing = threading.Lock(), threading.Lock()
@@ -49,21 +49,16 @@ class BatchedWorkflows(Workflows):
             self._remember([unsaved_event(row) for row in events])
 
     def _remember(self, events: Sequence[Event]) -> None:
-        for event in events:
-            self._known[event.node][event.id] = event
-            if event.node and event.kind in (EventKind.SETTLED, EventKind.IN_DOUBT):
-                self._settled[event.task == Task.LOAD].add(event.node)
+        for event in (each for each in events if each.id not in self._ids):
+            self._ids.add(event.id)
+            bisect.insort(self._known, event, key=attrgetter("at"))
 
-    def events_of(
-        self, workflow: Workflow, nodes: list[str], *, claims: bool = False
-    ) -> tuple[list[Event], datetime]:
+    def events_since(self, workflow: Workflow, since: datetime) -> Recent:
         if workflow.id != self._own.id:
-            return super().events_of(workflow, nodes, claims=claims)
+            return super().events_since(workflow, since)
         with self._lock:
-            return [event for node in {None, *nodes} for event in self._known[node].values()], self._now()
-
-    def count_settled(self, workflow: Workflow, *, loads: bool, last: str) -> int:
-        return len(self._settled[loads])
+            earlier = bisect.bisect(self._known, since, key=attrgetter("at"))
+            return Recent(self._known[earlier:], earlier, self._now())
 
     def events(self, workflow: Workflow) -> tuple[list[Event], datetime]:
         events, now = super().events(workflow)
@@ -76,7 +71,7 @@ class BatchedWorkflows(Workflows):
         """Write the batch, and read whether someone has cancelled the run. At most twice a second."""
         if now or time.monotonic() - self._synced >= SYNC_SECONDS:
             with suppress(DatabaseError):  # the batch is kept for the next try
-                events, _ = super().events_of(self._own, [])
+                events, _ = self.run_events(self._own)
                 with self._lock:
                     self._remember(events)
             self._synced = time.monotonic()

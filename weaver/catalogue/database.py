@@ -21,8 +21,9 @@ class Sql(str):
 class Database:
     """Our own tables, in schema `_` of one Warehouse."""
 
-    def __init__(self, server: Server, name: str, limit: float | None = None) -> None:
-        """`limit` is the most seconds to wait for an answer."""
+    def __init__(self, server: Server, name: str, limit: float | None = None, patience: float = 0) -> None:
+        """`limit` is the most seconds to wait for an answer, and `patience` for it to be back in service."""
+        self.patience = patience
         self.server, self.name, self.dialect, self.limit = server, name, server.dialect, limit
         self.now = Sql(server.dialect.now)
 
@@ -64,7 +65,7 @@ class Database:
             self.atomically(lambda session: session.run(*statements))
 
     def attempt(self, work: Callable[[Session], T]) -> T:
-        return self.server.attempt(self.name, work, self.limit)
+        return self.server.attempt(self.name, work, self.limit, self.patience)
 
     def atomically(self, work: Callable[[Session], T]) -> T:
         def in_transaction(session: Session) -> T:

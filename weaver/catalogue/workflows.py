@@ -45,6 +45,12 @@ class Event(NamedTuple):
     task: str | None = None  # of a node's outcome
 
 
+class Recent(NamedTuple):
+    events: Sequence[Event]  # those stamped after some time, without details
+    earlier: int  # how many others there are
+    now: datetime
+
+
 _WORKFLOW = """w.[Workflow number], w.[Workflow ID], w.[Kind], w.[Schedule], w.[Owner], w.[Status token],
     w.[Created datetime], w.[Options], {plan}"""
 _EVENT_COLUMNS = {
@@ -59,12 +65,6 @@ _EVENT_COLUMNS = {
     "task": "Task type",
 }
 _EVENT = ", ".join(f"e.[{column}]" for column in _EVENT_COLUMNS.values())
-_RUNNING = """or e.[Node] in (
-    select c.[Node] from _.WorkflowEvent as c
-    where c.[Workflow number] = {number} and c.[Until datetime] > {now} and not exists (
-        select 1 from _.WorkflowEvent as o
-        where o.[Workflow number] = {number} and o.[Node] = c.[Node]
-            and o.[Event] in ('settled', 'unknown')))"""
 
 
 def _event(row: Sequence[Any], details: str | None = None) -> Event:
@@ -174,30 +174,30 @@ class Workflows:
         now = rows[0][-1] if rows else self.read("select {now}")[0][0]
         return [_event(row, row[-2]) for row in rows], now
 
-    def events_of(
-        self, workflow: Workflow, nodes: list[str], *, claims: bool = False
-    ) -> tuple[list[Event], datetime]:
-        """The run's own events and some nodes', without details. With `claims`, running nodes' too."""
+    def run_events(self, workflow: Workflow) -> tuple[list[Event], datetime]:
+        """Those that are about the whole run, without details."""
         rows = self.read(
             f"""select {_EVENT}, {{now}} from _.WorkflowEvent as e
             where e.[Workflow number] = {{number}} and e.[Event] not in ('heartbeat', 'revived')
-                and (e.[Node] is null or e.[Node] in ({{nodes}}) {_RUNNING if claims else ""})""",
+                and e.[Node] is null""",
             number=workflow.number,
-            nodes=nodes,
         )
         return [_event(row) for row in rows], rows[0][-1] if rows else workflow.created
 
-    def count_settled(self, workflow: Workflow, *, loads: bool, last: str) -> int:
-        """How many loads, or validations, have an outcome. To save a scan, 0 until node `last` has one."""
-        outcomes = """from _.WorkflowEvent
-            where [Workflow number] = {number} and [Event] in ('settled', 'unknown')"""
-        [(count,)] = self.read(
-            f"""select count(distinct [Node]) {outcomes} and [Task type] {"=" if loads else "<>"} 'load'
-                and exists (select 1 {outcomes} and [Node] = {{last}})""",
+    def events_since(self, workflow: Workflow, since: datetime) -> Recent:
+        """One statement, so that the count and the events are of the same moment."""
+        rows = self.read(
+            f"""select {_EVENT}, c.earlier, {{now}}
+            from (
+                select count(*) as earlier from _.WorkflowEvent
+                where [Workflow number] = {{number}} and [Event datetime] <= {{since}}
+            ) as c
+            left join _.WorkflowEvent as e
+                on e.[Workflow number] = {{number}} and e.[Event datetime] > {{since}}""",
             number=workflow.number,
-            last=last,
+            since=since,
         )
-        return int(count)
+        return Recent([_event(row) for row in rows if row[0]], *rows[0][-2:])
 
     def in_doubt(self) -> list[tuple[str, str]]:
         """The workflow ID and node of each load that ended without a receipt, and might still commit."""

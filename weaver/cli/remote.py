@@ -3,10 +3,10 @@
 import os
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import requests
 from pydantic import TypeAdapter
@@ -14,7 +14,8 @@ from pydantic import TypeAdapter
 from weaver.basics.retries import back_off
 from weaver.cli import console
 from weaver.errors import CommandError, ConfigError
-from weaver.functions.replies import Accepted, Refusal, RunList
+from weaver.functions.replies import Accepted, Examination, Refusal, RunList
+from weaver.operations.doctor import Checkup
 from weaver.operations.runs import RunSummary
 from weaver.run.queues import WORKFLOW_ID
 from weaver.run.rejected import Rejects
@@ -24,6 +25,7 @@ T = TypeVar("T")
 MOST_TRIES = 6
 _TIMEOUT_SECONDS = (10, 240)  # to connect, and for a reply; Azure's front end gives up at 230
 _TRANSIENT = (429, 502, 503, 504)
+_PICKED_UP_SECONDS = 300  # an app with no instance running has to start one
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -74,6 +76,19 @@ class RemoteApp:
 
     def cancel(self, id: str) -> LoadRunReport:
         return self._call(LoadRunReport, "POST", f"{self._path(id)}/cancel")
+
+    def doctor(self, *, rehearse: bool) -> Iterator[Checkup]:
+        report = self._call(Examination, "POST", f"doctor?rehearse={str(rehearse).lower()}")
+        polls, told, until = 0, 0, time.monotonic() + _PICKED_UP_SECONDS
+        while report.status in ("waiting", "running"):
+            if report.status == "waiting" and time.monotonic() > until:
+                remedy = "Check that its function execute_node is enabled, and read its logs."
+                yield Checkup("Queue function", "fault", f"No worker took the app's message. {remedy}")
+                return
+            time.sleep(back_off(polls := polls + 1, first=0.25, longest=5))
+            report = self._call(Examination, "GET", f"doctor/{quote(report.id, safe='')}")
+            yield from report.checks[told:]
+            told = len(report.checks)
 
     def _path(self, id: str | None) -> str:
         id = id or next((each.workflow_id for each in self.recent(1)), "")

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from weaver.basics.identity import is_name, warehouse_name
 from weaver.config.options import refuse_empty_selection
-from weaver.config.schedules import Schedule, ScheduleName
+from weaver.config.schedules import SAFETY_SWEEP, Schedule, ScheduleName, Sweep
 from weaver.errors import CommandError, IdentityError
 from weaver.reading.files import read_or_report
 from weaver.reading.keys import Integer, Keys, read_keys
@@ -90,6 +90,7 @@ class _File(Keys):
     dialect: BodyDialect = "tsql"
     retention_days: Annotated[_Count, Field(le=36_500)] = 30
     schedules: dict[ScheduleName, Schedule] = Field({})
+    safety_sweep: Sweep = SAFETY_SWEEP
     # Weaver's keys for Spark, mirroring and Power BI, which have no effect here.
     environment: Annotated[str, AfterValidator(_environment)] | None = None
     mirror: Annotated[str, AfterValidator(_mirror)] | None = None
@@ -109,6 +110,7 @@ class Configuration(NamedTuple):
     dialect: BodyDialect = "tsql"
     retention_days: int = 30
     schedules: Mapping[str, Schedule] = {}
+    safety_sweep: str = SAFETY_SWEEP  # a cron expression, or nothing
 
     def __repr__(self) -> str:
         return f"<configuration of {self.workspace}>"  # not its connection, which may hold a password
@@ -134,6 +136,7 @@ def read_configuration(path: Path) -> Configuration:
         file.dialect,
         file.retention_days,
         file.schedules,
+        file.safety_sweep,
     )
 
 

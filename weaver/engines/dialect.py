@@ -15,6 +15,7 @@ class Dialect(Vocabulary):
     pepper = "$1"  # the mark for a bound parameter
 
     only_table: str  # narrows `columns_query` to one table, whatever its case
+    version_query = "select version()"
     schemas_query: str
     primary_keys_query: str  # schema, table and column, in the key's order
     temporary_tables_query: str  # the names of this session's, unless the engine `scopes_temporary_tables`
@@ -97,6 +98,14 @@ class Dialect(Vocabulary):
             if new.nullable and not old.nullable:
                 statements.append(f"{alter} drop not null")
         return statements
+
+    def after_widening(self, target: Target) -> list[str]:
+        """What has to follow the commit of `widen`. It is harmless at any other time."""
+        return []
+
+    def sample_attachments(self, name: TableName, column: Column) -> dict[str, str]:
+        """For a rehearsal: a statement that attaches each kind of thing that guards a table's rows."""
+        return {}
 
     def drop(self, name: TableName, kind: str) -> str:
         return f"drop {kind} if exists {self.table(name)}"

@@ -12,10 +12,7 @@ from weaver.errors import ConfigError
 
 _STEPS, _PROCEDURES = "hosts:Host", "tsql.host:Procedures"
 _NATIVE, _VERBATIM = "bodies.native:NativeBodies", "tsql.bodies:VerbatimBodies"
-_NO_ODBC = (
-    "pyodbc cannot find the system's ODBC library. Install unixODBC (libodbc2 on Debian) "
-    "and Microsoft ODBC Driver 18 for SQL Server."
-)
+_NO_ODBC = "pyodbc cannot find the system's ODBC library. Install unixODBC (libodbc2 on Debian)."
 ENGINES = {
     "duckdb": Engine(
         ("duckdb:",),
@@ -46,7 +43,7 @@ ENGINES = {
         "fabric.dialect:FabricDialect",
         "fabric.server:FabricWorkspace",
         _PROCEDURES,
-        {"tsql": _VERBATIM},
+        {"tsql": "fabric.bodies:FabricBodies"},
         _NO_ODBC,
     ),
 }

@@ -33,6 +33,7 @@ class Server(ABC):
     place: str
     default_database: str | None = None  # what a Source's connection reads
     reads_across_databases = True
+    is_scratch = False  # what runs in it is a rehearsal, whose end no alert or webhook is to hear of
     is_private = False  # while this process has it open, no other can be using it
 
     def __init__(self) -> None:
@@ -48,6 +49,11 @@ class Server(ABC):
     def split_source(cls, url: str) -> tuple[str, str | None]:
         """A Source's URL as its server's, and the database if only a Source's URL can name one."""
         return url, None
+
+    @property
+    def driver(self) -> str:
+        """Its name, where there is a choice of them."""
+        return ""
 
     @property
     def dialect(self) -> Dialect:
@@ -116,17 +122,27 @@ class Server(ABC):
             cause = f"{self} gave no answer in {limit:,.0f} seconds."
             raise Silent(f"{cause} Check the server and the network.", transient=True) from None
 
-    def attempt(self, database: str, work: Callable[[Session], T], limit: float | None = None) -> T:
-        """The same, and again after a transient error."""
-        tries = 0
+    def attempt(
+        self, database: str, work: Callable[[Session], T], limit: float | None = None, patience: float = 0
+    ) -> T:
+        """The same, and again after a transient error.
+
+        One with a number is the server's own word that it is away, and is tried for `patience` seconds.
+        A wrong host has none, and so is reported at once.
+        """
+        tries, until = 0, time.monotonic() + patience
         while True:
             try:
                 return self.once(database, work, limit)
             except DatabaseError as error:
                 tries += 1
-                if not error.transient or tries > (MOST_CONFLICTS if error.conflict else MOST_FAULTS):
+                is_spent = tries > (MOST_CONFLICTS if error.conflict else MOST_FAULTS)
+                is_away = error.number and not error.conflict and time.monotonic() < until
+                if not error.transient or (is_spent and not is_away):
                     raise
-                time.sleep(back_off(tries, first=0.02 if error.conflict else 0.25, longest=3))
+                time.sleep(
+                    back_off(tries, first=0.02 if error.conflict else 0.25, longest=10 if is_away else 3)
+                )
 
     def _borrow(self, database: str) -> Session:
         with self._lock:

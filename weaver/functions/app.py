@@ -4,20 +4,23 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from datetime import timedelta
+from functools import cached_property, partial
 from pathlib import Path
 
 from weaver.basics.states import EventKind, RunStatus
 from weaver.catalogue import tables
+from weaver.catalogue.retention import prune_if_due
 from weaver.catalogue.workflows import Workflow
 from weaver.config.configuration import Configuration, read_configuration
-from weaver.errors import ConfigError, WeaverError
-from weaver.functions.storage import StorageQueue
+from weaver.errors import ConfigError, DatabaseError, WeaverError
+from weaver.functions.storage import QueueError, StorageQueue
 from weaver.operations.scope import CONFIGURATION, Scope
 from weaver.run.log import log, logger
 from weaver.run.notify import announce
 from weaver.run.observer import Observer
 from weaver.run.plan import Options
+from weaver.run.recovery import begin_watch
 from weaver.run.runs import Runs
 from weaver.run.summary import report_of
 from weaver.run.worker import Worker
@@ -49,7 +52,8 @@ class App:
                     f"{name} is a Key Vault reference that Azure could not resolve. "
                     "Check the secret's name, and that the app is a Key Vault Secrets User."
                 )
-        return Scope(self.configuration, self.path.parent, None, Observer())
+        # An outage is waited out by the host, the timers and the callers, so that no request hangs.
+        return Scope(self.configuration, self.path.parent, None, Observer(), patience=0)
 
     @cached_property
     def _worker(self) -> Worker:
@@ -64,25 +68,33 @@ class App:
                 tables.require(self.scope.catalogue)
             yield self._worker
 
+    def prune(self) -> None:
+        prune_if_due(self._worker.runs.workflows, timedelta(days=self.configuration.retention_days))
+
+
+def is_transient(error: WeaverError) -> bool:
+    return isinstance(error, DatabaseError | QueueError) and error.transient
+
 
 def start(
     worker: Worker, options: Options, *, schedule: str | None = None, key: str | None = None
 ) -> Workflow:
     """Record a run and queue its first nodes."""
-    workflow, is_new = worker.runs.start(options.kind, options, schedule=schedule, key=key)
+    watch = partial(begin_watch, worker)
+    workflow, is_new = worker.runs.start(options.kind, options, schedule=schedule, key=key, watch=watch)
     try:
         if is_new:
             _queue_first_nodes(worker, workflow)
-    except WeaverError as error:  # the sweeper will run it, so its caller must not be told that it failed
+    except WeaverError as error:  # its watch will run it, so its caller must not be told that it failed
         log("queueing_failed", logging.ERROR, workflow=workflow.id, reason=str(error))
     return workflow
 
 
 def _queue_first_nodes(worker: Worker, workflow: Workflow) -> None:
-    run, state = worker.runs.read(workflow)
+    state = worker.runs.run_events(workflow)
     if ended := state.run(EventKind.ENDED):
         if ended.result == RunStatus.SKIPPED:  # any other end is announced by the worker that records it
-            announce(report_of(run, state))
+            announce(report_of(*worker.runs.read(workflow)))
     elif state.run(EventKind.STARTED):
         worker.advance(workflow)
     else:

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 
-from azure.core.exceptions import AzureError, ResourceNotFoundError
+from azure.core.exceptions import ResourceNotFoundError
 
 from weaver.basics.text import counted
-from weaver.functions.storage import CONNECTION, POISON_QUEUE, QUEUE, QueueError, queue_client
+from weaver.functions.storage import CONNECTION, POISON_QUEUE, QUEUE, QueueError, queue_client, reaching
 from weaver.operations.doctor import Checkup, examine
 
 
@@ -28,12 +29,6 @@ def _poison() -> str:
 
 
 def _length(name: str) -> int:
-    try:
-        return queue_client(name).get_queue_properties(retry_total=0).approximate_message_count or 0
-    except ResourceNotFoundError:  # the first message makes it
-        return 0
-    except AzureError as error:
-        raise QueueError(
-            f"The queue {name} cannot be read ({type(error).__name__}). Check {CONNECTION}, "
-            "and that this identity is a Storage Queue Data Contributor."
-        ) from None
+    with reaching(queue := queue_client(name)), suppress(ResourceNotFoundError):  # the first message makes it
+        return queue.get_queue_properties(retry_total=0).approximate_message_count or 0
+    return 0

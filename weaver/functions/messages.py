@@ -6,7 +6,9 @@ import azure.functions as func
 
 from weaver.catalogue.records import NewerFormat
 from weaver.errors import CommandError, WeaverError
+from weaver.functions import examinations
 from weaver.functions.app import App
+from weaver.run import recovery
 from weaver.run.log import log
 from weaver.run.queues import Message
 
@@ -19,9 +21,7 @@ _POISONED = (
 def execute_node(app: App, message: func.QueueMessage) -> None:
     """If this raises, the host delivers the message again."""
     try:
-        named = Message.from_json(message.get_body())
-        with app.worker(recheck=False) as worker:
-            worker.handle(named)
+        _handle(app, message)
     except NewerFormat as error:  # in a rolling update, another delivery may reach the newer code
         log("message_deferred", logging.WARNING, message_id=message.id, reason=str(error))
         raise
@@ -31,11 +31,20 @@ def execute_node(app: App, message: func.QueueMessage) -> None:
 
 def fail_node(app: App, message: func.QueueMessage) -> None:
     try:
-        named = Message.from_json(message.get_body())
-        with app.worker(recheck=False) as worker:
-            worker.poisoned(named, _POISONED)
+        _handle(app, message, _POISONED)
     except (CommandError, NewerFormat) as error:
         _drop(message, error)
+
+
+def _handle(app: App, message: func.QueueMessage, poison: str | None = None) -> None:
+    named = Message.from_json(message.get_body())
+    if named.doctor:
+        return examinations.carry_out(app, named, poison)
+    with app.worker(recheck=False) as worker:
+        if not named.watch:
+            worker.handle(named, poison)
+        elif recovery.watch(worker, named):
+            app.prune()  # while the Warehouse is still awake from the run
 
 
 def _drop(message: func.QueueMessage, error: WeaverError) -> None:

@@ -1,7 +1,10 @@
 """What the routes answer with, beside the reports. The OpenAPI description is made from these too."""
 
+from typing import Literal
+
 from pydantic import BaseModel, Field
 
+from weaver.operations.doctor import Checkup
 from weaver.operations.runs import RunSummary
 
 
@@ -17,6 +20,12 @@ class Progress(BaseModel):
     rows: dict[str, int] = Field(
         default={}, description="Rows read, inserted, updated, deleted and rejected so far."
     )
+
+
+class Examination(BaseModel):
+    id: str
+    status: Literal["waiting", "running", "succeeded", "failed"]
+    checks: list[Checkup] = []
 
 
 class RunList(BaseModel):

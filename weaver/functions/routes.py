@@ -15,8 +15,9 @@ from pydantic import BaseModel, ValidationError
 from weaver.basics.redaction import redact
 from weaver.catalogue.workflows import Workflow
 from weaver.config.options import RunRequest, refuse_empty_selection
-from weaver.errors import CommandError, DatabaseError, IdentityError, WeaverError, did_you_mean
-from weaver.functions.app import App, start
+from weaver.errors import CommandError, IdentityError, WeaverError, did_you_mean
+from weaver.functions import examinations
+from weaver.functions.app import App, is_transient, start
 from weaver.functions.replies import Accepted, Fault, Progress, Refusal, RunList
 from weaver.operations import runs
 from weaver.operations.health import assess
@@ -58,13 +59,9 @@ def _route(handler: Route) -> Route:
             return _refuse(400, str(error), "items")
         except WeaverError as error:
             log("request_failed", logging.ERROR, reason=str(error))
-            return _refuse(503 if _is_transient(error) else 500, str(error))
+            return _refuse(503 if is_transient(error) else 500, str(error))
 
     return guarded
-
-
-def _is_transient(error: WeaverError) -> bool:
-    return isinstance(error, DatabaseError) and error.transient
 
 
 def _request(request: HttpRequest) -> RunRequest:
@@ -147,7 +144,7 @@ def run_status(app: App, request: HttpRequest) -> HttpResponse:
         return unknown
     except WeaverError as error:
         log("request_failed", logging.ERROR, reason=str(error))
-        if _is_transient(error):  # a 500 would fail a pipeline whose run is fine
+        if is_transient(error):  # a 500 would fail a pipeline whose run is fine
             return _reply(202, Progress(workflow_id=id, status="unknown"), _status_url(request, id, token))
         return _refuse(500, "The catalogue cannot be read. See the app's logs.")
     rows = {name: sum(getattr(node.rows, name, 0) or 0 for node in report.nodes) for name in COUNTS}
@@ -172,6 +169,21 @@ def cancel_run(app: App, request: HttpRequest) -> HttpResponse:
         report = runs.cancel(worker, workflow)
     address = _status_url(request, workflow.id, workflow.token)
     return _reply(202 if report.status in LIVE else 200, report.to_mapping(), address)
+
+
+@_route
+def start_doctor(app: App, request: HttpRequest) -> HttpResponse:
+    rehearse = request.params.get("rehearse", "false")
+    if rehearse not in ("true", "false"):
+        raise CommandError("rehearse must be true or false.", "rehearse")
+    return _reply(202, examinations.ask("rehearse" if rehearse == "true" else "check"))
+
+
+@_route
+def show_doctor(app: App, request: HttpRequest) -> HttpResponse:
+    if not (found := examinations.find(request.route_params["id"])):
+        return _refuse(404, "There is no such report. Each is kept for an hour.")
+    return _reply({"succeeded": 200, "failed": 500}.get(found.status, 202), found)
 
 
 @_route

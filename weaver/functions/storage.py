@@ -3,11 +3,12 @@
 import logging
 import math
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from azure.core.exceptions import AzureError, ResourceExistsError, ResourceNotFoundError
-from azure.storage.queue import QueueClient, TextBase64EncodePolicy
+from azure.storage.queue import QueueClient, QueueMessage, TextBase64EncodePolicy
 
 from weaver.engines.tsql import sign_in
 from weaver.errors import ConfigError, WeaverError
@@ -24,12 +25,14 @@ logging.getLogger("azure.core.pipeline.policies.http_logging_policy").setLevel(l
 class QueueError(WeaverError):
     """The queue could not be reached."""
 
+    transient = True  # even a refusal, since a new role takes some minutes to apply
+
 
 def queue_client(name: str = QUEUE) -> QueueClient:
     """Uses the host's own settings: a connection string, or else an address and a managed identity."""
     options: dict[str, Any] = {
         "message_encode_policy": TextBase64EncodePolicy(),  # as host.json expects
-        "retry_total": 3,  # the default waits over a minute, and the sweeper tries again anyway
+        "retry_total": 3,  # the default waits over a minute, and the run's watch tries again anyway
         "initial_backoff": 1,
         "increment_base": 2,
         "random_jitter_range": 1,
@@ -57,18 +60,24 @@ class StorageQueue:
         self._client = queue_client()
 
     def send(self, message: Message, delay: float = 0) -> None:
-        def put() -> None:
-            self._client.send_message(message.to_json(), visibility_timeout=math.ceil(delay), time_to_live=-1)
+        put(self._client, message.to_json(), visibility_timeout=math.ceil(delay), time_to_live=-1)
 
-        try:
-            try:
-                put()
-            except ResourceNotFoundError:  # the trigger does not create it
-                with suppress(ResourceExistsError):
-                    self._client.create_queue()
-                put()
-        except AzureError as error:
-            raise QueueError(
-                f"The queue {QUEUE} cannot be written to ({type(error).__name__}). Check {CONNECTION}, "
-                "and that the app is a Storage Queue Data Contributor."
-            ) from None
+
+def put(queue: QueueClient, text: str, **options: Any) -> QueueMessage:
+    with reaching(queue, "written to"):
+        with suppress(ResourceNotFoundError):  # the trigger does not create it
+            return queue.send_message(text, **options)
+        with suppress(ResourceExistsError):
+            queue.create_queue()
+        return queue.send_message(text, **options)
+
+
+@contextmanager
+def reaching(queue: QueueClient, verb: str = "read") -> Iterator[None]:
+    try:
+        yield
+    except AzureError as error:
+        raise QueueError(
+            f"The queue {queue.queue_name} cannot be {verb} ({type(error).__name__}). Check {CONNECTION}, "
+            "and that this identity is a Storage Queue Data Contributor."
+        ) from None

@@ -1,39 +1,49 @@
-"""The timers: one for each schedule, and the sweeper."""
+"""The timers: one for each schedule, and the safety sweep."""
 
 import logging
+import time
+import uuid
 from collections.abc import Callable
-from datetime import timedelta
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import count
 
 import azure.functions as func
 
-from weaver.catalogue.retention import prune_if_due
+from weaver.basics.retries import back_off
+from weaver.config.schedules import SAFETY_SWEEP
 from weaver.errors import ConfigError, WeaverError
-from weaver.functions.app import App, start
+from weaver.functions.app import App, is_transient, start
 from weaver.operations.load import options_for
 from weaver.run import recovery
 from weaver.run.log import log
 from weaver.run.notify import announce_unstarted
+from weaver.run.runs import Timing
 
-SWEEP_EVERY = "0 * * * * *"
+Handler = Callable[[func.TimerRequest], None]
 
 
-def add_schedules(functions: func.FunctionApp, app: App) -> None:
+def add_timers(functions: func.FunctionApp, app: App) -> None:
     try:
-        schedules = app.configuration.schedules
+        schedules, sweep = app.configuration.schedules, app.configuration.safety_sweep
     except ConfigError as error:  # the routes still load, and answer with this
         log("configuration_refused", logging.ERROR, reason=str(error))
-        return
-    for name, schedule in schedules.items():
-        timer = functions.timer_trigger("timer", schedule.cron)(_tick(app, name))
-        functions.function_name(f"schedule_{name}")(timer)
+        schedules, sweep = {}, SAFETY_SWEEP
+    timers = [("sweep", sweep, _sweep(app))] if sweep else []
+    timers += [(f"schedule_{name}", each.timer(), _tick(app, name)) for name, each in schedules.items()]
+    for name, cron, handler in timers:
+        functions.function_name(name)(functions.timer_trigger("timer", cron)(handler))
 
 
-def _tick(app: App, name: str) -> Callable[[func.TimerRequest], None]:
+def _tick(app: App, name: str) -> Handler:
     def tick(timer: func.TimerRequest) -> None:
+        schedule, key = app.configuration.schedules[name], uuid.uuid4().hex
+        if schedule.time_zone:
+            if not (due := schedule.due(datetime.now(UTC), _missed_since(timer))):
+                return
+            key = f"schedule {name} at {due.isoformat()}"
         try:
-            request = app.configuration.schedules[name].run_options()
-            with app.worker() as worker:
-                start(worker, options_for(app.scope, **request), schedule=name)
+            _start_patiently(app, name, key)
         except WeaverError as error:
             # A timer has no caller to see the error, so the webhook is told.
             announce_unstarted(name, app.configuration.workspace, str(error))
@@ -42,7 +52,34 @@ def _tick(app: App, name: str) -> Callable[[func.TimerRequest], None]:
     return tick
 
 
-def sweep(app: App) -> None:
-    with app.worker() as worker:
-        recovery.sweep(worker)
-        prune_if_due(worker.runs.workflows, timedelta(days=app.configuration.retention_days))
+def _missed_since(timer: func.TimerRequest) -> datetime | None:
+    """The first tick that the host missed, if it is catching up."""
+    with suppress(KeyError, TypeError, ValueError):
+        expected = datetime.fromisoformat(getattr(timer, "schedule_status", {})["Next"])
+        return expected.replace(tzinfo=expected.tzinfo or UTC) if timer.past_due else None
+    return None
+
+
+def _start_patiently(app: App, name: str, key: str) -> None:
+    """The host never repeats a tick that fails. With the key, no two tries make two runs."""
+    timing, request = Timing.from_settings(), app.configuration.schedules[name].run_options()
+    until = time.monotonic() + timing.patience.total_seconds()
+    for tries in count(1):
+        try:
+            with app.worker() as worker:
+                start(worker, options_for(app.scope, **request), schedule=name, key=key)
+            return
+        except WeaverError as error:
+            if not is_transient(error) or time.monotonic() >= until:
+                raise
+            log("tick_retry", logging.WARNING, schedule=name, reason=str(error))
+            time.sleep(back_off(tries, first=2.5 * timing.first_retry, longest=timing.watch))
+
+
+def _sweep(app: App) -> Handler:
+    def sweep(timer: func.TimerRequest) -> None:
+        with app.worker() as worker:
+            recovery.sweep(worker)
+            app.prune()
+
+    return sweep

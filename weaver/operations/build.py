@@ -69,8 +69,8 @@ def build(
     scope = find_scope(workspace, catalogue, workspace_config, connection, session, source)
     configuration = scope.configuration
     project = read_project(project_folder(source), configuration.dialect)
-    bindings, database = _bindings(project, scope, listed(items)), scope.catalogue
-    require_runnable(database.server.engine, project.dialect)
+    bindings = _bindings(project, scope, listed(items))
+    require_runnable(scope.catalogue.server.engine, project.dialect)
     lakehouses = configuration.lakehouse_targets
     request = Request(
         project,
@@ -80,6 +80,11 @@ def build(
         listed(allow_drop),
         _forward(project, listed(forward_only)),
     )
+    return build_project(scope, request, dry_run=dry_run)
+
+
+def build_project(scope: Scope, request: Request, *, dry_run: bool = False) -> BuildResult:
+    database = scope.catalogue
 
     def tell(change: Change) -> None:
         scope.observer.built(str(change.id), change.verbs, "; ".join(change.reasons))
@@ -95,7 +100,7 @@ def build(
             plan = plan_build(database, request)
         if plan.is_empty:
             return _seeded(scope, plan, _result(plan))
-        for target in bindings.values():
+        for target in request.bindings.values():
             database.server.create(target)
         if not plan.snapshot.format:
             setup.create_catalogue(database)

@@ -28,7 +28,7 @@ from weaver.sources.registry import open_source
 @dataclass(frozen=True)
 class Checkup(Report):
     check: str
-    status: Literal["ok", "warning", "fault"]
+    status: Literal["ok", "warning", "fault", "skipped"]
     message: str
 
 

@@ -32,6 +32,7 @@ class Scope:
     folder: Path  # the configuration's
     connection: str | None
     observer: Observer
+    patience: float = 60  # seconds to wait for a catalogue that says it is away, as in a failover
 
     @property
     def server(self) -> Server:
@@ -46,7 +47,7 @@ class Scope:
             raise ConfigError(
                 f"No catalogue is named. Add one to {CONFIGURATION}, or use --catalogue Warehouse/Name."
             )
-        return Database(self.server, self.configuration.catalogue)
+        return Database(self.server, self.configuration.catalogue, patience=self.patience)
 
     @contextmanager
     def connected(self) -> Iterator[Server]:

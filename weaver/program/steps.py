@@ -245,5 +245,5 @@ class Program(NamedTuple):
 
     @property
     def leaves_tables(self) -> bool:
-        """Whether its session is left with temporary tables. A procedure's own go when it returns."""
+        """Whether its session is left with temporary tables, besides any that a procedure leaves."""
         return bool(self.steps or self.extractions)

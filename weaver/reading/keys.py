@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import cache
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypeVar, get_args
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Strict, ValidationError, model_validator
 from pydantic.fields import FieldInfo
@@ -36,6 +37,14 @@ def boolean(value: object) -> object:
 def _integer(value: object) -> object:
     is_number = isinstance(value, Plain) and re.fullmatch(r"[-+]?[0-9][0-9_]{0,17}", value)
     return int(str(value).replace("_", "")) if is_number else value
+
+
+def time_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f'"{name[:60]}" is not known. Use an IANA name, such as Europe/Lisbon.') from None
+    return name
 
 
 Flag = Annotated[bool, Strict(), BeforeValidator(boolean)]

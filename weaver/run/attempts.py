@@ -72,13 +72,13 @@ class Attempts:
     def run(
         self,
         node: Node,
-        stored: str | None,
+        stored: str,
         inputs: Mapping[Variable, object],
-        renew: Callable[[], None],
+        renew: Callable[[], object],
         now: datetime,
     ) -> Outcome:
         """Run a node's program within its `Timeout`, renewing its lease meanwhile."""
-        program = PROGRAM.decode(stored or read_programs(self._catalogue, [node.object])[node.object])
+        program = PROGRAM.decode(stored)
         server = self._catalogue.server
         call = Call(server.engine.host, program, inputs, self._audits(program))
 
@@ -91,7 +91,8 @@ class Attempts:
         with keeping(renew, self._lease, limit, call.cancel) as late:
             try:
                 self._calls.add(call)
-                return server.once(node.target, work, limit + grace, scratch=program.leaves_tables)
+                scratch = program.leaves_tables or not server.dialect.scopes_temporary_tables
+                return server.once(node.target, work, limit + grace, scratch=scratch)
             except Silent:
                 call.abandon()
                 raise DatabaseError(f"{timed_out(node)} {_ABANDONED}") from None

@@ -8,7 +8,7 @@ from weaver.catalogue.workflows import Event
 from weaver.errors import DatabaseError
 from weaver.run.attempts import Outcome, is_conflict, seal
 from weaver.run.journal import Journal
-from weaver.run.plan import Node, Plan
+from weaver.run.plan import Node
 from weaver.run.runs import Run, Runs
 
 _UNKNOWN = "Its target could not be reached, so the outcome is unknown. The next run will find it out first."
@@ -30,7 +30,7 @@ class InDoubtLoads:
             if workflow := runs.workflows.find(id):  # otherwise it has since been resolved, and pruned
                 earlier, state = runs.read(workflow)
                 nodes = [earlier.plan.nodes[node] for _, node in entries]
-                journal = Journal(runs.workflows, earlier._replace(plan=Plan(nodes, ()), in_doubt=()))
+                journal = Journal(runs.workflows, earlier, state)
                 events = [(node, state.first(node.id, EventKind.IN_DOUBT)) for node in nodes]
                 self._loads += [(journal, node, event) for node, event in events if event]
 
@@ -60,7 +60,9 @@ class InDoubtLoads:
     def _resolve(self, journal: Journal, load: Node, event: Event) -> None:
         if event.id in self._resolved:
             return
-        if not journal.read([load.id]).first(load.id, EventKind.SETTLED):
+        with journal.look() as frontier:
+            settled = frontier.state.first(load.id, EventKind.SETTLED)
+        if not settled:
             cause = event.details.get("cause")
             message = f"{cause} It did not commit." if cause else event.message
             outcome = Outcome(Result(event.result or ""), message, event.started)

@@ -1,9 +1,12 @@
-"""One run's events, as a worker reads and writes them. Nothing here reads the whole run."""
+"""One run's events, as the workers of one process read and write them. Each read fetches only the latest."""
 
+import bisect
 import logging
-from collections.abc import Mapping, Sequence
-from datetime import timedelta
-from functools import cached_property
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from operator import itemgetter
 from typing import Any
 
 from weaver.basics.states import EventKind, Result
@@ -11,42 +14,66 @@ from weaver.catalogue.definitions import about
 from weaver.catalogue.workflows import Event, Workflows, bookmark_row
 from weaver.program.variables import COUNTS, column_name
 from weaver.run.attempts import Outcome
+from weaver.run.frontier import Frontier
 from weaver.run.log import log
 from weaver.run.plan import Node
 from weaver.run.runs import Run
 from weaver.run.state import State
+from weaver.sql.types import START_OF_TIME, TICK
+
+_OVERLAP = 8  # events that are read again, since those written side by side commit in any order
 
 
 class Journal:
-    def __init__(self, workflows: Workflows, run: Run) -> None:
+    def __init__(self, workflows: Workflows, run: Run, state: State) -> None:
+        """`state` is what has been read so far."""
         self.run, self._workflows, self._nodes = run, workflows, run.plan.nodes
+        self._frontier, self._lock = Frontier(state, run.options), threading.Lock()
+        self._rows: list[tuple[datetime, str]] = []  # the time and ID of each event, the oldest first
+        self._note(state.every_event())
 
     # Reading
 
-    def read(self, ids: Sequence[str], *, parents: bool = False, claims: bool = False) -> State:
-        """The run's own events and some nodes'; if asked, their parents' and those of running nodes too."""
-        above = {p for id in ids if parents and self._nodes[id].is_load for p in self._nodes[id].parents}
-        events = self._workflows.events_of(self.run.workflow, [*ids, *sorted(above)], claims=claims)
-        return State(self.run.plan, *events)
+    @contextmanager
+    def look(self) -> Iterator[Frontier]:
+        """The run, with every event that has committed. Other threads wait meanwhile, so only decide."""
+        now = self._catch_up()
+        with self._lock:
+            self._frontier.state.now = now
+            yield self._frontier
 
-    def loads_below(self, id: str) -> list[str]:
-        """The loads that depend on a node. Validations are left out, since they wait for every load."""
-        return [each for each in self.run.plan.dependents[id] if self._nodes[each].is_load]
+    def _catch_up(self) -> datetime:
+        """An event can commit long after its stamp. The count of the earlier ones shows when one has."""
+        overlap = _OVERLAP
+        while True:
+            with self._lock:
+                since = self._rows[-overlap][0] - TICK if overlap <= len(self._rows) else START_OF_TIME
+                known = bisect.bisect(self._rows, since, key=itemgetter(0))
+            recent = self._workflows.events_since(self.run.workflow, since)
+            with self._lock:
+                self._note(recent.events)
+                self._frontier.add(recent.events)
+            if recent.earlier == known or since == START_OF_TIME:
+                return recent.now
+            overlap *= 8
 
-    def has_settled_all(self, *, loads: bool) -> bool:
-        """Whether every load has an outcome. With `loads` false, whether every validation has."""
-        ids = self._by_priority[loads]
-        return self._workflows.count_settled(self.run.workflow, loads=loads, last=ids[-1]) == len(ids)
+    def _note(self, events: Iterable[Event]) -> None:
+        for row in sorted((event.at, event.id) for event in events):
+            at = bisect.bisect_left(self._rows, row)
+            if self._rows[at : at + 1] != [row]:
+                self._rows.insert(at, row)
 
-    @cached_property
-    def _by_priority(self) -> dict[bool, list[str]]:
-        ids = sorted(self._nodes, key=self.run.plan.priority.__getitem__)
-        return {loads: [id for id in ids if self._nodes[id].is_load == loads] for loads in (True, False)}
+    def release(self, node: Node) -> None:
+        """End its reservation. From now on only a claim keeps its slot."""
+        with self._lock:
+            self._frontier.reserved.discard(node.id)
 
     # Writing
 
-    def claim(self, node: Node, lease: timedelta, kind: EventKind = EventKind.CLAIMED) -> None:
-        self._workflows.record(self._event(kind, node.id, lasting=lease))
+    def claim(self, node: Node, lease: timedelta, kind: EventKind = EventKind.CLAIMED) -> str:
+        """Gives the event's ID."""
+        self._workflows.record(event := self._event(kind, node.id, lasting=lease))
+        return str(event["Event ID"])
 
     def pause(self, node: Node, kind: EventKind, seconds: float, why: Outcome, attempt: int) -> None:
         """Record a retry delay, during which no worker takes the node."""
@@ -67,20 +94,6 @@ class Journal:
         level = logging.ERROR if failed else logging.INFO
         counts = {name: outcome.details.get(name) for name in COUNTS}
         self._log("node_settled", level, node, result=outcome.result, reason=outcome.message, **counts)
-
-    def block_below(self, node: Node) -> None:
-        """Block every load below a failed node. The walk stops at loads that have an outcome already."""
-        causes: dict[str, Event] = {}
-        level = self.loads_below(node.id)
-        while level:
-            state = self.read([node.id, *level])
-            cause = state.outcome(node.id)
-            if not cause or state.succeeded(node.id):
-                return  # it was in doubt, and has turned out to have committed
-            fresh = [id for id in level if not state.outcome(id)]
-            causes |= dict.fromkeys(fresh, cause)
-            level = sorted({each for id in fresh for each in self.loads_below(id) if each not in causes})
-        self.block(causes)
 
     def block(self, causes: Mapping[str, Event]) -> None:
         """If the cause is in doubt, so is the blocked load: a worker may have run it after all."""

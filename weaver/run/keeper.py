@@ -14,7 +14,7 @@ _STOP_SECONDS = 2
 
 @contextmanager
 def keeping(
-    renew: Callable[[], None],
+    renew: Callable[[], object],
     lease: timedelta,
     limit: float | None = None,
     stop: Callable[[], None] = lambda: None,

@@ -9,7 +9,6 @@ from copy import copy
 
 from weaver.basics.states import EventKind, RunStatus, WorkflowKind
 from weaver.catalogue.batches import BatchedWorkflows
-from weaver.catalogue.definitions import read_programs
 from weaver.catalogue.workflows import Workflow
 from weaver.engines.session import Rows
 from weaver.errors import CatalogueStateError, WeaverError
@@ -103,7 +102,6 @@ def drive(runs: Runs, options: Options, observer: Observer) -> LoadRunReport:
         runs.workflows = batches = BatchedWorkflows(runs.catalogue, workflow)
         stack.callback(batches.sync, now=True)
         worker = Worker(runs, queue, listen)
-        worker.programs = read_programs(runs.catalogue, [node.object for node in run.plan.order])
         with observer.step("Execute"):
             while not state.run(EventKind.ENDED):  # more than once only if a node failed to settle
                 worker.advance(workflow)

@@ -3,7 +3,7 @@
 import json
 import re
 from contextlib import suppress
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from weaver.catalogue.records import Codec, Damaged
 from weaver.errors import CommandError
@@ -13,7 +13,11 @@ WORKFLOW_ID = re.compile(r"[0-9a-f]{32}")
 
 class Message(NamedTuple):
     workflow: str
-    node: str
+    node: str  # empty, in the two kinds below
+    doctor: Literal["check", "rehearse"] | None = (
+        None  # in one that asks for that, and names no real workflow
+    )
+    watch: int = 0  # in one that watches over a run: 1, plus the looks in a row that came to nothing
 
     def to_json(self) -> str:
         return _MESSAGE.encode(self)
@@ -25,7 +29,7 @@ class Message(NamedTuple):
             stored = json.loads(text)
             if isinstance(stored, dict) and isinstance(stored.get("format"), int):
                 message = _MESSAGE.load(stored)
-                if WORKFLOW_ID.fullmatch(message.workflow):
+                if WORKFLOW_ID.fullmatch(message.workflow) and message.watch >= 0:
                     return message
         raise CommandError(
             "A queue message does not name a workflow and a node. Start runs with POST /api/runs."

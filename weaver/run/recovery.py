@@ -1,4 +1,8 @@
-"""Cancelling runs, and reviving or ending those that have stalled."""
+"""Cancelling runs, and reviving or ending those that have stalled.
+
+Each live run of the Function App has one delayed message that watches over it, and is sent again after each
+look. So an app with no run sends the database nothing. A rare sweep finds a run whose watch was lost.
+"""
 
 import logging
 from collections import deque
@@ -8,10 +12,11 @@ from weaver.catalogue.workflows import Workflow
 from weaver.errors import WeaverError
 from weaver.run.log import log
 from weaver.run.queues import Message
-from weaver.run.state import LEASES, State
 from weaver.run.worker import Worker
 
-MOST_REVIVALS = 30
+MOST_MISSES = 6  # looks in a row that find no run, or no catalogue. Each waits twice as long as the last
+# A run is abandoned when it has been revived this often, over this many leases, and nothing has come of it.
+LEAST_REVIVALS, LEASES_REVIVED = 3, 20
 _NO_WORKER = "No worker took its messages. Check that the queue function is enabled: run weaver doctor."
 
 
@@ -62,38 +67,69 @@ def end_if_lapsed(worker: Worker, workflow: Workflow) -> bool:
     return bool(runs.run_events(workflow).run(EventKind.ENDED))
 
 
+def begin_watch(worker: Worker, id: str, look: int = 1) -> None:
+    worker.queue.send(Message(id, "", watch=look), worker.runs.timing.watch * 2 ** (look - 1))
+
+
+def watch(worker: Worker, message: Message) -> bool:
+    """Look after one run, and arrange the next look. True once the run has ended."""
+    runs, look = worker.runs, message.watch + 1
+    try:
+        if workflow := runs.workflows.find(
+            message.workflow
+        ):  # otherwise it is still being recorded, or never was
+            if runs.run_events(workflow).run(EventKind.ENDED):
+                return True
+            _tend(worker, workflow)
+            look = 1
+    except WeaverError as error:
+        log("sweep_failed", logging.ERROR, workflow=message.workflow, reason=str(error))
+    if look <= MOST_MISSES:
+        begin_watch(worker, message.workflow, look)
+    return False
+
+
 def sweep(worker: Worker) -> None:
-    """Revive or end each live workflow whose messages were lost, or whose worker or command died."""
+    """Look after every live workflow."""
     for workflow in worker.runs.workflows.live():
         try:
-            if not workflow.owner:
-                _revive(worker, workflow)
-            elif end_if_lapsed(worker, workflow):
-                log("run_abandoned", workflow=workflow.id)
+            if _tend(worker, workflow):  # its watch may be among what was lost
+                begin_watch(worker, workflow.id)
         except WeaverError as error:  # one workflow that fails must not hold up those after it
             log("sweep_failed", logging.ERROR, workflow=workflow.id, reason=str(error))
-    worker.wake_waiting()
 
 
-def _revive(worker: Worker, workflow: Workflow) -> None:
+def _tend(worker: Worker, workflow: Workflow) -> bool:
+    """Start, revive or end a workflow. True if it is the app's, and was standing still for no good reason."""
     runs = worker.runs
-    _, state = runs.read(workflow)
-    if stop := state.run(EventKind.CANCELLED, EventKind.ABANDONED):
-        return cancel(worker, workflow, stop.message or "", stop.kind)
-    if not state.run(EventKind.STARTED):
-        return None
-    active = state.last_activity() or workflow.created
-    # While the run makes progress, a ready node's message is probably still queued, so none is added.
-    stalled = state.now - active > runs.timing.lease
-    if stalled:
-        if sum(event.at > active for event in state.all(None, EventKind.REVIVED)) >= MOST_REVIVALS:
-            return cancel(worker, workflow, _NO_WORKER, EventKind.ABANDONED)
-        runs.record(workflow, EventKind.REVIVED)
+    if workflow.owner:
+        if end_if_lapsed(worker, workflow):
+            log("run_abandoned", workflow=workflow.id)
+        return False
+    own = runs.run_events(workflow)
+    if stop := own.run(EventKind.CANCELLED, EventKind.ABANDONED):
+        cancel(worker, workflow, stop.message or "", stop.kind)
+        return False
+    if own.run(EventKind.STARTED):
+        return _revive(worker, workflow)
+    if blockers := runs.blockers(workflow, runs.workflows.live()):
+        _tend(worker, blockers[0])  # nothing else watches a command
+        return False
+    runs.begin(workflow)
+    worker.advance(workflow)
+    return True
+
+
+def _revive(worker: Worker, workflow: Workflow) -> bool:
+    lease = worker.runs.timing.lease
+    with worker.journal(workflow.id).look() as frontier:
+        now, active = frontier.state.now, frontier.state.last_activity() or workflow.created
+        revivals = [each.at for each in frontier.state.all(None, EventKind.REVIVED) if each.at > active]
+    if len(revivals) >= LEAST_REVIVALS and now - revivals[0] > LEASES_REVIVED * lease:
+        cancel(worker, workflow, _NO_WORKER, EventKind.ABANDONED)
+        return False
+    if is_stalled := now - active > lease:
+        worker.runs.record(workflow, EventKind.REVIVED)
         log("run_revived", workflow=workflow.id)
-    return worker.advance(workflow, send=lambda id: stalled or _lost_its_worker(state, id))
-
-
-def _lost_its_worker(state: State, node: str) -> bool:
-    """For a node that is due: its last hold was a lease, which has therefore expired."""
-    hold = state.last_hold(node)
-    return hold is not None and hold.kind in LEASES
+    worker.advance(workflow)  # a free slot may have lost its message or its worker
+    return is_stalled

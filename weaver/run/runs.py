@@ -3,9 +3,10 @@
 import hashlib
 import os
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Any, NamedTuple
 
 from weaver.basics.states import EventKind, RunStatus, WorkflowKind
@@ -29,7 +30,17 @@ _LEAST_WAIT_SECONDS = 5
 class Timing(NamedTuple):
     lease: timedelta = timedelta(seconds=90)
     first_retry: float = 2  # seconds
-    patience: timedelta = timedelta(minutes=15)  # how long to retry a receipt whose target cannot be reached
+    patience: timedelta = timedelta(minutes=15)  # how long to retry a receipt, or a tick, during an outage
+
+    @property
+    def watch(self) -> float:
+        """Seconds between two looks at a live run."""
+        return self.lease.total_seconds() * 2 / 3
+
+    @property
+    def stint(self) -> float:
+        """Seconds for which one message's worker goes on to nodes that wait, before it queues the next."""
+        return self.lease.total_seconds() / 9
 
     @classmethod
     def from_settings(cls) -> "Timing":
@@ -61,7 +72,7 @@ class Runs:
             if catalogue.server.is_private
             else max(2 * self.timing.lease.total_seconds(), _LEAST_WAIT_SECONDS)
         )
-        self.catalogue = Database(catalogue.server, catalogue.name, limit)
+        self.catalogue = Database(catalogue.server, catalogue.name, limit, catalogue.patience)
         self.workflows = Workflows(self.catalogue)
 
     def start(
@@ -72,12 +83,16 @@ class Runs:
         owner: str | None = None,
         schedule: str | None = None,
         key: str | None = None,
+        watch: Callable[[str], None] = lambda id: None,
     ) -> tuple[Workflow, bool]:
-        """Record a workflow, and say whether it is new. `owner` is the command that drives it."""
+        """Record a workflow, and say whether it is new. `owner` is the command that drives it.
+
+        `watch` is given its ID just before, so that no run is on record that nothing will look after.
+        """
         options.check()
         id, key_hash = uuid.uuid4().hex, key and hashlib.sha256(key.encode()).hexdigest()
         token = os.urandom(24).hex()
-        tried = False
+        tried, watch_once = False, cache(watch)
 
         def enter(gate: Workflows) -> Workflow:
             nonlocal tried
@@ -92,6 +107,8 @@ class Runs:
             plan = PLAN.encode(self.plan(options, gate), format) if plannable else None
             encoded = OPTIONS.encode(options, format)
             workflow = Workflow(0, id, kind, schedule, owner, token, datetime.min, encoded, plan)
+            if not overlap:
+                watch_once(id)
             workflow = gate.insert(workflow, key_hash, live[0].number if live else None)
             events = [gate.event(workflow, EventKind.HEARTBEAT, lasting=self.timing.lease)] if owner else []
             if overlap:
@@ -156,7 +173,7 @@ class Runs:
 
     def run_events(self, workflow: Workflow, gate: Workflows | None = None) -> State:
         """A workflow's own events, such as its start and end, and none of its nodes'."""
-        return State(_NO_PLAN, *(gate or self.workflows).events_of(workflow, []))
+        return State(_NO_PLAN, *(gate or self.workflows).run_events(workflow))
 
     def read(self, workflow: Workflow) -> tuple[Run, State]:
         """A workflow with all its events."""

@@ -1,6 +1,6 @@
 """What to do next, as a pure function of the plan and the events."""
 
-import math
+import bisect
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from weaver.basics.states import EventKind, Result
 from weaver.catalogue.workflows import Event
-from weaver.run.plan import Node, Options, Plan
+from weaver.run.plan import Node, Plan
 
 LEASES = (EventKind.CLAIMED, EventKind.RENEWED)
 DEFAULT_RETRIES = 6  # their pauses add up to over a minute, which is how long a failover may take
@@ -27,6 +27,10 @@ def timed_out(node: Node) -> str:
     return f"It was stopped at its Timeout, {limit}. Make the query quicker, or raise Timeout."
 
 
+def _in_order(event: Event) -> tuple[datetime, str]:
+    return event.at, event.id
+
+
 class Decision(NamedTuple):
     do: Literal["nothing", "advance", "wait", "attempt", "give up"]
     seconds: float = 0  # to wait
@@ -40,12 +44,27 @@ class State:
     def __init__(self, plan: Plan, events: Iterable[Event], now: datetime) -> None:
         self.plan, self.now = plan, now
         self._events: dict[str | None, list[Event]] = defaultdict(list)
-        seen = set()  # a write whose reply was lost is made again, with the same ID
-        for event in sorted(events, key=lambda event: event.at):
-            if not event.id or event.id not in seen:
-                seen.add(event.id)
-                self._events[event.node].append(event)
+        self._seen: set[str] = set()  # a write whose reply was lost is made again, with the same ID
         self._loaded: bool | None = None
+        self.add(events)
+
+    def add(self, events: Iterable[Event]) -> list[Event]:
+        """Gives those that are new."""
+        new = []
+        for event in sorted(events, key=_in_order):
+            if not event.id or event.id not in self._seen:
+                self._seen.add(event.id)
+                bisect.insort(self._events[event.node], event, key=_in_order)
+                new.append(event)
+        self._loaded = None
+        return new
+
+    def every_event(self) -> Iterable[Event]:
+        return chain.from_iterable(self._events.values())
+
+    def of(self, node: str) -> "State":
+        """A copy for one node, which later events leave as it is."""
+        return State(self.plan, [*self._events[None], *self._events[node]], self.now)
 
     def all(self, node: str | None, *kinds: EventKind) -> list[Event]:
         return [event for event in self._events.get(node, ()) if event.kind in kinds]
@@ -74,16 +93,23 @@ class State:
             self._loaded = all(self.succeeded(each.id) for each in self.plan.order if each.is_load)
         return self._loaded
 
-    def is_due(self, node: str) -> bool:
-        """Whether to queue it. A node that a worker holds has a message already."""
-        return self.is_ready(node) and not self.held_until(node)
-
     def is_finished(self) -> bool:
         return all(map(self.outcome, self.plan.nodes))
 
     def last_activity(self) -> datetime | None:
-        events = chain.from_iterable(self._events.values())
+        events = self.every_event()
         return max((e.until or e.at for e in events if e.kind != EventKind.REVIVED), default=None)
+
+    def attempts(self, node: str) -> list[Event]:
+        """The claim of each. One that was made under a rival's lease lost the race, and led to nothing."""
+        claims, lease = [], None
+        for hold in self.all(node, EventKind.CLAIMED, EventKind.RETRY, EventKind.CONFLICT):
+            if hold.kind != EventKind.CLAIMED:
+                lease = None
+            elif not lease or lease <= hold.at:
+                claims.append(hold)
+                lease = hold.until
+        return claims
 
     def last_claimed(self, node: str) -> datetime | None:
         return max((claim.at for claim in self.all(node, EventKind.CLAIMED)), default=None)
@@ -119,11 +145,7 @@ class State:
     def stop(self) -> Event | None:
         return self.run(EventKind.CANCELLED, EventKind.ABANDONED, EventKind.STOPPED)
 
-    def running(self) -> list[Node]:
-        holds = (self.held_until(node) for node in self._events if node)
-        return [self.plan.nodes[h.node] for h in holds if h and h.node and h.kind in LEASES]
-
-    def decide(self, node: Node, options: Options, *, capped: bool) -> Decision:
+    def decide(self, node: Node) -> Decision:
         """What a worker does with a message for this node."""
         if not self.run(EventKind.STARTED) or self.run(EventKind.ENDED):
             return Decision("nothing")
@@ -146,17 +168,12 @@ class State:
             return Decision("give up", result=Result.ERROR, message=node.fault)
         # A claim that led to no retry and no outcome means that its worker died.
         retries = self.all(node.id, EventKind.RETRY, EventKind.CONFLICT)
-        deaths = len(self.all(node.id, EventKind.CLAIMED)) - len(retries)
+        deaths = len(self.attempts(node.id)) - len(retries)
         if deaths >= MOST_DEATHS + (node.retries or 0):
             remedy = "Look for memory or time limits in the app's logs."
             message = f"Its worker stopped {deaths} times in mid-load. {remedy}"
             return Decision("give up", result=Result.ERROR, message=message)
-        return Decision("wait") if capped and self._is_at_cap(node, options) else Decision("attempt")
-
-    def _is_at_cap(self, node: Node, options: Options) -> bool:
-        running = self.running()
-        beside = sum(each.target == node.target for each in running)
-        return beside >= options.warehouse_concurrency or len(running) >= (options.concurrency or math.inf)
+        return Decision("attempt")
 
     def retries_left(self, node: Node, *, conflict: bool) -> int:
         if conflict:

@@ -150,7 +150,7 @@ def _unsettled(node: Node, state: State) -> NodeStatus:
 
 
 def _load_node(node: Node, state: State) -> LoadNode:
-    outcome, claims = state.outcome(node.id), state.all(node.id, EventKind.CLAIMED)
+    outcome, claims = state.outcome(node.id), state.attempts(node.id)
     load = partial(
         LoadNode,
         node.id,

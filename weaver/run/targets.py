@@ -1,22 +1,35 @@
-"""Holding a target against the catalogue, once in each run, before anything runs in it."""
+"""What a process learns once in each run: its programs, and whether each target agrees with the catalogue."""
 
 from datetime import datetime
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 from weaver.basics.identity import ObjectId
 from weaver.catalogue.database import Database
-from weaver.catalogue.definitions import NAMES, Estate, for_objects
+from weaver.catalogue.definitions import NAMES, Estate, for_objects, read_programs
 from weaver.catalogue.installed import require_agreement
 from weaver.catalogue.standing import compare_standings
 from weaver.run.plan import Node
 from weaver.run.runs import Run
 from weaver.run.unchanged import Unchanged
 
+_READ_TOGETHER = 50
+
 
 class Targets:
     def __init__(self, catalogue: Database, run: Run) -> None:
         self._catalogue, self._run = catalogue, run
         self._verify = cache(self._verify_item)
+        self._programs = lru_cache(maxsize=8)(self._read_programs)
+        self._by_urgency = sorted(run.plan.order, key=lambda node: run.plan.priority[node.id])
+        self._batch = {node.id: place // _READ_TOGETHER for place, node in enumerate(self._by_urgency)}
+
+    def program(self, node: Node) -> str:
+        return self._programs(self._batch[node.id])[node.object]
+
+    def _read_programs(self, batch: int) -> dict[ObjectId, str]:
+        """Those of nodes that are likely to run at about the same time."""
+        nodes = self._by_urgency[batch * _READ_TOGETHER :][:_READ_TOGETHER]
+        return read_programs(self._catalogue, [node.object for node in nodes])
 
     @cached_property
     def _estate(self) -> Estate:

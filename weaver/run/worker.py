@@ -3,21 +3,23 @@
 A message names a node. The worker
 
 1. asks `State.decide` what the events so far call for;
-2. claims the node with a lease, which only saves duplicate work;
+2. claims the node with a lease, if the run's caps leave room. That only saves duplicate work;
 3. loads it, or gives it up: either way one receipt is committed in the target;
 4. settles it, by copying that receipt to the catalogue;
-5. advances: queues the dependents that are ready, blocks those that cannot run, or ends the run.
+5. advances: queues the ready dependents that have room, blocks those that cannot run, or ends the run;
+6. gives its slot to a node that was waiting for one. Until then, that node has no message, and no cost.
 
 Any step may be done twice, or cut short. Each commit moves the table's fence, a counter, so only one
-attempt can commit. A repeated message continues from the last step, and `recovery.sweep` replaces a lost one.
+attempt can commit. A repeated message continues from the last step, and `recovery` replaces a lost one.
 """
 
-import random
+import threading
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import lru_cache, partial
+from weakref import WeakValueDictionary
 
-from weaver.basics.identity import ObjectId
 from weaver.basics.retries import back_off
 from weaver.basics.states import EventKind, Result, RunStatus
 from weaver.catalogue.workflows import Workflow
@@ -28,7 +30,7 @@ from weaver.run.journal import Journal
 from weaver.run.notify import announce
 from weaver.run.plan import Node
 from weaver.run.queues import Message, Queue
-from weaver.run.runs import Run, Runs
+from weaver.run.runs import Runs
 from weaver.run.state import State
 from weaver.run.summary import report_of
 from weaver.run.targets import Targets
@@ -37,25 +39,30 @@ from weaver.run.targets import Targets
 Listener = Callable[[Node, Outcome | None], None]
 
 
+class NeverBegan(CommandError):
+    """The catalogue has no such workflow, or it is still waiting for its turn."""
+
+
 class Worker:
     def __init__(self, runs: Runs, queue: Queue, listener: Listener = lambda node, outcome: None) -> None:
         self.runs, self.queue, self._listener = runs, queue, listener
-        self.programs: dict[ObjectId, str] = {}  # a command fills this in, to save a read for each node
         self.attempts = Attempts(runs.catalogue, runs.timing.lease)
-        self._journal = lru_cache(maxsize=16)(self._open)  # a plan never changes once its run has started
+        self.journal = lru_cache(maxsize=16)(self._open)  # a plan never changes once its run has started
+        self._opened, self._opening = WeakValueDictionary[str, Journal](), threading.Lock()
         self._in_doubt = lru_cache(maxsize=16)(lambda journal: InDoubtLoads(runs, journal.run))
         self._targets = lru_cache(maxsize=16)(lambda journal: Targets(runs.catalogue, journal.run))
 
-    def handle(self, message: Message) -> None:
-        self._act(*self._look_up(message))
-
-    def poisoned(self, message: Message, reason: str) -> None:
-        """The queue has given up on a message. Its node fails, unless another worker has taken it."""
-        journal, node, state = self._look_up(message)
-        if state.decide(node, journal.run.options, capped=False).do == "attempt":
-            self._give_up(journal, node, state, Outcome(Result.ERROR, reason, state.now))
-        else:
-            self._act(journal, node, state)
+    def handle(self, message: Message, poison: str | None = None) -> None:
+        """`poison` is why the queue has given up on it. Its node then fails, unless another worker has it."""
+        journal = self.journal(message.workflow)
+        nodes, until = journal.run.plan.nodes, time.monotonic() + self.runs.timing.stint
+        if message.node not in nodes:
+            raise CommandError(f"A queue message names a node that the workflow {message.workflow} lacks.")
+        waiting = self._serve(journal, nodes[message.node], poison)
+        # After a short load, the way round through the queue would leave its slot idle for as long again.
+        while waiting and time.monotonic() < until:
+            waiting = self._serve(journal, nodes[waiting])
+        self._send(journal, [waiting] if waiting else [])
 
     # Decide
 
@@ -63,31 +70,42 @@ class Worker:
         workflow = self.runs.workflows.find(id)
         run, state = self.runs.read(workflow) if workflow else (None, None)
         if not run or not state or not state.run(EventKind.STARTED):
-            raise CommandError(f"A queue message names the workflow {id}, which this catalogue never began.")
-        return Journal(self.runs.workflows, run)
+            raise NeverBegan(f"A queue message names the workflow {id}, which this catalogue never began.")
+        journal = Journal(self.runs.workflows, run, state)
+        with self._opening:  # threads that open it at once have to share one, which counts their slots
+            return self._opened.setdefault(id, journal)
 
-    def _look_up(self, message: Message) -> tuple[Journal, Node, State]:
-        journal = self._journal(message.workflow)
-        node = journal.run.plan.nodes.get(message.node)
-        if not node:
-            raise CommandError(f"A queue message names a node that the workflow {message.workflow} lacks.")
-        return journal, node, journal.read([node.id], parents=True, claims=self.queue.is_shared)
-
-    def _act(self, journal: Journal, node: Node, state: State) -> None:
-        run = journal.run
-        decision = state.decide(node, run.options, capped=self.queue.is_shared)
-        match decision.do:
-            case "attempt":
-                self._attempt(journal, node, state)
-            case "give up":
-                self._give_up(journal, node, state, Outcome(decision.result, decision.message))
-            case "advance":
-                self._advance(journal, node, succeeded=state.succeeded(node.id))
-            case "wait":
-                # Nodes that wait for a free slot come back at random times, further apart in a large run.
-                spread = min(2 + len(run.plan.nodes) / run.options.warehouse_concurrency / 20, 30)
-                delay = decision.seconds or random.uniform(0.5, spread)
-                self.queue.send(Message(run.workflow.id, node.id), delay)
+    def _serve(self, journal: Journal, node: Node, poison: str | None = None) -> str | None:
+        """Do what a node calls for. Gives another that was waiting for room, if there is room for it now."""
+        with journal.look() as frontier:
+            decision, state = frontier.state.decide(node), frontier.state.of(node.id)
+            if decision.do == "nothing":
+                return None
+            if is_work := decision.do in ("attempt", "give up"):
+                if node.id in frontier.reserved:
+                    return frontier.next_waiting() if self.queue.is_shared else None
+                if (
+                    decision.do == "attempt"
+                    and self.queue.is_shared
+                    and not (poison or frontier.has_room(node))
+                ):
+                    return None  # whoever frees a slot will find it
+                frontier.reserved.add(node.id)
+        try:
+            match decision.do:
+                case "attempt" if poison:
+                    self._give_up(journal, node, state, Outcome(Result.ERROR, poison, state.now))
+                case "attempt":
+                    self._attempt(journal, node, state)
+                case "give up":
+                    self._give_up(journal, node, state, Outcome(decision.result, decision.message))
+                case "wait":
+                    self.queue.send(Message(journal.run.workflow.id, node.id), decision.seconds)
+        finally:
+            if is_work:
+                journal.release(node)
+        # Settle before reading the siblings: two parents that read first can each miss the other.
+        return self._advance(journal, node)
 
     # Claim, load and settle
 
@@ -97,14 +115,17 @@ class Worker:
             self._listener(node, None)
             self._settle(journal, node, unchanged)
             return
-        journal.claim(node, lease)
+        if not self._claim(journal, node, state):
+            # The last lease may be this one, which no one else would come back for.
+            self.queue.send(Message(journal.run.workflow.id, node.id), lease.total_seconds())
+            return
         self._listener(node, None)
         try:
             self._in_doubt(journal).resolve_before(node)
             renew = partial(journal.claim, node, lease, EventKind.RENEWED)
             targets.verify(node)
             inputs = inputs_of(journal.run, targets.not_before(node), state.now)
-            outcome = self.attempts.run(node, self.programs.get(node.object), inputs, renew, state.now)
+            outcome = self.attempts.run(node, targets.program(node), inputs, renew, state.now)
             targets.unchanged.note(node, outcome)
         except DatabaseError as error:
             conflict = is_conflict(error)
@@ -117,6 +138,15 @@ class Worker:
             self._give_up(journal, node, state, failure(node, error, state.now))
         else:
             self._settle(journal, node, outcome)
+
+    def _claim(self, journal: Journal, node: Node, before: State) -> bool:
+        """Of workers that claim a node at the same moment, the first has it."""
+        own = journal.claim(node, self.runs.timing.lease)
+        earlier = before.all(node.id, EventKind.CLAIMED)
+        with journal.look() as frontier:
+            frontier.reserved.discard(node.id)
+            claims = frontier.state.all(node.id, EventKind.CLAIMED)
+        return next((each.id for each in claims if each not in earlier), own) == own
 
     def _without_work(self, targets: Targets, node: Node, state: State) -> Outcome | None:
         """An `auto` table that is plainly unchanged needs no lease. After any error, the attempt decides."""
@@ -156,42 +186,51 @@ class Worker:
     ) -> None:
         journal.settle(node, outcome, kind)
         self._listener(node, outcome)
-        # Settle before reading the siblings: two parents that read first can each miss the other.
-        self._advance(journal, node, succeeded=outcome.result.is_good)
 
     # Advance
 
-    def _advance(self, journal: Journal, node: Node, *, succeeded: bool) -> None:
-        """Queue or block the dependents of a settled node. Only their events and their parents' are read."""
-        below = journal.loads_below(node.id)
-        if below and succeeded:
-            state = journal.read(below, parents=True)
-            self._send(journal.run, filter(state.is_due, below))
-            if not all(map(state.outcome, below)):
-                return  # the run cannot end before those dependents have settled
-        elif below:
-            journal.block_below(node)
-        if journal.has_settled_all(loads=node.is_load):
+    def _advance(self, journal: Journal, node: Node) -> str | None:
+        """Queue or block a node's dependents. Gives a node for the slot that is left, if one is."""
+        with journal.look() as frontier:
+            blocked, due = frontier.blocked_below(node.id), frontier.due_below(node.id)
+            is_last = frontier.has_settled_all(loads=node.is_load)
+            if due and self.queue.is_shared:
+                due = [id for id in frontier.with_room() if id in due]
+            waiting = frontier.next_waiting(due) if self.queue.is_shared else None
+        if blocked:
+            journal.block(blocked)
+            return self._advance(journal, node)
+        if is_last:
             self.advance(journal.run.workflow)  # to the validations, or to the end
+            return None
+        self._send(journal, due)
+        return waiting
 
-    def advance(self, workflow: Workflow, send: Callable[[str], bool] = lambda id: True) -> None:
-        """Look at a whole run: block what cannot run, queue what is ready, or end it."""
-        run, state = self.runs.read(workflow)
-        if not state.run(EventKind.STARTED) or state.run(EventKind.ENDED):
+    def advance(self, workflow: Workflow) -> None:
+        """Look at a whole run: block what cannot run, queue what is ready and has room, or end it."""
+        try:
+            journal = self.journal(workflow.id)
+        except NeverBegan:
             return
-        if blocked := state.blocked():
-            Journal(self.runs.workflows, run).block(blocked)
-            run, state = self.runs.read(workflow)
-        self._send(run, (id for id in run.plan.nodes if state.is_due(id) and send(id)))
-        if state.is_finished():
-            self.end(workflow, RunStatus(report_of(run, state, ending=True).status))
+        with journal.look() as frontier:
+            if frontier.state.run(EventKind.ENDED):
+                return
+            blocked, is_finished = frontier.state.blocked(), frontier.state.is_finished()
+            due = frontier.with_room() if self.queue.is_shared else frontier.due()
+        if blocked:
+            journal.block(blocked)
+            return self.advance(workflow)
+        self._send(journal, due)
+        if is_finished:
+            self.end(workflow, RunStatus(report_of(*self.runs.read(workflow), ending=True).status))
 
-    def _send(self, run: Run, nodes: Iterable[str]) -> None:
-        for id in sorted(nodes, key=run.plan.priority.__getitem__):
-            self.queue.send(Message(run.workflow.id, id))
+    def _send(self, journal: Journal, nodes: Iterable[str]) -> None:
+        for id in nodes:
+            self.queue.send(Message(journal.run.workflow.id, id))
 
     def end(self, workflow: Workflow, status: RunStatus, *, unless_started: bool = False) -> None:
-        if self.runs.end(workflow, status, unless_started=unless_started) and workflow.kind.is_run:
+        is_announced = workflow.kind.is_run and not self.runs.catalogue.server.is_scratch
+        if self.runs.end(workflow, status, unless_started=unless_started) and is_announced:
             announce(report_of(*self.runs.read(workflow)))
         if self.queue.is_shared:
             self.wake_waiting()

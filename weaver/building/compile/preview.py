@@ -174,7 +174,7 @@ class Preview:
         if project.dialect != "tsql" or not bodies.as_written:
             return infer(self._compiler)
         with suppress(*_UNKNOWN, NotYet):
-            if shapes.server.engine.bodies(project.dialect) is bodies:
+            if shapes.server.engine.bodies(project.dialect).as_written:
                 return infer(self._compiler)
         return infer(Compiler(project, shapes, engine_at(DEFAULT_URL)))
 

@@ -1,6 +1,5 @@
 """Commands that prepare for production."""
 
-from itertools import chain
 from pathlib import Path
 
 import click
@@ -8,22 +7,28 @@ import click
 from weaver.basics.text import counted
 from weaver.cli import console, options
 from weaver.cli.options import Invocation, command
-from weaver.functions.backlog import examine_queues
-from weaver.operations.doctor import doctor
+from weaver.cli.remote import RemoteApp
+from weaver.functions.examinations import checkups
 from weaver.operations.package import package
 
-_MARKS = {"ok": "✓", "warning": "!", "fault": "✗"}
+_MARKS = {"ok": "✓", "warning": "!", "fault": "✗", "skipped": "-"}
 _WIDTH = 18
 
 
-@command("weaver doctor --connection fabric://", name="doctor")
-def doctor_command(call: Invocation) -> bool:
+@command("weaver doctor --rehearse --connection fabric://", name="doctor")
+@click.option(
+    "--rehearse", is_flag=True, help="Instead, try each kind of load in a scratch schema of the first target."
+)
+@options.app
+def doctor_command(call: Invocation, rehearse: bool, app: str | None) -> bool:
     """Check the driver, sign-in, catalogue, queue and settings.
 
     Each fault comes with its remedy, and makes the exit code 1.
     """
     checks = []
-    for each in chain(doctor(call.scope()), examine_queues()):
+    for each in (
+        RemoteApp(app).doctor(rehearse=rehearse) if app else checkups(call.scope(), rehearse=rehearse)
+    ):
         checks.append(each)
         message = each.message.replace("\n", "\n" + " " * (_WIDTH + 3))
         call.line(f"{_MARKS[each.status]} {each.check:<{_WIDTH}} {message}")

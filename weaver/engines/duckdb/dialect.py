@@ -146,7 +146,7 @@ class DuckDBDialect(Dialect):
         return TableName(name.database, "_", f"identity_{checksum:x}")
 
     def _next_identity(self, name: TableName) -> str:
-        return f"nextval('_.{self._sequence(name).name}')"
+        return f"nextval('{self.quote('_')}.{self._sequence(name).name}')"
 
     def _identity(self, name: TableName) -> str:
         return f"default {self._next_identity(name)}"

@@ -63,6 +63,11 @@ when not matched and {acts("insert")} then
     def replace_view(self, name: TableName, query: str) -> str:
         return f"create or alter view {self.table(name)} as\n{query}"
 
+    def after_widening(self, target: Target) -> list[str]:
+        # Otherwise the copy may give out the values that were copied into it.
+        reseed = f"dbcc checkident({self.literal(self.table(target.name))}, reseed)"
+        return [reseed] if target.identity else []
+
     def _identity(self, name: TableName) -> str:
         return "identity"
 

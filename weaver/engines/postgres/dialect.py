@@ -65,6 +65,9 @@ class PostgresDialect(Dialect):
     )
     schemas_query = "select nspname from pg_namespace where nspname !~ '^(pg_|information_schema$)'"
 
+    def sample_attachments(self, name: TableName, column: Column) -> dict[str, str]:
+        return {"grant": f"grant select on {self.table(name)} to public"}
+
     def _bytes(self, value: bytes) -> str:
         return f"decode('{value.hex()}', 'hex')"
 

@@ -5,12 +5,12 @@ from typing import ClassVar
 
 from weaver.engines.tsql import attachments
 from weaver.engines.tsql.dialect import TSqlDialect
-from weaver.sql.types import Column, SqlType, TableName
+from weaver.sql.types import Column, TableName
 
 
 class SqlServerDialect(TSqlDialect):
     name, title = "sqlserver", "SQL Server"
-    has_code_pages = True
+    has_code_pages = scopes_temporary_tables = True
     session_options = (*TSqlDialect.session_options, "set xact_abort on", "set lock_timeout 60000")
     attachments_queries = (
         attachments.permissions(can_grant=True),
@@ -29,10 +29,6 @@ class SqlServerDialect(TSqlDialect):
         **dict.fromkeys(["time", "datetime", "datetime2", "datetimeoffset", "smalldatetime"], (34, 121)),
         **dict.fromkeys(["money", "smallmoney"], (32, 2)),
     }
-
-    def _work_type(self, type: SqlType) -> str:
-        # A temporary table would otherwise take the server's collation.
-        return f"{type} collate database_default" if type.is_text else str(type)
 
     def by_code_point(self, text: str) -> str:
         return f"{text} collate Latin1_General_BIN2"

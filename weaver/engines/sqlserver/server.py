@@ -9,6 +9,8 @@ from weaver.engines.tsql.server import OdbcServer
 # Azure SQL Database, and a SQL database in Fabric. A managed instance has one more part in its name.
 _SINGLE_DATABASE_HOST = re.compile(r"[^.]+\.database\.windows\.net|.+\.database\.fabric\.microsoft\.com")
 
+_NON_LATIN, _SQL_SERVER_2016 = "Łж蜂", 130
+
 
 class SqlServer(OdbcServer):
     engine = ENGINES["sqlserver"]
@@ -20,8 +22,22 @@ class SqlServer(OdbcServer):
 
     def cautions(self, database: str) -> list[str]:
         with self.session(database) as session:
-            query = "select is_read_committed_snapshot_on from sys.databases where name = db_name()"
-            found = session.rows(query)
+            [(reads_snapshots, level, kept)] = session.rows(
+                f"""select is_read_committed_snapshot_on, compatibility_level,
+                    cast(cast(N'{_NON_LATIN}' as varchar(20)) as nvarchar(20))
+                from sys.databases where name = db_name()"""
+            )
         alter = f"alter database {self.dialect.quote(database)} set read_committed_snapshot on"
         caution = f"In Warehouse/{database}, loads will block readers. Run: {alter}"
-        return [caution for (is_on,) in found if not is_on]
+        cautions = [] if reads_snapshots else [caution]
+        if kept != _NON_LATIN:
+            cautions.append(
+                f"In Warehouse/{database}, a varchar cannot hold every character. Declare nvarchar for such "
+                "text, or give the database a UTF-8 collation, as surrogate keys need."
+            )
+        if level < _SQL_SERVER_2016:
+            alter = (
+                f"alter database {self.dialect.quote(database)} set compatibility_level = {_SQL_SERVER_2016}"
+            )
+            cautions.append(f"Warehouse/{database} lacks OPENJSON. On SQL Server 2016 or later, run: {alter}")
+        return cautions

@@ -19,7 +19,7 @@ from weaver.sql.types import MAX, START_OF_TIME, TICK, Column, SqlType, TableNam
 
 
 class TSqlDialect(Dialect):
-    scopes_temporary_tables = True
+    version_query = "select @@version"
     has_infinite_floats = False
     signs_rows = widens_by_copying = True
     now = "cast(sysutcdatetime() as datetime2(6))"
@@ -236,7 +236,8 @@ class TSqlDialect(Dialect):
         return f"create table {self.work(name)} (\n{lines}\n){self.work_options}"
 
     def _work_type(self, type: SqlType) -> str:
-        return str(type)
+        # A temporary table would otherwise take the collation of tempdb, which loses most characters.
+        return f"{type} collate database_default" if type.is_text else str(type)
 
     def throw(self, number: int | Variable, message: Variable) -> str:
         """THROW reads a lone percent sign in its message as the start of a format."""
@@ -284,6 +285,13 @@ class TSqlDialect(Dialect):
     join sys.columns as c on c.object_id = d.parent_object_id and c.column_id = d.parent_column_id
     where c.object_id = object_id({self.literal(table)}) and c.name = {self.literal(column.name)})"""
         return f"if {absent}\n    alter table {table} add default {value} for {self.column(column)}"
+
+    def sample_attachments(self, name: TableName, column: Column) -> dict[str, str]:
+        mask = f"alter table {self.table(name)} alter column {self.column(column)} add masked"
+        return {
+            "grant": f"grant select on {self.table(name)} to public",
+            "mask": f"{mask} with (function = 'default()')",
+        }
 
     def rename_column(self, name: TableName, old: str, new: str) -> str:
         column = self.literal(f"{self.table(name)}.{self.quote(old)}")

@@ -42,7 +42,7 @@ def _block(dialect: TSqlDialect, signature: Signature, steps: Sequence[Step]) ->
     parameters = {*signature.inputs, *signature.outputs}
     declared = [each for each in dict.fromkeys(step.assigned(steps)) if each not in parameters]
     creates = dict.fromkeys(
-        f"{s.create};" for s in step.walk(steps) if isinstance(s, step.Stage) and s.create
+        _anew(dialect, s.create) for s in step.walk(steps) if isinstance(s, step.Stage) and s.create
     )
     comment = "\n-- Working tables come first, so that no transaction holds a lock on their definitions."
     working_tables = "\n".join([comment, *creates])
@@ -63,6 +63,12 @@ def _block(dialect: TSqlDialect, signature: Signature, steps: Sequence[Step]) ->
         "end",
     ]
     return "\n".join(lines)
+
+
+def _anew(dialect: TSqlDialect, create: str) -> str:
+    """Where temporary tables last as long as the session, an earlier call may have left this one."""
+    _, _, name, *_ = create.split()
+    return f"{create};" if dialect.scopes_temporary_tables else f"drop table if exists {name};\n{create};"
 
 
 def _is_plain(each: Step) -> bool:

@@ -9,6 +9,7 @@ from weaver.engines.server import Server
 from weaver.engines.session import Session
 from weaver.engines.tsql import sign_in
 from weaver.engines.tsql.dialect import TSqlDialect
+from weaver.engines.tsql.driver import INSTALL, find_driver
 from weaver.engines.tsql.session import CAPACITY, OdbcSession, translated
 from weaver.errors import ConfigError, DatabaseError
 
@@ -16,7 +17,6 @@ LOGIN_SECONDS = 30
 LOGIN_FAILED, NO_DATABASE = 18456, (911, 4060)
 # On Linux only the first of a refusal's messages has its number.
 _NO_DATABASE_TEXT = re.compile(r"Cannot open database|database .* does not exist")
-_INSTALL = "Install Microsoft ODBC Driver 18 for SQL Server, or name another with ?Driver= in the connection."
 # These come with the state of a network fault, but no retry will cure them.
 _PERMANENT = {
     "certificate": "Trust the server's certificate on this machine, or add ?TrustServerCertificate=yes.",
@@ -44,9 +44,13 @@ class OdbcServer(Server):
             raise ConfigError("The connection names no server. Write sqlserver://USER:PASSWORD@HOST:PORT.")
         return ",".join(filter(None, [self._address.host.strip("[]"), self._address.port]))
 
+    @property
+    def driver(self) -> str:
+        return self._options.get("driver", "").strip("{}") or find_driver()
+
     def connect(self, database: str) -> Session:
         address = self._address
-        driver = self._options.get("driver", "").strip("{}") or _driver()
+        driver = self.driver
         options = {"driver": driver, "server": self._host()}
         options |= self._options | {"driver": driver, "database": database, "app": "weaver"}
         if address.user:
@@ -54,7 +58,7 @@ class OdbcServer(Server):
         signed_in = options.keys() & {"uid", "authentication", "trusted_connection"}
         if re.search("(?i)freetds|tdsodbc", driver):
             if not signed_in:
-                raise DatabaseError(f"FreeTDS cannot sign in with Microsoft Entra. {_INSTALL}")
+                raise DatabaseError(f"FreeTDS cannot sign in with Microsoft Entra. {INSTALL}")
             options["server"], _, port = options["server"].partition(",")  # it does not read HOST,PORT
             options |= {"port": port} if port else {}
         token = {} if signed_in else sign_in.token_attributes(sign_in.default_credential())
@@ -71,7 +75,7 @@ class OdbcServer(Server):
     def _refused(self, database: str, driver: str, error: pyodbc.Error) -> DatabaseError:
         found, state = translated(error), error.args[0]
         if state in ("IM002", "01000") and "Driver Manager" in str(error):
-            return DatabaseError(f'The ODBC driver "{driver}" cannot be loaded. {_INSTALL}')
+            return DatabaseError(f'The ODBC driver "{driver}" cannot be loaded. {INSTALL}')
         if found.number in CAPACITY:
             return found
         if found.number in NO_DATABASE or _NO_DATABASE_TEXT.search(str(error)):
@@ -80,21 +84,16 @@ class OdbcServer(Server):
             transient = found.number == 4060 and not self.reads_across_databases
             return DatabaseError(f"{self} cannot open Warehouse/{database}. {remedy}", transient=transient)
         if found.number == LOGIN_FAILED or state == "28000":
-            return DatabaseError(f"{self} refused the sign-in to Warehouse/{database}. {self._access}")
+            refused = f"{self} refused the sign-in to Warehouse/{database}: {str(found).rstrip('.')}."
+            if "system update" in str(error):  # Fabric gives this the number of a wrong password
+                return DatabaseError(f"{refused} Try again in a minute.", number=found.number, transient=True)
+            return DatabaseError(f"{refused} {self._access}")
         unreached = f"{self} cannot be reached: {str(found).rstrip('.')}."
         for cause, remedy in _PERMANENT.items():
             if cause in str(error):
                 return DatabaseError(f"{unreached} {remedy}")
         remedy = " Check the host, the port and the firewall." if found.transient else ""
         return DatabaseError(unreached + remedy, number=found.number, transient=found.transient)
-
-
-def _driver() -> str:
-    installed = pyodbc.drivers()
-    microsoft = [name for name in installed if re.fullmatch(r"ODBC Driver \d\d for SQL Server", name)]
-    if not microsoft and "FreeTDS" not in installed:
-        raise DatabaseError(f"No ODBC driver for SQL Server is installed. {_INSTALL}")
-    return max(microsoft, default="FreeTDS")
 
 
 def _braced(value: str) -> str:

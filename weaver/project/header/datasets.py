@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from datetime import timedelta
 from typing import Annotated, Any, ClassVar, Literal
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
@@ -13,6 +12,7 @@ from weaver.project.header.documents import DescribedHeader, Header, LoadKeys
 from weaver.project.header.effects import Derives, Records, Reinstalls
 from weaver.project.header.fields import Prose
 from weaver.project.header.files import CsvKeys, FileKeys
+from weaver.reading import keys
 from weaver.reading.keys import Flag
 
 # One part of a name: in brackets, in double quotes, or bare.
@@ -33,14 +33,6 @@ def _connection(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9_]{1,100}", name):
         raise ValueError("must be a plain NAME. The address itself goes in the setting WEAVER_SOURCE_<NAME>.")
     return name.upper()
-
-
-def _time_zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ValueError(f'"{name[:60]}" is not known. Use an IANA name, such as Europe/Lisbon.') from None
-    return name
 
 
 def _column_entry(value: object) -> object:
@@ -83,7 +75,7 @@ class SourceKeys(FileKeys, DescribedHeader):
     increment_filter: Derives[fields.Text | None] = None
     cursor: Derives[fields.ColumnName | None] = None
     lookback: Reinstalls[fields.Lookback] = timedelta(0)
-    time_zone: Reinstalls[Annotated[fields.Text, AfterValidator(_time_zone)]] = "UTC"
+    time_zone: Reinstalls[Annotated[fields.Text, AfterValidator(keys.time_zone)]] = "UTC"
     raw_table: Derives[Flag] = True
     former_names: Derives[fields.FormerNames] = Field({})
     allow_empty: Reinstalls[Flag] = False
