@@ -20,6 +20,8 @@ BENCHMARKS = {
     "auto-feed": merge.feed_cost,
     "history": history.against_peers,
     "queue": queue.run,
+    "queue-crowded": queue.crowded,
+    "queue-fan-in": queue.fan_in,
     "extract": extract.run,
     "tsql": tsql.run,
     "files": files.large,

@@ -175,6 +175,8 @@ def test_the_statements_of_a_build_are_accepted(estate):
         FABRIC.foreign_keys_query,
         *tables.create_table(MILL, FABRIC.fence(target.name).name, FENCE),
     ]
+    assert FABRIC.after_widening(target) == ["dbcc checkident(N'[Grain].[Sack]', reseed)"]
+    scripts += FABRIC.after_widening(target)
     for name, columns in (tables.TABLES | tables.TARGET_TABLES).items():
         scripts += tables.create_table(CATALOGUE, name, columns)
     held = SimpleNamespace(find=lambda name: Relation(name, ()))

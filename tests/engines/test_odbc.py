@@ -1,5 +1,7 @@
 """What only Azure or Fabric would say, from a stand-in for `pyodbc.connect`."""
 
+import socket
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
@@ -10,7 +12,7 @@ from azure.core.credentials import AccessToken
 from weaver.engines.address import Address
 from weaver.engines.fabric.server import FabricWorkspace
 from weaver.engines.sqlserver.server import SqlServer
-from weaver.engines.tsql import sign_in
+from weaver.engines.tsql import driver, sign_in
 from weaver.engines.tsql.session import translated
 from weaver.errors import ConfigError, DatabaseError
 
@@ -40,7 +42,7 @@ def odbc(monkeypatch):
 
     monkeypatch.setattr(pyodbc, "connect", connect)
     monkeypatch.setattr(pyodbc, "drivers", lambda: ["FreeTDS", "ODBC Driver 17 for SQL Server", DRIVER])
-    monkeypatch.setattr(sign_in, "default_credential", lambda: SimpleNamespace(get_token=get_token))
+    monkeypatch.setattr(sign_in, "default_credential", lambda: MagicMock(get_token=get_token))
     return fake
 
 
@@ -80,6 +82,8 @@ def test_a_password_is_quoted_and_takes_the_place_of_a_token(odbc):
         (driver_error("28000", 24800), "capacity is paused. Resume it", False),
         (driver_error("42000", 24801), "capacity is throttled", False),
         (driver_error("28000", 18456), "is a Contributor in the workspace", False),
+        (driver_error("28000", 18456, "Token is expired."), "Token is expired. ", False),
+        (driver_error("28000", 18456, "Couldn't complete it due to a system update."), "Try again", True),
         (driver_error("42000", 24804), "cannot be reached", True),
         (driver_error("HYT00", 0, "Login timeout expired"), "the port and the firewall", True),
         (
@@ -98,10 +102,27 @@ def test_a_refused_connection_gets_its_remedy(odbc, error, words, transient):
 
 def test_a_missing_driver_gets_its_remedy(odbc, monkeypatch):
     monkeypatch.setattr(pyodbc, "drivers", list)
+    monkeypatch.setattr(driver, "find_spec", lambda name: None)
     assert "No ODBC driver for SQL Server is installed. Install" in str(refusal(fabric()))
 
 
+def test_with_no_driver_of_microsofts_installed_the_one_in_its_wheel_loads_and_connects(monkeypatch):
+    monkeypatch.setattr(pyodbc, "drivers", lambda: ["FreeTDS"])
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as thread:
+        listener.settimeout(60)
+        server = SqlServer(Address.parse(f"sqlserver://ann:Zq-81-xv@127.0.0.1:{listener.getsockname()[1]}"))
+        refused = thread.submit(refusal, server)
+        with listener.accept()[0] as connection:
+            first = connection.recv(1)
+        listener.close()
+
+    assert "mssql_python_odbc" in server.driver
+    assert first == b"\x12"  # the protocol's PRELOGIN
+    assert "cannot be reached" in str(refused.result())
+
+
 def test_freetds_takes_the_port_apart_and_no_token(odbc, monkeypatch):
+    monkeypatch.setattr(driver, "find_spec", lambda name: None)
     monkeypatch.setattr(pyodbc, "drivers", lambda: ["FreeTDS"])
     SqlServer(Address.parse("sqlserver://ann:Zq-81-xv@mill.example:1444")).connect("Mill")
     assert {"server=mill.example", "port=1444"} <= set(odbc.calls[0][0].split(";"))

@@ -1,3 +1,4 @@
+import time
 import traceback
 from types import SimpleNamespace
 
@@ -16,15 +17,15 @@ WAREHOUSES = (200, {"value": [{"displayName": "Sailings", "properties": {"connec
 
 
 class Credential:
-    def __init__(self, error=None):
-        self.error = error
+    def __init__(self, error=None, lasts=0):
+        self.error, self.lasts = error, lasts
         self.scopes = []
 
     def get_token(self, scope):
         if self.error:
             raise self.error
         self.scopes.append(scope)
-        return AccessToken(f"secret{len(self.scopes)}", 0)
+        return AccessToken(f"secret{len(self.scopes)}", int(time.time()) + self.lasts)
 
 
 def failure(call, *arguments):
@@ -34,8 +35,25 @@ def failure(call, *arguments):
     return raised.value
 
 
-def test_each_connection_gets_a_fresh_token_in_the_drivers_layout():
-    credential = Credential()
+def test_connections_share_a_token_while_it_lasts():
+    credential = Credential(lasts=3600)
+    assert token_attributes(credential) == token_attributes(credential)
+    assert len(credential.scopes) == 1
+
+
+def test_a_failed_sign_in_may_pass_if_it_has_worked_before_or_the_app_has_an_identity(monkeypatch):
+    blip, credential = ClientAuthenticationError("no credential"), Credential()
+    token_attributes(credential)
+    credential.error = blip
+    assert failure(token_attributes, credential).transient
+
+    monkeypatch.setenv("IDENTITY_ENDPOINT", "unused")
+    assert failure(token_attributes, Credential(blip)).transient
+    assert not failure(token_attributes, Credential(ClientAuthenticationError("AADSTS700016"))).transient
+
+
+def test_a_token_that_is_about_to_expire_is_replaced_in_the_drivers_layout():
+    credential = Credential(lasts=60)
     first, second = token_attributes(credential), token_attributes(credential)
     assert first == {1256: b"\x0e\0\0\0s\0e\0c\0r\0e\0t\x001\0"}
     assert second == {1256: b"\x0e\0\0\0s\0e\0c\0r\0e\0t\x002\0"}

@@ -7,14 +7,14 @@ from pydantic import TypeAdapter
 
 from weaver import __version__
 from weaver.config.options import RunRequest
-from weaver.functions.replies import Accepted, Progress, Refusal, RunList
+from weaver.functions.replies import Accepted, Examination, Progress, Refusal, RunList
 from weaver.operations.health import HealthReport
 from weaver.operations.runs import MOST_LISTED
 from weaver.run.queues import WORKFLOW_ID
 from weaver.run.reports import LoadRunReport
 
 Json = dict[str, Any]
-_MODELS = (RunRequest, Accepted, Progress, RunList, Refusal, LoadRunReport, HealthReport)
+_MODELS = (RunRequest, Accepted, Progress, RunList, Refusal, LoadRunReport, HealthReport, Examination)
 _SCHEMAS = "#/components/schemas/{model}"
 _ID = {
     "name": "id",
@@ -45,7 +45,7 @@ def _reply(description: str, *models: type) -> Json:
 
 def _operation(name: str, summary: str, replies: dict[int, Json], **more: Any) -> Json:
     """`name` is the function's, in function_app.py."""
-    if 202 in replies:
+    if 202 in replies and "doctor" not in name:
         replies[202] |= {"headers": _POLLING}
     if "security" not in more:
         replies[401] = {"description": "The function key is missing or wrong."}
@@ -107,6 +107,23 @@ def _paths(schemas: Json) -> Json:
         "run_status", "Poll a run by its token", _by_outcome(Progress), parameters=[_ID, _TOKEN], security=[]
     )
     health = _operation("health", "Report on health", {200: _reply("Whatever its colour.", HealthReport)})
+    examine = _operation(
+        "start_doctor",
+        "Start weaver doctor inside the app",
+        {202: _reply("It is queued.", Examination), 400: bad},
+        parameters=[{"name": "rehearse", "in": "query", "schema": {"type": "boolean", "default": False}}],
+    )
+    examined = _operation(
+        "show_doctor",
+        "Read its report",
+        {
+            200: _reply("It found no fault.", Examination),
+            202: _reply("The checks so far.", Examination),
+            404: _reply("There is no such report, or it is over an hour old.", Refusal),
+            500: _reply("It found a fault, or cannot be read.", Examination, Refusal),
+        },
+        parameters=[_ID],
+    )
     return {
         "/runs": {"post": start, "get": recent},
         "/runs/{id}": {"get": show},
@@ -114,6 +131,8 @@ def _paths(schemas: Json) -> Json:
         "/runs/{id}/cancel": {"post": cancel},
         "/status/{id}": {"get": status},
         "/health": {"get": health},
+        "/doctor": {"post": examine},
+        "/doctor/{id}": {"get": examined},
     }
 
 

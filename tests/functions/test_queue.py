@@ -5,12 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from azure.core.exceptions import HttpResponseError
+from azure.storage.queue import QueueClient
 
 from tests.support.app import body, logged, open_app, statuses, until
 from tests.support.estate import on
 from weaver.errors import DatabaseError
 from weaver.functions.storage import StorageQueue
 from weaver.run.queues import Message
+from weaver.run.runs import Runs, Timing
 from weaver.run.worker import Worker
 
 TABLES = ("Grain.Sack", "Flour.Coarse", "Flour.Fine", "Bread.Loaf")
@@ -157,26 +159,32 @@ def test_a_run_behind_a_build_is_planned_when_its_turn_comes(app, mill):
 
 
 @on("postgres")
-def test_a_node_beyond_the_concurrency_cap_goes_back_on_the_queue(app, loads, monkeypatch):
-    delayed, send = [], StorageQueue.send
+def test_a_node_beyond_the_concurrency_cap_has_no_message_until_a_slot_is_free(app, loads, monkeypatch):
+    sent, send = [], StorageQueue.send
+    monkeypatch.setattr(Timing, "stint", 0)
+    monkeypatch.setattr(StorageQueue, "send", lambda *call: (sent.append(call[1].node), send(*call)))
     with loads.holding("Flour.Coarse"):
-
-        def late(queue, message, delay=0):
-            if message.node.endswith("Fine"):  # the cap is advisory between claims made at the same moment
-                loads.wait_for("Flour.Coarse")
-                delayed.append(delay)
-            send(queue, message, delay)
-
-        monkeypatch.setattr(StorageQueue, "send", late)
         id = app.post({"concurrency": 1})
         app.start()
-        until(lambda: any(delayed))
-        assert loads.started == ["Grain.Sack", "Flour.Coarse"]
+        loads.wait_for("Flour.Coarse")
+        assert [node.rpartition("/")[2] for node in sent if node] == list(TABLES[:2])
     assert statuses(app.finish(id)[1]) == ALL_WELL
+    assert [node.rpartition("/")[2] for node in sent if node] == list(TABLES)
 
 
 @on("duckdb", "postgres")
-def test_the_sweeper_revives_a_run_whose_message_was_lost(mill, azurite, monkeypatch, caplog):
+def test_a_run_whose_message_was_lost_is_revived_by_its_watch_which_then_stops(mill, azurite, monkeypatch):
+    monkeypatch.setenv("WEAVER_LEASE_SECONDS", "1")
+    with open_app(mill, azurite) as app:
+        id = app.post()
+        app.queue().delete_message(app.queue().receive_message())
+        assert app.finish(id)[0] == 200
+        app.drain()  # no message is left, and only the safety sweep has a timer of its own
+    assert rows(mill) == ONCE
+
+
+@on("duckdb")
+def test_the_sweep_revives_a_run_that_lost_its_watch_too(mill, azurite, monkeypatch, caplog):
     monkeypatch.setenv("WEAVER_LEASE_SECONDS", "1")
     with open_app(mill, azurite) as app:
         id = app.post()
@@ -187,30 +195,56 @@ def test_the_sweeper_revives_a_run_whose_message_was_lost(mill, azurite, monkeyp
 
 
 @on("duckdb")
-def test_a_run_that_could_not_be_queued_is_accepted_and_left_to_the_sweeper(
+def test_no_run_is_recorded_without_a_watch_and_one_with_a_watch_is_accepted(
     mill, azurite, monkeypatch, caplog
 ):
     monkeypatch.setenv("WEAVER_LEASE_SECONDS", "1")
+    allowed, send = [], QueueClient.send_message
+
+    def refuses(*call, **options):
+        if not allowed:
+            raise HttpResponseError("This request is not authorized.")
+        allowed.pop()
+        return send(*call, **options)
+
     with open_app(mill, azurite) as app:
+        app.queue().create_queue()
         with monkeypatch.context() as patch:
-            patch.setattr("azure.storage.queue.QueueClient.send_message", _refuse_to_send)
+            patch.setattr(QueueClient, "send_message", refuses)
+            assert (app.http("POST", "runs").status_code, app.runs()) == (503, [])
+            allowed.append("the watch")
             id = app.post({"names": "Grain.Sack"})
         assert "Storage Queue Data Contributor" in logged(caplog, "queueing_failed")[0]["reason"]
-        until(lambda: app.tick("sweep") or logged(caplog, "run_revived"))
         assert app.finish(id)[0] == 200
 
 
-def _refuse_to_send(*_, **__):
-    raise HttpResponseError("This request is not authorized.")
+@on("duckdb")
+def test_a_tick_waits_out_an_outage_and_makes_one_run(mill, azurite, monkeypatch, webhook, caplog):
+    monkeypatch.setenv("WEAVER_LEASE_SECONDS", "1")
+    faults, start = ["before", "after", "before"], Runs.start
+
+    def fails(*call, **options):
+        fault = faults.pop() if faults else None
+        started = fault == "before" or start(*call, **options)
+        if fault:
+            raise DatabaseError("The database is not currently available.", number=40613, transient=True)
+        return started
+
+    monkeypatch.setattr(Runs, "start", fails)
+    with open_app(mill, azurite) as app:
+        app.tick("schedule_every-hour")
+        [run] = app.runs()
+        assert app.finish(run["workflow_id"])[0] == 200
+    assert (len(logged(caplog, "tick_retry")), webhook.posts, rows(mill)) == (3, [], ONCE)
 
 
 def test_a_message_that_uses_up_its_deliveries_fails_its_node(mill, azurite, monkeypatch):
     handle = Worker.handle
 
-    def breaks(worker, message):
-        if message.node.endswith("Flour.Fine"):
+    def breaks(worker, message, poison=None):
+        if message.node.endswith("Flour.Fine") and not poison:
             raise DatabaseError("The connection was lost.", transient=True)
-        handle(worker, message)
+        handle(worker, message, poison)
 
     monkeypatch.setattr(Worker, "handle", breaks)
     with open_app(mill, azurite, queues={"maxDequeueCount": 2, "visibilityTimeout": "00:00:00"}) as app:

@@ -40,7 +40,7 @@ def test_each_schedule_is_a_timer_and_only_the_status_route_is_open(configuratio
     with App(APP, "unused") as app:
         triggers = app.triggers
     assert {name: each["schedule"] for name, each in triggers.items() if "schedule" in each} == {
-        "sweep": "0 * * * * *",
+        "sweep": "0 0 */6 * * *",
         "schedule_every-hour": "0 0 * * * *",
         "schedule_every_hour": "0 5 * * * *",
     }
@@ -52,6 +52,15 @@ def test_each_schedule_is_a_timer_and_only_the_status_route_is_open(configuratio
         "weaver-nodes",
         "weaver-nodes-poison",
     ]
+
+
+@pytest.mark.parametrize(
+    ("setting", "crons"), [('"0 0 3 * * *"', ["0 0 3 * * *"]), ("off", []), ('"Off"', [])]
+)
+def test_the_safety_sweep_is_the_only_timer_of_an_app_with_no_schedule(configuration, setting, crons):
+    configuration.write_text(f"{SETTINGS.partition('schedules')[0]}safety_sweep: {setting}")
+    with App(APP, "unused") as app:
+        assert [each["schedule"] for each in app.triggers.values() if "schedule" in each] == crons
 
 
 def test_importing_the_app_touches_no_network_and_no_slow_library(configuration):

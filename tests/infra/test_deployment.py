@@ -127,6 +127,8 @@ def test_alerts_watch_for_a_failed_run_and_for_no_success(template):
     assert "where succeeded and timestamp > ago(" in silent["query"]
     assert (silent["operator"], silent["threshold"]) == ("LessThan", 1)
     assert all(rule["properties"]["actions"]["actionGroups"] for rule in rules)
+    # A workspace that is seconds old has no table yet to check a query against.
+    assert all(rule["properties"]["skipQueryValidation"] for rule in rules)
 
 
 def test_every_message_that_the_host_takes_has_a_thread(template):
@@ -143,11 +145,12 @@ def test_the_host_outwaits_the_longest_load_and_keeps_every_log_line_for_the_ale
     assert host["logging"]["applicationInsights"]["samplingSettings"]["isEnabled"] is False
 
 
-def test_requirements_are_the_dependencies_with_the_postgres_extra():
+def test_requirements_are_the_dependencies_with_the_drivers():
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     lines = (REPOSITORY / "requirements.txt").read_text().splitlines()
     listed = [line for line in lines if line and not line.startswith("#")]
-    assert sorted(listed) == sorted(project["dependencies"] + project["optional-dependencies"]["postgres"])
+    extras = project["optional-dependencies"]
+    assert sorted(listed) == sorted(project["dependencies"] + extras["odbc"] + extras["postgres"])
 
 
 def test_the_pipeline_starts_one_run_waits_for_it_and_fails_with_it():

@@ -9,12 +9,14 @@ from datetime import timedelta
 import pyodbc
 import pytest
 
+from tests.support.app import Loads, until
 from tests.support.estate import counts, node_of, on
 from tests.support.workers import BRISK, Workers, intercepted, is_load_of
 from weaver.engines.tsql.session import translated
 from weaver.errors import DatabaseError
 from weaver.operations.runs import left_to_do
 from weaver.run import recovery
+from weaver.run.queues import Message
 
 APPENDING = "Incremental: true\nSchema:\n  Ticket: int\n"
 SHORT_LEASE = BRISK._replace(lease=timedelta(seconds=0.3))
@@ -43,7 +45,7 @@ def statuses(report):
 def decision(workers, workflow):
     run, state = workers.runs.read(workflow)
     [node] = run.plan.nodes.values()
-    return state.decide(node, run.options, capped=False)
+    return state.decide(node)
 
 
 def driver_error(state, number, text):
@@ -131,6 +133,26 @@ def test_snapshot_conflicts_in_metadata_and_in_a_shared_table_are_retried_withou
     assert sent == dict.fromkeys(names, 1)
 
 
+@on("postgres")
+def test_sixteen_threads_of_one_process_never_pass_a_cap_of_eight(estate, monkeypatch):
+    names = [f"Grain.Bin{n}" for n in range(16)]
+    for name in names:
+        estate.table(name, "Schema: {N: int}", "select 1 as N")
+    estate.build()
+    workers, loads = Workers(estate), Loads(monkeypatch)
+    workflow = workers.start(warehouse_concurrency=8)
+    assert len(workers.waiting) == 8
+
+    messages = [Message(workflow.id, f"load:Warehouse/Mill/{name}") for name in names]
+    with ThreadPoolExecutor(16) as threads, loads.holding(*names):
+        handled = [threads.submit(workers.worker.handle, each) for each in messages]
+        until(lambda: len(loads.started) + sum(each.done() for each in handled) == 16)
+        assert len(loads.started) == 8
+    workers.drain()
+    assert (workers.report(workflow).status, sorted(loads.started)) == ("succeeded", sorted(names))
+    assert not any(workers.delays)
+
+
 def test_duplicate_delivery_applies_changes_once_and_starts_the_child_after_both_parents(estate):
     source(estate, "Rye")
     source(estate, "Oats")
@@ -183,7 +205,7 @@ def test_a_long_load_past_its_lease_cannot_commit_old_data_and_a_stopped_run_is_
 
         workers.waiting.clear()  # as if both had stopped between their commit and their next send
         while not workers.waiting:
-            recovery.sweep(workers.worker)
+            recovery.watch(workers.worker, workers.watches.pop())
         workers.drain()
         report = workers.report(workflow)
 

@@ -1,5 +1,6 @@
 """What a worker decides, from the plan and the events alone."""
 
+import random
 from datetime import datetime, timedelta
 from itertools import permutations
 
@@ -7,6 +8,7 @@ import pytest
 
 from weaver.basics.identity import ObjectId
 from weaver.catalogue.workflows import Event
+from weaver.run.frontier import Frontier
 from weaver.run.plan import Node, Options, Plan
 from weaver.run.state import DEFAULT_RETRIES, MOST_CONFLICTS, MOST_DEATHS, State
 
@@ -44,8 +46,12 @@ def state(*events):
     return State(PLAN, [event("started", ago=1000), *events], NOW)
 
 
-def decision(id, *events, capped=True, **options):
-    return state(*events).decide(PLAN.nodes[id], Options(**options), capped=capped)
+def decision(id, *events):
+    return state(*events).decide(PLAN.nodes[id])
+
+
+def has_room(id, *events, **options):
+    return Frontier(state(*events), Options(**options)).has_room(PLAN.nodes[id])
 
 
 @pytest.mark.parametrize(
@@ -84,12 +90,29 @@ def test_after_a_stop_a_ready_node_is_left_pending_with_the_reason(stop):
 
 def test_the_caps_count_live_leases_by_warehouse_and_in_all():
     oats = event("claimed", "Oats", lasts=90)
-    assert decision("Rye", oats, warehouse_concurrency=1).do == "wait"
-    assert decision("Till", oats, warehouse_concurrency=1).do == "attempt"
-    assert decision("Till", oats, concurrency=1).do == "wait"
-    assert decision("Rye", oats, warehouse_concurrency=1, capped=False).do == "attempt"
-    assert decision("Rye", oats, settled("Oats"), warehouse_concurrency=1).do == "attempt"
-    assert decision("Rye", event("claimed", "Oats", lasts=5), warehouse_concurrency=1).do == "attempt"
+    assert not has_room("Rye", oats, warehouse_concurrency=1)
+    assert has_room("Till", oats, warehouse_concurrency=1)
+    assert not has_room("Till", oats, concurrency=1)
+    assert has_room("Rye", oats, settled("Oats"), warehouse_concurrency=1)
+    assert has_room("Rye", event("claimed", "Oats", lasts=5), warehouse_concurrency=1)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_ready_nodes_are_the_same_whether_events_come_one_by_one_or_all_at_once(seed):
+    chance, events = random.Random(seed), []
+    frontier = Frontier(state(), Options())
+    for number in range(20):
+        kind, result = chance.choice(
+            [*[("settled", "Succeeded")] * 4, ("unknown", "Error"), ("claimed", None), ("retry", "Error")]
+        )
+        happened = event(kind, chance.choice(list(PLAN.nodes)), result, ago=chance.uniform(0, 99), lasts=50)
+        events.append(happened._replace(id=str(number)))
+        frontier.add(events[-2:])
+
+        whole = state(*events)
+        assert set(frontier.due()) == {
+            id for id in PLAN.nodes if whole.is_ready(id) and not whole.held_until(id)
+        }
 
 
 def test_a_load_that_keeps_killing_its_worker_is_given_up():
@@ -103,7 +126,7 @@ def test_a_load_that_outlives_its_timeout_is_failed_from_outside_but_one_that_di
     assert decision("Till", claim).do == "attempt"
     assert decision("Till", claim, event("renewed", "Till", ago=60, lasts=90)).do == "wait"
     deaf = claim, event("renewed", "Till", ago=5, lasts=90)
-    assert state(*deaf).is_due("Till")
+    assert "Till" in Frontier(state(*deaf), Options()).due()
     assert "stopped at its Timeout, 0:01:00" in decision("Till", *deaf).message
 
 

@@ -19,6 +19,7 @@ from weaver.engines.registry import ENGINES
 from weaver.engines.session import Rows
 from weaver.program.steps import Program
 from weaver.run import recovery, worker
+from weaver.run.runs import Timing
 
 BUDGET = {"transactions": 2, "calls": 1, "reads": 3}
 # Some messages also do the run's own work: a process's first, the last load's and the last validation's.
@@ -49,19 +50,23 @@ class Procedures:
 
 def install(estate, groups):
     """Each group is two tables, a third that reads both, and an Assumption."""
-    catalogue, rows = Database(estate.server, estate.catalogue), []
+    objects = {}
     for group in range(groups):
         left, right, joined, check = (ObjectId("Mill", "Grain", f"{name}{group:03}") for name in "ABCD")
-        for id, facts in {
+        objects |= {
             left: definitions.Facts(Kind.TABLE, load=LoadKind.REPLACE),
             right: definitions.Facts(Kind.TABLE, load=LoadKind.REPLACE),
             joined: definitions.Facts(Kind.TABLE, [left, right], LoadKind.REPLACE),
             check: definitions.Facts(Kind.ASSUMPTION, [joined]),
-        }.items():
-            task = Task.LOAD if facts.load else Task.ASSUMPTION
-            rows.append(
-                definitions.certified_row(id, facts, UNUSED, (Program(task, task.procedure(id.local))))
-            )
+        }
+    define(estate, objects)
+
+
+def define(estate, objects):
+    catalogue, rows = Database(estate.server, estate.catalogue), []
+    for id, facts in objects.items():
+        task = Task.LOAD if facts.load else Task.ASSUMPTION
+        rows.append(definitions.certified_row(id, facts, UNUSED, (Program(task, task.procedure(id.local)))))
     catalogue.write(
         catalogue.sql("delete from _.Definition"),
         catalogue.sql("delete from _.Installation"),
@@ -124,7 +129,7 @@ def test_a_node_costs_two_transactions_one_call_and_three_reads(estate, monkeypa
     workers = Workers(estate)
     with monkeypatch.context() as patch:
         meter = Meter(estate, patch, "Succeeded")
-        workflow = workers.start(test=True)
+        workflow = workers.start(test=True, warehouse_concurrency=40)
         costs = meter.costs_of_messages(workers)
 
     assert workers.report(workflow).status == "succeeded"
@@ -155,6 +160,33 @@ def test_a_node_costs_no_more_in_a_large_run_or_after_a_long_history(estate, mon
     small, large, after = cost_of_a_node(3), cost_of_a_node(30), cost_of_a_node(3)
     for name, cost in small.items():
         assert max(large[name], after[name]) <= cost * 1.1, name
+
+
+@on("postgres")
+def test_nodes_that_wait_for_room_cost_nothing_and_a_wide_fan_in_is_read_once(estate, monkeypatch):
+    setup.create_catalogue(Database(estate.server, estate.catalogue))
+
+    def cost_of_a_node(width):
+        parents = [ObjectId("Mill", "Grain", f"A{n:03}") for n in range(width)]
+        below = {ObjectId("Mill", "Grain", "All"): definitions.Facts(Kind.TABLE, parents, LoadKind.REPLACE)}
+        define(estate, dict.fromkeys(parents, definitions.Facts(Kind.TABLE, load=LoadKind.REPLACE)) | below)
+        workers = Workers(estate)
+        with monkeypatch.context() as patch:
+            patch.setattr(Timing, "stint", 0)  # as if each load were long, so that the next goes by the queue
+            meter = Meter(estate, patch, "Succeeded")
+            workflow = workers.start(warehouse_concurrency=4)
+            assert len(workers.waiting) == 4
+            meter.costs_of_messages(workers)
+        assert workers.report(workflow).status == "succeeded"
+        assert not any(workers.delays)
+        return {
+            name: total / width for name, total in (meter.cost + Counter(sent=len(workers.delays))).items()
+        }
+
+    narrow, wide = cost_of_a_node(25), cost_of_a_node(200)
+    assert wide["sent"] <= 1.3
+    assert wide["reads"] <= 4
+    assert wide["rows"] <= narrow["rows"] * 1.1
 
 
 @on("sqlserver")

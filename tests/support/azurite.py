@@ -17,7 +17,7 @@ _START_SECONDS = 90
 class Azurite:
     """Running once constructed; `stop` it, or use it as a context manager."""
 
-    def __init__(self, accounts: int = 500, service: str = "queue") -> None:
+    def __init__(self, accounts: int = 500, service: str = "queue", *, logs_requests: bool = False) -> None:
         program = find_tool(f"azurite-{service}")
         if not program:
             raise NotInstalled("Azurite is not installed: install Node.js and npm, then run `make test`.")
@@ -27,9 +27,8 @@ class Azurite:
         self._folder = tempfile.TemporaryDirectory(prefix="weaver-azurite-")
         self._log = Path(self._folder.name, "log")
         self._service = service
-        options = (
-            f"--{service}Host 127.0.0.1 --{service}Port 0 --inMemoryPersistence --disableTelemetry --silent"
-        )
+        options = f"--{service}Host 127.0.0.1 --{service}Port 0 --inMemoryPersistence --disableTelemetry"
+        options += "" if logs_requests else " --silent"
         with self._log.open("w") as log:
             self._process = subprocess.Popen(
                 [program, *options.split(), "--skipApiVersionCheck"],
@@ -53,6 +52,10 @@ class Azurite:
             f"DefaultEndpointsProtocol=http;AccountName={name};AccountKey={self._key};"
             f"{self._service.capitalize()}Endpoint={self._address}/{name}"
         )
+
+    def messages_sent(self) -> int:
+        """So far, to any queue. It needs `logs_requests`."""
+        return len(re.findall(r'"POST \S+/messages\b.*" 201', self._log.read_text()))
 
     def stop(self) -> None:
         self._process.kill()

@@ -91,6 +91,7 @@ def refused_features(sql: str) -> list[str]:
         words = re.sub(_OUTPUT_PARAMETER, "?", " ".join(batch.tokens))
         found += [name for name, phrase in _PHRASES.items() if _has(words, phrase)]
         found += _table_faults(batch.tokens, undistributed)
+        found += _temporary_table_faults(batch.tokens)
         found += _recursive_ctes(batch.tokens)
         found += _undeclared_variables(batch)
     return list(dict.fromkeys(found))
@@ -121,6 +122,20 @@ def _table_faults(tokens: list[str], undistributed: set[str]) -> Iterator[str]:
             case ["INSERT", "INTO", name, *rest] | ["INSERT", name, *rest] if name in undistributed:
                 if "VALUES" not in rest and tokens[at + len(head) :][:1] not in (["EXEC"], ["EXECUTE"]):
                     yield f"INSERT ... SELECT into {name}, which lacks DISTRIBUTION = ROUND_ROBIN"
+
+
+def _temporary_table_faults(tokens: list[str]) -> Iterator[str]:
+    """It has the collation of tempdb, and may outlive the procedure that made it."""
+    for at in (at for at, token in enumerate(tokens) if token == "CREATE"):
+        match statement(tokens, at):
+            case ["CREATE", "TABLE", name, "(", *rest] if name.startswith("#"):
+                for column, *definition in items(rest):
+                    if {"CHAR", "VARCHAR"} & {*definition[:1]} and "COLLATE" not in definition:
+                        yield f"the text column {column} of {name}, which has no COLLATE"
+                before = " ".join(tokens[:at])
+                is_dropped = _has(before, f"DROP TABLE IF EXISTS {re.escape(name)}")
+                if _has(before, "CREATE (OR ALTER )?PROC(EDURE)?") and not is_dropped:
+                    yield f"{name}, which a procedure creates without dropping it first"
 
 
 def _definition_faults(definition: list[str], added: bool) -> Iterator[str]:

@@ -20,7 +20,7 @@ class Postgres:
     user = "weaver"
     password = "Pg-test-secret-1"
 
-    def __init__(self, *, fsync: bool = False) -> None:
+    def __init__(self, *, fsync: bool = False, settings: dict[str, str] | None = None) -> None:
         self._programs = _find_programs()
         self._folder = Path(tempfile.mkdtemp(prefix="weaver-postgres-"))
         self._data = self._folder / "data"
@@ -29,7 +29,7 @@ class Postgres:
         try:
             self._initialise()
             self.port = free_port()
-            self._configure(fsync)
+            self._configure({"fsync": "on" if fsync else "off", **(settings or {})})
             self._control("start")
         except BaseException:
             self.stop()
@@ -81,14 +81,14 @@ class Postgres:
             "--no-sync",
         )
 
-    def _configure(self, fsync: bool) -> None:
+    def _configure(self, more: dict[str, str]) -> None:
         settings = {
             "listen_addresses": "127.0.0.1",
             "port": self.port,
             "unix_socket_directories": "",
             "max_connections": 200,
-            "fsync": "on" if fsync else "off",
             "timezone": "Australia/Adelaide",
+            **more,
         }
         with (self._data / "postgresql.conf").open("a") as file:
             file.writelines(f"{name} = '{value}'\n" for name, value in settings.items())

@@ -15,7 +15,9 @@ BEGIN
     DECLARE @since AS datetime2(7) = SYSUTCDATETIME(), @text nvarchar(max) = N'it''s WITH (NOLOCK)
 GO
 ';
-    CREATE TABLE #stage (n int) WITH (DISTRIBUTION = ROUND_ROBIN);
+    DROP TABLE IF EXISTS #stage;
+    CREATE TABLE #stage (n int, t varchar(9) COLLATE database_default) WITH (DISTRIBUTION = ROUND_ROBIN);
+    DROP TABLE IF EXISTS #small;
     CREATE TABLE #small (n int);
     INSERT INTO #small (n) VALUES (1);
     WITH Berth (n) AS (SELECT 1 UNION ALL SELECT 2 FROM Port.Berth), b AS (SELECT n FROM Berth)
@@ -68,6 +70,8 @@ FAULTS = [
         "CREATE TABLE [#t] (a int) INSERT INTO #t (a) SELECT a FROM (VALUES (1)) v (a)",
         "INSERT ... SELECT into #T, which lacks DISTRIBUTION = ROUND_ROBIN",
     ),
+    ("CREATE TABLE #t (a int, b varchar(9))", "the text column B of #T, which has no COLLATE"),
+    ("CREATE PROC p AS CREATE TABLE #t (a int)", "#T, which a procedure creates without dropping it first"),
     ("DECLARE @a int; SET @b = @a", "the undeclared variable @B"),
     ("SET @a = 1; DECLARE @a int", "the undeclared variable @A"),
     ("DECLARE @a int\nGO\nSELECT @a", "the undeclared variable @A"),

@@ -22,9 +22,11 @@ class Workers:
     def __init__(self, estate, timing=BRISK):
         self.runs = Runs(Database(estate.server, estate.catalogue), timing)
         self.worker = Worker(self.runs, self)
-        self.waiting, self.delays = [], []
+        self.waiting, self.delays, self.watches = [], [], []
 
     def send(self, message, delay=0):
+        if message.watch:
+            return self.watches.append(message)
         self.waiting.append((time.monotonic() + delay, message))
         self.delays.append(delay)
 

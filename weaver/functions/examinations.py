@@ -19,7 +19,6 @@ from weaver.functions.backlog import examine_queues
 from weaver.functions.replies import Examination
 from weaver.functions.storage import StorageQueue, put, queue_client, reaching
 from weaver.operations.doctor import Checkup, doctor
-from weaver.operations.rehearsal.rehearse import rehearse as rehearsal
 from weaver.operations.scope import Scope
 from weaver.run.queues import Message
 
@@ -30,6 +29,9 @@ _MOST_BYTES = 45_000  # of a message
 
 
 def checkups(scope: Scope, *, rehearse: bool) -> Iterator[Checkup]:
+    # It brings the whole of Build with it, which would slow every cold start of the app.
+    from weaver.operations.rehearsal.rehearse import rehearse as rehearsal
+
     yield from rehearsal(scope) if rehearse else doctor(scope)
     yield from examine_queues()
 

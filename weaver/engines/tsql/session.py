@@ -3,7 +3,7 @@
 import re
 import struct
 import threading
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
@@ -22,6 +22,8 @@ from weaver.sql.types import DATETIME, MAX, Column, SqlType, national
 
 pyodbc.pooling = False  # the driver's pool keeps temporary tables, and may not tell tokens apart
 pyodbc.native_uuid = True
+
+Converters = Mapping[int, Callable[[Any], object]]  # by ODBC type
 
 CONFLICTS = {1204, 1205, 1222, 3960, 3961, 24556, 24706}
 TRANSIENT = {233, 997, 4221, 6005, 10053, 10054, 10060, 10928, 10929, 24804}
@@ -61,7 +63,19 @@ class OdbcSession(Session):
         self._running: pyodbc.Cursor | None = None
         # The driver crashes if a handle is freed, or cancelled again, while another thread cancels it.
         self._cancelling = threading.Lock()
-        connection.add_output_converter(_DATETIMEOFFSET, _datetimeoffset)
+
+    @contextmanager
+    def _converting(self, more: Converters = {}) -> Iterator[None]:
+        """Only while rows are fetched, since the driver describes any type that has a converter as text."""
+        converters = {_DATETIMEOFFSET: _datetimeoffset, **more}
+        for type, convert in converters.items():
+            self._connection.add_output_converter(type, convert)
+        try:
+            yield
+        finally:
+            with suppress(pyodbc.Error):  # the connection has been closed
+                for type in converters:
+                    self._connection.remove_output_converter(type)
 
     @contextmanager
     def _cursor(self, sql: str, bound: str | None = None) -> Iterator[pyodbc.Cursor]:
@@ -80,13 +94,16 @@ class OdbcSession(Session):
         except pyodbc.Error as error:
             raise translated(error) from None
 
-    def _drain(self, sql: str, bound: str | None = None) -> list[tuple[Any, list[Row]]]:
+    def _drain(
+        self, sql: str, bound: str | None = None, converters: Converters = {}
+    ) -> list[tuple[Any, list[Row]]]:
         """An error late in a batch only shows once every earlier result has been read."""
         results = []
         with self._cursor(sql, bound) as cursor:
             while True:
                 if cursor.description:
-                    results.append((cursor.description, list(map(tuple, cursor.fetchall()))))
+                    with self._converting(converters):
+                        results.append((cursor.description, list(map(tuple, cursor.fetchall()))))
                 if not cursor.nextset():
                     break
         return results
@@ -99,15 +116,8 @@ class OdbcSession(Session):
 
     def describe(self, sql: str) -> list[list[Column]]:
         """The driver describes all text alike, and tells which is national only by how it converts a row."""
-        for each in _NATIONAL:
-            self._connection.add_output_converter(each, lambda _: national)
-        try:
-            results = self._drain(sql)
-        finally:
-            for each in _NATIONAL:
-                self._connection.remove_output_converter(each)
         shapes = []
-        for columns, rows in results:
+        for columns, rows in self._drain(sql, converters=dict.fromkeys(_NATIONAL, lambda _: national)):
             shape = [
                 Column(name, _described(kind, size, scale)) for name, kind, _, _, size, scale, _ in columns
             ]
@@ -119,7 +129,8 @@ class OdbcSession(Session):
 
     def export(self, query: str, folder: Path) -> Generator[Path, None, None]:
         with self._cursor(query) as cursor:
-            yield from spool(map(line_of, cursor), folder)
+            with self._converting():
+                yield from spool(map(line_of, cursor), folder)
             while cursor.nextset():
                 pass
 
@@ -174,7 +185,7 @@ def _described(kind: type, size: int, scale: int) -> SqlType:
         return SqlType("decimal", size, scale)
     if kind is float:
         return SqlType("real" if size in (7, 24) else "float")
-    if kind is datetime or (kind is not str and size - scale in (26, 27) and scale):
+    if kind is datetime or (kind is not str and size - scale in (26, 27) and scale):  # or a datetimeoffset
         # The driver describes datetime and datetime2(3) alike; six digits hold both.
         return SqlType("datetime2", 6 if scale == 3 else scale)
     if kind is time:

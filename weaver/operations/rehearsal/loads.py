@@ -23,7 +23,17 @@ from weaver.errors import DatabaseError, ProjectError, WeaverError
 from weaver.operations.build import build_project
 from weaver.operations.doctor import Checkup
 from weaver.operations.load import options_for
-from weaver.operations.rehearsal.scenes import AUDITED, FIRST, LATER, RANGE, RELOAD, RIVALS, SCENES, TWICE, Scene
+from weaver.operations.rehearsal.scenes import (
+    AUDITED,
+    FIRST,
+    LATER,
+    RANGE,
+    RELOAD,
+    RIVALS,
+    SCENES,
+    TWICE,
+    Scene,
+)
 from weaver.operations.rehearsal.scratch import Scratch
 from weaver.operations.rehearsal.trials import Trial, Unmet, Untried, expect
 from weaver.operations.scope import Scope
@@ -162,7 +172,9 @@ class Stage:
             table = node.logical_id.rpartition(".")[2]
             is_meant = table == AUDITED and node.rows and node.rows.is_refusal
             if node.status not in _LOADED and not is_meant:
-                self._faults.setdefault(table, " ".join(each.message for each in node.messages) or node.status)
+                self._faults.setdefault(
+                    table, " ".join(each.message for each in node.messages) or node.status
+                )
 
     def _load_alone(self, scene: Scene, **options: Any) -> None:
         self._load([scene], **options)

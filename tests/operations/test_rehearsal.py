@@ -1,0 +1,69 @@
+"""`weaver doctor --rehearse`."""
+
+import json
+import re
+
+from tests.support.estate import on
+from tests.support.workers import intercepted
+from weaver.engines.dialect import Dialect
+from weaver.engines.inventory import Inventory
+from weaver.errors import DatabaseError
+
+# What each server lacks, and so what a right rehearsal says of it.
+NOT_OK = {
+    "duckdb": {"Grants": "skipped", "Masks": "skipped", "One connection": "skipped"},
+    "postgres": {"Two Warehouses": "skipped", "Masks": "skipped", "One connection": "skipped"},
+    "sqlserver": {},
+}
+
+
+def rehearse(estate):
+    result = estate.cli("doctor", "--rehearse", "--json")
+    checks = json.loads(result.stdout)["checks"]
+    assert result.exit_code == any(each["status"] == "fault" for each in checks)
+    return {each["check"]: each for each in checks}
+
+
+def not_ok(checks):
+    return {name: each["status"] for name, each in checks.items() if each["status"] != "ok"}
+
+
+def schemas(estate):
+    return set(Inventory(estate.server).schemas(estate.target))
+
+
+def test_it_passes_beside_a_built_project_and_leaves_everything_as_it_was(estate):
+    estate.table("Grain.Sack", "Primary key: No", "select 1 as No")
+    estate.build()
+    estate.load()
+    before, runs = schemas(estate), estate.cli("runs", "list").stdout
+
+    checks = rehearse(estate)
+
+    assert not_ok(checks) == NOT_OK[estate.engine], [checks[name] for name in not_ok(checks)]
+    assert {"Working tables", "Auto", "History", "Rival attempts", "Cleaning up"} <= checks.keys()
+    assert (schemas(estate), estate.cli("runs", "list").stdout) == (before, runs)
+    assert not estate.build().actions
+    assert estate.loaded("Grain.Sack") == (1, 0, 0, 0, 0)
+
+
+@on("duckdb")
+def test_broken_assumptions_fail_just_their_own_lines_which_hold_no_secret(estate, monkeypatch):
+    monkeypatch.setenv("WEAVER_PEPPER", "Pepper-81-xv")
+    dialect = type(estate.server.dialect)
+    monkeypatch.setattr(dialect, "same", lambda _, key, a, b: Dialect.same(_, key, a, b))
+
+    def refuse(database, sql):
+        if re.search("(?i)rename column", sql) or ("insert" in sql and "Kept_History" in sql):
+            raise DatabaseError(f"Not supported\non {estate.server.place}, with Pepper-81-xv.")
+
+    with intercepted(estate, refuse):
+        checks = rehearse(estate)
+
+    broken = dict.fromkeys(["Trailing spaces", "Renaming a key", "History"], "fault")
+    assert not_ok(checks) == NOT_OK["duckdb"] | broken
+    assert checks["Renaming a key"]["message"].startswith(
+        "Build fails for Former names of a key's column. Found: Not supported on <server>, with"
+    )
+    assert "Pepper-81-xv" not in json.dumps(checks)
+    assert not any("rehearsal" in each for each in schemas(estate))
