@@ -47,8 +47,15 @@ def test_an_hourly_schedule_fires_every_hour_that_passes(first):
 
 def test_a_tick_that_catches_up_starts_the_run_that_was_missed():
     schedule, day = Schedule(cron="0 0 6 * * *", time_zone="Europe/Oslo"), datetime(2030, 7, 1, tzinfo=UTC)
-    assert schedule.due(day.replace(hour=9), missed=day.replace(hour=4)) == day.replace(hour=4)
-    assert schedule.due(day.replace(hour=9), missed=day.replace(hour=5)) is None
+    assert schedule.due(day.replace(hour=9), expected=day.replace(hour=4)) == day.replace(hour=4)
+    assert schedule.due(day.replace(hour=9), expected=day.replace(hour=5)) is None
+
+
+@pytest.mark.parametrize("hour", [4, 5])
+def test_a_tick_that_comes_early_is_taken_for_the_one_that_the_host_meant(hour):
+    schedule = Schedule(cron="0 0 6 * * *", time_zone="Europe/Oslo")
+    meant = datetime(2030, 7, 1, hour, tzinfo=UTC)
+    assert schedule.due(meant - timedelta(seconds=5), meant) == (meant if hour == 4 else None)
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,11 @@ from azure.storage.queue import QueueClient
 
 from tests.support.app import body, logged, open_app, statuses, until
 from tests.support.estate import on
+from weaver.catalogue import tables
 from weaver.errors import DatabaseError
 from weaver.functions.storage import StorageQueue
 from weaver.run.queues import Message
+from weaver.run.recovery import MOST_MISSES
 from weaver.run.runs import Runs, Timing
 from weaver.run.worker import Worker
 
@@ -279,3 +281,17 @@ def test_messages_that_make_no_sense_change_nothing_and_say_why(mill, azurite, c
         assert "Deploy the newer" in deferred[0]["reason"]
         assert logged(caplog, "message_refused")[-1]["reason"] == deferred[0]["reason"]
         assert mill.query(events, mill.catalogue) == before
+
+
+@on("duckdb")
+def test_a_watch_that_reaches_a_new_instance_during_an_outage_is_sent_again(mill, azurite, monkeypatch):
+    def outage(catalogue):
+        raise DatabaseError("The database is not currently available.", transient=True)
+
+    sent, watch = [], Message("0" * 32, "", watch=MOST_MISSES)
+    with open_app(mill, azurite) as app:
+        StorageQueue().send(watch)
+        monkeypatch.setattr(tables, "require", outage)
+        monkeypatch.setattr(StorageQueue, "send", lambda queue, message, delay: sent.append(message))
+        app.drain()
+    assert (sent, app.errors) == ([watch], [])

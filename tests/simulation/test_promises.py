@@ -85,7 +85,7 @@ def test_without_the_fence_a_load_commits_twice(monkeypatch):
 
 
 def test_without_the_wait_a_consumer_misses_rows(images, monkeypatch):
-    monkeypatch.setattr(Runs, "blockers", lambda *_: [])
+    monkeypatch.setattr(Runs, "blockers", lambda *_: iter([]))
     breaks("No gap", images)
 
 

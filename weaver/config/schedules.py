@@ -19,6 +19,7 @@ from weaver.reading.keys import Keys, time_zone
 
 SAFETY_SWEEP = "0 0 */6 * * *"
 _EARLY = timedelta(seconds=0.5)  # a timer may fire a moment before its time
+_CLOCK_DRIFT = timedelta(seconds=30)  # a host that expects its tick later than this was triggered by hand
 _SECOND = timedelta(seconds=1)
 _MONTHS = "january february march april may june july august september october november december"
 _DAYS = "sunday monday tuesday wednesday thursday friday saturday"
@@ -93,9 +94,11 @@ class Schedule(Keys, RunOptions):
         fields = (local.seconds, {each % 60 for each in times}, {each // 60 for each in times})
         return " ".join([*(",".join(map(str, sorted(each))) for each in fields), "* * *"])
 
-    def due(self, now: datetime, missed: datetime | None = None) -> datetime | None:
-        """The time, in UTC, of the run that a tick is to start. `missed` is a tick that never came."""
-        ticks = CronSim(self.timer(now), min(missed or now, now).astimezone(UTC) + _EARLY, reverse=True)
+    def due(self, now: datetime, expected: datetime | None = None) -> datetime | None:
+        """The time, in UTC, of the run that a tick is to start. `expected` is when it should have come."""
+        if expected and now < expected <= now + _CLOCK_DRIFT:
+            now = expected
+        ticks = CronSim(self.timer(now), min(expected or now, now).astimezone(UTC) + _EARLY, reverse=True)
         _, since = next(ticks), next(ticks)
         second, late = sorted(self._times(now).seconds), None
         # Whole minutes, since only for those does the library see that a daily time comes once a day.

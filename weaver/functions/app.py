@@ -16,11 +16,11 @@ from weaver.config.configuration import Configuration, read_configuration
 from weaver.errors import ConfigError, DatabaseError, WeaverError
 from weaver.functions.storage import QueueError, StorageQueue
 from weaver.operations.scope import CONFIGURATION, Scope
+from weaver.run import recovery
 from weaver.run.log import log, logger
 from weaver.run.notify import announce
 from weaver.run.observer import Observer
 from weaver.run.plan import Options
-from weaver.run.recovery import begin_watch
 from weaver.run.runs import Runs
 from weaver.run.summary import report_of
 from weaver.run.worker import Worker
@@ -80,7 +80,7 @@ def start(
     worker: Worker, options: Options, *, schedule: str | None = None, key: str | None = None
 ) -> Workflow:
     """Record a run and queue its first nodes."""
-    watch = partial(begin_watch, worker)
+    watch = partial(recovery.begin_watch, worker)
     workflow, is_new = worker.runs.start(options.kind, options, schedule=schedule, key=key, watch=watch)
     try:
         if is_new:
@@ -95,6 +95,7 @@ def _queue_first_nodes(worker: Worker, workflow: Workflow) -> None:
     if ended := state.run(EventKind.ENDED):
         if ended.result == RunStatus.SKIPPED:  # any other end is announced by the worker that records it
             announce(report_of(*worker.runs.read(workflow)))
+            recovery.sweep(worker)  # the run in its way may have stalled, with no watch
     elif state.run(EventKind.STARTED):
         worker.advance(workflow)
     else:

@@ -1,6 +1,7 @@
 """The queue's handlers."""
 
 import logging
+from contextlib import ExitStack
 
 import azure.functions as func
 
@@ -8,9 +9,11 @@ from weaver.catalogue.records import NewerFormat
 from weaver.errors import CommandError, WeaverError
 from weaver.functions import examinations
 from weaver.functions.app import App
+from weaver.functions.storage import StorageQueue
 from weaver.run import recovery
 from weaver.run.log import log
 from weaver.run.queues import Message
+from weaver.run.runs import Timing
 
 _POISONED = (
     "Its message was delivered as often as host.json allows, and no worker finished with it. "
@@ -40,10 +43,19 @@ def _handle(app: App, message: func.QueueMessage, poison: str | None = None) -> 
     named = Message.from_json(message.get_body())
     if named.doctor:
         return examinations.carry_out(app, named, poison)
+    if named.watch:
+        return _watch(app, named)
     with app.worker(recheck=False) as worker:
-        if not named.watch:
-            worker.handle(named, poison)
-        elif recovery.watch(worker, named):
+        worker.handle(named, poison)
+
+
+def _watch(app: App, message: Message) -> None:
+    with ExitStack() as stack:
+        try:
+            worker = stack.enter_context(app.worker(recheck=False))
+        except WeaverError as error:  # the host's few deliveries would not outlast an outage
+            return recovery.watch_later(StorageQueue(), Timing.from_settings(), message, error)
+        if recovery.watch(worker, message):
             app.prune()  # while the Warehouse is still awake from the run
 
 

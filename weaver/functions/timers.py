@@ -39,7 +39,7 @@ def _tick(app: App, name: str) -> Handler:
     def tick(timer: func.TimerRequest) -> None:
         schedule, key = app.configuration.schedules[name], uuid.uuid4().hex
         if schedule.time_zone:
-            if not (due := schedule.due(datetime.now(UTC), _missed_since(timer))):
+            if not (due := schedule.due(datetime.now(UTC), _expected(timer))):
                 return
             key = f"schedule {name} at {due.isoformat()}"
         try:
@@ -52,11 +52,11 @@ def _tick(app: App, name: str) -> Handler:
     return tick
 
 
-def _missed_since(timer: func.TimerRequest) -> datetime | None:
-    """The first tick that the host missed, if it is catching up."""
+def _expected(timer: func.TimerRequest) -> datetime | None:
+    """When the host meant to tick. It keeps no record of a timer that ticks more than once a minute."""
     with suppress(KeyError, TypeError, ValueError):
         expected = datetime.fromisoformat(getattr(timer, "schedule_status", {})["Next"])
-        return expected.replace(tzinfo=expected.tzinfo or UTC) if timer.past_due else None
+        return expected.replace(tzinfo=expected.tzinfo or UTC)
     return None
 
 

@@ -49,7 +49,7 @@ def turn(runs: Runs, kind: WorkflowKind, options: Options, say: Say) -> Iterator
 def _wait(worker: Worker, workflow: Workflow, say: Say) -> None:
     runs, pause, told = worker.runs, 0.05, None
     while not runs.run_events(workflow).run(EventKind.STARTED, EventKind.ENDED):
-        blockers = runs.blockers(workflow, runs.workflows.live())
+        blockers = list(runs.blockers(workflow, runs.workflows.live()))
         if not blockers:
             runs.begin(workflow)
             continue

@@ -114,7 +114,7 @@ class Runs:
             if overlap:
                 reason = f"The schedule's last run, {overlap.id}, was still going."
                 events.append(gate.event(workflow, EventKind.ENDED, result=RunStatus.SKIPPED, message=reason))
-            elif not self.blockers(workflow, live):
+            elif not any(self.blockers(workflow, live)):
                 events.append(_started(gate, workflow, format))
             gate.record(*events)
             return workflow
@@ -134,20 +134,20 @@ class Runs:
         misplaced = estate.misplaced(self._targets)
         return replace(plan, misplaced=tuple(misplaced[item] for item in plan.items if item in misplaced))
 
-    def blockers(self, workflow: Workflow, live: Sequence[Workflow]) -> list[Workflow]:
+    def blockers(self, workflow: Workflow, live: Sequence[Workflow]) -> Iterator[Workflow]:
         """The earlier workflows that write what this one reads or writes, or read what it writes."""
         earlier = [each for each in live if each.number < workflow.number]
         if not workflow.plan or not earlier:
-            return earlier
+            return iter(earlier)
         plan = PLAN.decode(workflow.plan)
-        return [each for each in earlier if not each.plan or plan.conflicts_with(PLAN.decode(each.plan))]
+        return (each for each in earlier if not each.plan or plan.conflicts_with(PLAN.decode(each.plan)))
 
     def next_in_turn(self) -> Iterator[Workflow]:
         """The Function App's runs that are waiting, and have nothing left to wait for."""
         live = self.workflows.live()
         for workflow in live:
             is_waiting = not workflow.owner and not self.run_events(workflow).run(EventKind.STARTED)
-            if is_waiting and not self.blockers(workflow, live):
+            if is_waiting and not any(self.blockers(workflow, live)):
                 yield workflow
 
     def begin(self, workflow: Workflow) -> None:

@@ -82,14 +82,10 @@ class Worker:
             if decision.do == "nothing":
                 return None
             if is_work := decision.do in ("attempt", "give up"):
-                if node.id in frontier.reserved:
+                is_capped = decision.do == "attempt" and self.queue.is_shared and not poison
+                if node.id in frontier.reserved or (is_capped and not frontier.has_room(node)):
+                    # Whoever frees a slot will find it. This message may stand for a slot in another target.
                     return frontier.next_waiting() if self.queue.is_shared else None
-                if (
-                    decision.do == "attempt"
-                    and self.queue.is_shared
-                    and not (poison or frontier.has_room(node))
-                ):
-                    return None  # whoever frees a slot will find it
                 frontier.reserved.add(node.id)
         try:
             match decision.do:
