@@ -3,12 +3,15 @@ BIN := .venv/bin
 # The last release that runs on Node 20.
 AZURITE_VERSION := 3.35.0
 
-.PHONY: demo test lint azurite
+.PHONY: demo demo-app test lint azurite
 
 # Starts afresh each time, replacing the last demo's folder.
 demo: .venv/.installed
 	rm -rf weaver-demo
 	$(BIN)/weaver demo weaver-demo
+
+demo-app: .venv/.installed-dev azurite
+	$(BIN)/python -m tests.support.demo_app
 
 test: .venv/.installed-dev azurite
 	$(BIN)/pytest -n auto $(ARGS)

@@ -90,12 +90,14 @@ def _one_run(host: Host, postgres: Postgres, azurite: Azurite, nodes: int) -> Co
         )
         sent = azurite.messages_sent()
         id = loads(host.http("POST", "runs", {}).get_body())["workflow_id"]
-        ended = """select /* waiting */ 1 from "_"."WorkflowEvent" where "Event" = 'ended' and "Workflow ID" = %s"""
+        ended = """select /* waiting */ 1 from "_"."WorkflowEvent"
+            where "Event" = 'ended' and "Workflow ID" = %s"""
         deadline = time.monotonic() + 300
         while not catalogue.execute(ended, [id]).fetchall() and time.monotonic() < deadline:
             time.sleep(1)
         [(reads, rows)] = catalogue.execute(
-            r"""select sum(calls)::int, sum(rows)::int from pg_stat_statements join pg_database as d on d.oid = dbid
+            r"""select sum(calls)::int, sum(rows)::int
+            from pg_stat_statements join pg_database as d on d.oid = dbid
             where datname = 'Catalogue' and query ~ '^\s*select' and query !~ 'waiting|pg_stat_statements'"""
         )
     reply = host.http("GET", f"runs/{id}")

@@ -80,6 +80,22 @@ def test_runs_are_started_seen_and_steered_through_the_app(
         assert "a-wrong-key" not in refused
 
 
+def test_doctor_runs_inside_the_app_and_proves_its_queue(run, run_json, starter, azurite, monkeypatch):
+    monkeypatch.setenv("WEAVER_CONNECTION", f"duckdb:{starter / '.weaver'}")
+    monkeypatch.setenv("WEAVER_CONFIG", str(starter / "workspace-config.yml"))
+    queues = {"maxPollingInterval": "00:00:00.1"}
+    with Host(REPOSITORY / "function_app.py", azurite.new_account(), queues=queues) as host:
+        app = ("--app", host.serve())
+        with monkeypatch.context() as patch:
+            patch.setattr(remote, "_PICKED_UP_SECONDS", 0)
+            assert "No worker took the app's message" in run("doctor", *app, code=1).stdout
+        host.start()
+        checks = [each["check"] for each in run_json("doctor", "--rehearse", *app)["checks"]]
+    assert (checks[0], len(checks)) == ("Queue function", len(set(checks)))
+    assert {"Connection", "Auto", "Cleaning up", "Queue"} <= set(checks)
+    assert host.errors == []
+
+
 def test_a_start_is_retried_under_one_idempotency_key(run, scripted):
     app, replies, requests = scripted
     accepted = json.dumps({"workflow_id": "a" * 32, "status_url": "unused"})

@@ -61,7 +61,7 @@ def test_a_tick_that_comes_early_is_taken_for_the_one_that_the_host_meant(hour):
 @pytest.mark.parametrize(
     ("keys", "said"),
     [
-        ('cron: "0 0 6 * * *", time_zone: Europe/Olso', "Europe/Oslo"),
+        ('cron: "0 0 6 * * *", time_zone: Europe/Olso', "Use an IANA name"),
         ('cron: "0 0 6 31 2 *", time_zone: Europe/Oslo', "names no time"),
     ],
 )

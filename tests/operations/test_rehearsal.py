@@ -43,13 +43,15 @@ def test_it_passes_beside_a_built_project_and_leaves_everything_as_it_was(estate
     assert not_ok(checks) == NOT_OK[estate.engine], [checks[name] for name in not_ok(checks)]
     assert {"Working tables", "Auto", "History", "Rival attempts", "Cleaning up"} <= checks.keys()
     assert (schemas(estate), estate.cli("runs", "list").stdout) == (before, runs)
-    assert not estate.build().actions
+    assert estate.build().actions["total"] == 0
     assert estate.loaded("Grain.Sack") == (1, 0, 0, 0, 0)
 
 
 @on("duckdb")
 def test_broken_assumptions_fail_just_their_own_lines_which_hold_no_secret(estate, monkeypatch):
     monkeypatch.setenv("WEAVER_PEPPER", "Pepper-81-xv")
+    estate.table("Grain.Sack", "", "select 1 as No")
+    estate.build()
     dialect = type(estate.server.dialect)
     monkeypatch.setattr(dialect, "same", lambda _, key, a, b: Dialect.same(_, key, a, b))
 

@@ -68,7 +68,7 @@ def test_a_watch_ends_a_run_whose_other_messages_never_arrive(workers):
         time.sleep(LEASE)
         look(workers)
     report = workers.report(workflow)
-    assert (report.status, "No worker took" in report.messages[0].message) == ("abandoned", True)
+    assert (report.status, "No worker took" in report.messages[0].message) == ("cancelled", True)
 
 
 def test_a_skipped_tick_revives_the_run_in_its_way(workers):

@@ -20,7 +20,7 @@ class Azurite:
     def __init__(self, accounts: int = 500, service: str = "queue", *, logs_requests: bool = False) -> None:
         program = find_tool(f"azurite-{service}")
         if not program:
-            raise NotInstalled("Azurite is not installed: install Node.js and npm, then run `make test`.")
+            raise NotInstalled("Azurite is not installed: install Node.js and npm, then run `make azurite`.")
         self._key = base64.b64encode(secrets.token_bytes(32)).decode()
         names = [f"account{number}" for number in range(accounts)]
         self._unused = iter(names)

@@ -65,9 +65,9 @@ class OdbcSession(Session):
         self._cancelling = threading.Lock()
 
     @contextmanager
-    def _converting(self, more: Converters = {}) -> Iterator[None]:
+    def _converting(self, more: Converters | None = None) -> Iterator[None]:
         """Only while rows are fetched, since the driver describes any type that has a converter as text."""
-        converters = {_DATETIMEOFFSET: _datetimeoffset, **more}
+        converters = {_DATETIMEOFFSET: _datetimeoffset, **(more or {})}
         for type, convert in converters.items():
             self._connection.add_output_converter(type, convert)
         try:
@@ -95,7 +95,7 @@ class OdbcSession(Session):
             raise translated(error) from None
 
     def _drain(
-        self, sql: str, bound: str | None = None, converters: Converters = {}
+        self, sql: str, bound: str | None = None, converters: Converters | None = None
     ) -> list[tuple[Any, list[Row]]]:
         """An error late in a batch only shows once every earlier result has been read."""
         results = []
