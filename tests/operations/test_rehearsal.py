@@ -5,7 +5,6 @@ import re
 
 from tests.support.estate import on
 from tests.support.workers import intercepted
-from weaver.engines.dialect import Dialect
 from weaver.engines.inventory import Inventory
 from weaver.errors import DatabaseError
 
@@ -52,11 +51,10 @@ def test_broken_assumptions_fail_just_their_own_lines_which_hold_no_secret(estat
     monkeypatch.setenv("WEAVER_PEPPER", "Pepper-81-xv")
     estate.table("Grain.Sack", "", "select 1 as No")
     estate.build()
-    dialect = type(estate.server.dialect)
-    monkeypatch.setattr(dialect, "same", lambda _, key, a, b: Dialect.same(_, key, a, b))
+    monkeypatch.setattr(type(estate.server.dialect), "comparable", lambda _, value, type: value)
 
     def refuse(database, sql):
-        if re.search("(?i)rename column", sql) or ("insert" in sql and "Kept_History" in sql):
+        if re.search("(?i)rename column", sql) or re.match(r"insert into \S+Kept_History", sql):
             raise DatabaseError(f"Not supported\non {estate.server.place}, with Pepper-81-xv.")
 
     with intercepted(estate, refuse):

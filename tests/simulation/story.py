@@ -6,7 +6,7 @@ import time
 import uuid
 from contextlib import contextmanager, suppress
 from datetime import timedelta
-from functools import partial
+from functools import cache, partial
 
 import pytest
 
@@ -36,6 +36,7 @@ from weaver.sql.types import START_OF_TIME
 TIMING = Timing(patience=timedelta(minutes=2))
 SWEEP_SECONDS = 1800
 ENDED_BY = STORM_SECONDS + 4 * 3600
+_decode_program = cache(PROGRAM.decode)  # for speed: every story has the same few
 
 
 class SharedQueue:
@@ -155,6 +156,7 @@ class Story:
         }
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(logger, "disabled", True)
+            patch.setattr(PROGRAM, "decode", _decode_program)
             patch.setattr(time, "sleep", world.sleep)
             patch.setattr(time, "time", lambda: world.now)
             patch.setattr(time, "monotonic", lambda: world.now)
