@@ -145,6 +145,13 @@ def test_procedures_of_every_kind_are_accepted(estate):
     assert auto.count("is traced to") == 3
     assert auto.index("N'unchanged'") < auto.index("create table #")
 
+    # An audit drops its working tables before it makes them, in the session of its load.
+    load, audit = (
+        set(re.findall(r"create table (#\w+)", scripts[names.index(name)]))
+        for name in ("Grain.Kept", "Check.Keyed")
+    )
+    assert (bool(load), bool(audit), load & audit) == (True, True, set())
+
 
 @on("duckdb")
 def test_the_statements_of_a_build_are_accepted(estate):

@@ -36,7 +36,7 @@ def _enter(environment, work, *arguments):
 
 
 def worker(storage, doom=None):
-    """The app's queue functions and its sweeper, until killed."""
+    """The app's queue functions and its sweep, until killed."""
     if doom is not None:
         _die_in_a_load(doom, among=2)
     with Host(APP, storage, slots=2, hidden=2) as host:

@@ -4,6 +4,7 @@ import json
 import re
 
 from tests.support.estate import on
+from tests.support.load_steps import is_babelfish
 from tests.support.workers import intercepted
 from weaver.engines.inventory import Inventory
 from weaver.errors import DatabaseError
@@ -12,8 +13,8 @@ from weaver.errors import DatabaseError
 NOT_OK = {
     "duckdb": {"Grants": "skipped", "Masks": "skipped", "One connection": "skipped"},
     "postgres": {"Two Warehouses": "skipped", "Masks": "skipped", "One connection": "skipped"},
-    "sqlserver": {},
 }
+ON_BABELFISH = {"Case": "warning", "Grants": "fault", "Masks": "skipped"}  # it lists no permissions
 
 
 def rehearse(estate):
@@ -39,7 +40,10 @@ def test_it_passes_beside_a_built_project_and_leaves_everything_as_it_was(estate
 
     checks = rehearse(estate)
 
-    assert not_ok(checks) == NOT_OK[estate.engine], [checks[name] for name in not_ok(checks)]
+    if estate.engine in NOT_OK or is_babelfish(estate):
+        assert not_ok(checks) == NOT_OK.get(estate.engine, ON_BABELFISH), checks
+    else:  # its warnings depend on the server's settings
+        assert "fault" not in not_ok(checks).values(), checks
     assert {"Working tables", "Auto", "History", "Rival attempts", "Cleaning up"} <= checks.keys()
     assert (schemas(estate), estate.cli("runs", "list").stdout) == (before, runs)
     assert estate.build().actions["total"] == 0

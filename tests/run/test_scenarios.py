@@ -153,6 +153,21 @@ def test_sixteen_threads_of_one_process_never_pass_a_cap_of_eight(estate, monkey
     assert not any(workers.delays)
 
 
+@on("duckdb")
+def test_a_message_that_finds_its_warehouse_full_is_spent_on_one_that_has_room(estate, monkeypatch):
+    estate.configure(targets={"Warehouse/Mill": estate.target, "Warehouse/Shop": estate.warehouse("Shop")})
+    for item, name in [("Mill", "Grain.A"), ("Mill", "Grain.B"), ("Shop", "Sales.C")]:
+        estate.table(name, "Schema: {N: int}", "select 1 as N", item)
+    estate.build()
+    workers, loads = Workers(estate), Loads(monkeypatch)
+    workflow = workers.start(warehouse_concurrency=1)
+    with ThreadPoolExecutor(1) as thread, loads.holding("Grain.A"):
+        thread.submit(workers.worker.handle, workers.take("Grain.A"))
+        loads.wait_for("Grain.A")
+        workers.worker.handle(Message(workflow.id, "load:Warehouse/Mill/Grain.B"))
+        assert loads.started == ["Grain.A", "Sales.C"]
+
+
 def test_duplicate_delivery_applies_changes_once_and_starts_the_child_after_both_parents(estate):
     source(estate, "Rye")
     source(estate, "Oats")

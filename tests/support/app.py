@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from azure.functions import QueueMessage
 
 from tests.support.host import Host
 from tests.support.servers import REPOSITORY
@@ -58,6 +59,10 @@ class App(Host):
         until(lambda: self.http("GET", f"runs/{id}").status_code != 202)
         reply = self.http("GET", f"runs/{id}")
         return reply.status_code, body(reply)
+
+    def deliver(self, message):
+        """Hand a message to the queue function at once, in this thread."""
+        self._invoke("execute_node", QueueMessage(body=message.to_json()))
 
     def queue(self):
         return queue_client()

@@ -91,7 +91,7 @@ class EventKind(_Stored):
     # About a whole workflow
     STARTED = "started"  # it stopped waiting for earlier workflows
     HEARTBEAT = "heartbeat"  # the command that is running it is still alive
-    REVIVED = "revived"  # the sweeper queued its ready nodes again
+    REVIVED = "revived"  # a watch or a sweep queued its ready nodes again
     REFUSED = "refused"  # it could not be planned
     STOPPED = "stopped"  # a load failed, so no other starts
     CANCELLED = "cancelled"  # a user stopped it

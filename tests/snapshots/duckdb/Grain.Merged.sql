@@ -435,7 +435,7 @@ where "Schema name" = 'Grain' and "Object name" = 'Merged' and "Fence number" = 
             "Row delete datetime", "Line")
         select "No", "Crop", "Kilos", coalesce("Row insert datetime", $stamp), $stamp,
             cast('9999-12-31T23:59:59.999999' as timestamp),
-            coalesce("Line", nextval('_.identity_3189b545'))
+            coalesce("Line", nextval('"_".identity_3189b545'))
         from weaver_changes as s
         where not s._weaver_action = 'delete';
     -- end if

@@ -94,23 +94,26 @@ begin
         @weaver_rows_quarantined = null;
 
     -- Working tables come first, so that no transaction holds a lock on their definitions.
+    drop table if exists #weaver_staging;
     create table #weaver_staging (
         [No] int null,
-        [Crop] varchar(8000) null,
-        [Source file] varchar(8000) null,
-        [_reject_reason] varchar(1000) null
+        [Crop] varchar(8000) collate database_default null,
+        [Source file] varchar(8000) collate database_default null,
+        [_reject_reason] varchar(1000) collate database_default null
     ) with (distribution = round_robin);
+    drop table if exists #weaver_judged;
     create table #weaver_judged (
         [No] int null,
-        [Crop] varchar(8000) null,
-        [Source file] varchar(8000) null,
-        [_reject_reason] varchar(1000) null
+        [Crop] varchar(8000) collate database_default null,
+        [Source file] varchar(8000) collate database_default null,
+        [_reject_reason] varchar(1000) collate database_default null
     ) with (distribution = round_robin);
+    drop table if exists #weaver_changes;
     create table #weaver_changes (
-        [_weaver_action] varchar(6) null,
+        [_weaver_action] varchar(6) collate database_default null,
         [No] int null,
-        [Crop] varchar(10) null,
-        [Source file] varchar(1000) null,
+        [Crop] varchar(10) collate database_default null,
+        [Source file] varchar(1000) collate database_default null,
         [Row signature] varbinary(32) null
     ) with (distribution = round_robin);
 

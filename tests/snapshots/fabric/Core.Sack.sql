@@ -76,12 +76,13 @@ begin
         @weaver_rows_quarantined = null;
 
     -- Working tables come first, so that no transaction holds a lock on their definitions.
+    drop table if exists #weaver_staging;
     create table #weaver_staging (
         [No] int null,
-        [Crop] varchar(8000) null,
+        [Crop] varchar(8000) collate database_default null,
         [Kilos] decimal(9,2) null,
         [Changed] datetime2(6) null,
-        [_reject_reason] varchar(1000) null
+        [_reject_reason] varchar(1000) collate database_default null
     ) with (distribution = round_robin);
 
     begin try
@@ -458,33 +459,37 @@ begin
         @weaver_rows_quarantined = null;
 
     -- Working tables come first, so that no transaction holds a lock on their definitions.
+    drop table if exists #weaver_staging;
     create table #weaver_staging (
         [No] int null,
-        [Crop] varchar(8000) null,
+        [Crop] varchar(8000) collate database_default null,
         [Kilos] decimal(9,2) null,
         [Changed] datetime2(6) null,
-        [Source ID] varchar(8000) null,
-        [_reject_reason] varchar(1000) null
+        [Source ID] varchar(8000) collate database_default null,
+        [_reject_reason] varchar(1000) collate database_default null
     ) with (distribution = round_robin);
+    drop table if exists #weaver_keys;
     create table #weaver_keys (
         [No] int null,
-        [Source ID] varchar(8000) null
+        [Source ID] varchar(8000) collate database_default null
     ) with (distribution = round_robin);
+    drop table if exists #weaver_judged;
     create table #weaver_judged (
         [No] int null,
-        [Crop] varchar(8000) null,
+        [Crop] varchar(8000) collate database_default null,
         [Kilos] decimal(9,2) null,
         [Changed] datetime2(6) null,
-        [Source ID] varchar(8000) null,
-        [_reject_reason] varchar(1000) null
+        [Source ID] varchar(8000) collate database_default null,
+        [_reject_reason] varchar(1000) collate database_default null
     ) with (distribution = round_robin);
+    drop table if exists #weaver_changes;
     create table #weaver_changes (
-        [_weaver_action] varchar(6) null,
+        [_weaver_action] varchar(6) collate database_default null,
         [No] int null,
-        [Crop] varchar(10) null,
+        [Crop] varchar(10) collate database_default null,
         [Kilos] decimal(9,2) null,
         [Changed] datetime2(6) null,
-        [Source ID] varchar(128) null,
+        [Source ID] varchar(128) collate database_default null,
         [Row signature] varbinary(32) null
     ) with (distribution = round_robin);
 

@@ -13,21 +13,25 @@ begin
     select @missing_count = null, @unexpected_count = null;
 
     -- Working tables come first, so that no transaction holds a lock on their definitions.
+    drop table if exists #weaver_expected;
     create table #weaver_expected (
         [No] int null,
-        [Crop] varchar(max) null
+        [Crop] varchar(max) collate database_default null
     ) with (distribution = round_robin);
+    drop table if exists #weaver_actual;
     create table #weaver_actual (
         [No] int null,
-        [Crop] varchar(max) null
+        [Crop] varchar(max) collate database_default null
     ) with (distribution = round_robin);
+    drop table if exists #weaver_missing;
     create table #weaver_missing (
         [No] int null,
-        [Crop] varchar(max) null
+        [Crop] varchar(max) collate database_default null
     ) with (distribution = round_robin);
+    drop table if exists #weaver_unexpected;
     create table #weaver_unexpected (
         [No] int null,
-        [Crop] varchar(max) null
+        [Crop] varchar(max) collate database_default null
     ) with (distribution = round_robin);
 
     begin try

@@ -78,17 +78,19 @@ begin
         @weaver_rows_quarantined = null;
 
     -- Working tables come first, so that no transaction holds a lock on their definitions.
+    drop table if exists #weaver_staging;
     create table #weaver_staging (
         [No] int null,
-        [Crop] varchar(8000) null,
+        [Crop] varchar(8000) collate database_default null,
         [Kilos] decimal(9,2) null,
-        [_reject_reason] varchar(1000) null
+        [_reject_reason] varchar(1000) collate database_default null
     ) with (distribution = round_robin);
+    drop table if exists #weaver_judged;
     create table #weaver_judged (
         [No] int null,
-        [Crop] varchar(8000) null,
+        [Crop] varchar(8000) collate database_default null,
         [Kilos] decimal(9,2) null,
-        [_reject_reason] varchar(1000) null
+        [_reject_reason] varchar(1000) collate database_default null
     ) with (distribution = round_robin);
 
     begin try

@@ -267,22 +267,26 @@ begin
         end;
 
         -- Working tables come first, so that no transaction holds a lock on their definitions.
+        drop table if exists #weaver_scope;
         create table #weaver_scope (
-            [Crop] varchar(8000) null
+            [Crop] varchar(8000) collate database_default null
         ) with (distribution = round_robin);
+        drop table if exists #weaver_staging;
         create table #weaver_staging (
-            [Crop] varchar(8000) null,
+            [Crop] varchar(8000) collate database_default null,
             [Sacks] int null,
-            [_reject_reason] varchar(1000) null
+            [_reject_reason] varchar(1000) collate database_default null
         ) with (distribution = round_robin);
+        drop table if exists #weaver_judged;
         create table #weaver_judged (
-            [Crop] varchar(8000) null,
+            [Crop] varchar(8000) collate database_default null,
             [Sacks] int null,
-            [_reject_reason] varchar(1000) null
+            [_reject_reason] varchar(1000) collate database_default null
         ) with (distribution = round_robin);
+        drop table if exists #weaver_changes;
         create table #weaver_changes (
-            [_weaver_action] varchar(6) null,
-            [Crop] varchar(10) null,
+            [_weaver_action] varchar(6) collate database_default null,
+            [Crop] varchar(10) collate database_default null,
             [Sacks] int null,
             [Row signature] varbinary(32) null
         ) with (distribution = round_robin);

@@ -11,6 +11,7 @@ begin
     select @violation_count = null;
 
     -- Working tables come first, so that no transaction holds a lock on their definitions.
+    drop table if exists #weaver_violations;
     create table #weaver_violations (
         [No] int null
     ) with (distribution = round_robin);
