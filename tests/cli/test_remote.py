@@ -87,13 +87,24 @@ def test_doctor_runs_inside_the_app_and_proves_its_queue(run, run_json, starter,
     with Host(REPOSITORY / "function_app.py", azurite.new_account(), queues=queues) as host:
         app = ("--app", host.serve())
         with monkeypatch.context() as patch:
-            patch.setattr(remote, "_PICKED_UP_SECONDS", 0)
+            patch.setitem(remote._SILENCES, "waiting", (remote._SILENCES["waiting"][0], 0))
             assert "No worker took the app's message" in run("doctor", *app, code=1).stdout
         host.start()
         checks = [each["check"] for each in run_json("doctor", "--rehearse", *app)["checks"]]
     assert (checks[0], len(checks)) == ("Queue function", len(set(checks)))
     assert {"Connection", "Auto", "Cleaning up", "Queue"} <= set(checks)
     assert host.errors == []
+
+
+def test_a_doctor_whose_worker_dies_half_way_is_a_fault(run, scripted):
+    def reply(code, status, *checks):
+        lines = [{"check": name, "status": verdict, "message": "…"} for name, verdict in checks]
+        return code, {}, json.dumps({"id": "0" * 32, "status": status, "checks": lines})
+
+    app, replies, _ = scripted
+    replies += [reply(202, "waiting"), reply(202, "running", ("Settings", "ok"), ("Connection", "ok"))]
+    replies += [reply(500, "failed", ("Queue function", "fault"))]
+    assert "✗ Queue function" in run("doctor", "--rehearse", "--app", app, code=1).stdout
 
 
 def test_a_start_is_retried_under_one_idempotency_key(run, scripted):

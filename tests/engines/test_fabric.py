@@ -154,6 +154,18 @@ def test_procedures_of_every_kind_are_accepted(estate):
 
 
 @on("duckdb")
+def test_a_bodys_own_temporary_tables_are_dropped_first_where_they_may_outlive_a_call(estate):
+    body = "select 1 as N into #one; create table #two (N int); select N from #one"
+    estate.table("Grain.Sack", "Schema: {N: int}", body)
+    fabric, other = (
+        estate.cli("sql", "Grain.Sack", "--dialect", each).stdout for each in ("fabric", "sqlserver")
+    )
+    steps = ["drop table if exists [#one]", "drop table if exists [#two]", "into #one"]
+    assert sorted(steps, key=fabric.index) == steps
+    assert "drop table" not in other
+
+
+@on("duckdb")
 def test_the_statements_of_a_build_are_accepted(estate):
     every_kind_of_load(estate)
     declared = read_project(estate.folder, "tsql").objects[SACK]

@@ -42,7 +42,7 @@ def test_a_missing_driver_or_a_closed_port_is_named(scheme, tmp_path):
     url = f"{scheme}://ann:{PASSWORD}@127.0.0.1:{free_port()}"
     if scheme == "sqlserver":
         error = refusal(f"{url}?Driver={{No such driver}}", "Mill", tmp_path)
-        assert 'driver "No such driver" cannot be loaded. Install Microsoft ODBC Driver 18' in str(error)
+        assert 'driver "No such driver" cannot be loaded. Install this package with its extra' in str(error)
     else:
         error = refusal(url, "Mill", tmp_path)
         assert "cannot be reached" in str(error)

@@ -60,6 +60,15 @@ def test_a_token_that_is_about_to_expire_is_replaced_in_the_drivers_layout():
     assert credential.scopes == ["https://database.windows.net/.default"] * 2
 
 
+def test_a_token_that_cannot_be_renewed_serves_until_it_expires():
+    def outage(scope):
+        raise ServiceRequestError("No route.")
+
+    credential = Credential(lasts=60)
+    first, credential.get_token = token_attributes(credential), outage
+    assert token_attributes(credential) == first
+
+
 def test_one_credential_serves_the_process_as_the_named_identity(monkeypatch, request):
     monkeypatch.setattr("azure.identity.DefaultAzureCredential", SimpleNamespace)
     monkeypatch.setenv("AZURE_CLIENT_ID", "client-7")

@@ -1,13 +1,18 @@
 """`weaver doctor --rehearse`."""
 
 import json
+import os
 import re
+import signal
+import time
 
 from tests.support.estate import on
 from tests.support.load_steps import is_babelfish
 from tests.support.workers import intercepted
 from weaver.engines.inventory import Inventory
 from weaver.errors import DatabaseError
+from weaver.operations.rehearsal import assumptions
+from weaver.run.attempts import Attempts
 
 # What each server lacks, and so what a right rehearsal says of it.
 NOT_OK = {
@@ -70,4 +75,36 @@ def test_broken_assumptions_fail_just_their_own_lines_which_hold_no_secret(estat
         "Build fails for Former names of a key's column. Found: Not supported on <server>, with"
     )
     assert "Pepper-81-xv" not in json.dumps(checks)
+    assert not any("rehearsal" in each for each in schemas(estate))
+
+
+@on("postgres")
+def test_a_warehouse_that_cannot_be_signed_in_to_is_a_fault_with_no_address(estate):
+    estate.configure(catalogue="Warehouse/Missing")
+    assert not_ok(rehearse(estate)) == {"Connection": "fault"}
+    refused = estate.cli("doctor", "--rehearse", "--connection", estate.url.replace("@", "wrong@")).output
+    assert ("✗ Connection" in refused, "127.0.0.1" in refused) == (True, False)
+
+
+@on("duckdb")
+def test_an_odd_answer_is_a_finding_and_ctrl_c_is_none(estate, monkeypatch):
+    def odd(*_):
+        raise TypeError("An answer of another shape.")
+
+    def interrupted(*call, run=Attempts.run):
+        monkeypatch.setattr(Attempts, "run", run)
+        os.kill(os.getpid(), signal.SIGINT)
+        time.sleep(0.3)
+        return run(*call)
+
+    monkeypatch.setattr(assumptions, "hashes_as_utf8", odd)
+    monkeypatch.setattr(Attempts, "run", interrupted)
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    try:
+        result = estate.cli("doctor", "--rehearse")
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+    assert "Found: TypeError('An answer of another shape.')" in result.stdout
+    assert (result.exit_code != 0, "✓ Build" in result.stdout, "✗" in result.stdout) == (True, True, False)
     assert not any("rehearsal" in each for each in schemas(estate))

@@ -17,6 +17,7 @@ from weaver.errors import DatabaseError
 from weaver.operations.runs import left_to_do
 from weaver.run import recovery
 from weaver.run.queues import Message
+from weaver.run.runs import Timing
 
 APPENDING = "Incremental: true\nSchema:\n  Ticket: int\n"
 SHORT_LEASE = BRISK._replace(lease=timedelta(seconds=0.3))
@@ -139,18 +140,18 @@ def test_sixteen_threads_of_one_process_never_pass_a_cap_of_eight(estate, monkey
     for name in names:
         estate.table(name, "Schema: {N: int}", "select 1 as N")
     estate.build()
+    monkeypatch.setattr(Timing, "stint", 600)
     workers, loads = Workers(estate), Loads(monkeypatch)
     workflow = workers.start(warehouse_concurrency=8)
     assert len(workers.waiting) == 8
 
-    messages = [Message(workflow.id, f"load:Warehouse/Mill/{name}") for name in names]
+    messages = [Message(workflow.id, f"load:Warehouse/{estate.target}/{name}") for name in names]
     with ThreadPoolExecutor(16) as threads, loads.holding(*names):
         handled = [threads.submit(workers.worker.handle, each) for each in messages]
         until(lambda: len(loads.started) + sum(each.done() for each in handled) == 16)
-        assert len(loads.started) == 8
-    workers.drain()
+        assert (len(loads.started), [each.result() for each in handled if each.done()]) == (8, [None] * 8)
+        assert not any(workers.delays)
     assert (workers.report(workflow).status, sorted(loads.started)) == ("succeeded", sorted(names))
-    assert not any(workers.delays)
 
 
 @on("duckdb")

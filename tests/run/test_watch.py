@@ -21,7 +21,8 @@ LEASE = 0.005
 def workers(estate):
     estate.table("Grain.Bin", "Schema: {N: int}", "select 1 as N")
     estate.build()
-    return Workers(estate, BRISK._replace(lease=timedelta(seconds=LEASE)))
+    with estate.server.held():
+        yield Workers(estate, BRISK._replace(lease=timedelta(seconds=LEASE)))
 
 
 def look(workers, times=1):
@@ -62,10 +63,11 @@ def test_workers_that_return_after_several_sweeps_still_get_to_load(workers):
     assert workers.report(workflow).status == "succeeded"
 
 
-def test_a_watch_ends_a_run_whose_other_messages_never_arrive(workers):
+def test_a_watch_ends_a_run_whose_other_messages_never_arrive(workers, monkeypatch):
+    monkeypatch.setattr(recovery, "WATCH_REVIVALS", 5)
     workflow = workers.start()
     for _ in range(recovery.WATCH_REVIVALS + 1):
-        time.sleep(LEASE)
+        time.sleep(5 * LEASE)
         look(workers)
     report = workers.report(workflow)
     assert (report.status, "No worker took" in report.messages[0].message) == ("cancelled", True)

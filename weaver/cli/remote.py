@@ -15,7 +15,7 @@ from weaver.basics.retries import back_off
 from weaver.cli import console
 from weaver.errors import CommandError, ConfigError
 from weaver.functions.replies import Accepted, Examination, Refusal, RunList
-from weaver.operations.doctor import Checkup
+from weaver.operations.checkup import Checkup
 from weaver.operations.runs import RunSummary
 from weaver.run.queues import WORKFLOW_ID
 from weaver.run.rejected import Rejects
@@ -25,7 +25,11 @@ T = TypeVar("T")
 MOST_TRIES = 6
 _TIMEOUT_SECONDS = (10, 240)  # to connect, and for a reply; Azure's front end gives up at 230
 _TRANSIENT = (429, 502, 503, 504)
-_PICKED_UP_SECONDS = 300  # an app with no instance running has to start one
+# How many seconds a doctor's report may go without a new line. An idle app has to start an instance first.
+_SILENCES = {
+    "waiting": ("No worker took the app's message.", 300),
+    "running": ("The app's worker has said nothing for half an hour.", 1800),
+}
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -79,16 +83,19 @@ class RemoteApp:
 
     def doctor(self, *, rehearse: bool) -> Iterator[Checkup]:
         report = self._call(Examination, "POST", f"doctor?rehearse={str(rehearse).lower()}")
-        polls, told, until = 0, 0, time.monotonic() + _PICKED_UP_SECONDS
+        polls, told, last_news = 0, list[Checkup](), time.monotonic()
         while report.status in ("waiting", "running"):
-            if report.status == "waiting" and time.monotonic() > until:
+            cause, patience = _SILENCES[report.status]
+            if time.monotonic() - last_news > patience:
                 remedy = "Check that its function execute_node is enabled, and read its logs."
-                yield Checkup("Queue function", "fault", f"No worker took the app's message. {remedy}")
+                yield Checkup("Queue function", "fault", f"{cause} {remedy}")
                 return
             time.sleep(back_off(polls := polls + 1, first=0.25, longest=5))
             report = self._call(Examination, "GET", f"doctor/{quote(report.id, safe='')}")
-            yield from report.checks[told:]
-            told = len(report.checks)
+            # By value, since the report starts again if its worker dies.
+            if news := [each for each in report.checks if each not in told]:
+                told, last_news = told + news, time.monotonic()
+                yield from news
 
     def _path(self, id: str | None) -> str:
         id = id or next((each.workflow_id for each in self.recent(1)), "")

@@ -48,6 +48,13 @@ def _cron(text: str) -> str:
     return " ".join(fields)
 
 
+def _sweep(text: str) -> str:
+    try:
+        return "" if text.lower() == "off" else _cron(text)
+    except ValueError as error:
+        raise ValueError(f"{error} For no sweep, write off.") from None
+
+
 def _is_value(text: str, low: int, high: int, names: str) -> bool:
     if text.isdigit():
         return low <= int(text) <= high
@@ -62,7 +69,7 @@ def _name(text: str) -> str:
 
 ScheduleName = Annotated[str, AfterValidator(_name)]
 _Zone = Annotated[str, AfterValidator(time_zone)]
-Sweep = Annotated[str, AfterValidator(lambda text: "" if text.lower() == "off" else _cron(text))]
+Sweep = Annotated[str, AfterValidator(_sweep)]
 
 
 class Schedule(Keys, RunOptions):

@@ -8,7 +8,7 @@ from azure.core.exceptions import ResourceNotFoundError
 
 from weaver.basics.text import counted
 from weaver.functions.storage import CONNECTION, POISON_QUEUE, QUEUE, QueueError, queue_client, reaching
-from weaver.operations.doctor import Checkup, examine
+from weaver.operations.checkup import Checkup, examine
 
 
 def examine_queues() -> Iterator[Checkup]:

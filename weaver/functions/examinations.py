@@ -12,13 +12,14 @@ from typing import Literal
 
 from azure.core.exceptions import ResourceNotFoundError
 
+from weaver.basics.redaction import redact
 from weaver.basics.text import cut
 from weaver.errors import CommandError, WeaverError
 from weaver.functions.app import App
 from weaver.functions.backlog import examine_queues
 from weaver.functions.replies import Examination
 from weaver.functions.storage import StorageQueue, put, queue_client, reaching
-from weaver.operations.doctor import Checkup, doctor
+from weaver.operations.checkup import Checkup
 from weaver.operations.scope import Scope
 from weaver.run.queues import Message
 
@@ -29,7 +30,8 @@ _MOST_BYTES = 45_000  # of a message
 
 
 def checkups(scope: Scope, *, rehearse: bool) -> Iterator[Checkup]:
-    # It brings the whole of Build with it, which would slow every cold start of the app.
+    # These bring the SQL parser and Build with them, which would slow every cold start of the app.
+    from weaver.operations.doctor import doctor
     from weaver.operations.rehearsal.rehearse import rehearse as rehearsal
 
     yield from rehearsal(scope) if rehearse else doctor(scope)
@@ -85,6 +87,8 @@ def _inside(app: App, message: Message, poison: str | None) -> Iterator[Checkup]
         yield from checkups(app.scope, rehearse=message.doctor == "rehearse")
     except WeaverError as error:
         yield Checkup("Settings", "fault", str(error))
+    except Exception as error:  # another delivery would only meet it again
+        yield Checkup("Doctor", "fault", redact(f"It stopped early, with {error!r}."))
 
 
 def _fitting(report: Examination) -> str:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from weaver.operations.doctor import Checkup
+from weaver.operations.checkup import Checkup
 from weaver.operations.runs import RunSummary
 
 

@@ -1,14 +1,10 @@
 """`weaver doctor`: whether a run could work from this machine, and if not, what to do."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
-from typing import Literal
 
-from weaver.basics.redaction import redact
-from weaver.basics.report import Report
 from weaver.basics.text import counted
 from weaver.building.inspection import load_doubts
 from weaver.catalogue import tables
@@ -16,28 +12,14 @@ from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Estate
 from weaver.catalogue.installed import require_agreement
 from weaver.engines.server import Server
-from weaver.errors import ConfigError, WeaverError
+from weaver.errors import ConfigError
+from weaver.operations.checkup import Checkup, examine
 from weaver.operations.load import options_for
 from weaver.operations.scope import Scope
 from weaver.project.reader import read_project
 from weaver.run.runs import Runs
 from weaver.sources.files.reader import open_store
 from weaver.sources.registry import open_source
-
-
-@dataclass(frozen=True)
-class Checkup(Report):
-    check: str
-    status: Literal["ok", "warning", "fault", "skipped"]
-    message: str
-
-
-def examine(check: str, look: Callable[[], str]) -> Checkup:
-    """`look` returns what it found, or raises the error that a run would meet, which gives the remedy."""
-    try:
-        return Checkup(check, "ok", look())
-    except WeaverError as error:
-        return Checkup(check, "fault", redact(str(error)))
 
 
 def doctor(scope: Scope) -> Iterator[Checkup]:

@@ -15,9 +15,17 @@ from weaver.sql.types import TYPE_NAMES, parse_type, storable
 Fault = tuple[Token, str, str]  # where, what, and the remedy
 
 _DISTRIBUTED = "with (distribution = round_robin)"
+_COLLATED = "with collate database_default on its text"
+_BEFORE_A_TABLE = ("table", "into", "from", "join", "insert", "update", "delete", "exists")
+_FOREIGN_TYPES = ("geography", "geometry", "hierarchyid", "sql_variant", "xml", "text", "ntext", "image")
 _PHRASES = {
     ("set", "rowcount"): ("SET ROWCOUNT", "Use TOP."),
-    ("set", "xact_abort"): ("SET XACT_ABORT", "Remove it: any error there ends the transaction."),
+    **{
+        ("xact_abort", after): ("SET XACT_ABORT", "Remove it: any error there ends the transaction.")
+        for after in ("on", "off", ",")
+    },
+    ("next", "value"): ("a sequence", "Use Identity in the header, or ROW_NUMBER."),
+    ("predict", "("): ("PREDICT", "Score the rows before they reach the Warehouse."),
     ("isolation", "level"): ("an isolation level", "Remove it: every transaction there reads a snapshot."),
     ("for", "xml"): ("FOR XML", "To join text, use STRING_AGG."),
     ("for", "json"): ("FOR JSON inside another statement", "Use JSON_OBJECT or JSON_ARRAY."),
@@ -39,13 +47,12 @@ class FabricBodies(VerbatimBodies):
     def unsupported(cls, statements: Sequence[Statement]) -> list[SqlError]:
         errors, plain = {}, set[str]()
         for statement in walk(statements):
-            is_compound = statement.then or statement.otherwise
-            text, line = (
-                (statement.condition, statement.condition_line)
-                if is_compound
-                else (statement.text, statement.line)
-            )
-            tokens = tokenize(text, "tsql", line)
+            if statement.condition:
+                tokens = tokenize(statement.condition, "tsql", statement.condition_line)
+            elif statement.then or statement.otherwise:
+                continue
+            else:
+                tokens = tokenize(statement.text, "tsql", statement.line)
             for token, what, remedy in (*_words(tokens), *_ctes(tokens), *_tables(tokens, plain)):
                 message = f"A Fabric Warehouse does not take {what}. {remedy}"
                 errors[token.line, message] = SqlError(message, token.line)
@@ -57,11 +64,11 @@ def _words(tokens: Tokens) -> Iterator[Fault]:
         word, following = tokens.keyword(at), tokens.word(at + 1)
         if found := _PHRASES.get((word, following)) or _RESERVED.get(word):
             yield token, *found
-        elif token.is_name and token.text.startswith("##"):
+        elif token.is_name and token.text.startswith("##") and tokens.word(at - 1) in _BEFORE_A_TABLE:
             yield token, "a global temporary table", "Give it one #."
         elif token.kind == "variable" and tokens.word(tokens.skip(at + 1, "as")) == "table":
-            yield token, "a table variable", f"Use a #temp table, made {_DISTRIBUTED}."
-        elif word == "output" and (following == "$action" or following in ("inserted", "deleted")):
+            yield token, "a table variable", f"Use a #temp table, made {_DISTRIBUTED}, {_COLLATED}."
+        elif word == "output" and tokens.at(at + 1).text.lower() in ("$action", "inserted", "deleted"):
             yield token, "an OUTPUT clause", "Select those rows in a statement of their own."
 
 
@@ -78,10 +85,26 @@ def _ctes(tokens: Tokens) -> Iterator[Fault]:
                 "a WITH inside another query, once that is in a load or a view",
                 "Move it to the outer WITH.",
             )
-        for inner in range(opens + 2, tokens.after(opens + 1)):
-            is_read = tokens.word(inner - 1) in ("from", "join") and tokens.word(inner + 1) != "."
-            if is_read and tokens[inner].text.lower() == name.text.lower():
+        end = tokens.after(opens + 1)
+        for inner in _tables_read(tokens, opens + 2, end):
+            if tokens[inner].text.lower() == name.text.lower() and tokens.word(inner + 1) not in (".", "("):
                 yield name, f"the recursive CTE {name.text}", "Use a WHILE loop, or a table of numbers."
+
+
+def _tables_read(tokens: Tokens, start: int, end: int) -> Iterator[int]:
+    """Where each table's name starts. Not every FROM leads to one: TRIM and IS DISTINCT have theirs."""
+    clauses: dict[int, str] = {}  # the one that is open at each depth
+    for at in range(start, end):
+        word, depth = tokens.keyword(at), tokens[at].depth
+        if word == ")":
+            clauses.pop(depth + 1, None)
+        elif word == "from" and tokens.word(at - 1) != "distinct" and clauses.get(depth) == "select":
+            clauses[depth] = word
+            yield at + 1
+        elif word in ("select", "where", "group", "having", "order"):
+            clauses[depth] = word
+        elif word in ("join", "apply", ",") and clauses.get(depth) == "from":
+            yield at + 1
 
 
 def _tables(tokens: Tokens, plain: set[str]) -> Iterator[Fault]:
@@ -94,13 +117,15 @@ def _tables(tokens: Tokens, plain: set[str]) -> Iterator[Fault]:
             plain.add(name)
         else:
             yield from _columns(tokens, words.index("("))
+    elif words[:2] == ["drop", "table"]:
+        plain.difference_update(each.text.lower() for each in tokens)
     elif "insert" in words:
         at = tokens.skip(tokens.after_top(words.index("insert") + 1), "into")
-        if tokens.at(at).text.lower() in plain and "from" in words[at:]:
+        if tokens.at(at).text.lower() in plain and any(_tables_read(tokens, at, len(tokens))):
             yield (
                 tokens[at],
                 f"INSERT ... SELECT into {tokens[at].text} as it is",
-                f"Create it {_DISTRIBUTED}.",
+                f"Create it {_DISTRIBUTED}, {_COLLATED}.",
             )
 
 
@@ -108,9 +133,16 @@ def _columns(tokens: Tokens, opening: int) -> Iterator[Fault]:
     inside = takewhile(lambda at: tokens[at].depth, range(opening + 1, len(tokens)))
     for at in (each for each in inside if tokens[each].depth == 1):
         token = tokens[at]
+        is_type = at == opening + 2 or (tokens.word(at - 2) == "," and tokens[at - 2].depth == 1)
         if token.word in _CONSTRAINTS:
             yield token, f"{token.word.upper()} in CREATE TABLE", "Remove it."
-        elif (at == opening + 2 or tokens.word(at - 2) == ",") and token.text.lower() in TYPE_NAMES:
+        elif token.word == "identity" and tokens.word(at + 1) == "(":
+            yield token, "an IDENTITY with a seed", "Write bigint identity."
+        elif is_type and token.word == "as":
+            yield token, "a computed column", "Compute it in the query."
+        elif is_type and token.word in _FOREIGN_TYPES:
+            yield token, f"a column of {token.word}", "Use varchar or varbinary."
+        elif is_type and token.text.lower() in TYPE_NAMES:
             end = tokens.after(at + 1) if tokens.word(at + 1) == "(" else at + 1
             type = parse_type("".join(each.text for each in tokens[at:end]))
             if type.name != "char" and storable(type) != type:

@@ -9,13 +9,20 @@ from weaver.engines.executor import Executor
 from weaver.engines.inventory import Refused
 from weaver.engines.tsql.dialect import TSqlDialect
 from weaver.engines.tsql.procedure import parameter
-from weaver.program.steps import Stage, Step, Verbatim, substitute
+from weaver.program.steps import Run, Stage, Step, Verbatim, substitute
 from weaver.sql.names import replace_variables
 from weaver.sql.queries import parts, without_rows
 from weaver.sql.splitter import batches
 from weaver.sql.statements import Body, Statement, walk
-from weaver.sql.tokens import edited
+from weaver.sql.tokens import edited, tokenize
 from weaver.sql.types import Column, national
+
+
+def _temporary_tables(body: Body) -> list[str]:
+    """A body can make no other table, and use no temporary one that it has not made."""
+    tokens = tokenize(body.text)
+    made = (each.text for at, each in enumerate(tokens) if tokens.word(at - 1) in ("table", "into"))
+    return [name for name in dict.fromkeys(made) if name.startswith("#") and not name.startswith("##")]
 
 
 class VerbatimBodies(Bodies):
@@ -59,7 +66,9 @@ class VerbatimBodies(Bodies):
         results = [each for each in walk(body.statements) if each.result is not None]
         edits = [(each.start, each.end, self._insert(each, into[each.result or 0])) for each in results]
         tables = [Stage(self._sql.create_work(each.work, each.columns)) for each in into]
-        return [*tables, Verbatim(edited(body.text, edits).strip("\n"))]
+        own = [] if self._sql.scopes_temporary_tables else _temporary_tables(body)
+        drops = [Run(f"drop table if exists {self._sql.quote(name)}") for name in own]  # an earlier call's
+        return [*tables, *drops, Verbatim(edited(body.text, edits).strip("\n"))]
 
     def _insert(self, statement: Statement, into: Into) -> str:
         ctes, select, options = parts(statement.text)

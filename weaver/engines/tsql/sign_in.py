@@ -39,7 +39,11 @@ def token_for(credential: TokenCredential, scope: str) -> str:
     with _asking:
         known = _tokens.get((credential, scope))
         if not known or known.expires_on - time.time() < _RENEWAL_SECONDS:
-            _tokens[credential, scope] = _new_token(credential, scope, has_worked=bool(known))
+            try:
+                _tokens[credential, scope] = _new_token(credential, scope, has_worked=bool(known))
+            except DatabaseError:
+                if not known or known.expires_on <= time.time():
+                    raise
         return _tokens[credential, scope].token
 
 

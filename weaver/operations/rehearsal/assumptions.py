@@ -1,8 +1,9 @@
 """What the product takes for granted of an engine. Each is tried alone, in the SQL that the product sends."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,7 @@ from weaver.engines.batches import batch_rows, line_of, spool
 from weaver.engines.inventory import Inventory, folded, read_relation
 from weaver.engines.session import Session
 from weaver.errors import DatabaseError
-from weaver.operations.doctor import Checkup
+from weaver.operations.checkup import Checkup
 from weaver.operations.rehearsal.scratch import Scratch
 from weaver.operations.rehearsal.trials import TOWNS, Trial, Untried, expect
 from weaver.sql.types import INT, Column, TableName, names, parse_type
@@ -208,23 +209,26 @@ def _readers(bench: Bench) -> None:
 def _rival_writers(bench: Bench) -> None:
     move = f"update {bench.table} set id = 100 where id = 0"
 
-    def commits(session: Session, meanwhile: Callable[[], object]) -> int:
+    def rival_commits(session: Session) -> int:
         with suppress(DatabaseError):
             with session.transaction():
+                has_begun.set()
                 moved = session.write(move)
-                meanwhile()
             return moved
         return 0
 
     # The rival may wait for the first, overtake it, or be refused. Any of those will do.
     with closing(bench.server.connect(bench.name.database)) as other, ThreadPoolExecutor(1) as thread:
-        rivals = []
-
-        def let_the_rival_in() -> None:
-            rivals.append(thread.submit(commits, other, lambda: None))
-            time.sleep(0.2)
-
-        total = commits(bench.session, let_the_rival_in) + sum(each.result() for each in rivals)
+        has_begun, rivals, total = threading.Event(), [], 0
+        with suppress(DatabaseError):
+            with bench.session.transaction():
+                began, moved = time.monotonic(), bench.session.write(move)
+                took = time.monotonic() - began
+                rivals.append(thread.submit(rival_commits, other))
+                has_begun.wait(_WAIT_SECONDS)
+                wait(rivals, 0.2 + 3 * took)  # long enough for its write to arrive, however slow the server
+            total = moved
+        total += sum(each.result() for each in rivals)
     expect(counted(total, "commit"), "1 commit")
 
 

@@ -11,17 +11,17 @@ from shutil import rmtree
 from typing import Any
 
 from weaver.basics.identity import ObjectId
-from weaver.basics.states import NodeStatus
+from weaver.basics.states import NodeStatus, RunStatus
 from weaver.building.plan import Request
 from weaver.catalogue.database import Sql
 from weaver.catalogue.definitions import PROGRAM, read_programs
 from weaver.config.configuration import Configuration
 from weaver.engines.scripts import run_script
 from weaver.engines.server import Server
-from weaver.engines.session import Row, Session
-from weaver.errors import DatabaseError, ProjectError, WeaverError
+from weaver.engines.session import Row
+from weaver.errors import DatabaseError, ProjectError
 from weaver.operations.build import build_project
-from weaver.operations.doctor import Checkup
+from weaver.operations.checkup import Checkup
 from weaver.operations.load import options_for
 from weaver.operations.rehearsal.scenes import (
     AUDITED,
@@ -77,7 +77,7 @@ class Stage:
             return
         try:
             self._go_on()
-        except WeaverError as error:
+        except Exception as error:
             self._faults = {each.table: str(error) for each in self._scenes} | self._faults
         last_steps: dict[str, Callable[[Scene], None]] = {
             RANGE.table: partial(self._load_alone, range_from="2", range_to="3"),
@@ -166,9 +166,13 @@ class Stage:
         return [str(self._id(each)) for each in tables]
 
     def _load(self, scenes: Sequence[Scene], **options: Any) -> None:
-        only = self._names(each.table for each in scenes if each.table not in self._faults)
+        if not (only := self._names(each.table for each in scenes if each.table not in self._faults)):
+            return
         request = options_for(self._scope, only=only, fault_tolerant=True, **options)
-        for node in drive(Runs(self._scope.catalogue), request, Observer()).nodes if only else ():
+        report = drive(Runs(self._scope.catalogue), request, Observer())
+        if report.status == RunStatus.CANCELLED:  # the run has taken a Ctrl-C for its own
+            raise KeyboardInterrupt
+        for node in report.nodes:
             table = node.logical_id.rpartition(".")[2]
             is_meant = table == AUDITED and node.rows and node.rows.is_refusal
             if node.status not in _LOADED and not is_meant:
@@ -179,19 +183,20 @@ class Stage:
     def _load_alone(self, scene: Scene, **options: Any) -> None:
         self._load([scene], **options)
 
-    def _call(self, scene: Scene, session: Session, workflow: str) -> None:
+    def _call(self, scene: Scene, workflow: str) -> Call:
         id = self._id(scene.table)
         program = PROGRAM.decode(read_programs(self._scope.catalogue, [id])[id])
-        Call(self._server.engine.host, program, {v.RELOAD: 0, v.WORKFLOW: workflow}).run(session)
+        return Call(self._server.engine.host, program, {v.RELOAD: 0, v.WORKFLOW: workflow})
 
     def _race(self, scene: Scene) -> None:
         workflow, ready = uuid.uuid4().hex, threading.Barrier(2)
 
         def attempt() -> None:
+            call = self._call(scene, workflow)
             with self._server.session(self._database, scratch=True) as session:
                 try:
                     ready.wait(60)
-                    self._call(scene, session, workflow)
+                    call.run(session)
                 except DatabaseError as error:
                     session.abandon()
                     if not is_conflict(error):
@@ -206,7 +211,7 @@ class Stage:
             raise Untried("only a procedure can be called from SQL.")
         with self._server.session(self._database, scratch=True) as session:
             for _ in range(2):
-                self._call(scene, session, uuid.uuid4().hex)
+                self._call(scene, uuid.uuid4().hex).run(session)
 
     def _judge(self, scene: Scene, last_step: Callable[[Scene], None] | None) -> None:
         if last_step and scene.table not in self._faults:

@@ -197,7 +197,7 @@ RANGE = Scene(
     _kind("Range", "A range is made equal to the query, and the rest stays.", "Loads with --from and --to"),
     "Ranged",
     f"{_APPENDS}\nRange by: Id",
-    _ARRIVED,
+    f"{_ARRIVED} and Gone = 0",  # the third is cancelled, but lies outside the range
     RIVALS.rows,
 )
 RELOAD = Scene(

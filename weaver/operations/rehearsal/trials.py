@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from weaver.errors import WeaverError
-from weaver.operations.doctor import Checkup
+from weaver.operations.checkup import Checkup
 
 TOWNS = ("Łódź", "東京都", "Привет")  # no one code page holds them all
 
@@ -28,8 +28,9 @@ class Trial(NamedTuple):
             attempt()
         except Untried as reason:
             return Checkup(self.name, "skipped", f"Not tried: {reason}")
-        except WeaverError as error:
-            return Checkup(self.name, self.severity, f"{self.otherwise} Found: {error}")
+        except Exception as error:  # an answer that the product cannot make sense of is a finding too
+            found = str(error) if isinstance(error, WeaverError) else repr(error)
+            return Checkup(self.name, self.severity, f"{self.otherwise} Found: {found}")
         return Checkup(self.name, "ok", self.holds)
 
 
