@@ -6,6 +6,8 @@ import re
 import signal
 import time
 
+import pytest
+
 from tests.support.estate import on
 from tests.support.load_steps import is_babelfish
 from tests.support.workers import intercepted
@@ -87,14 +89,15 @@ def test_a_warehouse_that_cannot_be_signed_in_to_is_a_fault_with_no_address(esta
 
 
 @on("duckdb")
-def test_an_odd_answer_is_a_finding_and_ctrl_c_is_none(estate, monkeypatch):
+@pytest.mark.parametrize("table", ["Seeded", "Keyed"])
+def test_an_odd_answer_is_a_finding_and_ctrl_c_is_none(estate, monkeypatch, table):
     def odd(*_):
         raise TypeError("An answer of another shape.")
 
     def interrupted(*call, run=Attempts.run):
-        monkeypatch.setattr(Attempts, "run", run)
-        os.kill(os.getpid(), signal.SIGINT)
-        time.sleep(0.3)
+        if call[1].object.name == table:
+            os.kill(os.getpid(), signal.SIGINT)
+            time.sleep(0.3)
         return run(*call)
 
     monkeypatch.setattr(assumptions, "hashes_as_utf8", odd)
@@ -106,5 +109,5 @@ def test_an_odd_answer_is_a_finding_and_ctrl_c_is_none(estate, monkeypatch):
         signal.signal(signal.SIGINT, usual)
 
     assert "Found: TypeError('An answer of another shape.')" in result.stdout
-    assert (result.exit_code != 0, "✓ Build" in result.stdout, "✗" in result.stdout) == (True, True, False)
+    assert (result.exit_code != 0, "Replace" in result.stdout, "✗" in result.stdout) == (True, False, False)
     assert not any("rehearsal" in each for each in schemas(estate))

@@ -29,6 +29,7 @@ class Promises:
         self.receipts = {}  # (workflow, table) -> the outcome, and the rows inserted, updated and deleted
         self.announced = Counter()
         self.has_raced = False  # whether a load has been called outside any run
+        self.is_half_reloaded = False  # whether Sack was reloaded, and its append-only reader was not
         self._receipts_read = Counter(id.item for id in LOADS)
 
     def committed(self, connection, written):
@@ -77,6 +78,8 @@ class Promises:
             unchanged = (self.rows[id], bookmark) == (before, self.bookmarks[id])
             require(unchanged, "Atomic", id, "changed, though its outcome is", outcome)
         reloaded = len(receipts) > 1
+        if id in (SACK, MOVEMENT) and (reloaded or outcome == "Reset"):
+            self.is_half_reloaded = id == SACK
         self.receipts[workflow, id] = outcome, _changes(id, [] if reloaded else before, self.rows[id])
         self.bookmarks[id] = bookmark
 

@@ -131,7 +131,7 @@ class Story:
 
             world.rates.clear()
             self.server.down_until = dict.fromkeys(self.server.down_until, 0)
-            for act in (self._last_run, self._read_reports):
+            for act in (self._last_run, self._remedy, self._read_reports):
                 world.spawn(act)
                 world.run(until=2 * ENDED_BY)
         self.server.close_idle()
@@ -283,6 +283,13 @@ class Story:
     def _last_run(self):
         self._feed()
         start(self.queue.workers[0], Options())
+
+    def _remedy(self):
+        """A reload that failed half-way leaves an append-only reader refused, until it is reloaded too."""
+        if self.promises.is_half_reloaded and self.promises.rows[mill.MOVEMENT]:
+            self.world.seen["remedy"] += 1
+            start(self.queue.workers[0], Options(only=[str(mill.MOVEMENT)], reload=True))
+            self._last_run()
 
     def _read_reports(self):
         for summary, _ in self.runs.workflows.recent_runs(100):

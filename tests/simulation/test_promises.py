@@ -59,6 +59,11 @@ def test_runs_need_no_sweep_while_their_watch_is_not_lost(images, monkeypatch):
         assert len(story.reports) > 1
 
 
+def test_a_reload_that_fails_half_way_is_refused_until_its_remedy_is_followed(images):
+    story = play(5758, images)
+    assert [each.status for each in story.reports[:3]] == ["succeeded", "succeeded", "partially_succeeded"]
+
+
 def test_a_seed_always_tells_the_same_story(images):
     first, second = play(3, images), play(3, images)
     assert (first.reports, first.world.now) == (second.reports, second.world.now)

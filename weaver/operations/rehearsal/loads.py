@@ -11,7 +11,7 @@ from shutil import rmtree
 from typing import Any
 
 from weaver.basics.identity import ObjectId
-from weaver.basics.states import NodeStatus, RunStatus
+from weaver.basics.states import NodeStatus
 from weaver.building.plan import Request
 from weaver.catalogue.database import Sql
 from weaver.catalogue.definitions import PROGRAM, read_programs
@@ -139,7 +139,7 @@ class Stage:
             except ProjectError as error:
                 faults = [(each.path, each.message) for each in error.problems]
             if not faults:
-                return
+                return self._stop_if_cancelled()
             for path, message in faults:
                 if path not in scenes:
                     raise Unmet(message)
@@ -170,8 +170,7 @@ class Stage:
             return
         request = options_for(self._scope, only=only, fault_tolerant=True, **options)
         report = drive(Runs(self._scope.catalogue), request, Observer())
-        if report.status == RunStatus.CANCELLED:  # the run has taken a Ctrl-C for its own
-            raise KeyboardInterrupt
+        self._stop_if_cancelled()
         for node in report.nodes:
             table = node.logical_id.rpartition(".")[2]
             is_meant = table == AUDITED and node.rows and node.rows.is_refusal
@@ -179,6 +178,11 @@ class Stage:
                 self._faults.setdefault(
                     table, " ".join(each.message for each in node.messages) or node.status
                 )
+
+    def _stop_if_cancelled(self) -> None:
+        """A run takes Ctrl-C to be meant for itself alone. So does the one that fills a Build's seeds."""
+        if self._scope.catalogue.read("select 1 from _.WorkflowEvent where [Event] = 'cancelled'"):
+            raise KeyboardInterrupt
 
     def _load_alone(self, scene: Scene, **options: Any) -> None:
         self._load([scene], **options)
