@@ -171,7 +171,9 @@ class _Session(Session):
             if not self._pinned:  # the first statement of a transaction fixes its snapshot
                 self._refresh()
                 self._pinned = self._began
-            cursor = self._copy.execute(sql.replace("now()", f"'{self._world.stamp()}'"))
+            if "now()" in sql:
+                sql = sql.replace("now()", f"'{self._world.stamp()}'")
+            cursor = self._copy.execute(sql)
             if write := _WRITE.match(sql):
                 self._written[write[2]] = True
                 # Whether an update of no rows conflicts is not documented, so it may or may not.
