@@ -79,7 +79,7 @@ class Promises:
             require(unchanged, "Atomic", id, "changed, though its outcome is", outcome)
         reloaded = len(receipts) > 1
         if id in (SACK, MOVEMENT) and (reloaded or outcome == "Reset"):
-            self.is_half_reloaded = id == SACK
+            self.is_half_reloaded = id == SACK and self.bookmarks[MOVEMENT] != _BEGINNING
         self.receipts[workflow, id] = outcome, _changes(id, [] if reloaded else before, self.rows[id])
         self.bookmarks[id] = bookmark
 

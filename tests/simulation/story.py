@@ -286,7 +286,7 @@ class Story:
 
     def _remedy(self):
         """A reload that failed half-way leaves an append-only reader refused, until it is reloaded too."""
-        if self.promises.is_half_reloaded and self.promises.rows[mill.MOVEMENT]:
+        if self.promises.is_half_reloaded:
             self.world.seen["remedy"] += 1
             start(self.queue.workers[0], Options(only=[str(mill.MOVEMENT)], reload=True))
             self._last_run()
