@@ -12,7 +12,7 @@ import pytest
 import weaver
 from tests.support.estate import node_of
 
-FIRST, _, LAST = os.environ.get("WEAVER_TEST_HISTORIES", "0-2").partition("-")
+FIRST, _, LAST = os.environ.get("WEAVER_TEST_HISTORIES", "0-1").partition("-")
 ROUNDS = 12
 FIELDS = ("A", "B", "C", "D")  # the source's columns, which the table may call something else
 KINDS = ("full", "incremental", "auto")

@@ -21,8 +21,7 @@ LEASE = 0.005
 def workers(estate):
     estate.table("Grain.Bin", "Schema: {N: int}", "select 1 as N")
     estate.build()
-    with estate.server.held():
-        yield Workers(estate, BRISK._replace(lease=timedelta(seconds=LEASE)))
+    return Workers(estate, BRISK._replace(lease=timedelta(seconds=LEASE)))
 
 
 def look(workers, times=1):

@@ -24,7 +24,17 @@ from weaver.run.calls import Call
 
 ENGINES = ("duckdb", "postgres", "sqlserver")
 # Opening DuckDB for each command would double the time of these folders' tests. The others still do so.
-_KEEP_DUCKDB_OPEN = ("building", "checks", "history", "program", "project", "sources", "tracing")
+_KEEP_DUCKDB_OPEN = (
+    "building",
+    "checks",
+    "history",
+    "operations",
+    "program",
+    "project",
+    "run",
+    "sources",
+    "tracing",
+)
 _SUFFIX, _MADE = uuid.uuid4().hex[:8], []
 
 
