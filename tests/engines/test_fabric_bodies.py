@@ -29,6 +29,7 @@ def check(tmp_path):
         ("with a as (select 1 as n union all select n + 1 from a where n < 5) select n from a", "recursive"),
         ("with a as (select 1 n), b (n) as (select 1 union all select n from [B]) select n from b", "CTE b"),
         ("with a as (select 1 n union all select a.n from Feed.B b, a) select n from a", "recursive"),
+        ("with a as (select 1 n union all select 2 from (Feed.B cross join a)) select n from a", "recursive"),
         ("begin try set nocount, xact_abort on end try begin catch end catch; select 1 n", "XACT_ABORT"),
         (f"create table #t (n int identity(1, 1)) {SPREAD}; select n from #t", "bigint identity"),
         (f"create table #t (n int, m as n + 1) {SPREAD}; select n from #t", "a computed column"),

@@ -1,6 +1,6 @@
 """The names in a body: the relations that it reads, its variables, and whether an edit only renamed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,7 +12,7 @@ from sqlglot import exp
 from weaver.errors import SqlError
 from weaver.sql.renames import only_renamed
 from weaver.sql.splitter import split
-from weaver.sql.statements import walk
+from weaver.sql.statements import Statement, walk
 from weaver.sql.tokens import Tokens, edited, tokenize
 from weaver.sql.tsql import grammar
 from weaver.sql.tsql.nodes import is_temporary
@@ -55,9 +55,12 @@ def relations(text: str, dialect: str = "tsql", line: int = 1) -> list[Read]:
 def pieces(text: str, line: int) -> list[tuple[str, int]]:
     """Each simple statement, and each condition of an IF or WHILE, with the number of its first line."""
     try:
-        statements = split(text, "tsql", line)
+        return pieces_of(split(text, "tsql", line))
     except SqlError:
         return [(text, line)]
+
+
+def pieces_of(statements: Sequence[Statement]) -> list[tuple[str, int]]:
     found = []
     for each in walk(statements):
         if each.condition:
@@ -115,7 +118,12 @@ class _Level:
 def _scanned(text: str, dialect: str, line: int) -> list[Read]:
     """The relations, judged by the words around each name, with no grammar."""
     tokens = tokenize(text, dialect, line)
-    found: list[Read | None] = []
+    found = (_relation(tokens, index, is_target) for index, is_target in table_places(tokens, dialect))
+    return [each for each in found if each]
+
+
+def table_places(tokens: Tokens, dialect: str) -> Iterator[tuple[int, bool]]:
+    """Each index at which a table may be named, and whether the statement changes that table."""
     levels = [_Level()]
     source = target = -1  # the indexes at which a table to read, or to change, may be named next
     for index in range(len(tokens)):
@@ -129,16 +137,17 @@ def _scanned(text: str, dialect: str, line: int) -> list[Read]:
         elif index == source and word in ("only", "lateral") and following not in (".", ",", "join"):
             source += 1
         elif index == source and following == ".":
-            found.append(_relation(tokens, index))
+            pass  # the first part of a name, even if it is spelled like a keyword
         elif _opens_from(tokens, index, level) or (word == "," and level.in_from):
             # In T-SQL no list follows DELETE FROM, so a comma after it belongs to OUTPUT.
             level.in_from, source = not (dialect == "tsql" and index == target), index + 1
         elif _ends_from(tokens, index, dialect):
             level.in_from = False
+        if index == source:
+            yield index, False
         if word in _WRITE and following != "join":
             level.verb, target = word, tokens.skip(tokens.after_top(index + 1), "into")
-            found.append(_relation(tokens, target, is_target=True))
-    return [each for each in found if each]
+            yield target, True
 
 
 def _ends_from(tokens: Tokens, index: int, dialect: str) -> bool:
@@ -158,7 +167,7 @@ def _opens_from(tokens: Tokens, index: int, level: _Level) -> bool:
     return word == "join" or (word == "using" and level.verb in ("delete", "merge"))
 
 
-def _relation(tokens: Tokens, index: int, is_target: bool = False) -> Read | None:
+def _relation(tokens: Tokens, index: int, is_target: bool) -> Read | None:
     first = tokens.at(index)
     parts = [first.text]
     while tokens.word(index + 1) == "." and tokens.at(index + 2).is_name:

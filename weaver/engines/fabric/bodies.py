@@ -8,7 +8,8 @@ from itertools import takewhile
 
 from weaver.engines.tsql.bodies import VerbatimBodies
 from weaver.errors import SqlError
-from weaver.sql.statements import Statement, walk
+from weaver.sql.names import pieces_of, table_places
+from weaver.sql.statements import Statement
 from weaver.sql.tokens import Token, Tokens, tokenize
 from weaver.sql.types import TYPE_NAMES, parse_type, storable
 
@@ -46,13 +47,8 @@ class FabricBodies(VerbatimBodies):
     @classmethod
     def unsupported(cls, statements: Sequence[Statement]) -> list[SqlError]:
         errors, plain = {}, set[str]()
-        for statement in walk(statements):
-            if statement.condition:
-                tokens = tokenize(statement.condition, "tsql", statement.condition_line)
-            elif statement.then or statement.otherwise:
-                continue
-            else:
-                tokens = tokenize(statement.text, "tsql", statement.line)
+        for text, line in pieces_of(statements):
+            tokens = tokenize(text, "tsql", line)
             for token, what, remedy in (*_words(tokens), *_ctes(tokens), *_tables(tokens, plain)):
                 message = f"A Fabric Warehouse does not take {what}. {remedy}"
                 errors[token.line, message] = SqlError(message, token.line)
@@ -91,20 +87,8 @@ def _ctes(tokens: Tokens) -> Iterator[Fault]:
                 yield name, f"the recursive CTE {name.text}", "Use a WHILE loop, or a table of numbers."
 
 
-def _tables_read(tokens: Tokens, start: int, end: int) -> Iterator[int]:
-    """Where each table's name starts. Not every FROM leads to one: TRIM and IS DISTINCT have theirs."""
-    clauses: dict[int, str] = {}  # the one that is open at each depth
-    for at in range(start, end):
-        word, depth = tokens.keyword(at), tokens[at].depth
-        if word == ")":
-            clauses.pop(depth + 1, None)
-        elif word == "from" and tokens.word(at - 1) != "distinct" and clauses.get(depth) == "select":
-            clauses[depth] = word
-            yield at + 1
-        elif word in ("select", "where", "group", "having", "order"):
-            clauses[depth] = word
-        elif word in ("join", "apply", ",") and clauses.get(depth) == "from":
-            yield at + 1
+def _tables_read(tokens: Tokens, start: int, end: int) -> list[int]:
+    return [at for at, is_target in table_places(tokens, "tsql") if not is_target and start <= at < end]
 
 
 def _tables(tokens: Tokens, plain: set[str]) -> Iterator[Fault]:
@@ -121,7 +105,7 @@ def _tables(tokens: Tokens, plain: set[str]) -> Iterator[Fault]:
         plain.difference_update(each.text.lower() for each in tokens)
     elif "insert" in words:
         at = tokens.skip(tokens.after_top(words.index("insert") + 1), "into")
-        if tokens.at(at).text.lower() in plain and any(_tables_read(tokens, at, len(tokens))):
+        if tokens.at(at).text.lower() in plain and _tables_read(tokens, at, len(tokens)):
             yield (
                 tokens[at],
                 f"INSERT ... SELECT into {tokens[at].text} as it is",
