@@ -40,7 +40,7 @@ def test_prose_resets_nothing_and_a_changed_definition_resets_descendants_but_ke
         "Grain.Sack", header("Identity: Sack key", "Column notes:\n  Crop: What is in it."), commented
     )
     # A procedure holds its body as written, comments and all.
-    assert work(estate.build()) == ({"Grain.Sack": ["install"]} if estate.engine == "sqlserver" else {})
+    assert work(estate.build()) == {"Grain.Sack": ["install" if estate.engine == "sqlserver" else "comment"]}
     assert not is_reset(estate, "Grain.Sack")
     notes = "select [Description] from [_].[ColumnDictionary] where [Column name] = 'Crop'"
     assert estate.query(notes, estate.catalogue) == [("What is in it.",)]

@@ -89,6 +89,7 @@ CHANGES = {
     "retries": "Retries: 1",
     "timeout": "Timeout: 5 minutes",
     "lookback": "Lookback: 5 minutes",
+    "grants": "",  # DuckDB has none, so test_build_grants.py has these
     "primary_key": "",
     "history": "History: true",
     "history_columns": "",  # these two need History, so tests/history has them
@@ -98,7 +99,7 @@ CHANGES = {
     "range_by": "Range by: Kilos",
 }
 VERBS = {
-    Effect.RECORDS: ([], ["record"]),
+    Effect.RECORDS: ([], ["record"], ["comment"]),
     Effect.REINSTALLS: (["install"],),
     Effect.RECHECKS: (["install"],),
     Effect.RESETS: (["reset"],),

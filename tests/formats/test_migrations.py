@@ -48,6 +48,7 @@ def test_build_says_that_it_will_migrate_and_then_resets_nothing(first):
     assert rows(first, NUMBER.format("Gate"), "Catalogue") == [(1,)]
 
     assert {verb for verbs in work(weaver.build()).values() for verb in verbs} <= {
+        "comment",
         "install",
         "record",
         "replace",

@@ -48,5 +48,4 @@ def test_the_public_names_are_those_that_are_pinned():
 
 
 def test_every_option_of_a_run_is_an_argument_of_load():
-    """`weaver.test()` stands for the one that is left out."""
-    assert RunOptions.model_fields.keys() - inspect.signature(weaver.load).parameters.keys() == {"test"}
+    assert RunOptions.model_fields.keys() <= inspect.signature(weaver.load).parameters.keys()

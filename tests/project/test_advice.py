@@ -8,7 +8,7 @@ from tests.support.estate import on
 
 @on("duckdb")
 @pytest.mark.parametrize(
-    "jinja", ['{{ var("x") }}', "{{ ref('a').b }}", "{% if a %} 1 {% endif %}", "{{- a -}}", "{{a}}"]
+    "jinja", ['{{ var("x") }}', "{{ ref('a').b }}", "{% if a %} 1 {% endif %}", "{{- a -}}"]
 )
 def test_check_finds_jinja_on_its_line(estate, jinja):
     estate.view("Grain.One", f"select '{{{{ text }}}}' as A, -- {{% a comment %}}\n{jinja} as B")

@@ -1,5 +1,6 @@
 import pytest
 
+from weaver.config.configuration import Configuration
 from weaver.errors import MetadataError
 from weaver.project.reader import read_validation
 from weaver.sql.statements import walk
@@ -44,7 +45,7 @@ def test_bodies_that_are_allowed(folder, kind, keys, body, results):
         ("Table", "", "select\n'a", 1, "never closed"),
         ("Table", "", "select 1 a\ndeclare @a int, @Reload bit", 1, "@Reload belongs to"),
         ("Table", "", "select 1 a\ndeclare @weaver_x int", 1, "belongs to"),
-        ("Table", "", "select 1 a where\nx > {{CUTOFF}}", 1, "only placeholder"),
+        ("Table", "", "select 1 a where\nx > {{CUTOFF}}", 1, 'Did you mean "DELTA_CUTOFF"'),
         ("View", "", TWO, 1, "2 result queries"),
         ("View", "", "declare @a int\nselect 1 a", 0, "one query and nothing else"),
         ("View", "", "select\n{{DELTA_CUTOFF}} a", 1, "needs a bookmark"),
@@ -95,7 +96,7 @@ def test_a_second_query_holds_deleted_keys_and_excludes_handle_deletes(folder):
 
 def test_a_validation_can_be_read_on_its_own(folder):
     file = folder.document("Assumption", "Book.Due", body="select Id from Book.Loan")
-    validation = read_validation(file, "Library")
+    validation = read_validation(file, "Library", Configuration(""))
     assert (str(validation.id), validation.kind) == ("Warehouse/Library/Book.Due", "Assumption")
     with pytest.raises(MetadataError, match="This is a Table"):
-        read_validation(folder.table(), "Library")
+        read_validation(folder.table(), "Library", Configuration(""))

@@ -364,3 +364,24 @@ def test_a_consumer_whose_outcome_is_unknown_is_closed_before_its_source_is_load
         stalled.result()
         assert workers.run("Grain.Flour").status == "succeeded"
     assert tickets(estate, "Flour") == [1, 2]
+
+
+@on("duckdb")
+def test_keep_going_loads_the_other_branches_and_tolerates_no_reject(estate):
+    estate.feed("Sack", "Ticket int", "(1), (null)")
+    estate.table("Grain.Bad", "Primary key: Ticket\nDependencies: []", "select Ticket from Feed.Sack")
+    source(estate, "Rye")
+    consumer(estate, "Flour", "Rye")
+    consumer(estate, "Bran", "Bad")
+    estate.document("Assumption", "Grain.NoneIsFirst", "", "select Ticket from Grain.Flour where Ticket = 1")
+    estate.build()
+    assert statuses(estate.load(concurrency=1))["Rye"] == "pending"
+    assert estate.cli("load", "--keep-going", "--concurrency", "1").exit_code == 1
+    assert (tickets(estate, "Flour"), tickets(estate, "Bad")) == ([1, 2], [])
+    queued = Workers(estate).run(keep_going=True, concurrency=1)
+    assert statuses(queued) == {"Bad": "failed", "Bran": "blocked", "Rye": "succeeded", "Flour": "succeeded"}
+
+    estate.query("delete from Feed.Sack where Ticket is null")
+    assert estate.load(test=True).status == "tests_failed"
+    tested = estate.cli("load", "--test")
+    assert (tested.exit_code, "✗ failed   Warehouse/Mill/Grain.NoneIsFirst" in tested.stdout) == (1, True)

@@ -171,6 +171,8 @@ class Verb(StrEnum):
     RESET = "reset"  # move the bookmark back
     INSTALL = "install"  # its program
     FILL = "fill"  # a seed, from its file
+    GRANT = "grant"  # give or revoke its `Grants`
+    COMMENT = "comment"  # write its description into the database
     RECORD = "record"  # update only its entry in the catalogue
     ADOPT = "adopt"  # take over a table that the catalogue does not know
     DROP = "drop"

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from graphlib import TopologicalSorter
 
 from weaver.basics.graphs import reach
@@ -11,6 +12,7 @@ from weaver.basics.retries import until_stuck
 from weaver.basics.states import Verb
 from weaver.building.change import Change, Reset
 from weaver.building.compile.compiler import located
+from weaver.building.lanes import Lanes
 from weaver.building.plan import BuildPlan
 from weaver.building.render import Action
 from weaver.catalogue import tables
@@ -22,7 +24,7 @@ from weaver.catalogue.statuses import BuildJournal, forgetting, write_reset
 from weaver.catalogue.workflows import Workflow
 from weaver.engines.inventory import Inventory, folded
 from weaver.errors import BuildError, DatabaseError, WeaverError
-from weaver.program.ledger import FENCE
+from weaver.program.ledger import FENCE, Receipt
 from weaver.project.model import Declared
 from weaver.sql.types import START_OF_TIME, TableName
 
@@ -40,6 +42,7 @@ class Applier:
         self._sql, self._journal = self._catalogue.dialect, BuildJournal(self._catalogue, workflow)
         self.failures: list[tuple[Change, WeaverError]] = []
         self.skipped = 0
+        self._unfinished: set[ObjectId] = set()  # those that failed, and those that read one that did
         # The views that are yet to be replaced, and which of them read each table or view as they are now.
         self._standing: dict[TableName, ObjectId] = {}
         self._readers: dict[TableName, list[TableName]] = defaultdict(list)
@@ -71,32 +74,54 @@ class Applier:
         catalogue.write(*forget_moved, *plan.bindings(), *uncertify(catalogue, touched))
         removals = [action for action in plan.removals if action.change.is_work]
         self.failures += [(action.change, error) for action, error in until_stuck(removals, self._remove)]
-        unfinished = self._install(plan.objects) | self._install(plan.procedures)
+        self._install(plan.objects, plan.request.concurrency)
+        self._install(plan.procedures, 1)
         self._journal.flush()
-        catalogue.write(*plan.publication(unfinished))
+        catalogue.write(*plan.publication(self._unfinished))
         self._drop_empty_schemas()
 
-    def _install(self, actions: list[Action]) -> set[ObjectId]:
-        """Gives the objects that failed, and those that were skipped since they read one that did."""
-        unfinished: set[ObjectId] = set()
-        for place, change in enumerate(action.change for action in actions):
-            declared = self._plan.request.project.objects.get(change.id)
-            if not change.is_work:
-                continue
-            if declared and not unfinished.isdisjoint(declared.parents):
-                self.skipped += 1
-                unfinished.add(change.id)
-                continue
-            self._check()
+    def _install(self, actions: list[Action], most: int | None) -> None:
+        """Only the statements run side by side. This thread does the planning, and records each outcome."""
+        plan = self._plan
+        with Lanes(most, plan.request.warehouse_concurrency) as lanes:
+            for place, change in enumerate(action.change for action in actions):
+                declared = plan.request.project.objects.get(change.id)
+                lanes.finish(plan.upstream.get(change.id, ()))
+                if not change.is_work:
+                    continue
+                if declared and not self._unfinished.isdisjoint(declared.parents):
+                    self.skipped += 1
+                    self._unfinished.add(change.id)
+                    continue
+                self._check()
+                try:
+                    if declared and change.is_deferred:
+                        actions[place] = self._plan_again(declared)
+                except WeaverError as error:
+                    self._fail(change, error)
+                else:
+                    self._start(actions[place], lanes)
+                self._journal.flush(at_least=_RECORDED_TOGETHER)
+
+    def _start(self, action: Action, lanes: Lanes) -> None:
+        change = action.change
+
+        def note(outcome: Callable[[], Receipt | None]) -> None:
             try:
-                if declared and change.is_deferred:
-                    actions[place] = self._plan_again(declared)
-                self._carry_out(actions[place])
+                self._record(change, outcome())
             except WeaverError as error:
-                self.failures.append((change, error))
-                unfinished.add(change.id)
-            self._journal.flush(at_least=_RECORDED_TOGETHER)
-        return unfinished
+                self._fail(change, error)
+
+        # To drop a view takes locks on what it reads, and to replace a record takes a DELETE.
+        drops_views = change.name in self._standing or (
+            change.disturbs_views and self._readers_of(change.name)
+        )
+        is_alone = bool(drops_views or (self._sql.conflicts_by_table and change.found.signature))
+        lanes.start(change.id, change.name.database, partial(self._write, action), note, is_alone=is_alone)
+
+    def _fail(self, change: Change, error: WeaverError) -> None:
+        self.failures.append((change, error))
+        self._unfinished.add(change.id)
 
     def _plan_again(self, declared: Declared) -> Action:
         with located(declared):
@@ -107,17 +132,18 @@ class Applier:
 
     def _remove(self, action: Action) -> None:
         self._check()
-        self._carry_out(action)
+        self._record(action.change, self._write(action))
 
-    def _carry_out(self, action: Action) -> None:
-        change, journal, result = action.change, self._journal, action.change.result
+    def _write(self, action: Action) -> Receipt | None:
+        change, receipt = action.change, None
         if change.refusal:
             raise BuildError(change.refusal)
         target = self._target(change.name.database)
         drops = self._drop_readers(change.name) if change.disturbs_views or change.does(Verb.DROP) else []
         statements = [*drops, *action.statements]
         if change.definition or change.does(Verb.FORGET):
-            statements += recording(target, change.id, change.definition)
+            is_first = self._sql.conflicts_by_table and not change.found.signature
+            statements += recording(target, change.id, change.definition, is_first=is_first)
         if action.receipt is None:
             target.write(*statements)
         else:
@@ -125,12 +151,17 @@ class Applier:
             if fence.name not in tables.TARGET_TABLES and not self._plan.snapshot.held.find(fence):
                 target.write(*tables.create_table(target, fence.name, FENCE))
             receipt = write_reset(target, self._workflow, change.id, action.receipt, statements)
+        for statement in action.afterwards:
+            target.write(statement)
+        return receipt
+
+    def _record(self, change: Change, receipt: Receipt | None) -> None:
+        journal, result = self._journal, change.result
+        if receipt:
             journal.bookmark(change.id, receipt)
             was_cut_short = change.found.facts and not change.found.facts.certified
             if change.reset == Reset.NOWHERE and was_cut_short and receipt.bookmark != START_OF_TIME:
                 result = None  # the Build that died had not reset it
-        for statement in action.afterwards:
-            target.write(statement)
         self._shapes.applied(change.name)
         self._standing.pop(change.name, None)
 
@@ -143,16 +174,15 @@ class Applier:
         if change.verbs:
             self._tell(change)
 
+    def _readers_of(self, name: TableName) -> list[TableName]:
+        return [view for view in self._readers.get(folded(name), ()) if view in self._standing]
+
     def _drop_readers(self, name: TableName) -> list[str]:
         """Some engines will not change what a view reads. Those views are made again later in the plan.
 
         The ones in other Warehouses are dropped here. The statements that it gives drop the rest.
         """
-
-        def readers(each: TableName) -> list[TableName]:
-            return [view for view in self._readers.get(folded(each), ()) if view in self._standing]
-
-        graph = {each: readers(each) for each in reach([name], readers)}
+        graph = {each: self._readers_of(each) for each in reach([name], self._readers_of)}
         views = [view for view in TopologicalSorter(graph).static_order() if view != name]
         for view in (view for view in views if view.database != name.database):
             self._target(view.database).write(*self._drop_view(view))

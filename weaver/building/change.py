@@ -1,9 +1,12 @@
 """What a Build is to do to one object. `diff` makes these, and `render` turns them into statements."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum
+from itertools import filterfalse
 from typing import Any, NamedTuple, Self
 
+from weaver.basics.grants import Grant
 from weaver.basics.identity import ObjectId
 from weaver.basics.states import Kind, Result, Verb
 from weaver.building.compile.compiler import Compiled
@@ -12,7 +15,9 @@ from weaver.building.snapshot import Found
 from weaver.catalogue.definitions import Definition, Facts
 from weaver.engines.attachments import Attachment
 from weaver.project.companions import FILES, QUARANTINE, REJECTS
-from weaver.sql.types import Relation, TableName
+from weaver.sql.types import Column, Relation, TableName
+
+_NOTES = {Verb.RECORD, Verb.GRANT, Verb.COMMENT}  # these leave the object and its program as they are
 
 
 class Classification(StrEnum):
@@ -69,6 +74,9 @@ class Change:
     signs_rows: bool = False  # `Row signature` has to be worked out again
     retires: bool = False  # the program, bookmark and status of what it used to be go
     reset: Reset | None = None
+    grants: tuple[tuple[TableName, Grant], ...] = ()  # on it and its companions
+    revokes: tuple[tuple[TableName, Grant], ...] = ()
+    comments: tuple[tuple[Column | None, str], ...] = ()  # on a column, or on the object
     # What the catalogue is to say
     facts: Facts | None = None
     definition: Definition | None = None
@@ -97,7 +105,7 @@ class Change:
     @property
     def installs(self) -> bool:
         """Whether its program is installed, which every change to the object itself includes."""
-        return bool(self.compiled and self.compiled.digest) and self.verbs not in ((), (Verb.RECORD,))
+        return bool(self.compiled and self.compiled.digest) and not {*self.verbs} <= _NOTES
 
     @property
     def companions(self) -> tuple[list[Relation], list[Relation]]:
@@ -105,8 +113,9 @@ class Change:
         if not self.compiled or not self.compiled.relation:
             return [], []
         found, wanted, kept = self.found.companions, self.compiled.companions, set()
-        both = {*map(_outline, found)} & {*map(_outline, (*wanted, *filter(REJECTS.matches, found)))}
-        if {*self.verbs} <= {Verb.RECORD, Verb.INSTALL}:
+        rejects = [*filter(REJECTS.matches, wanted)] or [*filter(REJECTS.matches, found)]
+        both = {*map(_outline, found)} & {*map(_outline, (*wanted, *rejects))}
+        if {*self.verbs} <= {*_NOTES, Verb.INSTALL}:
             kept = both
         else:
             kept = both & {*map(_outline, (*filter(FILES.matches, found), *(self.waiting or ())[:1]))}
@@ -130,6 +139,19 @@ class Change:
     def plus(self, verb: Verb, *reasons: str, **more: Any) -> Self:
         verbs, every = dict.fromkeys((*self.verbs, verb)), dict.fromkeys((*self.reasons, *reasons))
         return replace(self, verbs=tuple(verbs), reasons=tuple(every), **more)
+
+    def disregarding(self, is_ours: Callable[[Attachment], bool]) -> Self:
+        """Without the attachments that Build makes itself."""
+        reattached, casualties = (tuple(filterfalse(is_ours, e)) for e in (self.reattached, self.casualties))
+        return replace(self, reattached=reattached, casualties=casualties)
+
+    def recording(self, **more: Any) -> Self:
+        """With more in its definition."""
+        assert self.definition and self.facts
+        now = self.definition._replace(**more)
+        if now == self.definition:
+            return self
+        return replace(self, definition=now, facts=self.facts._replace(signature=now.signature))
 
     def dropping(self, why: str, *, can_refill: bool, is_keyed: bool = False) -> Self:
         """The table that is there now goes. That needs consent, unless a load can refill it."""
@@ -155,4 +177,5 @@ class Change:
 
 
 def _outline(table: Relation) -> tuple[object, ...]:
-    return table.name, *(column[:2] for column in table.columns)
+    """A table of rejects that a load made has no note of its types."""
+    return table.name, *(column[: 1 if REJECTS.matches(table) else 2] for column in table.columns)

@@ -15,6 +15,7 @@ from weaver.building.compile.compiler import Compiler, located
 from weaver.building.compile.following import Installation
 from weaver.building.compile.shapes import Shapes
 from weaver.building.consent import Consent
+from weaver.building.diff.grants import spelled
 from weaver.building.diff.objects import procedure_changes
 from weaver.building.diff.readers import Reading, held_up
 from weaver.building.diff.removals import removals
@@ -41,6 +42,8 @@ class Request(NamedTuple):
     lakehouses: Mapping[str, str] = {}
     may_drop: Collection[str] = ()  # as the user names them
     forward_only: Collection[ObjectId] = ()
+    concurrency: int | None = None  # the most objects to install at once
+    warehouse_concurrency: int = 2  # the same, in one target
 
 
 class Preparation(NamedTuple):
@@ -61,6 +64,7 @@ class BuildPlan:
     objects: list[Action]
     procedures: list[Action]
     notices: list[str]
+    upstream: Mapping[ObjectId, Collection[ObjectId]]  # for each object, those that are installed before it
 
     @property
     def changes(self) -> list[Change]:
@@ -111,7 +115,8 @@ def plan_build(catalogue: Database, request: Request) -> BuildPlan:
     preparations = [
         _preparation(project.items[item], project.objects, snapshot, shapes) for item in request.bindings
     ]
-    objects = _objects(request, planner)
+    upstream = _in_order(request, compiler)
+    objects = _objects(project, upstream, planner)
     preparations += _upstream_migrations(request, snapshot, objects)
     read, removed, procedures = _everything_read(request, snapshot, compiler), [], []
     declared, notices = [action.change for action in objects], project.notices()
@@ -141,11 +146,13 @@ def plan_build(catalogue: Database, request: Request) -> BuildPlan:
         )
     removed, objects = _checking_readers(snapshot, removed, objects)
     _check_hashing(declared, snapshot.held)
-    return BuildPlan(request, snapshot, planner, preparations, removed, objects, procedures, notices)
+    return BuildPlan(
+        request, snapshot, planner, preparations, removed, objects, procedures, notices, upstream
+    )
 
 
 def _preparation(
-    item: Item, declared: Collection[ObjectId], snapshot: Snapshot, shapes: Shapes
+    item: Item, declared: Mapping[ObjectId, Declared], snapshot: Snapshot, shapes: Shapes
 ) -> Preparation:
     """The schemas, receipts, catalogue views and entry procedures that an item's target lacks."""
     catalogue, held = snapshot.catalogue, snapshot.held
@@ -161,6 +168,9 @@ def _preparation(
     present = {*map(str.lower, held.schemas(target.name))}
     for schema in (each for each in item.schemas if each.lower() not in present):
         statements += target.dialect.create_schema(target.name, schema)
+    statements += _open_schemas(
+        target, [each for id, each in declared.items() if id.item == item.name], snapshot
+    )
     reached = catalogue.name if shapes.reaches(catalogue.name, target.name) else None
     entries = catalogue.server.engine.host.entry_points(item.name, target.name, reached)
     install = [statement for each in entries.values() for statement in each]
@@ -172,6 +182,17 @@ def _preparation(
             target.sql("update _.Target set [Signature] = {new}", new=digest(install)),
         ]
     return Preparation(target, format, statements)
+
+
+def _open_schemas(target: Database, objects: Sequence[Declared], snapshot: Snapshot) -> list[str]:
+    """These grants are never revoked, since someone else's grant on a table may have come to need them."""
+    sql, wanted = target.dialect, {(each.id.schema, grant) for each in objects for grant in each.grants}
+    if not (wanted and sql.open_schemas_query):
+        return []
+    principals = snapshot.principals(target.name)
+    named = {(schema, each.principal) for schema, grant in wanted for each in spelled([grant], principals)}
+    lacking = named.difference(snapshot.held.rows(target.name, sql.open_schemas_query))
+    return [sql.open_schema(*each) for each in sorted(lacking)]
 
 
 def _upstream_migrations(
@@ -190,11 +211,14 @@ def _upstream_migrations(
             yield Preparation(target, state[0], [])
 
 
-def _objects(request: Request, planner: Planner) -> list[Action]:
+def _objects(
+    project: Project, ordered: Mapping[ObjectId, Collection[ObjectId]], planner: Planner
+) -> list[Action]:
     actions: list[Action] = []
     problems: list[Problem] = []
     broken: set[ObjectId] = set()
-    for declared, upstream in _in_order(request, planner.compiler):
+    for id, upstream in ordered.items():
+        declared = project.objects[id]
         if broken.isdisjoint(upstream):  # below a faulty object, faults would only repeat its own
             try:
                 with located(declared):
@@ -208,7 +232,7 @@ def _objects(request: Request, planner: Planner) -> list[Action]:
     return actions
 
 
-def _in_order(request: Request, compiler: Compiler) -> list[tuple[Declared, Collection[ObjectId]]]:
+def _in_order(request: Request, compiler: Compiler) -> dict[ObjectId, list[ObjectId]]:
     """Producers first, by what is really read: `Dependencies: []` may hide a shortcut."""
     objects = {id: each for id, each in request.project.objects.items() if id.item in request.bindings}
     at = {folded(compiler.shapes.targets.of(id)): id for id in objects}
@@ -216,8 +240,8 @@ def _in_order(request: Request, compiler: Compiler) -> list[tuple[Declared, Coll
     read = {id: [at[name] for name in _reads(each, compiler) if name in at] for id, each in objects.items()}
     upstream = {id: [*declared[id], *(each for each in read[id] if each != id)] for id in objects}
     with suppress(CycleError):
-        return [(objects[id], upstream[id]) for id in TopologicalSorter(upstream).static_order()]
-    return [(each, declared[id]) for id, each in objects.items()]
+        return {id: upstream[id] for id in TopologicalSorter(upstream).static_order()}
+    return declared
 
 
 def _reads(declared: Declared, compiler: Compiler) -> list[TableName]:

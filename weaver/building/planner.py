@@ -12,7 +12,9 @@ from weaver.building.compile.compiler import Compiled, Compiler
 from weaver.building.compile.history import Past
 from weaver.building.consent import Consent
 from weaver.building.diff.attachments import keeping_attachments
+from weaver.building.diff.comments import with_comments
 from weaver.building.diff.definitions import rechecks_of, rules_of, tokens_of
+from weaver.building.diff.grants import with_grants
 from weaver.building.diff.objects import diff, postpone
 from weaver.building.diff.verdict import Verdict, going_forward, judge
 from weaver.building.render import Action, render
@@ -62,10 +64,18 @@ class Planner:
             change = postpone(bare, declared, verdict)
         if self._deferred.intersection(declared.parents) or change.is_deferred:
             change = replace(change, is_deferred=True, verbs=change.verbs or (Verb.INSTALL,))
+        change = self._with_attachments(change, declared)
         self._remember(change, declared, change.definition or (verdict and verdict.now))
-        if change.is_work:
-            change = keeping_attachments(change, self._snapshot.attachments(name, id), compiler.dialect)
         return render(self._consent.ask(change), self._snapshot)
+
+    def _with_attachments(self, change: Change, declared: Declared) -> Change:
+        """Other people's, and then the grants and comments that the project declares."""
+        snapshot, sql, name = self._snapshot, self.compiler.dialect, change.name
+        if change.is_work:
+            change = keeping_attachments(change, snapshot.attachments(name, change.id), sql)
+        if sql.grants_query and (declared.grants or (change.definition and change.definition.granted)):
+            change = with_grants(change, declared.grants, snapshot.grants, snapshot.principals(name.database))
+        return with_comments(change, declared, snapshot.comments(name), sql) if sql.comments_query else change
 
     def _with_companions(self, table: Table, found: Found, verdict: Verdict) -> Table:
         """What is left of its history and its quarantine bears on its load."""
@@ -114,6 +124,7 @@ class Planner:
         now = now._replace(
             language=compiler.project.dialect, rechecks=rechecks_of(declared), is_format_6=True
         )
+        now = now._replace(granted=was.granted, described=was.described) if was else now
         if was and was.origins and not was.is_format_6:
             old = unconverted(was.body)
             old = old if was.inputs else respelled(old, body)  # format 1 recorded no `inputs`

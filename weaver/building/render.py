@@ -41,8 +41,16 @@ def render(change: Change, snapshot: Snapshot) -> Action:
     elif compiled and change.reshapes:
         statements.append((sql.replace_view if stays else sql.create_view)(change.name, compiled.queries[0]))
         statements += sql.remember_types(change.name, compiled.results[0])
-    statements += [each.create for each in change.reattached if each.create]
+    statements += [each.create for each in change.reattached if each.create and each.kind != "owner"]
     statements += _companions(change, sql)
+    statements += [
+        *(sql.revoke(*each) for each in change.revokes),
+        *(sql.grant(*each) for each in change.grants),
+    ]
+    if compiled and compiled.relation:
+        statements += [sql.comment(compiled.relation, *each) for each in change.comments]
+    # Last, since handing an object over may end the right to change it.
+    statements += [each.create for each in change.reattached if each.create and each.kind == "owner"]
     if known and known.is_history and not (change.facts and change.facts.is_history):
         # They were written with no fence, so their numbers would mislead a load of that name.
         ledger = Ledger(sql, change.id, change.name.database)

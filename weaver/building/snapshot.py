@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
+from weaver.basics.grants import Grant
 from weaver.basics.identity import ObjectId
 from weaver.basics.states import Kind, Task
 from weaver.catalogue import dictionaries, tables
@@ -12,7 +13,7 @@ from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import DEFINITION, Definition, Estate, Facts, read_definitions
 from weaver.catalogue.installed import Installed, read_installed
 from weaver.catalogue.migrations import latest_format
-from weaver.engines.attachments import Attachment, read_attachments
+from weaver.engines.attachments import Attachment, read_attachments, read_comments, read_grants
 from weaver.engines.inventory import Inventory, folded
 from weaver.project.companions import COMPANIONS, QUARANTINE
 from weaver.sql.types import Relation, TableName
@@ -67,6 +68,9 @@ class Snapshot:
         self._installed = self._read_installed(self.held)
         self.generation = self._trust_targets()
         self._attached = cache(partial(read_attachments, self.held))
+        self._grants = cache(partial(read_grants, self.held))
+        self._comments = cache(partial(read_comments, self.held))
+        self.principals = cache(self._read_principals)
         self.published = dictionaries.Published(catalogue, exists=bool(self.format), without=self.moved)
 
     def _read_records(self) -> tuple[dict[str, str], dict[ObjectId, Facts], dict[ObjectId, str]]:
@@ -102,6 +106,16 @@ class Snapshot:
         """With `id`, those that an unfinished Build set aside count too."""
         aside = self._installed[id].set_aside if id in self._installed and not self.held.find(name) else ()
         return aside or self._attached(name.database).get(folded(name), ())
+
+    def grants(self, name: TableName) -> Mapping[Grant, bool]:
+        return self._grants(name.database).get(folded(name), {})
+
+    def comments(self, name: TableName) -> Mapping[str, str]:
+        return self._comments(name.database).get(folded(name), {})
+
+    def _read_principals(self, database: str) -> list[str] | None:
+        query = self.catalogue.dialect.principals_query
+        return [name for (name,) in self.held.rows(database, query)] if query else None
 
     def found(self, id: ObjectId, name: TableName, kind: Kind) -> Found:
         facts, definition, find = self.facts.get(id), self.definitions.get(id), self.held.find

@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from weaver.basics.grants import Grant
 from weaver.basics.graphs import reach
 from weaver.basics.identity import ObjectId, warehouse_name
 from weaver.basics.inputs import Following, Input
@@ -114,6 +115,9 @@ class Definition(NamedTuple):
     uneven: tuple[str, ...] = ()  # in lower case, the columns whose stored rows --forward-only left behind
     allowed: int = 0  # the generation of the last Build that installed it with --forward-only
     is_format_6: bool = False  # or later. Until then, inferred text had no room for some characters
+    # The `Grants` that a Build gave, and so may revoke: on it, and on each companion by that one's suffix.
+    granted: Mapping[str, tuple[Grant, ...]] = {}
+    described: tuple[str, ...] = ()  # a digest of each comment that a Build wrote, and so may replace
 
     @property
     def columns(self) -> tuple[Column, ...]:

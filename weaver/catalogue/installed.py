@@ -46,15 +46,15 @@ def read_installed(target: Database, item: str, held: Inventory) -> dict[ObjectI
     return found
 
 
-def recording(target: Database, id: ObjectId, definition: Definition | None) -> list[str]:
-    """With no definition, the object is forgotten."""
+def recording(
+    target: Database, id: ObjectId, definition: Definition | None, *, is_first: bool = False
+) -> list[str]:
+    """With no definition, the object is forgotten. A first record needs no DELETE, which may conflict."""
     forget = target.sql(f"delete from _.Installed where {_ABOUT}", schema=id.schema, name=id.name)
     if not definition:
         return [forget]
-    return [
-        forget,
-        *_row(target, id, Signature=definition.signature, Definition=DEFINITION.encode(definition)),
-    ]
+    row = _row(target, id, Signature=definition.signature, Definition=DEFINITION.encode(definition))
+    return row if is_first else [forget, *row]
 
 
 def setting_aside(target: Database, id: ObjectId, attachments: Sequence[Attachment]) -> list[str]:

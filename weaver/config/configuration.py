@@ -9,10 +9,12 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from weaver.basics.identity import is_name, warehouse_name
 from weaver.config.options import refuse_empty_selection
 from weaver.config.schedules import SAFETY_SWEEP, Schedule, ScheduleName, Sweep
+from weaver.config.variables import Value, Variables
 from weaver.errors import CommandError, IdentityError
 from weaver.reading.files import read_or_report
 from weaver.reading.keys import Integer, Keys, read_keys
 from weaver.reading.problems import Problems
+from weaver.reading.yaml_text import Yaml
 
 _ITEM_TYPES = ("Warehouse", "Lakehouse", "SemanticModel", "Report", "PowerBI")
 
@@ -49,6 +51,19 @@ def _target(value: object) -> object:
 
 def _environment(text: str) -> str:
     return "/".join(map(_physical, text.split("/", 1)))
+
+
+class Mirrored(NamedTuple):
+    """The catalogue that `weaver mirror` starts from."""
+
+    catalogue: str
+    workspace: str | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Mirrored":
+        """`Warehouse/Name`, or `Workspace/Warehouse/Name`."""
+        workspace, _, rest = text.partition("/") if text.count("/") == 2 else ("", "", text)
+        return cls(warehouse_name(rest.strip()), workspace.strip() or None)
 
 
 def _mirror(text: str) -> str:
@@ -91,9 +106,11 @@ class _File(Keys):
     retention_days: Annotated[_Count, Field(le=36_500)] = 30
     schedules: dict[ScheduleName, Schedule] = Field({})
     safety_sweep: Sweep = SAFETY_SWEEP
-    # Weaver's keys for Spark, mirroring and Power BI, which have no effect here.
-    environment: Annotated[str, AfterValidator(_environment)] | None = None
     mirror: Annotated[str, AfterValidator(_mirror)] | None = None
+    variables: Variables = Field({})
+    defaults: dict[str, Any] = Field({})  # header keys, which are checked when a project is read
+    # Weaver's keys for Spark and Power BI, which have no effect here.
+    environment: Annotated[str, AfterValidator(_environment)] | None = None
     data_sources: dict[str, Any] = Field({})
     catalogue_dashboard: str | None = None
 
@@ -111,6 +128,10 @@ class Configuration(NamedTuple):
     retention_days: int = 30
     schedules: Mapping[str, Schedule] = {}
     safety_sweep: str = SAFETY_SWEEP  # a cron expression, or nothing
+    build_concurrency: int = 2  # in each Warehouse
+    mirror: Mirrored | None = None
+    variables: Mapping[str, tuple[Value, ...]] = {}
+    defaults: tuple[str, Yaml] | None = None  # with the path of their file
 
     def __repr__(self) -> str:
         return f"<configuration of {self.workspace}>"  # not its connection, which may hold a password
@@ -137,6 +158,10 @@ def read_configuration(path: Path) -> Configuration:
         file.retention_days,
         file.schedules,
         file.safety_sweep,
+        file.execution.build.warehouse_concurrency,
+        Mirrored.parse(file.mirror) if file.mirror else None,
+        file.variables,
+        (str(path), checked.yaml.under("defaults", file.defaults)) if file.defaults else None,
     )
 
 

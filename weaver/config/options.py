@@ -88,6 +88,9 @@ class RunOptions(BaseModel):
     fault_tolerant: Flag = Field(
         default=False, description="Set bad rows aside, and go on past a failed table."
     )
+    keep_going: Flag = Field(
+        default=False, description="Go on past a failed table. Bad rows still fail their own."
+    )
     ignore_stability_threshold: Flag = Field(
         default=False, description="Allow a load to change most of a table."
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from weaver.basics.grants import Grant
 from weaver.program.target import AUDIT, Target
 from weaver.program.vocabulary import Vocabulary
 from weaver.sql.types import END_OF_TIME, Column, Relation, SqlType, TableName
@@ -25,6 +26,15 @@ class Dialect(Vocabulary):
     dependants_query: str | None = None
     # Each gives an object's schema and name, then an `Attachment`: a row for each column that it needs.
     attachments_queries: Sequence[str] = ()
+    # Each is None on an engine that has no such thing.
+    grants_query: str | None = None  # schema, object, privilege, user or role, and whether it is denied
+    principals_query: str | None = None  # the users and roles that a grant can name
+    open_schemas_query: str | None = None  # each schema, with a role that `open_schema` has let into it
+    comments_query: str | None = None  # schema, object, the column if it is on one, and the text
+    conflicts_by_table = (
+        False  # whether two transactions that delete from one table conflict, whatever the rows
+    )
+    comments_view_columns = True
     widens_by_copying = False  # if so, a table that is widened is a new table
     indexes_block_changes = False  # whether any index stops any change to a table but a new column
     has_defaults = True
@@ -102,6 +112,16 @@ class Dialect(Vocabulary):
     def after_widening(self, target: Target) -> list[str]:
         """What has to follow the commit of `widen`. It is harmless at any other time."""
         return []
+
+    def grant(self, name: TableName, grant: Grant) -> str:
+        return f"grant {grant.privilege} on {self.table(name)} to {self.quote(grant.principal)}"
+
+    def revoke(self, name: TableName, grant: Grant) -> str:
+        return f"revoke {grant.privilege} on {self.table(name)} from {self.quote(grant.principal)}"
+
+    def open_schema(self, schema: str, principal: str) -> str:
+        """Where a grant on a table is of no use without one on its schema."""
+        return f"grant usage on schema {self.quote(schema)} to {self.quote(principal)}"
 
     def sample_attachments(self, name: TableName, column: Column) -> dict[str, str]:
         """For a rehearsal: a statement that attaches each kind of thing that guards a table's rows."""

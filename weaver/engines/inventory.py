@@ -8,7 +8,7 @@ from weaver.basics.states import Task
 from weaver.engines.server import Server
 from weaver.engines.session import Row, Session
 from weaver.errors import DatabaseError, SqlError
-from weaver.sql.standard import TYPE_NOTE
+from weaver.sql.standard import split_comment
 from weaver.sql.types import Column, Relation, TableName, parse_type
 
 
@@ -21,8 +21,8 @@ def read_relations(session: Session, only: TableName | None = None) -> list[Rela
     for schema, name, is_view, column, spelled, nullable, note in session.rows(query):
         type = dialect.read_type(spelled)
         read_as = dialect.input_type(type)
-        if note and note.startswith(TYPE_NOTE):
-            noted = parse_type(note.removeprefix(TYPE_NOTE))
+        if written := note and split_comment(note)[1]:
+            noted = parse_type(written)
             # The note is out of date if someone has altered the column by hand.
             if dialect.read_type(dialect.type_name(noted)).name == type.name:
                 type = read_as = noted

@@ -20,7 +20,7 @@ from weaver.operations.load import options_for
 from weaver.operations.scope import Names, PathLike, Scope, find_scope, listed
 from weaver.project.model import Table
 from weaver.project.project import Project
-from weaver.project.reader import read_project
+from weaver.project.reader import configured_project
 from weaver.run.local import drive, exclusive
 from weaver.run.observer import Observer
 from weaver.run.runs import Runs
@@ -62,13 +62,12 @@ def build(
     session: Observer | None = None,
     forward_only: Names = None,
 ) -> BuildResult:
-    """A refused Build changes nothing, and its result lists the reasons.
-
-    Objects are installed one at a time whatever `concurrency` says, since parallel DDL conflicts on Fabric.
-    """
+    """A refused Build changes nothing, and its result lists the reasons."""
+    if concurrency is not None and concurrency < 1:
+        raise CommandError("concurrency must be 1 or more.", "concurrency")
     scope = find_scope(workspace, catalogue, workspace_config, connection, session, source)
     configuration = scope.configuration
-    project = read_project(project_folder(source), configuration.dialect)
+    project = configured_project(project_folder(source), configuration)
     bindings = _bindings(project, scope, listed(items))
     require_runnable(scope.catalogue.server.engine, project.dialect)
     lakehouses = configuration.lakehouse_targets
@@ -79,6 +78,8 @@ def build(
         lakehouses,
         listed(allow_drop),
         _forward(project, listed(forward_only)),
+        concurrency,
+        configuration.build_concurrency,
     )
     return build_project(scope, request, dry_run=dry_run)
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from weaver.config.configuration import read_configuration
+from weaver.config.configuration import Configuration, read_configuration
 from weaver.engines.engine import Engine
 from weaver.engines.registry import ENGINES
 from weaver.errors import CommandError, MetadataError, Problem, SqlError
 from weaver.operations.scope import PathLike, find_configuration
 from weaver.project.model import Document, Table
 from weaver.project.project import Project
-from weaver.project.reader import read_project
+from weaver.project.reader import configured_project
 from weaver.sql.splitter import split
 from weaver.sql.types import parse_type
 
@@ -31,9 +31,9 @@ def check(project_folder: PathLike | None = None, *, dialect: str | None = None)
 
 
 def open_project(folder: PathLike | None, configuration: PathLike | None = None) -> Project:
-    """The configuration, if there is one, says which SQL dialect the bodies are written in."""
+    """With the dialect, variables and defaults of its configuration, if it has one."""
     path = find_configuration(configuration, folder)
-    return read_project(project_folder(folder), read_configuration(path).dialect if path else "tsql")
+    return configured_project(project_folder(folder), read_configuration(path) if path else Configuration(""))
 
 
 def project_folder(folder: PathLike | None) -> Path:

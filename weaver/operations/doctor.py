@@ -16,7 +16,7 @@ from weaver.errors import ConfigError
 from weaver.operations.checkup import Checkup, examine
 from weaver.operations.load import options_for
 from weaver.operations.scope import Scope
-from weaver.project.reader import read_project
+from weaver.project.reader import configured_project
 from weaver.run.runs import Runs
 from weaver.sources.files.reader import open_store
 from weaver.sources.registry import open_source
@@ -52,7 +52,7 @@ def _project(scope: Scope) -> Iterator[Checkup]:
     patterns: dict[tuple[str, str], None] = {}
 
     def read() -> str:
-        project = read_project(scope.folder, scope.configuration.dialect)
+        project = configured_project(scope.folder, scope.configuration)
         for keys in (source.keys for item in project.items.values() for source in item.sources.values()):
             if keys.connection and keys.files:
                 patterns[keys.connection, keys.files] = None

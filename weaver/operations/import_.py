@@ -9,17 +9,19 @@ from typing import NamedTuple
 
 from weaver.basics.identity import warehouse_name
 from weaver.basics.report import Report
+from weaver.config.configuration import Configuration
 from weaver.engines.inventory import Inventory
 from weaver.errors import CommandError, ConfigError, DatabaseError, ProjectError, did_you_mean, writing
 from weaver.operations.import_keys import Proposal, as_yaml, for_files, for_table
 from weaver.operations.scope import Scope
 from weaver.project.companions import COMPANIONS
 from weaver.project.datasets.declarations import files_of, read_dataset, read_source
+from weaver.project.documents.settings import Settings
 from weaver.project.header.datasets import SourceKeys
 from weaver.project.header.files import file_pattern
 from weaver.project.model import Shortcut
 from weaver.project.project import Project
-from weaver.project.reader import read_project
+from weaver.project.reader import configured_project
 from weaver.reading.problems import Problems
 from weaver.sources.base import SourceReader
 from weaver.sources.database import DatabaseReader
@@ -54,7 +56,7 @@ def import_tables(
 
     If the `source` is a folder or a container, it is a pattern of files.
     """
-    project = read_project(scope.folder, scope.configuration.dialect)
+    project = configured_project(scope.folder, scope.configuration)
     item = _item(project, item)
     writer = _Writer(project, item, source and source.upper(), schema)
     has_code_pages = scope.server.dialect.has_code_pages
@@ -162,8 +164,9 @@ class _Writer:
             ),
         }
         problems = Problems()
+        settings = Settings(Configuration("", dialect=self.project.dialect), problems)
         for read, (path, text) in zip((read_source, read_dataset), texts.items(), strict=True):
-            read(text, path, self.item, self.project.dialect, problems)
+            read(text, path, self.item, settings, problems)
         try:
             problems.raise_any()
         except ProjectError as error:

@@ -42,13 +42,18 @@ def load(
     whole: bool = False,
     range_from: date | int | Decimal | str | None = None,
     range_to: date | int | Decimal | str | None = None,
+    keep_going: bool = False,
+    test: bool = False,
 ) -> LoadRunReport:
-    """Raises `LoadError`, which holds the report, if a node fails and the run is not `fault_tolerant`."""
+    """Raises `LoadError`, which holds the report, if a load fails and the run is not `fault_tolerant`.
+
+    With `test`, findings raise nothing: the report's `succeeded` is false.
+    """
     items, names = (None if each is None else listed(each) for each in (items, names))
     given = locals()
     refuse_empty_selection(given)
     scope = find_scope(workspace, catalogue, workspace_config, connection, session, source)
-    options = options_for(scope, **{name: given[name] for name in RunOptions.model_fields if name in given})
+    options = options_for(scope, **{name: given[name] for name in RunOptions.model_fields})
     with scope.installed() as installed:
         report = run_here(scope, installed, options, dry_run=dry_run)
     if failure := report.failure():

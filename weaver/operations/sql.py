@@ -12,14 +12,14 @@ from weaver.operations.check import engine_named, project_folder, require_runnab
 from weaver.operations.scope import PathLike, Scope
 from weaver.project.model import Declared, Generated
 from weaver.project.project import Project
-from weaver.project.reader import read_project
+from weaver.project.reader import configured_project
 
 
 def preview(scope: Scope, name: str, dialect: str | None = None, source: PathLike | None = None) -> str:
     """It connects only for columns that the project's files do not give."""
     named = engine_named(dialect) if dialect else None
     configuration = scope.configuration
-    project = read_project(project_folder(source), configuration.dialect)
+    project = configured_project(project_folder(source), configuration)
     engine = named or scope.server.engine
     require_runnable(engine, project.dialect)
     targets = {item: item for item in project.items} | dict(configuration.targets)

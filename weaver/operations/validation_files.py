@@ -21,7 +21,7 @@ from weaver.operations.scope import PathLike, Scope
 from weaver.program import variables as v
 from weaver.project.model import Validation
 from weaver.project.project import Project
-from weaver.project.reader import read_project, read_validation
+from weaver.project.reader import configured_project, read_validation
 from weaver.run.attempts import Outcome, outcome_of
 from weaver.run.calls import Call
 from weaver.run.plan import Node, Options, node_id
@@ -37,9 +37,9 @@ def run_from_source(
     dialect = configuration.dialect
     if paths:
         project = Project(Path.cwd(), dialect, {}, {})
-        found = [read_validation(path, _item_of(path, items), dialect) for path in _files(paths)]
+        found = [read_validation(path, _item_of(path, items), configuration) for path in _files(paths)]
     else:
-        project = read_project(project_folder(source), dialect)
+        project = configured_project(project_folder(source), configuration)
         found = [o for o in project.objects.values() if isinstance(o, Validation) and o.id.item in items]
     chosen = matching(options.names, {each.id for each in found}, "validation")
     validations = sorted((each for each in found if each.id in chosen), key=lambda each: str(each.id))

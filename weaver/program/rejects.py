@@ -14,7 +14,7 @@ from weaver.program.target import REASON, Target, unique_reason
 from weaver.program.vocabulary import Vocabulary
 from weaver.project.companions import REJECTS
 from weaver.project.model import RawTable
-from weaver.sql.types import BIGINT, Column, SqlType
+from weaver.sql.types import BIGINT, Column, Relation, SqlType
 
 KEPT_BY_A_REFUSED_RELOAD = 10_000
 _SHOWN_CHARACTERS = 60
@@ -59,17 +59,29 @@ def hand_over(target: Target, sql: Vocabulary) -> list[Step]:
     ]
 
 
+def _table(target: Target) -> Relation:
+    columns = (*(column._replace(nullable=True) for column in target.supplied), REASON)
+    return Relation(REJECTS.of(target.name), columns)
+
+
+def lasting_table(target: Target, sql: Vocabulary) -> Relation | None:
+    """Where it has readers, Build makes the table of rejects, since a load that did would lose its grants."""
+    has_readers = target.table.header.has_load_procedure and any(
+        g.is_for_reading for g in target.table.grants
+    )
+    return _table(target) if has_readers and _suspects(target, sql) else None
+
+
 def keep(target: Target, sql: Vocabulary) -> list[Step]:
     """Replace the table of rejects. After a refused reload it is left empty, for the caller to fill."""
     if not _suspects(target, sql):
         return []
-    name = REJECTS.of(target.name)
-    columns = [*(column._replace(nullable=True) for column in target.supplied), REASON]
-    drop = Run(f"drop table if exists {sql.table(name)}")
+    (name, columns, *_), lasts = _table(target), lasting_table(target, sql)
+    drop = Run(f"{'delete from' if lasts else 'drop table if exists'} {sql.table(name)}")
     fill = Run(f"insert into {sql.table(name)} ({sql.listed(columns)})\nselect {_rejected(target, sql)}")
     create: list[Step] = [
         drop,
-        Run(sql.create_table(name, columns)),
+        *([] if lasts else [Run(sql.create_table(name, columns))]),
         when(Not(v.UNDONE), then=[fill]),
         Set(v.HAS_REJECTS, 1),
     ]

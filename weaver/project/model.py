@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Literal, NamedTuple
 
 from weaver.basics.files import Files
+from weaver.basics.grants import Grant
 from weaver.basics.identity import ObjectId
 from weaver.basics.inputs import Input
 from weaver.basics.states import Deletes, Kind, LoadKind, Otherwise
@@ -135,6 +136,7 @@ class Declared:
     file_hash: str
     dependencies: tuple[Dependency, ...] = ()
     consulted: tuple[Dependency, ...] = ()  # what its checks and audits read
+    grants: tuple[Grant, ...] = ()
     lines: dict[str, int] = field(default_factory=dict)  # header key -> line, for messages
 
     @property

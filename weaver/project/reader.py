@@ -5,10 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from unicodedata import normalize
 
+from weaver.basics.grants import Grant
 from weaver.basics.graphs import reach
 from weaver.basics.identity import ObjectId
 from weaver.basics.states import Kind, Otherwise
-from weaver.config.configuration import BodyDialect
+from weaver.config.configuration import BodyDialect, Configuration
 from weaver.errors import DiscoveryError, GraphError
 from weaver.project.companions import QUARANTINE, REJECTS
 from weaver.project.consulted import audit_faults, consulted
@@ -18,6 +19,7 @@ from weaver.project.datasets.seeds import read_seed
 from weaver.project.documents.checks import unknown_columns
 from weaver.project.documents.document import read_document
 from weaver.project.documents.item_files import read_programmable, read_schema, read_shortcuts
+from weaver.project.documents.settings import Settings
 from weaver.project.graph import Names, first_line, in_order
 from weaver.project.header.documents import LoadKeys
 from weaver.project.header.fields import NAME_BYTES
@@ -46,15 +48,21 @@ _FOLDER_OF = {Kind.TEST: "tests", Kind.ASSUMPTION: "assumptions"}
 
 
 def read_project(folder: Path, dialect: BodyDialect = "tsql") -> Project:
+    """A project that takes nothing else from a configuration."""
+    return configured_project(folder, Configuration("", dialect=dialect))
+
+
+def configured_project(folder: Path, configuration: Configuration) -> Project:
     """Raises a ProjectError that lists every problem."""
-    return _Reader(folder, dialect).project()
+    return _Reader(folder, configuration).project()
 
 
-def read_validation(path: Path, item: str, dialect: BodyDialect = "tsql") -> Validation:
+def read_validation(path: Path, item: str, configuration: Configuration) -> Validation:
     """One Test or Assumption on its own. The names that it reads and refers to are not checked."""
     problems = Problems()
     text = read_or_report(path, str(path), problems)
-    draft = None if text is None else read_document(text, str(path), item, dialect, problems)
+    settings = Settings(configuration, problems)
+    draft = None if text is None else read_document(text, str(path), item, settings, problems)
     if draft and not isinstance(draft.document, Validation):
         message = f"This is a {draft.document.kind}. Give a file with a Test ID or an Assumption ID."
         problems.add(str(path), first_line(draft.document), message)
@@ -66,9 +74,10 @@ def read_validation(path: Path, item: str, dialect: BodyDialect = "tsql") -> Val
 
 
 class _Reader:
-    def __init__(self, folder: Path, dialect: BodyDialect) -> None:
-        self.folder, self.dialect = folder, dialect
+    def __init__(self, folder: Path, configuration: Configuration) -> None:
+        self.folder, self.dialect = folder, configuration.dialect
         self.problems = Problems()
+        self.settings = Settings(configuration, self.problems)
         self.layout = discover(folder, self.problems)
         self.names = Names(self.problems)
         self.nodes = DatasetNodes(self.names)
@@ -82,7 +91,7 @@ class _Reader:
         references = References(self.names, {**documents, **histories, **self.nodes.described()})
         generated = self.nodes.link(references)
         linked = {id: self._linked(generated.get(id, each), references) for id, each in objects.items()}
-        linked = {id: self._with_checks(each, linked) for id, each in linked.items()}
+        linked = {id: self._with_grants(self._with_checks(each, linked)) for id, each in linked.items()}
         ordered = in_order(linked, self.nodes.built_after(), self.problems)
         for source in self.nodes.sources.values():
             items[source.item].sources[source.name] = source
@@ -133,7 +142,7 @@ class _Reader:
         return Item(item, self._schemas(item, users), programmables)
 
     def _document(self, text: str, path: str, stem: str, item: str, role: str) -> None:
-        draft = read_document(text, path, item, self.dialect, self.problems)
+        draft = read_document(text, path, item, self.settings, self.problems)
         if not draft:
             self._mark_broken(item, stem)
             return
@@ -151,7 +160,7 @@ class _Reader:
         headers = {stem: (text, path) for text, path, stem in files if not path.lower().endswith(".csv")}
         for text, path, stem in (each for each in files if each[1].lower().endswith(".csv")):
             if found := read_seed(
-                text, path, stem, headers.pop(stem, None), item, self.dialect, self.problems
+                text, path, stem, headers.pop(stem, None), item, self.settings, self.problems
             ):
                 self.nodes.add_source(found[0])
                 self.nodes.add_dataset(found[1])
@@ -164,14 +173,14 @@ class _Reader:
     def _sources_and_datasets(self, item: str) -> None:
         unread = {(item, normalize("NFC", file.stem)) for file in self.layout.items[item].get("sources", ())}
         for text, path, stem in self._files(item, "sources"):
-            if source := read_source(text, path, item, self.dialect, self.problems):
+            if source := read_source(text, path, item, self.settings, self.problems):
                 self._check_stem(item, path, stem, source.name, source.line("Source ID"))
                 self.nodes.add_source(source)
         for _, stem in unread - self.nodes.sources.keys():
             self.nodes.broken_sources.add((item, stem))
             self._mark_broken(item, f"Raw.{stem.replace('.', '_')}")
         for text, path, stem in self._files(item, "datasets"):
-            if dataset := read_dataset(text, path, item, self.dialect, self.problems):
+            if dataset := read_dataset(text, path, item, self.settings, self.problems):
                 self._check_stem(item, path, stem, dataset.name, dataset.line("Dataset ID"))
                 self.nodes.add_dataset(dataset)
             else:
@@ -214,6 +223,16 @@ class _Reader:
             return declared
         return replace(declared, consulted=consulted(declared, *loaded, self.names, linked))
 
+    def _with_grants(self, declared: Declared) -> Declared:
+        """Whoever may read a table may read its history, which only its load writes."""
+        is_history = isinstance(declared, History)
+        owner = self.names.objects[declared.parents[0]] if is_history else declared
+        keys = self.nodes.datasets[owner.id].keys if owner.id in self.nodes.datasets else None
+        written = getattr(owner.header if isinstance(owner, Document) else keys, "grants", None) or ()
+        grants = [Grant(privilege, name) for privilege, names in written for name in names]
+        kept = tuple(sorted(each for each in grants if each.is_for_reading or not is_history))
+        return replace(declared, grants=kept) if kept else declared
+
     def _check_rules(self, objects: Mapping[ObjectId, Declared]) -> None:
         """Where only the engine can tell a query's columns, this is left to Build."""
         tables = [each for each in objects.values() if isinstance(each, Table) and each.checks]
@@ -239,7 +258,7 @@ class _Reader:
     def _programmables(self, item: str) -> tuple[Programmable, ...]:
         found: dict[str, Programmable] = {}
         for text, path, stem in self._files(item, "programmables"):
-            each = read_programmable(text, path, stem, item, self.problems)
+            each = read_programmable(text, path, stem, item, self.settings, self.problems)
             if each and (other := found.setdefault(stem.casefold(), each)) is not each:
                 self.problems.add(path, 1, f"This procedure is also declared in {other.path}. Keep one.")
         return tuple(found.values())

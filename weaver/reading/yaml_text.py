@@ -38,6 +38,10 @@ class Yaml(NamedTuple):
             folded = folded[:-1]
         return self.lines[folded]
 
+    def under(self, key: str, value: Any) -> "Yaml":
+        """One key's value, with its own lines."""
+        return Yaml(value, {at[1:]: line for at, line in self.lines.items() if at[:1] == (fold(key),)})
+
 
 def fold(key: str) -> str:
     """Keys may be spelled in any case, with spaces or underscores."""

@@ -86,7 +86,8 @@ class Journal:
         """One transaction: the outcome, the bookmark, and the stop that a failure may bring."""
         receipt, failed = outcome.receipt, outcome.is_failure
         events = [self._outcome(node, outcome, kind)]
-        if failed and node.is_load and not self.run.options.fault_tolerant:
+        goes_on = self.run.options.fault_tolerant or self.run.options.keep_going
+        if failed and node.is_load and not goes_on:
             message = f"The run stopped when {node.object} failed."
             events.append(self._event(EventKind.STOPPED, message=message))
         bookmarks = [bookmark_row(self.run.workflow, node.object, receipt)] if receipt else []

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from weaver.errors import DatabaseError
 from weaver.sql import native_types
-from weaver.sql.types import DATETIME, Column, SqlType, TableName, parse_type
+from weaver.sql.types import DATETIME, Column, Relation, SqlType, TableName, parse_type
 
 TYPE_NOTE = "T-SQL type: "
 _LIST_WIDTH = 80
@@ -25,6 +25,12 @@ _CAST_FROM_TEXT: dict[type, str] = {
 
 def _in_quotes(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
+
+
+def split_comment(comment: str) -> tuple[str, str]:
+    """A column's comment as its description, and the type that its last line notes."""
+    description, _, last = comment.rpartition("\n")
+    return (description, last.removeprefix(TYPE_NOTE)) if last.startswith(TYPE_NOTE) else (comment, "")
 
 
 def wrapped(items: Iterable[str]) -> str:
@@ -239,8 +245,13 @@ class StandardSql(ABC):
 
     def remember_types(self, name: TableName, columns: Sequence[Column]) -> list[str]:
         """Note each T-SQL type that the engine's own would lose, such as a length."""
-        return [
-            f"comment on column {self.table(name)}.{self.column(c)} is {self.literal(f'{TYPE_NOTE}{c.type}')}"
-            for c in columns
-            if self.unnoted(c.type) != c.type or c.type.is_text
-        ]
+        noted = (each for each in columns if self.unnoted(each.type) != each.type or each.type.is_text)
+        return [self.comment(Relation(name, ()), each, "") for each in noted]
+
+    def comment(self, on: Relation, column: Column | None, text: str) -> str:
+        """Replace the comment on a column, or on the table or view itself. With no text, remove it."""
+        if not column:
+            kind = "view" if on.is_view else "table"
+            return f"comment on {kind} {self.table(on.name)} is {self.literal(text or None)}"
+        text = "\n".join(filter(None, [text, f"{TYPE_NOTE}{column.type}"]))
+        return f"comment on column {self.table(on.name)}.{self.column(column)} is {self.literal(text)}"

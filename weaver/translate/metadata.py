@@ -45,7 +45,7 @@ def _tables(e: Functions) -> _View:
 
 
 def _columns(e: Functions) -> _View:
-    noted = e.regex_group("o.note", e.literal(f"^{TYPE_NOTE}(.*)"))
+    noted = e.regex_group("o.note", e.literal(f"{TYPE_NOTE}([^:]*)$"))
     spelled = f"coalesce({noted}, lower(o.type))"
     renamed = " ".join(f"when '{each}' then '{e.dialect.read_type(each).name}'" for each in _RENAMED_TYPES)
     base = f"split_part({spelled}, '(', 1)"

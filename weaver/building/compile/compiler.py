@@ -21,6 +21,7 @@ from weaver.building.compile.shapes import Shapes
 from weaver.building.compile.tracing import trace
 from weaver.catalogue.definitions import Definition
 from weaver.engines.bodies.base import Bodies, Given, Into
+from weaver.engines.dialect import Dialect
 from weaver.engines.engine import Engine
 from weaver.engines.inventory import NotYet, Refused, folded
 from weaver.errors import ConfigError, DatabaseError, MetadataError, Problem, SqlError
@@ -35,6 +36,7 @@ from weaver.program.load import Queries, before_extracting, load_program
 from weaver.program.positions import cutoff
 from weaver.program.quarantine import quarantine_table
 from weaver.program.refresh import Tracing
+from weaver.program.rejects import lasting_table
 from weaver.program.steps import Extraction, Program, Set, Step, substitute
 from weaver.program.strategies import STRATEGIES
 from weaver.program.target import REASON, Target
@@ -226,7 +228,10 @@ class Compiler:
         target = Target(declared, self.shapes.targets.of(declared.id), results[0])
         if isinstance(declared, HistoryTable):
             return Compiled(
-                (target.supplied,), self.relation(target), target, companions=companions_of(target)
+                (target.supplied,),
+                self.relation(target),
+                target,
+                companions=companions_of(target, self.dialect),
             )
         if not declared.header.has_load_procedure:
             defaults = self.dialect.audit_defaults(target.name)
@@ -376,7 +381,7 @@ class Compiler:
         compiled = Compiled((target.supplied,), self.relation(target), target, extracting)
         return self._packaged(
             compiled._replace(
-                companions=companions_of(target), following=tracing.following if tracing else None
+                companions=companions_of(target, sql), following=tracing.following if tracing else None
             ),
             table,
             Task.LOAD,
@@ -459,12 +464,9 @@ class Compiler:
         return self.engine.host.standalone(Task(document.kind), [suppress_rows, *steps])
 
 
-def companions_of(target: Target) -> tuple[Relation, ...]:
-    return tuple(
-        filter(
-            None, [feed_table(target), quarantine_table(target), samples_table(target), ledger_table(target)]
-        )
-    )
+def companions_of(target: Target, sql: Dialect) -> tuple[Relation, ...]:
+    tables = [feed_table(target), quarantine_table(target), samples_table(target), ledger_table(target)]
+    return tuple(filter(None, [*tables, lasting_table(target, sql)]))
 
 
 @contextmanager

@@ -161,7 +161,7 @@ class Preview:
             if isinstance(declared, Table):
                 target = self._target(declared)
                 self._relations[name] = self._compiler.relation(target)
-                self._relations |= {folded(each.name): each for each in companions_of(target)}
+                self._relations |= {folded(each.name): each for each in companions_of(target, self._sql)}
             elif isinstance(declared, View | Shortcut):
                 columns = self._inferring(lambda compiler: compiler.view_columns(declared))
                 self._relations[name] = Relation(physical, columns, is_view=True)

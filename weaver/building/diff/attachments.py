@@ -26,12 +26,20 @@ def keeping_attachments(change: Change, attached: Sequence[Attachment], sql: Dia
 
     def can_return(each: Attachment) -> bool:
         suits_kind = each.kind in _PERMISSIONS or live.is_view == wanted.is_view
-        return bool(each.create) and suits_kind and {*each.columns} <= {*names(wanted.columns)}
+        # Its statement has the object's old name, in which case may count.
+        return (
+            bool(each.create)
+            and suits_kind
+            and live.name == wanted.name
+            and {*each.columns} <= {*names(wanted.columns)}
+        )
 
     def is_moot(each: Attachment) -> bool:
         """A permission or a comment on a column that is gone."""
         is_renamed = any(name in columns.renamed.values() for name in each.columns)
-        return each.kind in (*_PERMISSIONS, _COMMENT) and bool(each.create) and not is_renamed
+        return (
+            each.kind in (*_PERMISSIONS, _COMMENT) and bool(each.create and each.columns) and not is_renamed
+        )
 
     return replace(
         change,

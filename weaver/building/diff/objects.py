@@ -65,7 +65,7 @@ def diff(
         why = (
             "its feed changes, for the tables that follow it"
             if is_feed
-            else "the tables for its checks change"
+            else "the tables for its checks or rejects change"
         )
         change = change.plus(Verb.INSTALL, why)
     if isinstance(declared, Table) and change.verbs:

@@ -14,9 +14,9 @@ from weaver.run.reports import LoadRunReport
 
 
 def _run_options(function: Command) -> Command:
-    """Add a flag for each of `RunOptions`, except those that other commands share, and `test`."""
+    """Add a flag for each of `RunOptions`, except those that other commands share."""
     for name, declared in reversed(RunOptions.model_fields.items()):
-        if name not in ("items", "names", "concurrency", "test"):
+        if name not in ("items", "names", "concurrency"):
             kind: dict[str, Any] = {"is_flag": True} if declared.annotation is bool else {"metavar": "VALUE"}
             kind |= {"multiple": True, "metavar": "OBJECT"} if name == "allow_drop" else {}
             function = click.option(flag(name), name, help=declared.description, **kind)(function)

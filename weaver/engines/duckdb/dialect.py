@@ -21,7 +21,7 @@ _COLUMN_COMMENTS = f"""
         'comment on column ' || {_FULL_NAME}
             || ' is ' || chr(39) || replace(comment, chr(39), repeat(chr(39), 2)) || chr(39), null
     from duckdb_columns()
-    where comment not like '{TYPE_NOTE}%' and database_name = current_database()"""
+    where comment not like '%{TYPE_NOTE}%' and database_name = current_database()"""
 
 
 class DuckDBDialect(Dialect):
@@ -69,6 +69,12 @@ class DuckDBDialect(Dialect):
         order by i.index_oid""",
         _COLUMN_COMMENTS,
     )
+    comments_query = """
+        select schema_name, table_name, column_name, comment from (
+            select database_name, schema_name, table_name, column_name, comment from duckdb_columns()
+            union all select database_name, schema_name, table_name, null, comment from duckdb_tables()
+            union all select database_name, schema_name, view_name, null, comment from duckdb_views())
+        where database_name = current_database() and comment is not null"""
     temporary_tables_query = "select table_name from duckdb_tables() where temporary"
     schemas_query = "select schema_name from duckdb_schemas() where database_name = current_database()"
 

@@ -16,7 +16,7 @@ from weaver.sql.types import MAX, Column, SqlType, TableName, storable
 class FabricDialect(TSqlDialect):
     name, title = "fabric", "Fabric Warehouse"
     has_defaults = False
-    alters_views = True
+    alters_views = conflicts_by_table = True
     # A service principal may not GRANT there, so Build does not count on giving a permission again.
     attachments_queries = (attachments.permissions(can_grant=False), attachments.MASKS)
     # Only this kind of temporary table accepts INSERT ... SELECT.

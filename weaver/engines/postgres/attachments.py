@@ -37,6 +37,22 @@ _POLICY = f"""format('create policy %I on %s as %s for %s to %s', x.polname, t.n
     || coalesce(' using (' || pg_get_expr(x.polqual, t.oid) || ')', '')
     || coalesce(' with check (' || pg_get_expr(x.polwithcheck, t.oid) || ')', '')"""
 
+GRANTS = f"""{_RELATIONS}
+    select t.nspname, t.relname, g.privilege_type,
+        case when g.grantee = 0 then 'public' else pg_get_userbyid(g.grantee) end, false
+    from t cross join aclexplode(t.relacl) as g"""
+# Only an owner can write a comment, so all of another's count as taken.
+COMMENTS = f"""{_RELATIONS}
+    select t.nspname, t.relname, a.attname, coalesce(x.description, 'Another role owns this.')
+    from t
+    cross join lateral (
+        select 0 as attnum, cast(null as name) as attname
+        union all select attnum, attname from pg_attribute where attrelid = t.oid and attnum > 0
+    ) as a
+    left join pg_description as x on x.objoid = t.oid and x.classoid = 'pg_class'::regclass
+        and x.objsubid = a.attnum and pg_has_role(t.relowner, 'usage')
+    where x.description is not null or not pg_has_role(t.relowner, 'usage')"""
+
 # The owner comes last, since handing an object over may end the right to change it.
 QUERIES = (
     # A new object gets its schema's default privileges, which someone may have taken from the old one.
@@ -109,7 +125,7 @@ QUERIES = (
         "format('comment on column %s.%I is %L', t.name, a.attname, x.description)",
         f"""join pg_description as x on x.objoid = t.oid and x.classoid = 'pg_class'::regclass
     join pg_attribute as a on a.attrelid = t.oid and a.attnum = x.objsubid
-    where x.description not like '{TYPE_NOTE}%' """,
+    where x.description not like '%{TYPE_NOTE}%' """,
         column="a.attname",
     ),
     _query(

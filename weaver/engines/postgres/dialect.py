@@ -60,6 +60,11 @@ class PostgresDialect(Dialect):
             where (own.classid, own.objid, own.refobjid) = (d.classid, d.objid, t.oid)
                 and own.deptype in ('a', 'i'))"""
     attachments_queries = attachments.QUERIES
+    grants_query, comments_query = attachments.GRANTS, attachments.COMMENTS
+    principals_query = "select rolname from pg_roles union all select 'public'"
+    open_schemas_query = """
+        select n.nspname, case when g.grantee = 0 then 'public' else pg_get_userbyid(g.grantee) end
+        from pg_namespace as n cross join aclexplode(n.nspacl) as g where g.privilege_type = 'USAGE'"""
     temporary_tables_query = (
         "select relname from pg_class where relnamespace = pg_my_temp_schema() and relkind = 'r'"
     )

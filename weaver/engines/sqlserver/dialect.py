@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from weaver.engines.tsql import attachments
 from weaver.engines.tsql.dialect import TSqlDialect
-from weaver.sql.types import Column, TableName
+from weaver.sql.types import Column, Relation, TableName
 
 
 class SqlServerDialect(TSqlDialect):
@@ -18,6 +18,8 @@ class SqlServerDialect(TSqlDialect):
         attachments.INDEXES,
         attachments.CONSTRAINTS,
     )
+    comments_query = attachments.COMMENTS
+    comments_view_columns = False  # not every server of this protocol can
     dependants_query = """
         select cast('the foreign key ' + k.name as nvarchar(200)), '', '',
             cast(s.name as nvarchar(128)), cast(o.name as nvarchar(128)), null
@@ -29,6 +31,21 @@ class SqlServerDialect(TSqlDialect):
         **dict.fromkeys(["time", "datetime", "datetime2", "datetimeoffset", "smalldatetime"], (34, 121)),
         **dict.fromkeys(["money", "smallmoney"], (32, 2)),
     }
+
+    def comment(self, on: Relation, column: Column | None, text: str) -> str:
+        levels = ["schema", on.name.schema, "view" if on.is_view else "table", on.name.name]
+        place = ", ".join(map(self.literal, [*levels, *(["column", column.name] if column else [])]))
+        minor = f"""(select column_id from sys.columns
+            where object_id = major_id and name = {self.literal(column and column.name)})"""
+        drop = f"""if exists (
+    select 1 from sys.extended_properties
+    where class = 1 and name = 'MS_Description' and major_id = object_id({self.literal(self.table(on.name))})
+        and minor_id = {minor if column else 0})
+    exec sp_dropextendedproperty 'MS_Description', {place};"""
+        # An argument of EXEC cannot be an expression, which a literal may be.
+        add = f"""declare @text nvarchar(3750) = {self.literal(text)};
+exec sp_addextendedproperty 'MS_Description', @text, {place};"""
+        return f"{drop}\n{add}" if text else drop
 
     def by_code_point(self, text: str) -> str:
         return f"{text} collate Latin1_General_BIN2"

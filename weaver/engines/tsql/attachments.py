@@ -37,6 +37,22 @@ def permissions(*, can_grant: bool) -> str:
     )
 
 
+GRANTS = """select cast(s.name as nvarchar(128)), cast(o.name as nvarchar(128)),
+        cast(p.permission_name as nvarchar(128)), cast(u.name as nvarchar(128)),
+        case p.state when 'D' then 1 else 0 end
+    from sys.objects as o
+    join sys.schemas as s on s.schema_id = o.schema_id
+    join sys.database_permissions as p on p.class = 1 and p.major_id = o.object_id
+    join sys.database_principals as u on u.principal_id = p.grantee_principal_id
+    where p.minor_id = 0 or p.state = 'D'"""
+COMMENTS = f"""select cast(s.name as nvarchar(128)), cast(o.name as nvarchar(128)),
+        cast(c.name as nvarchar(128)), cast(x.value as nvarchar(4000))
+    from sys.objects as o
+    join sys.schemas as s on s.schema_id = o.schema_id
+    join sys.extended_properties as x on x.class = 1 and x.major_id = o.object_id
+    {_column("x.minor_id")}
+    where x.name = 'MS_Description'"""
+
 _DROP_CONSTRAINT = f"'alter table ' + {_OBJECT} + ' drop constraint if exists ' + quotename(x.name)"
 MASKS = _query(
     "'mask'", "'on ' + c.name", "join sys.columns as c on c.object_id = o.object_id and c.is_masked = 1"

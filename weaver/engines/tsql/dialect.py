@@ -11,6 +11,7 @@ from tzlocal.windows_tz import tz_win
 
 from weaver.basics.states import ErrorNumber
 from weaver.engines.dialect import Dialect
+from weaver.engines.tsql.attachments import GRANTS
 from weaver.errors import SqlError
 from weaver.program import variables as v
 from weaver.program.steps import Comment, Copy, Not, Run, Stage, Step, Variable, when
@@ -71,6 +72,7 @@ class TSqlDialect(Dialect):
             and k.TABLE_SCHEMA = c.TABLE_SCHEMA and k.TABLE_NAME = c.TABLE_NAME
         where c.CONSTRAINT_TYPE = 'PRIMARY KEY'
         order by k.ORDINAL_POSITION"""
+    grants_query = GRANTS
     foreign_keys_query = """
         select TABLE_SCHEMA, TABLE_NAME, CONSTRAINT_NAME
         from INFORMATION_SCHEMA.TABLE_CONSTRAINTS where CONSTRAINT_TYPE = 'FOREIGN KEY'"""

@@ -10,10 +10,10 @@ from weaver.errors import SqlError
 from weaver.project.documents.checks import read_checks
 from weaver.project.documents.columns import KeyFault
 from weaver.project.documents.expressions import Expression, read_expression, with_null_stamps
+from weaver.project.documents.settings import Settings
 from weaver.project.header.datasets import DatasetKeys, SourceKeys
 from weaver.project.header.fields import Prose
 from weaver.project.model import Check
-from weaver.reading.files import file_hash
 from weaver.reading.keys import Checked, read_keys
 from weaver.reading.problems import Problems
 from weaver.reading.yaml_text import Yaml
@@ -123,14 +123,18 @@ class Dataset(Declaration):
         return self.keys.delete_scope if is_chosen else "all keys"
 
 
-def read_source(text: str, path: str, item: str, dialect: str, problems: Problems) -> Source | None:
+def read_source(text: str, path: str, item: str, settings: Settings, problems: Problems) -> Source | None:
     known = len(problems)
     checked = read_keys(SourceKeys, text, path, problems)
     if not checked:
         return None
     if not (checked.keys.table or checked.keys.files or checked.doubtful & {"From", "Files"}):
         problems.add(path, 1, "From is required. Add it, or add Files.")
-    source = source_of(checked.keys, checked.yaml, _place(text, path, item, checked), dialect, problems)
+    keys, place = (
+        settings.in_header(checked, path, problems).keys,
+        _place(text, path, item, checked, settings),
+    )
+    source = source_of(keys, checked.yaml, place, settings.dialect, problems)
     return source if len(problems) == known else None
 
 
@@ -166,13 +170,17 @@ def files_of(keys: SourceKeys, seed: str | None = None) -> Files | None:
     return Files(keys.files, FORMATS.get(format, ""), delimiter, *written, nulls, seed)
 
 
-def read_dataset(text: str, path: str, item: str, dialect: str, problems: Problems) -> Dataset | None:
+def read_dataset(text: str, path: str, item: str, settings: Settings, problems: Problems) -> Dataset | None:
     """Its `sources` are filled in later, once every Source has been read."""
     known = len(problems)
     checked = read_keys(DatasetKeys, text, path, problems)
     if not checked:
         return None
-    dataset = dataset_of(checked.keys, checked.yaml, _place(text, path, item, checked), dialect, problems)
+    keys, place = (
+        settings.in_header(checked, path, problems).keys,
+        _place(text, path, item, checked, settings),
+    )
+    dataset = dataset_of(keys, checked.yaml, place, settings.dialect, problems)
     return dataset if len(problems) == known else None
 
 
@@ -194,8 +202,8 @@ def dataset_of(
     return Dataset(**place, name=name, keys=keys, sources=(), derived=derived, checks=checks, parents=parents)
 
 
-def _place(text: str, path: str, item: str, checked: Checked[Any]) -> Place:
-    return {"item": item, "path": path, "file_hash": file_hash(text), "lines": checked.lines}
+def _place(text: str, path: str, item: str, checked: Checked[Any], settings: Settings) -> Place:
+    return {"item": item, "path": path, "file_hash": settings.file_hash(text), "lines": checked.lines}
 
 
 def _expression(

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from weaver.project.datasets.declarations import Dataset, Source, dataset_of, source_of
+from weaver.project.documents.settings import Settings
 from weaver.project.header import fields
 from weaver.project.header.datasets import DatasetKeys, SeedKeys, SourceKeys
 from weaver.project.header.fields import Prose
-from weaver.reading.files import file_hash
 from weaver.reading.keys import read_keys
 from weaver.reading.problems import Problems
 
@@ -17,7 +17,7 @@ def read_seed(
     stem: str,
     header: tuple[str, str] | None,
     item: str,
-    dialect: str,
+    settings: Settings,
     problems: Problems,
 ) -> tuple[Source, Dataset] | None:
     """`header` is the text and path of the YAML file beside it, if there is one."""
@@ -30,7 +30,7 @@ def read_seed(
     checked = read_keys(SeedKeys, header_text, header_path, problems)
     if not checked:
         return None
-    keys, file = checked.keys, path.rpartition("/")[2]
+    keys, file = settings.in_header(checked, header_path, problems).keys, path.rpartition("/")[2]
     given = {key: getattr(keys, key) for key in keys.model_fields_set}
     described = {"description": Prose(f"The rows of {file}."), "lineage": Prose(f"From {path}.")} | given
 
@@ -45,9 +45,9 @@ def read_seed(
     place = {
         "item": item,
         "path": header_path,
-        "file_hash": file_hash(f"{text}\0{header_text}"),
+        "file_hash": settings.file_hash(f"{text}\0{header_text}"),
         "lines": lines,
     }
-    source = source_of(source_keys, checked.yaml, place, dialect, problems, text)
-    dataset = dataset_of(dataset_keys, checked.yaml, place, dialect, problems)
+    source = source_of(source_keys, checked.yaml, place, settings.dialect, problems, text)
+    dataset = dataset_of(dataset_keys, checked.yaml, place, settings.dialect, problems)
     return (source, replace(dataset, sources=(source,))) if source and dataset else None

@@ -15,8 +15,8 @@ from weaver.sql.words import UNRESERVED_VERBS, VERBS, words
 
 _PLACEHOLDER = re.compile(rf"\{{\{{\s*({'|'.join(PLACEHOLDERS)})\s*\}}\}}", re.IGNORECASE)
 _NO_JINJA = (
-    "The only placeholders are {{DELTA_CUTOFF}}, {{CURSOR_FROM}} and {{CURSOR_TO}}, and Jinja is not read. "
-    "Correct or remove this."
+    "The only placeholders are {{DELTA_CUTOFF}}, {{CURSOR_FROM}}, {{CURSOR_TO}} and the configuration's "
+    "variables, and Jinja is not read. Correct or remove this."
 )
 _TEMPLATE = re.compile(r"\{%|\{\{(?!\s*')")  # DuckDB's {{'a': 1}: 2} is a map, and no template
 _IN_A_WORD = re.compile(r"[\w@#$]")

@@ -12,10 +12,10 @@ from weaver.basics.states import Deletes, Kind
 from weaver.errors import SqlError
 from weaver.project.documents import bodies, columns, windows
 from weaver.project.documents.checks import read_checks
+from weaver.project.documents.settings import Settings
 from weaver.project.header import fields
 from weaver.project.header.documents import HEADERS, DocumentHeader, TableHeader, ViewHeader
 from weaver.project.model import Document, HashedKey, Table, Validation, View, Window
-from weaver.reading.files import file_hash
 from weaver.reading.keys import check, parse_mapping
 from weaver.reading.problems import Problems
 from weaver.reading.yaml_text import Yaml, fold
@@ -32,8 +32,8 @@ class Draft(NamedTuple):
     reads: list[Read]  # what it depends on, as declared or as found in its body
 
 
-def read_document(text: str, path: str, item: str, dialect: str, problems: Problems) -> Draft | None:
-    opening = _OPENING.match(text)
+def read_document(text: str, path: str, item: str, settings: Settings, problems: Problems) -> Draft | None:
+    opening, dialect = _OPENING.match(text), settings.dialect
     closing = text.find("*/", opening.end()) if opening else -1
     if not opening or closing < 0:
         cause = 'has no closing "*/"' if opening else "must be the first thing in the file"
@@ -45,13 +45,14 @@ def read_document(text: str, path: str, item: str, dialect: str, problems: Probl
         return None
     stand_ins = {"Description": "?"} | ({"Lineage": "?"} if kind in (Kind.TABLE, Kind.VIEW) else {})
     checked = check(HEADERS[kind], parsed, path, problems, stand_ins)
-    body, placeholders = _body(text, closing + 2, kind, path, dialect, problems)
+    body, placeholders = _body(text, closing + 2, kind, path, settings, problems)
     if not checked:
         return None
+    checked = settings.in_header(checked, path, problems)
     header: Any = checked.keys
     lines = checked.lines
-    common: dict[str, Any] = {"id": ObjectId(item, *header.id), "path": path, "file_hash": file_hash(text)}
-    common |= {"lines": lines, "body": body, "header": header}
+    common: dict[str, Any] = {"id": ObjectId(item, *header.id), "path": path}
+    common |= {"file_hash": settings.file_hash(text), "lines": lines, "body": body, "header": header}
     reads = [] if "Dependencies" in checked.doubtful else _reads(header, parsed, body, dialect)
     document: Document
     faults: list[columns.KeyFault] = []
@@ -97,12 +98,12 @@ def _kind(parsed: Yaml, path: str, problems: Problems) -> Kind | None:
 
 
 def _body(
-    text: str, start: int, kind: Kind, path: str, dialect: str, problems: Problems
+    text: str, start: int, kind: Kind, path: str, settings: Settings, problems: Problems
 ) -> tuple[Body, dict[str, int]]:
-    line = text.count("\n", 0, start) + 1
+    line, dialect = text.count("\n", 0, start) + 1, settings.dialect
     try:
         sql, line = bodies.one_batch(text[start:], dialect, line)
-        sql, placeholders = bodies.with_variables(sql, dialect, line)
+        sql, placeholders = bodies.with_variables(settings.in_sql(sql, line), dialect, line)
         body = bodies.body_of(sql, dialect, line)
     except SqlError as error:
         problems.add(path, error.line, str(error))

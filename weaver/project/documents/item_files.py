@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field
 from weaver.basics.identity import ObjectId, is_name, warehouse_name
 from weaver.errors import DiscoveryError, IdentityError, SqlError
 from weaver.project.documents.bodies import one_batch
+from weaver.project.documents.settings import Settings
 from weaver.project.header import fields
 from weaver.project.header.documents import Header
 from weaver.project.model import Dependency, Programmable, Schema, Shortcut
@@ -97,7 +98,9 @@ def read_schema(text: str, path: str, problems: Problems) -> tuple[Schema, int] 
     return Schema(checked.keys.id, checked.keys.description, file_hash(text)), checked.lines["Schema ID"]
 
 
-def read_programmable(text: str, path: str, stem: str, item: str, problems: Problems) -> Programmable | None:
+def read_programmable(
+    text: str, path: str, stem: str, item: str, settings: Settings, problems: Problems
+) -> Programmable | None:
     try:
         identity = ObjectId(item, *fields.local_name(stem))
     except ValueError as error:
@@ -113,6 +116,7 @@ def read_programmable(text: str, path: str, stem: str, item: str, problems: Prob
     elif (name := ".".join(filter(None, found[0].groups())).replace("]]", "]")).casefold() != stem.casefold():
         problems.add(path, line, f'The procedure is "{name}" but the file is "{stem}". Make them agree.')
     try:
+        text = settings.in_sql(text, 1) if settings.dialect == "tsql" else text
         batch = one_batch(text, "tsql", 1)[0]
     except SqlError as error:
         problems.add(path, error.line, str(error))

@@ -24,7 +24,33 @@ class DescribedHeader(Header):
     revision_notes: Records[fields.RevisionNotes] = ()
 
 
-class StoredKeys(DescribedHeader):
+class GrantKeys(Keys):
+    """Each privilege, with the users and roles that are to have it."""
+
+    select: fields.Principals = ()
+    insert: fields.Principals = ()
+    update: fields.Principals = ()
+    delete: fields.Principals = ()
+    references: fields.Principals = ()
+
+
+class _Granted(Header):
+    grants: Records[GrantKeys | None] = None
+
+
+class _Guarded(Header):
+    delete_threshold: Reinstalls[fields.Percentage] = Field(5, alias="Delete percentage threshold")
+    update_threshold: Reinstalls[fields.Percentage] = Field(20, alias="Update percentage threshold")
+    stability_rows: Reinstalls[Integer] = Field(1_000_000, ge=0, alias="Stability row threshold")
+    retries: Records[fields.Retries | None] = None
+    timeout: Records[fields.Timeout | None] = None
+
+
+class DefaultKeys(_Granted, _Guarded):
+    """Those that the configuration's `defaults` may set. None of them decides which rows a table holds."""
+
+
+class StoredKeys(_Granted, DescribedHeader):
     """What Tables, Views and Datasets share."""
 
     lineage: Records[fields.Described]
@@ -48,19 +74,14 @@ _Checks = Annotated[dict[fields.CheckName, _Check], fields.FILLED, fields.DISTIN
 _Audits = Annotated[tuple[fields.LocalName, ...], fields.ONE_OR_MORE, fields.NO_REPEATS, fields.FEW]
 
 
-class LoadKeys(StoredKeys):
+class LoadKeys(_Guarded, StoredKeys):
     """What Tables and Datasets share."""
 
     not_null: Resets[fields.NotNull] = ()
     comparison_columns: Resets[fields.ColumnSet | None] = None
     identity: Recreates[fields.NewColumn | None] = None
     surrogate_key: Derives[fields.NewColumn | None] = None
-    delete_threshold: Reinstalls[fields.Percentage] = Field(5, alias="Delete percentage threshold")
-    update_threshold: Reinstalls[fields.Percentage] = Field(20, alias="Update percentage threshold")
-    stability_rows: Reinstalls[Integer] = Field(1_000_000, ge=0, alias="Stability row threshold")
     allow_empty: Reinstalls[Flag] = False
-    retries: Records[fields.Retries | None] = None
-    timeout: Records[fields.Timeout | None] = None
     history: Rechecks[Flag] = False
     history_columns: Reinstalls[fields.ColumnSet | None] = None
     history_time: Rechecks[fields.ColumnName | None] = None

@@ -245,6 +245,13 @@ def _check_name(value: Any) -> str:
     return name
 
 
+def _principal(value: Any) -> str:
+    name = text(value)
+    if not name.isprintable() or len(name.encode()) > NAME_BYTES:
+        raise ValueError(f"must be the name of a user or a role, of at most {NAME_BYTES} bytes.")
+    return name
+
+
 def _few(entries: Any) -> Any:
     if len(entries) > MOST_CHECKS:
         raise ValueError(f"has {len(entries):,} entries; the most is {MOST_CHECKS}. Combine some.")
@@ -275,6 +282,7 @@ RevisionNotes = Annotated[tuple[Text, ...], FILLED, AfterValidator(_revision_not
 UniqueKeys = Annotated[tuple[Key, ...], FILLED, NO_REPEATS]
 ForeignKeys = Annotated[tuple[Annotated[ForeignKey, PlainValidator(_foreign_key)], ...], FILLED, NO_REPEATS]
 NotNull = Annotated[tuple[ColumnName, ...], AfterValidator(_not_null)]
+Principals = Annotated[tuple[Annotated[str, PlainValidator(_principal)], ...], ONE_OR_MORE, DISTINCT]
 FormerNames = Annotated[dict[ColumnName, ColumnName], AfterValidator(_former_names)]
 
 
