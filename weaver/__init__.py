@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from weaver.operations.check import check
     from weaver.operations.health import health
     from weaver.operations.load import load
+    from weaver.operations.mirror import mirror
     from weaver.operations.test import test
     from weaver.operations.wipe import wipe
 
@@ -42,6 +43,7 @@ __all__ = [
     "check",
     "health",
     "load",
+    "mirror",
     "test",
     "wipe",
 ]

@@ -28,6 +28,7 @@ _KEEP_DUCKDB_OPEN = (
     "building",
     "checks",
     "history",
+    "mirror",
     "operations",
     "program",
     "project",

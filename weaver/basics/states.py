@@ -171,6 +171,7 @@ class Verb(StrEnum):
     RESET = "reset"  # move the bookmark back
     INSTALL = "install"  # its program
     FILL = "fill"  # a seed, from its file
+    COPY = "copy"  # into a mirror, with its rows and position
     GRANT = "grant"  # give or revoke its `Grants`
     COMMENT = "comment"  # write its description into the database
     RECORD = "record"  # update only its entry in the catalogue

@@ -13,6 +13,7 @@ from weaver.basics.states import Verb
 from weaver.building.change import Change, Reset
 from weaver.building.compile.compiler import located
 from weaver.building.lanes import Lanes
+from weaver.building.mirroring.copies import Copier
 from weaver.building.plan import BuildPlan
 from weaver.building.render import Action
 from weaver.catalogue import tables
@@ -20,6 +21,7 @@ from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import uncertify
 from weaver.catalogue.installed import recording, setting_aside
 from weaver.catalogue.migrations import latest_format, migrate
+from weaver.catalogue.mirror import Original
 from weaver.catalogue.statuses import BuildJournal, forgetting, write_reset
 from weaver.catalogue.workflows import Workflow
 from weaver.engines.inventory import Inventory, folded
@@ -30,6 +32,20 @@ from weaver.sql.types import START_OF_TIME, TableName
 
 # A Build that dies has to redo no more objects than this.
 _RECORDED_TOGETHER = 200
+
+
+def copy_first(
+    plan: BuildPlan, workflow: Workflow, check: Callable[[], None], tell: Callable[[Change], None]
+) -> None:
+    """In a mirror, so that the Build then does to these tables what it would do to the original's."""
+    catalogue, changes = plan.snapshot.catalogue, {each.id: each for each in plan.changes}
+    original, journal = Original.of(catalogue), BuildJournal(catalogue, workflow)
+    assert original
+    catalogue.write(*uncertify(catalogue, plan.copies))
+    for id in Copier(original, catalogue, plan.planner.compiler.shapes.targets).copy(plan.copies, journal):
+        check()
+        tell(changes[id])
+    journal.flush()
 
 
 class Applier:

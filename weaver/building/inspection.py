@@ -11,6 +11,7 @@ from weaver.catalogue.doubts import doubts
 from weaver.catalogue.findings import check_findings, history_doubts
 from weaver.catalogue.health import Flaw
 from weaver.catalogue.installed import disagreement, disagreements
+from weaver.catalogue.mirror import Original
 from weaver.engines.inventory import Inventory
 from weaver.errors import DatabaseError
 from weaver.sql.types import TableName
@@ -43,6 +44,20 @@ def outdated(catalogue: Database, estate: Estate, objects: Sequence[ObjectId]) -
         if own.changes_in(source):
             cause = f"{estate.parents(id)[0]} has changed since this was built."
             yield id, "upstream_changed", f"{cause} Run weaver build."
+
+
+def moved_on(catalogue: Database, estate: Estate, objects: Sequence[ObjectId]) -> Iterator[Flaw]:
+    """The borrowed objects that no longer show what their files say, or what their local inputs hold."""
+    borrowed = [id for id in objects if id in estate.borrowed]
+    if not borrowed or not (original := Original.of(catalogue)):
+        return
+    stored = read_definitions(catalogue)
+    for id in borrowed:
+        if original.has_moved_on(id, DEFINITION.decode(stored[id])):
+            cause = f"Warehouse/{estate.objects[id].borrowed} has changed it since it was borrowed."
+            yield id, "mirror_outdated", f"{cause} Run weaver mirror, or weaver build to make it local."
+        elif local := [each for each in estate.parents(id) if each not in estate.borrowed]:
+            yield id, "mirror_outdated", f"It is borrowed, but {local[0]} is local. Run weaver build."
 
 
 def target_faults(catalogue: Database, estate: Estate, objects: Sequence[ObjectId]) -> Iterator[Flaw]:

@@ -19,12 +19,14 @@ from weaver.building.diff.grants import spelled
 from weaver.building.diff.objects import procedure_changes
 from weaver.building.diff.readers import Reading, held_up
 from weaver.building.diff.removals import removals
+from weaver.building.mirroring.borrowing import take_over
+from weaver.building.mirroring.guard import protected_warehouses, refuse_protected, refuse_writes
 from weaver.building.planner import Planner
 from weaver.building.render import Action, permissions, render, render_procedure
 from weaver.building.snapshot import Snapshot
 from weaver.catalogue import dictionaries, setup, tables
 from weaver.catalogue.database import Database
-from weaver.catalogue.definitions import Locations
+from weaver.catalogue.definitions import Definition, Locations
 from weaver.catalogue.installed import recording
 from weaver.catalogue.migrations import latest_format
 from weaver.catalogue.views import EXPOSED
@@ -44,6 +46,7 @@ class Request(NamedTuple):
     forward_only: Collection[ObjectId] = ()
     concurrency: int | None = None  # the most objects to install at once
     warehouse_concurrency: int = 2  # the same, in one target
+    mirror: str | None = None  # the catalogue that the configuration says this one mirrors
 
 
 class Preparation(NamedTuple):
@@ -65,6 +68,7 @@ class BuildPlan:
     procedures: list[Action]
     notices: list[str]
     upstream: Mapping[ObjectId, Collection[ObjectId]]  # for each object, those that are installed before it
+    copies: Collection[ObjectId]  # in a mirror, the tables to copy first. Then it has to be planned again
 
     @property
     def changes(self) -> list[Change]:
@@ -99,25 +103,36 @@ class BuildPlan:
             programmables = tuple(p._replace(file_hash="") if p.id in unfinished else p for p in listed)
             built = [each for each in finished if each.id.item == name]
             rows = dictionaries.item_rows(replace(item, programmables=programmables), built, project.objects)
+            for table, borrowed in published.about(
+                name, self.snapshot.borrowed.keys() & project.objects
+            ).items():
+                rows[table] += borrowed
             statements += published.changes(name, rows, [id for id in rebuilt if id.item == name])
         return statements
 
 
 def plan_build(catalogue: Database, request: Request) -> BuildPlan:
     project, engine = request.project, catalogue.server.engine
+    protected = protected_warehouses(catalogue, request.mirror)
+    refuse_protected(request.bindings.values(), protected)
     snapshot = Snapshot(catalogue, request.bindings)
-    shapes = Shapes(lambda: snapshot.held, catalogue.name, _targets(snapshot.targets, request.bindings))
-    shapes.built, latest = snapshot.definitions, dict(snapshot.definitions)
-    installation = Installation(request.bindings, snapshot.facts, latest)
-    compiler = Compiler(project, shapes, engine, request.lakehouses, installation)
+    latest = dict(snapshot.definitions)
+    trial = _compiler(request, snapshot, latest)
+    upstream = _in_order(request, trial)
+    takeover = take_over(snapshot, upstream, trial, protected)
+    snapshot.make_local(takeover.reasons)
+    refuse_writes(
+        project, [id for id in upstream if id not in snapshot.borrowed], request.bindings, protected
+    )
+    compiler = _compiler(request, snapshot, latest)
+    shapes = compiler.shapes
     consent = Consent(snapshot, request.may_drop)
     planner = Planner(compiler, snapshot, consent, latest, request.forward_only)
     preparations = [
         _preparation(project.items[item], project.objects, snapshot, shapes) for item in request.bindings
     ]
-    upstream = _in_order(request, compiler)
     objects = _objects(project, upstream, planner)
-    preparations += _upstream_migrations(request, snapshot, objects)
+    preparations += _upstream_migrations(request, snapshot, objects, protected)
     read, removed, procedures = _everything_read(request, snapshot, compiler), [], []
     declared, notices = [action.change for action in objects], project.notices()
     for item, target in request.bindings.items():
@@ -146,9 +161,32 @@ def plan_build(catalogue: Database, request: Request) -> BuildPlan:
         )
     removed, objects = _checking_readers(snapshot, removed, objects)
     _check_hashing(declared, snapshot.held)
+    objects = [_as_copy(each) if each.change.id in takeover.copied else each for each in objects]
     return BuildPlan(
-        request, snapshot, planner, preparations, removed, objects, procedures, notices, upstream
+        request,
+        snapshot,
+        planner,
+        preparations,
+        removed,
+        objects,
+        procedures,
+        notices,
+        upstream,
+        takeover.copied,
     )
+
+
+def _compiler(request: Request, snapshot: Snapshot, latest: Mapping[ObjectId, Definition]) -> Compiler:
+    catalogue = snapshot.catalogue
+    shapes = Shapes(lambda: snapshot.held, catalogue.name, _targets(snapshot.targets, request.bindings))
+    shapes.built = snapshot.definitions
+    installation = Installation(request.bindings, snapshot.facts, latest, snapshot.borrowed)
+    return Compiler(request.project, shapes, catalogue.server.engine, request.lakehouses, installation)
+
+
+def _as_copy(action: Action) -> Action:
+    reasons = (*action.change.reasons, "it starts from the original's rows")
+    return Action(replace(action.change, verbs=(Verb.COPY,), reasons=reasons))
 
 
 def _preparation(
@@ -196,7 +234,7 @@ def _open_schemas(target: Database, objects: Sequence[Declared], snapshot: Snaps
 
 
 def _upstream_migrations(
-    request: Request, snapshot: Snapshot, objects: Sequence[Action]
+    request: Request, snapshot: Snapshot, objects: Sequence[Action], protected: Collection[str]
 ) -> Iterator[Preparation]:
     """A load reads its inputs' receipts, which must be in this format even if their item is not built."""
     inputs = {
@@ -207,7 +245,7 @@ def _upstream_migrations(
     }
     for name in sorted(inputs - {*request.bindings.values()}):
         target = snapshot.catalogue.beside(name)
-        if state := setup.target_state(target, snapshot.held):
+        if name.casefold() not in protected and (state := setup.target_state(target, snapshot.held)):
             yield Preparation(target, state[0], [])
 
 

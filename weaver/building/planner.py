@@ -6,7 +6,7 @@ from dataclasses import replace
 from weaver.basics.identity import ObjectId
 from weaver.basics.states import Kind, Verb
 from weaver.basics.text import digest
-from weaver.building.change import Change
+from weaver.building.change import Change, Classification
 from weaver.building.compile import contract
 from weaver.building.compile.compiler import Compiled, Compiler
 from weaver.building.compile.history import Past
@@ -51,6 +51,8 @@ class Planner:
         name, verdict = compiler.shapes.targets.of(id), None
         contract.check_lengths(name[1:], compiler.dialect)
         bare = Change(id, name, declared.path, declared.kind, self._snapshot.found(id, name, declared.kind))
+        if id in self._snapshot.borrowed:
+            return Action(bare)
         try:
             self.concrete[id] = declared = compiler.concrete(declared)
             verdict = self._judge(declared, bare.found)
@@ -64,6 +66,8 @@ class Planner:
             change = postpone(bare, declared, verdict)
         if self._deferred.intersection(declared.parents) or change.is_deferred:
             change = replace(change, is_deferred=True, verbs=change.verbs or (Verb.INSTALL,))
+        if reason := self._snapshot.made_local.get(id):
+            change = replace(change, reasons=(reason,), classification=Classification.CHANGED)
         change = self._with_attachments(change, declared)
         self._remember(change, declared, change.definition or (verdict and verdict.now))
         return render(self._consent.ask(change), self._snapshot)
@@ -71,7 +75,7 @@ class Planner:
     def _with_attachments(self, change: Change, declared: Declared) -> Change:
         """Other people's, and then the grants and comments that the project declares."""
         snapshot, sql, name = self._snapshot, self.compiler.dialect, change.name
-        if change.is_work:
+        if change.is_work and not change.found.was_borrowed:
             change = keeping_attachments(change, snapshot.attachments(name, change.id), sql)
         if sql.grants_query and (declared.grants or (change.definition and change.definition.granted)):
             change = with_grants(change, declared.grants, snapshot.grants, snapshot.principals(name.database))

@@ -33,6 +33,8 @@ def render(change: Change, snapshot: Snapshot) -> Action:
     sql, statements = engine.dialect, []
     if change.retires and known and known.task and (routine := engine.host.routine(known.task, change.name)):
         statements.append(sql.drop(routine, "procedure"))
+    if change.found.was_borrowed:
+        statements.append(sql.drop(change.name, "view"))
     stays = sql.alters_views and change.is_view_for_view
     if live and change.does(Verb.RECREATE, Verb.REPLACE, Verb.DROP) and not stays:
         statements.append(sql.drop(live.name, "view" if live.is_view else "table"))
@@ -150,9 +152,9 @@ def _receipt(change: Change, snapshot: Snapshot) -> dict[Variable, object] | Non
     match change.reset:
         case Reset.AS_NEW:
             # Receipts that never had a stamp would take the next filling for the table's first.
-            had_rows = (
-                {v.WRITTEN: START_OF_TIME} if change.found.relation and not change.found.definition else {}
-            )
+            found = change.found
+            is_unstamped = found.was_borrowed or (found.relation and not found.definition)
+            had_rows = {v.WRITTEN: START_OF_TIME} if is_unstamped else {}
             return {v.BOOKMARK: START_OF_TIME, v.IS_RESET: 0, **had_rows} | dict.fromkeys(
                 [v.WINDOW, v.FINGERPRINT, v.FILLED, v.STORED]
             )

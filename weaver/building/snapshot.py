@@ -32,6 +32,7 @@ class Found(NamedTuple):
     has_program: bool = False
     signature: str = ""  # of the definition that its target records
     is_moved: bool = False  # the catalogue does not have its item in this target yet
+    was_borrowed: bool = False  # a view of the mirrored one is in its place, and has to go
 
     @property
     def is_unrecorded(self) -> bool:
@@ -54,6 +55,7 @@ class Snapshot:
         """`bindings` gives the target of each item that is to be built."""
         self.catalogue, self.held = catalogue, Inventory(catalogue.server)
         self._bindings = bindings
+        self.made_local: Mapping[ObjectId, str] = {}
         self._counted: dict[TableName, int] = {}
         self.format = tables.format_of(catalogue)
         self.targets, facts, definitions = self._records = self._read_records()
@@ -67,11 +69,17 @@ class Snapshot:
         self.definitions = {id: DEFINITION.decode(definitions[id]) for id in self.facts}
         self._installed = self._read_installed(self.held)
         self.generation = self._trust_targets()
+        self.borrowed = {id: each.borrowed for id, each in self.definitions.items() if each.borrowed}
         self._attached = cache(partial(read_attachments, self.held))
         self._grants = cache(partial(read_grants, self.held))
         self._comments = cache(partial(read_comments, self.held))
         self.principals = cache(self._read_principals)
         self.published = dictionaries.Published(catalogue, exists=bool(self.format), without=self.moved)
+
+    def make_local(self, reasons: Mapping[ObjectId, str]) -> None:
+        """From now on these borrowed objects are found as if they had been dropped."""
+        self.made_local = reasons
+        self.borrowed = {id: each for id, each in self.borrowed.items() if id not in reasons}
 
     def _read_records(self) -> tuple[dict[str, str], dict[ObjectId, Facts], dict[ObjectId, str]]:
         if not tables.format_of(self.catalogue):
@@ -119,6 +127,9 @@ class Snapshot:
 
     def found(self, id: ObjectId, name: TableName, kind: Kind) -> Found:
         facts, definition, find = self.facts.get(id), self.definitions.get(id), self.held.find
+        if definition and id in self.made_local:
+            signature = self._installed.get(id, Installed()).signature
+            return Found(None, definition._replace(borrowed=""), signature=signature, was_borrowed=True)
         is_validation = kind in (Kind.TEST, Kind.ASSUMPTION)
         companions = [(each, find(each.of(name))) for each in COMPANIONS]
         ledger = (self.catalogue.dialect.fence(name), TableName(name.database, "_", "Receipt"))

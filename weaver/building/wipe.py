@@ -17,7 +17,11 @@ class Contents:
 
     def __init__(self, target: Database, *, spare_catalogue: bool) -> None:
         sql, held = target.dialect, Inventory(target.server)
-        spared = {("_", name.lower()) for name in (*tables.TABLES, *EXPOSED)} if spare_catalogue else set()
+        spared = (
+            {("_", name.lower()) for name in (*tables.TABLES, "Mirror", *EXPOSED)}
+            if spare_catalogue
+            else set()
+        )
         relations = [r for r in held.relations(target.name) if folded(r.name)[1:] not in spared]
         found = [(r.name, "view") for r in relations if r.is_view]
         found += held.routines(target.name).values()

@@ -51,6 +51,7 @@ class Facts(NamedTuple):
     has_window: bool = False  # with `cursors`: it also reads by its bookmark
     range: SqlType | None = None  # of its bounds, if it has `Range by`
     is_seed: bool = False
+    borrowed: str = ""  # in a mirror, the Warehouse whose object it is a view of
     signature: str = ""  # of its definition, which its target records too
     certified: bool = True  # false from when a Build starts on it until that Build has finished it
 
@@ -115,6 +116,7 @@ class Definition(NamedTuple):
     uneven: tuple[str, ...] = ()  # in lower case, the columns whose stored rows --forward-only left behind
     allowed: int = 0  # the generation of the last Build that installed it with --forward-only
     is_format_6: bool = False  # or later. Until then, inferred text had no room for some characters
+    borrowed: str = ""  # as in `Facts`
     # The `Grants` that a Build gave, and so may revoke: on it, and on each companion by that one's suffix.
     granted: Mapping[str, tuple[Grant, ...]] = {}
     described: tuple[str, ...] = ()  # a digest of each comment that a Build wrote, and so may replace
@@ -172,6 +174,7 @@ class Estate:
         self.objects: dict[ObjectId, Facts] = {}
         for *names, certified, text in rows:
             self.objects[ObjectId(*names)] = FACTS.decode(text)._replace(certified=bool(certified))
+        self.borrowed = {id for id, facts in self.objects.items() if facts.borrowed}
         self._tables = {id for id, facts in self.objects.items() if facts.kind == Kind.TABLE}
         self._written = {id for id in self._tables if not self.objects[id].is_history}
 
@@ -247,8 +250,16 @@ def uncertify(catalogue: Database, ids: Iterable[ObjectId]) -> list[str]:
 def certified_row(
     id: ObjectId, facts: Facts, definition: Definition, program: Program | None
 ) -> dict[str, object]:
-    records = {"Facts": FACTS.encode(facts), "Definition": DEFINITION.encode(definition)}
-    return {**about(id), "Is certified": 1, **records, "Program": program and PROGRAM.encode(program)}
+    records = {
+        "Facts": FACTS.encode(facts._replace(certified=True)),
+        "Definition": DEFINITION.encode(definition),
+    }
+    return {
+        **about(id),
+        "Is certified": int(facts.certified),
+        **records,
+        "Program": program and PROGRAM.encode(program),
+    }
 
 
 def about(id: ObjectId) -> dict[str, object]:

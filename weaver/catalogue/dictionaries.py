@@ -120,6 +120,14 @@ class Published:
     def rows(self, table: str, item: str) -> Collection[tuple[Any, ...]]:
         return self._rows[table, item].keys()
 
+    def about(self, item: str, ids: Collection[ObjectId]) -> DictionaryRows:
+        """The rows that describe these tables, views and shortcuts."""
+        found: DictionaryRows = {}
+        for table in tables.DICTIONARIES.keys() - {"Installation", "SchemaDictionary"}:
+            at = _content(table).index("Schema name") if table == "Shortcut" else 0
+            found[table] = [row for row in self.rows(table, item) if ObjectId(item, *row[at : at + 2]) in ids]
+        return found
+
     def changes(self, item: str, wanted: DictionaryRows, rebuilt: Collection[ObjectId] = ()) -> list[str]:
         """An unchanged row keeps its times, except the Registry's rows for `rebuilt` objects."""
         catalogue, statements = self._catalogue, []

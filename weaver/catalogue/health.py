@@ -2,7 +2,7 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from graphlib import TopologicalSorter
@@ -19,6 +19,7 @@ Reader = Callable[[str], Sequence[Row]]
 Flaw = tuple[ObjectId, str, str]  # with its code and message
 SEVERITIES = ("red", "amber", "green")
 FRESH_FOR = timedelta(hours=24)
+_STATUS = f"{NAMES}, [Result], [Workflow ID], [Started datetime], [Completed datetime]"
 _FAILED = (Result.FAILED, Result.ERROR, Result.BLOCKED)
 
 
@@ -45,6 +46,14 @@ class Finding:
     failure_count: int | None
 
 
+def load_statuses(read: Reader) -> dict[ObjectId, LastResult]:
+    return _statuses(read(f"select {_STATUS} from _.LoadStatus"))
+
+
+def _statuses(rows: Sequence[Row]) -> dict[ObjectId, LastResult]:
+    return {ObjectId(*row[:3]): LastResult(Result(row[3]), *row[4:]) for row in rows}
+
+
 class Assessment:
     def __init__(
         self,
@@ -53,6 +62,7 @@ class Assessment:
         as_of: datetime | None,
         doubts: Sequence[Flaw] = (),
         faulty: Collection[ObjectId] = (),
+        borrowed: Mapping[ObjectId, LastResult] = {},
     ) -> None:
         """`doubts` are about loads that their targets do not bear out. The `faulty` need a Build."""
         self.estate = estate
@@ -61,10 +71,8 @@ class Assessment:
             self._doubts[id].append((code, message))
         self.now: datetime = read("select {now}")[0][0]
         self.as_of = as_of.astimezone(UTC).replace(tzinfo=None) if as_of else self.now - FRESH_FOR
-        columns = f"{NAMES}, [Result], [Workflow ID], [Started datetime], [Completed datetime]"
-        rows = list(read(f"select {columns} from _.LoadStatus"))
-        rows += read(f"select {columns}, [Failure count] from _.TestStatus")
-        self._statuses = {ObjectId(*row[:3]): LastResult(Result(row[3]), *row[4:]) for row in rows}
+        tested = _statuses(read(f"select {_STATUS}, [Failure count] from _.TestStatus"))
+        self._statuses = {**load_statuses(read), **tested, **borrowed}
         self._ranged: set[ObjectId] = set()
         if any(each.range for each in estate.objects.values()):
             workflows = """select [Workflow ID] from _.Workflow where [Options] like '%"range_from":"%'"""
@@ -76,7 +84,11 @@ class Assessment:
         self._newest: dict[ObjectId, tuple[datetime, ObjectId | None]] = {}
         for id in TopologicalSorter({id: estate.parents(id) for id in estate.objects}).static_order():
             parents = estate.parents(id)
-            direct = [p for p in parents if estate.objects[p].load or estate.objects[p].kind == "View"]
+            direct = [
+                p
+                for p in parents
+                if estate.objects[p].load or estate.objects[p].kind == "View" or p in borrowed
+            ]
             lacking = [p for p in direct if not self._established(p) or self._is_doubted(p)]
             lacking += [p for p in parents if p in faulty]
             inherited = (self._unestablished[p] for p in parents)
@@ -167,6 +179,8 @@ class Assessment:
         return lacking if is_rebuilt else None
 
 
-def stale_tables(estate: Estate, read: Reader, as_of: datetime | None) -> set[ObjectId]:
-    assessment = Assessment(estate, read, as_of)
+def stale_tables(
+    estate: Estate, read: Reader, as_of: datetime | None, borrowed: Mapping[ObjectId, LastResult]
+) -> set[ObjectId]:
+    assessment = Assessment(estate, read, as_of, borrowed=borrowed)
     return {id for id, facts in estate.objects.items() if facts.load and assessment.load_findings([id])}

@@ -84,6 +84,8 @@ TABLES = DICTIONARIES | {
         Pruned datetime: datetime2(6)"""
     ),
 }
+# Only a mirror's catalogue has this. It lists the targets of the estate that it mirrors.
+MIRROR = _columns("Item name, Target name")
 TARGET_TABLES = {
     "Receipt": RECEIPT,
     "Fence": FENCE,

@@ -73,6 +73,18 @@ class Dialect(Vocabulary):
         create = self.create_table(target.name, self.stored(target), target.table.header.identity)
         return [create, *self.primary_key(target.name, target.key)]
 
+    def copy_table(
+        self, name: TableName, columns: Sequence[Column], rows: str, identity: str | None, last: int
+    ) -> list[str]:
+        """Create a table with the rows of another. Its identity goes on from `last`."""
+        listed = self.listed(columns)
+        fill = f"insert into {self.table(name)} ({listed})\nselect {listed} from {rows}"
+        return [self.create_table(name, columns, identity), fill]
+
+    def read_only(self, query: str) -> str:
+        """The query of a view through which nothing can be written."""
+        return query
+
     def primary_key(self, name: TableName, key: Sequence[Column]) -> list[str]:
         return []
 

@@ -96,6 +96,10 @@ def set_bookmark(
         estate = Estate(catalogue)
         before = read_bookmarks(catalogue, estate)
         first = find_object(name, estate.objects)
+        if lender := estate.objects[first].borrowed:
+            raise CommandError(
+                f"{first} is borrowed from Warehouse/{lender}, and has no bookmark in this mirror."
+            )
         if first not in before:
             raise CommandError(f"{first} has no load, so it has no bookmark. Name a table that has one.")
         if source or _is_for_cursor(estate.objects[first], to, before[first]):

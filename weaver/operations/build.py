@@ -8,7 +8,7 @@ from weaver.basics.identity import ObjectId, find_object, warehouse_name
 from weaver.basics.report import Report
 from weaver.basics.states import NodeStatus, Verb, WorkflowKind
 from weaver.basics.text import counted
-from weaver.building.apply import Applier
+from weaver.building.apply import Applier, copy_first
 from weaver.building.change import Change
 from weaver.building.plan import BuildPlan, Request, plan_build
 from weaver.catalogue import setup
@@ -80,6 +80,7 @@ def build(
         _forward(project, listed(forward_only)),
         concurrency,
         configuration.build_concurrency,
+        scope.mirrored,
     )
     return build_project(scope, request, dry_run=dry_run)
 
@@ -108,6 +109,9 @@ def build_project(scope: Scope, request: Request, *, dry_run: bool = False) -> B
         with exclusive(Runs(database), WorkflowKind.BUILD, scope.observer.say) as (workflow, check):
             # Rows may have arrived, or another Build finished, while this one waited for its turn.
             plan = plan_build(database, request) if plan.snapshot.is_stale() else plan
+            if plan.copies and not plan.refusals:
+                copy_first(plan, workflow, check, tell)
+                plan = plan_build(database, request)
             if plan.refusals:
                 return _result(plan)
             applier = Applier(plan, workflow, check, tell)

@@ -9,10 +9,11 @@ from typing import Any
 from weaver.basics.identity import ObjectId
 from weaver.basics.report import Report
 from weaver.basics.text import iso
-from weaver.building.inspection import catalogue_faults, load_doubts, outdated, target_faults
+from weaver.building.inspection import catalogue_faults, load_doubts, moved_on, outdated, target_faults
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Estate
 from weaver.catalogue.health import SEVERITIES, Assessment, Finding
+from weaver.catalogue.mirror import borrowed_statuses
 from weaver.config.options import read_time
 from weaver.operations.scope import Names, PathLike, find_scope, listed
 from weaver.program.variables import COUNTS, column_name
@@ -124,12 +125,14 @@ def assess(
         return Counter(assessment.status(id).result.lower() for id in ids)
 
     faults = [*catalogue_faults(catalogue, estate, objects), *outdated(catalogue, estate, objects)]
+    faults += moved_on(catalogue, estate, objects)
     for item, message in estate.misplaced(configured).items():
         faults += [(id, "target_mismatch", message) for id in objects if id.item == item][:1]
     if inventories:
         faults += target_faults(catalogue, estate, objects)
     doubted = list(load_doubts(catalogue, estate, objects, faults)) if inventories else []
-    assessment = Assessment(estate, catalogue.read, as_of, doubted, {id for id, *_ in faults})
+    borrowed = borrowed_statuses(catalogue, estate, catalogue.read)
+    assessment = Assessment(estate, catalogue.read, as_of, doubted, {id for id, *_ in faults}, borrowed)
     sections = {
         "load": _section(tables, results(tables), assessment.load_findings(tables)),
         "tests": _section(validations, results(validations), assessment.test_findings(validations)),

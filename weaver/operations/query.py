@@ -1,15 +1,19 @@
 """`weaver query`: run a script on a physical Warehouse."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from weaver.basics import limits
 from weaver.basics.identity import warehouse_name
+from weaver.building.mirroring.guard import protected_warehouses
 from weaver.engines.scripts import run_script
 from weaver.engines.session import Rows
-from weaver.errors import CommandError, SqlError
+from weaver.errors import CommandError, DatabaseError, SqlError
 from weaver.operations.scope import Scope
 from weaver.reading.files import read_or_report
 from weaver.reading.problems import Problems
+from weaver.sql.splitter import batches, split
+from weaver.sql.writes import writes_to
 
 
 def query(scope: Scope, warehouse: str, script: str, place: str = "The script") -> Rows | None:
@@ -22,6 +26,7 @@ def query(scope: Scope, warehouse: str, script: str, place: str = "The script") 
         if language not in server.engine.bodies_classes:
             raise CommandError(f"The project is written in {language}, which {server} cannot run.")
         try:
+            _refuse_writes(scope, database, script)
             found = run_script(server, database, script, language)
         except SqlError as error:
             raise CommandError(f"{place}, line {error.line}: {error}") from None
@@ -29,6 +34,22 @@ def query(scope: Scope, warehouse: str, script: str, place: str = "The script") 
         rows = [tuple(int(v) if isinstance(v, bool) else v for v in row) for row in found.rows]
         return found._replace(rows=rows)
     return found
+
+
+def _refuse_writes(scope: Scope, database: str, script: str) -> None:
+    """From a mirror, the estate that it mirrors can be read and no more."""
+    protected, language = set(), scope.configuration.dialect
+    if scope.configuration.catalogue:
+        with suppress(DatabaseError):  # a script needs no catalogue
+            protected = protected_warehouses(scope.catalogue, scope.mirrored)
+    for batch, line in batches(script, language) if protected else ():
+        found = [*writes_to(batch, language, line, protected)]
+        if database.casefold() in protected:
+            found += [
+                (f"Warehouse/{database}", s.line) for s in split(batch, language, line) if s.kind != "query"
+            ]
+        for name, at in found:
+            raise SqlError(f"A mirror never writes to {name}. To do that, use its own configuration.", at)
 
 
 def read_script(path: Path) -> str:

@@ -33,11 +33,12 @@ class Scope:
     connection: str | None
     observer: Observer
     patience: float = 60  # seconds to wait for a catalogue that says it is away, as in a failover
+    follows_environment: bool = True
 
     @property
     def server(self) -> Server:
         """The connection from the flag, else the environment, else the configuration, else local DuckDB."""
-        given = self.connection or os.environ.get("WEAVER_CONNECTION")
+        given = self.connection or (os.environ.get("WEAVER_CONNECTION") if self.follows_environment else None)
         url, folder = (given, Path.cwd()) if given else (self.configuration.connection, self.folder)
         return open_server(url, folder, self.configuration.workspace)
 
@@ -47,7 +48,20 @@ class Scope:
             raise ConfigError(
                 f"No catalogue is named. Add one to {CONFIGURATION}, or use --catalogue Warehouse/Name."
             )
+        if self.configuration.catalogue.casefold() == (self.mirrored or "").casefold():
+            raise ConfigError(
+                f"Warehouse/{self.mirrored} is the catalogue that this configuration mirrors. To work on it, "
+                "use a configuration with no mirror."
+            )
         return Database(self.server, self.configuration.catalogue, patience=self.patience)
+
+    @property
+    def mirrored(self) -> str | None:
+        """The catalogue that the configuration mirrors, unless that is in another workspace."""
+        mirror = self.configuration.mirror
+        return (
+            mirror.catalogue if mirror and mirror.workspace in (None, self.configuration.workspace) else None
+        )
 
     @contextmanager
     def connected(self) -> Iterator[Server]:

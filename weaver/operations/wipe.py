@@ -8,6 +8,7 @@ from typing import Any
 from weaver.basics.identity import warehouse_name
 from weaver.basics.report import Report
 from weaver.basics.states import WorkflowKind
+from weaver.building.mirroring.guard import protected_warehouses, refuse_protected
 from weaver.building.wipe import Contents, empty
 from weaver.catalogue import tables
 from weaver.catalogue.database import Database
@@ -51,6 +52,9 @@ def wipe(
         exists = tables.format_of(database) is not None
         if exists and not (named == [database.name] and not unbind):  # a copy may still be thrown away
             tables.check_name(database)
+        refuse_protected(
+            named or _bound(database, exists).values(), protected_warehouses(database, scope.mirrored)
+        )
         _check_names(server, named, {database.name, *_bound(database, exists).values()})
         workflow = None
         if exists and not dry_run:

@@ -26,6 +26,10 @@ class Vocabulary(StandardSql):
         pairs = ((self.column(column, left), self.column(column, right)) for column in columns)
         return " or ".join(map(" is distinct from ".join, pairs)) or "1 = 0"
 
+    def exactly(self, value: str, type: SqlType) -> list[str]:
+        """The terms of a GROUP BY that keeps apart the values which `differ`."""
+        return [value]
+
     def work(self, name: str) -> str:
         """The name of a working table, which is private to one attempt."""
         return f"weaver_{name}"

@@ -9,10 +9,12 @@ from datetime import datetime, timedelta
 from functools import cache
 from typing import Any, NamedTuple
 
+from weaver.basics.identity import ObjectId
 from weaver.basics.states import EventKind, RunStatus, WorkflowKind
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import Estate
 from weaver.catalogue.health import stale_tables
+from weaver.catalogue.mirror import borrowed_statuses, check_pepper
 from weaver.catalogue.records import NewerFormat
 from weaver.catalogue.workflows import Workflow, Workflows
 from weaver.errors import ConfigError, DatabaseError, WeaverError
@@ -127,9 +129,14 @@ class Runs:
     def plan(self, options: Options, gate: Workflows | None = None) -> Plan:
         read = (gate or self.workflows).read
         estate = Estate(self.catalogue, read)
-        plan = make_plan(estate, options, lambda: stale_tables(estate, read, options.as_of))
+
+        def find_stale() -> set[ObjectId]:
+            return stale_tables(estate, read, options.as_of, borrowed_statuses(self.catalogue, estate, read))
+
+        plan = make_plan(estate, options, find_stale)
+        loaded = [node.object for node in plan.order if node.is_load]
+        check_pepper(self.catalogue, estate, loaded)
         if options.reload:
-            loaded = [node.object for node in plan.order if node.is_load]
             check_consent(self.catalogue, read, estate, loaded, options.allow_drop)
         misplaced = estate.misplaced(self._targets)
         return replace(plan, misplaced=tuple(misplaced[item] for item in plan.items if item in misplaced))

@@ -48,11 +48,16 @@ def _select_tables(
         left = set(options.only)
         selected = {id for id in loaded if str(id) in left}
     else:
-        seeds = matching(options.names, loaded, "table")
+        borrowed = inside & estate.borrowed if options.names else set()
+        seeds = matching(options.names, loaded | borrowed, "table")
+        if seeds and seeds <= borrowed and not options.descendants:
+            cause = f"{min(seeds)} is borrowed from Warehouse/{estate.objects[min(seeds)].borrowed}"
+            remedy = "Change it and run weaver build, or use weaver mirror --copy."
+            raise CommandError(f"{cause}, so this mirror does not load it. {remedy}", "names")
         if options.stale:
             seeds &= set(find_stale())
         seeds = _with_ranges(estate, options, seeds) if options.range else seeds
-        selected = set(seeds)
+        selected = seeds & loaded
         if options.ancestors:
             selected |= loaded.intersection(reach(seeds, lambda id: inside.intersection(estate.parents(id))))
         if options.descendants:

@@ -89,8 +89,8 @@ class Compiler:
         self.unseen: set[ObjectId] = set()  # the tables whose stamps' types could not be looked up
         self.pasts: dict[ObjectId, Past] = {}  # by the table that keeps each history
         self._histories: dict[ObjectId, Target] = {}
-        self._inputs = InputFinder(project, shapes.targets, self.reads)
         installation = installation or Installation(project.items)
+        self._inputs = InputFinder(project, shapes.targets, self.reads, installation.borrowed)
         self._followers = Followers(project, shapes.targets, installation, self._expanded, self.source_of)
 
     def _expanded(self, declared: Declared) -> Declared:

@@ -28,6 +28,7 @@ class Installation(NamedTuple):
     items: Collection[str]  # those that it builds
     facts: Mapping[ObjectId, Facts] = {}
     definitions: Mapping[ObjectId, Definition] = {}  # as planned so far, or else as installed
+    borrowed: Mapping[ObjectId, str] = {}  # in a mirror, the Warehouse in which each of those really is
 
     def signature(self, id: ObjectId) -> str:
         if id.item not in self.items:
@@ -91,6 +92,8 @@ class Followers:
         id, name = declared.id, self._targets.of(declared.id)
         if id == reader.id:
             raise Unforeseeable("It reads itself.")
+        if id in self.installation.borrowed:
+            raise Unforeseeable(f"It reads {id.local}, which is borrowed.")
         if declared.kind != Kind.TABLE:
             declared = expanded(declared)
         if isinstance(declared, Generated) and declared.kind == Kind.VIEW:
@@ -117,7 +120,7 @@ class Followers:
         return ViewText(name, declared.body.text) if isinstance(declared, View) else name
 
     def _is_as_installed(self, declared: Declared) -> bool:
-        items, facts, definitions = self.installation
+        items, facts, definitions, _ = self.installation
         if declared.id.item in items:
             return True
         known = facts.get(declared.id)
@@ -134,7 +137,7 @@ class Followers:
     @cached_property
     def fed(self) -> Mapping[ObjectId, set[str]]:
         """For followers in the project's files, and for those that this Build leaves as they are."""
-        fed, (items, facts, _) = defaultdict[ObjectId, set[str]](set), self.installation
+        fed, (items, facts, *_) = defaultdict[ObjectId, set[str]](set), self.installation
         for id, known in facts.items():
             for input in known.followed if id.item not in items else ():
                 fed[input.id] |= {*known.following.columns} if known.following else set()
@@ -162,6 +165,8 @@ class Followers:
         return isinstance(declared, Generated) and declared.kind == Kind.VIEW
 
     def _may_be_auto(self, declared: Declared) -> bool:
+        if declared.id in self.installation.borrowed:
+            return False
         if isinstance(declared, Generated) and declared.layer == "dataset":
             keys = self._project.items[declared.id.item].datasets[declared.declaration].keys
             return keys.incremental_strategy == "auto"

@@ -1,7 +1,7 @@
 """Which managed tables a table has to keep in step with."""
 
 from collections import ChainMap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from weaver.basics.graphs import reach
@@ -25,8 +25,14 @@ class InputFinder:
     """It goes by the names that bodies really read, since `Dependencies` may leave some out."""
 
     def __init__(
-        self, project: Project, targets: Locations, reads: Callable[[Declared], Sequence[TableName]]
+        self,
+        project: Project,
+        targets: Locations,
+        reads: Callable[[Declared], Sequence[TableName]],
+        borrowed: Mapping[ObjectId, str],
     ) -> None:
+        """The receipts of a `borrowed` table are in the Warehouse that it is borrowed from."""
+        self._borrowed = borrowed
         self._project, self._targets, self._reads = project, targets, reads
         self._at = {folded(targets.of(id)): id for id in project.objects if id.item in targets}
 
@@ -144,10 +150,10 @@ class InputFinder:
 
     def _restore(self, table: Table, read: Declared) -> list[Upset]:
         """A restore of one target takes both tables back together."""
-        return [Upset.RESTORE] if read.id.item != table.id.item else []
+        return [Upset.RESTORE] if read.id.item != table.id.item or read.id in self._borrowed else []
 
     def _input(self, read: Declared, minds: Sequence[Upset]) -> Input:
-        return Input(read.id, self._targets[read.id.item], tuple(minds))
+        return Input(read.id, self._borrowed.get(read.id) or self._targets[read.id.item], tuple(minds))
 
     def _read_by(self, declared: Declared) -> list[ObjectId]:
         named = [self._at[name] for name in self._names(declared) if name in self._at]

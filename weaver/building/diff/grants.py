@@ -33,7 +33,7 @@ def with_grants(
         return replace(change, refusal=change.refusal or cause + hint)
     if not (change.definition and change.compiled and change.compiled.relation):
         return change
-    wanted, has = spelled(declared, principals), held(change.name)
+    wanted, has, definition = spelled(declared, principals), held(change.name), change.definition
     was = {suffix: spelled(each, principals) for suffix, each in change.definition.granted.items()}
     # Those that would be lost with the table are given again, and so need no consent.
     lost = {g for g in (*wanted, *was.get("", ())) if any(_is(other, g) for other in change.casualties)}
@@ -55,6 +55,8 @@ def with_grants(
     reasons += [f"{each} is revoked" for grants in was.values() for each in grants if each not in wanted]
     if reasons and not change.does(Verb.CREATE):
         change = change.plus(Verb.GRANT, *reasons)
+    elif change.definition != definition and not change.is_work:
+        change = change.plus(Verb.RECORD, "a role that it had granted to is gone")
     for each in (each for each in wanted if has.get(each.folded) is False):
         warning = f"{change.id} is not granted {each}, since someone has denied that. Revoke their DENY."
         change = replace(change, warning=change.warning or warning)

@@ -18,7 +18,7 @@ from weaver.engines.address import Address
 from weaver.errors import CommandError, ConfigError, did_you_mean
 from weaver.render.text import plain
 
-_HAVE_FINDINGS = ("test", "health")
+_HAVE_FINDINGS = ("test", "health", "diff")
 _MARKS = {"succeeded": "✓", "findings": "!", "failed": "✗", "pending": "○"}
 
 
@@ -40,7 +40,7 @@ class _Entry(NamedTuple):
 def workflow(call: Invocation, name: str, file: Path, yes: bool) -> bool:
     """Run the commands that workflow.yml lists under NAME.
 
-    A command that fails ends the workflow. Findings of test or health let it go on, to exit with 1.
+    A command that fails ends the workflow. Findings of test, health or diff let it go on, to exit with 1.
     """
     workflows = read_workflows(file)
     if name not in workflows:

@@ -10,7 +10,7 @@ from weaver.program.steps import Run, Step, when
 from weaver.program.target import ROW_INSERTED, Target
 from weaver.program.vocabulary import acts
 from weaver.sql.standard import TYPE_NOTE
-from weaver.sql.types import Relation, SqlType, TableName
+from weaver.sql.types import Column, Relation, SqlType, TableName
 
 _FULL_NAME = " || '.' || ".join(
     f"chr(34) || replace({part}_name, chr(34), repeat(chr(34), 2)) || chr(34)"
@@ -127,6 +127,12 @@ class DuckDBDialect(Dialect):
     def create_target(self, target: Target) -> list[str]:
         sequence = f"create sequence if not exists {self.table(self._sequence(target.name))}"
         return [*([sequence] if target.identity else []), *super().create_target(target)]
+
+    def copy_table(
+        self, name: TableName, columns: Sequence[Column], rows: str, identity: str | None, last: int
+    ) -> list[str]:
+        sequence = f"create or replace sequence {self.table(self._sequence(name))} start {last + 1}"
+        return [*([sequence] if identity else []), *super().copy_table(name, columns, rows, identity, last)]
 
     def detach(self, live: Relation, identity: str | None, drops: Sequence[str]) -> list[str]:
         # A dropped index is in the way until the transaction ends, so the rows move to a table that has none.

@@ -190,6 +190,11 @@ class TSqlDialect(Dialect):
             tests.append(f"{values}\n    or {nulls}")
         return "\n    or ".join(tests) or "1 = 0"
 
+    def exactly(self, value: str, type: SqlType) -> list[str]:
+        if type.is_text:
+            return [value, f"hashbytes('SHA2_256', cast({value} as nvarchar(max)))"]
+        return [value, f"datalength({value})"] if type.is_binary else [value]
+
     def _signature_text(self, value: str, type: SqlType) -> str:
         if type.is_binary:
             return self._binary_text(value)
@@ -299,6 +304,19 @@ class TSqlDialect(Dialect):
         column = self.literal(f"{self.table(name)}.{self.quote(old)}")
         return f"exec sp_rename {column}, {self.literal(new)}, 'COLUMN'"
 
+    def copy_table(
+        self, name: TableName, columns: Sequence[Column], rows: str, identity: str | None, last: int
+    ) -> list[str]:
+        """The engine itself finds where the identity has got to. Fabric does at `after_widening`."""
+        (create, fill), table = super().copy_table(name, columns, rows, identity, last), self.table(name)
+        if identity:
+            fill = f"set identity_insert {table} on;\n{fill};\nset identity_insert {table} off"
+        return [create, fill]
+
+    def read_only(self, query: str) -> str:
+        # The engine passes a write through a plain view, but not through one that names its table twice.
+        return f"{query}\nunion all\n{query}\nwhere 1 = 0"
+
     def widen(
         self, target: Target, changes: Sequence[tuple[Column, Column]], stored: Sequence[Column]
     ) -> list[str]:
@@ -306,13 +324,9 @@ class TSqlDialect(Dialect):
         copy = replace(target, name=target.name._replace(name=f"{target.name.name[:110]}_weaver_copy"))
         new = {column.name: column for _, column in changes}
         columns = [new.get(column.name, column) for column in stored]
-        old, table, listed = self.table(target.name), self.table(copy.name), self.listed(columns)
-        fill = f"insert into {table} ({listed})\nselect {listed} from {old}"
-        if target.identity:
-            fill = f"set identity_insert {table} on;\n{fill};\nset identity_insert {table} off"
+        old, table = self.table(target.name), self.table(copy.name)
         return [
-            self.create_table(copy.name, columns, target.table.header.identity),
-            fill,
+            *self.copy_table(copy.name, columns, old, target.table.header.identity, 0),
             f"drop table {old}",
             f"exec sp_rename {self.literal(table)}, {self.literal(target.name.name)}, 'OBJECT'",
             *self.primary_key(target.name, [c for c in columns if c.name in target.table.primary_key]),

@@ -1,0 +1,8 @@
+import pytest
+
+from tests.support.mirrors import Mirror
+
+
+@pytest.fixture
+def dev(estate):
+    return Mirror(estate)
