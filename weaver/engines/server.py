@@ -1,5 +1,6 @@
 """Where the Warehouses are, and a pool of sessions on them."""
 
+import os
 import threading
 import time
 from abc import ABC, abstractmethod
@@ -35,6 +36,7 @@ class Server(ABC):
     reads_across_databases = True
     is_scratch = False  # what runs in it is a rehearsal, whose end no alert or webhook is to hear of
     is_private = False  # while this process has it open, no other can be using it
+    scratch_pepper: str | None = None  # for a throwaway server, which is to need no secret
 
     def __init__(self) -> None:
         self._idle: dict[str, list[tuple[float, Session]]] = defaultdict(list)
@@ -58,6 +60,11 @@ class Server(ABC):
     @property
     def dialect(self) -> Dialect:
         return self.engine.dialect
+
+    @property
+    def pepper(self) -> str | None:
+        """What its loads hash their keys with."""
+        return self.scratch_pepper or os.environ.get("WEAVER_PEPPER") or None
 
     def __str__(self) -> str:
         return f"{self.dialect.title} at {self.place}"

@@ -1,7 +1,6 @@
 """What a worker does in a target: run a node's program, or close the node with a receipt."""
 
 import json
-import os
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
@@ -113,7 +112,9 @@ class Attempts:
             call.cancel()
 
 
-def inputs_of(run: Run, not_before: datetime | None, claimed: datetime) -> dict[Variable, object]:
+def inputs_of(
+    run: Run, not_before: datetime | None, claimed: datetime, pepper: str | None
+) -> dict[Variable, object]:
     options = run.options
     return {
         v.WORKFLOW: run.workflow.id,
@@ -126,7 +127,7 @@ def inputs_of(run: Run, not_before: datetime | None, claimed: datetime) -> dict[
         v.CLAIMED: claimed,
         **dict(zip((v.RANGE_FROM, v.RANGE_TO), map(as_text, options.range), strict=False)),
         v.SUPPRESS_ROWS: int(not options.diagnose),
-        v.PEPPER: os.environ.get("WEAVER_PEPPER") or None,
+        v.PEPPER: pepper,
     }
 
 

@@ -133,7 +133,7 @@ class Runs:
         def find_stale() -> set[ObjectId]:
             return stale_tables(estate, read, options.as_of, borrowed_statuses(self.catalogue, estate, read))
 
-        plan = make_plan(estate, options, find_stale)
+        plan = make_plan(estate, options, find_stale, has_pepper=bool(self.catalogue.server.pepper))
         loaded = [node.object for node in plan.order if node.is_load]
         check_pepper(self.catalogue, estate, loaded)
         if options.reload:

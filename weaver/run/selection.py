@@ -1,7 +1,6 @@
 """Making a run's plan from its options and the installed objects."""
 
 import heapq
-import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from graphlib import TopologicalSorter
 
@@ -18,7 +17,9 @@ from weaver.sql.ordered import described, is_of
 MOST_NODES = 20_000
 
 
-def make_plan(estate: Estate, options: Options, find_stale: Callable[[], Collection[ObjectId]]) -> Plan:
+def make_plan(
+    estate: Estate, options: Options, find_stale: Callable[[], Collection[ObjectId]], *, has_pepper: bool
+) -> Plan:
     items = estate.items(options.items)
     inside = {id for id in estate.objects if id.item in items}
     tables = _select_tables(estate, options, inside, find_stale) if options.load else set()
@@ -27,7 +28,7 @@ def make_plan(estate: Estate, options: Options, find_stale: Callable[[], Collect
         raise CommandError(
             f"A run takes at most {MOST_NODES:,} nodes. Select fewer, by item or by name.", "items"
         )
-    _check_installed(estate, tables | validations)
+    _check_installed(estate, tables | validations, has_pepper=has_pepper)
     if options.reload:
         check_readers(estate, tables)
 
@@ -87,7 +88,7 @@ def _select_validations(
     return validations if options.load else matching(options.names, validations, "validation")
 
 
-def _check_installed(estate: Estate, selected: set[ObjectId]) -> None:
+def _check_installed(estate: Estate, selected: set[ObjectId], *, has_pepper: bool) -> None:
     for id in sorted(selected):
         facts = estate.objects[id]
         for parent in facts.parents:
@@ -95,7 +96,7 @@ def _check_installed(estate: Estate, selected: set[ObjectId]) -> None:
                 raise CatalogueStateError(
                     f"{id} depends on {parent}, which is not installed. Run weaver build."
                 )
-        if facts.peppered and not os.environ.get("WEAVER_PEPPER"):
+        if facts.peppered and not has_pepper:
             raise ConfigError(
                 f"{id} has hashed keys, but WEAVER_PEPPER is not set. Set it to this environment's secret."
             )

@@ -120,7 +120,9 @@ class Worker:
             self._in_doubt(journal).resolve_before(node)
             renew = partial(journal.claim, node, lease, EventKind.RENEWED)
             targets.verify(node)
-            inputs = inputs_of(journal.run, targets.not_before(node), state.now)
+            inputs = inputs_of(
+                journal.run, targets.not_before(node), state.now, self.runs.catalogue.server.pepper
+            )
             outcome = self.attempts.run(node, targets.program(node), inputs, renew, state.now)
             targets.unchanged.note(node, outcome)
         except DatabaseError as error:
