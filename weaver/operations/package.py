@@ -16,7 +16,7 @@ from weaver.operations.scope import CONFIGURATION, PathLike, find_configuration
 _PACKAGE = Path(__file__).parent.parent
 _APP_FILES = ("function_app.py", "host.json", "requirements.txt")
 _IN_A_WHEEL = "_app"  # where the wheel keeps those files; in a checkout they are beside the package
-_LEFT_OUT = {"__pycache__", "examples", _IN_A_WHEEL}
+_LEFT_OUT = {"examples", _IN_A_WHEEL}  # at the top of the package
 _SECRET_OPTION = re.compile("pwd|password|secret|token", re.IGNORECASE)
 
 
@@ -65,5 +65,6 @@ def _holds_a_secret(address: Address) -> bool:
 def _app_files() -> dict[str, Path]:
     home = _PACKAGE / _IN_A_WHEEL if (_PACKAGE / _IN_A_WHEEL).is_dir() else _PACKAGE.parent
     inner = (file.relative_to(_PACKAGE) for file in _PACKAGE.rglob("*") if file.is_file())
-    files = {f"weaver/{p.as_posix()}": _PACKAGE / p for p in inner if _LEFT_OUT.isdisjoint(p.parts)}
+    kept = (path for path in inner if path.parts[0] not in _LEFT_OUT and "__pycache__" not in path.parts)
+    files = {f"weaver/{path.as_posix()}": _PACKAGE / path for path in kept}
     return files | {name: home / name for name in _APP_FILES}
