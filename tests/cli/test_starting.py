@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+import yaml
 
 
 def test_the_demo_plays_the_journey_twice_and_leaves_a_working_project(run, run_json, monkeypatch):
@@ -66,3 +67,17 @@ def test_a_new_project_runs_its_workflows_on_every_engine(estate, run, run_json,
     assert [each["status"] for each in reports] == ["succeeded", "succeeded", "passed", "green"]
     assert sorted(estate.query("select * from Stock.Kind")) == [("Herb", 2), ("Tree", 1)]
     assert {each["status"] for each in run_json("doctor")["checks"]} <= {"ok", "warning"}
+
+
+def test_init_writes_a_workflow_whose_commands_pass_and_never_overwrites_one(run):
+    run("init", ".")
+    [job] = yaml.safe_load(Path(".github/workflows/weaver.yml").read_text())["jobs"].values()
+    commands = [step["run"].split()[1:] for step in job["steps"] if step.get("run", "").startswith("weaver ")]
+    assert "1 passed" in [run(*each) for each in commands][-1].stdout
+    assert "weaver-docs/" in Path(".gitignore").read_text().splitlines()
+
+    own = Path("mine/.github/workflows/weaver.yml")
+    own.parent.mkdir(parents=True)
+    own.write_text("precious")
+    assert "weaver.yml" not in run("init", "mine").stdout
+    assert own.read_text() == "precious"

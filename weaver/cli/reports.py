@@ -11,11 +11,11 @@ from weaver.cli import console, progress
 from weaver.cli.options import Invocation
 from weaver.errors import LoadError
 from weaver.program.variables import COUNTS
-from weaver.run.reports import LIVE, LoadNode, LoadRunReport, ValidationRunReport
+from weaver.run.reports import LIVE, LoadNode, LoadRunReport, ValidationNode, ValidationRunReport
 
 _MARKS = {"succeeded": "✓", "succeeded_with_rejects": "!", "failed": "✗", "invalid": "✗", "validated": " "}
 _FINAL = ("succeeded", "succeeded_with_rejects", "failed", "invalid", "blocked", "pending", "skipped")
-_SHOWN_ROWS, _NAMED = 20, 3
+SHOWN_ROWS, _NAMED = 20, 3
 
 
 def watch(call: Invocation, title: str, run: Callable[[], LoadRunReport]) -> bool:
@@ -124,19 +124,28 @@ def checks_report(report: LoadRunReport) -> None:
             console.line(f"    {count:>9}  {each.otherwise:<10}  {each.name}")
 
 
-def test_report(report: ValidationRunReport, grid: Callable[..., None] | None = None) -> None:
-    """`grid` draws the rows that a validation found. It is passed in, so that a load need not import rich."""
+def test_report(
+    report: ValidationRunReport,
+    grid: Callable[..., None] | None = None,
+    explain: Callable[[ValidationNode], None] | None = None,
+) -> None:
+    """`grid` draws the rows that a validation found. It is passed in, so that a load need not import rich.
+
+    `explain` prints the findings of an example.
+    """
     console.line(f"test {report.status}\n")
     listed = [node for node in report.nodes if node.status != "passed"]
     for node in listed:
-        found = f"  ({node.messages[0]})" if node.status == "failed" else ""
+        found = f"  ({node.messages[0]})" if node.status == "failed" and not explain else ""
         console.line(f"  {_MARKS.get(node.status, '○')} {node.status:<8} {node.logical_id}{found}")
-        if node.error_message:
+        if explain:
+            explain(node)
+        elif node.error_message:
             console.line(indent(node.error_message, " " * 6))
         if grid and (rows := node.diagnostics):
-            grid(list(rows[0]), [list(row.values()) for row in rows[:_SHOWN_ROWS]], indent=6)
-            if len(rows) > _SHOWN_ROWS:
-                console.line(f"      and {len(rows) - _SHOWN_ROWS:,} more, which --json gives")
+            grid(list(rows[0]), [list(row.values()) for row in rows[:SHOWN_ROWS]], indent=6)
+            if len(rows) > SHOWN_ROWS:
+                console.line(f"      and {len(rows) - SHOWN_ROWS:,} more, which --json gives")
     totals = report.totals()
     console.line("\nTest summary" if listed else "Test summary")
     for name in ["planned"] if report.status == "planned" else ["passed", "failed"]:

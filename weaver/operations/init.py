@@ -1,11 +1,12 @@
 """`weaver init`: a new project, copied from an example in the package."""
 
+import os
 from pathlib import Path
 
 from weaver.errors import CommandError, writing
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
-_NOT_FOR_GIT = (".weaver/", "weaver-app.zip", "local.settings.json")
+_NOT_FOR_GIT = (".weaver/", "weaver-app.zip", "weaver-docs/", "local.settings.json")
 
 
 def init(folder: Path) -> list[str]:
@@ -25,6 +26,8 @@ def is_unused(folder: Path) -> bool:
 def copy_example(name: str, folder: Path) -> list[str]:
     example = EXAMPLES / name
     paths = sorted(file.relative_to(example) for file in example.rglob("*") if file.is_file())
+    # A new repository may have workflows of its own already.
+    paths = [path for path in paths if path.parts[0] != ".github" or not os.path.lexists(folder / path)]
     for path in paths:
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_bytes((example / path).read_bytes())  # shutil would copy a read-only mode

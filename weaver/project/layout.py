@@ -27,10 +27,13 @@ _OTHER_DATA = (".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".json", ".jsonl", "
 _KINDS = "(?:Table|View|Folder|Test|Assumption)"
 _DOCUMENT = re.compile(rf"{_KINDS} ID:|\A\s*/\*\s*(?i:{_KINDS}[ _]ID):")
 _METADATA = re.compile(r"^(?:Schema|Source|Dataset)[ _]ID:", re.IGNORECASE | re.MULTILINE)
+_EXAMPLE = re.compile(r"""^ *["']?Example[ _]ID["']? *:[^.\n]+\.""", re.IGNORECASE | re.MULTILINE)
+_STEP = re.compile(r"^[- ]*(?:Given|Expect|Example ID):", re.MULTILINE)
 _SHORTCUTS = re.compile(r"logical:|physical:")
 _PLACES = (
     "Tables and Views go directly in Warehouse/<Item>/, and other files in its tests, assumptions, schemas,"
-    " sources, datasets, seeds or programmables folder. Move it there, or under a folder named _ignore."
+    " sources, datasets, seeds, examples or programmables folder. Move it there, or under a folder named"
+    " _ignore."
 )
 
 
@@ -118,6 +121,8 @@ def _file(path: Path, parts: tuple[str, ...], layout: ProjectFiles) -> str | Non
             role = folder
         case (folder, _) if suffix in _OUR_FOLDERS.get(folder, ()):
             role = folder
+        case ("examples", _) if suffix in _YAML and _is_example(path):
+            role = "examples"
         case (folder, _, *_) if folder.lower() == "seeds" and (
             suffix in _OTHER_DATA or name.endswith(".csv.txt")
         ):
@@ -135,11 +140,19 @@ def _file(path: Path, parts: tuple[str, ...], layout: ProjectFiles) -> str | Non
     return None
 
 
+def _is_example(path: Path) -> bool:
+    """Weaver's projects may keep other files in examples/. Ours must be noticed even with no ID."""
+    text = peek(path)
+    return bool(_EXAMPLE.search(text) or ("." in path.stem and _STEP.search(text)))
+
+
 def _is_declaration(path: Path, name: Path) -> bool:
     """Whether the file's text looks like a project file of the kind that `name` suggests."""
     suffix = name.suffix.lower()
     if suffix in _YAML:
-        return bool((_SHORTCUTS if name.stem.lower() == "shortcuts" else _METADATA).search(peek(path)))
+        signs = [_SHORTCUTS] if name.stem.lower() == "shortcuts" else [_METADATA, _EXAMPLE]
+        text = peek(path)
+        return any(each.search(text) for each in signs)
     return suffix in (".sql", ".py") and bool(_DOCUMENT.search(peek(path)))
 
 

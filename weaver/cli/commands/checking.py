@@ -11,7 +11,9 @@ from weaver.basics.text import counted
 from weaver.cli import console, options, reports
 from weaver.cli.grid import grid
 from weaver.cli.options import Invocation, command
+from weaver.operations.examples.report import ExampleNode
 from weaver.operations.health import HealthReport, health
+from weaver.run.reports import ValidationNode
 
 _MARKS = {"green": "✓", "amber": "!", "red": "✗"}
 
@@ -23,14 +25,39 @@ _MARKS = {"green": "✓", "amber": "!", "red": "✗"}
 @click.option(
     "--file", "files", multiple=True, metavar="PATH", help="Run this file, folder or pattern as it stands."
 )
+@click.option("--examples", is_flag=True, help="Play the examples instead, with no connection.")
 @options.source
 @options.dry_run
 @options.concurrency
 def test(call: Invocation, items: tuple[str, ...], more_items: tuple[str, ...], **request: Any) -> bool:
     """Run Tests and Assumptions. With --name or --file, show the rows that they find."""
     report = weaver.test([*items, *more_items], **request, **call.arguments())
-    call.show(report, partial(reports.test_report, grid=grid))
+    call.show(
+        report, partial(reports.test_report, grid=grid, explain=_explain if request["examples"] else None)
+    )
     return report.succeeded
+
+
+def _explain(node: ValidationNode) -> None:
+    assert isinstance(node, ExampleNode)
+    for finding in node.findings:
+        console.line(indent(str(finding), " " * 6))
+        # Both sides are shown, however long the first is.
+        sides = [[row for row in finding.rows if row.side == side] for side in ("missing", "unexpected")]
+        if shown := [row for side in sides for row in side[: reports.SHOWN_ROWS]]:
+            rows = [[row.side, row.line or "", *map(_visible, row.values.values())] for row in shown]
+            grid(["", "line", *shown[0].values], rows, indent=8)
+        if len(finding.rows) > len(shown):
+            console.line("        and more, which --json gives")
+    console.lines(indent(note, " " * 6) for note in node.notes)
+
+
+def _visible(value: object) -> object:
+    """Text is quoted where it could pass for other text, or for a null."""
+    is_text = isinstance(value, str)
+    return (
+        repr(value) if is_text and (value in ("", "null") or value != " ".join(str(value).split())) else value
+    )
 
 
 @command("weaver health --as-of 2026-03-01T06:00:00Z", name="health")

@@ -49,6 +49,7 @@ def init_command(call: Invocation, folder: Path) -> None:
         return console.emit({"status": "succeeded", "project_folder": str(folder.resolve()), "files": files})
     console.lines(f"✓ {folder / file}" for file in files)
     then = {"weaver build": "make the tables", "weaver load": "fill them", "weaver test": "check them"}
+    then["weaver test --examples"] = "play the unit tests, which need no Build"
     return console.suggest(folder, then)
 
 

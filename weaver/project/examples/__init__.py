@@ -1,0 +1,1 @@
+"""Examples: a table's unit tests, read from their files and held against the project."""
