@@ -27,7 +27,7 @@ def test_examples_are_chosen_by_item_and_name_and_a_failure_shows_its_rows(libra
     examples.write("not: [yaml", "Book.Broken")
     library.write("/Warehouse/Other/shortcuts.yml")
     shown = run("--name", "Book.W.*", code=1).stdout
-    assert "examples/Book.Wrong.yml:4: Book.Borrower lacks 1 row, and has 1 unexpected." in shown
+    assert "examples/Book.Wrong.yml:4: Book.Borrower has 1 row missing, and 1 unexpected." in shown
     assert re.search(r"missing +5 +a +1\n +unexpected +'a\\x1b ' +1\n", shown)
     [node] = json.loads(run("--name", "Book.Wrong", "--json", code=1).stdout)["nodes"]
     assert (node["status"], node["missing_count"], node["unexpected_count"]) == ("failed", 1, 1)
@@ -37,7 +37,7 @@ def test_examples_are_chosen_by_item_and_name_and_a_failure_shows_its_rows(libra
         "values": {"Member": "a", "Loans": 1},
     }
     assert "1 planned" in run("--name", "Book.Wrong", "--dry-run").stdout
-    assert "0 passed" in run("Warehouse/Other").stdout
+    assert "No example was found" in run("Warehouse/Other").stderr
     assert "Book.Broken.yml:2: " in run(code=1).stderr
     assert 'Did you mean "Other"?' in run("Warehouse/Othr", code=1).stderr
 

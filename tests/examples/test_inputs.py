@@ -139,5 +139,5 @@ def test_a_project_in_duckdbs_dialect_works_and_its_bodies_cannot_reach_real_fil
 def test_a_project_in_postgresqls_dialect_is_told_why_it_has_no_examples(folder, examples):
     folder.write("/workspace-config.yml", "workspace: W\ndialect: postgres")
     folder.table("book.one")
-    with pytest.raises(weaver.CommandError, match='Examples run on DuckDB.*"dialect: postgres"'):
+    with pytest.raises(weaver.CommandError, match=r'Examples run on DuckDB.*"dialect: postgres"'):
         examples.play("Expect: {book.one: []}")

@@ -72,7 +72,7 @@ def test_a_window_that_misses_a_change_in_a_joined_table_is_caught(folder, examp
                 - {Name: New}
         """)
     [finding] = node.findings
-    assert (finding.line, finding.message) == (6, "Step 2: Book.Shelf lacks 1 row, and has 1 unexpected.")
+    assert (finding.line, finding.message) == (6, "Step 2: Book.Shelf has 1 row missing, and 1 unexpected.")
     assert [(each.side, each.line, each.values) for each in finding.rows] == [
         ("missing", 7, {"Name": "New"}),
         ("unexpected", None, {"Name": "Old"}),
@@ -141,7 +141,7 @@ def test_a_row_waits_in_quarantine_for_its_parent_and_an_audit_refuses_a_load(fo
         "Primary key: Id\nIncremental: true\nDependencies: []\nAudits: [Book.Modest]\n"
         "Cursor: select max(Id) from dbo.Fine\n"
         "Checks: {Known: {Rule: Member in (select Id from Book.Member), Otherwise: quarantine}}",
-        "select * from dbo.Fine where ({{CURSOR_FROM}} is null or Id > {{CURSOR_FROM}}) and Id <= {{CURSOR_TO}}",
+        "select * from dbo.Fine where Id > coalesce({{CURSOR_FROM}}, 0) and Id <= {{CURSOR_TO}}",
     )
     folder.document("View", "Book.Owed", body="select sum(Amount) as Total from Book.Fine")
     folder.document("Assumption", "Book.Modest", body="select Total from Book.Owed where Total > 100")
@@ -179,9 +179,9 @@ def test_a_source_on_another_server_is_extracted_and_its_keys_are_hashed_with_no
     examples.passes(f"""
         Columns: {{Gate.Member: {{Staff: bit}}}}
         Steps:
-          - Given: {{Gate.Member: [{{No: 7, Staff: 0, Changed: step 1}}, {{No: 8, Staff: 1, Changed: step 1}}]}}
+          - Given: {{Gate.Member: [&kept {{No: 7, Staff: 0, Changed: step 1}}, {{No: 8, Staff: 1}}]}}
             Expect: {{Core.Member: [{{Member no: 7, Key: {key}}}]}}
-          - Given: {{Gate.Member: [{{No: 7, Staff: 0, Changed: step 1}}, {{No: 9, Staff: 0, Changed: step 2}}]}}
+          - Given: {{Gate.Member: [*kept, {{No: 9, Staff: 0, Changed: step 2}}]}}
             Expect: {{Core.Member: [{{Member no: 7}}, {{Member no: 9}}], Raw.Gate_Member: [{{No: 9}}]}}
         """)
 
@@ -212,9 +212,14 @@ def test_only_new_and_changed_files_are_read_and_the_last_wins(folder, examples)
         Steps:
           - Given: {Post.Order: [{No: 1, Note: first}, {No: 2, Note: ''}]}
           - Given:
-              Post.Order: [{No: 1, Note: first}, {No: 2, Note: ''}, {No: 1, Note: later, Source file: in/z.csv.gz}]
+              Post.Order:
+                - {No: 1, Note: first}
+                - {No: 2, Note: ''}
+                - {No: 1, Note: later, Source file: in/z.csv.gz}
             Expect:
-              Core.Order: [{No: 1, Note: later, Source file: in/z.csv.gz}, {No: 2, Source file: in/example.csv.gz}]
+              Core.Order:
+                - {No: 1, Note: later, Source file: in/z.csv.gz}
+                - {No: 2, Source file: in/example.csv.gz}
         """)
     assert [each.rows.rows_read for each in node.loads] == [2, 1]
     text = "Columns: {Post.Order: {No: int}}\nGiven: {Post.Order: [{No: 1, Source file: in/../../a.csv.gz}]}"
@@ -226,7 +231,8 @@ def test_an_append_only_table_is_given_its_new_rows_once(folder, examples):
     folder.table("Book.Scan", "Incremental: true\nSchema: {No: int}", "select No from Desk.dbo.Scan")
     body = "select No from Book.Scan where [Row insert datetime] > {{DELTA_CUTOFF}}"
     folder.table("Book.Log", "Incremental: true", body)
-    steps = "Steps:\n- Given: {Book.Scan: [{No: 1}]}\n- Expect: {Book.Log: [{No: 1}, {No: 2}]}\n  Given: {Book.Scan: "
+    steps = "Steps:\n- Given: {Book.Scan: [{No: 1}]}\n- Expect: {Book.Log: [{No: 1}, {No: 2}]}\n"
+    steps += "  Given: {Book.Scan: "
     examples.passes(steps + "[{No: 1}, {No: 2}]}")
     [(line, message)] = examples.said(steps + "[{No: 2}]}", "invalid")
     assert (line, "cannot lose a row" in message) == (5, True)

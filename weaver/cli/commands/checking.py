@@ -32,6 +32,8 @@ _MARKS = {"green": "✓", "amber": "!", "red": "✗"}
 def test(call: Invocation, items: tuple[str, ...], more_items: tuple[str, ...], **request: Any) -> bool:
     """Run Tests and Assumptions. With --name or --file, show the rows that they find."""
     report = weaver.test([*items, *more_items], **request, **call.arguments())
+    if request["examples"] and not report.nodes:
+        console.warn(["No example was found. Write one as Warehouse/<Item>/examples/Schema.Name.yml."])
     call.show(
         report, partial(reports.test_report, grid=grid, explain=_explain if request["examples"] else None)
     )

@@ -9,12 +9,13 @@ from weaver.engines.inventory import read_relation
 from weaver.engines.session import Row
 from weaver.operations.examples.report import Difference
 from weaver.operations.examples.scratch import Scratch
+from weaver.operations.examples.values import fetched
 from weaver.project.companions import REJECTS
 from weaver.project.examples.model import Output, target_of
 from weaver.project.header.fields import MANAGED
 from weaver.reading.yaml_text import fold
 from weaver.sources.values import SQL
-from weaver.sql.types import DATETIME, TEXT, TYPE_NAMES, Column, Relation, TableName, names
+from weaver.sql.types import TEXT, TYPE_NAMES, Column, Relation, TableName, names
 
 _SIGNIFICANT_DIGITS = {"float": 12, "real": 6}  # the rest depend on the order in which an engine adds
 
@@ -34,10 +35,10 @@ def columns_of(scratch: Scratch, output: Output) -> list[Column]:
     columns = [each if each.type.name in TYPE_NAMES else each._replace(type=TEXT) for each in found.columns]
     if not is_rejects:
         return columns
-    # A rejected value may be one that is too long for the table.
+    # A rejected value is as it was read, and not yet fitted to its column.
     own = [each for each in columns if fold(each.name) not in MANAGED]
     return [
-        *(each._replace(type=TEXT) if each.type.name.endswith("varchar") else each for each in own),
+        *(each._replace(type=TEXT) if each.type.is_text else each for each in own),
         REJECTS.marker,
     ]
 
@@ -45,11 +46,7 @@ def columns_of(scratch: Scratch, output: Output) -> list[Column]:
 def rows_of(scratch: Scratch, output: Output, columns: Sequence[Column]) -> list[Row]:
     if not (found := _relation(scratch, output)):
         return []
-    values = [
-        f"cast({SQL.column(each) if each.name in names(found.columns) else 'null'} as "
-        f"{SQL.type_name(DATETIME if 'datetime' in each.type.name else each.type)})"
-        for each in columns
-    ]
+    values = [fetched(SQL.column(c) if c.name in names(found.columns) else "null", c.type) for c in columns]
     query = f"select {', '.join(['1', *values])} from {SQL.table(found.name)} order by all"
     return [row[1:] for row in scratch.run(found.name.database, query)]
 

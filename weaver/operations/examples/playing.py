@@ -143,5 +143,5 @@ class Play:
                 actual = actual and rows_of(self._scratch, output, columns)
             if found := Comparison(columns, self._times).differences(lined, actual):
                 missing = sum(each.line is not None for each in found)
-                counts = f"lacks {counted(missing, 'row')}, and has {len(found) - missing:,} unexpected"
+                counts = f"has {counted(missing, 'row')} missing, and {len(found) - missing:,} unexpected"
                 yield replace(self._finding(step, line, f"{name} {counts}."), rows=found)

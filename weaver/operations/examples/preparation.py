@@ -85,7 +85,8 @@ class Preparation:
         remedy = f'Add those that are read under "Columns:" in this file, with their real types: {entry}'
         shared = f" (or declare them in {unknown.source.path}, for every example)" if unknown.source else ""
         cause = f"The columns of {name} are not known without a connection, since {unknown}."
-        self.report(given.line, f"{cause} {remedy}{shared}")
+        unasked = "" if given.name else f"{name} is not given, but is read. "
+        self.report(given.line, f"{unasked}{cause} {remedy}{shared}")
 
     def _read_given(self) -> list[Mapping[Input, list[Row]]]:
         steps: list[Mapping[Input, list[Row]]] = []
@@ -140,8 +141,8 @@ class Preparation:
         for problem in problems:
             self.problems.add(*problem)
         if problems:
-            remedy = ' A column that an input lacks goes under "Columns:".' if self._example.declared else ""
-            self.report(self._example.line, f"What it needs could not be built. {_REMEDY}{remedy}")
+            remedy = 'If an input lacks a column, add it under "Columns:". ' if self._example.declared else ""
+            self.report(self._example.line, f"What it needs could not be built. {remedy}{_REMEDY}")
         self.problems.raise_any()
 
 

@@ -13,7 +13,7 @@ from weaver.project.examples.model import Example, Rows
 from weaver.reading.problems import Problems
 from weaver.sources.files.conversions import converted
 from weaver.sources.values import SQL
-from weaver.sql.types import Column, SqlType
+from weaver.sql.types import DATETIME, Column, SqlType
 
 _STEP = re.compile(r"step +(\d{1,9})", re.IGNORECASE)
 _FORMS = {
@@ -66,7 +66,7 @@ class Values:
 
     def _convert(self, type: SqlType, texts: Sequence[str]) -> None:
         listed = ", ".join(SQL.literal(self._with_time(each, type)) for each in texts)
-        value = converted("t", type, Files("", "csv"), SQL)
+        value = fetched(converted("t", type, Files("", "csv"), SQL), type)
         query = f"select {value} from unnest([{listed}]) with ordinality as texts (t, n) order by n"
         for text, (found,) in zip(texts, self._scratch.run(OWN, query), strict=True):
             self._read[type, text] = _padded(found, type)
@@ -77,6 +77,11 @@ class Values:
             return text
         at = steps[int(step[1]) - 1].at
         return str(at.date() if type.name == "date" else at)
+
+
+def fetched(value: str, type: SqlType) -> str:
+    """The SQL that gives a value as it is compared. A time with an offset becomes UTC."""
+    return f"cast({value} as {SQL.type_name(DATETIME if 'datetime' in type.name else type)})"
 
 
 def _padded(value: Any, type: SqlType) -> Any:

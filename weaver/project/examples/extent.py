@@ -1,7 +1,7 @@
 """The part of a project that an example needs: what is loaded for real, and what only holds rows."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from weaver.basics.graphs import reach
@@ -24,7 +24,7 @@ def extent_of(example: Example, inputs: Inputs) -> Extent:
     given, tested, objects = example.given, example.tested, inputs.project.objects
 
     def upstream(input: Input) -> list[Input]:
-        return [] if isinstance(input, Outside) or input in given else _needs(input, inputs)
+        return [] if isinstance(input, Outside) or input in given else _needs(input, inputs, given)
 
     start: list[Input] = [*tested, *(each for id in tested for each in _keepers(id, inputs))]
     above, readers = reach(start, upstream), defaultdict[Input, list[Input]](list)
@@ -53,12 +53,12 @@ def _is_filled_from_outside(input: Input, inputs: Inputs) -> bool:
     return isinstance(declared, Table) and not declared.header.has_load_procedure
 
 
-def _needs(id: ObjectId, inputs: Inputs) -> list[Input]:
+def _needs(id: ObjectId, inputs: Inputs, given: Collection[Input]) -> list[Input]:
     keys, reads = inputs.load_keys(id), inputs.reads(id)
     needs = [*reads, *inputs.consults(id), *([history_of(id)] if keys and keys.history else [])]
-    return (
-        needs if inputs.layer(id) else [*needs, *(each for read in reads for each in _keepers(read, inputs))]
-    )
+    if not inputs.layer(id):
+        needs += [each for read in reads if read not in given for each in _keepers(read, inputs)]
+    return needs
 
 
 def _keepers(input: Input, inputs: Inputs) -> list[ObjectId]:
