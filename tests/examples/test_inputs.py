@@ -141,3 +141,14 @@ def test_a_project_in_postgresqls_dialect_is_told_why_it_has_no_examples(folder,
     folder.table("book.one")
     with pytest.raises(weaver.CommandError, match=r'Examples run on DuckDB.*"dialect: postgres"'):
         examples.play("Expect: {book.one: []}")
+
+
+def test_a_view_of_an_outside_table_takes_the_configurations_variables_and_needs_no_load(folder, examples):
+    settings = "variables: {Least: 5}\ndefaults: {Grants: {select: [Analysts]}}"
+    folder.write("/workspace-config.yml", f"workspace: W\n{settings}")
+    folder.document("View", "Book.Large", body="select No from Desk.dbo.Fine where No >= {{Least}}")
+    examples.passes("""
+        Columns: {Desk.dbo.Fine: {No: int}}
+        Given: {Desk.dbo.Fine: [{No: 4}, {No: 5}]}
+        Expect: {Book.Large: [{No: 5}]}
+        """)

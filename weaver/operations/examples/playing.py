@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from weaver.basics.graphs import reach
 from weaver.basics.identity import ObjectId
 from weaver.basics.states import NodeStatus
 from weaver.basics.text import counted
@@ -76,23 +75,15 @@ class Play:
         return []
 
     def _load(self, step: Step) -> dict[ObjectId, LoadNode]:
-        """A run stops at a failure, wherever it has got to. Here the loads that do not need it go on."""
-        scope, nodes = self._prepared.scope, dict[ObjectId, LoadNode]()
-        idle = self._prepared.stand_ins.loaded_once if step.number > 1 else set()
-        left = [str(id) for id in (*self._extent.real, *self._extent.inputs) if id not in idle]
-        while left:
-            options = options_for(scope, only=left, fault_tolerant=step.fault_tolerant, concurrency=1)
-            report = drive(Runs(scope.catalogue), options, _Ticking(self._scratch))
-            ran = [
-                each for each in report.nodes if each.status not in (NodeStatus.PENDING, NodeStatus.BLOCKED)
-            ]
-            nodes = {ObjectId.parse(each.logical_id): each for each in ran} | nodes
-            failed = [each.node_id for each in ran if each.status not in DONE]
-            stopped = reach(failed, lambda id: [to for start, to in report.edges if start == id])  # noqa: B023
-            left = [
-                each.logical_id for each in report.nodes if each not in ran and each.node_id not in stopped
-            ]
-            left = left if failed else []
+        """The loads that ran. It keeps going, or which of them did would depend on their order."""
+        scope, idle = self._prepared.scope, self._prepared.stand_ins.loaded_once if step.number > 1 else set()
+        only = [str(id) for id in (*self._extent.real, *self._extent.inputs) if id not in idle]
+        options = options_for(
+            scope, only=only, fault_tolerant=step.fault_tolerant, keep_going=True, concurrency=1
+        )
+        report = drive(Runs(scope.catalogue), options, _Ticking(self._scratch))
+        ran = (each for each in report.nodes if each.status != NodeStatus.BLOCKED)
+        nodes = {ObjectId.parse(each.logical_id): each for each in ran}
         for id, node in nodes.items():
             if id in self._extent.real:
                 self.loads.append(Load(step.number, node.logical_id, node.status, node.refresh, node.rows))
