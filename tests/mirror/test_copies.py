@@ -46,9 +46,11 @@ def test_a_copy_goes_on_from_where_the_original_stands(estate, dev):
 def test_where_no_view_can_read_across_every_table_is_copied_with_its_values(estate, dev, monkeypatch):
     monkeypatch.setattr(estate.server, "reads_across_databases", False)
     mill(estate, "Identity: Line")
-    odd = """select 1 as Id, cast(N'Zoë, "a"' + char(10) + ' \\N ' as nvarchar(20)) as A, cast('' as varchar(3)) as B,
-        cast(null as int) as C, cast(0x00ff as varbinary(4)) as D, cast(1 as bit) as E, cast(0.1 as float) as F,
-        cast(1234567890123456789012345678.01 as decimal(38, 2)) as G, cast('23:59:59.999999' as time(6)) as H,
+    odd = """select 1 as Id, cast(N'Zoë, "a"' + char(10) + ' \\N ' as nvarchar(20)) as A,
+        cast('' as varchar(3)) as B, cast(null as int) as C,
+        cast(0x00ff as varbinary(4)) as D, cast(1 as bit) as E, cast(0.1 as float) as F,
+        cast(1234567890123456789012345678.01 as decimal(38, 2)) as G,
+        cast('23:59:59.999999' as time(6)) as H,
         cast('9999-12-31 23:59:59.999999' as datetime2(6)) as I,
         cast('6f9619ff-8b86-d011-b42d-00c04fc964ff' as uniqueidentifier) as J"""
     estate.table("Grain.Odd", "Primary key: Id", odd)

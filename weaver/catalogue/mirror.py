@@ -1,7 +1,6 @@
 """What a mirror's catalogue knows of the estate that it mirrors, the *original*. That is only ever read."""
 
 import hashlib
-import os
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from operator import attrgetter
@@ -96,7 +95,7 @@ def check_pepper(catalogue: Database, estate: Estate, loading: Collection[Object
         receipt = read_standings(target, "Receipt", id.item, [id], ["Pepper fingerprint"]).get(id)
         if receipt and (theirs := receipt.more[0]):
             salt = f"fingerprint of {id.local}".encode()
-            salted = b"%d:%s%s" % (len(salt), salt, os.environ["WEAVER_PEPPER"].encode())
+            salted = b"%d:%s%s" % (len(salt), salt, (catalogue.server.pepper or "").encode())
             if hashlib.sha256(salted).hexdigest() != theirs:
                 raise ConfigError(
                     f"The keys of {hashed} would not join to those of {id.local}, which is borrowed from "

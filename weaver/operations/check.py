@@ -9,6 +9,7 @@ from weaver.engines.engine import Engine
 from weaver.engines.registry import ENGINES
 from weaver.errors import CommandError, MetadataError, Problem, SqlError
 from weaver.operations.scope import PathLike, find_configuration
+from weaver.project.examples.reader import read_examples
 from weaver.project.model import Document, Table
 from weaver.project.project import Project
 from weaver.project.reader import configured_project
@@ -25,6 +26,7 @@ class CheckResult:
 def check(project_folder: PathLike | None = None, *, dialect: str | None = None) -> CheckResult:
     """Raise an error that lists every fault. With `dialect`, what that engine cannot run is a fault too."""
     project = open_project(project_folder)
+    read_examples(project)
     if dialect and (problems := list(_unsupported(project, engine_named(dialect)))):
         raise MetadataError(problems)
     return CheckResult(str(project.folder), tuple(project.notices()))

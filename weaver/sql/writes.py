@@ -9,7 +9,8 @@ from weaver.sql.tokens import Token, Tokens, tokenize
 from weaver.sql.words import words
 
 # After one of these, a name is of what the statement makes, changes or runs.
-_ACTS_ON = words("copy exec execute exists function into proc procedure sequence table trigger truncate view")
+_ACTS_ON = words("alter copy create deny drop exec execute grant into revoke truncate")
+_READS = words("apply begin declare from if join print return select set using values where while")
 _OPENS = words("database use")
 
 
@@ -33,19 +34,8 @@ def writes_to(
         is_indirect = any(_defines(tokens, index, aliases) for index in range(len(tokens)))
         for first, last in names:
             called = {tokens[last].text.casefold(), tokens.at(tokens.skip(last + 1, "as")).text.casefold()}
-            is_indexed = tokens.word(first - 1) == "on" and tokens.word(0) in (
-                "create",
-                "drop",
-                "grant",
-                "deny",
-            )
-            if (
-                first in targets
-                or tokens.word(first - 1) in _ACTS_ON
-                or is_indexed
-                or is_indirect
-                or called & aliases
-            ):
+            is_changed = first in targets or is_indirect or called & aliases
+            if is_changed or _clause(tokens, first) in _ACTS_ON:
                 yield statement[tokens[first].start : tokens[last].end], tokens[first].line
         for index, token in enumerate(tokens):
             is_opened = (
@@ -68,6 +58,11 @@ def _names(
                 parts.append(tokens[last].text.casefold() if has_name else "")
             if (len(parts) > 2 and parts[-3] in databases) or tuple(parts[-2:]) in views:
                 yield first, last
+
+
+def _clause(tokens: Tokens, index: int) -> str:
+    earlier = (tokens.keyword(each) for each in range(index - 1, -1, -1))
+    return next((word for word in earlier if word in _ACTS_ON or word in _READS), "")
 
 
 def _defines(tokens: Tokens, index: int, names: Collection[str]) -> bool:
