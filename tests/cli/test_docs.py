@@ -3,49 +3,26 @@
 import json
 import re
 import runpy
-import shlex
 from pathlib import Path
 
 import click
 import pytest
 
 from tests.functions.openapi import describe
+from tests.support.pages import BLOCK, follow, page
 from tests.support.servers import REPOSITORY
 from weaver.cli.main import cli
-
-_BLOCK = re.compile(r"^(?:`([^`\n]+)`\n\n)?```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-
-
-def page(name):
-    return (REPOSITORY / "docs" / name).read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("name", ["tutorial.md", "recipes.md"])
 def test_a_session_works_word_for_word(run, monkeypatch, name):
-    ran = 0
-    for path, language, text in _BLOCK.findall(page(name)):
-        if language != "console":
-            Path(path).parent.mkdir(exist_ok=True)
-            Path(path).write_text(text, encoding="utf-8")
-            continue
-        for command, *expected in map(str.splitlines, re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]):
-            program, *arguments = shlex.split(command)
-            if program == "cd":
-                monkeypatch.chdir(*arguments)
-                continue
-            fails = any(re.match("(load|test) (failed|partially)", line) for line in expected)
-            printed = run(*arguments, code=int(fails)).stdout
-            assert re.search(".*".join(f"^{re.escape(line)}" for line in expected), printed, re.M | re.S), (
-                printed
-            )
-            ran += 1
-    assert ran > 15
+    assert follow(page(name), cd=monkeypatch.chdir) > 15
 
 
 def test_the_reference_lists_every_command_and_its_python_runs(starter, capsys):
     text = page("commands.md")
     assert all(f"| `weaver {name}" in text for name in cli.list_commands(click.Context(cli)))
-    (code,) = (code for _, language, code in _BLOCK.findall(text) if language == "python")
+    (code,) = (code for _, language, code in BLOCK.findall(text) if language == "python")
     exec(code)
     assert capsys.readouterr().out == "Warehouse/Shop/Stock.Plant succeeded 3\n"
 
@@ -76,7 +53,7 @@ def test_openapi_describes_exactly_the_apps_routes_and_which_need_a_key():
 def test_the_readmes_examples_load_in_the_demo(run, monkeypatch):
     run("demo", "cinema")
     monkeypatch.chdir("cinema")
-    for path, _, text in _BLOCK.findall(page("../README.md")):
+    for path, _, text in BLOCK.findall(page("../README.md")):
         if path:
             Path(path).write_text(text, encoding="utf-8")
     run("build")
