@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from tests.support.pages import BLOCK
+from weaver.operations.check import configured_project
 from weaver.config.configuration import read_configuration
 from weaver.config.workflow_file import read_workflows
 from weaver.project.expansion import expand
@@ -36,6 +38,13 @@ def test_the_examples_are_valid_files(folder):
     assert {each.id.local for each in built} >= {"Raw.Desk_Member", "Stage.Core_Member", "Core.Visit"}
     assert read_configuration(folder.root / "workspace-config.yml").targets.keys() == project.items.keys()
     assert read_workflows(folder.root / "workflow.yml")["full"] == [["build"], ["load"], ["test"]]
+
+
+def test_the_example_of_variables_defaults_and_grants_is_valid(folder):
+    for path, _, content in BLOCK.findall(page("settings")):
+        folder.write(f"/{path}", content)
+    (table,) = configured_project(folder.root, read_configuration(folder.root / "workspace-config.yml")).objects.values()
+    assert "in ( 'Harbour', 'Old town' )" in table.body.text
 
 
 def test_every_key_is_documented():
