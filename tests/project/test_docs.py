@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from tests.support.pages import BLOCK
-from weaver.operations.check import configured_project
+from weaver.project.reader import configured_project
 from weaver.config.configuration import read_configuration
 from weaver.config.workflow_file import read_workflows
 from weaver.project.expansion import expand
