@@ -1,7 +1,7 @@
 """Following the columns of one body's result back to the tables that it reads."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import sqlglot
 from sqlglot import exp
@@ -13,9 +13,24 @@ from weaver.sql.tsql import forms, grammar
 from weaver.sql.tsql.nodes import is_column
 from weaver.sql.tsql.parser import Reader
 
-Sources = frozenset[str]
-
 _TRACED_KINDS = ("query", "select into", "insert", "create")
+
+
+class ColumnId(str):
+    """The text "owner[name]". It keeps both parts, since either may have brackets of its own."""
+
+    __slots__ = ("name", "owner")
+    owner: str
+    name: str
+
+    @classmethod
+    def of(cls, owner: str, name: str) -> Self:
+        made = cls(f"{owner}[{name}]")
+        made.owner, made.name = owner, name
+        return made
+
+
+Sources = frozenset[ColumnId]
 
 
 class Columns(NamedTuple):
@@ -23,13 +38,14 @@ class Columns(NamedTuple):
     starred: tuple[str, ...]  # tables with unknown columns, which a SELECT * may have brought in
 
     def known(self, name: str) -> Sources | None:
-        return next((sources for each, sources in self.named if each.casefold() == name.casefold()), None)
+        wanted = name.casefold()
+        return next((sources for each, sources in self.named if each.casefold() == wanted), None)
 
     def sources(self, name: str) -> Sources | None:
         """None if the column is not here, or could be in any of several tables."""
         known = self.known(name)
         if known is None and len(self.starred) == 1:
-            return frozenset({f"{self.starred[0]}[{name}]"})
+            return frozenset({ColumnId.of(self.starred[0], name)})
         return known
 
 
@@ -86,23 +102,28 @@ class Tracer:
     def __init__(self, table: Callable[[tuple[str, ...]], Columns], dialect: str) -> None:
         self.table, self.dialect = table, dialect
         self.temporary: dict[str, Columns] = {}
+        self.used: set[ColumnId] = set()  # every column that the body reads, if only to join or filter
         self._done: dict[int, tuple[Scope, Columns]] = {}
+        self._visible: dict[tuple[Scope, str], Columns] = {}
 
     def result(self, statements: Sequence[Statement]) -> Columns | None:
         """The columns of the first result, or None if the body cannot be parsed."""
         found = None
         try:
             for statement in walk(statements):
-                if statement.kind not in _TRACED_KINDS or statement.result:
+                if statement.kind not in _TRACED_KINDS:
                     continue
                 tree = _parsed(statement, self.dialect)
                 if tree is None:
-                    return None
-                if statement.kind == "query":
-                    columns = self._query(tree)
-                    found = _stacked(found, columns) if found else columns
-                else:
+                    if not statement.result:
+                        return None
+                elif statement.kind != "query":
                     self._fill(tree)
+                else:
+                    columns = self._query(tree)
+                    self.used.update(*(sources for _, sources in columns.named))
+                    if not statement.result:
+                        found = _stacked(found, columns) if found else columns
         except (SqlglotError, RecursionError):
             return None
         return found
@@ -127,7 +148,19 @@ class Tracer:
 
     def _query(self, tree: exp.Expr) -> Columns:
         scope = build_scope(tree)
-        return self._scope(scope) if scope else NO_COLUMNS
+        if not scope:
+            return NO_COLUMNS
+        columns = self._scope(scope)
+        for each in scope.traverse():
+            self._note_clauses(each)
+        return columns
+
+    def _note_clauses(self, scope: Scope) -> None:
+        """Note what a query reads in its joins, filters, grouping and order."""
+        if isinstance(scope.expression, exp.Select):
+            for clause in scope.expression.iter_expressions():
+                if clause.arg_key not in ("expressions", "with_"):
+                    self.used |= self._value(scope, clause)
 
     def _scope(self, scope: Scope) -> Columns:
         if id(scope) not in self._done:
@@ -146,13 +179,13 @@ class Tracer:
         outputs = []
         for item in query.selects:
             if item.is_star and not isinstance(item, exp.Subquery):
-                outputs.append(_side_by_side(self._tables(scope, item.text("table"))))
+                outputs.append(self._tables(scope, item.text("table")))
             else:
                 outputs.append(Columns([(item.output_name, self._value(scope, item))], ()))
         return _side_by_side(outputs)
 
     def _value(self, scope: Scope, item: exp.Expr) -> Sources:
-        sources: set[str] = set()
+        sources: set[ColumnId] = set()
         subqueries = {id(each.expression): each for each in scope.subquery_scopes}
         for node in walk_in_scope(item):
             if is_column(node):
@@ -164,17 +197,21 @@ class Tracer:
     def _column(self, innermost: Scope, column: exp.Column) -> Sources:
         scope: Scope | None = innermost
         while scope:
-            found = _side_by_side(self._tables(scope, column.table)).sources(column.name)
+            found = self._tables(scope, column.table).sources(column.name)
             if found is not None:
                 return found
             scope = scope.parent
         return frozenset()
 
-    def _tables(self, scope: Scope, only: str) -> list[Columns]:
+    def _tables(self, scope: Scope, only: str) -> Columns:
         """The tables of a FROM clause: all of them, or the one whose alias is `only`."""
         only = only.lstrip("#").lower()  # the parser keeps the # in a column's qualifier, but not in a table
-        selected = scope.selected_sources.items()
-        return [self._source(scope, each) for alias, (_, each) in selected if only in ("", alias.lower())]
+        if (scope, only) not in self._visible:
+            selected = scope.selected_sources.items()
+            self._visible[scope, only] = _side_by_side(
+                [self._source(scope, each) for alias, (_, each) in selected if only in ("", alias.lower())]
+            )
+        return self._visible[scope, only]
 
     def _source(self, scope: Scope, source: exp.Expr | Scope) -> Columns:
         if isinstance(source, Scope):
