@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import auto, extract, files, graph, history, merge, queue, tsql
+from benchmarks import auto, extract, files, graph, history, merge, queue, site, tsql
 
 BENCHMARKS = {
     "merge": merge.against_peers,
@@ -26,6 +26,7 @@ BENCHMARKS = {
     "tsql": tsql.run,
     "files": files.large,
     "files-many": files.many,
+    "site": site.run,
 }
 
 

@@ -15,9 +15,9 @@ from weaver import __version__
 _COMMANDS = {
     "demo": "starting", "init": "starting", "check": "reading", "build": "building", "load": "load",
     "test": "checking", "health": "checking", "query": "query", "sql": "reading", "lineage": "reading",
-    "mirror": "mirroring", "diff": "mirroring",
-    "import": "starting", "runs": "runs", "bookmark": "bookmark", "workflow": "workflow", "wipe": "building",
-    "doctor": "deploying", "package": "deploying",
+    "docs": "docs", "mirror": "mirroring", "diff": "mirroring", "import": "starting", "runs": "runs",
+    "bookmark": "bookmark", "workflow": "workflow", "wipe": "building", "doctor": "deploying",
+    "package": "deploying",
 }  # fmt: skip
 
 

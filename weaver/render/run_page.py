@@ -2,29 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from datetime import datetime
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
-from weaver.basics.text import counted
 from weaver.errors import writing
 from weaver.render.graph_layout import lay_out, with_lanes
-from weaver.render.text import plain, shown
+from weaver.render.templates import VERBS, seconds_between, templates
+from weaver.render.text import plain
 from weaver.run.rejected import Rejects
 from weaver.run.reports import LoadNode, LoadRunReport, ValidationNode
 
-# Each status has a mark as well as a colour, for those who cannot tell the colours apart.
-_LOOKS = {
-    **dict.fromkeys(("succeeded", "passed"), ("good", "✓")),
-    "succeeded_with_rejects": ("warn", "!"),
-    **dict.fromkeys(("failed", "invalid", "partially_succeeded", "tests_failed", "cancelled"), ("bad", "✗")),
-    "blocked": ("held", "■"),
-    "running": ("live", "▶"),
-}
-_VERBS = ("read", "inserted", "updated", "deleted", "rejected")
 _ROOMY_NODES = 40
 _NAME_CHARACTERS = 28
 
@@ -44,23 +32,14 @@ _ROOMY, _TIGHT = _Size(44, 44, 14, 12.5), _Size(19, 22, 4, 10)
 def write_page(
     path: Path, report: LoadRunReport, rejects: Sequence[Rejects] = (), steps: Sequence[str] = ()
 ) -> None:
-    pages = Environment(
-        loader=FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: plain(value) if type(value) is str else value,
-    )
-    pages.filters |= {"shown": shown, "counted": counted, "duration": _duration, "local": _local}
-    pages.filters["look"] = lambda status: _LOOKS.get(status, ("idle", "○"))
-    pages.filters["number"] = lambda count: "" if count is None else f"{count:,}"
+    pages = templates()
+    pages.filters["local"] = _local
     nodes: list[LoadNode | ValidationNode] = [*report.nodes, *report.validations]
     text = pages.get_template("run_page.html").render(
         run=report,
-        seconds=_seconds(report.started_at, report.finished_at),
+        seconds=seconds_between(report.started_at, report.finished_at),
         statuses=Counter(node.status for node in nodes).most_common(),
-        totals={verb: sum(_count(node, verb) or 0 for node in nodes) for verb in _VERBS},
+        totals={verb: sum(_count(node, verb) or 0 for node in nodes) for verb in VERBS},
         troubles=report.troubles(),
         status_of={node.logical_id: node.status for node in nodes},
         rejects=rejects,
@@ -78,21 +57,6 @@ def _local(identity: str) -> str:
 
 def _count(node: LoadNode | ValidationNode, verb: str) -> int | None:
     return getattr(node.rows, f"rows_{verb}", None) if isinstance(node, LoadNode) else None
-
-
-def _seconds(start: str | None, end: str | None) -> float | None:
-    if not (start and end):
-        return None
-    return (datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds()
-
-
-def _duration(seconds: float | None) -> str:
-    if seconds is None:
-        return ""
-    if seconds < 60:
-        return f"{seconds:.{2 if seconds < 10 else 1}f} s"
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
 
 
 def _graph(report: LoadRunReport) -> dict[str, Any]:
@@ -152,15 +116,15 @@ def _timeline(nodes: Sequence[LoadNode | ValidationNode]) -> dict[str, Any]:
     """A bar's position and width are percentages of the time from the first start to the last end."""
     moments = [moment for node in nodes for moment in (node.started_at, node.finished_at) if moment]
     first, last = min(moments, default=None), max(moments, default=None)
-    span = _seconds(first, last) or 0
+    span = seconds_between(first, last) or 0
     scale = 100 / span if span else 0
     rows = [
         {
             "node": node,
-            "seconds": _seconds(node.started_at, node.finished_at),
-            "left": round((_seconds(first, node.started_at) or 0) * scale, 2),
-            "width": round((_seconds(node.started_at, node.finished_at or last) or 0) * scale, 2),
-            "counts": [_count(node, verb) for verb in _VERBS],
+            "seconds": seconds_between(node.started_at, node.finished_at),
+            "left": round((seconds_between(first, node.started_at) or 0) * scale, 2),
+            "width": round((seconds_between(node.started_at, node.finished_at or last) or 0) * scale, 2),
+            "counts": [_count(node, verb) for verb in VERBS],
         }
         for node in sorted(nodes, key=lambda node: (not node.started_at, node.started_at or ""))
     ]
