@@ -3,14 +3,14 @@
 import statistics
 from pathlib import Path
 
-from benchmarks.harness import WEAVER, Contender, call, race, weaver_project
+from benchmarks.harness import WEAVER, Contender, call, race, show_peaks, weaver_project
 from tests.support.browser import chromium, emulate
 
 TABLES = 2000
 _SUBJECTS = ("Order", "Customer", "Invoice", "Product", "Shipment", "Payment", "Account", "Store")
 _MEASURES = [f"{subject} {what}" for subject in _SUBJECTS for what in ("amount", "count", "total")]
-SEED = f"""create schema feed; create table feed.seed as
-    select cast(id as integer) as "Id", {", ".join(f'id as "{name}"' for name in _MEASURES)} from range(10) as n(id)"""
+_VALUES = ", ".join(f'id as "{name}"' for name in ("Id", *_MEASURES))
+SEED = f"create schema feed; create table feed.seed as select {_VALUES} from range(10) as n(id)"
 _OPENED = """
     const done = arguments[0];
     requestAnimationFrame(() => setTimeout(() => done(Math.max(
@@ -53,7 +53,9 @@ def _tables(layers: int, count: int = TABLES) -> dict[str, tuple[str, str]]:
 def _project(folder: Path, name: str, layers: int, count: int = TABLES) -> Contender:
     weaver_project(folder, _tables(layers, count))
     files = folder / ".weaver"
-    return Contender(name, folder, lambda round: [*WEAVER, "docs"], files / "Source.duckdb", files / "Bench.duckdb")
+    return Contender(
+        name, folder, lambda round: [*WEAVER, "docs"], files / "Source.duckdb", files / "Bench.duckdb"
+    )
 
 
 def run(folder: Path, rounds: int) -> None:
@@ -71,7 +73,8 @@ def run(folder: Path, rounds: int) -> None:
     print("\nWriting the site")
     for each in contenders:
         size = sum(file.stat().st_size for file in (each.folder / "weaver-docs").rglob("*.*")) / 1e6
-        print(f"  {each.name:<48} {medians[each.name]:6.1f} s {size:6.1f} MB on disk {each.peak / 1024:5.0f} MB in memory")
+        print(f"  {each.name:<48} {medians[each.name]:6.1f} s {size:6.1f} MB")
+    show_peaks(contenders)
     browse(built.folder / "weaver-docs", rounds)
 
 
@@ -81,7 +84,11 @@ def browse(site: Path, rounds: int) -> None:
         "Open the table that 1,800 others read": next(site.glob("pages/layer0-order0-0-*")),
         "Open a table": next(site.glob("pages/layer5-order5-8-*")),
     }
-    searches = {"First search, which reads the index": "amount", "One letter": "t", "Three words": "store total 7_15"}
+    searches = {
+        "First search, which reads the index": "amount",
+        "One letter": "t",
+        "Three words": "store total 7_15",
+    }
     times: dict[str, list[float]] = {name: [] for name in (*pages, *searches)}
     with chromium() as browser:
         emulate(browser)

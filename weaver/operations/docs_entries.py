@@ -65,6 +65,8 @@ class Entry:
 
     @property
     def description(self) -> str:
+        if isinstance(self.declared, Shortcut):
+            return f"Another name for {self.declared.written}."
         return self.header.description.text if self.header else ""
 
     @property
@@ -202,7 +204,9 @@ class _Linker:
         is_local = label.count(".") == 1 and not {"/", ":"} & set(label)
         key = f"outside {item}/{label}" if is_local else f"outside {label}"
         if key not in self.outside:
-            self.outside[key] = Entry(key, label, OUTSIDE, item if is_local else "")
+            self.outside[key] = Entry(
+                key, label.removeprefix("Warehouse/"), OUTSIDE, item if is_local else ""
+            )
         return self.outside[key]
 
     def _link(self, entry: Entry, id: ObjectId, lineage: Lineage) -> dict[str, list[Entry]]:
@@ -219,7 +223,9 @@ class _Linker:
                     direct += found
         for label in (each for each in lineage.reads if each not in named):
             named[label] = [self._named(label, id.item)]
-        entry.reads = list(dict.fromkeys([*direct, *(each for name in lineage.reads for each in named[name])]))
+        entry.reads = list(
+            dict.fromkeys([*direct, *(each for name in lineage.reads for each in named[name])])
+        )
         only_consulted = set(written.parents) - set(written.row_parents)
         entry.consulted = [self.own[str(each)] for each in only_consulted]
         entry.behind = next(iter(named.get(lineage.behind, ())), None)
@@ -254,7 +260,9 @@ class _Linker:
             for audit in entry.tests:
                 audit.audited.append(entry)
 
-    def _refer(self, child: Entry, columns: tuple[str, ...], parent: ObjectId, theirs: tuple[str, ...]) -> None:
+    def _refer(
+        self, child: Entry, columns: tuple[str, ...], parent: ObjectId, theirs: tuple[str, ...]
+    ) -> None:
         reference = Reference(child, columns, self._named(str(parent), child.item), theirs)
         child.foreign_keys.append(reference)
         reference.parent.referrers.append(reference)
@@ -274,7 +282,9 @@ def _describe(entry: Entry) -> None:
     if isinstance(declared, Table):
         types |= {key.name: HASH for key in declared.hashed_keys}
         types |= {declared.header.identity: BIGINT} if declared.header.identity else {}
-        types |= {name: type for name, type in (declared.header.columns or declared.known_types).items() if type}
+        types |= {
+            name: type for name, type in (declared.header.columns or declared.known_types).items() if type
+        }
     notes: Mapping[str, Prose] = header.column_notes if isinstance(header, StoredKeys) else {}
     for name, type in types.items():
         if column := entry.find(name):

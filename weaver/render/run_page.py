@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from datetime import datetime
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from weaver.errors import writing
 from weaver.render.graph_layout import lay_out, with_lanes
-from weaver.render.templates import VERBS, seconds_between, templates
+from weaver.render.templates import VERBS, templates
 from weaver.render.text import plain
 from weaver.run.rejected import Rejects
 from weaver.run.reports import LoadNode, LoadRunReport, ValidationNode
@@ -37,7 +38,7 @@ def write_page(
     nodes: list[LoadNode | ValidationNode] = [*report.nodes, *report.validations]
     text = pages.get_template("run_page.html").render(
         run=report,
-        seconds=seconds_between(report.started_at, report.finished_at),
+        seconds=_seconds(report.started_at, report.finished_at),
         statuses=Counter(node.status for node in nodes).most_common(),
         totals={verb: sum(_count(node, verb) or 0 for node in nodes) for verb in VERBS},
         troubles=report.troubles(),
@@ -57,6 +58,12 @@ def _local(identity: str) -> str:
 
 def _count(node: LoadNode | ValidationNode, verb: str) -> int | None:
     return getattr(node.rows, f"rows_{verb}", None) if isinstance(node, LoadNode) else None
+
+
+def _seconds(start: str | None, end: str | None) -> float | None:
+    if not (start and end):
+        return None
+    return (datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds()
 
 
 def _graph(report: LoadRunReport) -> dict[str, Any]:
@@ -116,14 +123,14 @@ def _timeline(nodes: Sequence[LoadNode | ValidationNode]) -> dict[str, Any]:
     """A bar's position and width are percentages of the time from the first start to the last end."""
     moments = [moment for node in nodes for moment in (node.started_at, node.finished_at) if moment]
     first, last = min(moments, default=None), max(moments, default=None)
-    span = seconds_between(first, last) or 0
+    span = _seconds(first, last) or 0
     scale = 100 / span if span else 0
     rows = [
         {
             "node": node,
-            "seconds": seconds_between(node.started_at, node.finished_at),
-            "left": round((seconds_between(first, node.started_at) or 0) * scale, 2),
-            "width": round((seconds_between(node.started_at, node.finished_at or last) or 0) * scale, 2),
+            "seconds": _seconds(node.started_at, node.finished_at),
+            "left": round((_seconds(first, node.started_at) or 0) * scale, 2),
+            "width": round((_seconds(node.started_at, node.finished_at or last) or 0) * scale, 2),
             "counts": [_count(node, verb) for verb in VERBS],
         }
         for node in sorted(nodes, key=lambda node: (not node.started_at, node.started_at or ""))

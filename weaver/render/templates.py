@@ -1,6 +1,5 @@
 """What the run page and the site share: their templates' settings, and how a status and a number look."""
 
-from datetime import datetime
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -35,12 +34,6 @@ def templates() -> Environment:
     pages.filters["look"] = lambda status: _LOOKS.get(status, ("idle", "○"))
     pages.filters["number"] = lambda count: "" if count is None else f"{count:,}"
     return pages
-
-
-def seconds_between(start: str | None, end: str | None) -> float | None:
-    if not (start and end):
-        return None
-    return (datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds()
 
 
 def _duration(seconds: float | None) -> str:

@@ -39,7 +39,9 @@ class SiteFolder:
     def __init__(self, path: Path, project: Path) -> None:
         self._path = path
         if path.resolve().is_relative_to(project / "Warehouse"):
-            raise CommandError(f"{path} is among the project's items. Give --output a folder outside Warehouse/.")
+            raise CommandError(
+                f"{path} is among the project's items. Give --output a folder outside Warehouse/."
+            )
         with writing(path):
             if not (_is_ours(path / STYLE) or is_unused(path)):
                 raise CommandError(
@@ -52,7 +54,9 @@ class SiteFolder:
         with writing(self._path):
             paths = {self._path / name: text for name, text in files.items()}
             for path in filter(_is_in_the_way, paths):
-                raise CommandError(f"{path} is not a file that weaver docs wrote. Move it, or change --output.")
+                raise CommandError(
+                    f"{path} is not a file that weaver docs wrote. Move it, or change --output."
+                )
             (self._path / PAGES).mkdir(parents=True, exist_ok=True)
             for path in sorted(paths, key=lambda each: each.name != STYLE):  # that one claims the folder
                 path.write_bytes(b"%s\n%s\n" % (_first_line(path), paths[path]().encode()))

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from weaver.operations.docs import Site
@@ -15,7 +15,7 @@ from weaver.render.site.folder import INDEX, PAGES, STYLE, page_name
 from weaver.render.site.highlight import highlighted
 from weaver.render.site.links import Links, anchor
 from weaver.render.site.search import search_index
-from weaver.render.templates import VERBS, seconds_between, templates
+from weaver.render.templates import VERBS, templates
 from weaver.render.text import short_time
 
 _TROUBLES = ("failed", "error", "blocked", "rejected", "stale")  # the worst first
@@ -26,7 +26,7 @@ class Pages:
         self._site, self._links = site, Links(site.entries)
         self._templates = templates()
         self._standing = {each: words.standing(each) if site.state else "" for each in site.entries}
-        self._templates.filters |= {"sql": highlighted, "time": _time, "anchor": cache(anchor)}
+        self._templates.filters |= {"sql": highlighted, "time": _time, "anchor": anchor}
         self._templates.globals |= {
             "site": site,
             "links": self._links,
@@ -34,7 +34,6 @@ class Pages:
             "words": words,
             "verbs": VERBS,
             "written": datetime.now(UTC),
-            "seconds_between": seconds_between,
             "group_of": _group_of,
             "group_id": _group_id,
         }
@@ -64,7 +63,9 @@ class Pages:
             "index.html",
             root="",
             groups=sorted(groups.items(), key=lambda each: _place(*each)),
-            schemas={(item.name, each.name): each.description for item in items for each in item.schemas.values()},
+            schemas={
+                (item.name, each.name): each.description for item in items for each in item.schemas.values()
+            },
             totals=_totals(entries),
             standings=Counter(filter(None, self._standing.values())).most_common(),
             troubled=sorted(troubled, key=lambda each: _TROUBLES.index(self._standing[each])),
@@ -72,6 +73,7 @@ class Pages:
 
     def _entry(self, entry: Entry) -> str:
         header, declared = entry.header, entry.declared
+        tags, lineage = _tags(entry), self._links.lineage
         stored = header if isinstance(header, StoredKeys) else None
         written = self._site.project.objects[declared.id] if declared else None
         return self._render(
@@ -79,7 +81,10 @@ class Pages:
             root="../",
             entry=entry,
             stored=stored,
-            tags=_tags(entry),
+            columns=[
+                (each, tags.get(name.lower(), ()), each.note or words.added_note(entry, name), *lineage(each))
+                for name, each in entry.fields.items()
+            ],
             body=declared.body.text if isinstance(declared, Document) and entry.kind != "Seed" else "",
             is_generated=isinstance(written, Generated),
         )
@@ -124,7 +129,9 @@ def _tags(entry: Entry) -> dict[str, list[str]]:
     marked = {
         "key": entry.primary_key,
         "foreign key": [name for each in entry.foreign_keys for name in each.columns],
-        "unique": [key[0] for key in header.unique_keys if len(key) == 1] if isinstance(header, StoredKeys) else (),
+        "unique": [key[0] for key in header.unique_keys if len(key) == 1]
+        if isinstance(header, StoredKeys)
+        else (),
         "not null": header.not_null if isinstance(header, LoadKeys) else (),
     }
     tags: dict[str, list[str]] = {}

@@ -51,14 +51,16 @@
     const { key, short, table, prose } = record;
     if (key === whole || short === whole) return 0;
     if (key.startsWith(whole) || short.startsWith(whole)) return 1;
-    let inName = 0, inProse = 0;
+    let inName = 0, letters = 0, inProse = 0;
     for (const word of words) {
-      if (key.includes(word)) inName++;
+      if (key.includes(word)) { inName++; letters += word.length; }
       else if (table && table.key.includes(word)) continue;
       else if (prose.includes(word)) inProse++;
       else return -1;
     }
-    return inProse ? 4 : inName === words.length ? 2 : inName ? 3 : -1;
+    if (inProse) return 4;
+    if (letters === key.length) return 1; // a column's whole name, with some of its table's
+    return inName === words.length ? 2 : inName ? 3 : -1;
   }
 
   function search() {

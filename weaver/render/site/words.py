@@ -10,7 +10,7 @@ from weaver.operations.docs_entries import OUTSIDE, SOURCE, Entry
 from weaver.project import history
 from weaver.project.datasets.declarations import Dataset, Source
 from weaver.project.header.documents import LoadKeys
-from weaver.project.model import History, Shortcut, Table
+from weaver.project.model import History, Table
 
 Fact = tuple[str, str]  # a label and a sentence
 CODE = "\0"  # stands on each side of a name or some SQL in a sentence
@@ -31,6 +31,7 @@ _VERSIONS = {
 _PURPOSES = {
     Kind.TEST.value: "Its two queries should give the same rows: first the expected, then the actual.",
     Kind.ASSUMPTION.value: "Its query finds the rows that break it, and so should give none.",
+    Kind.SHORTCUT.value: "It stores no rows. To read it is to read the table behind it.",
     "History": "It has no load of its own. Its table's load writes the versions, in the same transaction.",
     OUTSIDE: "The project reads it, and does not load it.",
 }
@@ -66,8 +67,6 @@ def loading(entry: Entry) -> Iterator[Fact]:
     declared, keys = entry.declared, entry.header
     if entry.kind in _PURPOSES:
         yield entry.kind, _PURPOSES[entry.kind]
-    elif isinstance(declared, Shortcut):
-        yield "Shortcut", f"Another name for {_code(declared.written)}. It stores no rows."
     elif entry.source:
         if entry.kind != SOURCE:
             yield "Replace", "Each load replaces its rows with the latest extract of its Source."
@@ -85,7 +84,10 @@ def loading(entry: Entry) -> Iterator[Fact]:
         yield from _options(keys)
     if entry.dataset and entry.dataset.keys.combine:
         is_union = entry.dataset.keys.combine == "union"
-        yield "Sources", f"A key that is in several gives {'a row for each' if is_union else 'the first one'}."
+        yield (
+            "Sources",
+            f"A key that is in several gives {'a row for each' if is_union else 'the first one'}.",
+        )
 
 
 def _kind_of_load(entry: Entry, keys: LoadKeys) -> Iterator[Fact]:
@@ -102,18 +104,25 @@ def _kind_of_load(entry: Entry, keys: LoadKeys) -> Iterator[Fact]:
     elif is_auto:
         yield "Auto", "Each load leaves what the whole query would give, and computes only what it has to."
         following = entry.built and entry.built.facts.following
-        for sentence in following.explanation if following else ["A Build works out which changes it can trace."]:
+        for sentence in (
+            following.explanation if following else ["A Build works out which changes it can trace."]
+        ):
             yield "Follows", sentence
     elif is_incremental and key:
         yield "Incremental", "Each load reads what is new or changed, and inserts or updates those rows."
     elif is_incremental:
         yield "Append", "Each load adds the rows that it reads."
     elif key:
-        yield "Full", "Each load reads every row, writes those that differ, and deletes the keys that have gone."
+        yield (
+            "Full",
+            "Each load reads every row, writes those that differ, and deletes the keys that have gone.",
+        )
     else:
         yield "Replace", "Each load reads every row, and replaces all that is stored."
     if key:
-        changed = f" Only a change in {_code(*keys.comparison_columns)} counts." if keys.comparison_columns else ""
+        changed = (
+            f" Only a change in {_code(*keys.comparison_columns)} counts." if keys.comparison_columns else ""
+        )
         yield "Key", f"Rows are matched on {key}.{changed}"
 
 
@@ -161,10 +170,16 @@ def _position(source: Source) -> Iterator[Fact]:
     keys = source.keys
     zone = f" Its times are in {keys.time_zone}." if keys.time_zone != "UTC" else ""
     if keys.cursor:
-        yield "Cursor", f"It reads on from the last value of {_code(keys.cursor)}{_less(keys.lookback)}.{zone}"
+        yield (
+            "Cursor",
+            f"It reads on from the last value of {_code(keys.cursor)}{_less(keys.lookback)}.{zone}",
+        )
     if keys.increment_filter:
         cutoff = f" The cutoff is the start of the last clean load{_less(keys.lookback)}."
-        yield "Window", f"The rows where {_code(keys.increment_filter)}.{cutoff if source.is_windowed else ''}{zone}"
+        yield (
+            "Window",
+            f"The rows where {_code(keys.increment_filter)}.{cutoff if source.is_windowed else ''}{zone}",
+        )
     if source.files:
         yield "Window", "An incremental load reads only new and changed files."
 
