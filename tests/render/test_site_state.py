@@ -30,6 +30,7 @@ def test_the_catalogue_adds_types_freshness_and_runs_but_no_rows_or_secrets(esta
     assert site.columns("Grain.Sack")["Crop"][:2] == ("varchar(9)", ["Feed.Sack Crop"])
     for name, word in {"Sack": "fresh", "Wrong": "failed", "New": "not built", "Few": "not run"}.items():
         assert site.page(f"Grain.{name}").all("h1")[0].text.endswith(word)
+    assert ["Last loaded" in site.page(name).text for name in ("Grain.Sack", "Grain.Wrong")] == [True, False]
     loads = site.page("Grain.Sack")["runs"].all("tr")[1:]
     assert [[cell.text for cell in row.all("td")[3:5]] for row in loads] == [["2", "0"], ["2", "2"]]
     assert "A change in Grain.Sack is traced to Crop." in site.page("Grain.Crop")["load"].text

@@ -312,5 +312,5 @@ def _reverse(entries: Iterable[Entry], used: Mapping[Entry, list[Field]]) -> Non
             for source in column.sources:
                 source.readers.append(column)
         for column in dict.fromkeys(used.get(entry, ())):
-            if column not in carried:
+            if column not in carried and column.owner is not entry:
                 column.users.append(entry)

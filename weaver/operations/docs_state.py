@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from weaver.basics.deadlines import Overdue, within
 from weaver.basics.identity import ObjectId
+from weaver.basics.states import Result
 from weaver.catalogue import tables
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import DEFINITION, NAMES, Estate, Facts, read_definitions
@@ -41,6 +42,12 @@ class Built(NamedTuple):
     last: LastResult
     findings: list[Finding]
     outcomes: list[Outcome]  # the newest first
+
+    @property
+    def last_good(self) -> datetime | None:
+        """When it last loaded or passed, if that is among its recent outcomes."""
+        good = (Result.SUCCEEDED, Result.REJECTED)
+        return next((each.completed for each in self.outcomes if each.result in good), None)
 
 
 class State(NamedTuple):

@@ -39,13 +39,13 @@ _PURPOSES = {
 
 def standing(entry: Entry) -> str:
     """One word for what the catalogue says of it. Empty for what is neither loaded nor run."""
-    if not entry.built:
+    if not (entry.built and entry.built.facts.certified):
         return "not_built" if entry.declared else ""
     if not entry.built.facts.task:
         return ""
     result = entry.built.last.result
     if result == Result.PENDING:
-        return "not_run" if entry.is_validation else "not_loaded"
+        return "not_run" if entry.is_validation else "pending"
     if result not in (Result.SUCCEEDED, Result.SKIPPED):
         return result.lower()
     return "stale" if entry.built.findings else "passed" if entry.is_validation else "fresh"
