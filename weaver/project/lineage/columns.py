@@ -185,6 +185,8 @@ class Tracer:
         return _side_by_side(outputs)
 
     def _value(self, scope: Scope, item: exp.Expr) -> Sources:
+        if isinstance(item, exp.Column) and isinstance(item.this, exp.Identifier):  # as most are
+            return self._column(scope, item)
         sources: set[ColumnId] = set()
         subqueries = {id(each.expression): each for each in scope.subquery_scopes}
         for node in walk_in_scope(item):

@@ -1,8 +1,9 @@
 """SQL in colour. Only the look depends on this, so it reads no more than words, quotes and comments."""
 
 import re
+from html import escape
 
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from weaver.render.text import plain
 from weaver.sql.statements import PLACEHOLDERS

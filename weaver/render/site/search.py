@@ -8,6 +8,8 @@ from weaver.render.site.links import Links
 from weaver.render.site.words import MANAGED
 from weaver.render.text import plain
 
+_QUERIED = ("Table", "View", "Dataset", "Seed")
+
 
 def search_index(entries: Iterable[Entry], links: Links) -> str:
     rows = [
@@ -22,6 +24,7 @@ def search_index(entries: Iterable[Entry], links: Links) -> str:
                 if each.name not in MANAGED
             ],
         ]
-        for entry in links.in_order(entries)
+        # Among equal matches, the tables that people query come before those that only feed them.
+        for entry in sorted(links.in_order(entries), key=lambda each: each.kind not in _QUERIED)
     ]
     return f"window.weaverIndex = {json.dumps(rows, separators=(',', ':'))};"
