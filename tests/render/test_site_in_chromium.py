@@ -131,7 +131,8 @@ def test_text_is_legible_in_light_and_in_dark_on_the_site_and_the_run_page(brows
     script = """
         const behind = each => getComputedStyle(each).backgroundColor.startsWith("rgba")
             ? behind(each.parentElement) : getComputedStyle(each).backgroundColor;
-        return [document.body, ...document.querySelectorAll("body :not(svg *)")].filter(each => each.textContent)
+        return [document.body, ...document.querySelectorAll("body :not(svg *)")]
+            .filter(each => each.textContent)
             .map(each => [getComputedStyle(each).color, behind(each)])"""
     for file in (site.path, site.file("Stock.Plant"), tmp_path / "run.html"):
         browser.get(file.as_uri())
