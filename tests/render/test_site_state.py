@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.estate import on
+from tests.support.mirrors import AUTO, TOTALS, Mirror, mill
 from tests.support.servers import free_port
 from tests.support.site import Site, weaver
 from weaver.operations import docs
@@ -40,6 +41,19 @@ def test_the_catalogue_adds_types_freshness_and_runs_but_no_rows_or_secrets(esta
     assert "partially succeeded" in site.index["runs"].text
     written = "".join(file.read_text(encoding="utf-8") for file in site.path.parent.rglob("*.*"))
     assert [each for each in ("Spelt", estate.url, estate.server.place) if each in written] == []
+
+
+@on("duckdb")
+def test_in_a_mirror_a_table_is_fresh_on_top_of_borrowed_ones(estate):
+    mill(estate)
+    mirror = Mirror(estate)
+    mirror.start()
+    estate.table("Grain.Total", AUTO, f"{TOTALS} having sum(Kilos) > 0")
+    mirror.build()
+    mirror.load()
+    site = Site("--workspace-config", "dev.yml")
+    assert site.page("Grain.Sack").all("h1")[0].text.endswith("borrowed")
+    assert site.page("Grain.Total").all("h1")[0].text.endswith("fresh")
 
 
 @on("duckdb")

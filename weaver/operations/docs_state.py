@@ -11,6 +11,7 @@ from weaver.catalogue import tables
 from weaver.catalogue.database import Database
 from weaver.catalogue.definitions import DEFINITION, NAMES, Estate, Facts, read_definitions
 from weaver.catalogue.health import Assessment, Finding, LastResult
+from weaver.catalogue.mirror import borrowed_statuses
 from weaver.errors import DatabaseError
 from weaver.operations.runs import RunSummary, recent
 from weaver.operations.scope import Scope
@@ -74,7 +75,8 @@ def read_state(scope: Scope, limit: float) -> State:
 
 def _read(catalogue: Database) -> State:
     estate = Estate(catalogue)
-    assessment = Assessment(estate, catalogue.read, None)
+    borrowed = borrowed_statuses(catalogue, estate, catalogue.read)
+    assessment = Assessment(estate, catalogue.read, None, borrowed=borrowed)
     definitions, outcomes = read_definitions(catalogue), _outcomes(catalogue)
     registered = catalogue.read(f"select {NAMES}, [Signature] from _.Registry")
     signatures = {ObjectId(*row[:3]): row[3] for row in registered}

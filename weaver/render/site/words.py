@@ -42,7 +42,7 @@ def standing(entry: Entry) -> str:
     if not (entry.built and entry.built.facts.certified):
         return "not_built" if entry.declared else ""
     if not entry.built.facts.task:
-        return ""
+        return "borrowed" if entry.built.facts.borrowed else ""
     result = entry.built.last.result
     if result == Result.PENDING:
         return "not_run" if entry.is_validation else "pending"
