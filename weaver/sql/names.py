@@ -14,7 +14,7 @@ from weaver.sql.renames import only_renamed
 from weaver.sql.splitter import split
 from weaver.sql.statements import Statement, walk
 from weaver.sql.tokens import Tokens, edited, tokenize
-from weaver.sql.tsql import grammar
+from weaver.sql.tsql import grammar, kept
 from weaver.sql.tsql.nodes import is_temporary
 from weaver.sql.tsql.parser import Reader
 from weaver.sql.words import RESERVED, SET_OPERATORS, TABLE_HINTS, UNRESERVED, VERBS, words
@@ -84,7 +84,8 @@ def trees(text: str, dialect: str) -> list[exp.Expr]:
 def _trees(text: str, line: int) -> list[exp.Expr] | None:
     """Those of one T-SQL statement or expression, or None if the parser cannot read it."""
     reader = Reader(text, line)
-    if grammar.parsed(reader):
+    if form := grammar.parsed(reader):
+        kept.keep(text, line, form)
         return reader.trees
     reader = Reader(text, line)
     return reader.trees if grammar.parsed(reader, grammar.read_scalar) else None

@@ -11,6 +11,7 @@ from weaver.operations.check import open_project
 from weaver.operations.docs import docs
 from weaver.render.site.folder import INDEX, SiteFolder
 from weaver.render.site.pages import Pages
+from weaver.sql.tsql.kept import keeping_forms
 
 
 @command("weaver docs --output site", name="docs")
@@ -28,9 +29,10 @@ def docs_command(call: Invocation, output: Path, source: str | None) -> None:
 
     It shows freshness and recent runs if the catalogue can be reached, and changes no database.
     """
-    project = open_project(source, call.place["workspace_config"])
-    folder = SiteFolder(output, project.folder)
-    site = docs(project, lambda: call.scope(source=source))
+    with keeping_forms():
+        project = open_project(source, call.place["workspace_config"])
+        folder = SiteFolder(output, project.folder)
+        site = docs(project, lambda: call.scope(source=source))
     console.warn(site.warnings)
     removed = folder.write(Pages(site).files())
     index, pages = output.resolve() / INDEX, len(site.entries) + 1

@@ -9,7 +9,7 @@ from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.scope import Scope, build_scope, walk_in_scope
 
 from weaver.sql.statements import Statement, walk
-from weaver.sql.tsql import forms, grammar
+from weaver.sql.tsql import forms, grammar, kept
 from weaver.sql.tsql.nodes import is_column
 from weaver.sql.tsql.parser import Reader
 
@@ -78,7 +78,8 @@ def _parsed(statement: Statement, dialect: str) -> exp.Expr | None:
             return sqlglot.parse_one(statement.text, dialect)
         except Exception:  # on malformed input sqlglot can raise more than its own errors
             return None
-    match grammar.parsed(Reader(statement.text, statement.line)):
+    text, line = statement.text, statement.line
+    match kept.take(text, line) or grammar.parsed(Reader(text, line)):
         case forms.Select(query):
             return query
         case forms.Insert(ctes, table, names, rows):
