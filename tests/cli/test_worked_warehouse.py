@@ -102,7 +102,9 @@ def test_the_worked_warehouse_runs_as_written_and_stays_equal_to_a_recomputation
     text = re.sub("|".join(names), lambda found: names[found[0]], page("warehouse.md"))
     text = text.replace("postgresql://you@localhost/office", url)
     if estate.engine == "sqlserver":  # Babelfish checks a view's reads in another database as its guest's
-        text = text.replace("workspace: Bicycle hire", "workspace: Bicycle hire\ndefaults: {Grants: {select: [public]}}")
+        text = text.replace(
+            "workspace: Bicycle hire", "workspace: Bicycle hire\ndefaults: {Grants: {select: [public]}}"
+        )
 
     def psql(_, option, value):
         connection.execute(Path(value).read_text() if option == "--file" else value)

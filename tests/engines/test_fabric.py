@@ -11,6 +11,7 @@ from tests.support.datasets import ORDERS, WINDOWED, dataset, source
 from tests.support.estate import on
 from tests.support.fabric_rules import refused_features, syntax_errors
 from tests.support.load_steps import WINDOW, table
+from weaver.basics.grants import Grant
 from weaver.basics.identity import ObjectId
 from weaver.basics.states import Result
 from weaver.catalogue import tables, views
@@ -18,6 +19,7 @@ from weaver.catalogue.database import Database, Sql
 from weaver.catalogue.migrations import MIGRATIONS
 from weaver.engines.executor import Executor
 from weaver.engines.registry import ENGINES
+from weaver.operations.comparison import Comparison, Pair
 from weaver.program import variables as v
 from weaver.program.ledger import FENCE, Ledger
 from weaver.program.steps import Assign, Run, walk
@@ -193,6 +195,10 @@ def test_the_statements_of_a_build_are_accepted(estate):
         FABRIC.routines_query,
         FABRIC.foreign_keys_query,
         *tables.create_table(MILL, FABRIC.fence(target.name).name, FENCE),
+        FABRIC.grants_query,
+        *(write(target.name, Grant("select", "Mill's staff")) for write in (FABRIC.grant, FABRIC.revoke)),
+        FABRIC.create_view(target.name, FABRIC.read_only(f"select C0\nfrom {FABRIC.foreign(target.name)}")),
+        *FABRIC.copy_table(target.name, target.stored(signed=True), FABRIC.foreign(target.name), "Line", 7),
     ]
     assert FABRIC.after_widening(target) == ["dbcc checkident(N'[Grain].[Sack]', reseed)"]
     scripts += FABRIC.after_widening(target)
@@ -217,6 +223,21 @@ def test_the_statements_of_a_build_are_accepted(estate):
             sql = step.sql if isinstance(step, Run) else f"select {', '.join(step.values)}\n{step.rest}"
             scripts.append(executor.bind(sql)[0])
     assert_accepted(scripts)
+
+
+def test_the_queries_of_a_diff_are_accepted():
+    sent = []
+
+    def rows(query):
+        sent.append(query)
+        return [] if "select top" in query else [[1] * query.partition(" from ")[0].count("sum(")]
+
+    columns = [Column(f"C{n}", parse_type(type)) for n, type in enumerate(TYPES)]
+    pairs = [*(Pair(each, each) for each in columns), *(Pair(each, columns[2]) for each in columns[4:6])]
+    comparison = Comparison(SimpleNamespace(dialect=FABRIC, rows=rows), "Prod.a.b", "a.b", pairs, 5)
+    assert comparison.identifies(["C0", "C1"])
+    assert (comparison.by_key(["C0", "C1"]).changed, comparison.as_bags().added) == (1, 1)
+    assert_accepted(sent)
 
 
 @on("duckdb")

@@ -4,13 +4,13 @@ import re
 from pathlib import Path
 
 from tests.support.pages import BLOCK
-from weaver.project.reader import configured_project
 from weaver.config.configuration import read_configuration
 from weaver.config.workflow_file import read_workflows
 from weaver.project.expansion import expand
 from weaver.project.header.datasets import DatasetKeys, SourceKeys
 from weaver.project.header.documents import HEADERS, TableHeader
 from weaver.project.model import Generated
+from weaver.project.reader import configured_project
 from weaver.run.state import DEFAULT_RETRIES, DEFAULT_TIMEOUT_SECONDS
 from weaver.sql.types import Column, parse_type
 
@@ -43,7 +43,9 @@ def test_the_examples_are_valid_files(folder):
 def test_the_example_of_variables_defaults_and_grants_is_valid(folder):
     for path, _, content in BLOCK.findall(page("settings")):
         folder.write(f"/{path}", content)
-    (table,) = configured_project(folder.root, read_configuration(folder.root / "workspace-config.yml")).objects.values()
+    (table,) = configured_project(
+        folder.root, read_configuration(folder.root / "workspace-config.yml")
+    ).objects.values()
     assert "in ( 'Harbour', 'Old town' )" in table.body.text
 
 

@@ -53,12 +53,12 @@ def test_keys_checks_audits_and_a_history_are_shown_from_both_ends(folder):
     folder.table("Book.Title", "Primary key: Isbn", "select 1 as Isbn")
     folder.document("Assumption", "Book.Sound", body="select 1 as n from Book.Loan where Isbn = 0")
     keys = """Primary key: Id\nHistory: true\nAudits: [Book.Sound]\nSchema: {Id: int, Isbn: bigint}
-Foreign keys:\n- Isbn: Book.Title[Isbn]\nColumn notes: {Isbn: What was lent.}
+Foreign keys:\n- Isbn: Book.Title[Isbn]\nColumn notes: {Isbn: What was lent.}\nGrants: {select: [Desk]}
 Checks: {Known: {Rule: Isbn in (select Isbn from Book.Title), Otherwise: quarantine}}"""
     folder.table("Book.Loan", keys, "select 1 as Id, 2 as Isbn")
     site = Site()
     loan = site.page("Book.Loan")
-    assert "Primary key Id Refers to Isbn → Book.Title Isbn" in loan["about"].text
+    assert "Primary key Id Refers to Isbn → Book.Title Isbn Grants select to Desk" in loan["about"].text
     assert "otherwise quarantine Isbn in (select Isbn from Book.Title)" in loan["checks"].text
     assert "Book.Title Table, for checks" in loan["graph"].text
     assert [each.text for each in loan["tests"].all("li")] == ["Book.Sound audit About Book.Sound."]

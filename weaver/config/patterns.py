@@ -40,7 +40,7 @@ def matching(names: Sequence[str], ids: Collection[ObjectId], noun: str) -> set[
         if not matched:
             meant = min((id.local for id in ids if id.name.lower() == name.lower()), default=name)
             hint = did_you_mean(meant, [id.local for id in ids]) or " It must match a whole Schema.Object."
-            raise _refusal(f'"{name}" matches no installed {noun}.{hint}')
+            raise _refusal(f'"{name}" matches no {noun}.{hint}')
         found |= matched
     return found if names else set(ids)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from weaver.basics.grants import Grant
 from weaver.basics.identity import ObjectId
 from weaver.basics.states import Kind
 from weaver.catalogue.dictionaries import signature
@@ -89,6 +90,10 @@ class Entry:
     def checks(self) -> tuple[Check, ...]:
         holder = self.declared if isinstance(self.declared, Table) else self.dataset
         return holder.checks if holder else ()
+
+    @property
+    def grants(self) -> tuple[Grant, ...]:
+        return self.declared.grants if self.declared else ()
 
     @property
     def has_changed(self) -> bool:

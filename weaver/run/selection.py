@@ -50,7 +50,7 @@ def _select_tables(
         selected = {id for id in loaded if str(id) in left}
     else:
         borrowed = inside & estate.borrowed if options.names else set()
-        seeds = matching(options.names, loaded | borrowed, "table")
+        seeds = matching(options.names, loaded | borrowed, "installed table")
         if seeds and seeds <= borrowed and not options.descendants:
             cause = f"{min(seeds)} is borrowed from Warehouse/{estate.objects[min(seeds)].borrowed}"
             remedy = "Change it and run weaver build, or use weaver mirror --copy."
@@ -85,7 +85,7 @@ def _select_validations(
     validations = {id for id in inside if estate.objects[id].is_validation}
     if options.only is not None and not tables:  # after any new load, all are worth running again
         return {id for id in validations if str(id) in options.only}
-    return validations if options.load else matching(options.names, validations, "validation")
+    return validations if options.load else matching(options.names, validations, "installed validation")
 
 
 def _check_installed(estate: Estate, selected: set[ObjectId], *, has_pepper: bool) -> None:

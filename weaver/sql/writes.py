@@ -10,7 +10,7 @@ from weaver.sql.words import words
 
 # After one of these, a name is of what the statement makes, changes or runs.
 _ACTS_ON = words("alter copy create deny drop exec execute grant into revoke truncate")
-_READS = words("apply begin declare from if join print return select set using values where while")
+_READS = words("apply begin declare from join print return select set using values where while")
 _OPENS = words("database use")
 
 
