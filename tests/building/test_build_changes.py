@@ -46,7 +46,7 @@ def test_prose_resets_nothing_and_a_changed_definition_resets_descendants_but_ke
     assert estate.query(notes, estate.catalogue) == [("What is in it.",)]
 
     estate.table("Grain.Sack", header("Identity: Sack key", "Retries: 1"), commented)
-    assert work(estate.build()) == {"Grain.Sack": ["record"]}
+    assert work(estate.build()) == {"Grain.Sack": ["record", "comment"]}
     estate.table("Grain.Sack", header("Identity: Sack key", "Allow empty: true"), SACKS)
     assert work(estate.build()) == {"Grain.Sack": ["install"]}
     assert not is_reset(estate, "Grain.Sack")

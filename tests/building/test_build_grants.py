@@ -187,3 +187,30 @@ def test_a_comment_that_someone_else_wrote_stays(estate):
     estate.build()
     assert comments(estate) == {"": "Ask the miller.", "id": "Its tag."}
     assert_settled(estate)
+
+
+@on("postgres")
+def test_what_the_engine_would_have_granted_anyway_is_never_revoked(estate, roles):
+    [(owner,)] = estate.native("select current_user")
+    feed_sacks(estate)
+    estate.native('create schema "Grain"')
+    estate.native(f'alter default privileges in schema "Grain" grant select on tables to {roles[0]}')
+    estate.table("Grain.Sack", header(f"Grants: {{select: [{owner}, {roles[0]}, {roles[1]}]}}"), SACKS)
+    estate.build()
+    assert_settled(estate)
+    estate.table("Grain.Sack", header(), SACKS)
+    estate.build()
+    assert [("sack", "select") in granted(estate, each) for each in (owner, *roles)] == [True, True, False]
+
+
+@on("postgres")
+def test_a_history_that_is_kept_undeclared_loses_its_grants(estate, roles):
+    feed_sacks(estate)
+    grants = f"Grants: {{select: [{roles[0]}]}}"
+    estate.table("Grain.Sack", header("History: true", grants), SACKS)
+    estate.build()
+    load_all(estate)
+    estate.table("Grain.Sack", header(grants), SACKS)
+    estate.build()
+    assert estate.query("select count(*) from Grain.Sack_History") == [(2,)]
+    assert {name for name, _ in granted(estate, roles[0])} == {"sack", "sack_reject"}

@@ -106,6 +106,9 @@ def test_the_worked_warehouse_runs_as_written_and_stays_equal_to_a_recomputation
             "workspace: Bicycle hire", "workspace: Bicycle hire\ndefaults: {Grants: {select: [public]}}"
         )
 
+    if estate.engine == "postgres":  # its mirror has a copy of every table, and loads them all
+        text = re.sub(r"(?m)^(✓   create .*|    2 succeeded)\n", "", text).replace("2 objects", "7 objects")
+
     def psql(_, option, value):
         connection.execute(Path(value).read_text() if option == "--file" else value)
 

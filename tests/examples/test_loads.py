@@ -241,3 +241,33 @@ def test_an_append_only_table_is_given_its_new_rows_once(folder, examples):
 def test_a_body_reads_the_clock_of_its_step(folder, examples):
     folder.table("Book.Today", body="select cast(getdate() as date) as Day, sysutcdatetime() as Moment")
     examples.passes("At: 2031-05-06 07:08\nExpect: {Book.Today: [{Day: 2031-05-06, Moment: step 1}]}")
+
+
+def test_an_earlier_steps_rejects_do_not_explain_a_later_failure(folder, examples):
+    folder.table("Book.In", "Schema: {k: int, v: int, n: int}", "select 1 as k, 1 as v, 1 as n")
+    folder.table("Book.Out", "Primary key: k\nNot null: [v]", "select k, v, 10 / n as q from Book.In")
+    steps = """
+        Steps:
+          - {Given: {Book.In: [{k: 1, n: 1}]}, Refused: {Book.Out: null_column}}
+          - {Given: {Book.In: [{k: 1, v: 1, n: 0}]}, Refused: {Book.Out: null_column}}"""
+    [(_, message)] = examples.said(steps, "failed")
+    assert message.startswith('Step 2: The load of Book.Out failed, but not with "null_column"')
+
+
+def test_a_given_row_is_never_set_aside(folder, examples):
+    keys = "Primary key: k\nHistory: true\nHistory time: t\nSchema: {k: int, t: date}"
+    folder.table("Book.In", keys, "select 1 as k, getdate() as t")
+    folder.document("View", "Book.Out", body="select a.k from Book.In as a, Book.In_History as h")
+    step = """
+        Fault tolerant: true
+        Given: {Book.In: [{k: 1, t: 2030-01-01}, {k: 2}]}
+        Expect: {Book.Out: [{k: 1}]}"""
+    [(_, message)] = examples.said(step, "failed")
+    assert message == "A row that is given for Book.In cannot be held: null_column: t. Complete it."
+
+
+def test_a_views_zoned_time_is_compared_as_a_time(folder, examples):
+    folder.document("View", "Book.Out", body="select o from Ext.dbo.O")
+    row = "[{o: '2030-01-01 10:00:00+02:00'}]"
+    columns = "Columns: {Ext.dbo.O: {o: datetimeoffset}}"
+    examples.passes(f"{columns}\nGiven: {{Ext.dbo.O: {row}}}\nExpect: {{Book.Out: {row}}}")

@@ -197,3 +197,30 @@ def test_a_change_is_followed_into_another_item(estate, dev):
     assert work(dev.build()).keys() >= {"Mill.Total", "Bread.Flour"}
     dev.load()
     assert estate.query("select sum(Kilos) from Bread.Flour", "DevBakery") == [(100,)]
+
+
+@on("duckdb")
+def test_a_table_with_an_identity_keeps_the_originals_numbers(estate, dev):
+    mill(estate, "Identity: Line")
+    estate.build()
+    load_all(estate)
+    deliver(estate, 0, "Teff", 1)
+    dev.start()
+    sacks(estate, "Identity: Line", body=SACKS.replace("Kilos", "2 * Kilos as Kilos"))
+    dev.build()
+    dev.load()
+    assert dev.query("select Id, Line, Kilos from Grain.Sack where Id = 0") == [(0, 4, 2)]
+
+
+@on("duckdb")
+def test_a_seed_that_the_original_changes_and_other_history_columns_become_local(estate, dev):
+    mill(estate, "History: true")
+    estate.write("Warehouse/Mill/seeds/Ref.Rate.csv", "Rate\n15\n")
+    dev.start()
+    estate.write("Warehouse/Mill/seeds/Ref.Rate.csv", "Rate\n20\n")
+    estate.build()
+    estate.write("Warehouse/Mill/seeds/Ref.Rate.csv", "Rate\n15\n")
+    sacks(estate, "History: true", "History columns: Crop")
+    dev.build()
+    assert dev.query("select Rate from Ref.Rate") == [(15,)]
+    assert "sack" in dev.tables()

@@ -119,3 +119,27 @@ def test_against_a_configuration_on_another_engine(estate):
     estate.query("update Grain.Sack set Kilos = 3 where Id = 2")
     result = estate.cli("diff", "--against", "laptop.yml")
     assert (result.exit_code, '"Kilos" changes in 1 row.' in result.stdout) == (1, True)
+
+
+@on("duckdb")
+def test_a_column_that_is_an_identity_on_one_side_only_is_compared(estate, dev):
+    estate.table("Grain.Sack", "Primary key: Id\nIdentity: Line", "select 1 as Id")
+    dev.start()
+    estate.table("Grain.Sack", "Primary key: Id", "select 1 as Id, cast(77 as bigint) as Line")
+    dev.build(allow_drop=["Grain.Sack"])
+    dev.load()
+    assert dev.diff()["Grain.Sack"].rows.by_column == {"Line": 1}
+
+
+@on("postgres")
+def test_postgresqls_own_types_are_copied_and_compared_as_they_are(estate, dev):
+    estate.configure(dialect="postgres")
+    dev.configure(dialect="postgres")
+    estate.native("create schema hand; create table hand.odd as select 8 / 3.0 as n, jsonb '{}' as j")
+    estate.view("grain.odd", "select n, j, json '[]' as k from hand.odd", "Dependencies: []")
+    dev.start()
+    dev.build()
+    assert dev.diff()["grain.odd"].status == "same"
+    estate.view("grain.odd", "select round(n, 10) as n, j, json '[]' as k from hand.odd", "Dependencies: []")
+    dev.build()
+    assert dev.diff()["grain.odd"].rows.added == 1

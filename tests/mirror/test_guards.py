@@ -5,7 +5,7 @@ import pytest
 import weaver
 from tests.support.estate import on
 from tests.support.mirrors import AUTO, TOTALS, mill
-from weaver.errors import DatabaseError
+from weaver.errors import ConfigError, DatabaseError
 from weaver.sql.writes import writes_to
 
 
@@ -108,6 +108,62 @@ def test_a_body_that_names_the_original_is_refused_before_it_runs(estate, dev, n
 )
 def test_a_write_to_another_database_is_told_from_a_read(text, writes):
     assert bool([*writes_to(text, "tsql", 1, {"prod"})]) == writes
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "drop schema Prod.a cascade",
+        "delete from Prod.b",
+        "create table Prod.b as select 1",
+        "comment on table Prod.a.b is 'x'",
+        "set search_path = 'Prod.a'",
+    ],
+)
+def test_a_write_is_found_under_duckdbs_shorter_names(text):
+    assert [*writes_to(text, "duckdb", 1, {"prod"})]
+    assert not [*writes_to("select * from Prod.b", "duckdb", 1, {"prod"})]
+
+
+@on("postgres")
+def test_a_query_of_the_original_may_not_change_it_in_a_cte(estate, dev):
+    mill(estate)
+    dev.start()
+    dev.configure(dialect="postgres")
+    script = 'with gone as (delete from "Grain"."Sack" returning 1) select count(*) from gone'
+    with dev.leaving_the_original_alone():
+        assert "never writes" in dev.cli("query", f"Warehouse/{estate.target}", script).stderr
+
+
+@on("duckdb")
+def test_mirror_does_not_empty_an_estate_that_is_not_a_mirror(estate, dev):
+    estate.table("Grain.Sack", "", "select 1 as Id")
+    settings = dev.settings
+    dev.settings = {key: value for key, value in settings.items() if key != "mirror"}
+    dev.configure()
+    dev.build()
+    dev.configure(**settings)
+    with pytest.raises(ConfigError, match="DevMill holds tables, and is not part of this mirror"):
+        dev.start()
+    weaver.wipe([f"Warehouse/{dev.target}", f"Warehouse/{dev.catalogue}"], **dev.at)
+    assert dev.start().borrowed
+
+
+@on("duckdb")
+def test_a_mirror_that_was_cut_short_is_neither_healthy_nor_the_same(estate, dev, monkeypatch):
+    def die(*_):
+        raise KeyboardInterrupt
+
+    mill(estate)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr("weaver.building.mirroring.fork.Fork._view", die)
+        dev.start()
+    assert ("Grain.Sack", "not_installed") in dev.findings()
+    assert "not fully built" in dev.cli("diff").stderr
+    weaver.mirror(**dev.at)
+    assert dev.diff() == {}
+    weaver.wipe()
+    assert f"Warehouse/{estate.catalogue} holds no catalogue" in dev.cli("build").stderr
 
 
 @on("duckdb")

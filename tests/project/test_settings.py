@@ -27,11 +27,11 @@ def test_a_variable_is_a_value_of_the_type_that_it_is_written_in(estate):
         "Country": ("NO", "NO"),
         "Agent": ("007", "007"),
         "Year": ("'2024'", "2024"),
-        "Motto": ("\"Zoë's'); drop table x -- {{Floor}}\"", "Zoë's'); drop table x -- {{Floor}}"),
+        "Motto": ("\"Zoë's'); drop table x -- {Floor}\"", "Zoë's'); drop table x -- {Floor}"),
     }
     configure(estate, "variables:\n" + "".join(f"  {name}: {text}\n" for name, (text, _) in values.items()))
     columns = ", ".join(f"{{{{{name}}}}} as [{name}]" for name in values)
-    estate.view("Grain.Given", f"select {columns}, 1-{{{{floor}}}} as Four, '{{{{ first_day }}}}' as Quoted")
+    estate.view("Grain.Given", f"select {columns}, 1-{{{{floor}}}} as Four, {{{{ first_day }}}} as Day")
     estate.build()
     [found] = estate.query("select * from Grain.Given")
     assert found == (*(value for _, value in values.values()), 4, date(2024, 2, 29))
@@ -79,8 +79,10 @@ def test_a_changed_variable_changes_only_the_definitions_that_use_it(estate):
         (
             "variables: {Crop: Rye}",
             "'%{{Crop}}%'",
-            "One.sql:7: .* cannot be part of a name or of a longer string",
+            "One.sql:7: .* cannot be part of a name or of a string",
         ),
+        ("variables: {Crop: Rye}", "'{{Corp}}'", 'is not a variable .* mean "Crop"'),
+        ("variables: {Crop: '{{DELTA_CUTOFF}}'}", "1", "would be taken for a placeholder"),
         ("variables: {Crop: Rye}", "[{{Crop}}]", "cannot be part of a name"),
         ("variables: {Day: 2024-02-30}", "1", "yml:4: variables > Day is no date"),
         ("variables: {Day: }", "1", "variables > Day has no value"),

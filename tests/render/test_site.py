@@ -180,3 +180,17 @@ def test_a_place_that_is_not_free_is_refused(folder, output, message):
     before = sorted(Path().rglob("*"))
     assert message in weaver("docs", "--output", output, code=1).stderr
     assert sorted(Path().rglob("*")) == before
+
+
+def test_no_column_is_shown_that_a_pivot_or_a_dataset_of_files_lacks(folder):
+    folder.table("Book.Loan", "", "select 1 as Shelf, 2 as Day, 3 as Fine")
+    folder.table("Book.Wide", "", "select * from Book.Loan pivot (sum(Fine) for Day in ([1], [2])) as p")
+    folder.table("Book.Rest", "", "select 1 as n except select Shelf from Book.Loan")
+    folder.write(
+        "sources/Post.Card.yml", "Source ID: Post.Card\nConnection: BOX\nFiles: a.csv\nColumns: {No: int}"
+    )
+    folder.write("datasets/Core.Card.yml", "Dataset ID: Core.Card\nSources: [Post.Card]")
+    site = Site()
+    assert "Fine" not in site.page("Book.Wide")["columns"].text
+    assert "_reject_reason" not in site.page("Core.Card")["columns"].text
+    assert "Book.Rest" in site.page("Book.Loan")["c-Shelf"].text

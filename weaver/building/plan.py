@@ -15,7 +15,7 @@ from weaver.building.compile.compiler import Compiler, located
 from weaver.building.compile.following import Installation
 from weaver.building.compile.shapes import Shapes
 from weaver.building.consent import Consent
-from weaver.building.diff.grants import spelled
+from weaver.building.diff.grants import revoking, spelled
 from weaver.building.diff.objects import procedure_changes
 from weaver.building.diff.readers import Reading, held_up
 from weaver.building.diff.removals import removals
@@ -146,7 +146,7 @@ def plan_build(catalogue: Database, request: Request) -> BuildPlan:
         gone = [Change(id, name, found=snapshot.found(id, name, recorded[id])) for id, name in places.items()]
         own, held = [each for each in declared if each.id.item == item], snapshot.held.relations(target)
         for change in removals(gone, own, held, read, item, engine.dialect.system_schemas):
-            removed.append(render(consent.ask(change), snapshot))
+            removed.append(render(revoking(consent.ask(change), snapshot.principals(target)), snapshot))
         if engine.host.runs_procedures:
             procedures += _procedures(project.items[item], snapshot, shapes.targets)
         else:

@@ -13,7 +13,7 @@ from weaver.building.compile.history import Past
 from weaver.building.consent import Consent
 from weaver.building.diff.attachments import keeping_attachments
 from weaver.building.diff.comments import with_comments
-from weaver.building.diff.definitions import rechecks_of, rules_of, tokens_of
+from weaver.building.diff.definitions import manner_of, rechecks_of, rules_of, tokens_of
 from weaver.building.diff.grants import with_grants
 from weaver.building.diff.objects import diff, postpone
 from weaver.building.diff.verdict import Verdict, going_forward, judge
@@ -78,7 +78,8 @@ class Planner:
         if change.is_work and not change.found.was_borrowed:
             change = keeping_attachments(change, snapshot.attachments(name, change.id), sql)
         if sql.grants_query and (declared.grants or (change.definition and change.definition.granted)):
-            change = with_grants(change, declared.grants, snapshot.grants, snapshot.principals(name.database))
+            principals, automatic = snapshot.principals(name.database), snapshot.automatic_grants(name)
+            change = with_grants(change, declared.grants, snapshot.grants, principals, automatic)
         return with_comments(change, declared, snapshot.comments(name), sql) if sql.comments_query else change
 
     def _with_companions(self, table: Table, found: Found, verdict: Verdict) -> Table:
@@ -128,6 +129,7 @@ class Planner:
         now = now._replace(
             language=compiler.project.dialect, rechecks=rechecks_of(declared), is_format_6=True
         )
+        now = now._replace(manner=manner_of(declared))
         now = now._replace(granted=was.granted, described=was.described) if was else now
         if was and was.origins and not was.is_format_6:
             old = unconverted(was.body)

@@ -73,6 +73,7 @@ class Snapshot:
         self._attached = cache(partial(read_attachments, self.held))
         self._grants = cache(partial(read_grants, self.held))
         self._comments = cache(partial(read_comments, self.held))
+        self._automatic = cache(partial(self.held.rows, query=catalogue.dialect.automatic_grants_query))
         self.principals = cache(self._read_principals)
         self.published = dictionaries.Published(catalogue, exists=bool(self.format), without=self.moved)
 
@@ -117,6 +118,13 @@ class Snapshot:
 
     def grants(self, name: TableName) -> Mapping[Grant, bool]:
         return self._grants(name.database).get(folded(name), {})
+
+    def automatic_grants(self, name: TableName) -> set[Grant]:
+        """In lower case, those that the engine itself gives on a new object there."""
+        rows = self._automatic(name.database)
+        return {
+            Grant(privilege, role).folded for schema, privilege, role in rows if schema in (None, name.schema)
+        }
 
     def comments(self, name: TableName) -> Mapping[str, str]:
         return self._comments(name.database).get(folded(name), {})

@@ -119,6 +119,7 @@ class Definition(NamedTuple):
     borrowed: str = ""  # as in `Facts`
     # The `Grants` that a Build gave, and so may revoke: on it, and on each companion by that one's suffix.
     granted: Mapping[str, tuple[Grant, ...]] = {}
+    manner: str = ""  # a digest of what else bears on the rows that its next loads write
     described: tuple[str, ...] = ()  # a digest of each comment that a Build wrote, and so may replace
 
     @property

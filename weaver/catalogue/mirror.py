@@ -13,11 +13,11 @@ from weaver.catalogue.definitions import DEFINITION, NAMES, Definition, Estate, 
 from weaver.catalogue.health import LastResult, Reader, load_statuses
 from weaver.catalogue.standing import read_standings
 from weaver.engines.inventory import folded, read_relation
-from weaver.errors import ConfigError
+from weaver.errors import CatalogueStateError, ConfigError
 from weaver.sql.types import TableName
 
 _MIRRORED = "select [Item name], [Target name] from _.Mirror"
-_MEANING = attrgetter("rules", "body", "results", "versions")
+_MEANING = attrgetter("rules", "body", "results", "versions", "rechecks", "manner")
 
 
 class Original:
@@ -32,7 +32,10 @@ class Original:
 
     @cached_property
     def estate(self) -> Estate:
-        tables.require(self.catalogue)
+        if not tables.format_of(self.catalogue):
+            remedy = "Build it with its own configuration, and then run weaver mirror."
+            raise CatalogueStateError(f"Warehouse/{self.catalogue.name} holds no catalogue. {remedy}")
+        tables.check_name(self.catalogue)
         return Estate(self.catalogue)
 
     @cached_property
@@ -49,18 +52,19 @@ class Original:
 
     def has_moved_on(self, id: ObjectId, borrowed: Definition) -> bool:
         """Whether a Build there has changed an object since it was borrowed."""
-        is_there = id in self._definitions and self.estate.targets.get(id.item) == borrowed.borrowed
+        is_there = self.estate.targets.get(id.item) == borrowed.borrowed and id in self._definitions
         return not is_there or _MEANING(self.definition(id)) != _MEANING(borrowed)
 
     @cached_property
     def irreplaceable(self) -> set[ObjectId]:
-        """The tables that no load could fill anew: those with a history, no load, or Prohibit rebuild."""
+        """Tables that no load could fill anew: with a history, an identity, no load, or Prohibit rebuild."""
         rows = self.catalogue.read(f"select {NAMES}, [Prohibit rebuild] from _.TableDictionary")
         protected = {ObjectId(*row[:3]) for row in rows if row[3]}
         return {
             id
             for id, facts in self.estate.objects.items()
-            if facts.kind == Kind.TABLE and (facts.history or not facts.load or id in protected)
+            if facts.kind == Kind.TABLE
+            and (facts.history or facts.identity or not facts.load or id in protected)
         }
 
     def copied_with(self, ids: Iterable[ObjectId]) -> set[ObjectId]:

@@ -22,6 +22,8 @@ def _value(written: Any) -> Value:
         raise ValueError("must be a number, a date, a time, true, false or text, or a list of those.")
     if re.search(r"[\x00-\x1f\x7f-\x9f]", written):
         raise ValueError("has a line break or a control character. Keep it to one line.")
+    if "{{" in written:
+        raise ValueError('has "{{", which would be taken for a placeholder. Leave it out.')
     if not isinstance(written, Plain):
         return written
     if written.lower() in ("true", "false"):

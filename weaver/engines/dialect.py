@@ -27,7 +27,7 @@ class Dialect(Vocabulary):
     # Each gives an object's schema and name, then an `Attachment`: a row for each column that it needs.
     attachments_queries: Sequence[str] = ()
     # Each is None on an engine that has no such thing.
-    grants_query: str | None = None  # schema, object, privilege, user or role, and whether it is denied
+    automatic_grants_query: str | None = None  # on a new table: its schema or null, the privilege, the role
     principals_query: str | None = None  # the users and roles that a grant can name
     open_schemas_query: str | None = None  # each schema, with a role that `open_schema` has let into it
     comments_query: str | None = None  # schema, object, the column if it is on one, and the text
@@ -80,6 +80,10 @@ class Dialect(Vocabulary):
         listed = self.listed(columns)
         fill = f"insert into {self.table(name)} ({listed})\nselect {listed} from {rows}"
         return [self.create_table(name, columns, identity), fill]
+
+    def copy_outside(self, name: TableName, columns: Sequence[Column], rows: str) -> list[str]:
+        """The same for a table that the project does not manage, whose types may be the engine's own."""
+        return [*self.copy_table(name, columns, rows, None, 0), *self.remember_types(name, columns)]
 
     def read_only(self, query: str) -> str:
         """The query of a view through which nothing can be written."""

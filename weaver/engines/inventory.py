@@ -24,7 +24,7 @@ def read_relations(session: Session, only: TableName | None = None) -> list[Rela
         if written := note and split_comment(note)[1]:
             noted = parse_type(written)
             # The note is out of date if someone has altered the column by hand.
-            if dialect.read_type(dialect.type_name(noted)).name == type.name:
+            if is_view or dialect.read_type(dialect.type_name(noted)).name == type.name:
                 type = read_as = noted
         pair = Column(column, type, bool(nullable)), Column(column, read_as, bool(nullable))
         found[TableName(session.database, schema, name), bool(is_view)].append(pair)

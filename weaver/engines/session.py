@@ -56,6 +56,10 @@ class Session(ABC):
     def sever(self) -> None:  # noqa: B027
         """Break a silent connection, where the driver allows it, so that the thread that waits on it ends."""
 
+    def receive(self, source: "Session", query: str, table: str) -> bool:
+        """Make a temporary table of another session's query in its own types, if the two engines allow it."""
+        return False
+
     def forget(self) -> bool:
         """Drop the temporary tables, if that is cheaper than connecting again."""
         return False

@@ -23,9 +23,14 @@ class CheckResult:
     notices: tuple[str, ...] = ()
 
 
-def check(project_folder: PathLike | None = None, *, dialect: str | None = None) -> CheckResult:
+def check(
+    project_folder: PathLike | None = None,
+    *,
+    dialect: str | None = None,
+    workspace_config: PathLike | None = None,
+) -> CheckResult:
     """Raise an error that lists every fault. With `dialect`, what that engine cannot run is a fault too."""
-    project = open_project(project_folder)
+    project = open_project(project_folder, workspace_config)
     read_examples(project)
     if dialect and (problems := list(_unsupported(project, engine_named(dialect)))):
         raise MetadataError(problems)

@@ -8,7 +8,7 @@ from weaver.basics.redaction import redact_row
 from weaver.engines.session import Session
 from weaver.sql.types import MAX, Column, SqlType, names
 
-_LARGE_TEXT = ("text", "ntext", "xml")  # T-SQL cannot compare these as they are
+_LARGE_TEXT = ("text", "ntext", "xml", "json")  # the engines cannot compare these as they are
 _MOST_SAMPLED_COLUMNS = 100
 
 

@@ -13,7 +13,7 @@ from weaver.catalogue.definitions import NAMES
 from weaver.catalogue.health import LastResult, load_statuses
 from weaver.catalogue.mirror import Original
 from weaver.engines.inventory import Inventory
-from weaver.errors import CommandError, DatabaseError
+from weaver.errors import CatalogueStateError, CommandError, DatabaseError
 from weaver.operations.comparison import Comparison, Pair, RowChanges
 from weaver.operations.scope import PathLike, Scope, find_scope
 from weaver.project.history import VERSION_KEY
@@ -120,6 +120,7 @@ def diff(
             raise CommandError(
                 f"Both sides are Warehouse/{after.catalogue.name} on {scope.server}. Name another."
             )
+        _require_built(after)
         ids = [find_object(name, after.stored | before.stored)] if name else _local(before, after, is_near)
         objects = [_compare(id, before, after, samples) for id in ids]
     places = [
@@ -132,6 +133,17 @@ def diff(
         places[1],
         objects,
     )
+
+
+def _require_built(side: _Side) -> None:
+    """Half a Build would look the same, for want of anything to compare."""
+    estate, remedy = side.estate, "Run weaver build there first."
+    for id in sorted(side.stored):
+        if not estate.objects[id].certified:
+            raise CatalogueStateError(f"{id} is not fully built in Warehouse/{side.catalogue.name}. {remedy}")
+        for parent in estate.parents(id) if id in estate.borrowed else ():
+            if parent not in estate.borrowed:
+                raise CatalogueStateError(f"{id} is still borrowed, though {parent} is local. {remedy}")
 
 
 def _other(scope: Scope, configuration: PathLike) -> Scope:
@@ -168,7 +180,7 @@ def _compare(id: ObjectId, before: _Side, after: _Side, samples: int) -> ObjectD
     try:
         old, new = before.relation(id), after.relation(id)
         pairs, columns = _paired(old, new, after, id)
-        numbered = {*before.numbered(id), *after.numbered(id)}
+        numbered = {*before.numbered(id)} & {*after.numbered(id)}
         notes += [
             f'"{pair.after.name}" only numbers the rows, and is not compared.'
             for pair in pairs

@@ -12,7 +12,7 @@ from weaver.building.mirroring.guard import refuse_protected
 from weaver.building.wipe import Contents, empty
 from weaver.catalogue import setup, tables
 from weaver.catalogue.database import Database
-from weaver.catalogue.definitions import Locations
+from weaver.catalogue.definitions import Estate, Locations
 from weaver.catalogue.installed import require_agreement
 from weaver.catalogue.migrations import latest_format
 from weaver.catalogue.mirror import Original
@@ -66,13 +66,13 @@ def mirror(
         fork = Fork(original, database, targets, [_table(name, original, targets) for name in listed(copy)])
         names = [*(name for name in targets.values() if name != destination), destination]
         contents = [Contents(Database(server, name), spare_catalogue=False) for name in names]
+        _refuse_others(database, contents)
         if not dry_run:
             _empty(database, names, scope.observer)
             setup.create_catalogue(database)
-            fork.mark()
+            fork.mark(scope.configuration.workspace)
             with exclusive(Runs(database), WorkflowKind.BUILD, scope.observer.say) as (workflow, check):
                 fork.fill(
-                    scope.configuration.workspace,
                     workflow,
                     check,
                     lambda id: scope.observer.built(str(id), [Verb.COPY], ""),
@@ -158,6 +158,15 @@ def _check_destinations(original: Original, catalogue: str, targets: Locations) 
             raise ConfigError(
                 f"Warehouse/{item} and Warehouse/{other} would share Warehouse/{name}. Give each its own."
             )
+
+
+def _refuse_others(catalogue: Database, destinations: Sequence[Contents]) -> None:
+    """One slip in a configuration would otherwise empty a real estate."""
+    own = [catalogue.name, *Estate(catalogue).targets.values()] if Original.of(catalogue) else []
+    for name in (each.target.name for each in destinations if each.counts.get("tables")):
+        if name.casefold() not in map(str.casefold, own):
+            cause = f"Warehouse/{name} holds tables, and is not part of this mirror."
+            raise ConfigError(f"{cause} Name another, or empty it first with: weaver wipe Warehouse/{name}")
 
 
 def _table(name: str, original: Original, targets: Locations) -> ObjectId:

@@ -13,7 +13,7 @@ from weaver.operations.scope import Scope
 from weaver.reading.files import read_or_report
 from weaver.reading.problems import Problems
 from weaver.sql.splitter import batches, split
-from weaver.sql.writes import writes_to
+from weaver.sql.writes import only_reads, writes_to
 
 
 def query(scope: Scope, warehouse: str, script: str, place: str = "The script") -> Rows | None:
@@ -46,7 +46,9 @@ def _refuse_writes(scope: Scope, database: str, script: str) -> None:
         found = [*writes_to(batch, language, line, protected)]
         if database.casefold() in protected:
             found += [
-                (f"Warehouse/{database}", s.line) for s in split(batch, language, line) if s.kind != "query"
+                (f"Warehouse/{database}", s.line)
+                for s in split(batch, language, line)
+                if not only_reads(s, language)
             ]
         for name, at in found:
             raise SqlError(f"A mirror never writes to {name}. To do that, use its own configuration.", at)

@@ -69,7 +69,7 @@ def lasting_table(target: Target, sql: Vocabulary) -> Relation | None:
     has_readers = target.table.header.has_load_procedure and any(
         g.is_for_reading for g in target.table.grants
     )
-    return _table(target) if has_readers and _suspects(target, sql) else None
+    return _table(target) if has_readers and sql.grants_query and _suspects(target, sql) else None
 
 
 def keep(target: Target, sql: Vocabulary) -> list[Step]:

@@ -10,6 +10,7 @@ from weaver.sql.types import END_OF_TIME, MAX, Column, SqlType, TableName
 
 
 class Vocabulary(StandardSql):
+    grants_query: str | None = None  # schema, object, privilege, user or role, and whether it is denied
     signs_rows = False  # whether a keyed table stores `Row signature`
     rewrites_rows = False  # whether a changed row is deleted and inserted again
 

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from operator import itemgetter
 from typing import Any
 
-from weaver.basics.states import EventKind, Result
+from weaver.basics.states import EventKind, Result, Task
 from weaver.catalogue.definitions import about
 from weaver.catalogue.workflows import Event, Workflows, bookmark_row
 from weaver.program.variables import COUNTS, column_name
@@ -100,7 +100,8 @@ class Journal:
         """If the cause is in doubt, so is the blocked load: a worker may have run it after all."""
         rows = []
         for id, cause in causes.items():
-            message = f"It depends on {self._nodes[cause.node or ''].object}, which did not load."
+            relation = "depends on" if self._nodes[id].task == Task.LOAD else "runs after"
+            message = f"It {relation} {self._nodes[cause.node or ''].object}, which did not load."
             rows.append(self._outcome(self._nodes[id], Outcome(Result.BLOCKED, message), cause.kind))
         self._workflows.record(*rows)
 

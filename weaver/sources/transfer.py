@@ -15,9 +15,11 @@ from weaver.sql.types import Column, TableName
 def bring(source: Session, name: TableName, columns: Sequence[Column], into: Session, work: str) -> str:
     """Fill a new working table with some columns of a table or view. Gives the working table's name."""
     sql, table = into.dialect, into.dialect.work(work)
+    query = f"select {source.dialect.listed(columns)} from {source.dialect.table(name)}"
+    if into.receive(source, query, table):
+        return table
     reason = REASON._replace(name="_weaver_reason")  # the rows may be rejects, which have one of their own
     into.run(sql.create_work(work, [*columns, reason]))
-    query = f"select {source.dialect.listed(columns)} from {source.dialect.table(name)}"
     numbered = [each._replace(name=f"c{number}") for number, each in enumerate(columns)]
     with TemporaryDirectory() as folder, closing(source.export(query, Path(folder))) as files:
         for file in files:

@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterator
 
 from weaver.sql.names import pieces, table_places
 from weaver.sql.splitter import split
+from weaver.sql.statements import Statement
 from weaver.sql.tokens import Token, Tokens, tokenize
 from weaver.sql.words import words
 
 # After one of these, a name is of what the statement makes, changes or runs.
-_ACTS_ON = words("alter copy create deny drop exec execute grant into revoke truncate")
+_ACTS_ON = words("alter comment copy create deny drop exec execute grant into revoke truncate")
 _READS = words("apply begin declare from join print return select set using values where while")
 _OPENS = words("database use")
 
@@ -24,9 +25,10 @@ def writes_to(
         pieces(text, line) if dialect == "tsql" else [(s.text, s.line) for s in split(text, dialect, line)]
     )
     runs_text = any(each.word in ("exec", "execute") for each in tokenize(text, dialect, line))
+    fewest = 2 if dialect == "duckdb" else 3  # there, a name may leave out its schema
     for statement, first_line in statements:
         tokens = tokenize(statement, dialect, first_line)
-        names = list(_names(tokens, databases, views))
+        names = list(_names(tokens, databases, views, fewest))
         targets = [index for index, is_target in table_places(tokens, dialect) if is_target]
         targets = [tokens.skip(index, "from") for index in targets]
         aliases = {tokens.at(index).text.casefold() for index in targets if tokens.word(index + 1) != "."}
@@ -41,12 +43,19 @@ def writes_to(
             is_opened = (
                 tokens.word(index - 1) in _OPENS and token.is_name and token.text.casefold() in databases
             )
+            is_opened |= tokens.word(0) == "set" and token.text.casefold().split(".")[0] in databases
             if is_opened or (runs_text and _quotes_one(token, databases)):
                 yield token.text[:60], token.line
 
 
+def only_reads(statement: Statement, dialect: str) -> bool:
+    """A query may change rows in a CTE."""
+    places = table_places(tokenize(statement.text, dialect), dialect)
+    return statement.kind == "query" and not any(is_target for _, is_target in places)
+
+
 def _names(
-    tokens: Tokens, databases: Collection[str], views: Collection[tuple[str, str]]
+    tokens: Tokens, databases: Collection[str], views: Collection[tuple[str, str]], fewest: int
 ) -> Iterator[tuple[int, int]]:
     """The first and last token of each name in one of the databases, or of one of the views."""
     for first, token in enumerate(tokens):
@@ -56,7 +65,7 @@ def _names(
                 has_name = tokens.at(last + 2).is_name
                 last += 2 if has_name else 1
                 parts.append(tokens[last].text.casefold() if has_name else "")
-            if (len(parts) > 2 and parts[-3] in databases) or tuple(parts[-2:]) in views:
+            if any(each in databases for each in parts[: 1 - fewest]) or tuple(parts[-2:]) in views:
                 yield first, last
 
 

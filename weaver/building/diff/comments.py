@@ -35,9 +35,11 @@ def with_comments(change: Change, declared: Declared, held: Mapping[str, str], s
             if want != have or (want and change.reshapes):
                 writing.append((column, want))
     was = change.definition.described
-    if digest(held.get("", ""))[:16] in was:  # Build's own is written anew, and not put back
+    if digest(held.get("", ""))[:16] in (*was, *described):  # Build's own is written anew, and not put back
         change = change.disregarding(lambda each: each.kind == "comment")
     change = replace(change, comments=tuple(writing)).recording(described=tuple(sorted(described)))
-    if (writing or described != {*was}) and {*change.verbs} <= {Verb.RECORD, Verb.GRANT}:
+    if writing and {*change.verbs} <= {Verb.RECORD, Verb.GRANT}:
         return change.plus(Verb.COMMENT, "its description or column notes changed")
+    if described != {*was} and not change.verbs:
+        return change.plus(Verb.RECORD, "it has someone else's comment, which stays")
     return change

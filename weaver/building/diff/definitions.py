@@ -72,6 +72,14 @@ def rechecks_of(declared: Declared) -> str:
     return digest(repr(values)) if any(values) else ""
 
 
+def manner_of(declared: Declared) -> str:
+    if not isinstance(declared, Table):
+        return ""
+    lookbacks = [each.lookback for each in declared.windows] + [each.lookback for each in declared.cursors]
+    values = [declared.header.history_columns, *lookbacks]
+    return digest(repr(values)) if any(values) else ""
+
+
 def renamed(rules: Rules, renames: Mapping[str, str]) -> Rules:
     """The rules in the columns' new names, and in the form in which they are stored and compared."""
     now = {old: new for new, old in renames.items()}

@@ -1,6 +1,6 @@
 """An object's `Grants`. Build revokes only those that it gave, and never undoes someone's DENY."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 from weaver.basics.grants import Grant
@@ -25,8 +25,13 @@ def spelled(grants: Sequence[Grant], principals: Principals) -> list[Grant]:
 
 
 def with_grants(
-    change: Change, declared: Sequence[Grant], held: Callable[[TableName], Held], principals: Principals
+    change: Change,
+    declared: Sequence[Grant],
+    held: Callable[[TableName], Held],
+    principals: Principals,
+    automatic: Collection[Grant],
 ) -> Change:
+    """The `automatic` ones, such as the owner's, would be there without Build, so they are never its own."""
     for unknown in (each.principal for each in declared if not spelled([each], principals)):
         cause = f'The Grants of {change.id} name "{unknown}", which is no user or role on this server.'
         hint = did_you_mean(unknown, principals or ()) or " Create it, or take it out."
@@ -46,7 +51,7 @@ def with_grants(
         ours, due = was.get(suffix, []), [each for each in wanted if each.is_for_reading or not suffix]
         giving += [(name, each) for each in due if each.folded not in kept]
         taking += [(name, each) for each in ours if each not in due and kept.get(each.folded, True)]
-        granted[suffix] = tuple(each for each in due if each in ours or each.folded not in kept)
+        granted[suffix] = tuple(g for g in due if g in ours or g.folded not in (*kept, *automatic))
     change = replace(change, grants=tuple(giving), revokes=tuple(taking))
     change = change.recording(granted={suffix: each for suffix, each in granted.items() if each})
 
@@ -61,6 +66,17 @@ def with_grants(
         warning = f"{change.id} is not granted {each}, since someone has denied that. Revoke their DENY."
         change = replace(change, warning=change.warning or warning)
     return change
+
+
+def revoking(change: Change, principals: Principals) -> Change:
+    """A table that is kept, though its file is gone, loses what that file granted."""
+    was = change.found.definition
+    if not (was and change.found.relation and change.does(Verb.FORGET)) or change.does(Verb.DROP):
+        return change
+    if not (given := spelled(was.granted.get("", ()), principals)):
+        return change
+    revokes = tuple((change.name, each) for each in given)
+    return change.plus(Verb.GRANT, *(f"{each} is revoked" for each in given), revokes=revokes)
 
 
 def _is(attachment: Attachment, grant: Grant) -> bool:

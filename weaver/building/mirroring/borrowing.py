@@ -7,7 +7,7 @@ from typing import NamedTuple
 from weaver.basics.graphs import reach
 from weaver.basics.identity import ObjectId
 from weaver.building.compile.compiler import Compiler
-from weaver.building.diff.definitions import rechecks_of, rules_of, tokens_of
+from weaver.building.diff.definitions import manner_of, rechecks_of, rules_of, tokens_of
 from weaver.building.mirroring.guard import refuse_writes
 from weaver.building.snapshot import Snapshot
 from weaver.catalogue import dictionaries
@@ -85,7 +85,7 @@ class _Judge:
         snapshot, id = self._snapshot, declared.id
         was, known = snapshot.definitions[id], snapshot.facts.get(id)
         if not (known and known.certified and snapshot.held.find(self.compiler.shapes.targets.of(id))):
-            return "it is not soundly borrowed"
+            return "the mirror has no view of it"
         if self._original.has_moved_on(id, was):
             return f"Warehouse/{was.borrowed} has changed it since it was borrowed"
         # With the same file there is no need to reach a source, to which a developer may have no access.
@@ -99,7 +99,7 @@ class _Judge:
         try:
             declared = compiler.concrete(declared)
             now = rules_of(declared), tokens_of(declared, compiler.project.dialect), rechecks_of(declared)
-            if now != (was.rules, was.body, was.rechecks):
+            if now != (was.rules, was.body, was.rechecks) or manner_of(declared) != was.manner:
                 return False
             if not isinstance(declared, Table):
                 return True

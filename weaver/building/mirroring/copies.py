@@ -58,7 +58,13 @@ class Copier:
     def copy_outside(self, relation: Relation, database: str) -> None:
         """A table or view that the project reads, but does not manage."""
         with self._sessions(relation.name.database, database) as (source, target):
-            self._copy_rows(relation, source, target)
+            rows, name = self._reached(relation, source, target), relation.name._replace(database=database)
+            target.run(*self._sql.copy_outside(name, relation.columns, rows))
+
+    def _reached(self, table: Relation, source: Session, target: Session) -> str:
+        if self._server.reads_across_databases:
+            return self._sql.foreign(table.name)
+        return bring(source, table.name, table.columns, target, "copied")
 
     def _definition(self, id: ObjectId) -> Definition:
         """The copy has none of the original's grants or comments."""
@@ -122,10 +128,7 @@ class Copier:
         key: Sequence[Column] = (),
     ) -> None:
         sql, name = self._sql, table.name._replace(database=target.database)
-        if self._server.reads_across_databases:
-            rows = sql.foreign(table.name)
-        else:
-            rows = bring(source, table.name, table.columns, target, "copied")
+        rows = self._reached(table, source, target)
         last = target.rows(f"select max({sql.quote(identity)}) from {rows}")[0][0] if identity else None
         target.run(*sql.copy_table(name, table.columns, rows, identity, last or 0))
         target.run(*sql.primary_key(name, key), *sql.remember_types(name, table.columns))

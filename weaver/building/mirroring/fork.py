@@ -54,22 +54,26 @@ class Fork:
             if is_wanted and each.name.schema != "_" and folded(each.name) not in known:
                 yield each, self._targets[item]
 
-    def mark(self) -> None:
+    def mark(self, workspace: str) -> None:
         """First of all, so that even a mirror that was cut short cannot be turned on its original."""
         catalogue = self._catalogue
         rows = [
             {"Item name": item, "Target name": name} for item, name in self._original.estate.targets.items()
         ]
         catalogue.write(
-            *tables.create_table(catalogue, "Mirror", tables.MIRROR), *catalogue.inserts("Mirror", rows)
+            *tables.create_table(catalogue, "Mirror", tables.MIRROR),
+            *catalogue.inserts("Mirror", rows),
+            *self._publication(workspace),
         )
 
-    def fill(
-        self, workspace: str, workflow: Workflow, check: Callable[[], None], tell: Callable[[ObjectId], None]
-    ) -> None:
+    def fill(self, workflow: Workflow, check: Callable[[], None], tell: Callable[[ObjectId], None]) -> None:
         """`check` raises an error if the workflow has lost its turn. `tell` hears of each copy."""
         catalogue, estate = self._catalogue, self._original.estate
         journal, copier = BuildJournal(catalogue, workflow), Copier(self._original, catalogue, self._targets)
+        for id in self._objects:  # so that health and diff can tell a mirror that was cut short
+            facts, definition = self._records(id)
+            journal.certify(id, facts._replace(certified=False), definition, None)
+        journal.flush()
         for item in self._targets:
             self._prepare(item)
         for id in copier.copy(self.copied, journal):
@@ -93,7 +97,6 @@ class Fork:
                     *(each for group in groups[at:][:_WRITTEN_TOGETHER] for each in group)
                 )
         journal.flush()
-        catalogue.write(*self._publication(workspace))
 
     def _prepare(self, item: str) -> None:
         target = self._catalogue.beside(self._targets[item])

@@ -15,9 +15,10 @@ from weaver.render import diagrams
 @command("weaver check --dialect duckdb", connects=False)
 @click.argument("folder", required=False)
 @click.option("--dialect", type=click.Choice(list(ENGINES)), help="Also find what this engine cannot run.")
-def check(call: Invocation, folder: str | None, dialect: str | None) -> None:
+@click.option("--workspace-config", metavar="PATH", help="The configuration, for its variables and defaults.")
+def check(call: Invocation, folder: str | None, dialect: str | None, workspace_config: str | None) -> None:
     """Find every fault in a project, without connecting."""
-    result = weaver.check(folder, dialect=dialect)
+    result = weaver.check(folder, dialect=dialect, workspace_config=workspace_config)
     console.warn(result.notices)
     call.emit({"status": "succeeded", "project_folder": result.project_folder})
     call.line("Project valid.")

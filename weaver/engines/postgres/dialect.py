@@ -61,6 +61,15 @@ class PostgresDialect(Dialect):
                 and own.deptype in ('a', 'i'))"""
     attachments_queries = attachments.QUERIES
     grants_query, comments_query = attachments.GRANTS, attachments.COMMENTS
+    automatic_grants_query = """
+        select null, g.privilege_type, current_user from aclexplode(acldefault('r', 0)) as g
+        union all
+        select n.nspname, g.privilege_type,
+            case when g.grantee = 0 then 'public' else pg_get_userbyid(g.grantee) end
+        from pg_default_acl as d
+        left join pg_namespace as n on n.oid = d.defaclnamespace
+        cross join aclexplode(d.defaclacl) as g
+        where d.defaclobjtype = 'r' and pg_get_userbyid(d.defaclrole) = current_user"""
     principals_query = "select rolname from pg_roles union all select 'public'"
     open_schemas_query = """
         select n.nspname, case when g.grantee = 0 then 'public' else pg_get_userbyid(g.grantee) end
@@ -122,6 +131,9 @@ class PostgresDialect(Dialect):
     ) -> list[str]:
         restart = f"alter table {self.table(name)} alter {self.quote(identity or '')} restart with {last + 1}"
         return [*super().copy_table(name, columns, rows, identity, last), *([restart] if identity else [])]
+
+    def copy_outside(self, name: TableName, columns: Sequence[Column], rows: str) -> list[str]:
+        return [f"create table {self.table(name)} as table {rows}", *self.remember_types(name, columns)]
 
     def primary_key(self, name: TableName, key: Sequence[Column]) -> list[str]:
         return [f"create unique index on {self.table(name)} ({self.grouped(key)})"] if key else []

@@ -30,6 +30,7 @@ CONFLICTS = ("40001", "40P01", "55P03")
 TRANSIENT = ("08", "53", "57P01", "57P02", "57P03", "25P03")
 # How a Source reads the types whose own text would not do. That of money has the server's currency in it.
 _EXPORTED = {"bool": "cast({} as integer)", "money": "cast({} as numeric)"}
+_FIRST_USER_TYPE = 16384
 _DEFAULTS = {"connect_timeout": 15, "application_name": "weaver", "client_encoding": "utf8"}
 _SETTINGS = {
     "TimeZone": "UTC",
@@ -152,6 +153,24 @@ class _Session(Session):
                 duckdb.sql(f"select {', '.join(values)} from ({query})").write_csv(str(file), header=False)
             with self._cursor() as cursor, cursor.copy(statement) as copy, file.open("rb") as rows:
                 shutil.copyfileobj(rows, copy)
+
+    def receive(self, source: Session, query: str, table: str) -> bool:
+        if not isinstance(source, _Session):
+            return False
+        with source._cursor() as theirs, self._cursor() as ours:
+            columns = theirs.execute(f"{query} limit 0".encode()).description or ()
+            # A type that is not built in, such as an enum, is known only in its own database.
+            types = {c.name: c.type_display if c.type_code < _FIRST_USER_TYPE else "text" for c in columns}
+            types |= {name: 'varchar collate "C"' for name, type in types.items() if type == "varchar"}
+            listed = ", ".join(f"{self.dialect.quote(name)} {type}" for name, type in types.items())
+            ours.execute(f"create temporary table {table} ({listed})".encode())
+            with (
+                theirs.copy(f"copy ({query}) to stdout".encode()) as rows,
+                ours.copy(f"copy {table} from stdin".encode()) as copy,
+            ):
+                for row in rows:
+                    copy.write(row)
+        return True
 
     def forget(self) -> bool:
         with suppress(DatabaseError):

@@ -36,6 +36,10 @@ class _Ticking(Observer):
         self._scratch.tick()
 
 
+def _rejected(node: LoadNode) -> bool:
+    return bool(node.rows and node.rows.rows_rejected)
+
+
 class Play:
     def __init__(self, playable: Playable, prepared: Preparation) -> None:
         """Raises a ProjectError if an expected row is not one that its table could have."""
@@ -94,12 +98,16 @@ class Play:
         return Finding(self._example.path, line, where + message)
 
     def _load_findings(self, step: Step, nodes: Mapping[ObjectId, LoadNode]) -> Iterator[Finding]:
+        for id in (id for id, node in nodes.items() if id not in self._extent.real and _rejected(node)):
+            cause = f"A row that is given for {self._example.name_of(id)} cannot be held"
+            yield self._finding(step, step.line, f"{cause}: {'; '.join(self._reasons(id))}. Complete it.")
+            return
         failed = {id: node for id, node in nodes.items() if node.status not in DONE}
         for id, node in failed.items():
             name, refusal = self._example.name_of(id), step.refused.get(id)
             said = " ".join(each.message for each in node.messages)
-            reasons = rows_of(self._scratch, Output(id, REJECTS), [REJECTS.marker])
-            if unsaid := sorted({reason for (reason,) in reasons if reason not in said})[:10]:
+            reasons = self._reasons(id) if _rejected(node) else []  # or they would be an earlier step's
+            if unsaid := [reason for reason in reasons if reason not in said][:10]:
                 said += f" Its rejects: {'; '.join(unsaid)}."
             is_refusal = bool(node.rows and node.rows.is_refusal)
             told = f"The load of {name} {'was refused' if is_refusal else 'failed'}"
@@ -115,6 +123,9 @@ class Play:
                 fate = "succeeded" if id in nodes else "did not run, since one before it failed"
                 message = f"The load of {self._example.name_of(id)} was to be refused, but it {fate}."
                 yield self._finding(step, refusal.line, message)
+
+    def _reasons(self, id: ObjectId) -> list[str]:
+        return sorted({reason for (reason,) in rows_of(self._scratch, Output(id, REJECTS), [REJECTS.marker])})
 
     def _row_findings(
         self, step: Step, expected: Mapping[Output, tuple[Sequence[Column], Sequence[Row]]]

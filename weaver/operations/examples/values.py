@@ -81,6 +81,7 @@ class Values:
 
 def fetched(value: str, type: SqlType) -> str:
     """The SQL that gives a value as it is compared. A time with an offset becomes UTC."""
+    value = f"cast({value} as timestamptz)" if type.name == "datetimeoffset" else value  # a view's is text
     return f"cast({value} as {SQL.type_name(DATETIME if 'datetime' in type.name else type)})"
 
 

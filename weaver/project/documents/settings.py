@@ -44,19 +44,13 @@ class Settings:
         if not _MENTION.search(text):
             return text
         tokens, edits = tokenize(text, self.dialect, line), []
-        for index, token in enumerate(tokens):
-            start, end, match = token.start, token.end, None
-            if token.word == "{" and (match := _MENTION.match(text, start)):
-                end = match.end()
-                self._require_known(match[1], token.line)
-            elif token.kind == "string" and (match := _MENTION.fullmatch(token.text)):
-                if self.dialect != "tsql" and tokens.word(index - 1) in ("date", "timestamp"):
-                    start = tokens[index - 1].start
-            elif token.kind in ("string", "quoted"):
+        for token in tokens:
+            if token.kind in ("string", "quoted"):
                 self._refuse_within(token.text, token.line)
-            if match and (literal := self._literals.get(fold(match[1]))):
-                # It must not run into its neighbours, and later lines must keep their numbers.
-                edits.append((start, end, f" {literal} " + "\n" * text.count("\n", start, end)))
+            elif token.word == "{" and (match := _MENTION.match(text, token.start)):
+                self._require_known(match[1], token.line)
+                if literal := self._literals.get(fold(match[1])):  # it must not run into its neighbours
+                    edits.append((token.start, match.end(), f" {literal} "))
         return edited(text, edits)
 
     def _require_known(self, name: str, line: int) -> None:
@@ -65,9 +59,12 @@ class Settings:
             raise SqlError(f"{{{{{name}}}}} is not a variable of the configuration.{hint}", line)
 
     def _refuse_within(self, text: str, line: int) -> None:
+        """Were quotes allowed, a configuration that lacked the variable would load its name as text."""
+        if self._literals and (whole := _MENTION.fullmatch(text)):
+            self._require_known(whole[1], line)
         for name in (each for each in _MENTION.findall(text) if fold(each) in self._literals):
-            cause = f"{{{{{name}}}}} is a value, so it cannot be part of a name or of a longer string."
-            raise SqlError(f"{cause} Write it by itself, and join text with concat().", line)
+            cause = f"{{{{{name}}}}} is a value, so it cannot be part of a name or of a string."
+            raise SqlError(f"{cause} Write it with no quotes, and join text with concat().", line)
 
     def in_header(self, checked: Checked[Model], path: str, problems: Problems) -> Checked[Model]:
         """With the defaults that it takes and does not set, and with literals in the keys that hold SQL."""
@@ -81,6 +78,9 @@ class Settings:
                 problems.add(path, checked.yaml.line(*place), f"{' > '.join(place)}: {error}")
                 return _MENTION.sub("null", text)  # so that the same fault is not reported again
 
+        for key in (each for each in ("files", "table") if "{{" in str(getattr(keys, each, ""))):
+            name = takes[key].alias or key
+            problems.add(path, checked.yaml.line(name), f"{name} takes no variable. Write it out.")
         update = {k: v for k, v in self._defaults.items() if k in takes and k not in keys.model_fields_set}
         update |= {k: filled(text, key) for k, key in _SQL_KEYS.items() if (text := getattr(keys, k, None))}
         derived: Mapping[str, str] = getattr(keys, "derive", {})

@@ -173,6 +173,7 @@ class Tracer:
         query = scope.expression
         if scope.set_operation_scopes:
             first, second = map(self._scope, scope.set_operation_scopes)
+            self.used.update(*(sources for _, sources in second.named))
             return first if isinstance(query, exp.Except) else _stacked(first, second)
         if not isinstance(query, exp.Select):
             inner = [*scope.subquery_scopes, *scope.derived_table_scopes]
@@ -180,6 +181,8 @@ class Tracer:
         outputs = []
         for item in query.selects:
             if item.is_star and not isinstance(item, exp.Subquery):
+                if scope.pivots:
+                    raise SqlglotError("A pivot makes columns of its own.")
                 outputs.append(self._tables(scope, item.text("table")))
             else:
                 outputs.append(Columns([(item.output_name, self._value(scope, item))], ()))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from weaver.basics.identity import ObjectId
 from weaver.basics.states import DELETED, INSERTED, UPDATED
+from weaver.project.companions import REJECTS
 from weaver.project.datasets.declarations import Source
 from weaver.project.documents.columns import stored_columns
 from weaver.project.header.fields import MANAGED
@@ -102,7 +103,7 @@ class _Reader:
             return _UNKNOWN
         if not isinstance(declared, Table):
             return found
-        names = list(declared.header.columns or ()) or [name for name, _ in found.named]
+        names = list(declared.header.columns or ()) or [n for n, _ in found.named if n != REJECTS.marker.name]
         named = {name: found.sources(name) or frozenset() for name in names}
         for key in declared.hashed_keys:
             named[key.name] = frozenset().union(*(found.sources(name) or () for name in key.columns))
