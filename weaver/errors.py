@@ -6,6 +6,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
 
+UNFAITHFUL = "cannot be translated faithfully"  # how every refusal of T-SQL reads
+
 
 class WeaverError(Exception):
     """The base of all errors that are shown without a traceback."""
@@ -77,9 +79,16 @@ class DatabaseError(WeaverError):
     """
 
     def __init__(
-        self, message: str, *, number: int | None = None, transient: bool = False, conflict: bool = False
+        self,
+        message: str,
+        *,
+        number: int | None = None,
+        transient: bool = False,
+        conflict: bool = False,
+        code: str = "",
     ) -> None:
         super().__init__(message)
+        self.code = code  # its SQLSTATE, where the engine gives one
         self.number = number
         self.transient = transient or conflict
         self.conflict = conflict

@@ -188,7 +188,7 @@ def test_tables_that_weaver_made_are_adopted_with_their_rows(estate):
     assert_settled(estate)
 
 
-def test_programmables_are_installed_or_skipped_and_other_kinds_of_item_are_reported(estate):
+def test_programmables_can_be_run_and_other_kinds_of_item_are_reported(estate):
     path = "Warehouse/Mill/programmables/Grain.Weigh.sql"
     estate.write(path, "create or alter procedure [Grain].[Weigh] as select 1 as Kilos")
     estate.write("Lakehouse/Silo/Tables/Grain.Heap.py", "")
@@ -197,7 +197,7 @@ def test_programmables_are_installed_or_skipped_and_other_kinds_of_item_are_repo
     assert "Lakehouse/Silo is not built" in warnings[0]
     assert_settled(estate)
     if estate.engine != "sqlserver":
-        assert f"{path} is skipped" in warnings[1]
+        assert estate.query("exec Grain.Weigh") == [(1,)]
         return
     estate.write(path, "create or alter procedure [Grain].[Weigh] as select 2 as Kilos")
     estate.build()

@@ -115,7 +115,7 @@ def test_items_names_and_relatives_select_tables_in_their_order(mill, monkeypatc
 def test_a_name_that_cannot_be_followed_is_refused_with_the_reason(names, said):
     tables = [ObjectId("Mill", "Grain", "Sack"), ObjectId("Mill", "Long", "a" * 100)]
     with pytest.raises(CommandError) as refusal:
-        matching(names, tables, "table")
+        matching(names, tables, "installed table")
     assert said in str(refusal.value)
 
 

@@ -77,6 +77,8 @@ class Estate:
             "catalogue": f"Warehouse/{self.catalogue}",
             "targets": {"Warehouse/Mill": self.target},
         }
+        if engine == "sqlserver":
+            self.settings["collation"] = "case-insensitive"
         (folder / "Warehouse/Mill").mkdir(parents=True)
         self.configure()
 

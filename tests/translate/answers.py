@@ -9,10 +9,12 @@ from weaver.errors import WeaverError
 
 
 def answer(run):
-    """The rows that `run` gives, or "refused", or "error"."""
+    """The rows that `run` gives, or "refused", or "error". An engine's own error is given in full."""
     try:
         return [list(map(_plain, row)) for row in run()]
     except WeaverError as error:
+        if "could not run this statement" in str(error):
+            return f"raw: {error}"
         return "refused" if "cannot be translated faithfully" in str(error) else "error"
 
 

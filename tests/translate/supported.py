@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from weaver.sql.tsql import grammar
-from weaver.translate import allowed, metadata
+from weaver.translate import allowed, metadata, procedures
 from weaver.translate.rules.registry import FUNCTIONS
 from weaver.translate.values import FAMILIES
 
@@ -12,13 +12,15 @@ START, END = "<!-- generated from the allow-lists -->\n", "<!-- end of generated
 
 
 def tables():
-    statements = ["select", "if", "while", *grammar.CHANGES, *grammar.STATEMENTS]
+    statements = ["select", "if", "while", "begin try", "create procedure", "create function"]
+    statements += [*grammar.CHANGES, *grammar.STATEMENTS]
     language = {
         "Statements": _listed(statements),
         "Expressions and queries": "<br>".join(name.replace("|", r"\|") for name in allowed.CONSTRUCTS),
         "Types": ", ".join(sorted(FAMILIES.keys() - {"null"})),
         "SET, with no effect": _listed([*grammar.HARMLESS_SETTINGS, *grammar.DEFAULT_SETTINGS]),
-        "SET": _listed(grammar.DATE_SETTINGS),
+        "SET": _listed([*grammar.SETTINGS, "rowcount"]),
+        "System procedures": ", ".join(sorted(procedures.BUILT_IN)),
         "System variables and views": _listed([*allowed.SYSTEM_VARIABLES, *metadata.VIEWS]),
     }
     topics = {}

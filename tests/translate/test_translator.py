@@ -70,7 +70,7 @@ def test_a_fault_names_its_cause_and_its_line(dialect, sql, line, message):
 def test_a_check_lists_every_refusal_without_knowing_any_table(dialect):
     sql = """select checksum(a),
         difference(a, b) from Any.Thing
-    if @@trancount > 0
+    if @@cpu_busy > 0
         set ansi_nulls off
     select upper(a) from Any.Thing"""
 
@@ -79,7 +79,7 @@ def test_a_check_lists_every_refusal_without_knowing_any_table(dialect):
     assert found == [
         (1, "The function CHECKSUM"),
         (2, "The function DIFFERENCE"),
-        (3, "@@TRANCOUNT"),
+        (3, "@@CPU_BUSY"),
         (4, "SET ANSI_NULLS OFF"),
     ]
 
@@ -197,7 +197,7 @@ def test_each_result_query_is_handed_to_the_caller_with_its_statement(dialect):
 
     steps = translator(dialect).steps(split("select 1 as a\nselect title from Desk.Loan"), deliver)
 
-    assert steps == [Output("line 1", ["a"]), Output("line 2", ["title"])]
+    assert [each.steps for each in steps] == [[Output("line 1", ["a"])], [Output("line 2", ["title"])]]
 
 
 def test_assigning_converts_as_insert_does_and_refuses_text_that_is_too_long(local_server):

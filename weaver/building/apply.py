@@ -59,6 +59,7 @@ class Applier:
         self.failures: list[tuple[Change, WeaverError]] = []
         self.skipped = 0
         self._unfinished: set[ObjectId] = set()  # those that failed, and those that read one that did
+        self._routines = {each.change.id: each for each in plan.procedures}  # those yet to be installed
         # The views that are yet to be replaced, and which of them read each table or view as they are now.
         self._standing: dict[TableName, ObjectId] = {}
         self._readers: dict[TableName, list[TableName]] = defaultdict(list)
@@ -71,7 +72,9 @@ class Applier:
                 and not self._sql.alters_views
             ):
                 self._standing[change.name] = change.id
-                for name in was.reads if was else ():
+                declared = plan.request.project.objects.get(change.id)
+                called = [self._shapes.targets.of(each.id) for each in declared.routines] if declared else []
+                for name in (*(was.reads if was else ()), *called):
                     self._readers[folded(name)].append(change.name)
 
     def _target(self, name: str) -> Database:
@@ -91,7 +94,7 @@ class Applier:
         removals = [action for action in plan.removals if action.change.is_work]
         self.failures += [(action.change, error) for action, error in until_stuck(removals, self._remove)]
         self._install(plan.objects, plan.request.concurrency)
-        self._install(plan.procedures, 1)
+        self._install([*self._routines.values()], 1)
         self._journal.flush()
         catalogue.write(*plan.publication(self._unfinished))
         self._drop_empty_schemas()
@@ -105,7 +108,10 @@ class Applier:
                 lanes.finish(plan.upstream.get(change.id, ()))
                 if not change.is_work:
                     continue
-                if declared and not self._unfinished.isdisjoint(declared.parents):
+                called = [each.id for each in declared.routines] if declared else []
+                if declared and called and self._unfinished.isdisjoint(declared.parents):
+                    self._install([self._routines.pop(id) for id in called if id in self._routines], 1)
+                if declared and not self._unfinished.isdisjoint([*declared.parents, *called]):
                     self.skipped += 1
                     self._unfinished.add(change.id)
                     continue
@@ -155,7 +161,9 @@ class Applier:
         if change.refusal:
             raise BuildError(change.refusal)
         target = self._target(change.name.database)
-        drops = self._drop_readers(change.name) if change.disturbs_views or change.does(Verb.DROP) else []
+        is_routine = not (change.kind or change.found.relation)
+        is_in_the_way = change.disturbs_views or change.does(Verb.DROP) or is_routine
+        drops = self._drop_readers(change.name) if is_in_the_way else []
         statements = [*drops, *action.statements]
         if change.definition or change.does(Verb.FORGET):
             is_first = self._sql.conflicts_by_table and not change.found.signature

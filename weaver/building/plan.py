@@ -10,7 +10,7 @@ from typing import NamedTuple
 from weaver.basics.identity import ObjectId
 from weaver.basics.states import Verb
 from weaver.basics.text import digest
-from weaver.building.change import Change
+from weaver.building.change import Change, Classification
 from weaver.building.compile.compiler import Compiler, located
 from weaver.building.compile.following import Installation
 from weaver.building.compile.shapes import Shapes
@@ -26,14 +26,17 @@ from weaver.building.render import Action, permissions, render, render_procedure
 from weaver.building.snapshot import Snapshot
 from weaver.catalogue import dictionaries, setup, tables
 from weaver.catalogue.database import Database
-from weaver.catalogue.definitions import Definition, Locations
+from weaver.catalogue.definitions import Definition
 from weaver.catalogue.installed import recording
 from weaver.catalogue.migrations import latest_format
 from weaver.catalogue.views import EXPOSED
 from weaver.engines.inventory import Inventory, folded
 from weaver.errors import BuildError, ConfigError, MetadataError, Problem, ProjectError, SqlError
+from weaver.project.calls import called
 from weaver.project.model import Declared
 from weaver.project.project import Item, Project
+from weaver.sql.effects import has_star
+from weaver.sql.names import normal_form
 from weaver.sql.types import TEXT, TableName, names
 
 
@@ -131,9 +134,10 @@ def plan_build(catalogue: Database, request: Request) -> BuildPlan:
     preparations = [
         _preparation(project.items[item], project.objects, snapshot, shapes) for item in request.bindings
     ]
+    routines = _routine_changes(request, snapshot, shapes) if engine.host.runs_procedures else []
     objects = _objects(project, upstream, planner)
     preparations += _upstream_migrations(request, snapshot, objects, protected)
-    read, removed, procedures = _everything_read(request, snapshot, compiler), [], []
+    read, removed = _everything_read(request, snapshot, compiler), []
     declared, notices = [action.change for action in objects], project.notices()
     for item, target in request.bindings.items():
         strays = snapshot.strays(item, project.objects)
@@ -147,11 +151,7 @@ def plan_build(catalogue: Database, request: Request) -> BuildPlan:
         own, held = [each for each in declared if each.id.item == item], snapshot.held.relations(target)
         for change in removals(gone, own, held, read, item, engine.dialect.system_schemas):
             removed.append(render(revoking(consent.ask(change), snapshot.principals(target)), snapshot))
-        if engine.host.runs_procedures:
-            procedures += _procedures(project.items[item], snapshot, shapes.targets)
-        else:
-            why = f"{engine.dialect.title} has no T-SQL procedures."
-            notices += [f"{each.path} is skipped: {why}" for each in project.items[item].programmables]
+        notices += catalogue.server.collation_cautions(target, ignores_case=project.ignores_case)
     if not any(change.is_deferred for change in declared):
         notices += consent.unused()
     if snapshot.format and snapshot.format < latest_format():
@@ -169,7 +169,7 @@ def plan_build(catalogue: Database, request: Request) -> BuildPlan:
         preparations,
         removed,
         objects,
-        procedures,
+        _routine_actions(routines, project, snapshot, shapes),
         notices,
         upstream,
         takeover.copied,
@@ -300,12 +300,35 @@ def _everything_read(request: Request, snapshot: Snapshot, compiler: Compiler) -
     return {*map(folded, read)}
 
 
-def _procedures(item: Item, snapshot: Snapshot, at: Locations) -> list[Action]:
-    rows = snapshot.published.rows("Registry", item.name)
-    known = {ObjectId(item.name, *name): signed for *name, _, role, signed in rows if role == "Programmable"}
-    changes = procedure_changes(item.programmables, known, snapshot.held.routines(at[item.name]), at)
-    scripts = {each.id: each.text for each in item.programmables}
-    return [render_procedure(each, scripts.get(each.id), snapshot) for each in changes]
+def _routine_changes(request: Request, snapshot: Snapshot, shapes: Shapes) -> list[Change]:
+    """A body that calls one of those which change cannot be tried until that is installed."""
+    changes, at = [], shapes.targets
+    for item in (request.project.items[name] for name in request.bindings):
+        rows = snapshot.published.rows("Registry", item.name)
+        known = {ObjectId(item.name, *name): sign for *name, _, role, sign in rows if role == "Programmable"}
+        ordered = dict.fromkeys(
+            [*called([each.text for each in item.programmables], item.programmables), *item.programmables]
+        )
+        changes += procedure_changes([*ordered], known, snapshot.held.routines(at[item.name]), at)
+    for each in (each for each in changes if each.verbs):
+        shapes.expect(each.name)
+    return changes
+
+
+def _routine_actions(
+    changes: Sequence[Change], project: Project, snapshot: Snapshot, shapes: Shapes
+) -> list[Action]:
+    declared, actions = {each.id: each for item in project.items.values() for each in item.programmables}, []
+    for change in changes:
+        routine = declared.get(change.id)
+        if routine and routine.is_function and has_star(normal_form(routine.text)) and not change.verbs:
+            reads = (shapes.named(parts, change.name.database) for parts in routine.reads if len(parts) <= 3)
+            if any(map(shapes.is_pending, reads)):  # a star stands for the columns that there were then
+                change = change.plus(
+                    Verb.INSTALL, "what it reads changes", classification=Classification.IMPACTED
+                )
+        actions.append(render_procedure(change, routine.text if routine else None, snapshot))
+    return actions
 
 
 def _checking_readers(snapshot: Snapshot, *groups: list[Action]) -> list[list[Action]]:

@@ -121,7 +121,7 @@ class Planner:
 
     def _judge(self, declared: Declared, found: Found) -> Verdict:
         compiler, was = self.compiler, found.definition
-        rules, body = rules_of(declared), tokens_of(declared, compiler.project.dialect)
+        rules, body = rules_of(declared, compiler.dialect), tokens_of(declared, compiler.project.dialect)
         own = compiler.shapes.targets.of(declared.id)
         reads = tuple(each for each in compiler.reads(declared) if each != own)
         inputs = digest([rules, body, compiler.inferred_from(declared, reads)])
@@ -146,6 +146,10 @@ class Planner:
             self._snapshot.generation,
             is_opaque=self._is_opaque(declared, reads),
         )
+        if was and rules.ignores_case and not was.rules.ignores_case and found.relation:
+            verdict = verdict._replace(
+                has_twins=self._snapshot.has_twins(found.relation, was, compiler.dialect)
+            )
         return going_forward(verdict) if declared.id in self._forward_only else verdict
 
     def _is_opaque(self, declared: Declared, reads: Sequence[TableName]) -> bool:

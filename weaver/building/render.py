@@ -8,6 +8,7 @@ from weaver.building.change import Change, Reset
 from weaver.building.diff.columns import Difference
 from weaver.building.snapshot import Snapshot
 from weaver.engines.dialect import Dialect
+from weaver.engines.inventory import folded
 from weaver.program import variables as v
 from weaver.program.ledger import Ledger
 from weaver.program.steps import Variable
@@ -73,11 +74,12 @@ def permissions(routine: TableName, snapshot: Snapshot) -> list[str]:
 
 def render_procedure(change: Change, script: str | None, snapshot: Snapshot) -> Action:
     host = snapshot.catalogue.server.engine.host
+    _, kind = snapshot.held.routines(change.name.database).get(folded(change.name), (None, "procedure"))
     if script is None:
-        return Action(change, [host.dialect.drop(change.name, "procedure")])
+        return Action(change, [host.dialect.drop(change.name, kind)])
     return Action(
         change,
-        [*host.install_script(change.name, script), *permissions(change.name, snapshot)]
+        [*host.install_script(change.name, script, kind), *permissions(change.name, snapshot)]
         if change.verbs
         else (),
     )

@@ -14,6 +14,7 @@ from weaver.catalogue.definitions import DEFINITION, Definition, Estate, Facts, 
 from weaver.catalogue.installed import Installed, read_installed
 from weaver.catalogue.migrations import latest_format
 from weaver.engines.attachments import Attachment, read_attachments, read_comments, read_grants
+from weaver.engines.dialect import Dialect
 from weaver.engines.inventory import Inventory, folded
 from weaver.project.companions import COMPANIONS, QUARANTINE
 from weaver.sql.types import Relation, TableName
@@ -172,6 +173,20 @@ class Snapshot:
     def ask(self, aggregate: str, name: TableName) -> Any:
         query = f"select {aggregate} from {self.catalogue.dialect.table(name)}"
         return self.held.rows(name.database, query)[0][0]
+
+    def has_twins(self, table: Relation, was: Definition, sql: Dialect) -> bool:
+        """Whether two of its rows have a key that `sql` would take for the same."""
+        keys = was.rules.keys
+        for names in filter(None, [keys.get("Primary key"), *keys.get("Unique keys", ())]):
+            key = [each for each in table.columns if each.name in names]
+            known = " and ".join(f"{sql.column(each)} is not null" for each in key)
+            groups = f"1 from {sql.table(table.name)} where {known}"
+            groups += f" group by {sql.grouped(key)} having count(*) > 1"
+            if any(each.type.is_text for each in key) and self.held.rows(
+                table.name.database, sql.first(1, groups)
+            ):
+                return True
+        return False
 
     def count_rows(self, name: TableName) -> int:
         self._counted[name] = int(self.ask(self.catalogue.dialect.count_rows, name))

@@ -43,7 +43,8 @@ def item_rows(
     for schema in item.schemas.values():
         rows["SchemaDictionary"].append((schema.name, schema.description, None, signature(schema.file_hash)))
     for each in item.programmables:
-        rows["Registry"].append((*each.id[1:], "Stored procedure", "Programmable", signature(each.file_hash)))
+        kind = "Function" if each.is_function else "Stored procedure"
+        rows["Registry"].append((*each.id[1:], kind, "Programmable", signature(each.file_hash)))
     for declared in objects:
         at, signed = declared.id[1:], signature(declared.file_hash)
         if isinstance(declared, Shortcut):

@@ -103,6 +103,7 @@ class _File(Keys):
     execution: Execution = Field(default_factory=Execution)
     connection: Annotated[str, Field(min_length=1)] | None = None
     dialect: BodyDialect = "tsql"
+    collation: Literal["case-sensitive", "case-insensitive"] = "case-sensitive"
     retention_days: Annotated[_Count, Field(le=36_500)] = 30
     schedules: dict[ScheduleName, Schedule] = Field({})
     safety_sweep: Sweep = SAFETY_SWEEP
@@ -132,6 +133,7 @@ class Configuration(NamedTuple):
     mirror: Mirrored | None = None
     variables: Mapping[str, tuple[Value, ...]] = {}
     defaults: tuple[str, Yaml] | None = None  # with the path of their file
+    ignores_case: bool = False
 
     def __repr__(self) -> str:
         return f"<configuration of {self.workspace}>"  # not its connection, which may hold a password
@@ -144,6 +146,9 @@ def read_configuration(path: Path) -> Configuration:
     if checked:
         for name, message in _schedule_faults(checked.keys.schedules):
             problems.add(str(path), checked.yaml.line("schedules", name), f"schedules > {name} {message}")
+        if checked.keys.collation == "case-insensitive" and checked.keys.dialect != "tsql":
+            cause = f"collation is for T-SQL, and bodies in {checked.keys.dialect} run as written."
+            problems.add(str(path), checked.yaml.line("collation"), f"{cause} Remove it.")
     problems.raise_as_configuration()
     assert checked
     file = checked.keys
@@ -162,6 +167,7 @@ def read_configuration(path: Path) -> Configuration:
         Mirrored.parse(file.mirror) if file.mirror else None,
         file.variables,
         (str(path), checked.yaml.under("defaults", file.defaults)) if file.defaults else None,
+        file.collation == "case-insensitive",
     )
 
 

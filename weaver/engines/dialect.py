@@ -1,6 +1,8 @@
 """All the SQL that an engine has to supply: a load's, and here what Build needs besides."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy
+from typing import ClassVar, Self
 
 from weaver.basics.grants import Grant
 from weaver.program.target import AUDIT, Target
@@ -27,6 +29,10 @@ class Dialect(Vocabulary):
     # Each gives an object's schema and name, then an `Attachment`: a row for each column that it needs.
     attachments_queries: Sequence[str] = ()
     # Each is None on an engine that has no such thing.
+    # For translated T-SQL: how the engine quotes an error that the SQL raised, and T-SQL's number for each of
+    # the engine's own, by a pattern of its code and message. A group in that is the value or name at fault.
+    raised_error = "(.*)"
+    tsql_errors: ClassVar[Mapping[str, int]] = {}
     automatic_grants_query: str | None = None  # on a new table: its schema or null, the privilege, the role
     principals_query: str | None = None  # the users and roles that a grant can name
     open_schemas_query: str | None = None  # each schema, with a role that `open_schema` has let into it
@@ -72,6 +78,12 @@ class Dialect(Vocabulary):
     def create_target(self, target: Target) -> list[str]:
         create = self.create_table(target.name, self.stored(target), target.table.header.identity)
         return [create, *self.primary_key(target.name, target.key)]
+
+    def ignoring_case(self) -> Self:
+        """For a project whose text does."""
+        made = copy(self)
+        made.ignores_case = True
+        return made
 
     def copy_table(
         self, name: TableName, columns: Sequence[Column], rows: str, identity: str | None, last: int

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from weaver.basics.text import cut
+from weaver.engines.emulation import Emulation
 from weaver.engines.session import Rows, Session
 from weaver.errors import DatabaseError
 from weaver.program import steps as step
@@ -19,16 +20,17 @@ class Executor:
         self.variables = {} if variables is None else variables
         self.results: list[Rows] = []
         self.cancelled = False
+        self.emulation = Emulation(self)
         self.audits: Mapping[str, step.Program] = {}  # by name, for its `Audit` steps
 
     def run(self, steps: Sequence[step.Step]) -> bool:
         """False if the steps ended by returning."""
-        return self._steps(steps) != "return"
+        return self.until_jump(steps) != "return"
 
     def holds(self, when: Sequence[Variable], unless: Sequence[Variable]) -> bool:
         return all(map(self.variables.get, when)) and not any(map(self.variables.get, unless))
 
-    def _steps(self, steps: Sequence[step.Step]) -> str | None:
+    def until_jump(self, steps: Sequence[step.Step]) -> str | None:
         for each in steps:
             if self.cancelled:
                 raise DatabaseError("The statement was cancelled.")
@@ -40,7 +42,7 @@ class Executor:
         session, variables = self.session, self.variables
         match each:
             case step.Branch(when, unless, then, otherwise):
-                return self._steps(then if self.holds(when, unless) else otherwise)
+                return self.until_jump(then if self.holds(when, unless) else otherwise)
             case step.Set(variable, constant):
                 variables[variable] = constant
             case step.Copy(variable, source):
@@ -60,13 +62,14 @@ class Executor:
                 self.results.append(found._replace(columns=columns or found.columns))
             case step.Transaction(action):
                 session.run(getattr(session.dialect, action))
+                self.emulation.is_in_loads_transaction = action == "begin"
             case step.Loop(steps):
-                while (jump := self._steps(steps)) not in ("break", "return"):
+                while (jump := self.until_jump(steps)) not in ("break", "return"):
                     pass
                 return jump if jump == "return" else None
             case step.Try(steps, fault):
                 try:
-                    return self._steps(steps)
+                    return self.until_jump(steps)
                 except DatabaseError as error:
                     if error.transient or error.conflict or self.cancelled:
                         raise
@@ -79,6 +82,8 @@ class Executor:
                 return to
             case step.Throw(number, message):
                 raise DatabaseError(str(variables.get(message)), number=number)
+            case _:
+                return self.emulation.run(each)
         return None
 
     def _audit(self, name: str) -> dict[Variable, Any]:
@@ -89,7 +94,7 @@ class Executor:
                 self.session.run(f"drop table {sql.quote(table)}")
         self.variables = inner = {v.SUPPRESS_ROWS: 0}
         try:
-            self._steps(self.audits[name].steps)
+            self.until_jump(self.audits[name].steps)
         finally:
             self.variables = outer
         return inner

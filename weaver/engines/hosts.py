@@ -42,6 +42,6 @@ class Host:
         """The routines that let a user run a program from SQL, each with the statements that install it."""
         return {}
 
-    def install_script(self, name: TableName, script: str) -> list[str]:
-        """The statements for one of the project's own procedures, where it `runs_procedures`."""
+    def install_script(self, name: TableName, script: str, kind: str) -> list[str]:
+        """Only where it `runs_procedures`. `kind` is that of any programmable that this one replaces."""
         raise NotImplementedError

@@ -39,6 +39,14 @@ def _lines(dialect: Dialect, steps: Sequence[Step]) -> Iterator[str]:
             case step.Try(tried, fault):
                 yield f"-- try\n{indent(listing(dialect, tried), _INDENT)}"
                 yield f"-- end try, with any error in {dollar_name(fault)}"
+            case step.Authored(inner, line, routine):
+                yield from [commented(f"{routine} line {line}".lstrip())] if line else ()
+                yield listing(dialect, inner)
+            case step.Catch(tried, handler):
+                yield f"-- try\n{indent(listing(dialect, tried), _INDENT)}"
+                yield f"-- catch\n{indent(listing(dialect, handler), _INDENT)}\n-- end catch"
+            case step.Call(called):
+                yield f"-- exec\n{indent(listing(dialect, called), _INDENT)}\n-- end exec"
             case _:
                 yield step.substitute(_statement(dialect, each), dollar_name)
 
@@ -62,6 +70,14 @@ def _statement(dialect: Dialect, each: Step) -> str:
             return f"-- fail with error {number}: {message}"
         case step.Audit(name, task, counts):
             return f"-- {', '.join(map(str, counts))} := what the {task} {name} finds"
+        case step.Nest(action):
+            return f"-- {action} the script's own transaction"
+        case step.Raise(parts):
+            return f"-- fail with {', '.join(map(str, parts)) or 'the same error'}"
+        case step.Cursor(action, cursor, sql):
+            return commented(f"{action} {cursor}") + (sql and f"\n{sql};")
+        case step.Generate(sql, name):
+            return f"-- {f'{name} := ' if name else ''}run the statements that this gives:\n{sql};"
         case step.Jump(to):
             return f"-- {to}"
     raise AssertionError(f"{each} belongs in a procedure")

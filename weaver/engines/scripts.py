@@ -1,5 +1,6 @@
 """SQL that is no part of a program: a user's script, or the query that a Source sends."""
 
+from collections.abc import Mapping
 from contextlib import closing
 from functools import partial
 
@@ -11,7 +12,15 @@ from weaver.engines.session import Rows, Session
 from weaver.sql.types import Relation, TableName
 
 
-def live_bodies(server: Server, database: str, language: str, own: Session | None = None) -> Bodies:
+def live_bodies(
+    server: Server,
+    database: str,
+    language: str,
+    own: Session | None = None,
+    *,
+    ignores_case: bool = False,
+    routines: Mapping[str, str] = {},
+) -> Bodies:
     """They look tables up as they are now. `own` is a session that may have made some in its transaction."""
 
     def find(name: TableName) -> Relation | None:
@@ -23,14 +32,26 @@ def live_bodies(server: Server, database: str, language: str, own: Session | Non
         with server.session(name.database) as session:
             return read_relation(session, name)
 
-    return server.engine.bodies(language)(server.dialect, database, find, partial(describe, server, database))
+    sql = server.dialect.ignoring_case() if ignores_case else server.dialect
+    return server.engine.bodies(language)(sql, database, find, partial(describe, server, database), routines)
 
 
-def run_script(server: Server, database: str, text: str, language: str = "tsql") -> Rows | None:
+def run_script(
+    server: Server,
+    database: str,
+    text: str,
+    language: str = "tsql",
+    *,
+    ignores_case: bool = False,
+    routines: Mapping[str, str] = {},
+) -> Rows | None:
     """The script's last result, if it has any. Faults are raised as `SqlError`, with their line."""
     server.create(database)
     # Not a session from the pool, since a script may change any setting.
     with server.held(), closing(server.connect(database)) as session:
         executor = Executor(session)
-        live_bodies(server, database, language, session).run_script(executor, text)
+        bodies = live_bodies(
+            server, database, language, session, ignores_case=ignores_case, routines=routines
+        )
+        bodies.run_script(executor, text)
     return executor.results[-1] if executor.results else None

@@ -79,6 +79,17 @@ class Server(ABC):
     def create(self, database: str) -> None:  # noqa: B027
         """Make a Warehouse on first use, where that is ours to do."""
 
+    def collation_cautions(self, database: str, *, ignores_case: bool) -> list[str]:
+        """Only an engine that runs T-SQL as written has a collation of its own."""
+        if not (self.engine.host.runs_procedures and self.exists(database)):
+            return []
+        query = "select case when 'a' = 'A' then 1 else 0 end"
+        if bool(self.attempt(database, lambda session: session.rows(query))[0][0]) == ignores_case:
+            return []
+        real, setting = ("heeds", "case-sensitive") if ignores_case else ("ignores", "case-insensitive")
+        cause = f"Warehouse/{database} {real} case in text, so examples and DuckDB would give other rows."
+        return [f"{cause} Put collation: {setting} in the configuration."]
+
     def cautions(self, database: str) -> list[str]:
         """Settings of a database that will cause trouble, each with its remedy."""
         return []

@@ -1,6 +1,6 @@
 """`weaver check`: read a project, with no connection."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from weaver.project.model import Document, Table
 from weaver.project.project import Project
 from weaver.project.reader import configured_project
 from weaver.sql.splitter import split
+from weaver.sql.statements import Statement
 from weaver.sql.types import parse_type
 
 
@@ -64,13 +65,22 @@ def engine_named(dialect: str) -> Engine:
 
 def _unsupported(project: Project, engine: Engine) -> Iterator[Problem]:
     require_runnable(engine, project.dialect)
+    sql = engine.dialect.ignoring_case() if project.ignores_case else engine.dialect
+
+    def unsupported(item: str, statements: Sequence[Statement]) -> list[SqlError]:
+        return engine.bodies(project.dialect).unsupported(statements, sql, project.items[item].routines)
+
+    called = {each for declared in project.objects.values() for each in declared.routines}
+    for routine in () if engine.host.runs_procedures else called:
+        for error in unsupported(routine.id.item, split(routine.text)):
+            yield Problem(routine.path, error.line, str(error))
     for document in (each for each in project.objects.values() if isinstance(each, Document)):
-        for error in engine.bodies(project.dialect).unsupported(document.body.statements):
+        for error in unsupported(document.id.item, document.body.statements):
             yield Problem(document.path, error.line, str(error))
         if isinstance(document, Table):
             for check in document.checks:
                 rule = split(f"select 1 where {check.rule}", project.dialect)
-                for error in engine.bodies(project.dialect).unsupported(rule):
+                for error in unsupported(document.id.item, rule):
                     yield Problem(document.path, check.line, f"Checks > {check.name}: {error}")
             for column, type in (document.header.columns or {}).items():
                 if refusal := engine.dialect.refuses(column, parse_type(type)):

@@ -39,6 +39,9 @@ def doctor(scope: Scope) -> Iterator[Checkup]:
                 reached.append(target)
         for database in dict.fromkeys(reached):
             yield from (Checkup("Settings", "warning", each) for each in scope.server.cautions(database))
+        for target in (each for each in scope.configuration.targets.values() if each in reached):
+            cautions = scope.server.collation_cautions(target, ignores_case=scope.configuration.ignores_case)
+            yield from (Checkup("Collation", "warning", each) for each in cautions)
         if estate:
             yield from _contents(catalogue, estate, reached)
             yield examine("Pepper", lambda: _pepper(estate))

@@ -1,5 +1,6 @@
 """`weaver query`: run a script on a physical Warehouse."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from weaver.engines.scripts import run_script
 from weaver.engines.session import Rows
 from weaver.errors import CommandError, DatabaseError, SqlError
 from weaver.operations.scope import Scope
+from weaver.project.reader import read_programmables
 from weaver.reading.files import read_or_report
 from weaver.reading.problems import Problems
 from weaver.sql.splitter import batches, split
@@ -27,13 +29,28 @@ def query(scope: Scope, warehouse: str, script: str, place: str = "The script") 
             raise CommandError(f"The project is written in {language}, which {server} cannot run.")
         try:
             _refuse_writes(scope, database, script)
-            found = run_script(server, database, script, language)
+            routines = {} if server.engine.host.runs_procedures else _routines(scope, database, script)
+            found = run_script(
+                server,
+                database,
+                script,
+                language,
+                ignores_case=scope.configuration.ignores_case,
+                routines=routines,
+            )
         except SqlError as error:
             raise CommandError(f"{place}, line {error.line}: {error}") from None
     if found and language == "tsql":  # T-SQL shows a bit as 0 or 1
         rows = [tuple(int(v) if isinstance(v, bool) else v for v in row) for row in found.rows]
         return found._replace(rows=rows)
     return found
+
+
+def _routines(scope: Scope, database: str, script: str) -> Mapping[str, str]:
+    """The programmables of the item that is built there, which such an engine does not hold."""
+    items = (item for item, target in scope.configuration.targets.items() if target == database)
+    item = next(items, None)
+    return read_programmables(scope.folder, item, scope.configuration, script).routines if item else {}
 
 
 def _refuse_writes(scope: Scope, database: str, script: str) -> None:

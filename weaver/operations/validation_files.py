@@ -21,7 +21,7 @@ from weaver.operations.scope import PathLike, Scope
 from weaver.program import variables as v
 from weaver.project.model import Validation
 from weaver.project.project import Project
-from weaver.project.reader import configured_project, read_validation
+from weaver.project.reader import configured_project, read_programmables, read_validation
 from weaver.run.attempts import Outcome, outcome_of
 from weaver.run.calls import Call
 from weaver.run.plan import Node, Options, node_id
@@ -36,8 +36,13 @@ def run_from_source(
     items = [warehouse_name(item) for item in options.items] or list(configuration.targets)
     dialect = configuration.dialect
     if paths:
-        project = Project(Path.cwd(), dialect, {}, {})
         found = [read_validation(path, _item_of(path, items), configuration) for path in _files(paths)]
+        script = "\n".join(each.body.text for each in found)
+        named = {each.id.item for each in found}
+        own = {
+            item: read_programmables(project_folder(source), item, configuration, script) for item in named
+        }
+        project = Project(Path.cwd(), dialect, own, {}, ignores_case=configuration.ignores_case)
     else:
         project = configured_project(project_folder(source), configuration)
         found = [o for o in project.objects.values() if isinstance(o, Validation) and o.id.item in items]

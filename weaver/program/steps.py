@@ -173,10 +173,79 @@ class Throw:
     step: Literal["throw"] = "throw"
 
 
+# The steps from here on occur only in translated T-SQL.
+
+
+@dataclass
+class Authored:
+    """One statement of an author's. An error in its steps is told as T-SQL would tell it."""
+
+    steps: Many["Step"]
+    line: int = 0  # none if its SQL was generated
+    routine: str = ""
+    uses: Literal["", "tables", "table variables"] = ""
+    is_compound: bool = False  # it writes in several steps, which have to succeed or fail together
+    step: Literal["authored"] = "authored"
+
+
+@dataclass
+class Catch:
+    steps: Many["Step"]
+    handler: Many["Step"]
+    step: Literal["catch"] = "catch"
+
+
+@dataclass
+class Call:
+    """The steps of a procedure, which a `Jump("return")` leaves."""
+
+    steps: Many["Step"]
+    step: Literal["call"] = "call"
+
+
+@dataclass
+class Nest:
+    """An author's own transaction, which may be inside another."""
+
+    action: str  # as for `Transaction`
+    step: Literal["nest"] = "nest"
+
+
+@dataclass
+class Raise:
+    """`parts` hold a number, a message, a severity, a state and any arguments.
+
+    With a message alone, it is a fault that nothing catches. With no parts, the caught error is raised again.
+    """
+
+    parts: Many[Variable] = ()
+    formats: bool = False  # as RAISERROR does, and THROW does not
+    step: Literal["raise"] = "raise"
+
+
+@dataclass
+class Cursor:
+    action: str  # "declare", "open", "fetch", "close" or "deallocate"
+    cursor: Variable
+    sql: str = ""
+    into: Many[Variable] = ()
+    step: Literal["cursor"] = "cursor"
+
+
+@dataclass
+class Generate:
+    """Run each statement that a query gives. `variable` takes the value of the last."""
+
+    sql: str
+    variable: Variable | None = None
+    step: Literal["generate"] = "generate"
+
+
+_Translated: TypeAlias = Authored | Catch | Call | Nest | Raise | Cursor | Generate
 _Statement: TypeAlias = Comment | Verbatim | Stage | Run | Output | Transaction | Audit
 _Assignment: TypeAlias = Assign | Set | Copy
 _Control: TypeAlias = Branch | Loop | Try | Jump | Throw
-Step: TypeAlias = Annotated[_Statement | _Assignment | _Control, Field(discriminator="step")]
+Step: TypeAlias = Annotated[_Statement | _Assignment | _Control | _Translated, Field(discriminator="step")]
 
 
 class Not(NamedTuple):
@@ -198,8 +267,10 @@ def walk(steps: Sequence[Step]) -> Iterator[Step]:
         yield step
         if isinstance(step, Branch):
             yield from walk([*step.then, *step.otherwise])
-        elif isinstance(step, Loop | Try):
+        elif isinstance(step, Loop | Try | Authored | Call):
             yield from walk(step.steps)
+        elif isinstance(step, Catch):
+            yield from walk([*step.steps, *step.handler])
 
 
 def assigned(steps: Sequence[Step]) -> Iterator[Variable]:

@@ -1,11 +1,12 @@
 """Sources and Datasets as ordinary Tables and Views, so that they share the one load algorithm."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 from weaver.basics.identity import ObjectId
 from weaver.basics.states import Deletes
 from weaver.project import model
+from weaver.project.calls import reading_through_functions
 from weaver.project.companions import QUARANTINE
 from weaver.project.datasets import shapes
 from weaver.project.datasets.declarations import SOURCE_ID, Dataset, Source
@@ -30,9 +31,13 @@ def expand(
     expansion = _Expansion(project, generated, columns_of, has_code_pages)
     item = project.items[generated.id.item]
     if generated.layer == "raw":
-        return expansion.raw(item.sources[generated.declaration])
-    dataset = item.datasets[generated.declaration]
-    return expansion.stage(dataset) if generated.layer == "stage" else expansion.dataset(dataset)
+        made: Table | View = expansion.raw(item.sources[generated.declaration])
+    else:
+        dataset = item.datasets[generated.declaration]
+        made = expansion.stage(dataset) if generated.layer == "stage" else expansion.dataset(dataset)
+    return reading_through_functions(
+        replace(made, routines=generated.routines, functions=generated.functions)
+    )
 
 
 def _origins(shape: Shape) -> dict[str, str]:

@@ -126,6 +126,21 @@ class Check(NamedTuple):
     line: int
 
 
+class Programmable(NamedTuple):
+    """A stored procedure or a function."""
+
+    id: ObjectId
+    path: str
+    file_hash: str
+    text: str
+    is_function: bool = False
+    reads: tuple[tuple[str, ...], ...] = ()
+
+    @property
+    def kind(self) -> str:
+        return "function" if self.is_function else "procedure"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Declared:
     """Anything that a file declares."""
@@ -136,6 +151,8 @@ class Declared:
     file_hash: str
     dependencies: tuple[Dependency, ...] = ()
     consulted: tuple[Dependency, ...] = ()  # what its checks and audits read
+    routines: tuple[Programmable, ...] = ()  # all that it or its checks call, each after those that it calls
+    functions: tuple[Programmable, ...] = ()  # of those, the ones that are part of its definition
     grants: tuple[Grant, ...] = ()
     lines: dict[str, int] = field(default_factory=dict)  # header key -> line, for messages
 
@@ -297,13 +314,6 @@ class Generated(Declared):
 
     layer: Layer
     declaration: str  # the Source ID or Dataset ID
-
-
-class Programmable(NamedTuple):
-    id: ObjectId
-    path: str
-    file_hash: str
-    text: str
 
 
 class Schema(NamedTuple):

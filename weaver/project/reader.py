@@ -11,6 +11,7 @@ from weaver.basics.identity import ObjectId
 from weaver.basics.states import Kind, Otherwise
 from weaver.config.configuration import BodyDialect, Configuration
 from weaver.errors import DiscoveryError, GraphError
+from weaver.project.calls import after_procedures, with_calls
 from weaver.project.companions import QUARANTINE, REJECTS
 from weaver.project.consulted import audit_faults, consulted
 from weaver.project.datasets.declarations import read_dataset, read_source
@@ -31,6 +32,7 @@ from weaver.project.model import (
     Declared,
     Dependency,
     Document,
+    Generated,
     History,
     Programmable,
     Schema,
@@ -73,10 +75,21 @@ def read_validation(path: Path, item: str, configuration: Configuration) -> Vali
     return replace(draft.document, dependencies=tuple(reads))
 
 
+def read_programmables(folder: Path, item: str, configuration: Configuration, script: str) -> Item:
+    """An item with nothing but its programmables, and with none unless the script may call one."""
+    files = (folder / "Warehouse" / item / "programmables").glob("*.*")
+    if not any(each.stem.rpartition(".")[2].casefold() in script.casefold() for each in files):
+        return Item(item, {}, ())
+    reader = _Reader(folder, configuration)
+    programmables = reader.programmables(item)
+    reader.problems.raise_any()
+    return Item(item, {}, programmables)
+
+
 class _Reader:
     def __init__(self, folder: Path, configuration: Configuration) -> None:
         self.folder, self.dialect = folder, configuration.dialect
-        self.problems = Problems()
+        self.ignores_case, self.problems = configuration.ignores_case, Problems()
         self.settings = Settings(configuration, self.problems)
         self.layout = discover(folder, self.problems)
         self.names = Names(self.problems)
@@ -92,6 +105,8 @@ class _Reader:
         generated = self.nodes.link(references)
         linked = {id: self._linked(generated.get(id, each), references) for id, each in objects.items()}
         linked = {id: self._with_grants(self._with_checks(each, linked)) for id, each in linked.items()}
+        linked = {id: self._with_calls(each, items[id.item]) for id, each in linked.items()}
+        after_procedures(linked)
         ordered = in_order(linked, self.nodes.built_after(), self.problems)
         for source in self.nodes.sources.values():
             items[source.item].sources[source.name] = source
@@ -101,7 +116,8 @@ class _Reader:
         self._check_rules(ordered)
         self._check_audits(ordered)
         self.problems.raise_any()
-        return Project(self.folder, self.dialect, items, ordered, tuple(sorted(self.layout.not_built)))
+        not_built = tuple(sorted(self.layout.not_built))
+        return Project(self.folder, self.dialect, items, ordered, not_built, self.ignores_case)
 
     def _files(self, item: str, role: str) -> Iterator[tuple[str, str, str]]:
         """The text, path and stem of each readable file in this role."""
@@ -135,7 +151,7 @@ class _Reader:
         self._sources_and_datasets(item)
         for each in list(self.names.objects.values())[known:]:
             self._history(each)
-        programmables = self._programmables(item)
+        programmables = self.programmables(item)
         declared = list(self.names.objects.values())[known:]
         users = [(each.id.schema, each.path, first_line(each)) for each in declared]
         users += [(each.id.schema, each.path, 1) for each in programmables]
@@ -223,6 +239,15 @@ class _Reader:
             return declared
         return replace(declared, consulted=consulted(declared, *loaded, self.names, linked))
 
+    def _with_calls(self, declared: Declared, item: Item) -> Declared:
+        if not item.programmables or self.dialect != "tsql":
+            return declared
+        texts = self.nodes.expressions(declared) if isinstance(declared, Generated) else []
+        texts += [declared.body.text] if isinstance(declared, Document) else []
+        texts += [each.query.text for each in getattr(declared, "cursors", ()) if each.query]
+        rules = [each.rule for each in loaded[1]] if (loaded := self._loaded(declared)) else []
+        return with_calls(declared, texts, rules, item.programmables, self.names)
+
     def _with_grants(self, declared: Declared) -> Declared:
         """Whoever may read a table may read its history, which only its load writes."""
         is_history = isinstance(declared, History)
@@ -255,12 +280,12 @@ class _Reader:
             for message in audit_faults(table, [objects[id] for id in table.audits], self.dialect):
                 self.problems.add(table.path, table.lines["Audits"], message)
 
-    def _programmables(self, item: str) -> tuple[Programmable, ...]:
+    def programmables(self, item: str) -> tuple[Programmable, ...]:
         found: dict[str, Programmable] = {}
         for text, path, stem in self._files(item, "programmables"):
             each = read_programmable(text, path, stem, item, self.settings, self.problems)
             if each and (other := found.setdefault(stem.casefold(), each)) is not each:
-                self.problems.add(path, 1, f"This procedure is also declared in {other.path}. Keep one.")
+                self.problems.add(path, 1, f"This {each.kind} is also declared in {other.path}. Keep one.")
         return tuple(found.values())
 
     def _schemas(self, item: str, users: list[tuple[str, str, int]]) -> dict[str, Schema]:

@@ -37,7 +37,9 @@ class SourceReader(ABC):
         found = [column for name in names if (column := column_named(real, name))]
         return [Column(name, type) for name, type, _ in found] if len(found) == len(names) else []
 
-    def query(self, body: Body, language: str, cutoffs: Sequence[Variable]) -> str:
+    def query(
+        self, body: Body, language: str, cutoffs: Sequence[Variable], *, ignores_case: bool = False
+    ) -> str:
         """What Build stores for `read`, given the SELECT that it wrote for the Source."""
         return body.text
 

@@ -66,8 +66,11 @@ class DatabaseReader(SourceReader):
                 keys[TableName(database, schema, table)].append(column)
         return keys
 
-    def query(self, body: Body, language: str, cutoffs: Sequence[Variable]) -> str:
-        return live_bodies(self._server, self._database, language).query(body, Given(cutoffs))
+    def query(
+        self, body: Body, language: str, cutoffs: Sequence[Variable], *, ignores_case: bool = False
+    ) -> str:
+        bodies = live_bodies(self._server, self._database, language, ignores_case=ignores_case)
+        return bodies.query(body, Given(cutoffs))
 
     def read(self, extraction: Extraction, window: Mapping[Variable, Any], folder: Path) -> Batches:
         with self._server.session(self._database) as self._reading:

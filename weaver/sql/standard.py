@@ -49,6 +49,7 @@ class StandardSql(ABC):
     title: str  # for messages
     now: str  # the database's clock, in UTC
     count_rows = "count(*)"
+    ignores_case = False  # whether the SQL that is written for it has to, since the engine does not
     storage: ClassVar[Mapping[str, str]] = {}  # T-SQL type name -> the engine's, where they differ
     # One row for each column: schema, table, is a view, column, type, is nullable, comment.
     columns_query: str
@@ -135,8 +136,17 @@ class StandardSql(ABC):
         return text
 
     def comparable(self, value: str, type: SqlType) -> str:
-        """The value as it is compared and grouped: trailing spaces do not count."""
+        """The value as it is compared and grouped."""
+        trimmed = self.trimmed(value, type)
+        return self.folded(trimmed) if self.ignores_case and type.is_text else trimmed
+
+    def trimmed(self, value: str, type: SqlType) -> str:
+        """Without its trailing spaces, where the engine would count them."""
         return f"rtrim({value}, ' ')" if type.is_text else value
+
+    def folded(self, text: str) -> str:
+        """In one case, and with as many characters."""
+        return f"lower({text})"
 
     def same(self, columns: Iterable[Column], left: str, right: str) -> str:
         sides = ([self.comparable(self.column(c, side), c.type) for side in (left, right)] for c in columns)
@@ -160,7 +170,7 @@ class StandardSql(ABC):
         """The length that counts against the type's limit."""
         if type.is_binary:
             return f"octet_length({value})"
-        trimmed = self.comparable(value, type)
+        trimmed = self.trimmed(value, type)
         return f"length({trimmed})" if type.name.startswith("n") else self.byte_length(trimmed)
 
     def is_too_long(self, value: str, type: SqlType) -> str:
@@ -209,7 +219,7 @@ class StandardSql(ABC):
             value = f"cast({value} as integer)"
         elif type.name == "decimal":
             value = f"cast({value} as decimal(38,{type.scale}))"
-        return self.comparable(value, type) if type.is_text else f"cast({value} as varchar)"
+        return self.trimmed(value, type) if type.is_text else f"cast({value} as varchar)"
 
     @abstractmethod
     def hashed(self, texts: Sequence[str], pepper: str) -> str:

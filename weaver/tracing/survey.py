@@ -1,13 +1,15 @@
 """What a body reads, through its CTEs and views. No table's columns are needed for this."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sqlglot import exp
 
+from weaver.errors import SqlError
 from weaver.sql.splitter import split
 from weaver.sql.tsql.nodes import is_temporary
+from weaver.sql.tsql.routines import routine_of
 from weaver.sql.types import TableName
 from weaver.tracing.functions import variation
 from weaver.tracing.parsing import CALLED, parse
@@ -27,6 +29,7 @@ class Untraceable(Exception):
 class ViewText(NamedTuple):
     name: TableName
     text: str
+    pure: Collection[str] = ()  # as `pure_functions` gives them
 
 
 # Gives a managed table's own name, or a view's text. It raises `Unforeseeable` for anything else.
@@ -81,24 +84,43 @@ class Query:
                     yield from query.beneath()
 
 
+def pure_functions(texts: Mapping[str, str]) -> set[str]:
+    """Given the SQL of the functions that a script calls: their names, if all depend on arguments alone."""
+    names = {f".{name.lower()}" for name in texts}
+    for text in texts.values():
+        try:
+            body = ";\n".join(each.text for each in routine_of(text).statements)
+        except SqlError:
+            return set()
+        statements, called = parse(body, "tsql") or ([], ["what cannot be parsed"])
+        tables = (t for trees in statements for t in _named_tables(trees) if not _cte_named(t, trees, "tsql"))
+        if any(tables) or variation(body, "tsql", [], [each for each in called if each.lower() not in names]):
+            return set()
+    return names
+
+
 class Survey:
     """Raises `Unforeseeable`."""
 
-    def __init__(self, text: str, language: str, database: str, resolve: Resolve) -> None:
+    def __init__(
+        self, text: str, language: str, database: str, resolve: Resolve, pure: Collection[str] = ()
+    ) -> None:
         self.language, self._resolve = language, resolve
         self.inputs: dict[TableName, None] = {}  # in the order in which they are named
         self.views: dict[TableName, Script | None] = {}
         statements = split(text, language)
         self._is_one_query = len(statements) == 1 and statements[0].kind == "query"
-        self.body = self._script(statements[0].text if self._is_one_query else text, database, "It")
+        self.body = self._script(statements[0].text if self._is_one_query else text, database, "It", pure)
         self._reads = 0
 
-    def _script(self, text: str, database: str, subject: str) -> Script:
+    def _script(self, text: str, database: str, subject: str, pure: Collection[str]) -> Script:
         if not (parsed := parse(text, self.language)):
             raise Unforeseeable(f"{subject} has SQL that only the engine can read.")
         statements, called = parsed
         trees = [tree for statement in statements for tree in statement]
-        if cause := variation(text, self.language, trees, called):
+        if cause := variation(
+            text, self.language, trees, [each for each in called if each.lower() not in pure]
+        ):
             raise Unforeseeable(f"{subject} {cause}.")
         script, made = Script(text, database, trees, "dbo" if self.language == "tsql" else ""), set[str]()
         for statement in statements:
@@ -124,7 +146,7 @@ class Survey:
         subject = f"The view {found.name.schema}.{found.name.name}"
         if found.name not in self.views:
             self.views[found.name] = None
-            self.views[found.name] = self._script(found.text, found.name.database, subject)
+            self.views[found.name] = self._script(found.text, found.name.database, subject, found.pure)
         if not (script := self.views[found.name]):
             raise Unforeseeable(f"{subject} reads itself.")
         return script

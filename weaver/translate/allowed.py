@@ -7,15 +7,18 @@ from sqlglot import exp
 
 from weaver.errors import SqlError
 from weaver.sql.tsql.faults import line_of, refusal
-from weaver.sql.tsql.nodes import Call, Cast, Option, Variable
+from weaver.sql.tsql.nodes import Call, Cast, Option, Variable, qualified_call
 from weaver.translate.expressions import COMPARISONS, SIGNS
-from weaver.translate.rules import comparisons
+from weaver.translate.rules import comparisons, system
 from weaver.translate.rules.registry import function_named
+from weaver.translate.tables import Surroundings
 from weaver.translate.values import checked
 
+_OWN = "Only a function in this item's programmables/ can be called."
 _MODIFIERS = "with_ order limit offset options for_"
 _JOINED = "alias joins pivots"
-SYSTEM_VARIABLES = ("@@rowcount", "@@datefirst")
+SYSTEM_VARIABLES = ("@@rowcount", "@@trancount", "@@error", "@@fetch_status", "@@identity", *system.VARIABLES)
+_HEED_CASE = ("replace", "charindex", "patindex", "count")  # the functions that follow a COLLATE
 
 # For each construct as the documentation names it: its nodes, each with the parts that it may have.
 CONSTRUCTS: dict[str, dict[type, str]] = {
@@ -42,9 +45,7 @@ CONSTRUCTS: dict[str, dict[type, str]] = {
     "CASE": {exp.Case: "ifs default", exp.If: "true"},
     "CAST, CONVERT with styles, TRY_CAST, TRY_CONVERT": {Cast: "to style safe"},
     "AT TIME ZONE": {exp.AtTimeZone: "zone"},
-    "COLLATE: a binary collation, or Latin1_General CS_AS, CI_AS or CI_AI beside =, <>, IN or LIKE": {
-        exp.Collate: "expression"
-    },
+    "[COLLATE](#case)": {exp.Collate: "expression"},
     "Function calls, OVER with frames, WINDOW, WITHIN GROUP, IGNORE NULLS": {
         Call: "expressions distinct shape",
         exp.OpenJSONColumnDef: "kind path as_json",
@@ -93,7 +94,7 @@ CONSTRUCTS: dict[str, dict[type, str]] = {
 _PARTS = {node: {"this", *parts.split()} for group in CONSTRUCTS.values() for node, parts in group.items()}
 
 
-def faults(trees: Iterable[exp.Expr]) -> Iterator[SqlError]:
+def faults(trees: Iterable[exp.Expr], surroundings: Surroundings) -> Iterator[SqlError]:
     """An error for each node that is not on the list. The nodes inside a refused one are not reported."""
     pending, seen = list(trees), set()
     while pending:
@@ -102,15 +103,23 @@ def faults(trees: Iterable[exp.Expr]) -> Iterator[SqlError]:
             continue
         seen.add(id(node))
         try:
-            _check(node)
+            call = qualified_call(node)
+            if call and not surroundings.has(call[0][-2:]):
+                raise refusal(f"The function or method {'.'.join(each.name for each in call[0])}", _OWN)
+            if not call:
+                _check(node, surroundings.ignores_case)
         except SqlError as error:
             error.line = line_of(node) or (line_of(node.parent) if node.parent else 0)
             yield error
         else:
-            pending += node.iter_expressions(reverse=True)
+            pending += (
+                [*call[1], *(node.args.get("joins") or ())] if call else node.iter_expressions(reverse=True)
+            )
 
 
-def _check(node: exp.Expr) -> None:
+def _check(node: exp.Expr, ignores_case: bool) -> None:
+    if isinstance(node, exp.Table) and isinstance(node.this, exp.Dot):
+        raise refusal("A table on a linked server", "Read it through a Source.")
     if type(node) not in _PARTS:
         raise refusal(_shown(node))
     for part, value in node.args.items():
@@ -118,8 +127,6 @@ def _check(node: exp.Expr) -> None:
             first = value[0] if isinstance(value, list) else value
             is_unlisted = isinstance(first, exp.Expr) and type(first) not in _PARTS
             raise refusal(_shown(first) if is_unlisted else f"{node.key} {part}".upper())
-    if isinstance(node, exp.Column | exp.Table) and isinstance(node.this, Call) and len(node.parts) > 1:
-        raise refusal(f"The function {'.'.join(part.name for part in node.parts)}")
     if isinstance(node, Call):
         function_named(node.name)
     elif isinstance(node, exp.ForClause) and node.text("kind") not in ("JSON", "XML"):
@@ -128,13 +135,25 @@ def _check(node: exp.Expr) -> None:
         checked(node.args["to"])
     elif isinstance(node, Variable) and node.name.startswith("@@") and node.name not in SYSTEM_VARIABLES:
         raise refusal(node.name.upper())
-    elif isinstance(node, exp.Collate) and not _is_known_collation(node):
-        raise refusal(f"The collation {node.expression.name}", "To ignore case, compare UPPER of each side.")
+    elif isinstance(node, exp.Collate) and not _is_known_collation(node, ignores_case):
+        remedy = (
+            "Put it on one side of a test."
+            if ignores_case
+            else "Set collation: case-insensitive, or use UPPER."
+        )
+        raise refusal(f"The collation {node.expression.name}, used in this way,", remedy)
 
 
-def _is_known_collation(node: exp.Collate) -> bool:
-    if not comparisons.LINGUISTIC_COLLATION.fullmatch(node.expression.name):
-        return bool(comparisons.BINARY_COLLATION.fullmatch(node.expression.name))
+def _is_known_collation(node: exp.Collate, ignores_case: bool) -> bool:
+    name = node.expression.name.lower()
+    if comparisons.BINARY_COLLATION.fullmatch(name):
+        return not (ignores_case and comparisons.heeds_case(name)) or _is_used_at_once(node)
+    if not comparisons.LINGUISTIC_COLLATION.fullmatch(name):
+        return False
+    if ignores_case and "_ci_as" in name:
+        return True
+    if ignores_case and "_cs_" in name and _is_used_at_once(node, in_order=False):
+        return True
     test = node.parent
     if not isinstance(test, exp.EQ | exp.NEQ | exp.In | exp.Like) or isinstance(test.parent, exp.Escape):
         return False
@@ -142,6 +161,17 @@ def _is_known_collation(node: exp.Collate) -> bool:
         pattern = test.expression.this if isinstance(test.expression, exp.Collate) else test.expression
         return isinstance(pattern, exp.Literal | exp.National) and "[" not in pattern.name
     return not test.args.get("query") and not isinstance(test.expression, exp.Any | exp.All)
+
+
+def _is_used_at_once(node: exp.Collate, *, in_order: bool = True) -> bool:
+    """A collation is not followed into the value of a function, or into the column of a query."""
+    user, query = node.parent, node.find_ancestor(exp.Select)
+    is_grouped = bool(query and query.args.get("group") and node in query.args["group"].expressions)
+    if is_grouped or isinstance(user, exp.EQ | exp.NEQ | exp.In | exp.Window):
+        return True
+    if isinstance(user, Call):
+        return user.name in _HEED_CASE and (in_order or user.name != "patindex")
+    return in_order and isinstance(user, (*COMPARISONS, exp.Between, exp.Like, exp.Ordered))
 
 
 def _shown(node: exp.Expr) -> str:

@@ -7,20 +7,24 @@ row to change, with its new values, and the statement joins the table to that.
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from sqlglot import exp
 
+from weaver.program.steps import Step
 from weaver.sql.tsql import forms
 from weaver.sql.tsql.faults import fault, refusal
+from weaver.sql.tsql.forms import is_default
 from weaver.sql.tsql.nodes import Variable, is_bare, is_temporary
 from weaver.sql.types import INT, Column
 from weaver.translate import ctes, queries, sets, sources
 from weaver.translate.engine_functions import Functions
 from weaver.translate.expressions import condition, scalar
+from weaver.translate.output import ALIAS, Staging
 from weaver.translate.rules.conversions import stored
-from weaver.translate.scopes import FromItem, NameScope, Origin, QueryShape, lines, nested, select
+from weaver.translate.scopes import FromItem, NameScope, Origin, QueryShape, lines, nested, over, select
 from weaver.translate.tables import KnownTable
-from weaver.translate.values import Value
+from weaver.translate.values import NULL, Value
 
 
 def written(e: Functions, table: KnownTable, column: Column, value: Value) -> Value:
@@ -31,18 +35,20 @@ def written(e: Functions, table: KnownTable, column: Column, value: Value) -> Va
     return replace(value, sql=f"cast({value} as {stored_as})")
 
 
-def _is_default(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Column) and not node.this.quoted and node.name.lower() == "default"
+class Changed(NamedTuple):
+    table: KnownTable
+    sql: str
+    before: Sequence[Step] = ()
+    outputs: Sequence[QueryShape] = ()  # the rows of each OUTPUT clause, to be read afterwards
 
 
 def _presumed_identity(table: KnownTable, scope: NameScope) -> str | None:
     """Guess the identity column of a table that an earlier script made, and add a check of the guess."""
     likely = next((c.name for c in table.columns if c.type.is_integer and not c.nullable), None)
     if table.name and likely:
-        e, wanted = scope.e, zip(("d", "s", "t", "c"), (*table.name, likely), strict=True)
-        tests = " and ".join(f"o.{column} = {scope.e.literal(name)}" for column, name in wanted)
-        missing = f"not exists (select 1 from ({e.identities}) as o(d, s, t, c) where {tests})"
-        message = "Fewer values are given than there are columns. Name the columns to be written."
+        e = scope.e
+        missing = f"not exists (select 1 {table.identities(e)} and o.c = {e.literal(likely)})"
+        message = "Msg 213: Fewer values are given than there are columns. Name the columns to be written."
         scope.context.checks.append(e.fail_if(missing, message, 0, INT))
         return likely
     return None
@@ -71,26 +77,74 @@ def _insert_into(e: Functions, table: KnownTable, columns: Sequence[Column]) -> 
     return f"insert into {table.sql} ({', '.join(e.quote(column.name) for column in columns)})"
 
 
-def insert(form: forms.Insert, scope: NameScope) -> str:
+def insert(form: forms.Insert, scope: NameScope) -> Changed:
     e, table = scope.e, _writable(scope.context.tables.get(form.table))
     prefix, rows = ctes.with_clause(form.ctes, scope), form.rows
-    if not isinstance(rows, list):
-        found = queries.query(rows, scope)
-        return fill(table, form.columns, replace(found, sql=lines(prefix, found.sql)), scope)
+    assert not isinstance(rows, forms.Execute)
+    if isinstance(rows, list) and not (form.outputs or queries.limit(scope, form.top)):
+        return Changed(table, lines(prefix, _insert_values(form, rows, table, scope)))
+    names, found = (
+        _listed(form, rows, table, scope)
+        if isinstance(rows, list)
+        else (form.columns, queries.query(rows, scope))
+    )
+    found = queries.capped(replace(found, sql=lines(prefix, found.sql)), scope, form.top)
+    if not form.outputs:
+        return Changed(table, fill(table, names, found, scope))
+    staging = Staging(form.outputs, table, None, [], scope)
+    fields, rest = over(scope.context, found)
+    columns = _columns(table, names, len(fields), scope) if rows else []
+    values = {c.name: written(e, table, c, each.value).sql for c, each in zip(columns, fields, strict=False)}
+    omitted = {c.name: f"cast(null as {table.type_name(e, c.type)})" for c in staging.omitted([*values])}
+    labels = {name: f"new_{number}" for number, name in enumerate(values | omitted)}
+    staged = staging.staged(
+        select([f"{sql} as {labels[name]}" for name, sql in (values | omitted).items()] or ["1"], rest)
+    )
+    staging.fill_defaults({name: labels[name] for name in omitted})
+    into = _insert_into(e, table, [*map(table.column, labels)])
+    sql = lines(into, staged) if labels else f"insert into {table.sql} default values"
+    return Changed(table, sql, staging.steps, staging.results(lambda c, _: f"{ALIAS}.{labels.get(c.name)}"))
+
+
+def _listed(
+    form: forms.Insert, rows: list[list[exp.Expr]], table: KnownTable, scope: NameScope
+) -> tuple[list[str], QueryShape]:
+    """VALUES as a query, without the columns that take their defaults."""
+    if not rows:
+        return [], QueryShape("select 1 as c1", (Column("", INT),), ("c1",))
+    columns = zip(_columns(table, form.columns, len(rows[0]), scope), zip(*rows, strict=False), strict=True)
+    given = {column.name: nodes for column, nodes in columns if not all(map(is_default, nodes))}
+    if not given or any(is_default(node) for nodes in given.values() for node in nodes):
+        raise refusal("DEFAULT in this form, with OUTPUT or TOP,", "Leave the column out.")
+    values = sources.unified([*zip(*given.values(), strict=True)], scope)
+    sql = [[(scope.e.null(INT) if value.type == NULL else value).sql for value in row] for row in values]
+    return [*given], sources.table_of(sql, [value.type for value in values[0]])
+
+
+def _insert_values(
+    form: forms.Insert, rows: list[list[exp.Expr]], table: KnownTable, scope: NameScope
+) -> str:
+    e = scope.e
     if not rows:
         return f"insert into {table.sql} default values"
     for size in {len(row) for row in rows}:
         columns = _columns(table, form.columns, size, scope)
     values: Sequence[Sequence[Value | None]]
-    if len(rows) > 1 and not any(_is_default(node) for row in rows for node in row):
+    if len(rows) > 1 and not any(is_default(node) for row in rows for node in row):
         values = sources.unified(rows, scope)  # the rows are given a common type before the table's
     else:
-        values = [[None if _is_default(node) else scalar(node, scope) for node in row] for row in rows]
+        values = [[None if is_default(node) else scalar(node, scope) for node in row] for row in rows]
     listed = []
     for each in values:
         pairs = zip(columns, each, strict=True)
         listed.append(", ".join(written(e, table, c, v).sql if v else "default" for c, v in pairs))
-    return lines(prefix, _insert_into(e, table, columns), "values (" + "),\n    (".join(listed) + ")")
+    return lines(_insert_into(e, table, columns), "values (" + "),\n    (".join(listed) + ")")
+
+
+def numbered(found: QueryShape) -> QueryShape:
+    """With a name for each column that has none of its own, since the reader names them all."""
+    columns = zip(found.columns, found.labels, strict=True)
+    return replace(found, columns=tuple(column._replace(name=label) for column, label in columns))
 
 
 def fill(table: KnownTable, names: Sequence[str], found: QueryShape, scope: NameScope) -> str:
@@ -99,7 +153,7 @@ def fill(table: KnownTable, names: Sequence[str], found: QueryShape, scope: Name
     return lines(_insert_into(scope.e, table, columns), sets.converted(scope.context, found, conversions).sql)
 
 
-def change(form: forms.Change, scope: NameScope) -> str:
+def change(form: forms.Change, scope: NameScope) -> Changed:
     """UPDATE or DELETE."""
     e = scope.e
     _mark_changed(form)
@@ -112,20 +166,36 @@ def change(form: forms.Change, scope: NameScope) -> str:
     inner, origin = NameScope(scope.context, found, scope), origin_of(target)
     where = f"where {condition(form.where, inner)}" if form.where else ""
     values = _assigned(origin, form.assignments, inner)
-    if not form.source and not form.top and sql.startswith(origin.table.sql):
+    limit, table = queries.limit(scope, form.top), origin.table
+    if not (form.source or limit or form.outputs) and sql.startswith(table.sql):
         settings = ", ".join(f"{e.quote(name)} = {value}" for name, value in values.items())
-        return lines(prefix, f"update {sql}\nset {settings}" if values else f"delete from {sql}", where)
-
-    limit = f"limit {queries.rows(scope, scalar(form.top, scope))}" if form.top else ""
-    row, table = row_of(target, e), f"{origin.table.sql} as weaver_target"
-    outputs = [f"distinct on ({row}) {row} as {sources.ROW}"]
-    outputs += [f"{value} as {e.quote(name)}" for name, value in values.items()]
-    changes = nested(lines(prefix, select(outputs, lines(f"from {sql}", where, limit)))) + " as weaver_change"
-    match = f"where weaver_target.{e.row_id} = weaver_change.{sources.ROW}"
+        return Changed(
+            table, lines(prefix, f"update {sql}\nset {settings}" if values else f"delete from {sql}", where)
+        )
+    if form.outputs and not isinstance(target.node, exp.Table):
+        raise refusal("OUTPUT from a change through a subquery", "Join the table to that query.")
+    row, staging = row_of(target, e), Staging(form.outputs, table, target, found, scope)
+    new = {name: f"new_{number}" for number, name in enumerate(values)}
+    outputs = [f"distinct on ({row}) {row} as {sources.ROW}", *staging.carried(found)]
+    outputs += [f"{value} as {new[name]}" for name, value in values.items() if value != "default"]
+    staged = staging.staged(lines(prefix, select(outputs, lines(f"from {sql}", where, limit))))
+    new = {
+        name: "default" if values[name] == "default" else f"{ALIAS}.{label}" for name, label in new.items()
+    }
+    if form.outputs and "default" in new.values():
+        raise refusal("Setting a column to DEFAULT, with OUTPUT,")
+    changes, changed = f"{nested(staged)} as {ALIAS}", f"{table.sql} as weaver_target"
+    match = f"where weaver_target.{e.row_id} = {ALIAS}.{sources.ROW}"
     if not values:
-        return lines(f"delete from {table}", f"using {changes}", match)
-    settings = ", ".join(f"{e.quote(name)} = weaver_change.{e.quote(name)}" for name in values)
-    return lines(f"update {table}", f"set {settings}", f"from {changes}", match)
+        return Changed(
+            table,
+            lines(f"delete from {changed}", f"using {changes}", match),
+            staging.steps,
+            staging.results(None),
+        )
+    settings = ", ".join(f"{e.quote(name)} = {value}" for name, value in new.items())
+    sql = lines(f"update {changed}", f"set {settings}", f"from {changes}", match)
+    return Changed(table, sql, staging.steps, staging.results(lambda column, old: new.get(column.name, old)))
 
 
 def _mark_changed(form: forms.Change) -> None:
@@ -177,8 +247,8 @@ def row_of(target: FromItem, e: Functions) -> str:
 
 
 def _assigned(origin: Origin, assignments: forms.Assignments, scope: NameScope) -> dict[str, str]:
-    if any(isinstance(target, Variable) or _is_default(value) for target, value in assignments):
-        raise refusal("An UPDATE that sets a variable, or sets a column to DEFAULT,")
+    if any(isinstance(target, Variable) for target, _ in assignments):
+        raise refusal("An UPDATE that sets a variable")
     names = [origin.columns.get(target.name.casefold(), target.name) for target, _ in assignments]
     return new_values(origin.table, names, [value for _, value in assignments], scope) if assignments else {}
 
@@ -187,4 +257,9 @@ def new_values(
     table: KnownTable, names: list[str], nodes: list[exp.Expr], scope: NameScope
 ) -> dict[str, str]:
     pairs = zip(_columns(table, names, len(nodes), scope), nodes, strict=True)
-    return {column.name: written(scope.e, table, column, scalar(node, scope)).sql for column, node in pairs}
+    return {
+        column.name: "default"
+        if is_default(node)
+        else written(scope.e, table, column, scalar(node, scope)).sql
+        for column, node in pairs
+    }

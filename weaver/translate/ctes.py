@@ -59,6 +59,6 @@ def _recursive(cte: exp.Expr, name: str, outer: NameScope) -> QueryShape:
 
     most, depth = context.max_recursion, sources.DEPTH
     if most:
-        message = f"The maximum recursion {most} has been exhausted."
+        message = f"Msg 530: The maximum recursion {most} has been exhausted."
         depth = e.fail_if(f"{depth} > {most}", message, depth, INT)
     return replace(anchor, sql=combined([part(anchor, "0"), part(step, depth)], "union all").sql)

@@ -1,13 +1,16 @@
 """Making, altering and dropping schemas, tables and views."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from sqlglot import exp
 
+from weaver.basics.text import digest
+from weaver.program.steps import Generate, Run, Step
 from weaver.sql.tsql import forms
 from weaver.sql.tsql.faults import fault, refusal
-from weaver.sql.tsql.nodes import temporary_name
+from weaver.sql.tsql.nodes import is_temporary
 from weaver.sql.tsql.parser import Reader
 from weaver.sql.types import Column, names
 from weaver.translate import changes, queries, sources
@@ -18,21 +21,23 @@ from weaver.translate.tables import KnownTable
 from weaver.translate.values import Value, checked
 
 
-def create_table(form: forms.CreateTable, scope: NameScope) -> list[str]:
+def create_table(form: forms.CreateTable, scope: NameScope, *, anew: bool = False) -> list[str]:
     if isinstance(form.contents, forms.TableLayout):
-        return _create(form.table, form.contents, scope)[1]
+        return _create(form.table, form.contents, scope, anew=anew)[1]
     return select_into(form.table, queries.query(form.contents, scope), scope)
 
 
 def select_into(node: exp.Table, found: QueryShape, scope: NameScope) -> list[str]:
     columns = [forms.ColumnDefinition(column) for column in sources.as_table(found).columns]
     table, statements = _create(node, forms.TableLayout(columns), scope)
-    return [*statements, changes.fill(table, [], found, scope)]
+    return [*statements, changes.fill(table, [], queries.capped(found, scope), scope)]
 
 
-def _create(node: exp.Table, layout: forms.TableLayout, scope: NameScope) -> tuple[KnownTable, list[str]]:
+def _create(
+    node: exp.Table, layout: forms.TableLayout, scope: NameScope, *, anew: bool = False
+) -> tuple[KnownTable, list[str]]:
     e, tables = scope.e, scope.context.tables
-    if tables.surely_exists(node):
+    if not anew and tables.surely_exists(node):
         raise fault(f'There is already a table or view called "{node.name}". Drop it first.', node)
     columns = tuple(each.column for each in layout.columns)
     sources.as_table(QueryShape("", columns, ()))  # fails if a name is used twice
@@ -43,8 +48,18 @@ def _create(node: exp.Table, layout: forms.TableLayout, scope: NameScope) -> tup
         first.append(f"drop table if exists {table.sql}")
     parts = [_definition(table, each, first, scope) for each in layout.columns]
     listed = ",\n    ".join(parts + _constraints(table, layout, scope))
-    what = f"table {table.sql}" if table.name else f"temporary table {e.quote(temporary_name(node))}"
-    return table, [*first, f"create {what} (\n    {listed}\n)", *_recorded(node, table, columns, scope)]
+    what = f"table {table.sql}" if table.name else f"temporary table {e.quote(table.temporary)}"
+    create = [f"create {what} (\n    {listed}\n)", *_keys_in_any_case(table, layout, scope)]
+    return table, [*first, *create, *_recorded(node, table, columns, scope)]
+
+
+def _keys_in_any_case(table: KnownTable, layout: forms.TableLayout, scope: NameScope) -> Iterator[str]:
+    for _, key in layout.keys if scope.e.ignores_case else ():
+        columns = [*map(table.column, key)]
+        if any(each.type.is_text for each in columns):
+            terms = (f"({scope.e.dialect.comparable(scope.e.quote(c.name), c.type)})" for c in columns)
+            name = f"key_{digest([table.sql, key])[:12]}"
+            yield f"create unique index {name} on {table.sql} ({', '.join(terms)})"
 
 
 def _schema_for(table: KnownTable, scope: NameScope) -> list[str]:
@@ -76,15 +91,32 @@ def _definition(table: KnownTable, form: forms.ColumnDefinition, first: list[str
         first += before
         sql += f" {clause}"
     if form.default:
-        sql += f" default ({changes.written(e, table, column, scalar(form.default, scope))})"
+        sql += f" default ({_default(table, column, form.default, scope)})"
     return sql if column.nullable else f"{sql} not null"
+
+
+def _default(table: KnownTable, column: Column, node: exp.Expr, scope: NameScope) -> Value:
+    with _defining(scope):
+        return changes.written(scope.e, table, column, scalar(node, scope))
+
+
+@contextmanager
+def _defining(scope: NameScope) -> Iterator[None]:
+    scope.e.is_defining = True
+    try:
+        yield
+    finally:
+        scope.e.is_defining = False
 
 
 def _constraints(table: KnownTable, layout: forms.TableLayout, scope: NameScope) -> list[str]:
     e = scope.e
     row = FromItem("", [Field(c.name, Value(e.quote(c.name), c.type)) for c in table.columns])
     keys = [f"{kind} ({', '.join(e.quote(table.column(n).name) for n in key)})" for kind, key in layout.keys]
-    return keys + [f"check ({condition(each, NameScope(scope.context, [row]))})" for each in layout.checks]
+    with _defining(scope):
+        return keys + [
+            f"check ({condition(each, NameScope(scope.context, [row]))})" for each in layout.checks
+        ]
 
 
 def create_view(form: forms.CreateView, scope: NameScope) -> list[str]:
@@ -111,36 +143,52 @@ def drop(form: forms.Drop, scope: NameScope) -> list[str]:
     for node in form.names:
         if form.kind == "schema":
             name = scope.e.dialect.schema(tables.database, node.name)
-        else:
-            name = ((tables.lookup(node) or tables.new(node)) if form.if_exists else tables.get(node)).sql
+        else:  # an earlier call in this session may have left a temporary table
+            may_be_unknown = form.if_exists or (is_temporary(node) and tables.conditional)
+            name = ((tables.lookup(node) or tables.new(node)) if may_be_unknown else tables.get(node)).sql
             tables.record(node, None)
         statements.append(f"drop {form.kind} {'if exists ' if form.if_exists else ''}{name}")
     return statements
 
 
-def truncate(form: forms.Truncate, scope: NameScope) -> list[str]:
-    table = scope.context.tables.get(form.table)
-    if table.identity:
-        raise refusal("TRUNCATE of a table with an identity column", "Use DELETE, or make the table again.")
-    return [f"delete from {table.sql}"]
+def truncate(form: forms.Truncate, scope: NameScope) -> list[Step]:
+    e, table = scope.e, scope.context.tables.get(form.table)
+    may_have_identity = table.identity or (
+        table.name and any(c.type.is_integer or c.type.name == "decimal" for c in table.columns)
+    )
+    reseed = [Generate(e.reseed(table.sql, table.identities(e)))] if may_have_identity else []
+    return [*reseed, Run(f"delete from {table.sql}")]
 
 
 def add_columns(form: forms.AddColumns, scope: NameScope) -> list[str]:
-    table, statements = scope.context.tables.get(form.table), []
-    has_identity = any(each.identity is not None for each in form.layout.columns)
-    if form.layout.checks or form.layout.keys or has_identity:
-        raise refusal("Adding an enforced constraint or an identity to a table", "Put it in CREATE TABLE.")
+    table, statements = scope.context.tables.get(form.table), list[str]()
+    if form.layout.checks:
+        raise refusal("Adding a CHECK to a table", "Put it in CREATE TABLE.")
+    for name, default in form.layout.defaults.items():
+        column = table.column(name)
+        value = _default(table, column, default, scope)
+        statements.append(
+            f"alter table {table.sql} alter column {scope.e.quote(column.name)} set default ({value})"
+        )
     for each in form.layout.columns:
+        table = replace(table, identity=each.column.name) if each.identity is not None else table
         alter, name = f"alter table {table.sql}", scope.e.quote(each.column.name)
         loose = each._replace(column=each.column._replace(nullable=True))
-        statements.append(f"{alter} add column {_definition(table, loose, [], scope)}")
+        definition = _definition(table, loose, statements, scope)
+        statements.append(f"{alter} add column {definition}")
         if not each.column.nullable:
             statements.append(f"{alter} alter column {name} set not null")
         elif each.default:  # in T-SQL the existing rows get null, not the default
             statements.append(f"update {table.sql} set {name} = null")
     added = {each.column.name.casefold(): each.column for each in form.layout.columns}
     kept = [column for column in table.columns if column.name.casefold() not in added]
-    return statements + _recorded(form.table, table, [*kept, *added.values()], scope)
+    table = replace(table, columns=(*kept, *added.values()))
+    statements += [f"alter table {table.sql} add {key}" for key in _constraints(table, form.layout, scope)]
+    return [
+        *statements,
+        *_keys_in_any_case(table, form.layout, scope),
+        *_recorded(form.table, table, table.columns, scope),
+    ]
 
 
 def alter_column(form: forms.AlterColumn, scope: NameScope) -> list[str]:
@@ -148,11 +196,12 @@ def alter_column(form: forms.AlterColumn, scope: NameScope) -> list[str]:
     old = table.column(form.column.name)
     new, name = form.column._replace(name=old.name), e.quote(old.name)
     alter = f"alter table {table.sql} alter column {name}"
-    value = changes.written(e, table, new, Value(name, old.type))
+    with _defining(scope):
+        value = changes.written(e, table, new, Value(name, old.type))
     statements = []
     if value.sql != name:
         type = _column_type(table, new, scope)
-        statements.append(f"{alter} type {type} using {e.in_definition(value.sql)}")
+        statements.append(f"{alter} type {type} using {value}")
     if new.nullable != old.nullable:
         statements.append(f"{alter} {'drop' if new.nullable else 'set'} not null")
     columns = [new if column == old else column for column in table.columns]

@@ -3,7 +3,7 @@
 import re
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import ClassVar
 
 from weaver.sql.standard import StandardSql
@@ -11,7 +11,8 @@ from weaver.sql.types import SqlType
 from weaver.translate.values import Value
 
 JSON_STRING = r'"(?:[^"\\]|\\.)*"'
-USUAL_SETTINGS = {"datefirst": "7", "dateformat": "mdy"}
+USUAL_SETTINGS = {"datefirst": "7", "dateformat": "mdy", "rowcount": "0"}
+SUBQUERY = re.compile(r"\(\s*(?:select|with) ")
 _SHORT = 120  # SQL up to this length is repeated rather than named
 
 
@@ -29,9 +30,7 @@ class Functions(ABC):
     """
 
     # Control
-    let_binding: Sql  # (name, value, body): the body, in which the name stands for the value
     always_bind: re.Pattern[str]  # SQL that `let` may not repeat, however short it is, such as random()
-    raise_error: Sql  # (message, engine type): an error, but only if a row reaches it
     # Numbers
     quotient: Sql  # (integer, integer): their quotient, rounded toward zero
     xor: Sql  # (integer, integer): their bitwise exclusive or
@@ -42,6 +41,9 @@ class Functions(ABC):
     wide_decimal: Sql  # (scale): a type with room for the product of two decimals
     # Text and bytes
     binary_order: Sql  # (text): the same text, which now sorts by code point
+    linguistic_order: Sql  # (text): a value that sorts as a dictionary would sort the text
+    linguistic_extreme: Sql  # ("min" or "max", text, OVER clause): that aggregate, in the same order
+    replace_any_case: Sql  # (text, regex, replacement)
     unicode_case: Sql  # ("upper" or "lower", text): the text in that case, beyond ASCII too
     regex_test: Sql  # (text, regex): whether the regex is found in the text
     regex_group: Sql  # (text, regex): the first group, or null where there is no match
@@ -70,11 +72,19 @@ class Functions(ABC):
     series: Sql  # (start, stop, step): a query for each value
     objects: str  # a query for the database, schema, name and kind of each table (U) and view (V)
     schemas: str  # a query for the name of each schema
-    identities: str  # a query for the database, schema, table and name of each identity column
+    # A query for each column that has a default: its database, schema, table and name, and the default's SQL.
+    # That of an identity is a call of nextval.
+    defaults: str
+    session_id: str
 
     def __init__(self, dialect: StandardSql) -> None:
         self.dialect = dialect
         self.settings = dict(USUAL_SETTINGS)  # as the script has SET them so far
+        self.ignores_case = dialect.ignores_case
+        self.routines: Callable[[], Iterable[tuple[str, str, str]]] = (
+            tuple  # the schema, name and type of each
+        )
+        self.is_defining = False  # in a table's definition, where an engine allows less
         self.quote, self.literal, self.byte_length = dialect.quote, dialect.literal, dialect.byte_length
 
     def type_name(self, type: SqlType) -> str:
@@ -90,29 +100,42 @@ class Functions(ABC):
     def null(self, type: SqlType) -> Value:
         return Value(self.cast("null", type), type, longest=0)
 
-    def fail(self, message: str, type: SqlType) -> str:
-        return self.raise_error(self.literal(message), self.type_name(type))
+    def fail(self, message: str, type: SqlType, value: object = None) -> str:
+        """`message` starts with "Msg <T-SQL's number>:", or is a refusal. It shows `value` in place of {}."""
+        before, _, after = message.partition("{}") if value else (message, "", "")
+        shown = [f"left(cast({value} as varchar), 100)", self.literal(after)] if value else []
+        return self.raise_error(" || ".join([self.literal(before), *shown]), self.type_name(type))
 
-    def fail_if(self, wrong: str, message: str, sql: object, type: SqlType) -> str:
-        return f"case when {wrong} then {self.fail(message, type)} else {sql} end"
+    def fail_if(self, wrong: str, message: str, sql: object, type: SqlType, value: object = None) -> str:
+        return f"case when {wrong} then {self.fail(message, type, value)} else {sql} end"
 
     def guarded(self, value: object, wrong: Callable[[str], str], message: str, type: SqlType) -> str:
         """The value, or an error with this message if the condition `wrong(value)` is true."""
-        return self.let(lambda x: self.fail_if(wrong(x), message, x, type), value)
+        return self.let(
+            lambda x: self.fail_if(wrong(x), message, x, type, x if "{}" in message else None), value
+        )
+
+    @abstractmethod
+    def raise_error(self, message: str, type: str) -> str:
+        """An error, but only if a row reaches it."""
 
     def let(self, body: Callable[..., str], *values: object) -> str:
         """`body(*values)`, with each long value named once, so that nested calls do not multiply its text."""
         parts = [str(value) for value in values]
-        worth_naming = [sql for sql in parts if len(sql) > _SHORT or self.always_bind.search(sql)]
-        names = {sql: f"v{zlib.crc32(sql.encode()):x}" for sql in worth_naming}
+        names = {sql: name for sql in parts if (name := self.name_for(sql))}
         result = body(*(names.get(sql, sql) for sql in parts))
         for sql, name in names.items():
-            result = self.let_binding(name, sql, result)
+            result = self.bind(name, sql, result)
         return result
 
-    def in_definition(self, sql: str) -> str:
-        """The expression, rewritten if ALTER TABLE would not accept it."""
-        return sql
+    def name_for(self, sql: str) -> str | None:
+        """None for a value that can be repeated instead."""
+        is_worth_it = len(sql) > _SHORT or self.always_bind.search(sql)
+        return f"v{zlib.crc32(sql.encode()):x}" if is_worth_it and not self.is_defining else None
+
+    def bind(self, name: str, value: str, body: str) -> str:
+        """The body, in which the name stands for the value."""
+        return f"(select {body} from (select {value} as {name} offset 0) as named)"
 
     def replace(self, text: object, pattern: str, by: str, flags: str = "g") -> str:
         """Replace every match of a regular expression, or with no flags only the first."""
@@ -136,6 +159,10 @@ class Functions(ABC):
     @abstractmethod
     def identity(self, schema: str | None, column: str, seed: int, step: int) -> tuple[list[str], str]:
         """For an identity column: the statements to run first, and the clause that ends its definition."""
+
+    @abstractmethod
+    def reseed(self, table: str, identity: str) -> str:
+        """A query for the statements that start an identity again. `identity` selects it from `defaults`."""
 
     @abstractmethod
     def json_piece(self, document: str, path: Sequence[str | int]) -> str:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from sqlglot import exp
 
 from weaver.errors import SqlError
 from weaver.sql.tsql.faults import fault, line_of
-from weaver.sql.tsql.nodes import Call, Cast, Variable
+from weaver.sql.tsql.nodes import Call, Cast, Variable, qualified_call
 from weaver.sql.types import INT, SqlType
 from weaver.translate.rules import comparisons, logic, moments, operators, text, zones
 from weaver.translate.rules.aggregates import CallRows
@@ -29,6 +30,8 @@ def scalar(node: exp.Expr, scope: NameScope) -> Value:
     try:
         if key := scope.group_key(node):
             return key
+        if qualified_call(node):
+            return scope.context.value_of(node, scope)
         if type(node) not in _SCALARS:
             raise fault("A value is expected here. To use a condition as one, put it in CASE or IIF.")
         return _SCALARS[type(node)](node, scope)
@@ -68,7 +71,7 @@ def arguments(call: exp.Expr, scope: NameScope) -> list[Value]:
 
 def ordering(order: exp.Expr | None, scope: NameScope) -> list[tuple[Value, bool]]:
     items = order.expressions if order else []
-    return [(typed(each.this, scope), bool(each.args.get("desc"))) for each in items]
+    return [(scope.hoist(partial(typed, each.this)), bool(each.args.get("desc"))) for each in items]
 
 
 # Values
@@ -108,6 +111,11 @@ def _cast(node: exp.Expr, scope: NameScope) -> Value:
     return replace(value, sql=scope.e.cast(value, INT)) if value.sql.strip("(-)").isdigit() else value
 
 
+def _collate(node: exp.Expr, scope: NameScope) -> Value:
+    value = scalar(node.this, scope)
+    return replace(value, heeds_case=scope.e.ignores_case and comparisons.heeds_case(node.expression.name))
+
+
 def _case(node: exp.Expr, scope: NameScope) -> Value:
     arms = node.args["ifs"]
     results = [*(arm.args["true"] for arm in arms), node.args.get("default")]
@@ -144,6 +152,8 @@ def _call(node: exp.Expr, scope: NameScope) -> Value:
             raise fault("OVER must follow an aggregate or a window function.")
     call, function, e = node, function_named(node.name), scope.e
     window, within = wrappers.get(exp.Window), wrappers.get(exp.WithinGroup)
+    if function.role == "state" and not wrappers:
+        return scope.context.variable(function.rule(e, *arguments(call, scope)))
     if function.role == "scalar" and not wrappers and not call.args.get("distinct"):
         if call.name == "iif" and len(call.expressions) == 3:
             test, *results = call.expressions
@@ -178,7 +188,7 @@ def _over(window: exp.Expr, scope: NameScope, rows: CallRows, needs_order: bool)
         raise fault("DISTINCT cannot be used with OVER.")
     if (needs_order or parts.get("spec")) and not parts.get("order"):
         raise fault("This window needs an ORDER BY.")
-    keys = [comparisons.key(e, typed(each, scope)) for each in parts.get("partition_by") or []]
+    keys = [comparisons.key(e, scope.hoist(partial(typed, each))) for each in parts.get("partition_by") or []]
     order = [comparisons.ordered(e, *each) for each in ordering(parts.get("order"), scope)]
     return replace(
         rows,
@@ -209,7 +219,7 @@ _SCALARS: dict[type, Callable[[Any, NameScope], Value]] = {
     exp.National: _literal,
     exp.HexString: _bytes,
     exp.Paren: lambda node, scope: scalar(node.this, scope),
-    exp.Collate: lambda node, scope: scalar(node.this, scope),
+    exp.Collate: _collate,
     exp.Neg: lambda node, scope: operators.negate(scope.e, scalar(node.this, scope)),
     exp.BitwiseNot: lambda node, scope: operators.invert(scope.e, typed(node.this, scope)),
     **dict.fromkeys(SIGNS, _arithmetic),
@@ -236,6 +246,8 @@ def _operands(scope: NameScope, *nodes: exp.Expr) -> list[Value]:
     """The operands of a test. If one has a COLLATE that ignores case or accents, all have those removed."""
     values = [scalar(node, scope) for node in nodes]
     names = [node.expression.name for node in nodes if isinstance(node, exp.Collate)]
+    if scope.e.ignores_case:  # only accents are left to remove
+        names = [name for name in names if "_ai" in name.lower()]
     if collation := next(filter(comparisons.LINGUISTIC_COLLATION.fullmatch, names), None):
         return [comparisons.collated(scope.e, value, collation) for value in values]
     return values

@@ -9,9 +9,9 @@ from weaver.sql.standard import TYPE_NOTE
 from weaver.sql.tsql.faults import refusal
 from weaver.sql.types import INT
 from weaver.translate.engine_functions import Functions
-from weaver.translate.rules.system import from_schemas, id_of
+from weaver.translate.rules.system import from_objects, from_schemas, id_of
 from weaver.translate.scopes import Field, QueryShape, shape
-from weaver.translate.values import SYSNAME
+from weaver.translate.values import FAMILIES, SYSNAME
 
 # A column with no note of its T-SQL type shows the engine's type. T-SQL has other names for these.
 _RENAMED_TYPES = ["integer", "boolean", "double", "double precision", "numeric", "uuid", "blob", "bytea"]
@@ -41,7 +41,35 @@ def _schemata(e: Functions) -> _View:
 
 def _tables(e: Functions) -> _View:
     columns = _TABLE | {"TABLE_TYPE": "case o.k when 'V' then 'VIEW' else 'BASE TABLE' end"}
-    return columns, f"from ({e.objects}) as o(d, s, n, k) where o.d = current_database()"
+    return columns, _of_kinds(e, "'U', 'V'")
+
+
+def _of_kinds(e: Functions, kinds: str) -> str:
+    return f"{from_objects(e)} where o.d = current_database() and o.k in ({kinds})"
+
+
+def _routines(e: Functions) -> _View:
+    names = {f"{prefix}_{key[6:]}": sql for prefix in ("SPECIFIC", "ROUTINE") for key, sql in _TABLE.items()}
+    kind = "case o.k when 'P' then 'PROCEDURE' else 'FUNCTION' end"
+    return names | {"ROUTINE_TYPE": kind}, _of_kinds(e, "'P', 'FN', 'IF'")
+
+
+def _sys_types(e: Functions) -> _View:
+    others = [
+        "geography",
+        "geometry",
+        "hierarchyid",
+        "image",
+        "ntext",
+        "numeric",
+        "sql_variant",
+        "sysname",
+        "text",
+        "timestamp",
+        "xml",
+    ]
+    rows = ", ".join(f"('{name}')" for name in sorted({*FAMILIES, *others} - {"null"}))
+    return {"name": "o.n"}, f"from (values {rows}) as o(n)"
 
 
 def _columns(e: Functions) -> _View:
@@ -67,7 +95,7 @@ def _sys_schemas(e: Functions) -> _View:
 
 def _sys_objects(kinds: str, e: Functions) -> _View:
     ids = {"object_id": id_of(e, _TABLE_NAME), "schema_id": id_of(e, "o.s")}
-    return {"name": "o.n", "type": "o.k || ' '", **ids}, f"{_tables(e)[1]} and o.k in ({kinds})"
+    return {"name": "o.n", "type": "rpad(o.k, 2, ' ')", **ids}, _of_kinds(e, kinds)
 
 
 def _sys_columns(e: Functions) -> _View:
@@ -79,7 +107,10 @@ VIEWS: dict[str, Callable[[Functions], _View]] = {
     "SYS.SCHEMAS": _sys_schemas,
     "SYS.TABLES": partial(_sys_objects, "'U'"),
     "SYS.VIEWS": partial(_sys_objects, "'V'"),
-    "SYS.OBJECTS": partial(_sys_objects, "'U', 'V'"),
+    "SYS.OBJECTS": partial(_sys_objects, "'U', 'V', 'P', 'FN', 'IF'"),
+    "SYS.PROCEDURES": partial(_sys_objects, "'P'"),
+    "SYS.TYPES": _sys_types,
+    "INFORMATION_SCHEMA.ROUTINES": _routines,
     "SYS.COLUMNS": _sys_columns,
     "INFORMATION_SCHEMA.SCHEMATA": _schemata,
     "INFORMATION_SCHEMA.TABLES": _tables,

@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from weaver.sql.tsql.faults import fault, line_of, placed, refusal
-from weaver.sql.tsql.nodes import Call
+from weaver.sql.tsql.nodes import Call, is_column, qualified_call
 from weaver.sql.types import BIGINT, INT
 from weaver.translate import for_clause, scopes, sources
 from weaver.translate.ctes import with_clause
@@ -56,12 +56,14 @@ def _select(node: exp.Select, outer: NameScope) -> QueryShape:
         scope.group_by = _group_by(node.args.get("group"), scope)
         scope.where = f"where {condition(having.this, scope)}" if having else ""
     windows = [call.name for call in calls if _has_over(call)]
+    if windows and _has_computed_key(node):  # DuckDB allows nothing that may fail in a window's keys
+        scope = scopes.Windowed(scope, "keyed")
     if any(name.startswith("percentile") for name in windows):  # it is computed from other windows
         scope = scopes.Windowed(scope, "windowed")
     if windows:
         scope = scopes.Windowed(scope, "windowed")
 
-    fields = [each for output in node.expressions for each in _outputs(output, scope)]
+    fields = [each for output in node.expressions for each in outputs(output, scope)]
     order = _order(node, fields, scope)
     hidden, origin = _hidden(node, fields, scope)
     rest = scope.enclose(rest)
@@ -84,6 +86,17 @@ def _calls(node: exp.Select) -> Iterator[exp.Expr]:
         yield from (each for each in inside if isinstance(each, Call))
 
 
+def _has_computed_key(node: exp.Select) -> bool:
+    for window in node.find_all(exp.Window):
+        keys = [
+            *(window.args.get("partition_by") or ()),
+            *(each.this for each in window.find_all(exp.Ordered)),
+        ]
+        if window.find_ancestor(exp.Select) is node and not all(map(is_column, keys)):
+            return True
+    return False
+
+
 def _has_over(node: exp.Expr) -> bool:
     while isinstance(node.parent, CALL_MODIFIERS) and node.arg_key == "this":
         node = node.parent
@@ -91,10 +104,11 @@ def _has_over(node: exp.Expr) -> bool:
 
 
 def _is_aggregate(call: exp.Expr) -> bool:
-    return function_named(call.name).role == "aggregate" and not _has_over(call)
+    is_built_in = not (call.parent and qualified_call(call.parent))
+    return is_built_in and function_named(call.name).role == "aggregate" and not _has_over(call)
 
 
-def _outputs(node: exp.Expr, scope: NameScope) -> list[Field]:
+def outputs(node: exp.Expr, scope: NameScope) -> list[Field]:
     if isinstance(node, exp.Star) or isinstance(node.this, exp.Star):
         table = node.text("table")
         if not scope.sources_named(table):
@@ -104,7 +118,7 @@ def _outputs(node: exp.Expr, scope: NameScope) -> list[Field]:
     if isinstance(node, exp.PropertyEQ):
         raise fault("A SELECT that assigns variables cannot also return rows.", node)
     inner = node.this if isinstance(node, exp.Alias) else node
-    name = node.alias or (inner.unnest().name if isinstance(inner.unnest(), exp.Column) else "")
+    name = node.alias or (inner.unnest().name if is_column(inner.unnest()) else "")
     value = scalar(inner, scope)
     return [Field(name, replace(value, sql=scope.e.null(INT).sql) if value.type == NULL else value)]
 
@@ -203,6 +217,22 @@ def _limited(
     numbered = shape(e, [*fields, Field("", place), Field("", Value(most, BIGINT))], rest)
     (*fields, ranked, last), rest = over(outer.context, numbered)
     return shape(e, fields, lines(rest, f"where {ranked.value} <= {last.value}", f"order by {ranked.value}"))
+
+
+def capped(found: QueryShape, scope: NameScope, top: exp.Expr | None = None) -> QueryShape:
+    """A statement's rows, under its own TOP or else under SET ROWCOUNT."""
+    most = limit(scope, top)
+    return (
+        replace(found, sql=lines(f"select * from {scopes.nested(found.sql)} as capped", most))
+        if most
+        else found
+    )
+
+
+def limit(scope: NameScope, top: exp.Expr | None) -> str:
+    counts = [rows(scope, scalar(top, scope))] if top else []
+    counts += [scope.e.settings["rowcount"]] if scope.e.settings["rowcount"] != "0" else []
+    return f"limit least({', '.join(counts)})" if counts[1:] else f"limit {counts[0]}" if counts else ""
 
 
 def rows(scope: NameScope, count: Value) -> str:

@@ -16,7 +16,8 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from weaver.errors import did_you_mean
-from weaver.sql.tsql.faults import fault
+from weaver.sql.tsql.faults import fault, refusal
+from weaver.sql.tsql.nodes import is_column
 from weaver.sql.types import Column
 from weaver.translate.engine_functions import Functions
 from weaver.translate.tables import KnownTable, Tables
@@ -75,6 +76,8 @@ class Context:
     variable: Callable[[str], Value]
     query: Callable[[exp.Expr, NameScope], QueryShape]
     max_recursion: int
+    value_of: Callable[[exp.Expr, NameScope], Value]  # for a call of the project's own function
+    rows_of: Callable[[exp.Expr, NameScope], QueryShape]
     ctes: dict[str, QueryShape] = field(default_factory=dict)
     aliases: set[str] = field(default_factory=set)
     checks: list[str] = field(default_factory=list)  # SQL that runs first, and fails if a guess was wrong
@@ -112,6 +115,8 @@ class NameScope:
                 return scope.refer_to(found[0])
             known += [each.name for each in fields]
             scope = None if fields and node.table else scope.parent
+        if node.db and self.sources_named(node.db):
+            raise refusal(f"The property {node.table}.{node.name}")
         if node.table and not known:
             raise fault(f'"{node.table}" is not a table or alias of this query.', node)
         raise fault(f'There is no column "{node.name}".{did_you_mean(node.name, known)}', node)
@@ -142,6 +147,10 @@ class NameScope:
 
     def window(self, build: Callable[[NameScope], Value]) -> Value:
         raise fault("A window function belongs in the select list or ORDER BY, and not inside another.")
+
+    def hoist(self, build: Callable[[NameScope], Value]) -> Value:
+        """A window's key, computed below every select that has windows."""
+        return build(self)
 
     def enclose(self, rest: str) -> str:
         """The clauses that follow this scope's select list, given the query's FROM and WHERE."""
@@ -197,7 +206,7 @@ class Grouped(Layer):
             return node
         if isinstance(node, exp.Paren):
             return self.signature(node.this)
-        if isinstance(node, exp.Column):
+        if is_column(node):
             fields, name = self.fields(node.table, node.db), node.name.casefold()
             return next((each.value.sql for each in fields if each.name.casefold() == name), name)
         return type(node), *((key, self.signature(part)) for key, part in node.args.items() if part)
@@ -221,6 +230,9 @@ class Windowed(Layer):
 
     def window(self, build: Callable[[NameScope], Value]) -> Value:
         return self.lift(build(self.inner))
+
+    def hoist(self, build: Callable[[NameScope], Value]) -> Value:
+        return self.lift(self.inner.hoist(build))
 
     def precompute(self, value: Value) -> Value:
         """Move a window function into the inner select. Its SQL was written with the outer one's columns."""

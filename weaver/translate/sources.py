@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from weaver.sql.tsql.faults import fault, line_of, placed
-from weaver.sql.tsql.nodes import Call, is_bare
+from weaver.sql.tsql.nodes import Call, is_bare, qualified_call
 from weaver.sql.types import INT, Column, SqlType
 from weaver.translate import expressions, metadata
 from weaver.translate.rules import comparisons, logic, moments, text
@@ -91,16 +91,18 @@ def _source_before_pivot(node: exp.Expr, scope: NameScope) -> _Sources:
         inner = inner.this
     if isinstance(node, exp.Values) or isinstance(inner, exp.Values):
         found = _values(inner or node, scope)
+    elif call := next(filter(qualified_call, [node, inner]), None):
+        found = context.rows_of(call, scope)
     elif isinstance(inner, Call):
         found = _function(inner, scope)
     elif isinstance(node, exp.Table) and isinstance(inner, exp.Identifier):
         return _table(node, scope)
-    elif isinstance(inner, exp.Table) or (isinstance(inner, exp.Subquery) and inner.alias and not alias):
+    elif isinstance(inner, exp.Table | exp.Subquery) and not alias:
         sql, sources = read(inner, scope)  # joins in brackets
         return f"({sql})" if len(sources) > 1 else sql, sources
     else:
         found = context.query(inner, scope)
-    if alias is None and not isinstance(inner, Call):
+    if alias is None and not isinstance(inner, Call | exp.Dot):
         raise fault("A subquery in FROM needs an alias.")
     found = as_table(found, [column.name for column in alias.columns] if alias else [])
     return _aliased(nested(found.sql), found, alias.name if alias else inner.name, node, scope)

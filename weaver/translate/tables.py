@@ -1,19 +1,41 @@
 """The tables that a script can see: the database's, and those that the script itself has made or dropped."""
 
-from collections.abc import Callable, Mapping
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlglot import exp
 
 from weaver.errors import SqlError, did_you_mean
-from weaver.sql.tsql.faults import fault, line_of, refusal
+from weaver.sql.tsql.faults import fault, inside, line_of, refusal
 from weaver.sql.tsql.nodes import is_temporary, temporary_name
+from weaver.sql.tsql.routines import Routine, routine_of
 from weaver.sql.types import Column, Relation, SqlType, TableName, names
 from weaver.translate.engine_functions import USUAL_SETTINGS, Functions
 
+_TYPES = {"procedure": "P", "scalar function": "FN", "table function": "IF"}  # as in sys.objects
+_MOST_CALLS, _DEEPEST_CALL = 2000, 32
 
-class UnknownTable(SqlError):
-    """A table that does not exist. T-SQL reports it only if the statement runs."""
+
+class NotThere(SqlError):
+    """A table or procedure that does not exist. T-SQL reports it only if the statement runs."""
+
+
+class Surroundings(NamedTuple):
+    """What a script's meaning depends on, besides its tables."""
+
+    routines: Mapping[str, str] = {}  # the SQL that creates each, by its Schema.Name in lower case
+    ignores_case: bool = False
+
+    def has(self, parts: Sequence[exp.Expr]) -> bool:
+        return bool(self.routines.get(routine_key(parts)))
+
+
+def routine_key(parts: Sequence[exp.Expr]) -> str:
+    """A name of three parts is taken for one in another database, and so is never found."""
+    return ".".join([*(["dbo"] if len(parts) == 1 else []), *(each.name for each in parts)]).casefold()
 
 
 @dataclass(frozen=True)
@@ -23,10 +45,20 @@ class KnownTable:
     name: TableName | None = None  # a temporary table has none
     is_view: bool = False
     identity: str | None = None  # known only for a table that this script made
+    temporary: str = ""  # a temporary table's name in the engine
 
     def type_name(self, e: Functions, type: SqlType) -> str:
         """The engine's type for a column. A temporary table uses the types that values have in a query."""
         return e.dialect.type_name(type) if self.name else e.type_name(type)
+
+    def defaults(self, e: Functions) -> str:
+        """The FROM and WHERE of a query for its columns `o.c` that have a default, whose SQL is `o.value`."""
+        place = zip("dst", self.name, strict=True) if self.name else [("d", "tempdb"), ("t", self.temporary)]
+        tests = " and ".join(f"o.{column} = {e.literal(name)}" for column, name in place)
+        return f"from ({e.defaults}) as o(d, s, t, c, value) where {tests}"
+
+    def identities(self, e: Functions) -> str:
+        return f"{self.defaults(e)} and o.value like 'nextval(%'"
 
     def column(self, name: str) -> Column:
         for column in self.columns:
@@ -42,14 +74,71 @@ class Tables:
         database: str,
         find: Callable[[TableName], Relation | None],
         temporary: Mapping[str, tuple[Column, ...]],
+        routines: Mapping[str, str],
     ) -> None:
+        self.routines = ChainMap[str, str]({}, routines)  # type: ignore[arg-type]
+        self.surroundings = Surroundings(self.routines, e.ignores_case)
+        self.running: list[Routine] = []  # those whose statements are being translated, the innermost last
+        self.calls, e.routines = 0, self._listed_routines
+        self._callers: dict[str, KnownTable | None] = {}  # the tables that the innermost one was called with
         self.e, self.database, self._find = e, database, find
         self._changed: dict[str, KnownTable | None] = {
-            f"#{name.lower()}": KnownTable(e.temporary(e.quote(name)), columns)
+            f"#{name.lower()}": KnownTable(e.temporary(e.quote(name)), columns, temporary=name)
             for name, columns in temporary.items()
         }
         self._uncertain: set[str] = set()  # changed inside an IF or WHILE, which may not have run
         self.conditional = False  # whether the statement being translated is inside an IF or WHILE
+        self.is_tried = False  # or inside a TRY, which may be left before it
+
+    def routine(self, parts: Sequence[exp.Expr], kind: str) -> Routine | None:
+        is_own = len(parts) == 3 and parts[0].name.casefold() == self.database.casefold()
+        name = routine_key(parts[is_own:])
+        if not (text := self.routines.get(name)):
+            return None
+        with inside(name):
+            found = routine_of(text)
+        return found if found.kind == kind else None
+
+    def _listed_routines(self) -> Iterator[tuple[str, str, str]]:
+        for text in filter(None, self.routines.values()):
+            with suppress(SqlError):  # one that cannot be translated cannot be used either
+                routine = routine_of(text)
+                yield routine.schema, routine.name, _TYPES[routine.kind]
+
+    @contextmanager
+    def within(self, routine: Routine) -> Iterator[Callable[[], list[str]]]:
+        """Its temporary tables end with it. This gives a function for the statements that drop them."""
+        self.calls += 1
+        if routine.name and any(each is routine for each in self.running):
+            raise refusal(f"{routine}, which calls itself,")
+        if self.calls > _MOST_CALLS or len(self.running) >= _DEEPEST_CALL:
+            raise refusal(
+                f"More than {_MOST_CALLS:,} calls of routines, or {_DEEPEST_CALL} within each other,"
+            )
+
+        def made() -> list[str]:
+            own = (each for key, each in self._changed.items() if each and not self._is_callers(key))
+            return [f"drop table if exists {each.sql}" for each in own if each.temporary]
+
+        outer, self._callers = (
+            self._callers,
+            {k: each for k, each in self._changed.items() if k.startswith("#")},
+        )
+        self.running.append(routine)
+        try:
+            with inside(str(routine)) if routine.name else nullcontext():
+                yield made
+        finally:
+            self.running.pop()
+            self._changed = {k: each for k, each in self._changed.items() if not k.startswith("#")} | {
+                key: (self._is_callers(key) and self._changed.get(key)) or each
+                for key, each in self._callers.items()
+            }
+            self._callers = outer
+
+    def _is_callers(self, key: str) -> bool:
+        ours, theirs = self._changed.get(key), self._callers.get(key)
+        return bool(theirs) and (ours is None or (theirs is not None and ours.sql == theirs.sql))
 
     def lookup(self, node: exp.Table) -> KnownTable | None:
         key = self._key(node)
@@ -70,32 +159,40 @@ class Tables:
             shown = temporary_name(node).replace("#@", "@")
         hint = did_you_mean(shown, [key for key, table in self._changed.items() if table])
         hint = hint or " Check its name and schema."
-        raise UnknownTable(f'There is no table or view "{shown}".{hint}', line_of(node))
+        raise NotThere(f'There is no table or view "{shown}".{hint}', line_of(node))
 
     def check_settings(self) -> None:
         """In T-SQL a view follows its reader's date settings. A translated view has fixed ones."""
-        if self.e.settings != USUAL_SETTINGS:
+        if self.e.settings | {"rowcount": "0"} != USUAL_SETTINGS:
             raise refusal("A view after SET DATEFIRST or DATEFORMAT", "Use the view before the SET.")
 
     def new(self, node: exp.Table) -> KnownTable:
         """The table that this name would be created as, with no columns yet."""
         if is_temporary(node):
-            return KnownTable(self.e.temporary(self.e.quote(temporary_name(node))))
+            name = temporary_name(node)
+            name += f" {len(self.running)}" if self._callers.get(name) else ""  # it hides its caller's
+            return KnownTable(self.e.temporary(self.e.quote(name)), temporary=name)
         return KnownTable(self.e.dialect.table(self._name(node)), name=self._name(node))
 
     def surely_exists(self, node: exp.Table) -> bool:
-        return not self.conditional and self._key(node) not in self._uncertain and bool(self.lookup(node))
+        key = self._key(node)
+        return not (self.conditional or key in self._uncertain or self._is_callers(key)) and bool(
+            self.lookup(node)
+        )
 
     def record(self, node: exp.Table, table: KnownTable | None) -> None:
         """Note that a table was made, altered or, with None, dropped."""
         key = self._key(node)
-        if self.conditional:
+        if self.conditional or self.is_tried:
             self._uncertain.add(key)
             if table is None:
                 return
         else:
             self._uncertain.discard(key)
         self._changed[key] = table
+
+    def forget(self, node: exp.Table) -> None:
+        self._changed.pop(self._key(node), None)
 
     def forget_skipped_changes(self) -> None:
         """Forget a change made under an IF, if the database now shows that the table has other columns."""

@@ -58,6 +58,7 @@ class Value:
     constant: str | int | Decimal | bytes | Moment | None = None
     longest: int | None = None  # in bytes, for text that is known to be shorter than its type allows
     ascii: bool = False  # known to take one byte for each character
+    heeds_case: bool = False  # it has a COLLATE that does, in a project whose text does not
     is_json: bool = False  # text that goes into other JSON as it is, not as a string
 
     def __str__(self) -> str:

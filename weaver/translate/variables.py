@@ -1,37 +1,79 @@
-"""A script's variables, and @@ROWCOUNT."""
+"""The variables of a batch or a procedure, the system's, and @@ROWCOUNT."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import partial
+from itertools import count
 
 from sqlglot import exp
 
 from weaver.errors import did_you_mean
-from weaver.program.steps import Assign, Run, Set, Step, Variable
+from weaver.program import script_variables as v
+from weaver.program.script_variables import ROWCOUNT
+from weaver.program.steps import Assign, Branch, Generate, Run, Set, Step, Variable
+from weaver.sql.statements import Statement
 from weaver.sql.tsql import forms, nodes
 from weaver.sql.tsql.faults import fault, refusal
-from weaver.sql.types import INT
+from weaver.sql.tsql.routines import Routine
+from weaver.sql.types import INT, SqlType
 from weaver.translate import definitions, queries, sets
 from weaver.translate.engine_functions import Functions
 from weaver.translate.expressions import scalar
+from weaver.translate.rules import system
 from weaver.translate.rules.conversions import implicit
 from weaver.translate.scopes import NameScope, nested
-from weaver.translate.values import Value, checked
+from weaver.translate.tables import KnownTable
+from weaver.translate.values import NULL, Value, checked
 
-ROWCOUNT = Variable("@@rowcount", INT)
+RETURNED = "return"  # the variable for what a procedure returns
+_IDENTITIES = ("scope_identity", v.IDENTITY.name)
+_KEPT = {each.name: each for each in (ROWCOUNT, v.TRANCOUNT, v.XACT_STATE, v.IDENTITY, *v.OF_THE_ERROR)}
+_ZERO_AT_FIRST = {each.name: each for each in (v.ERROR, v.FETCH_STATUS)}
+
+
+def held(e: Functions, variable: Variable) -> Value:
+    return Value("null", NULL) if variable.type == NULL else e.cast_value(variable, variable.type)
+
+
+def assignments(node: exp.Expr) -> tuple[list[tuple[str, exp.Expr]], exp.Expr | None]:
+    """For SELECT @a = …, @b = …: each variable with its value, and the query of those if it has a FROM."""
+    if not all(isinstance(each, exp.PropertyEQ) for each in node.expressions):
+        raise fault("A SELECT that assigns variables cannot also return rows.")
+    pairs = [(each.this.name, each.expression) for each in node.expressions]
+    if not any(part for key, part in node.args.items() if key != "expressions"):
+        return pairs, None
+    written, reads = dict(pairs), (read for _, value in pairs for read in value.find_all(nodes.Variable))
+    if node.args.get("from_") and any(read.name in written for read in reads):
+        raise refusal("A SELECT that reads a variable while assigning it", "Use SUM or STRING_AGG.")
+    node.set("expressions", [value for _, value in pairs])
+    return pairs, node
 
 
 class Variables:
-    def __init__(self, e: Functions, given: Sequence[Variable]) -> None:
+    def __init__(self, e: Functions, given: Sequence[Variable] = ()) -> None:
         self.e = e
         self._given = {f"@{each.name.lower()}": each for each in given}
         self._declared = dict(self._given)  # by the name that the script uses
         self._initial: list[Step] = []
-        self.has_table = False
+        self._suffix, self._calls = "", count(1)  # they keep a procedure's names apart from its caller's
+        self.routine = ""
+        self.cursors: dict[str, tuple[Variable, list[Variable]]] = {}  # each with the variables for a row
+        self.texts: dict[str, Value] = {}  # those that surely hold a constant text here
+        self._are_constants = False
+        self._minded: set[str] = set()  # of `_IDENTITIES`, those that are asked for
         # The steps that set @@ROWCOUNT, run only if it is read. INSERT and the like set it themselves.
         self._rowcount: list[Step] | None = [Set(ROWCOUNT, 0)]
 
+    def inner(self, routine: Routine) -> "Variables":
+        """For what an EXEC runs."""
+        made = Variables(self.e)
+        made._suffix, made._calls, made.cursors = f" {next(self._calls)}", self._calls, dict(self.cursors)
+        made._minded = self._minded & {v.IDENTITY.name}
+        made.routine = str(routine) if routine.name else ""
+        return made
+
     def forget(self) -> None:
-        self._declared, self.has_table = dict(self._given), False
+        self._declared, self.texts = dict(self._given), {}
 
     def initial_steps(self) -> list[Step]:
         """Steps that empty the newly declared variables. They go first, so that a loop cannot repeat them."""
@@ -39,12 +81,52 @@ class Variables:
         return steps
 
     def value(self, written: str) -> Value:
-        if written == "@@datefirst":
-            return Value(self.e.settings["datefirst"], INT)
-        variable = ROWCOUNT if written == ROWCOUNT.name else self._lookup(written)
-        return Value(self.e.cast(variable, variable.type), variable.type)
+        e = self.e
+        if self._are_constants and written in self.texts:
+            return self.texts[written]
+        if not written.startswith("@@"):
+            return held(e, self.lookup(written))
+        if written == "@@scope_identity":
+            return held(e, self._scope_identity)
+        if written in _KEPT:
+            return held(e, _KEPT[written])
+        if written in _ZERO_AT_FIRST:
+            return e.cast_value(f"coalesce({_ZERO_AT_FIRST[written]}, 0)", INT)
+        if written.startswith("@@cursor_status "):
+            _, scope, name = written.split(" ", 2)
+            return e.cast_value(f"coalesce({self.cursor(name, scope)}, -3)", SqlType("smallint"))
+        return system.variable(e, written, self.routine)
 
-    def _lookup(self, written: str) -> Variable:
+    @property
+    def _scope_identity(self) -> Variable:
+        return Variable(f"scope_identity{self._suffix}", v.IDENTITY.type)
+
+    def mind_identities(self, statements: Sequence[Statement]) -> None:
+        """To note an insert's identity takes a query, so it is done only for a script that asks for one."""
+        self._minded |= {name for name in _IDENTITIES for each in statements if name in each.text.lower()}
+
+    def note_identity(self, table: KnownTable) -> list[Step]:
+        current = f"select 'select curr' || substr(o.value, 5) {table.identities(self.e)}"
+        noted = [
+            v.IDENTITY if name == v.IDENTITY.name else self._scope_identity for name in sorted(self._minded)
+        ]
+        return [Branch([ROWCOUNT], [], [Generate(current, each) for each in noted])] if noted else []
+
+    def cursor(self, name: str, scope: str) -> Variable:
+        return Variable(f"@@cursor {name}" if scope == "global" else f"cursor {name}{self._suffix}")
+
+    @contextmanager
+    def as_constants(self) -> Iterator[None]:
+        self._are_constants = True
+        try:
+            yield
+        finally:
+            self._are_constants = False
+
+    def add(self, name: str, type: SqlType) -> None:
+        self._declared[name] = Variable(name + self._suffix, checked(type))
+
+    def lookup(self, written: str) -> Variable:
         if written not in self._declared:
             raise fault(f"The variable {written} is not declared.{did_you_mean(written, self._declared)}")
         return self._declared[written]
@@ -56,41 +138,43 @@ class Variables:
                 raise fault(f"The variable {name} is declared twice.")
             if isinstance(type, forms.TableLayout):
                 table = exp.Table(this=exp.to_identifier(name))
-                scope.context.tables.record(table, None)
-                made = map(Run, definitions.create_table(forms.CreateTable(table, type), scope))
-                if scope.context.tables.conditional:
-                    self._initial += made
-                else:
-                    steps += made
-                self.has_table = True
+                self._initial += map(
+                    Run, definitions.create_table(forms.CreateTable(table, type), scope, anew=True)
+                )
                 continue
-            self._declared[name] = Variable(name, checked(type))
-            if initial is None or scope.context.tables.conditional:
+            self.add(name, type)
+            if initial is None or scope.context.tables.conditional or scope.context.tables.is_tried:
                 self._initial.append(Set(self._declared[name], None))
             if initial is not None:
-                steps += self.set(name, scalar(initial, scope))
+                steps += self.assign(name, initial, scope)
         return steps
 
-    def set(self, written: str, value: Value) -> list[Step]:
-        variable = self._lookup(written)
-        self.count_rows(1)
-        return [Assign([variable], [implicit(self.e, value, variable.type).sql])]
+    def assign(self, written: str, node: exp.Expr, scope: NameScope) -> list[Step]:
+        """If the value is a constant text, an EXEC can then run it."""
+        reads = {each.name for each in node.find_all(nodes.Variable)}
+        is_joined = all(
+            isinstance(each, exp.Add | exp.Literal | exp.National | nodes.Variable) for each in node.dfs()
+        )
+        with self.as_constants() if is_joined and reads <= self.texts.keys() else nullcontext():
+            return self.set(written, scalar(node, scope))
 
-    def select(self, node: exp.Select, scope: NameScope) -> list[Step]:
-        """SELECT @a = …, @b = …"""
-        if not all(isinstance(each, exp.PropertyEQ) for each in node.expressions):
-            raise fault("A SELECT that assigns variables cannot also return rows.")
-        written = [each.this.name for each in node.expressions]
-        values = [each.expression for each in node.expressions]
-        if not any(part for key, part in node.args.items() if key != "expressions"):
-            pairs = zip(written, values, strict=True)
-            return [step for name, value in pairs for step in self.set(name, scalar(value, scope))]
-        if any(read.name in written for value in values for read in value.find_all(nodes.Variable)):
-            raise refusal("A SELECT that reads a variable while assigning it", "Use SUM or STRING_AGG.")
-        node.set("expressions", values)
-        variables = [self._lookup(name) for name in written]
+    def set(self, written: str, value: Value) -> list[Step]:
+        variable = self.lookup(written)
+        value = implicit(self.e, value, variable.type)
+        self.texts.pop(written, None)
+        if isinstance(value.constant, str):
+            self.texts[written] = value
+        self.count_rows(1)
+        return [Assign([variable], [value.sql])]
+
+    def select(self, query: exp.Expr, scope: NameScope) -> list[Step]:
+        pairs, node = assignments(query)
+        if not node:
+            return [step for name, value in pairs for step in self.assign(name, value, scope)]
+        variables = [self.lookup(name) for name, _ in pairs]
+        self.texts = {name: text for name, text in self.texts.items() if name not in dict(pairs)}
         conversions = [partial(implicit, self.e, target=each.type) for each in variables]
-        found = sets.converted(scope.context, queries.query(node, scope), conversions)
+        found = sets.converted(scope.context, queries.capped(queries.query(node, scope), scope), conversions)
         self.count_rows(None)
         counted = f"select *, count(*) over () from {nested(found.sql)} as assigned"
         return [Set(ROWCOUNT, 0), Assign([*variables, ROWCOUNT], [], counted)]
@@ -102,8 +186,15 @@ class Variables:
         else:
             self._rowcount = [] if rows is None else [Set(ROWCOUNT, rows)]
 
+    def count_as(self, other: "Variables") -> None:
+        self._rowcount = other._rowcount
+
+    def settled_count(self) -> list[Step] | None:
+        """The steps that set @@ROWCOUNT where branches meet. None if it is unknown, or would take a query."""
+        steps = self._rowcount
+        return steps if steps is not None and all(isinstance(each, Set) for each in steps) else None
+
     def lose_count(self) -> None:
-        """Note that @@ROWCOUNT is unknown, because it depends on which branch runs."""
         self._rowcount = None
 
     def rowcount_steps(self, trees: Iterable[exp.Expr]) -> list[Step]:
@@ -112,5 +203,5 @@ class Variables:
             return []
         if self._rowcount is None:
             remedy = "Save it in a variable straight after the change."
-            raise refusal("@@ROWCOUNT after an IF or WHILE", remedy)
+            raise refusal("@@ROWCOUNT at this point", remedy)
         return self._rowcount

@@ -83,7 +83,8 @@ class Compiler:
         lakehouses: Mapping[str, str] = {},
         installation: Installation | None = None,
     ) -> None:
-        self.project, self.shapes, self.engine, self.dialect = project, shapes, engine, engine.dialect
+        self.project, self.shapes, self.engine = project, shapes, engine
+        self.dialect = engine.dialect.ignoring_case() if project.ignores_case else engine.dialect
         self._language = engine.bodies(project.dialect)
         self._lakehouses = lakehouses
         self.unseen: set[ObjectId] = set()  # the tables whose stamps' types could not be looked up
@@ -165,9 +166,10 @@ class Compiler:
         return list(dict.fromkeys(self.shapes.named(parts, database) for parts in written if len(parts) <= 3))
 
     def consults(self, declared: Declared) -> list[TableName]:
-        """What the rules of its checks read."""
+        """What the rules of its checks read, and what its routines do."""
         rules = declared.checks if isinstance(declared, Table) else ()
         database, written = self.shapes.targets[declared.id.item], [p for each in rules for p in each.reads]
+        written += [parts for each in declared.routines for parts in each.reads]
         return list(dict.fromkeys(self.shapes.named(parts, database) for parts in written if len(parts) <= 3))
 
     def inferred_from(self, declared: Declared, reads: Sequence[TableName]) -> object:
@@ -181,6 +183,7 @@ class Compiler:
             inputs += [
                 self._visible_columns(declared, each) for each in self.consults(declared) if each != own
             ]
+        inputs += [each.file_hash for each in declared.routines if not self._language.as_written]
         return [*inputs, declared.primary_key if isinstance(declared, Document) else ()]
 
     def _visible_columns(self, reader: Declared, name: TableName) -> object:
@@ -239,9 +242,7 @@ class Compiler:
             return bare._replace(statements=defaults, digest=digest(defaults))
         known = zip_longest(declared.extracts, recorded, was.at_source if was else ())
         extractions = [
-            extraction_of(
-                target, each, self.dialect, self.project.dialect, query, found, was.exact if was else ()
-            )
+            extraction_of(target, each, self.dialect, self.project, query, found, was.exact if was else ())
             for each, query, found in known
             if each
         ]
@@ -270,15 +271,14 @@ class Compiler:
             return shapes.find(wanted, name.database)
 
         def probe(script: Sequence[str]) -> list[list[Column]]:
-            if any(
-                shapes.is_pending(each)
-                for each in (*self.reads(document), *self.consults(document))
-                if each != name
-            ):
+            routines = (shapes.targets.of(each.id) for each in document.routines)
+            needed = (*self.reads(document), *self.consults(document), *routines)
+            if any(shapes.is_pending(each) for each in needed if each != name):
                 raise NotYet
             return shapes.describe(name.database, script)
 
-        return self._language(self.dialect, name.database, find, probe)
+        item = self.project.items.get(document.id.item)
+        return self._language(self.dialect, name.database, find, probe, item.routines if item else {})
 
     # Tables
 

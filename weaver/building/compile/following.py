@@ -19,7 +19,7 @@ from weaver.project.model import Declared, Generated, Shortcut, Table, View
 from weaver.project.project import Project
 from weaver.sql.types import TableName
 from weaver.tracing.mentions import followed_columns
-from weaver.tracing.survey import Survey, Unforeseeable, Untraceable, ViewText
+from weaver.tracing.survey import Survey, Unforeseeable, Untraceable, ViewText, pure_functions
 
 
 class Installation(NamedTuple):
@@ -70,7 +70,8 @@ class Followers:
     def _read(self, table: Table, expanded: Callable[[Declared], Declared]) -> Reading:
         views: dict[Input, None] = {}
         resolve, database = partial(self._resolve, table, views, expanded), self._targets[table.id.item]
-        survey, columns = Survey(table.body.text, self._project.dialect, database, resolve), set()
+        pure = pure_functions({each.id.name: each.text for each in table.functions})
+        survey, columns = Survey(table.body.text, self._project.dialect, database, resolve, pure), set()
         with suppress(Untraceable):
             survey.query()
             columns = followed_columns(survey, table.primary_key) if table.primary_key else set()
@@ -117,7 +118,11 @@ class Followers:
                 else "may keep an earlier query, by Prohibit rebuild"
             )
             raise Unforeseeable(f"The view {id.local} {cause}.")
-        return ViewText(name, declared.body.text) if isinstance(declared, View) else name
+        if not isinstance(declared, View):
+            return name
+        return ViewText(
+            name, declared.body.text, pure_functions({f.id.name: f.text for f in declared.functions})
+        )
 
     def _is_as_installed(self, declared: Declared) -> bool:
         items, facts, definitions, _ = self.installation

@@ -19,6 +19,7 @@ from weaver.program.target import REASON, Target
 from weaver.project.documents.bodies import body_of
 from weaver.project.documents.windows import cursor_type_faults
 from weaver.project.model import Document, Extract, Table, View
+from weaver.project.project import Project
 from weaver.sources.registry import open_source
 from weaver.sql.types import Column, inferred, widens
 
@@ -83,7 +84,7 @@ def extraction_of(
     target: Target,
     extract: Extract,
     sql: Dialect,
-    language: str,
+    project: Project,
     recorded: str | None = None,
     found: Sequence[Column] | None = None,
     was_exact: Collection[str] = (),
@@ -109,7 +110,8 @@ def extraction_of(
         )
     source = open_source(extract.connection, extract.table)
     try:
-        query = source.query(extract.query, language, given_to(table, ranges.range_of(target, sql)).variables)
+        bounds = given_to(table, ranges.range_of(target, sql)).variables
+        query = source.query(extract.query, project.dialect, bounds, ignores_case=project.ignores_case)
     except (DatabaseError, SqlError):
         if not recorded:
             raise

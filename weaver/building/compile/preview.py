@@ -65,7 +65,8 @@ class Preview:
         connect: Callable[[], object],
     ) -> None:
         """`connect` is called before each use of the `server`."""
-        self._project, self._sql = project, engine.dialect
+        self._project = project
+        self._sql = engine.dialect.ignoring_case() if project.ignores_case else engine.dialect
         self._shapes = _DeclaredShapes(lambda: Inventory(server()), "", targets)
         self._shapes.declared, self._shapes.connect = self._relation, connect
         self._compiler = Compiler(project, self._shapes, engine, lakehouses)
@@ -121,7 +122,7 @@ class Preview:
                 yield commented(f"The rows of {extract.files.pattern}{place} go into {extract.into}.")
                 continue
             try:
-                extraction = extraction_of(target, extract, self._sql, self._project.dialect)
+                extraction = extraction_of(target, extract, self._sql, self._project)
                 query = substitute(extraction.query, dollar_name) + ";"
             except _UNKNOWN as error:
                 query = commented(_untranslated(extract.query, error))

@@ -6,6 +6,7 @@ from typing import Any
 from weaver.basics.states import Kind
 from weaver.basics.text import digest
 from weaver.catalogue.definitions import Facts, Rules
+from weaver.engines.dialect import Dialect
 from weaver.program.cursors import Mark, mark_of
 from weaver.project.header.documents import TableHeader
 from weaver.project.header.effects import Effect, effects
@@ -52,15 +53,17 @@ def keys_that(*wanted: Effect) -> dict[str, str]:
     return {TableHeader.model_fields[name].alias or name: name for name in chosen}
 
 
-def rules_of(declared: Declared) -> Rules:
+def rules_of(declared: Declared, sql: Dialect) -> Rules:
     if not isinstance(declared, Table):
-        return Rules(declared.kind)
+        return Rules(declared.kind, ignores_case=sql.ignores_case)
     keys = {}
     for key, name in keys_that(Effect.RESETS, Effect.RECREATES).items():
         if (value := getattr(declared.header, name)) != TableHeader.model_fields[name].default:
             keys[key] = value
     hashed = tuple((k.name, *k.columns, *(str(each.type) for each in k.types)) for k in declared.hashed_keys)
-    return renamed(Rules(Kind.TABLE, facts_of(declared).load, declared.deletes, hashed, keys), {})
+    return renamed(
+        Rules(Kind.TABLE, facts_of(declared).load, declared.deletes, hashed, keys, sql.ignores_case), {}
+    )
 
 
 def rechecks_of(declared: Declared) -> str:
@@ -69,6 +72,7 @@ def rechecks_of(declared: Declared) -> str:
     values = [getattr(declared.header, name) for name in keys_that(Effect.RECHECKS).values()]
     # A seed's rows are data, so a change to them resets nothing that reads it.
     values += [] if declared.seed is None else [digest(declared.seed)]
+    values += [normal_form(each.text) for each in declared.routines if each.is_function and declared.checks]
     return digest(repr(values)) if any(values) else ""
 
 
@@ -100,7 +104,9 @@ def tokens_of(declared: Declared, language: str) -> list[list[str]]:
     if isinstance(declared, Shortcut):
         return [[*declared.source]]
     assert isinstance(declared, Document)
-    body = [normal_form(declared.body.text, language)]
+    body = [
+        normal_form(text, language) for text in (declared.body.text, *(f.text for f in declared.functions))
+    ]
     if not isinstance(declared, Table):
         return body
     for extract in (each for each in declared.extracts if not each.is_for_range):

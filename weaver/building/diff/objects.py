@@ -95,7 +95,7 @@ def postpone(bare: Change, declared: Declared, verdict: Verdict | None) -> Chang
     ):
         change = change.dropping(READS_TWICE, can_refill=False)  # asked now, while nothing has changed
     reason = "its columns are known once what it reads is built"
-    if bare.found.definition and not bare.found.definition.borrowed:
+    if bare.found.definition and not bare.found.was_borrowed:
         return change.plus(Verb.INSTALL, reason, is_deferred=True)
     return change.plus(Verb.CREATE, reason, is_deferred=True, classification=Classification.NEW)
 

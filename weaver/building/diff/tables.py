@@ -82,6 +82,8 @@ def _existing(change: Change, table: Table, verdict: Verdict, live: Relation) ->
     breaking, held = columns.breaking, {name.lower() for name in names(now.columns)}
     if isinstance(table, HistoryTable):
         breaking = [*table.breaking, *breaking]
+    if verdict.has_twins:
+        breaking = [*breaking, "it has keys that differ only by case"]
     # A column that is only removed leaves the others as they are.
     resets = bool(verdict.change) and (verdict.columns is None or not held.isdisjoint(verdict.columns))
     is_whole = False

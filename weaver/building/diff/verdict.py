@@ -28,6 +28,7 @@ class Verdict(NamedTuple):
     generation: int  # this Build's
     is_frozen: bool  # a view with Prohibit rebuild, which keeps the query that it was built with
     is_forward: bool = False  # its stored rows are to keep the old logic
+    has_twins: bool = False  # case is now ignored, and some of its stored keys differ only by that
 
 
 def judge(

@@ -88,6 +88,8 @@ class _Judge:
             return "the mirror has no view of it"
         if self._original.has_moved_on(id, was):
             return f"Warehouse/{was.borrowed} has changed it since it was borrowed"
+        if was.rules.ignores_case != self.compiler.dialect.ignores_case:
+            return "the collation changed"
         # With the same file there is no need to reach a source, to which a developer may have no access.
         is_same = self._files.get(id) == dictionaries.signature(declared.file_hash)
         if is_same or isinstance(declared, History) or self._means_the_same(declared, was):
@@ -98,7 +100,11 @@ class _Judge:
         compiler = self.compiler
         try:
             declared = compiler.concrete(declared)
-            now = rules_of(declared), tokens_of(declared, compiler.project.dialect), rechecks_of(declared)
+            now = (
+                rules_of(declared, compiler.dialect),
+                tokens_of(declared, compiler.project.dialect),
+                rechecks_of(declared),
+            )
             if now != (was.rules, was.body, was.rechecks) or manner_of(declared) != was.manner:
                 return False
             if not isinstance(declared, Table):

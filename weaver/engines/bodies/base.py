@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple
 
 from weaver.engines.dialect import Dialect
 from weaver.engines.executor import Executor
+from weaver.engines.script_errors import ScriptError
 from weaver.errors import DatabaseError, SqlError
 from weaver.program.steps import Run, Step, Variable
 from weaver.sql.statements import Body, Statement
@@ -17,6 +18,7 @@ from weaver.tracing.spelling import Spelling
 Results = dict[int, Sequence[Column]]  # the columns of each result, by its ordinal
 Find = Callable[[TableName], Relation | None]
 Describe = Callable[[Sequence[str]], list[list[Column]]]
+Routines = Mapping[str, str]  # the SQL of each of the item's programmables, by its name in lower case
 MARKER = "weaver_result_"
 
 
@@ -46,7 +48,15 @@ class Bodies(ABC):
     as_written: ClassVar[bool] = True  # if so, only the engine can tell a query's columns
     sees_all_inputs: ClassVar[bool] = True  # false if a body may name a database that Build cannot open
 
-    def __init__(self, dialect: Dialect, database: str, find: Find, describe: Describe) -> None:
+    def __init__(
+        self,
+        dialect: Dialect,
+        database: str,
+        find: Find,
+        describe: Describe,
+        routines: Mapping[str, str] = {},
+    ) -> None:
+        self._routines = routines
         self._sql, self._database, self._find, self._describe = dialect, database, find, describe
 
     @abstractmethod
@@ -65,7 +75,9 @@ class Bodies(ABC):
         """Run a user's script, leaving its results with the executor. Faults are raised as `SqlError`."""
 
     @classmethod
-    def unsupported(cls, statements: Sequence[Statement]) -> list[SqlError]:
+    def unsupported(
+        cls, statements: Sequence[Statement], dialect: Dialect, routines: Routines
+    ) -> list[SqlError]:
         """What cannot be run, as far as that shows without a database."""
         return []
 
@@ -117,5 +129,8 @@ class Bodies(ABC):
 def at_line(line: int) -> Iterator[None]:
     try:
         yield
+    except ScriptError as error:
+        is_own = error.line and not error.routine
+        raise SqlError(error.text if is_own else str(error), error.line if is_own else line) from None
     except DatabaseError as error:
         raise SqlError(str(error), line) from None

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from weaver.engines.bodies.base import Bodies, Given, Into, Results, at_line
+from weaver.engines.bodies.base import Bodies, Given, Into, Results, Routines, at_line
+from weaver.engines.dialect import Dialect
 from weaver.engines.executor import Executor
 from weaver.errors import SqlError, did_you_mean
 from weaver.program.steps import Step
@@ -13,6 +14,7 @@ from weaver.sql.statements import Body, Statement
 from weaver.sql.types import TYPE_NAMES, SqlType, TableName, names, parse_type
 from weaver.tracing.spelling import Spelling
 from weaver.translate.engine_functions import Functions
+from weaver.translate.tables import Surroundings
 from weaver.translate.translator import Query, Translator, assign, unsupported
 
 
@@ -21,13 +23,14 @@ class TranslatedBodies(Bodies):
     as_written = False
 
     def _translator(self, given: Given) -> Translator:
-        return Translator(self.functions(self._sql), self._database, self._find, *given)
+        return Translator(self.functions(self._sql), self._database, self._find, *given, self._routines)
 
     def shapes(self, body: Body, given: Given) -> Results:
         shapes: Results = {}
 
         def note(statement: Statement, query: Query) -> list[Step]:
-            shapes.setdefault(statement.result or 0, query.columns)
+            if statement.result is not None:
+                shapes.setdefault(statement.result, query.columns)
             return []
 
         self._translator(given).steps(body.statements, note)
@@ -56,7 +59,8 @@ class TranslatedBodies(Bodies):
             rows = f"(\n{query.sql}\n) as q ({numbered}){work.where(values)}"
             return fill(statement, f"select {self._selection(work, values)}\nfrom {rows}")
 
-        return [*first, *self._translator(given).steps(body.statements, deliver)]
+        has_lines = body.line > 1  # an author's body comes after a header
+        return [*first, *self._translator(given).steps(body.statements, deliver, has_lines=has_lines)]
 
     def spelling(self, language: str, scope: str) -> Spelling:
         def table(name: TableName) -> str:
@@ -71,16 +75,18 @@ class TranslatedBodies(Bodies):
     def run_script(self, executor: Executor, text: str) -> None:
         translator = self._translator(Given())
         for batch in [split(batch, "tsql", line) for batch, line in batches(text)]:
+            translator.start_batch(batch)
             for statement in batch:  # one at a time, since each may make what the next reads
                 with at_line(statement.line):
                     if not executor.run(translator.steps([statement])):
                         break
-            translator.next_batch()
-            executor.variables.clear()
+            executor.emulation.end_batch()
 
     @classmethod
-    def unsupported(cls, statements: Sequence[Statement]) -> list[SqlError]:
-        return unsupported(statements)
+    def unsupported(
+        cls, statements: Sequence[Statement], dialect: Dialect, routines: Routines
+    ) -> list[SqlError]:
+        return unsupported(statements, Surroundings(routines, dialect.ignores_case))
 
     def read_type(self, written: str) -> SqlType:
         # An unknown name is refused, since the engine might take it for a type of its own.

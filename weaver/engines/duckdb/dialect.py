@@ -75,6 +75,26 @@ class DuckDBDialect(Dialect):
             union all select database_name, schema_name, table_name, null, comment from duckdb_tables()
             union all select database_name, schema_name, view_name, null, comment from duckdb_views())
         where database_name = current_database() and comment is not null"""
+    raised_error = "Invalid Input Error: (.*)"
+    tsql_errors: ClassVar[Mapping[str, int]] = {
+        "Division by zero": 8134,
+        "Could not convert string '(.*)' to INT": 248,
+        r"(?:Date|Interval|Timestamp|Time) (?:value|out of range)": 517,
+        "[Oo]verflow in timestamp|date field value": 517,
+        r"""with value (\S+) can't be cast|Casting value "(.*?)" to""": 8115,
+        "Could not (?:cast value|convert string) (.*?) to": 8115,
+        r"Overflow (?:in|on) [^(]*(?:\(\d+\) )?\((.*?)\)|Overflow|Out of Range Error": 8115,
+        "More than one row returned by a subquery": 512,
+        "LIMIT/OFFSET cannot be negative": 127,
+        r"""[Dd]uplicate key "(.*)"|Data contains duplicates""": 2627,
+        r"NOT NULL constraint failed: (.*)": 515,
+        "CHECK constraint failed": 547,
+        "Argument for ntile": 4116,
+        "Malformed JSON": 13609,
+        r"Catalog Error: (?:Table|View) with name (.*?) does not exist": 208,
+        r"Catalog Error: Column with name (.*?) already exists": 2705,
+        r"Catalog Error: \w+ with name (.*?) already exists": 2714,
+    }
     temporary_tables_query = "select table_name from duckdb_tables() where temporary"
     schemas_query = "select schema_name from duckdb_schemas() where database_name = current_database()"
 
@@ -87,6 +107,9 @@ class DuckDBDialect(Dialect):
 
     def _bytes(self, value: bytes) -> str:
         return f"from_hex('{value.hex()}')"
+
+    def folded(self, text: str) -> str:
+        return f"replace(lower({text}), 'ς', chr(963))"
 
     def byte_length(self, text: str) -> str:
         return f"strlen({text})"

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from weaver.engines.bodies.translated import TranslatedBodies
 from weaver.sql.types import TEXT
-from weaver.translate.engine_functions import JSON_STRING, Functions, Sql
+from weaver.translate.engine_functions import JSON_STRING, SUBQUERY, Functions, Sql
 from weaver.translate.values import Value
 
 _HALF = 10**19  # splits a number of 38 digits into halves
@@ -20,9 +20,7 @@ _JSON_VALUE = rf'{JSON_STRING}|{_JSON_NESTED}|[^\s,"\[{{]+'
 
 
 class DuckDBFunctions(Functions):
-    always_bind = re.compile(r"\(select |\(with |random\(|uuid\(")  # a lambda may not hold a subquery
-    let_binding = Sql("list_transform([{1}], lambda {0}: {2})[1]")
-    raise_error = Sql("cast(error({}) as {})")
+    always_bind = re.compile(rf"{SUBQUERY.pattern}|random\(|uuid\(")  # a lambda may not hold a subquery
     quotient = Sql("({} // {})")
     xor = Sql("xor({}, {})")
     scientific = Sql("printf('%.{1}e', {0})")
@@ -31,6 +29,9 @@ class DuckDBFunctions(Functions):
     floats_can_be_infinite = True
     wide_decimal = Sql("decimal(38,{})")
     binary_order = Sql("{}")
+    linguistic_order = Sql("icu_sort_key({}, 'en')")
+    linguistic_extreme = Sql("arg_{0}({1}, icu_sort_key({1}, 'en')){2}")
+    replace_any_case = Sql("regexp_replace({}, {}, {}, 'gi')")
     unicode_case = Sql("{}({})")
     regex_test = Sql("regexp_matches({}, {}, 's')")
     regex_group = Sql("regexp_extract_all({}, {}, 1, 's')[1]")
@@ -69,10 +70,19 @@ class DuckDBFunctions(Functions):
         " select database_name, schema_name, view_name, 'V' from duckdb_views() where not internal"
     )
     schemas = "select schema_name from duckdb_schemas() where database_name = current_database()"
-    identities = (
-        "select database_name, schema_name, table_name, column_name from duckdb_columns()"
-        " where column_default like 'nextval(%'"
+    defaults = (
+        "select case database_name when 'temp' then 'tempdb' else database_name end, schema_name, table_name,"
+        " column_name, column_default from duckdb_columns() where column_default is not null"
     )
+    session_id = "current_connection_id()"
+
+    def bind(self, name: str, value: str, body: str) -> str:
+        if SUBQUERY.search(body):
+            return super().bind(name, value, body)
+        return f"list_transform([{value}], lambda {name}: {body})[1]"
+
+    def raise_error(self, message: str, type: str) -> str:
+        return f"cast(error({message}) as {type})"
 
     def strftime(self, moment: object, pattern: str) -> str:
         return f"strftime({moment}, {self.literal(pattern)})"
@@ -117,9 +127,27 @@ class DuckDBFunctions(Functions):
     def identity(self, schema: str | None, column: str, seed: int, step: int) -> tuple[list[str], str]:
         name = f"identity_{zlib.crc32(column.encode()):x}"  # `nextval` reads its argument as SQL
         place = f"{self.quote(schema)}.{name}" if schema else name
-        bounds = f"increment {step} minvalue {-(2**63) + 1} maxvalue {2**63 - 1} start {seed}"
+        low, high = (seed, 2**63 - 1) if step > 0 else (-(2**63) + 1, seed)  # where `reseed` finds the seed
+        bounds = f"increment {step} minvalue {low} maxvalue {high} start {seed}"
         create = f"create or replace {'' if schema else 'temporary '}sequence {place} {bounds}"
         return [create], f"default nextval({self.literal(place)})"
+
+    def reseed(self, table: str, identity: str) -> str:
+        # A rollback would not undo `setval`, so the column is given a new sequence. Two names take turns.
+        return f"""\
+select unnest([
+    'create or replace ' || if(q.temporary, 'temporary ', '') || 'sequence ' || place
+        || ' increment ' || q.increment_by || ' minvalue ' || q.min_value || ' maxvalue ' || q.max_value || ' start '
+        || case when q.increment_by < 0 then q.max_value
+            when q.min_value > {-(2**63) + 1} then q.min_value else 1 end,
+    {self.literal(f"alter table {table} alter column ")} || '"' || replace(i.c, '"', '""')
+        || '" set default nextval('''
+        || replace(place, '''', '''''') || ''')'])
+from (select o.* {identity}) as i
+join duckdb_sequences() as q on regexp_extract(i.value, 'identity_\\w+') = q.sequence_name
+    and (q.temporary or q.database_name = i.d),
+lateral (select if(q.temporary, '', '"' || replace(q.schema_name, '"', '""') || '".')
+    || if(q.sequence_name like '%x', rtrim(q.sequence_name, 'x'), q.sequence_name || 'x') as place)"""
 
     # DuckDB's JSON functions respell numbers and drop white space, so pieces are cut out of the text instead.
 
@@ -156,7 +184,9 @@ class DuckDBFunctions(Functions):
         return self.let(valid, tokens)
 
     def _checked(self, document: str) -> str:
-        message = f"JSON text is not properly formatted, or is nested more than {_JSON_DEPTH} deep."
+        message = (
+            f"Msg 13609: JSON text is not properly formatted, or is nested more than {_JSON_DEPTH} deep."
+        )
         whole = rf"^\s*(?:{_JSON_VALUE})\s*$"
         return self.guarded(
             document, lambda x: f"not (json_valid({x}) and {self.matches(x, whole)})", message, TEXT

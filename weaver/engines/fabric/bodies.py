@@ -6,6 +6,8 @@ Only `weaver check` asks. A Build leaves the last word to the Warehouse, which a
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
+from weaver.engines.bodies.base import Routines
+from weaver.engines.dialect import Dialect
 from weaver.engines.tsql.bodies import VerbatimBodies
 from weaver.errors import SqlError
 from weaver.sql.names import pieces_of, table_places
@@ -45,7 +47,9 @@ _CONSTRAINTS = ("default", "check", "primary", "unique", "references")
 
 class FabricBodies(VerbatimBodies):
     @classmethod
-    def unsupported(cls, statements: Sequence[Statement]) -> list[SqlError]:
+    def unsupported(
+        cls, statements: Sequence[Statement], dialect: Dialect, routines: Routines
+    ) -> list[SqlError]:
         errors, plain = {}, set[str]()
         for text, line in pieces_of(statements):
             tokens = tokenize(text, "tsql", line)

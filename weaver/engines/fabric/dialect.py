@@ -56,7 +56,7 @@ when not matched and {acts("insert")} then
 {indent(insert, "    ")}"""
         return [Run(merge)]
 
-    def install_procedure(self, name: TableName, create: str) -> list[str]:
+    def install_procedure(self, name: TableName, create: str, kind: str = "procedure") -> list[str]:
         end = tokenize(create)[0].end  # past any comment
         return [f"{create[:end]} or alter{create[end:]}"]
 

@@ -74,6 +74,24 @@ class PostgresDialect(Dialect):
     open_schemas_query = """
         select n.nspname, case when g.grantee = 0 then 'public' else pg_get_userbyid(g.grantee) end
         from pg_namespace as n cross join aclexplode(n.nspacl) as g where g.privilege_type = 'USAGE'"""
+    raised_error = r'[^"]*"(.*)"'  # it is raised as text that is no integer
+    tsql_errors: ClassVar[Mapping[str, int]] = {
+        "^22012": 8134,
+        '^22003 value "(.*)" is out of range for type (?:small)?int': 248,
+        "^22003": 8115,
+        "^(?:22008|22015)": 517,
+        "^21000": 512,
+        "^2201[WX]": 127,
+        r"^23505(?:.*=\((.*)\))?": 2627,
+        '^23502[^"]*"(.*?)"': 515,
+        "^23514": 547,
+        "^22014": 4116,
+        "^2201[EF]": 3623,
+        "^22P02.* json": 13609,
+        '^42P01[^"]*"(.*?)"': 208,
+        '^42701[^"]*"(.*?)"': 2705,
+        '^42P07[^"]*"(.*?)"': 2714,
+    }
     temporary_tables_query = (
         "select relname from pg_class where relnamespace = pg_my_temp_schema() and relkind = 'r'"
     )
@@ -94,6 +112,9 @@ class PostgresDialect(Dialect):
     def column_type(self, type: SqlType) -> str:
         name = self.type_name(type)
         return f'{name} collate "C"' if name == "varchar" else name
+
+    def folded(self, text: str) -> str:
+        return f"""(lower(translate({text}, 'Σςİ', 'σσi') collate "und-x-icu") collate "C")"""  # noqa: RUF001
 
     def same_or_null(self, left: str, right: str) -> str:
         return f"array[{left}] = array[{right}]"

@@ -24,9 +24,6 @@ _TO_CHAR |= {"%f": "US", "%p": "AM", "%b": "Mon", "%B": "FMMonth", "%a": "Dy", "
 
 class PostgresFunctions(Functions):
     always_bind = re.compile(r"random\(|uuid\(")
-    let_binding = Sql("(select {2} from (select {1} as {0} offset 0) as named)")
-    # The subquery keeps the planner from evaluating, and so raising, an error that no row reaches.
-    raise_error = Sql("cast(cast(cast((select {}) as int) as varchar) as {})")
     quotient = Sql("({} / {})")
     xor = Sql("({} # {})")
     scientific = Sql("ltrim(to_char({0}, '9.' || repeat('9', {1}) || 'EEEE'))")
@@ -37,6 +34,12 @@ class PostgresFunctions(Functions):
     floats_can_be_infinite = False
     wide_decimal = Sql("numeric")
     binary_order = Sql('({} collate "C")')
+    linguistic_order = Sql('({} collate "und-x-icu")')
+    linguistic_extreme = Sql('({}({} collate "und-x-icu"){} collate "C")')
+    replace_any_case = Sql(
+        """(regexp_replace({} collate "und-x-icu", {} collate "und-x-icu", """
+        """{} collate "und-x-icu", 'gi') collate "C")"""
+    )
     unicode_case = Sql('({}({} collate "und-x-icu") collate "C")')
     regex_test = Sql("({} ~ {})")
     regex_group = Sql("(regexp_match({}, {}))[1]")
@@ -77,16 +80,27 @@ class PostgresFunctions(Functions):
         " and (n.oid = pg_my_temp_schema() or n.nspname !~ '^(pg_|information_schema$)')"
     )
     schemas = "select nspname from pg_namespace where nspname !~ '^pg_'"
-    identities = (
-        "select table_catalog, table_schema, table_name, column_name from information_schema.columns"
-        " where is_identity = 'YES'"
-    )
+    defaults = """
+        select case when n.oid = pg_my_temp_schema() then 'tempdb' else current_database() end,
+            n.nspname, c.relname, a.attname, coalesce(pg_get_expr(d.adbin, d.adrelid),
+            'nextval(' || quote_literal(pg_get_serial_sequence(c.oid::regclass::text, a.attname)) || ')')
+        from pg_attribute as a
+        join pg_class as c on c.oid = a.attrelid
+        join pg_namespace as n on n.oid = c.relnamespace
+        left join pg_attrdef as d on (d.adrelid, d.adnum) = (a.attrelid, a.attnum)
+        where (a.atthasdef or a.attidentity <> '') and (n.oid = pg_my_temp_schema() or n.nspname !~ '^pg_')"""
+    session_id = "pg_backend_pid()"
 
-    def in_definition(self, sql: str) -> str:
-        # ALTER TABLE allows no subquery, so random() keeps the planner from raising the error early.
-        return re.sub(
-            r"\(select ('(?:[^']|'')*')\) as int", r"\1 || left(cast(random() as text), 0) as int", sql
+    def raise_error(self, message: str, type: str) -> str:
+        # Either form keeps the planner from evaluating, and so raising, an error that no row reaches.
+        hidden = (
+            f"{message} || left(cast(random() as text), 0)" if self.is_defining else f"(select {message})"
         )
+        return f"cast(cast(cast({hidden} as int) as varchar) as {type})"
+
+    def reseed(self, table: str, identity: str) -> str:
+        alter = self.literal(f"alter table {table} alter column ")
+        return f"select {alter} || quote_ident(o.c) || ' restart' {identity}"
 
     def strftime(self, moment: object, pattern: str) -> str:
         def spelled(piece: re.Match[str]) -> str:

@@ -101,7 +101,9 @@ class _Session(Session):
             state = error.sqlstate or ("08" if isinstance(error, psycopg.OperationalError) else "")
             parts = [error.diag.message_primary or str(error), error.diag.message_detail]
             message, transient = redact(": ".join(filter(None, parts))), state.startswith(TRANSIENT)
-            raise DatabaseError(message, transient=transient, conflict=state in CONFLICTS) from None
+            raise DatabaseError(
+                message, transient=transient, conflict=state in CONFLICTS, code=state
+            ) from None
 
     def results(self, sql: str, pepper: str | None = None) -> list[Rows]:
         with self._cursor() as cursor:

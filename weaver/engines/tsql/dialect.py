@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from tzlocal.windows_tz import tz_win
 
@@ -99,7 +99,10 @@ class TSqlDialect(Dialect):
 
     # Expressions
 
-    def comparable(self, value: str, type: SqlType) -> str:
+    def ignoring_case(self) -> Self:
+        return self  # the database's own collation decides
+
+    def trimmed(self, value: str, type: SqlType) -> str:
         return value
 
     def same_or_null(self, left: str, right: str) -> str:
@@ -274,9 +277,9 @@ class TSqlDialect(Dialect):
         create = self.alone(f"create schema {self.quote(schema)}")
         return [f"if schema_id({self.literal(schema)}) is null {create}"]
 
-    def install_procedure(self, name: TableName, create: str) -> list[str]:
-        """`create` is the whole CREATE PROCEDURE statement."""
-        return [self.drop(name, "procedure"), create]
+    def install_procedure(self, name: TableName, create: str, kind: str = "procedure") -> list[str]:
+        """`create` is the whole statement. `kind` is that of the routine which it replaces."""
+        return [self.drop(name, kind), create]
 
     def drop_schema(self, database: str, schema: str, *, with_contents: bool = False) -> str:
         return super().drop_schema(database, schema)

@@ -38,11 +38,11 @@ class Procedures(Host):
         named = {TableName(target, "_", name): text for name, text in texts.items()}
         return {name: self.dialect.install_procedure(name, text) for name, text in named.items()}
 
-    def install_script(self, name: TableName, script: str) -> list[str]:
+    def install_script(self, name: TableName, script: str, kind: str) -> list[str]:
         statements = []
         for text, _ in batches(script):
-            plain, found = re.subn(r"(?i)\bcreate\s+or\s+alter\s+(?=proc)", "create ", text)
-            statements += self.dialect.install_procedure(name, plain) if found else [text]
+            plain, found = re.subn(r"(?i)\bcreate\s+or\s+alter\s+(?=proc|function)", "create ", text, count=1)
+            statements += self.dialect.install_procedure(name, plain, kind) if found else [text]
         return statements
 
     def call(self, program: Program, executor: Executor) -> None:

@@ -145,7 +145,7 @@ class StandIns:
             if each.id in real or each.stage in real or not each.is_incremental
         }
         schemas = {id.schema: item.schemas[id.schema] for id in own}
-        return replace(item, schemas=schemas, programmables=(), sources=sources, datasets=datasets)
+        return replace(item, schemas=schemas, sources=sources, datasets=datasets)
 
     def _redirected(self, source: Source) -> Source:
         """Its rows are really extracted, but from the example's own server or folder."""

@@ -149,7 +149,7 @@ def _trailing_spaces(bench: Bench) -> None:
     Trial(
         "Case",
         "'a' and 'A' are two keys.",
-        "Keys that differ only by case are one row here, and two on a laptop.",
+        "Keys that differ only by case are one row here. A laptop needs collation: case-insensitive.",
         "warning",
     )
 )

@@ -77,6 +77,20 @@ class DatasetNodes:
             nodes += self._link_dataset(dataset, reads, references)
         return {each.id: each for each in nodes}
 
+    def expressions(self, node: Generated) -> list[str]:
+        """The author's SQL that may run in its own query. An extracted Source's filters run at the source."""
+        key = node.id.item, node.declaration
+        if node.layer == "raw":
+            sources, derived = [self.sources[key]], []
+        else:
+            dataset = self.datasets[ObjectId.parse(node.declaration, node.id.item)]
+            sources = list(dataset.sources)
+            derived = [*dataset.derived.values()] if node.layer == "stage" or not dataset.has_stage else []
+        filters = (
+            each for s in sources if not s.keys.connection or s.files for each in (s.static, s.increment)
+        )
+        return [each.text for each in (*derived, *filters) if each]
+
     def built_after(self) -> dict[ObjectId, list[ObjectId]]:
         """The objects to build before each Dataset, since a hashed reference needs its parent's key types."""
         stages = {each.id: each.stage for each in self.datasets.values() if each.has_stage}

@@ -16,10 +16,11 @@ from weaver.project.model import Dependency, Programmable, Schema, Shortcut
 from weaver.reading.files import file_hash
 from weaver.reading.keys import Keys, read_keys
 from weaver.reading.problems import Problems
+from weaver.sql.names import relations
 from weaver.sql.types import TableName
 
 _PART = r"(?:\[((?:[^\]]|\]\])+)\]|\"([^\"]+)\"|([\w@#$]+))"
-_PROCEDURE = re.compile(rf"\bcreate\s+or\s+alter\s+procedure\s+{_PART}\s*\.\s*{_PART}", re.IGNORECASE)
+_ROUTINE = re.compile(rf"(?i)\bcreate\s+or\s+alter\s+(procedure|function)\s+{_PART}\s*\.\s*{_PART}")
 
 
 class _Shortcuts(Keys):
@@ -108,17 +109,29 @@ def read_programmable(
         return None
     if identity.schema == "_":
         problems.add(path, 1, 'The schema "_" is kept for generated objects. Choose another.', DiscoveryError)
-    found = list(_PROCEDURE.finditer(text))
+    found = list(_ROUTINE.finditer(text))
+    found = [each for each in found if each[1].lower() == "procedure"] or found  # which may make a function
     line = text.count("\n", 0, found[-1].start()) + 1 if found else 1
+    kind = (
+        found[0][1].lower()
+        if found
+        else "function"
+        if re.search(r"(?i)create\s+function", text)
+        else "procedure"
+    )
     if len(found) != 1:
-        wanted = f'"create or alter procedure {stem}"'
+        wanted = f'"create or alter {kind} {stem}"'
         problems.add(path, line, f"The file needs exactly one {wanted}, in full, but has {len(found)}.")
-    elif (name := ".".join(filter(None, found[0].groups())).replace("]]", "]")).casefold() != stem.casefold():
-        problems.add(path, line, f'The procedure is "{name}" but the file is "{stem}". Make them agree.')
+    elif (
+        name := ".".join(filter(None, found[0].groups()[1:])).replace("]]", "]")
+    ).casefold() != stem.casefold():
+        problems.add(path, line, f'The {kind} is "{name}" but the file is "{stem}". Make them agree.')
     try:
         text = settings.in_sql(text, 1) if settings.dialect == "tsql" else text
-        batch = one_batch(text, "tsql", 1)[0]
+        batch, first = one_batch(text, "tsql", 1)
+        reads = tuple(dict.fromkeys(each.parts for each in relations(batch)))
     except SqlError as error:
         problems.add(path, error.line, str(error))
         return None
-    return Programmable(identity, path, file_hash(text), text if batch == text.strip() else batch)
+    kept = text if batch == text.strip() else "\n" * (first - 1) + batch
+    return Programmable(identity, path, file_hash(text), kept, kind == "function", reads)

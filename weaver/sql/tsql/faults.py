@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from sqlglot import exp
 
 from weaver.basics.limits import SQL_NESTING
-from weaver.errors import SqlError
+from weaver.errors import UNFAITHFUL, SqlError
 
 UNPLACED = 0  # the line of an error that has none yet
 _FRAMES = 80 * SQL_NESTING  # the parser uses up to about 40 stack frames for each level of nesting
@@ -23,7 +23,7 @@ def fault(message: str, node: exp.Expr | None = None) -> SqlError:
 def refusal(construct: str, remedy: str = "") -> SqlError:
     """The T-SQL may be right, but this engine is not known to give Fabric's answer."""
     remedy = remedy or "Rewrite it, or run it on Fabric or SQL Server."
-    return fault(f"{construct} cannot be translated faithfully. {remedy}")
+    return fault(f"{construct} {UNFAITHFUL}. {remedy}")
 
 
 def line_of(node: exp.Expr) -> int:
@@ -40,6 +40,17 @@ def room_to_nest() -> Iterator[None]:
     finally:
         with _changing_limit:
             sys.setrecursionlimit(sys.getrecursionlimit() - _FRAMES)
+
+
+@contextmanager
+def inside(routine: str) -> Iterator[None]:
+    """An error in a routine names its line there, and is then placed at the call."""
+    try:
+        yield
+    except SqlError as error:
+        place = f"{routine}, line {error.line}" if error.line else routine
+        error.args, error.line = (f"In {place}: {error}",), UNPLACED
+        raise
 
 
 @contextmanager

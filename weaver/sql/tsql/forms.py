@@ -1,5 +1,6 @@
 """A record for each kind of statement that can be translated."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
@@ -7,6 +8,7 @@ from sqlglot import exp
 
 from weaver.sql.types import Column, SqlType
 
+NESTED = "#weaver_nested"
 Assignments: TypeAlias = list[tuple[exp.Expr, exp.Expr]]
 
 
@@ -27,6 +29,7 @@ class TableLayout:
     columns: list[ColumnDefinition] = field(default_factory=list)
     keys: list[tuple[str, list[str]]] = field(default_factory=list)
     checks: list[exp.Expr] = field(default_factory=list)
+    defaults: dict[str, exp.Expr] = field(default_factory=dict)  # for columns that the table has already
 
 
 class Declare(NamedTuple):
@@ -38,11 +41,32 @@ class SetVariable(NamedTuple):
     value: exp.Expr
 
 
+class Output(NamedTuple):
+    columns: list[exp.Expr]
+    into: exp.Table | None
+    names: list[str]
+
+
+class Argument(NamedTuple):
+    name: str
+    value: exp.Expr
+    is_output: bool = False
+
+
+class Execute(NamedTuple):
+    procedure: exp.Table | None  # None for EXEC (text)
+    arguments: list[Argument]
+    status: exp.Expr | None = None  # the variable for what it returns
+
+
 class Insert(NamedTuple):
     ctes: exp.Expr | None
     table: exp.Table
     columns: list[str]
-    rows: list[list[exp.Expr]] | exp.Expr
+    rows: list[list[exp.Expr]] | exp.Expr | Execute
+    outputs: Sequence[Output] = ()
+    top: exp.Expr | None = None
+    nested: "Insert | Change | Merge | None" = None  # in its FROM clause, under the name `NESTED`
 
 
 class Change(NamedTuple):
@@ -54,6 +78,7 @@ class Change(NamedTuple):
     assignments: Assignments
     source: exp.Expr | None
     where: exp.Expr | None
+    outputs: Sequence[Output] = ()
 
 
 class When(NamedTuple):
@@ -70,6 +95,7 @@ class Merge(NamedTuple):
     source: exp.Expr
     on: exp.Expr
     whens: list[When]
+    outputs: Sequence[Output] = ()
 
 
 class CreateTable(NamedTuple):
@@ -114,16 +140,21 @@ class Truncate(NamedTuple):
     table: exp.Table
 
 
-class Execute(NamedTuple):
-    procedure: str  # empty for EXEC (text)
-    arguments: list[exp.Expr]
-
-
 class Raise(NamedTuple):
-    number: exp.Expr
-    message: exp.Expr
-    severity: exp.Expr | None = None
-    substitutes: bool = False  # whether RAISERROR has arguments to put into its message
+    parts: list[exp.Expr]  # a number, message, severity, state and any arguments; or none, to raise again
+    formats: bool = False  # whether it is RAISERROR
+
+
+class Cursor(NamedTuple):
+    action: str
+    name: str
+    query: exp.Expr | None = None
+    scope: str = "global"  # or local, or variable
+    into: Sequence[str] = ()
+
+
+class DropRoutine(NamedTuple):
+    names: list[exp.Table]
 
 
 class Setting(NamedTuple):
@@ -133,10 +164,22 @@ class Setting(NamedTuple):
 
 class Control(NamedTuple):
     action: str  # break, continue, return, begin, commit or rollback
+    value: exp.Expr | None = None  # that is returned
+
+
+def is_default(node: exp.Expr) -> bool:
+    return (
+        isinstance(node, exp.Column) and not node.this.args.get("quoted") and node.name.lower() == "default"
+    )
+
+
+def as_argument(node: exp.Expr) -> exp.Expr:
+    """A procedure takes a bare word for text."""
+    return exp.Literal.string(node.name) if isinstance(node, exp.Column) and not is_default(node) else node
 
 
 Form: TypeAlias = (
     Select | Declare | SetVariable | Insert | Change | Merge | CreateTable | CreateView | CreateSchema | Drop
     | AddColumns | AlterColumn | DropColumns | Truncate | Execute | Raise | Setting | Control
-    | None
+    | Cursor | DropRoutine | None
 )  # fmt: skip

@@ -4,6 +4,8 @@ from typing import ClassVar, TypeGuard
 
 from sqlglot import exp
 
+_PARTS = ("catalog", "db", "table", "this")
+
 
 class Call(exp.Expression):
     """A function call, by its lower-case name. `shape` is the WITH clause of OPENJSON."""
@@ -30,6 +32,19 @@ class Variable(exp.Expression):
 def is_column(node: exp.Expr) -> TypeGuard[exp.Column]:
     """sqlglot also builds a Column for a dotted call, such as `dbo.f(x)` or `shape.STArea()`."""
     return isinstance(node, exp.Column) and node.find(Call) is None
+
+
+def qualified_call(node: exp.Expr) -> tuple[list[exp.Expr], list[exp.Expr]] | None:
+    """The parts of the name in a call such as `dbo.f(x)`, and its arguments."""
+    if not isinstance(node, exp.Column | exp.Table | exp.Dot):
+        return None
+    *owners, call = (
+        node.flatten() if isinstance(node, exp.Dot) else [*filter(None, map(node.args.get, _PARTS))]
+    )
+    if not (owners and isinstance(call, Call)):
+        return None
+    name = call.name[1:-1] if call.name.startswith("[") else call.name
+    return [*owners, exp.to_identifier(name)], call.expressions
 
 
 def is_temporary(table: exp.Table) -> bool:

@@ -15,6 +15,7 @@ from sqlglot.tokenizer_core import TokenType
 from weaver.errors import SqlError
 from weaver.sql.tsql.cursor import COMPOUND, Cursor
 from weaver.sql.tsql.faults import refusal
+from weaver.sql.tsql.forms import NESTED
 from weaver.sql.tsql.nodes import Call, Cast, Option, Variable
 from weaver.sql.types import SqlType, parse_type
 from weaver.sql.words import TABLE_HINTS, words
@@ -22,7 +23,14 @@ from weaver.sql.words import TABLE_HINTS, words
 T = TypeVar("T")
 
 _CALLABLE = {TokenType.VAR, TokenType.IDENTIFIER, TokenType.LEFT, TokenType.RIGHT}
-_WITHOUT_BRACKETS = {"current_timestamp", "current_date", "current_user", "session_user", "system_user"}
+_WITHOUT_BRACKETS = {
+    "current_timestamp",
+    "current_date",
+    "current_user",
+    "session_user",
+    "system_user",
+    "user",
+}
 _TAKE_DATE_PART = words("""
     date_bucket dateadd datediff datediff_big datename datepart datetrunc timestampadd timestampdiff
 """)
@@ -61,6 +69,11 @@ class Reader(Cursor):
         self.trees: list[exp.Expr] = []
         self.refusals: list[SqlError] = []
         self.max_recursion = 100
+        self.read_nested: Callable[[], None] | None = None  # reads a change that stands in a FROM clause
+
+    def rest(self) -> tuple[str, int]:
+        """The text that has not been read, and its first line."""
+        return (self.sql[self._curr.start :], self._curr.line) if self._curr else ("", self.first_line)
 
     def refuse(self, construct: str, remedy: str = "") -> None:
         self.refusals.append(refusal(construct, remedy))
@@ -113,9 +126,9 @@ class Reader(Cursor):
         if self.word != "(":
             found = parse_type(name)
             return found._replace(size=default_length) if found.limit and "(" not in name else found
-        return parse_type(f"{name}({','.join(self.bracketed(self._take))})")
+        return parse_type(f"{name}({','.join(self.bracketed(self.take))})")
 
-    def _take(self) -> str:
+    def take(self) -> str:
         text = self.need(self.word, "a size")
         self._advance()
         return text
@@ -138,9 +151,9 @@ class Reader(Cursor):
 
     def _parse_operand(self) -> exp.Expr | None:
         if self.word.startswith("@"):
-            return self._parse_column_ops(Variable(this=self._take()))
+            return self._parse_column_ops(Variable(this=self.take()))
         if self.word in _WITHOUT_BRACKETS:
-            return self._parse_column_ops(Call(this=self._take()))
+            return self._parse_column_ops(Call(this=self.take()))
         if self._match(TokenType.STRING):  # sqlglot would join a second string to it, but that is an alias
             return self._parse_column_ops(exp.Literal.string(self._prev.text))
         if self.word.startswith("$") and (money := _MONEY.match(self.sql, self._curr.start)):
@@ -148,6 +161,8 @@ class Reader(Cursor):
                 self._advance()
             amount = exp.Literal(this=money[2], is_string=False)
             return Cast(this=exp.Neg(this=amount) if money[1] == "-" else amount, to=SqlType("money"))
+        if self.accept("$ action", "$action"):
+            return exp.Column(this=exp.to_identifier("$action"))
         if self.accept("{ d", "{ ts"):
             literal = self._parse_string()
             self.expect("}")
@@ -209,7 +224,7 @@ class Reader(Cursor):
         if name == "trim":
             return self._parse_trim_call()
         if name == "extract" and self._next.token_type == TokenType.FROM:  # ODBC's {fn extract(day from a)}
-            part = exp.var(self._take())
+            part = exp.var(self.take())
             self.expect("from")
             return Call(this=name, expressions=[part, self._parse_argument()])
         call = self._parse_plain_call(name)
@@ -279,15 +294,17 @@ class Reader(Cursor):
         self.expect("(")
         self.skip_to("maxrecursion", ")")
         if self.accept("maxrecursion"):
-            self.max_recursion = int(self.need(self._curr.text.isdigit() and self._take(), "a number"))
+            self.max_recursion = int(self.need(self._curr.text.isdigit() and self.take(), "a number"))
             self.skip_to(")")
         self.expect(")")
         return [exp.Null()]
 
     def _parse_for(self) -> exp.ForClause | None:
         self.expect("for")
-        kind = self._take().upper()
-        options = [] if kind == "BROWSE" else self.several(self._parse_for_option)
+        kind = self.take().upper()
+        if kind == "UPDATE":
+            raise refusal("A cursor FOR UPDATE")
+        options = [] if kind == "BROWSE" or self.accept("only") else self.several(self._parse_for_option)
         return exp.ForClause(kind=kind, expressions=options)
 
     def _parse_for_option(self) -> exp.Expr:
@@ -299,6 +316,17 @@ class Reader(Cursor):
         ahead = [token.text.lower() for token in self._tokens[self._index + 1 : self._index + 3]]
         has_hint = ahead[:1] == ["("] and ahead[-1] in TABLE_HINTS
         return super()._parse_table_part(schema=schema or has_hint)
+
+    def _parse_table(self, *args: Any, **options: Any) -> exp.Expr | None:
+        if not (self.read_nested and self.sees("( merge", "( insert", "( update", "( delete")):
+            return super()._parse_table(*args, **options)
+        self.expect("(")
+        self.read_nested()
+        self.expect(")")
+        rows = exp.Select(
+            expressions=[exp.Star()], from_=exp.From(this=exp.Table(this=exp.to_identifier(NESTED)))
+        )
+        return exp.Subquery(this=rows, alias=self._parse_table_alias())
 
     def _parse_table_hints(self) -> list[exp.Expr] | None:
         """Table hints are skipped, because they change no result."""

@@ -93,7 +93,7 @@ def _string_agg(e: Functions, rows: CallRows, value: Value, separator: Value) ->
     order_by = f" order by {', '.join(keys)}" if keys else ""
     sql = f"string_agg({value}, coalesce({separator}, ''){order_by})"
     if type.limit:
-        message = "The result of STRING_AGG exceeds 8000 bytes. Cast its input to varchar(max)."
+        message = "Msg 9829: The result of STRING_AGG exceeds 8000 bytes. Cast its input to varchar(max)."
         sql = e.fail_if(f"{text.length(e, sql, type)} > {type.limit}", message, sql, type)
     return Value(sql, type)
 
@@ -148,7 +148,7 @@ def _neighbour(
     if offset and isinstance(offset.constant, int) and offset.constant >= 0:
         arguments.append(offset.sql)
     elif offset:
-        message = f"The offset of {which.upper()} cannot be negative."
+        message = f"Msg 8730: The offset of {which.upper()} cannot be negative."
         arguments.append(e.fail_if(f"{offset} < 0", message, offset, INT))
     if default:
         arguments.append(implicit(e, default, value.type).sql)

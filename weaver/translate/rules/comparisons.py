@@ -1,9 +1,13 @@
-"""Comparing and ordering. Text ignores trailing spaces and sorts by its bytes; null sorts first."""
+"""Comparing and ordering. Text ignores trailing spaces, and null sorts first.
+
+Text sorts by its bytes or, where it ignores case, as in a dictionary.
+"""
 
 import operator
 import re
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 
 from weaver.sql.tsql.faults import fault, refusal
@@ -30,12 +34,38 @@ _ACCENTED = "àáâãäåçèéêëìíîïñòóôõöùúûüý"
 _UNACCENTED = "".join(unicodedata.normalize("NFD", letter)[0] for letter in _ACCENTED)
 
 
+def heeds_case(collation: str) -> bool:
+    return "_bin" in collation.lower() or "_cs_" in collation.lower()
+
+
+def any_case(e: Functions, *values: Value) -> bool:
+    """Whether case is ignored where these meet."""
+    return e.ignores_case and not any(each.heeds_case for each in values)
+
+
+def in_one_case(e: Functions, *values: Value) -> list[Value]:
+    """Text that is to be searched or matched, in one case if that is ignored."""
+    if not any_case(e, *values):
+        return list(values)
+
+    def folded(value: Value) -> Value:
+        if not isinstance(value.constant, str):
+            return replace(value, sql=e.dialect.folded(value.sql))
+        known = "".join(letter.lower()[0] for letter in value.constant).replace("ς", "\u03c3")
+        return replace(value, sql=e.literal(known), constant=known)
+
+    return [*map(folded, values)]
+
+
 def key(e: Functions, value: Value) -> str:
     """SQL that is equal for exactly the values that T-SQL calls equal."""
-    if isinstance(value.constant, str):
-        return e.literal(value.constant.rstrip(" "))
     if value.type.is_text:
-        return f"rtrim({value}, ' ')"
+        [value] = in_one_case(e, value)
+        return (
+            e.literal(value.constant.rstrip(" "))
+            if isinstance(value.constant, str)
+            else f"rtrim({value}, ' ')"
+        )
     if value.type.is_binary:
         return e.replace(e.hex(value), "(00)+$", "")
     return moments.instant(e, value) if value.type.name == "datetimeoffset" else value.sql
@@ -47,6 +77,8 @@ def has_key(type: SqlType) -> bool:
 
 
 def sort_key(e: Functions, value: Value) -> str:
+    if value.type.is_text and any_case(e, value):
+        return e.linguistic_order(key(e, value))
     if value.type.is_text:  # T-SQL pads the shorter text with spaces, so 'a<tab>' sorts before 'a'
         return e.binary_order(f"({key(e, value)} || ' ')")
     if value.family == "guid":  # T-SQL compares its last group first
@@ -61,6 +93,8 @@ def ordered(e: Functions, value: Value, descending: bool) -> str:
 
 def extreme(e: Functions, which: str, value: Value, over: str = "") -> str:
     """The aggregate `min` or `max`, for types that an engine does not order itself."""
+    if value.type.is_text and any_case(e, value):
+        return e.linguistic_extreme(which, e.cast(value, value.type), over)
     if value.type.is_text:
         return f"{which}({e.binary_order(value)}){over}"
     if value.type.name == "datetimeoffset":  # sorted by a prefix, which is then cut off
@@ -76,12 +110,17 @@ def extreme(e: Functions, which: str, value: Value, over: str = "") -> str:
 
 def representative(e: Functions, value: Value) -> Value:
     """The aggregate that picks one value for a group whose values are equal but may differ, as 'a ' does."""
-    return Value(extreme(e, "min", value), value.type) if has_key(value.type) else value
+    least = extreme(
+        e, "min", replace(value, heeds_case=True)
+    )  # by its bytes, so that it is always the same one
+    return Value(least, value.type, heeds_case=value.heeds_case) if has_key(value.type) else value
 
 
 def comparable(e: Functions, values: Sequence[Value]) -> list[Value]:
     """Convert values only where the engine needs it, so that a filter can compare a column without a cast."""
     target = common_type(values)
+    if any(each.heeds_case for each in values):
+        values = [replace(each, heeds_case=True) for each in values]
     if target == NULL:
         target = INT
     elif any(value.family == "bit" for value in values):
@@ -113,7 +152,9 @@ def same_or_null(e: Functions, values: Sequence[Value]) -> str | None:
         return None
     values = comparable(e, values)
     type = common_type(values)
-    return e.dialect.same_or_null(*(key(e, e.cast_value(value, type)) for value in values))
+    return e.dialect.same_or_null(
+        *(key(e, replace(e.cast_value(v, type), heeds_case=v.heeds_case)) for v in values)
+    )
 
 
 def compare(e: Functions, left: Value, sign: str, right: Value) -> str:
@@ -123,16 +164,22 @@ def compare(e: Functions, left: Value, sign: str, right: Value) -> str:
     if is_join and (test := same_or_null(e, [left, right])):
         return test
     left, right = comparable(e, [left, right])
+    if any(map(moments.is_end_of_time, (left, right))) and all(
+        v.type.fraction_digits == 7 for v in (left, right)
+    ):
+        left, right = (replace(v, constant=None) if moments.is_end_of_time(v) else v for v in (left, right))
     if isinstance(left.constant, Moment) and isinstance(right.constant, Moment):
         a, b = ((m.local - timedelta(minutes=m.offset), m.seventh) for m in (left.constant, right.constant))
         if sign in _PYTHON_TESTS:
             return e.literal(_PYTHON_TESTS[sign](a, b))
-    if moments.seventh(left) and sign in _MIRRORED:
-        left, sign, right = right, _MIRRORED[sign], left
+    if moments.seventh(left):
+        left, sign, right = right, _MIRRORED.get(sign, sign), left
     # Stored values have six fractional digits, so none lies between this constant and its first six.
     if moments.seventh(right) and sign in _MIRRORED:
         sign = "<=" if "<" in sign else ">"
         right = moments.coarse(right)
+    elif sign in ("=", "<>") and moments.is_end_of_time(right):
+        return f"{key(e, left)} {'>' if sign == '=' else '<='} {key(e, right)}"  # no value is later
     by = sort_key if sign in _MIRRORED else key
     return f"{by(e, left)} {sign} {by(e, right)}"
 
@@ -162,7 +209,10 @@ def collated(e: Functions, value: Value, collation: str) -> Value:
 
 
 def like(e: Functions, value: Value, pattern: Value, escape: Value | None) -> str:
-    value, pattern = as_text(e, value), as_text(e, pattern)
+    is_linguistic = any_case(e, value, pattern)
+    if escape and isinstance(escape.constant, str) and escape.constant.isalpha() and is_linguistic:
+        raise refusal("A letter as the ESCAPE character", "Use a sign.")
+    value, pattern = in_one_case(e, as_text(e, value), as_text(e, pattern))
     mark = "" if escape is None else escape.constant
     if not isinstance(mark, str):
         raise refusal("ESCAPE with anything but a literal")
@@ -174,7 +224,7 @@ def like(e: Functions, value: Value, pattern: Value, escape: Value | None) -> st
     if isinstance(known, str) and known.endswith("%") and "[" not in known and not mark:
         return f"{value} like {pattern} escape ''"
     if isinstance(known, str):
-        return e.matches(value, f"^{regex_text(known, mark)}{padding}$")
+        return e.matches(value, f"^{regex_text(known, mark, is_linguistic)}{padding}$")
     if mark:
         raise refusal("ESCAPE with a pattern that is not a literal")
     return e.regex_test(value, f"('^' || {regex(e, pattern)} || '{padding}$')")
@@ -187,16 +237,18 @@ def regex(e: Functions, pattern: Value) -> str:
 
     def built(x: str) -> str:
         quoted = e.replace(x, r"([\\.*+?(){}|$^])", r"\\\1")
-        sql = f"replace(replace(replace({quoted}, '%', '.*'), '_', '.'), '[\\^', '[^')"
-        sql = f"replace(replace(replace({sql}, '[.*]', '%'), '[.]', '_'), '[[]', '\\[')"
-        unknown = e.matches(e.replace(x, r"\[[%_[]\]|\[[^]%_[]+\]", ""), r"\[")
-        message = str(refusal("A computed LIKE pattern with %, _ or [ among other characters in brackets"))
+        # Outside brackets, each wildcard is marked by a character that no text uses. A match ends at one.
+        marked = e.replace(f"({quoted} || '%')", r"((?:\[[^]]*\]|[^[%_])*)([%_])", "\\1\ufdd0\\2")
+        sql = f"replace(replace(replace({marked}, '\ufdd0%', '.*'), '\ufdd0_', '.'), '[\\^', '[^')"
+        sql = e.replace(f"replace({sql}, '[[]', '\\[')", r"\.\*$", "", "")
+        unknown = e.matches(e.replace(x, r"\[\[\]|\[[^][]+\]", ""), r"\[")
+        message = str(refusal("A computed LIKE pattern with [ among other characters in brackets"))
         return e.fail_if(unknown, message, sql, pattern.type)
 
     return e.let(built, pattern)
 
 
-def regex_text(pattern: str, escape: str = "") -> str:
+def regex_text(pattern: str, escape: str = "", is_linguistic: bool = False) -> str:
     def piece(match: re.Match[str]) -> str:
         found = match[0]
         if escape and found[0] == escape:
@@ -206,12 +258,21 @@ def regex_text(pattern: str, escape: str = "") -> str:
         negated = found.startswith("[^") and len(found) > 3
         spans = re.findall(r"(.)(?:-(.))?", found[2 if negated else 1 : -1], re.DOTALL)
         inside = "".join(_plain(a) + (f"-{_plain(b)}" if b else "") for a, b in spans if not b or a <= b)
+        inside += "".join(_between(a, b) for a, b in spans if b) if is_linguistic else ""
         if not inside:
             return "." if negated else _NEVER
         return f"[^{inside}]" if negated else f"[{inside}]"
 
     escaped = f"{re.escape(escape)}.?|" if escape else ""
     return re.sub(rf"{escaped}\[[^\]]*\]|.", piece, pattern, flags=re.DOTALL)
+
+
+def _between(low: str, high: str) -> str:
+    """The accented letters of a range, as a dictionary has them: é comes after e, and before f."""
+    if not re.fullmatch("[a-z]{2}|[0-9]{2}", low + high):
+        raise refusal(f"The range [{low}-{high}], where case is ignored,", "Add COLLATE Latin1_General_BIN.")
+    letters = (letter for letter in map(chr, range(0xE0, 0x180)) if letter.islower())
+    return "".join(each for each in letters if low <= unicodedata.normalize("NFD", each)[0] < high)
 
 
 def _plain(character: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
+from functools import partial
 
 from weaver.errors import SqlError
 from weaver.sql.tsql.faults import fault, refusal
@@ -23,7 +24,10 @@ _GUID_BYTES = ("^(..)(..)(..)(..)(..)(..)(..)(..)", r"\4\3\2\1\6\5\8\7")
 INTEGER_BYTES = {"bit": 1, "tinyint": 1, "smallint": 2, "int": 4, "bigint": 8}
 _WRITTEN_LENGTH = {"bit": 1, "integer": 20, "decimal": 41, "float": 24, "moment": 40, "guid": 36}
 _DAY = 86_400_000_000  # in microseconds
-_OVERFLOW = "Arithmetic overflow: a value does not fit {}."
+_OVERFLOW = "Msg {}: Arithmetic overflow: the value {{}} does not fit {}."
+# The number of the error for text that is not a value of the type. Any other type has 245.
+_NOT_VALID = {"bigint": 8114, "decimal": 8114, "float": 8114, "real": 8114, "money": 235, "smallmoney": 293}
+_NOT_VALID |= {"uniqueidentifier": 8169, "smalldatetime": 295, "binary": 8114, "varbinary": 8114}
 
 
 def convert(
@@ -55,14 +59,20 @@ def stored(e: Functions, value: Value, target: SqlType) -> Value:
         return implicit(e, value, target)
     if isinstance(value.constant, str) and text.units(value.constant, target.is_national) <= target.limit:
         return implicit(e, value, target)
-    message = f"String or binary data would be truncated: a value is too long for {target}."
+    message = f"Msg 2628: String or binary data would be truncated: '{{}}' is too long for {target}."
 
     def within(x: str) -> str:
         needed = x if target.is_binary else f"rtrim({x}, ' ')"
         room = text.spaces(f"{target.limit} - {text.length(e, needed, target)}")
         longer = f"{text.length(e, x, target)} > {target.limit}"
         kept = f"{needed} || {room}" if target.is_text else x
-        kept = e.fail_if(f"{text.length(e, needed, target)} > {target.limit}", message, kept, target)
+        kept = e.fail_if(
+            f"{text.length(e, needed, target)} > {target.limit}",
+            message,
+            kept,
+            target,
+            x if target.is_text else e.hex(x),
+        )
         return f"case when {longer} then {kept} else {x} end"
 
     fitted = Value(e.let(within, value), varying(target, target.limit), longest=target.limit)
@@ -99,12 +109,19 @@ class _Conversion:
     style: int | None
     safe: bool
 
-    def failure(self, message: str = "") -> str:
-        usual = f"Conversion failed: a {self.value.type.name} value is not a valid {self.target}."
-        return self.e.null(self.target).sql if self.safe else self.e.fail(message or usual, self.target)
+    def failure(self, shown: object, message: str = "") -> str:
+        source, target = self.value.type.name, self.target
+        number = _NOT_VALID.get(target.name, 241 if family(target) == "moment" else 245)
+        usual = f"Msg {number}: Conversion failed when converting the {source} value '{{}}'"
+        usual += f" to data type {target.name}."
+        return self.e.null(target).sql if self.safe else self.e.fail(message or usual, target, shown)
 
-    def fail_if(self, wrong: str, sql: str, message: str = "") -> str:
-        return f"case when {wrong} then {self.failure(message)} else {sql} end"
+    def fail_if(self, shown: str, wrong: str, sql: str, message: str = "") -> str:
+        return f"case when {wrong} then {self.failure(shown, message)} else {sql} end"
+
+    @property
+    def overflow(self) -> str:
+        return _OVERFLOW.format(220 if self.target.name == "tinyint" else 8115, self.target)
 
     def impossible(self) -> SqlError:
         if "binary" in (self.value.family, family(self.target)):
@@ -113,7 +130,7 @@ class _Conversion:
 
     def parsed(self, pattern: str, read: Callable[[str], str]) -> str:
         e = self.e
-        return e.let(lambda x: self.fail_if(f"not {e.matches(x, pattern)}", read(x)), self.value)
+        return e.let(lambda x: self.fail_if(x, f"not {e.matches(x, pattern)}", read(x)), self.value)
 
     # Numbers
 
@@ -132,8 +149,7 @@ class _Conversion:
             sql = e.cast(sql, target)
         if target.name not in ("tinyint", "money", "smallmoney"):  # only these use a wider engine type
             return sql
-        overflow = _OVERFLOW.format(target)
-        return e.let(lambda x: self.fail_if(f"{x} not between {low} and {high}", x, overflow), sql)
+        return e.let(lambda x: self.fail_if(x, f"{x} not between {low} and {high}", x, self.overflow), sql)
 
     def numeric(self) -> str:
         """The value, which is not text, as a number. A datetime counts its days since 1900."""
@@ -211,7 +227,7 @@ class _Conversion:
         def read(x: str) -> str:
             digits = self._digits(f"replace(lower(trim({x}, ' ')), 'd', 'e')")
             huge = e.matches(x, r"[eEdD]\+?(309|3[1-9]\d|[4-9]\d\d)")
-            return self.fail_if(huge, e.cast(digits, target))
+            return self.fail_if(x, huge, e.cast(digits, target))
 
         return self.parsed(SCIENTIFIC, read)
 
@@ -232,8 +248,12 @@ class _Conversion:
             sql = text.number_text(e, value, self.style)
         if value.family != "moment" and target.limit is not None and target.limit < longest:
             starred = value.type.name in ("tinyint", "smallint", "int") and not target.is_national
-            short = "'*'" if starred else self.failure(_OVERFLOW.format(target))
-            sql = e.let(lambda x: f"case when length({x}) > {target.limit} then {short} else {x} end", sql)
+
+            def fitted(x: str) -> str:
+                short = "'*'" if starred else self.failure(x, self.overflow)
+                return f"case when length({x}) > {target.limit} then {short} else {x} end"
+
+            sql = e.let(fitted, sql)
             longest = target.limit
         return text.fit(e, Value(sql, TEXT, longest=longest, ascii=True), target)
 
@@ -293,7 +313,7 @@ class _Conversion:
         if isinstance(known, str):
             return self._constant(date_text.read_constant(self.e, known, self.style, target))
         if value.type.is_text:
-            return e.let(lambda x: date_text.read(e, x, self.style, target, self.fail_if), value)
+            return e.let(lambda x: date_text.read(e, x, self.style, target, partial(self.fail_if, x)), value)
         if value.family != "moment":
             return self._from_days()
         if isinstance(known, Moment) and source != "datetime":
@@ -306,7 +326,7 @@ class _Conversion:
 
     def _constant(self, moment: Moment | None) -> Value | str:
         value = moments.constant(self.e, moment, self.target) if moment else None
-        return value or self.failure()
+        return value or self.failure(self.value)
 
     def _from_moment(self, value: Value) -> str:
         e, target = self.e, self.target
@@ -329,5 +349,5 @@ class _Conversion:
     def _in_range(self, sql: str) -> str:
         if self.target.name not in moments.OLD_TYPES:
             return sql
-        message = moments.OUT_OF_RANGE.format(self.target)
-        return self.e.let(lambda t: self.fail_if(moments.out_of_range(t, self.target), t, message), sql)
+        message = moments.OUT_OF_RANGE.format(f"{self.target}: {{}}")
+        return self.e.let(lambda t: self.fail_if(t, moments.out_of_range(t, self.target), t, message), sql)

@@ -125,10 +125,12 @@ def read(
 
         def from_date(date: str) -> str:
             at = f"({date} + {clock} + {e.span(micros, 'microsecond')})"
+            is_end = f"starts_with({fields}, '9999|12|31|23|59|59|9999999')"
+            at = at if old else f"case when {is_end} then {moments.END_OF_TIME} else {at} end"
             offset = f"case when length({zone}) = 6 then {zone} else '+00:00' end"
             sql = moments.from_timestamp(e, at, target, offset=offset)
             if places == 7:
-                lost = f"substr({fraction}, 7, 1) not in ('', '0')"
+                lost = f"substr({fraction}, 7, 1) not in ('', '0') and not {is_end}"
                 sql = e.fail_if(lost, str(seventh_digit()), sql, target)
             return fail_if(f"{moments.part('day', date)} <> {d} or {moments.out_of_range(date, target)}", sql)
 

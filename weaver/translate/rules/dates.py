@@ -174,7 +174,9 @@ def _date_bucket(
         raise refusal(f"DATE_BUCKET of a {value.type.name} by {name}")
 
     def bucket(t: str, start: str, n: str) -> str:
-        n = e.fail_if(f"{n} <= 0", "The width of a DATE_BUCKET must be positive.", e.cast(n, BIGINT), BIGINT)
+        n = e.fail_if(
+            f"{n} <= 0", "Msg 9834: The width of a DATE_BUCKET must be positive.", e.cast(n, BIGINT), BIGINT
+        )
         if name in _MONTHS:
             unit, size = "month", f"({n} * {_MONTHS[name]})"
             months = f"({_boundaries(e, unit, t)} - {_boundaries(e, unit, start)})"
@@ -207,7 +209,7 @@ def _isdate(e: Functions, value: Value) -> Value:
 
 def _from_parts(e: Functions, type: SqlType, parts: Sequence[object], places: int) -> Value:
     """From the year, month, day, hour, minute, second and fraction, as far as they are given."""
-    message = f"Cannot construct a {type.name}: an argument is out of range."
+    message = f"Msg 289: Cannot construct a {type.name}: an argument is out of range."
     first_year = 1753 if type == OLD_DATETIME else 1
     ranges = [(first_year, 9999), (1, 12), (1, 31), (0, 23), (0, 59), (0, 59), (0, 10**places - 1)]
 

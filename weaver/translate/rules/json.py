@@ -34,7 +34,7 @@ def _path(written: str) -> tuple[list[str | int], bool]:
 
 
 def _document(e: Functions, value: Value) -> str:
-    message = "JSON text is not properly formatted: it must be an object or an array."
+    message = "Msg 13609: JSON text is not properly formatted: it must be an object or an array."
     return e.guarded(value, lambda x: f"not {e.matches(x, _CONTAINER)}", message, TEXT)
 
 
@@ -45,7 +45,9 @@ def _scalar(e: Functions, raw: str) -> str:
 def _read(e: Functions, document: str, path: str, container: bool) -> str:
     """The scalar at a path, or with `container` the text of the object or array there."""
     steps, strict = _path(path)
-    missing = e.fail(f"The JSON text has no {'object or array' if container else 'scalar'} at {path}.", TEXT)
+    missing = e.fail(
+        f"Msg 13608: The JSON text has no {'object or array' if container else 'scalar'} at {path}.", TEXT
+    )
 
     def wanted(raw: str, whole: str = "") -> str:
         found = f"{'' if container else 'not '}{e.matches(raw, _CONTAINER)}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial, reduce
 
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import SqlType
@@ -68,5 +69,13 @@ def _extreme(which: str, e: Functions, *values: Value) -> Value:
     converted, type = alike(e, values)
     if type.name in ("datetimeoffset", "uniqueidentifier"):
         raise refusal(f"{which.upper()} of {type.name} values")
+    if type.is_text and e.ignores_case:
+        sign = ">" if which == "greatest" else "<"
+
+        def better(a: str, b: str) -> str:
+            test = comparisons.compare(e, Value(b, type), sign, Value(a, type))
+            return f"case when {a} is null or {test} then {b} else {a} end"
+
+        return Value(reduce(partial(e.let, better), map(str, converted)), type)
     listed = ", ".join(e.binary_order(each) if type.is_text else each.sql for each in converted)
     return Value(f"{which}({listed})", type)

@@ -10,7 +10,9 @@ from weaver.translate.engine_functions import Functions
 from weaver.translate.values import SEVENTH_DIGIT, Moment, Value
 
 EPOCH = "timestamp '1900-01-01'"
-OUT_OF_RANGE = "The date is outside the range of {}."
+OUT_OF_RANGE = "Msg 242: The date is outside the range of {}."
+# The last moment of a datetime2(7) stands for "for ever", so it is held as the last that the engines have.
+END_OF_TIME = "timestamp '9999-12-31 23:59:59.999999'"
 # The two types that are older than datetime2, with their ranges. Many rules treat them differently.
 OLD_TYPES = {
     "datetime": (datetime(1753, 1, 1), datetime.max),
@@ -67,6 +69,10 @@ def seventh(value: Value) -> int:
     return value.constant.seventh if isinstance(value.constant, Moment) else 0
 
 
+def is_end_of_time(value: Value) -> bool:
+    return isinstance(value.constant, Moment) and value.constant[:2] == (datetime.max, 9)
+
+
 def local(e: Functions, value: Value) -> str:
     """Any date or time as a timestamp in its own time zone."""
     if value.type.name == "datetimeoffset":
@@ -118,6 +124,9 @@ def from_timestamp(e: Functions, sql: str, target: SqlType, known: int = 6, offs
     if kept < min(known, 6):
         unit = 10 ** (6 - kept)
         sql = with_fraction(e, sql, e.quotient(f"({{}} + {unit // 2})", unit) + f" * {unit}")
+        # The last moment rounds down, to stay in range.
+        last = f"timestamp '{datetime.max.replace(microsecond=10**6 - unit)}'"
+        sql = e.let(lambda t: f"case when {t} > {last} then {last} else {t} end", sql)
     if target.name == "datetimeoffset":
         return with_offset(e, sql, offset)
     return e.cast(sql, target) if target.name == "time" else sql
@@ -172,7 +181,8 @@ def constant(e: Functions, moment: Moment, target: SqlType) -> Value | None:
         sql = e.cast(f"'{at.isoformat()}{'-' if moment.offset < 0 else '+'}{hours:02}:{minutes:02}'", target)
     else:
         sql = f"timestamp '{at}'"
-    return Value(sql + (SEVENTH_DIGIT if held.seventh else ""), target, held)
+    value = Value(sql, target, held)
+    return replace(value, sql=sql + SEVENTH_DIGIT) if held.seventh and not is_end_of_time(value) else value
 
 
 def as_text(e: Functions, value: Value, style: int | None) -> str:
@@ -210,6 +220,8 @@ def write(e: Functions, timestamp: str, pattern: str, last_digit: int = 0) -> st
     def piece(t: str, code: str) -> str:
         if code in ("%e", "%l"):
             return f"lpad({e.strftime(t, '%-d' if code == '%e' else '%-I')}, 2, ' ')"
+        if code == "%7" and not last_digit:
+            return f"({e.strftime(t, '%f')} || case when {t} = {END_OF_TIME} then '9' else '0' end)"
         if re.fullmatch(r"%[1-7]", code):
             return f"left({e.strftime(t, f'%f{last_digit}')}, {code[1]})"
         return e.strftime(t, code)

@@ -106,6 +106,11 @@ def apply(e: Functions, left: Value, sign: str, right: Value) -> Value:
         a, b = (v if v.family in ("integer", "decimal") else implicit(e, v, type) for v in (left, right))
         return _decimal(e, a, sign, b, type)
     left, right = implicit(e, left, type), implicit(e, right, type)
+    if kind == "float" and sign == "/" and e.floats_can_be_infinite and not right.constant:
+        right = Value(
+            e.guarded(right, lambda x: f"{x} = 0", "Msg 8134: Divide by zero error encountered.", type), type
+        )
+        return finite(e, e.let(lambda x: f"case when {x} is not null then {x} / {right} end", left), type)
     if kind == "float":
         return finite(e, f"({left} {sign} {right})", type)
     sql = e.quotient(left, right) if sign == "/" else f"({left} {sign} {right})"
@@ -114,7 +119,7 @@ def apply(e: Functions, left: Value, sign: str, right: Value) -> Value:
 
 def finite(e: Functions, sql: str, type: SqlType) -> Value:
     if e.floats_can_be_infinite:
-        message = "Divide by zero, overflow, or another invalid floating point operation."
+        message = "Msg 3623: An invalid floating point operation occurred, or an overflow."
         sql = e.guarded(sql, lambda x: f"not isfinite({x})", message, type)
     return Value(sql, type)
 

@@ -40,7 +40,7 @@ def _parse(function: str, e: Functions, value: Value, like: Value, culture: Valu
         raise refusal(f"PARSE in the culture {name}", "Use CONVERT with a style.")
     spellings = f"^(?:{_spellings(target, like.family, name)})$"
     unknown = e.fail(str(refusal("PARSE of text in this form", "Use CONVERT with a style.")), target)
-    unreadable = like if safe else e.fail(f"Error converting a string value into {target}.", target)
+    unreadable = like if safe else e.fail(f"Msg 9819: Error converting a string value into {target}.", target)
 
     def parsed(x: str) -> str:
         if like.family == "moment":

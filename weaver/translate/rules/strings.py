@@ -37,7 +37,7 @@ def _part_of(value: Value, sql: str, most: Value | None = None) -> Value:
 def _not_negative(e: Functions, count: Value, function: str) -> str:
     if isinstance(count.constant, int) and count.constant >= 0:
         return count.sql
-    message = f"Invalid length parameter passed to the {function} function."
+    message = f"Msg 537: Invalid length parameter passed to the {function} function: {{}}."
     return e.guarded(count, lambda n: f"{n} < 0", message, INT)
 
 
@@ -69,7 +69,9 @@ def _end(side: str, e: Functions, value: Value, count: Value) -> Value:
 
 @rule("trim ltrim rtrim", "text text?", named=True)
 def _trim(side: str, e: Functions, value: Value, characters: Value | None = None) -> Value:
-    return _part_of(value, f"{side}({value}, {characters or e.literal(' ')})")
+    return _part_of(
+        value, f"{side}({value}, {_in_both_cases(e, characters) if characters else e.literal(' ')})"
+    )
 
 
 @rule("upper lower", "text", named=True)
@@ -104,6 +106,8 @@ def _substring(e: Functions, value: Value, start: Value, count: Value | None = N
 
 @rule("charindex", "text text int?")
 def _charindex(e: Functions, wanted: Value, value: Value, start: Value | None = None) -> Value:
+    wanted, value = comparisons.in_one_case(e, wanted, value)
+
     def position(x: str, sought: str, first: str) -> str:
         found = f"strpos({x}, {sought})"
         if start:
@@ -120,6 +124,8 @@ def _charindex(e: Functions, wanted: Value, value: Value, start: Value | None = 
 @rule("patindex", "text text")
 def _patindex(e: Functions, pattern: Value, value: Value) -> Value:
     padding = "" if value.type.is_national or pattern.type.is_national else " *"
+    is_linguistic = comparisons.any_case(e, pattern, value)
+    pattern, value = comparisons.in_one_case(e, pattern, value)
     marked = e.replace(comparisons.regex(e, pattern), r"^(\.\*)+$", "(?:.*)")
     marked = e.replace(marked, r"^(?:(\.\*)+|())", r"^(\1)", "")
     regex = f"(replace({marked}, '^(.*)', '^(.*?)') || '{padding}$')"
@@ -130,7 +136,7 @@ def _patindex(e: Functions, pattern: Value, value: Value) -> Value:
     if isinstance(pattern.constant, str):
         rest = pattern.constant.lstrip("%") or pattern.constant
         lead = ".*?" if rest != pattern.constant else ""
-        regex = e.literal(f"^({lead}){comparisons.regex_text(rest)}{padding}$")
+        regex = e.literal(f"^({lead}){comparisons.regex_text(rest, '', is_linguistic)}{padding}$")
         return _count(e, e.let(lambda x: position(x, regex), value), value)
     return _count(e, e.let(position, value, regex), value)
 
@@ -138,21 +144,33 @@ def _patindex(e: Functions, pattern: Value, value: Value) -> Value:
 @rule("replace", "text text text")
 def _replace(e: Functions, value: Value, old: Value, new: Value) -> Value:
     type = varying(common_type([value, old, new])._replace(size=value.type.size))
-    sql = f"replace({value}, {old}, {new})"
+    sql, any_case = f"replace({value}, {old}, {new})", comparisons.any_case(e, value, old, new)
+    if any_case and not (isinstance(old.constant, str) and old.constant.lower() == old.constant.upper()):
+        regex = e.replace(
+            f"case when {old} = '' then chr(64976) else {old} end", r"([][\\.*+?(){}|$^])", r"\\\1"
+        )
+        sql = e.replace_any_case(value, regex, f"replace({new}, '\\', '\\\\')")
     shortest = len(old.constant.encode()) if isinstance(old.constant, str) and old.constant else 1
     longest = None
     if value.bound is not None and new.bound is not None:
         longest = value.bound * max(1, math.ceil(new.bound / shortest))
-    return _grown(e, sql, type, longest)
+    return replace(_grown(e, sql, type, longest), heeds_case=e.ignores_case and not any_case)
+
+
+def _in_both_cases(e: Functions, characters: object) -> str:
+    """Each character twice, where case is ignored: first all in lower case, then all in upper case."""
+    cases = (_case(direction, e, Value(str(characters), TEXT)).sql for direction in ("lower", "upper"))
+    return f"({' || '.join(cases)})" if e.ignores_case else str(characters)
 
 
 @rule("translate", "text text text")
 def _translate(e: Functions, value: Value, old: Value, new: Value) -> Value:
-    message = "The second and third arguments of TRANSLATE must have the same number of characters."
+    message = "Msg 9828: The second and third arguments of TRANSLATE must have the same number of characters."
     type = varying(common_type([value, old, new])._replace(size=value.type.size))
 
     def translated(x: str, a: str, b: str) -> str:
-        return e.fail_if(f"length({a}) <> length({b})", message, f"translate({x}, {a}, {b})", type)
+        sql = f"translate({x}, {_in_both_cases(e, a)}, {f'{b} || {b}' if e.ignores_case else b})"
+        return e.fail_if(f"length({a}) <> length({b})", message, sql, type)
 
     return _grown(e, e.let(translated, value, old, new), type, value.bound if new.ascii else None)
 
@@ -293,10 +311,12 @@ def _isnumeric(e: Functions, value: Value) -> Value:
 @table("string_split", "text text int?")
 def _string_split(e: Functions, value: Value, separator: Value, ordinal: Value | None = None) -> Rowset:
     message = "The separator of STRING_SPLIT must be one character."
+    if e.ignores_case and isinstance(separator.constant, str) and separator.constant.isalpha():
+        raise refusal("A letter as the separator of STRING_SPLIT, where case is ignored,")
     if isinstance(separator.constant, str) and len(separator.constant) != 1:
         raise fault(message)
     wrong = f"coalesce(length({separator}), 0) <> 1"
-    by = separator if separator.constant else e.fail_if(wrong, message, separator, TEXT)
+    by = separator if separator.constant else e.fail_if(wrong, f"Msg 214: {message}", separator, TEXT)
     columns = [("value", Value("pieces.value", varying(common_type([value, separator]), value.type.size)))]
     if ordinal and literal_int(ordinal, "The third argument of STRING_SPLIT"):
         columns.append(("ordinal", Value("pieces.ordinal", BIGINT)))

@@ -1,10 +1,8 @@
-"""Asking what exists, new identifiers, and hashing."""
+"""Asking what exists and who is running, new identifiers, and hashing."""
 
 import hashlib
 
 from weaver.sql.tsql.faults import fault, refusal
-from weaver.sql.tsql.nodes import is_temporary, temporary_name
-from weaver.sql.tsql.parser import Reader
 from weaver.sql.types import INT, SqlType
 from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import text
@@ -12,8 +10,13 @@ from weaver.translate.rules.registry import Topic, literal_text
 from weaver.translate.values import SYSNAME, Value
 
 rule = Topic("System")
+state = Topic("System", "state")  # such a rule gives the name of the variable that holds the answer
 hashing = Topic("Hashing")
 
+VARIABLES = ("@@datefirst", "@@procid", "@@servername", "@@spid")
+_PART = r'(\[[^]]*\]|"[^"]*"|[^.]*)'
+
+_FULL_NAME = "o.s || '.' || o.n"
 _IDENTIFIER = "the number stands for existence only"
 _ALGORITHMS = {"md5": "md5", "sha": "sha1", "sha1": "sha1", "sha2_256": "sha256", "sha2_512": "sha512"}
 
@@ -23,24 +26,75 @@ def id_of(e: Functions, name: str) -> str:
     return e.cast(e.from_hex(f"left(md5({name}), 7)") + " + 1", INT)
 
 
+def from_objects(e: Functions) -> str:
+    """Its routines are those of the project and of the script, since none is in the database."""
+    routines = (
+        f" union all select current_database(), {', '.join(map(e.literal, each))}" for each in e.routines()
+    )
+    return f"from ({e.objects}{''.join(routines)}) as o(d, s, n, k)"
+
+
 def from_schemas(e: Functions) -> str:
     return f"from ({e.schemas} union select 'dbo') as o(s)"
 
 
-@rule("object_id", "text text?", f"of a literal; {_IDENTIFIER}")
+def variable(e: Functions, name: str, routine: str) -> Value:
+    """One of `VARIABLES`, within that procedure."""
+    if name == "@@datefirst":
+        return Value(e.settings["datefirst"], INT)
+    if name == "@@procid":
+        return Value(id_of(e, e.cast(e.literal(routine or None), SYSNAME)), INT)
+    return e.cast_value(f"{e.session_id} % 32768", SqlType("smallint")) if name == "@@spid" else _machine(e)
+
+
+@state("error_number error_message error_severity error_state error_line error_procedure", named=True)
+@state("xact_state scope_identity", named=True)
+def _state(name: str, e: Functions) -> str:
+    return f"@@{name}"
+
+
+@state("cursor_status", "text text")
+def _cursor_status(e: Functions, *arguments: Value) -> str:
+    return " ".join(
+        [
+            "@@cursor_status",
+            *(literal_text(each, "An argument of CURSOR_STATUS").lower() for each in arguments),
+        ]
+    )
+
+
+@rule("host_name", note="always localhost")
+def _machine(e: Functions) -> Value:
+    return e.cast_value("'localhost'", SYSNAME)
+
+
+@rule("suser_sname suser_name system_user original_login user_name current_user session_user user")
+def _user(e: Functions) -> Value:
+    return e.cast_value("current_user", SYSNAME)
+
+
+@rule("object_id", "text text?", _IDENTIFIER)
 def _object_id(e: Functions, name: Value, kind: Value | None = None) -> Value:
-    table = Reader(literal_text(name, "OBJECT_ID of a name"), 0).table_name()
-    if is_temporary(table):
-        tests = ["o.d = 'tempdb'", f"o.n = {e.literal(temporary_name(table))}"]
-    else:
-        database = e.literal(table.catalog) if table.catalog else "current_database()"
-        names = {"d": database, "s": e.literal(table.db or "dbo"), "n": e.literal(table.name)}
-        tests = [f"lower(o.{column}) = lower({sql})" for column, sql in names.items()]
-    if kind:
-        tests.append(f"o.k = upper(rtrim({kind}))")
-    number = id_of(e, "o.s || '.' || o.n")
-    where = " and ".join(tests)
-    return Value(f"(select max({number}) from ({e.objects}) as o(d, s, n, k) where {where})", INT)
+    def part(x: str, from_the_end: int) -> str:
+        found = e.regex_group(x, e.literal(rf"(?:^|\.){_PART}" + rf"\.(?:{_PART[1:]}" * from_the_end + " *$"))
+        return "lower(nullif(" + e.replace(found, r'^ *[\["]|[]"] *$', "") + ", ''))"
+
+    def found(x: str) -> str:
+        own = f"o.d <> 'tempdb' and lower(o.s) = coalesce({part(x, 1)}, 'dbo')"
+        own += f" and lower(o.d) = coalesce({part(x, 2)}, lower(current_database()))"
+        tests = [f"lower(o.n) = {part(x, 0)}", f"case when o.n like '#%' then o.d = 'tempdb' else {own} end"]
+        tests += [f"o.k = upper(rtrim({kind}))"] if kind else []
+        return f"(select max({id_of(e, _FULL_NAME)}) {from_objects(e)} where {' and '.join(tests)})"
+
+    return Value(e.let(found, name), INT)
+
+
+@rule("object_name object_schema_name", "int", named=True)
+def _object_name(function: str, e: Functions, id: Value) -> Value:
+    wanted = "o.n" if function == "object_name" else "o.s"
+    return e.cast_value(
+        f"(select max({wanted}) {from_objects(e)} where {id_of(e, _FULL_NAME)} = {id})", SYSNAME
+    )
 
 
 @rule("schema_id", "text", _IDENTIFIER)

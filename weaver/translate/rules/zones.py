@@ -2,7 +2,7 @@
 
 from tzlocal.windows_tz import win_tz
 
-from weaver.sql.tsql.faults import fault
+from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.types import INT, TEXT, SqlType
 from weaver.translate.engine_functions import Functions
 from weaver.translate.rules import moments
@@ -19,7 +19,9 @@ _A_DAY = "interval '1 day'"
 
 def _offset_minutes(e: Functions, offset: Value) -> str:
     minutes = moments.offset_minutes(e, offset) if offset.type.is_text else implicit(e, offset, INT)
-    return e.guarded(minutes, lambda m: f"abs({m}) > 840", "The time zone offset is not valid.", INT)
+    return e.guarded(
+        minutes, lambda m: f"abs({m}) > 840", "Msg 9812: The time zone offset is not valid.", INT
+    )
 
 
 def _at_offset(e: Functions, value: Value, timestamp: str, minutes: str) -> Value:
@@ -53,7 +55,7 @@ def at_time_zone(e: Functions, value: Value, name: Value) -> Value:
         zone = e.literal(_ZONES[name.constant.lower()])
     else:
         choices = " ".join(f"when {e.literal(key)} then {e.literal(zone)}" for key, zone in _ZONES.items())
-        failure = e.fail(f"A value {unknown}", TEXT)
+        failure = e.fail(str(refusal("The time zone '{}'")), TEXT, name)
         zone = f"case coalesce(lower({name}), '') when '' then null {choices} else {failure} end"
 
     def offset_at(utc: str, z: str) -> str:

@@ -1,0 +1,92 @@
+"""The programmables that an object calls, and what it comes to depend on through them."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from weaver.basics.graphs import reach
+from weaver.basics.identity import ObjectId
+from weaver.project.graph import Names, first_line
+from weaver.project.model import Declared, Dependency, Document, Programmable, Table
+from weaver.reading.files import file_hash
+from weaver.sql.names import Read
+from weaver.sql.tokens import tokenize
+
+D = TypeVar("D", bound=Declared)
+
+
+def called(texts: Iterable[str], programmables: Sequence[Programmable]) -> tuple[Programmable, ...]:
+    """Those that the texts call, directly or not, each after the ones that it calls."""
+    known, found = {each.id.local.casefold(): each for each in programmables}, dict[ObjectId, Programmable]()
+
+    def visit(text: str, callers: Sequence[Programmable]) -> None:
+        for each in _named(text, known):
+            if each.id not in found and each not in callers:
+                visit(each.text, [*callers, each])
+                found[each.id] = each
+
+    for text in texts if known else ():
+        visit(text, [])
+    return tuple(found.values())
+
+
+def _named(text: str, known: Mapping[str, Programmable]) -> Iterator[Programmable]:
+    tokens = tokenize(text)
+    for index, token in enumerate(tokens):
+        is_qualified = tokens.word(index - 1) == "."
+        schema, start = (tokens[index - 2].text, index - 2) if is_qualified else ("dbo", index)
+        if token.is_name and (each := known.get(f"{schema}.{token.text}".casefold())):
+            is_run = {"exec", "execute"} & {tokens.word(start - 1), tokens.word(start - 3)}
+            if tokens.word(index + 1) == "(" if each.is_function else is_run:
+                yield each
+
+
+def with_calls(
+    declared: Declared,
+    texts: Sequence[str],
+    rules: Sequence[str],
+    programmables: Sequence[Programmable],
+    names: Names,
+) -> Declared:
+    """`texts` are the SQL that gives its rows, and `rules` are those of its checks."""
+    if not (routines := called([*texts, *rules], programmables)):
+        return declared
+    own = [each for each in programmables if each.is_function]
+    functions = called(texts, own)
+
+    def dependencies(through: Sequence[Programmable]) -> tuple[Dependency, ...]:
+        reads = (parts for each in through for parts in each.reads)
+        lined = [Read(parts, first_line(declared)) for parts in reads]
+        return names.dependencies(declared, lined, may_be_outside=True)
+
+    hashes = [each.file_hash for each in called([*texts, *rules], own)]
+    declared = replace(
+        declared,
+        functions=functions,
+        routines=routines,
+        file_hash=file_hash("\0".join([declared.file_hash, *hashes])) if hashes else declared.file_hash,
+        dependencies=tuple(dict.fromkeys([*declared.dependencies, *dependencies(functions)])),
+        consulted=tuple(dict.fromkeys([*declared.consulted, *dependencies(called(rules, own))])),
+    )
+    return reading_through_functions(declared)
+
+
+def reading_through_functions(declared: D) -> D:
+    if not (declared.functions and isinstance(declared, Document)):
+        return declared
+    reads = dict.fromkeys(
+        [*declared.body.reads, *(parts for each in declared.functions for parts in each.reads)]
+    )
+    return replace(declared, body=replace(declared.body, reads=tuple(reads)))
+
+
+def after_procedures(objects: dict[ObjectId, Declared]) -> None:
+    """Have each table load after what its procedures name, unless that is loaded from it."""
+    for id, table in objects.items():
+        procedures = [each for each in table.routines if not each.is_function]
+        for parts in (parts for each in procedures for parts in each.reads if len(parts) == 2):
+            read, table = ObjectId(id.item, *parts), objects[id]
+            if isinstance(table, Table) and read in objects and read not in table.parents:
+                above = reach([read], lambda each: objects[each].parents if each in objects else ())
+                if id not in above:
+                    objects[id] = replace(table, consulted=(*table.consulted, Dependency(read.local, read)))
