@@ -137,7 +137,8 @@ class DuckDBFunctions(Functions):
         return f"""\
 select unnest([
     'create or replace ' || if(q.temporary, 'temporary ', '') || 'sequence ' || place
-        || ' increment ' || q.increment_by || ' minvalue ' || q.min_value || ' maxvalue ' || q.max_value || ' start '
+        || ' increment ' || q.increment_by || ' minvalue ' || q.min_value
+        || ' maxvalue ' || q.max_value || ' start '
         || case when q.increment_by < 0 then q.max_value
             when q.min_value > {-(2**63) + 1} then q.min_value else 1 end,
     {self.literal(f"alter table {table} alter column ")} || '"' || replace(i.c, '"', '""')
