@@ -1,62 +1,81 @@
-"""Generated queries, run on a T-SQL server and through the translator.
+"""Generated queries and scripts, run on a T-SQL server and through the translator.
 
-WEAVER_TEST_GENERATED says how many. A query that disagrees belongs in cases/, once it is fixed or refused.
+WEAVER_TEST_GENERATED says how many queries. There is one script for every five of them. One that disagrees
+belongs in cases/, once it is fixed or refused.
 """
 
 import os
 from functools import partial
 
+import pytest
+
 from tests.translate.answers import answer, same
-from tests.translate.functions import functions_for
-from tests.translate.generator import query
+from tests.translate.generator import ROUTINES, Generator
 from weaver.engines.registry import open_server
-from weaver.translate.translator import Translator
+from weaver.engines.scripts import run_script
 
-COUNT = int(os.environ.get("WEAVER_TEST_GENERATED", "60"))
-# Babelfish miscounts the weeks in the first of these, and gives no usable reply to the others.
-FAULTY_SEEDS = {690, 1498, 1736}
+COUNT = int(os.environ.get("WEAVER_TEST_GENERATED", "50"))
+COUNTS = {"query": COUNT, "script": COUNT // 5}
+# The seeds on which Babelfish departs from Microsoft's documentation.
+DEPARTURES = {"query": set(), "script": set()}
+
+each_kind = pytest.mark.parametrize("kind", COUNTS)
+each_collation = pytest.mark.parametrize("ignores_case", [False, True], ids=["sensitive", "insensitive"])
 
 
-def disagreements(reference, servers):
-    """The queries whose rows differ, and those that fail on some engines only."""
-    wrong, uneven = [], []
-    for sql in (query(seed) for seed in range(COUNT) if seed not in FAULTY_SEEDS):
-        answers = [answer(partial(reference, sql)), *(answer(partial(translated, s, sql)) for s in servers)]
-        rows = [each for each in answers if isinstance(each, list)]
-        if not all(same(each, rows[0]) for each in rows):
-            wrong.append((sql, answers))
+def translated(server, ignores_case, sql):
+    routines = ROUTINES if "dbo." in sql else ""
+    return run_script(server, "Translated", routines + sql, ignores_case=ignores_case).rows
+
+
+def assert_agreement(kind, engines, *, mixed_case, skipped=()):
+    wrong, uneven, agreed = [], [], 0
+    for seed in (seed for seed in range(COUNTS[kind]) if seed not in skipped):
+        sql = getattr(Generator(seed, mixed_case), kind)()
+        answers = [answer(partial(engine, sql)) for engine in engines]
+        rows = [each for each in answers if each not in ("error", "refused")]
+        if not all(isinstance(each, list) and same(each, rows[0]) for each in rows):
+            wrong.append((seed, sql, answers))
         elif 0 < len(rows) < len(answers):
-            uneven.append((sql, answers))
-    print(f"{COUNT} queries: {len(wrong)} differ, {len(uneven)} fail on some engines only", *uneven, sep="\n")
-    return wrong, uneven
+            uneven.append((seed, sql, answers))
+        else:
+            agreed += bool(rows)
+    print(f"{agreed} give the same rows, {len(wrong)} differ, {len(uneven)} fail on some engines only")
+    print(*uneven, sep="\n")
+
+    assert wrong == []
+    assert agreed > COUNTS[kind] / 3
+    # SQL does not promise to work out, or to skip, a value that nothing needs, so a few errors are one-sided.
+    assert len(uneven) <= max(2, COUNTS[kind] // 20)
 
 
-def translated(server, sql):
-    server.create("Translated")
-    with server.session("Translated") as session:
-        return session.rows(
-            Translator(functions_for(server.dialect), "Translated", lambda name: None).query(sql).sql
-        )
-
-
-def test_generated_queries_give_the_rows_that_a_tsql_server_gives(
-    sqlserver_url, duckdb_server, postgres_server, tmp_path
+@each_kind
+@each_collation
+def test_generated_tsql_gives_the_rows_that_a_tsql_server_gives(
+    sqlserver_url, duckdb_server, postgres_server, tmp_path, kind, ignores_case
 ):
+    """The test server ignores case, so for the other collation all text is in one case."""
     server = open_server(sqlserver_url, tmp_path)
+    schema = f"Generated{os.getpid()}"
 
     def reference(sql):
         with server.session("master") as session:
-            return session.rows(sql)
+            return session.results(sql.replace("dbo.", f"{schema}."))[-1].rows
 
-    wrong, uneven = disagreements(reference, [duckdb_server, postgres_server])
+    engines = [reference, *(partial(translated, s, ignores_case) for s in (duckdb_server, postgres_server))]
+    run_script(server, "master", f"create schema {schema}\ngo\n{ROUTINES.replace('dbo.', f'{schema}.')}")
+    try:
+        assert_agreement(kind, engines, mixed_case=ignores_case, skipped=DEPARTURES[kind])
+    finally:
+        dropped = f"drop procedure {schema}.Noted; drop function {schema}.Scaled; drop schema {schema}"
+        run_script(server, "master", dropped)
 
-    assert wrong == []
-    # SQL does not promise to work out, or to skip, a value that nothing needs, so a few errors are one-sided.
-    assert len(uneven) <= max(2, COUNT // 50)
 
+@each_kind
+@each_collation
+def test_generated_tsql_gives_the_same_rows_on_duckdb_and_postgresql(
+    duckdb_server, postgres_server, kind, ignores_case
+):
+    engines = [partial(translated, server, ignores_case) for server in (duckdb_server, postgres_server)]
 
-def test_generated_queries_give_the_same_rows_on_duckdb_and_postgresql(duckdb_server, postgres_server):
-    wrong, uneven = disagreements(partial(translated, duckdb_server), [postgres_server])
-
-    assert wrong == []
-    assert len(uneven) <= max(2, COUNT // 50)
+    assert_agreement(kind, engines, mixed_case=True)

@@ -87,9 +87,7 @@ class Rules(NamedTuple):
     deletes: Deletes | None = None
     hashed: tuple[tuple[str, ...], ...] = ()  # each key's name, its columns, and its parent's types
     keys: Mapping[str, Any] = {}  # the header keys that reset or recreate it, unless they have their default
-    ignores_case: bool = (
-        False  # only where it is translated to, since a T-SQL engine goes by its own collation
-    )
+    ignores_case: bool = False  # never on a T-SQL engine, which goes by its own collation
 
     @property
     def is_rebuildable(self) -> bool:

@@ -88,7 +88,10 @@ CONSTRUCTS: dict[str, dict[type, str]] = {
     "UNION, INTERSECT, EXCEPT": dict.fromkeys(
         [exp.Union, exp.Intersect, exp.Except], f"expression distinct {_MODIFIERS}"
     ),
-    "FOR JSON PATH; FOR XML PATH('') of unnamed text": {exp.ForClause: "kind expressions", Option: "value"},
+    "FOR JSON PATH; FOR XML PATH('') of unnamed text, also with TYPE and `.value('.', …)`": {
+        exp.ForClause: "kind expressions",
+        Option: "value",
+    },
     "CTEs, recursive ones included": {exp.With: "expressions", exp.CTE: "alias"},
 }
 _PARTS = {node: {"this", *parts.split()} for group in CONSTRUCTS.values() for node, parts in group.items()}

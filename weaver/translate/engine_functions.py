@@ -81,9 +81,7 @@ class Functions(ABC):
         self.dialect = dialect
         self.settings = dict(USUAL_SETTINGS)  # as the script has SET them so far
         self.ignores_case = dialect.ignores_case
-        self.routines: Callable[[], Iterable[tuple[str, str, str]]] = (
-            tuple  # the schema, name and type of each
-        )
+        self.routines: Callable[[], Iterable[tuple[str, str, str]]] = tuple  # schema, name and type
         self.is_defining = False  # in a table's definition, where an engine allows less
         self.quote, self.literal, self.byte_length = dialect.quote, dialect.literal, dialect.byte_length
 

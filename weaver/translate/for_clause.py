@@ -30,13 +30,15 @@ def _options(clause: exp.Expr) -> dict[str, str]:
 
 def _xml(e: Functions, fields: Sequence[Field], clause: exp.Expr) -> Value:
     is_plain_text = all(name in ("", "text()") and value.type.is_text for name, value in fields)
-    has_arguments = all(each.args.get("value") for each in clause.expressions)  # PATH alone is not PATH('')
-    if _options(clause) != {"path": ""} or not has_arguments or not is_plain_text:
+    options = _options(clause)
+    has_argument = any(each.args.get("value") for each in clause.expressions)  # PATH alone is not PATH('')
+    unescaped = {"as text", "as text node"} & options.keys()  # as the parser marks `.value(…)`
+    if options != dict.fromkeys(["path", *unescaped], "") or not has_argument or not is_plain_text:
         raise refusal("FOR XML, other than PATH('') of unnamed text,", "Use STRING_AGG or FOR JSON PATH.")
     sql = f"string_agg(concat({', '.join(value.sql for _, value in fields)}), '')"
-    for character, entity in _ENTITIES.items():
+    for character, entity in () if unescaped else _ENTITIES.items():
         sql = f"replace({sql}, {e.literal(character)}, '{entity}')"
-    return Value(sql, _RESULT)
+    return Value(f"nullif({sql}, '')" if "as text node" in options else sql, _RESULT)
 
 
 def _json(e: Functions, fields: Sequence[Field], clause: exp.Expr) -> Value:

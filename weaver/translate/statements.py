@@ -10,7 +10,7 @@ from weaver.program import script_variables as v
 from weaver.program import steps as step
 from weaver.program.steps import Step, Variable
 from weaver.sql.statements import Statement, walk
-from weaver.sql.tsql import forms, grammar
+from weaver.sql.tsql import forms, grammar, nodes
 from weaver.sql.tsql.faults import fault, placed, refusal
 from weaver.sql.tsql.parser import Reader
 from weaver.sql.tsql.routines import is_routine, routine_of
@@ -92,6 +92,10 @@ class Statements:
             return [*steps, *self._control.branch(statement, test)]
         if isinstance(form, forms.Execute):
             return [self._authored(statement, [*steps, *self._execute(form, scope, statement)])]
+        if type(form) in _CHANGES and any(
+            each.name == v.TRANCOUNT.name for tree in reader.trees for each in tree.find_all(nodes.Variable)
+        ):  # the statement's own transaction counts there
+            raise refusal("@@TRANCOUNT inside a change", "Put it in a variable first.")
         steps += self._simple(form, scope, partial(self._deliver, statement), statement)
         return [self._authored(statement, steps, reader, form)] if steps else []
 

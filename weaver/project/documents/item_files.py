@@ -16,7 +16,7 @@ from weaver.project.model import Dependency, Programmable, Schema, Shortcut
 from weaver.reading.files import file_hash
 from weaver.reading.keys import Keys, read_keys
 from weaver.reading.problems import Problems
-from weaver.sql.names import relations
+from weaver.sql.names import normal_form, relations
 from weaver.sql.types import TableName
 
 _PART = r"(?:\[((?:[^\]]|\]\])+)\]|\"([^\"]+)\"|([\w@#$]+))"
@@ -112,13 +112,8 @@ def read_programmable(
     found = list(_ROUTINE.finditer(text))
     found = [each for each in found if each[1].lower() == "procedure"] or found  # which may make a function
     line = text.count("\n", 0, found[-1].start()) + 1 if found else 1
-    kind = (
-        found[0][1].lower()
-        if found
-        else "function"
-        if re.search(r"(?i)create\s+function", text)
-        else "procedure"
-    )
+    guess = "function" if re.search(r"(?i)create\s+function", text) else "procedure"
+    kind = found[0][1].lower() if found else guess
     if len(found) != 1:
         wanted = f'"create or alter {kind} {stem}"'
         problems.add(path, line, f"The file needs exactly one {wanted}, in full, but has {len(found)}.")
@@ -134,4 +129,6 @@ def read_programmable(
         problems.add(path, error.line, str(error))
         return None
     kept = text if batch == text.strip() else "\n" * (first - 1) + batch
-    return Programmable(identity, path, file_hash(text), kept, kind == "function", reads)
+    # A new comment is no reason to replace a function, which views may be holding on to.
+    signed = normal_form(kept) if kind == "function" else text
+    return Programmable(identity, path, file_hash(signed), kept, kind == "function", reads)

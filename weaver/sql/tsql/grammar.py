@@ -453,6 +453,11 @@ STATEMENTS: dict[str, Callable[[Reader], forms.Form]] = {
         ["print", "create statistics", "update statistics", "alter index", "drop index"], Reader.skip_to
     ),
     **dict.fromkeys(
-        [f"create {kind}" for kind in ("index", "clustered", "nonclustered", "columnstore")], Reader.skip_to
+        [
+            f"create {kind}{how}index"
+            for kind in ("", "clustered ", "nonclustered ")
+            for how in ("", "columnstore ")
+        ],
+        Reader.skip_to,
     ),
 }

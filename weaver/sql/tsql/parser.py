@@ -35,6 +35,20 @@ _TAKE_DATE_PART = words("""
     date_bucket dateadd datediff datediff_big datename datepart datetrunc timestampadd timestampdiff
 """)
 _MONEY = re.compile(r"\$\s*([-+]?)\s*(\d+\.?\d*|\.\d+)(?![\w.])")
+_ALL_TEXT = re.compile(r"\(?(?:\.|(?:\./|/)?(text)\(\))\)?(?:\[1\])?")  # as an XPath
+
+
+def _as_joined_text(node: exp.Expr | None) -> exp.Expr | None:
+    """`(… FOR XML PATH(''), TYPE).value('.', 'type')` only joins text, so it is read as a CAST of that."""
+    if not (isinstance(node, exp.Dot) and isinstance(node.this, exp.Subquery)):
+        return node
+    clause, call = node.this.unnest().args.get("for_"), node.expression
+    typed = [each for each in clause.expressions if each.name == "type"] if clause else []
+    texts = [each.name for each in call.expressions if each.is_string or isinstance(each, exp.National)]
+    if not (typed and call.name == "value" and len(texts) == 2 and (path := _ALL_TEXT.fullmatch(texts[0]))):
+        return node
+    typed[0].set("this", "as text node" if path[1] else "as text")
+    return Cast(this=node.this, to=Reader(texts[1], 0).data_type())
 
 
 class Reader(Cursor):
@@ -169,7 +183,7 @@ class Reader(Cursor):
             return Cast(this=literal, to=SqlType("datetime"))
         if self._next and self.sql.startswith("::", self._next.start):
             return self._parse_column_ops(self._parse_static_member())
-        return self._parse_column()
+        return _as_joined_text(self._parse_column())
 
     def _parse_static_member(self) -> exp.Expr:
         """A type's own method or property, such as `geography::Point(…)`."""

@@ -26,7 +26,7 @@ _GUID_ORDER = ("^(..)(..)(..)(..)-(..)(..)-(..)(..)-(.{16,17})$", r"\9\8\7\6\5\4
 # A binary collation is already the default. A linguistic one is translated only in tests of equality.
 BINARY_COLLATION = re.compile(r"database_default|latin1_general(_100)?_bin2?(_utf8)?", re.IGNORECASE)
 LINGUISTIC_COLLATION = re.compile(
-    r"(sql_)?latin1_general(_100|_cp1)?_(ci_as|cs_as|ci_ai)(_ks|_ws|_sc|_utf8)*", re.IGNORECASE
+    r"(sql_)?latin1_general(_100|_cp\d+)?_(ci_as|cs_as|ci_ai)(_ks|_ws|_sc|_utf8)*", re.IGNORECASE
 )
 # Other characters are refused, because a collation has special rules for some, such as that ß equals ss.
 _OTHER_CHARACTER = r"[^\t\n\r -~À-ÅÇ-ÏÑ-ÖÙ-Ýà-åç-ïñ-öù-ý]"

@@ -1,0 +1,163 @@
+"""A project's own functions and procedures, called from its bodies."""
+
+import pytest
+
+import weaver
+from tests.support.building import assert_settled, header, is_reset, load_all, types, work
+from tests.support.datasets import dataset, source
+from tests.support.estate import node_of, on
+from tests.support.mirrors import AUTO, deliver, mill
+
+translated = on("duckdb", "postgres")
+POUNDS = "(@Kilos int) returns int as begin return @Kilos * 2 end"
+WEIGHED = "(@Least int) returns table as return select Id, Crop from Grain.Sack where Kilos >= @Least"
+
+
+def routine(estate, name, rest):
+    kind = "function" if "returns" in rest else "procedure"
+    estate.write(f"Warehouse/Mill/programmables/{name}.sql", f"create or alter {kind} {name} {rest}")
+
+
+def built(estate):
+    estate.build()
+    return load_all(estate)
+
+
+def test_changing_a_function_changes_its_callers_and_nothing_else(estate):
+    mill(estate)
+    routine(estate, "Unit.Pounds", POUNDS)
+    routine(estate, "Unit.Ounces", "(@Kilos int) returns int as begin return 16 * Unit.Pounds(@Kilos) end")
+    estate.table(
+        "Grain.Light", AUTO.replace("Crop", "Id"), "select Id, Unit.Ounces(Kilos) as Oz from Grain.Sack"
+    )
+    estate.view("Grain.Heavy", "select [Unit].[Pounds](max(Kilos)) as Pounds from Grain.Sack")
+    built(estate)
+    assert estate.query("select sum(Oz), max(Pounds) from Grain.Light, Grain.Heavy") == [(1600, 50)]
+    assert_settled(estate)
+
+    routine(estate, "Unit.Pounds", POUNDS.replace("2", "3"))
+    assert set(work(estate.build())) - {"Unit.Pounds"} == {"Grain.Light", "Grain.Heavy"}
+    assert is_reset(estate, "Grain.Light")
+    load_all(estate)
+    assert estate.query("select sum(Oz), max(Pounds) from Grain.Light, Grain.Heavy") == [(2400, 75)]
+
+    routine(estate, "Unit.Pounds", POUNDS.replace("2", "3 /* roughly */"))
+    estate.build()
+    assert not is_reset(estate, "Grain.Light")
+
+
+def test_a_function_of_its_arguments_alone_leaves_a_table_incremental(estate):
+    mill(estate)
+    routine(estate, "Unit.Pounds", POUNDS)
+    estate.table(
+        "Grain.Light", AUTO, "select Crop, sum(Unit.Pounds(Kilos)) as Lb from Grain.Sack group by Crop"
+    )
+    built(estate)
+    assert node_of(load_all(estate), "Grain.Light").refresh == "unchanged"
+    deliver(estate, 4, "Teff", 7)
+    load_all(estate)
+    assert estate.query("select Lb from Grain.Light order by Crop") == [(50,), (50,), (14,)]
+
+
+def test_what_a_function_reads_is_loaded_first_and_is_never_stale_in_its_caller(estate):
+    mill(estate)
+    routine(estate, "Grain.AtLeast", WEIGHED)
+    estate.table("Early.Big", AUTO.replace("Crop", "Id"), "select Id from Grain.AtLeast(20) as s")
+    built(estate)
+    assert estate.query("select Id from Early.Big order by 1") == [(1,), (2,)]
+    deliver(estate, 4, "Teff", 70)
+    load_all(estate)
+    assert estate.query("select Id from Early.Big order by 1") == [(1,), (2,), (4,)]
+    parents = "select count(*) from _.Dependency where [Referencing object name] = 'Big'"
+    assert estate.query(parents, estate.catalogue) == [(1,)]
+
+
+@translated  # Babelfish forgets the length of a function's column
+def test_a_column_that_is_read_through_a_function_passes_on_its_new_type(estate):
+    mill(estate)
+    routine(estate, "Grain.AtLeast", WEIGHED)
+    estate.table("Early.Big", "", "select Crop from Grain.AtLeast(20) as s")
+    built(estate)
+    wider = header(Id="int", Crop="varchar(30)", Kilos="int")
+    estate.table("Grain.Sack", wider, "select Id, Crop, Kilos from Feed.Sack")
+    built(estate)
+    assert types(estate, "Early.Big") == {"Crop": "varchar(30)"}
+    assert_settled(estate)
+
+
+def test_a_check_and_a_derived_column_can_call_a_function(estate):
+    mill(estate)
+    routine(estate, "Unit.Pounds", POUNDS)
+    source(estate, "Farm.Sack", "Feed.Sack", "Natural key: Id")
+    check = "Checks:\n  Can be lifted: {Rule: 'Unit.Pounds(Kilos) < 45', Otherwise: quarantine}"
+    dataset(estate, "Grain.Lifted", "Farm.Sack", "Derive:\n  Pounds: Unit.Pounds(Kilos)", check)
+    estate.build()
+    estate.load()
+    assert estate.query("select Pounds from Grain.Lifted order by Id") == [(40,), (10,)]
+
+
+def test_a_body_runs_a_procedure_that_catches_its_own_errors(estate):
+    mill(estate)
+    routine(
+        estate,
+        "Grain.Share",
+        """@Among int, @Each int output as
+        begin try select @Each = sum(Kilos) / @Among from Grain.Sack end try
+        begin catch set @Each = -error_number() end catch""",
+    )
+    calls = "declare @a int, @b int; exec Grain.Share 5, @a output; exec Grain.Share 0, @Each = @b output;"
+    estate.table(
+        "Early.Share",
+        header(key="", incremental=False, A="int", B="int").replace("Dependencies: []\n", ""),
+        f"{calls} select @a as A, @b as B",
+    )
+    built(estate)
+    assert estate.query("select A, B from Early.Share") == [(10, -8134)]
+    assert_settled(estate)
+
+
+@translated
+def test_a_changed_procedure_is_run_by_the_next_load(estate):
+    routine(estate, "Grain.Count", "@n int output as set @n = 1")
+    estate.table("Grain.One", "", "declare @n int; exec Grain.Count @n output; select @n as N")
+    built(estate)
+    routine(estate, "Grain.Count", "@n int output as set @n = 2")
+    built(estate)
+    assert estate.query("select N from Grain.One") == [(2,)]
+    assert (
+        estate.cli(
+            "query", "Warehouse/Mill", "declare @n int; exec Grain.Count @n out; select @n + 40"
+        ).output.count("42")
+        == 1
+    )
+
+
+@translated
+def test_a_function_that_cannot_be_translated_is_refused_with_its_own_line(estate):
+    routine(estate, "Unit.Digit", "(@n int) returns int as begin\nwhile @n > 9 set @n -= 9\nreturn @n end")
+    estate.view("Grain.Digit", "select Unit.Digit(20) as N")
+    with pytest.raises(weaver.WeaverError, match="Digit, line 2: WHILE in a function"):
+        weaver.build()
+    checked = estate.cli("check", "--dialect", estate.engine)
+    assert (checked.exit_code, "Unit.Digit.sql:2" in checked.output) == (1, True)
+
+
+@on("duckdb")
+def test_a_cycle_through_a_function_is_refused(estate):
+    routine(estate, "Grain.Last", "() returns int as begin return (select max(N) from Grain.Two) end")
+    estate.table("Grain.One", "", "select Grain.Last() as N")
+    estate.table("Grain.Two", "", "select N from Grain.One")
+    with pytest.raises(weaver.WeaverError, match=r"Grain.One.*Grain.Two|Grain.Two.*Grain.One"):
+        weaver.build()
+
+
+@translated
+def test_a_failed_load_names_the_line_and_the_value_and_no_generated_sql(estate):
+    estate.feed("Note", "Id int, Kilos varchar(9)", "(1, 'heavy')")
+    body = "declare @n int = 1;\nselect Id, cast(Kilos as int) as Kilos from Feed.Note"
+    estate.table("Grain.Note", header(Id="int", Kilos="int"), body)
+    estate.build()
+    lines = (estate.folder / "Warehouse/Mill/Grain.Note.sql").read_text().splitlines()
+    [message] = node_of(estate.load(), "Grain.Note").messages
+    assert f"Line {len(lines)}: Conversion failed when converting the varchar value 'heavy'" in str(message)
+    assert "select" not in str(message).lower()
