@@ -126,7 +126,7 @@ def test_a_changed_procedure_is_run_by_the_next_load(estate):
     assert estate.query("select N from Grain.One") == [(2,)]
     assert (
         estate.cli(
-            "query", "Warehouse/Mill", "declare @n int; exec Grain.Count @n out; select @n + 40"
+            "query", f"Warehouse/{estate.target}", "declare @n int; exec Grain.Count @n out; select @n + 40"
         ).output.count("42")
         == 1
     )

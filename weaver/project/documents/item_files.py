@@ -130,5 +130,5 @@ def read_programmable(
         return None
     kept = text if batch == text.strip() else "\n" * (first - 1) + batch
     # A new comment is no reason to replace a function, which views may be holding on to.
-    signed = normal_form(kept) if kind == "function" else text
+    signed = " ".join(normal_form(kept)) if kind == "function" else text
     return Programmable(identity, path, file_hash(signed), kept, kind == "function", reads)
