@@ -39,13 +39,13 @@ def test_prose_resets_nothing_and_a_changed_definition_resets_descendants_but_ke
     estate.table(
         "Grain.Sack", header("Identity: Sack key", "Column notes:\n  Crop: What is in it."), commented
     )
-    # A procedure holds its body as written, comments and all.
-    assert work(estate.build()) == {"Grain.Sack": ["install" if estate.engine == "sqlserver" else "comment"]}
+    # A procedure holds its body's comments, and a translated program its lines.
+    assert work(estate.build()) == {"Grain.Sack": ["install"]}
     assert not is_reset(estate, "Grain.Sack")
     notes = "select [Description] from [_].[ColumnDictionary] where [Column name] = 'Crop'"
     assert estate.query(notes, estate.catalogue) == [("What is in it.",)]
 
-    estate.table("Grain.Sack", header("Identity: Sack key", "Retries: 1"), commented)
+    estate.table("Grain.Sack", header("Identity: Sack key", "Retries: 1", "# As many lines."), commented)
     assert work(estate.build()) == {"Grain.Sack": ["record", "comment"]}
     estate.table("Grain.Sack", header("Identity: Sack key", "Allow empty: true"), SACKS)
     assert work(estate.build()) == {"Grain.Sack": ["install"]}

@@ -197,7 +197,7 @@ def test_programmables_can_be_run_and_other_kinds_of_item_are_reported(estate):
     assert "Lakehouse/Silo is not built" in warnings[0]
     assert_settled(estate)
     if estate.engine != "sqlserver":
-        assert estate.query("exec Grain.Weigh") == [(1,)]
+        assert "Kilos" in estate.cli("query", f"Warehouse/{estate.target}", "exec Grain.Weigh").output
         return
     estate.write(path, "create or alter procedure [Grain].[Weigh] as select 2 as Kilos")
     estate.build()

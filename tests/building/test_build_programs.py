@@ -113,7 +113,7 @@ def test_build_does_what_each_key_of_a_table_declares(estate):
     feed_sacks(estate)
     body = "select Id, Crop, Kilos from Feed.Sack where sysutcdatetime() > {{DELTA_CUTOFF}}"
     schema = {"Id": "int", "Crop": "varchar(10)", "Kilos": "int"}
-    estate.table("Grain.Sack", header(**schema), body)
+    estate.table("Grain.Sack", header("# Holds the body's line.", **schema), body)
     estate.document("Assumption", "Grain.Weighed", "", "select Id from Grain.Sack where Kilos is null")
     estate.build()
     for name, effect in effects(TableHeader).items():

@@ -1,4 +1,5 @@
 -- Warehouse/Mill/Grain.Agrees, for DuckDB
+-- line 6
 create temporary table weaver_expected as
 select cast(q.c0 as int) as "No",
     cast(q.c1 as varchar) as "Crop"
@@ -7,6 +8,7 @@ select "Whole"."No" as "No",
     "Whole"."Crop" as "Crop"
 from "Mill"."Grain"."Whole" as "Whole"
 ) as q (c0, c1);
+-- line 7
 create temporary table weaver_actual as
 select cast(q.c0 as int) as "No",
     cast(q.c1 as varchar) as "Crop"

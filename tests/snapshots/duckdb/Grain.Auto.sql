@@ -348,6 +348,7 @@ from "Mill"."Grain"."Auto";
 -- end if
 -- if $refresh_reason
     -- The body.
+    -- line 8
     create temporary table weaver_staging as
     select cast(q.c0 as varchar) as "Crop",
         cast(q.c1 as int) as "Sacks",

@@ -186,6 +186,7 @@ select (select max(moment) from (
 select case when $since > cast('1900-01-01T00:00:00' as timestamp) then $since else cast('1900-01-01T00:00:00' as timestamp) end;
 
 -- The body.
+-- line 10
 create temporary table weaver_staging as
 select cast(q.c0 as int) as "No",
     cast(q.c1 as varchar) as "Crop",
@@ -198,6 +199,7 @@ select "Sack"."No" as "No",
 from "Mill"."Feed"."Sack" as "Sack"
 where "Sack"."Changed" > cast($weaver_cutoff as timestamp)
 ) as q (c0, c1, c2);
+-- line 12
 create temporary table weaver_keys as
 select cast(q.c0 as int) as "No"
 from (

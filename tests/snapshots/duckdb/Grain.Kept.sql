@@ -172,6 +172,7 @@ select (select max(moment) from (
 select case when $since > cast('1900-01-01T00:00:00' as timestamp) then $since else cast('1900-01-01T00:00:00' as timestamp) end;
 
 -- The body.
+-- line 16
 create temporary table weaver_staging as
 select cast(q.c0 as int) as "No",
     cast(q.c1 as varchar) as "Crop",

@@ -152,8 +152,10 @@ select (select max(moment) from (
 select case when $since > cast('1900-01-01T00:00:00' as timestamp) then $since - interval '300.000000 seconds' else cast('1900-01-01T00:00:00' as timestamp) end;
 
 -- The body.
+-- line 14
 -- $@least :=
 select 1;
+-- line 15
 create temporary table weaver_staging as
 select cast(q.c0 as int) as "No",
     cast(q.c1 as varchar) as "Crop",
@@ -166,6 +168,7 @@ select "Sack"."No" as "No",
 from "Mill"."Feed"."Sack" as "Sack"
 where "Sack"."Changed" > cast($weaver_cutoff as timestamp) and "Sack"."Kilos" >= cast($@least as int)
 ) as q (c0, c1, c2);
+-- line 16
 create temporary table weaver_keys as
 select cast(q.c0 as int) as "No"
 from (

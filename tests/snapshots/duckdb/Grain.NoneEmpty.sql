@@ -1,4 +1,5 @@
 -- Warehouse/Mill/Grain.NoneEmpty, for DuckDB
+-- line 5
 create temporary table weaver_violations as
 select cast(q.c0 as int) as "No"
 from (

@@ -129,6 +129,7 @@ select case when $range_from is null and $range_to is null then 0 else 1 end,
         select $started - interval '0.000001 seconds' as moment
         union all select $written as moment
         union all select $not_before as moment) as moments) - interval '-0.000001 seconds';
+    -- line 7
     create temporary table weaver_cursor as
     select cast(cast(q.c0 as bigint) as bigint) as "latest"
     from (
@@ -174,6 +175,7 @@ select case when $range_from is null and $range_to is null then 0 else 1 end,
     -- end if
 
     -- Take its upper bound from the source, before any row is read.
+    -- line 7
     create temporary table weaver_cursor as
     select cast(cast(q.c0 as bigint) as bigint) as "latest"
     from (
@@ -198,6 +200,7 @@ select case when $range_from is null and $range_to is null then 0 else 1 end,
 -- end if
 
 -- The body.
+-- line 10
 create temporary table weaver_staging as
 select cast(q.c0 as int) as "No",
     cast(q.c1 as varchar) as "Crop",

@@ -1,4 +1,5 @@
 -- Warehouse/Mill/Grain.Agrees, for PostgreSQL
+-- line 6
 create temporary table weaver_expected as
 select cast(q.c0 as int) as "No",
     cast(q.c1 as varchar) collate "C" as "Crop"
@@ -8,6 +9,7 @@ select "Whole"."No" as "No",
 from "Grain"."Whole" as "Whole"
 ) as q (c0, c1);
 analyze weaver_expected;
+-- line 7
 create temporary table weaver_actual as
 select cast(q.c0 as int) as "No",
     cast(q.c1 as varchar) collate "C" as "Crop"

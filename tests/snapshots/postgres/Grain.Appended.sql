@@ -116,6 +116,7 @@ select case when $since > $started then 'Its bookmark is ahead of the database''
 select case when $since > cast('1900-01-01T00:00:00' as timestamp) then $since else cast('1900-01-01T00:00:00' as timestamp) end;
 
 -- The body.
+-- line 11
 create temporary table weaver_staging as
 select cast(q.c0 as int) as "No",
     cast(q.c1 as varchar) collate "C" as "Crop",

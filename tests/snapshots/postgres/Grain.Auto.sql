@@ -350,6 +350,7 @@ from "Grain"."Auto";
 -- end if
 -- if $refresh_reason
     -- The body.
+    -- line 8
     create temporary table weaver_staging as
     select cast(q.c0 as varchar) collate "C" as "Crop",
         cast(q.c1 as int) as "Sacks",

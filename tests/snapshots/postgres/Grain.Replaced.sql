@@ -114,6 +114,7 @@ where "Schema name" = 'Grain' and "Object name" = 'Replaced' and "Fence number" 
         union all select $not_before as moment) as moments) - interval '-0.000001 seconds';
 
     -- The body.
+    -- line 9
     create temporary table weaver_staging as
     select cast(q.c0 as int) as "No",
         cast(q.c1 as varchar) collate "C" as "Crop",

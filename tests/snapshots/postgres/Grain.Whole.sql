@@ -121,6 +121,7 @@ select (select max(moment) from (
     union all select $not_before as moment) as moments) - interval '-0.000001 seconds';
 
 -- The body.
+-- line 11
 create temporary table weaver_staging as
 select cast(null as varchar) collate "C" as "Sack key",
     cast(q.c0 as int) as "No",

@@ -155,7 +155,8 @@ def _target(r: Reader) -> exp.Table:
 def _outputs(r: Reader) -> list[forms.Output]:
     found = []
     while r.accept("output"):
-        columns, into = r.several(r.projection), _target(r) if r.accept("into") else None
+        columns, into = r.several(r.projection), r.table_name() if r.accept("into") else None
+        r.trees += [exp.Into(this=into)] if into else []
         found.append(forms.Output(columns, into, _column_list(r) if into else []))
     return found
 

@@ -14,7 +14,7 @@ state = Topic("System", "state")  # such a rule gives the name of the variable t
 hashing = Topic("Hashing")
 
 VARIABLES = ("@@datefirst", "@@procid", "@@servername", "@@spid")
-_PART = r'(\[[^]]*\]|"[^"]*"|[^.]*)'
+_PART = r'(\[[^]]*\]|"[^"]*"|[^]."[]*)'
 
 _FULL_NAME = "o.s || '.' || o.n"
 _IDENTIFIER = "the number stands for existence only"
