@@ -4,6 +4,7 @@ from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -36,6 +37,14 @@ class Surroundings(NamedTuple):
 def routine_key(parts: Sequence[exp.Expr]) -> str:
     """A name of three parts is taken for one in another database, and so is never found."""
     return ".".join([*(["dbo"] if len(parts) == 1 else []), *(each.name for each in parts)]).casefold()
+
+
+@lru_cache(maxsize=4096)
+def _listed(text: str) -> tuple[str, str, str] | None:
+    with suppress(SqlError):  # one that cannot be translated cannot be used either
+        routine = routine_of(text)
+        return routine.schema, routine.name, _TYPES[routine.kind]
+    return None
 
 
 @dataclass(frozen=True)
@@ -100,10 +109,7 @@ class Tables:
         return found if found.kind == kind else None
 
     def _listed_routines(self) -> Iterator[tuple[str, str, str]]:
-        for text in filter(None, self.routines.values()):
-            with suppress(SqlError):  # one that cannot be translated cannot be used either
-                routine = routine_of(text)
-                yield routine.schema, routine.name, _TYPES[routine.kind]
+        return filter(None, map(_listed, filter(None, self.routines.values())))
 
     @contextmanager
     def within(self, routine: Routine) -> Iterator[Callable[[], list[str]]]:
