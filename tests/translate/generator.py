@@ -18,7 +18,7 @@ WORDS = {
     "signed": ["-13", "-1", "0", "1", "2", "30"],
     "sign": ["=", "<>", "<", "<=", ">", ">="],
     "day_part": ["year", "quarter", "month", "week", "day"],
-    "span": ["year", "month", "week", "day"],
+    "span": ["year", "month", "day"],
     "time_part": ["hour", "minute", "second"],
     "any_part": ["year", "quarter", "month", "dayofyear", "day", "week", "iso_week", "weekday"],
     "style": ["23", "101", "102", "103", "104", "105", "110", "111", "112"],
@@ -30,7 +30,8 @@ WORDS = {
     "kind": list(COLUMNS),
 }
 # Left out, because Babelfish departs from Microsoft's documentation: narrowing a decimal's scale by CAST,
-# ROUND of an integer, DATEDIFF by quarter, ASCII of empty text, and COALESCE that starts with a constant.
+# ROUND of an integer, DATEDIFF by quarter or week, ASCII of empty text, COALESCE that starts with a constant,
+# and TRANSLATE of the other case.
 FORMS = {
     "int": """({int} + {int}); ({int} - {int}); ({int} * {int}); ({int} / {int}); ({int} % {int}); (-{int})
         abs({int}); ({int} & {int}); ({int} | {int}); sign({int}); len({text}); datalength({text})
@@ -48,7 +49,8 @@ FORMS = {
         lower(upper({text})); replace({text}, 'a', {text}); replicate({text}, {small})
         stuff({text}, {small}, {small}, 'x'); cast({text} as varchar(2)); cast({int} as varchar(12))
         cast({date} as varchar(10)); convert(varchar(10), {date}, {style}); convert(varchar(19), {stamp}, 120)
-        lower(datename(month, {date})); concat_ws('-', {text}, {text}); translate({text}, 'ab', 'xy')""",
+        lower(datename(month, {date})); concat_ws('-', {text}, {text})
+        translate(lower({text}), 'ab', 'xy')""",
     "date": """dateadd({day_part}, {signed}, {date}); eomonth({date}); eomonth({date}, {signed})
         cast({stamp} as date); datetrunc({day_part}, {date})
         cast(convert(varchar(8), {date}, 112) as date)""",

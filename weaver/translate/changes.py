@@ -156,7 +156,7 @@ def fill(table: KnownTable, names: Sequence[str], found: QueryShape, scope: Name
 def change(form: forms.Change, scope: NameScope) -> Changed:
     """UPDATE or DELETE."""
     e = scope.e
-    _mark_changed(form)
+    mark_changed(form.table, form.source, form.ctes)
     prefix = ctes.with_clause(form.ctes, scope)
     sql, found = sources.read(form.source, scope) if form.source else ("", [])
     target = _target(form.table, found, scope)
@@ -172,8 +172,6 @@ def change(form: forms.Change, scope: NameScope) -> Changed:
         return Changed(
             table, lines(prefix, f"update {sql}\nset {settings}" if values else f"delete from {sql}", where)
         )
-    if form.outputs and not isinstance(target.node, exp.Table):
-        raise refusal("OUTPUT from a change through a subquery", "Join the table to that query.")
     row, staging = row_of(target, e), Staging(form.outputs, table, target, found, scope)
     new = {name: f"new_{number}" for number, name in enumerate(values)}
     outputs = [f"distinct on ({row}) {row} as {sources.ROW}", *staging.carried(found)]
@@ -198,17 +196,17 @@ def change(form: forms.Change, scope: NameScope) -> Changed:
     return Changed(table, sql, staging.steps, staging.results(lambda column, old: new.get(column.name, old)))
 
 
-def _mark_changed(form: forms.Change) -> None:
+def mark_changed(table: exp.Table, source: exp.Expr | None, with_: exp.Expr | None) -> None:
     """If the target is a CTE or a subquery, have it carry its table's row identifier."""
-    name = form.table.name.casefold()
-    if not is_bare(form.table):
+    name = table.name.casefold()
+    if not is_bare(table):
         return
-    for node in form.source.find_all(exp.Table, exp.Subquery) if form.source else ():
+    for node in source.find_all(exp.Table, exp.Subquery) if source else ():
         if node.alias.casefold() == name and isinstance(node, exp.Subquery):
             node.this.meta[queries.CHANGED] = True
         elif node.alias.casefold() == name and isinstance(node, exp.Table) and is_bare(node):
             name = node.name.casefold()
-    for cte in form.ctes.expressions if form.ctes else ():
+    for cte in with_.expressions if with_ else ():
         if cte.alias.casefold() == name:
             cte.this.meta[queries.CHANGED] = True
 
@@ -249,7 +247,7 @@ def row_of(target: FromItem, e: Functions) -> str:
 def _assigned(origin: Origin, assignments: forms.Assignments, scope: NameScope) -> dict[str, str]:
     if any(isinstance(target, Variable) for target, _ in assignments):
         raise refusal("An UPDATE that sets a variable")
-    names = [origin.columns.get(target.name.casefold(), target.name) for target, _ in assignments]
+    names = origin.stored([target.name for target, _ in assignments])
     return new_values(origin.table, names, [value for _, value in assignments], scope) if assignments else {}
 
 

@@ -7,7 +7,7 @@ from weaver.sql.tsql import forms
 from weaver.sql.tsql.faults import refusal
 from weaver.sql.types import INT, Column
 from weaver.translate import ctes, queries, sources
-from weaver.translate.changes import Changed, new_values, origin_of, row_of
+from weaver.translate.changes import Changed, mark_changed, new_values, origin_of, row_of
 from weaver.translate.engine_functions import Functions
 from weaver.translate.expressions import condition
 from weaver.translate.output import ALIAS, Staging
@@ -33,9 +33,15 @@ def merge(form: forms.Merge, scope: NameScope) -> Changed:
     if queries.limit(scope, None):
         raise refusal("MERGE after SET ROWCOUNT")
     e, context = scope.e, scope.context
+    mark_changed(form.table, None, form.ctes)
     prefix = ctes.with_clause(form.ctes, scope)
     (into, [target]), (using, found) = sources.read(form.table, scope), sources.read(form.source, scope)
-    table, row = origin_of(target).table, row_of(target, e)
+    origin, row = origin_of(target), row_of(target, e)
+    table, every = (
+        origin.table,
+        [*filter(lambda name: name != origin.table.identity, origin.columns.values())],
+    )
+    is_whole = every == [each.name for each in table.columns if each.name != table.identity]
     on = condition(form.on, NameScope(context, [target, *found]))
     matches = f"select 1 from {using} where {on}"
     cases = {  # the sources that each kind of WHEN sees, and its rows
@@ -46,7 +52,8 @@ def merge(form: forms.Merge, scope: NameScope) -> Changed:
     arms, staging, omitted = [], Staging(form.outputs, table, target, found, scope), {}
     for number, when in enumerate(form.whens):
         visible = NameScope(context, cases[when.case][0])
-        values = new_values(table, when.columns, when.values, visible) if when.values else {}
+        names = origin.stored(when.columns) or ([] if is_whole else every)
+        values = new_values(table, names, when.values, visible) if when.values else {}
         if when.action == "insert":
             values = {name: sql for name, sql in values.items() if sql != "default"}
             omitted = {

@@ -11,6 +11,7 @@ from sqlglot import exp
 
 from weaver.program.steps import Generate, Run, Step
 from weaver.sql.tsql import forms
+from weaver.sql.tsql.faults import refusal
 from weaver.sql.types import Column, SqlType
 from weaver.translate import queries
 from weaver.translate.rules import moments
@@ -31,6 +32,16 @@ class Staging:
         scope: NameScope,
     ) -> None:
         """`sources` are the other tables that the clause can name. With no OUTPUT, nothing is staged."""
+        renames = target.origin.columns.items() if target and target.origin else ()
+        if (
+            outputs
+            and target
+            and (
+                any(name != stored.casefold() for name, stored in renames)
+                or len(renames) != len(table.columns)
+            )
+        ):
+            raise refusal("OUTPUT from a change through a query of other columns", "Select * in that query.")
         self._outputs, self._table, self._scope, self._e = outputs, table, scope, scope.e
         self._name = self._e.temporary("weaver_output")
         nodes = [node for each in outputs for column in each.columns for node in column.find_all(exp.Column)]

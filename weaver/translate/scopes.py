@@ -35,6 +35,9 @@ class Origin(NamedTuple):
     table: KnownTable
     columns: dict[str, str]  # the table's column for each of the item's, by its name in lower case
 
+    def stored(self, names: Iterable[str]) -> list[str]:
+        return [self.columns.get(name.casefold(), name) for name in names]
+
 
 @dataclass(frozen=True)
 class QueryShape:
