@@ -8,6 +8,7 @@ from sqlglot import exp
 from weaver.errors import SqlError
 from weaver.sql.tsql.faults import line_of, refusal
 from weaver.sql.tsql.nodes import Call, Cast, Option, Variable, qualified_call
+from weaver.translate import metadata
 from weaver.translate.expressions import COMPARISONS, SIGNS
 from weaver.translate.rules import comparisons, system
 from weaver.translate.rules.registry import function_named
@@ -132,6 +133,8 @@ def _check(node: exp.Expr, ignores_case: bool) -> None:
             raise refusal(_shown(first) if is_unlisted else f"{node.key} {part}".upper())
     if isinstance(node, Call):
         function_named(node.name)
+    elif isinstance(node, exp.Table):
+        metadata.name_of(node)
     elif isinstance(node, exp.ForClause) and node.text("kind") not in ("JSON", "XML"):
         raise refusal(f"FOR {node.text('kind')}")
     elif isinstance(node, Cast):

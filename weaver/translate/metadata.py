@@ -7,7 +7,8 @@ from sqlglot import exp
 
 from weaver.sql.standard import TYPE_NOTE
 from weaver.sql.tsql.faults import refusal
-from weaver.sql.types import INT
+from weaver.sql.types import INT, SqlType
+from weaver.sql.words import words
 from weaver.translate.engine_functions import Functions
 from weaver.translate.rules.system import from_objects, from_schemas, id_of
 from weaver.translate.scopes import Field, QueryShape, shape
@@ -16,22 +17,33 @@ from weaver.translate.values import FAMILIES, SYSNAME
 # A column with no note of its T-SQL type shows the engine's type. T-SQL has other names for these.
 _RENAMED_TYPES = ["integer", "boolean", "double", "double precision", "numeric", "uuid", "blob", "bytea"]
 _RENAMED_TYPES += ["time without time zone", "timestamp", "timestamp without time zone"]
-_INT_COLUMNS = {"schema_id", "object_id", "column_id", "ORDINAL_POSITION", "CHARACTER_MAXIMUM_LENGTH"}
+_TYPES = {  # of the columns that are not names
+    **dict.fromkeys(["schema_id", "object_id", "column_id", "session_id"], INT),
+    **dict.fromkeys(["ORDINAL_POSITION", "CHARACTER_MAXIMUM_LENGTH"], INT),
+    **dict.fromkeys(["connect_time", "last_read", "last_write"], SqlType("datetime")),
+    "most_recent_sql_handle": SqlType("varbinary", 64),
+}
 _TABLE = {"TABLE_CATALOG": "current_database()", "TABLE_SCHEMA": "o.s", "TABLE_NAME": "o.n"}
 _TABLE_NAME = "o.s || '.' || o.n"
 
 _View = tuple[dict[str, str], str]  # the SQL of each column, and the FROM clause
 
 
-def view(e: Functions, node: exp.Table) -> QueryShape | None:
+def name_of(node: exp.Table) -> str | None:
+    """None if it is not one of the system's views."""
     if node.db.lower() not in ("information_schema", "sys"):
         return None
     name = f"{node.db}.{node.name}".upper()
     if name not in VIEWS or node.catalog:
         raise refusal(f"The view {name}", "Use OBJECT_ID, or INFORMATION_SCHEMA.TABLES or COLUMNS.")
+    return name
+
+
+def view(e: Functions, node: exp.Table) -> QueryShape | None:
+    if not (name := name_of(node)):
+        return None
     columns, rest = VIEWS[name](e)
-    types = {name: INT if name in _INT_COLUMNS else SYSNAME for name in columns}
-    fields = [Field(name, e.cast_value(sql, types[name])) for name, sql in columns.items()]
+    fields = [Field(name, e.cast_value(sql, _TYPES.get(name, SYSNAME))) for name, sql in columns.items()]
     return shape(e, fields, rest)
 
 
@@ -55,21 +67,18 @@ def _routines(e: Functions) -> _View:
 
 
 def _sys_types(e: Functions) -> _View:
-    others = [
-        "geography",
-        "geometry",
-        "hierarchyid",
-        "image",
-        "ntext",
-        "numeric",
-        "sql_variant",
-        "sysname",
-        "text",
-        "timestamp",
-        "xml",
-    ]
+    others = words(
+        "geography geometry hierarchyid image ntext numeric sql_variant sysname text timestamp xml"
+    )
     rows = ", ".join(f"('{name}')" for name in sorted({*FAMILIES, *others} - {"null"}))
     return {"name": "o.n"}, f"from (values {rows}) as o(n)"
+
+
+def _connections(e: Functions) -> _View:
+    """Audit tables note who is connected. Only this session is listed, and nothing is known of it."""
+    unknown = words("client_net_address local_net_address auth_scheme net_transport")
+    unknown |= words("connect_time last_read last_write most_recent_sql_handle")
+    return {"session_id": e.session_id, **dict.fromkeys(sorted(unknown), "null")}, ""
 
 
 def _columns(e: Functions) -> _View:
@@ -110,6 +119,8 @@ VIEWS: dict[str, Callable[[Functions], _View]] = {
     "SYS.OBJECTS": partial(_sys_objects, "'U', 'V', 'P', 'FN', 'IF'"),
     "SYS.PROCEDURES": partial(_sys_objects, "'P'"),
     "SYS.TYPES": _sys_types,
+    "SYS.DM_EXEC_CONNECTIONS": _connections,
+    "INFORMATION_SCHEMA.VIEWS": lambda e: (_TABLE, _of_kinds(e, "'V'")),
     "INFORMATION_SCHEMA.ROUTINES": _routines,
     "SYS.COLUMNS": _sys_columns,
     "INFORMATION_SCHEMA.SCHEMATA": _schemata,

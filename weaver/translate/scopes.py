@@ -120,6 +120,9 @@ class NameScope:
             scope = None if fields and node.table else scope.parent
         if node.db and self.sources_named(node.db):
             raise refusal(f"The property {node.table}.{node.name}")
+        for each in self.sources_named(node.table):
+            if each.node and each.node.text("db").lower() in ("sys", "information_schema"):
+                raise refusal(f"The column {node.name} of {each.node.text('db')}.{each.node.name}")
         if node.table and not known:
             raise fault(f'"{node.table}" is not a table or alias of this query.', node)
         raise fault(f'There is no column "{node.name}".{did_you_mean(node.name, known)}', node)
