@@ -142,6 +142,23 @@ def test_a_function_that_cannot_be_translated_is_refused_with_its_own_line(estat
     assert (checked.exit_code, "Unit.Digit.sql:2" in checked.output) == (1, True)
 
 
+def test_what_a_routine_names_with_no_schema_or_in_text_is_loaded_first(estate):
+    estate.table("Grain.Late", "", "select 7 as N")
+    routine(estate, "Grain.Most", "() returns int as begin return (select max(N) from Late) end")
+    routine(estate, "Grain.Fill", "as exec('insert #n select N from Grain.Late')")
+    estate.table("Early.Called", "", "select Grain.Most() as N")
+    estate.table("Early.Run", "", "create table #n (N int); exec Grain.Fill; select N from #n")
+    built(estate)
+    assert estate.query("select c.N, r.N from Early.Called as c, Early.Run as r") == [(7, 7)]
+
+
+@translated
+def test_a_view_cannot_read_the_state_of_a_script(estate):
+    estate.view("Grain.Count", "select @@rowcount as N")
+    with pytest.raises(weaver.WeaverError, match="@@ROWCOUNT in a view"):
+        weaver.build()
+
+
 @on("duckdb")
 def test_a_cycle_through_a_function_is_refused(estate):
     routine(estate, "Grain.Last", "() returns int as begin return (select max(N) from Grain.Two) end")

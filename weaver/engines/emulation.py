@@ -15,7 +15,7 @@ from weaver.program.steps import Step, Variable
 _GOING_ON = f"Going on after an error inside a transaction {UNFAITHFUL}. Begin the CATCH with ROLLBACK."
 _UNDONE = f"Using a table variable after a ROLLBACK that touched it {UNFAITHFUL}. Use a #temp table."
 _END_A_TRANSACTION = (235, 241, 242, 245, 295, 8114, 8169)  # a failed conversion does, whatever XACT_ABORT is
-_SPECIFICATION = re.compile(r"%([-+ #0]*\d*(?:\.\d+)?)(?:h|l|I64)?([dioxXus%])")
+_SPECIFICATION = re.compile(r"%([-+ #0]*[\d*]*(?:\.[\d*]+)?)(?:h|l|I64)?([dioxXus%])")
 
 
 class Runner(Protocol):
@@ -174,7 +174,7 @@ class Emulation:
         if len(each.parts) == 1:
             raise ScriptError(self._variables[each.parts[0]])
         number, text, severity, state, *values = map(self._variables.get, each.parts)
-        text = _formatted(text or "", values) if each.formats else text or ""
+        text = _formatted(text or "", values) if each.formats else (text or "").replace("%%", "%")
         error = ScriptError(text, number, 16 if severity in (None, -1) else severity, state or 0)
         error.is_thrown = True
         if not each.formats and self._depth and self._variables.get(v.XACT_ABORT):
@@ -215,8 +215,9 @@ def _formatted(text: str, values: Sequence[Any]) -> str:
     def written(match: re.Match[str]) -> str:
         if match[2] == "%":
             return "%"
+        size = re.sub(r"\*", lambda _: str(next(left, None) or 0), match[1])
         value = next(left, None)
         kind = "s" if isinstance(value, str) else match[2].replace("u", "d")
-        return "(null)" if value is None else f"%{match[1]}{kind}" % value
+        return "(null)" if value is None else f"%{size}{kind}" % value
 
     return _SPECIFICATION.sub(written, text)

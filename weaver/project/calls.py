@@ -1,16 +1,23 @@
 """The programmables that an object calls, and what it comes to depend on through them."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
+from sqlglot import exp
+
 from weaver.basics.graphs import reach
 from weaver.basics.identity import ObjectId
+from weaver.errors import SqlError
 from weaver.project.graph import Names, first_line
 from weaver.project.model import Declared, Dependency, Document, Programmable, Table
 from weaver.reading.files import file_hash
-from weaver.sql.names import Read
+from weaver.sql.names import Read, relations, trees
 from weaver.sql.tokens import tokenize
+from weaver.sql.tsql.nodes import is_bare
+from weaver.sql.tsql.routines import routine_of
 
 D = TypeVar("D", bound=Declared)
 
@@ -39,6 +46,19 @@ def _named(text: str, known: Mapping[str, Programmable]) -> Iterator[Programmabl
             is_run = {"exec", "execute"} & {tokens.word(start - 1), tokens.word(start - 3)}
             if tokens.word(index + 1) == "(" if each.is_function else is_run:
                 yield each
+
+
+def with_hidden_reads(routine: Programmable, names: Names) -> Programmable:
+    """Add the objects that it names with no schema, which are those of its own, or in text that it runs."""
+    id, found = routine.id, list[tuple[str, ...]]()
+    with suppress(SqlError):
+        parsed = (tree for each in routine_of(routine.text).statements for tree in trees(each.text, "tsql"))
+        found += [(id.schema, t.name) for tree in parsed for t in tree.find_all(exp.Table) if is_bare(t)]
+    for text in () if routine.is_function else re.findall(r"'((?:[^']|'')*)'", routine.text):
+        with suppress(SqlError):
+            found += [each.parts for each in relations(text.replace("''", "'"))]
+    known = filter(None, (names.ignoring_case(id.item, ".".join(parts)) for parts in found))
+    return routine._replace(reads=tuple(dict.fromkeys([*routine.reads, *(each.id[1:] for each in known)])))
 
 
 def with_calls(

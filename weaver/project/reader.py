@@ -11,7 +11,7 @@ from weaver.basics.identity import ObjectId
 from weaver.basics.states import Kind, Otherwise
 from weaver.config.configuration import BodyDialect, Configuration
 from weaver.errors import DiscoveryError, GraphError
-from weaver.project.calls import after_procedures, with_calls
+from weaver.project.calls import after_procedures, with_calls, with_hidden_reads
 from weaver.project.companions import QUARANTINE, REJECTS
 from weaver.project.consulted import audit_faults, consulted
 from weaver.project.datasets.declarations import read_dataset, read_source
@@ -151,7 +151,7 @@ class _Reader:
         self._sources_and_datasets(item)
         for each in list(self.names.objects.values())[known:]:
             self._history(each)
-        programmables = self.programmables(item)
+        programmables = tuple(with_hidden_reads(each, self.names) for each in self.programmables(item))
         declared = list(self.names.objects.values())[known:]
         users = [(each.id.schema, each.path, first_line(each)) for each in declared]
         users += [(each.id.schema, each.path, 1) for each in programmables]

@@ -85,18 +85,18 @@ class Query:
 
 
 def pure_functions(texts: Mapping[str, str]) -> set[str]:
-    """Given the SQL of the functions that a script calls: their names, if all depend on arguments alone."""
-    names = {f".{name.lower()}" for name in texts}
-    for text in texts.values():
+    """Those that depend on their arguments alone. `texts` has each one's SQL, after those that it calls."""
+    pure = set[str]()
+    for name, text in texts.items():
         try:
             body = ";\n".join(each.text for each in routine_of(text).statements)
         except SqlError:
-            return set()
+            continue
         statements, called = parse(body, "tsql") or ([], ["what cannot be parsed"])
         tables = (t for trees in statements for t in _named_tables(trees) if not _cte_named(t, trees, "tsql"))
-        if any(tables) or variation(body, "tsql", [], [each for each in called if each.lower() not in names]):
-            return set()
-    return names
+        if not (any(tables) or variation(body, "tsql", [], [c for c in called if c.lower() not in pure])):
+            pure.add(f".{name.lower()}")
+    return pure
 
 
 class Survey:

@@ -12,10 +12,11 @@ from weaver.sql.tsql import forms
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.tsql.nodes import is_temporary
 from weaver.sql.tsql.parser import Reader
-from weaver.sql.types import Column, names
+from weaver.sql.types import INT, Column, names
 from weaver.translate import changes, queries, sources
 from weaver.translate.expressions import condition, scalar
 from weaver.translate.rules.registry import literal_int, literal_text
+from weaver.translate.rules.system import from_objects
 from weaver.translate.scopes import Field, FromItem, NameScope, QueryShape, over, shape
 from weaver.translate.tables import KnownTable
 from weaver.translate.values import Value, checked
@@ -37,7 +38,8 @@ def _create(
     node: exp.Table, layout: forms.TableLayout, scope: NameScope, *, anew: bool = False
 ) -> tuple[KnownTable, list[str]]:
     e, tables = scope.e, scope.context.tables
-    if not anew and tables.surely_exists(node):
+    is_left_to_the_engine = tables.is_tried and not is_temporary(node)  # a CATCH can then have the error
+    if not (anew or is_left_to_the_engine) and tables.surely_exists(node):
         raise fault(f'There is already a table or view called "{node.name}". Drop it first.', node)
     columns = tuple(each.column for each in layout.columns)
     sources.as_table(QueryShape("", columns, ()))  # fails if a name is used twice
@@ -144,11 +146,22 @@ def drop(form: forms.Drop, scope: NameScope) -> list[str]:
         if form.kind == "schema":
             name = scope.e.dialect.schema(tables.database, node.name)
         else:  # an earlier call in this session may have left a temporary table
-            may_be_unknown = form.if_exists or (is_temporary(node) and tables.conditional)
-            name = ((tables.lookup(node) or tables.new(node)) if may_be_unknown else tables.get(node)).sql
+            may_be_unknown = form.if_exists or tables.is_tried or (is_temporary(node) and tables.conditional)
+            table = (tables.lookup(node) or tables.new(node)) if may_be_unknown else tables.get(node)
+            statements += [_must_exist(table, scope)] if tables.is_tried and not form.if_exists else []
+            name = table.sql
             tables.record(node, None)
         statements.append(f"drop {form.kind} {'if exists ' if form.if_exists else ''}{name}")
     return statements
+
+
+def _must_exist(table: KnownTable, scope: NameScope) -> str:
+    """A CATCH gets this error, unlike the one for a missing table in any other statement."""
+    e, name = scope.e, table.name.name if table.name else table.temporary
+    place = f"lower(o.s) = lower({e.literal(table.name.schema)})" if table.name else "o.d = 'tempdb'"
+    found = f"select 1 {from_objects(e)} where {place} and lower(o.n) = lower({e.literal(name)})"
+    message = f"Msg 3701: Cannot drop {name}, because it does not exist."
+    return f"select {e.fail_if(f'not exists ({found})', message, 0, INT)}"
 
 
 def truncate(form: forms.Truncate, scope: NameScope) -> list[Step]:

@@ -9,14 +9,17 @@ from weaver.errors import SqlError
 from weaver.sql.statements import Statement, walk
 from weaver.sql.tsql import forms, grammar
 from weaver.sql.tsql.faults import fault, placed, refusal
-from weaver.sql.tsql.nodes import qualified_call
+from weaver.sql.tsql.nodes import Call, Variable, is_column, qualified_call
 from weaver.sql.tsql.parser import Reader
 from weaver.sql.tsql.routines import Routine
-from weaver.sql.types import BIT, SqlType
+from weaver.sql.types import BIT, INT, SqlType
 from weaver.translate import allowed, expressions, variables
 from weaver.translate.rules.conversions import implicit
+from weaver.translate.rules.registry import FUNCTIONS
 from weaver.translate.scopes import NameScope, QueryShape, nested, over, select
 from weaver.translate.values import Value, checked
+
+_COUNT = "@@rowcount"
 
 
 def value_of(node: exp.Expr, scope: NameScope) -> Value:
@@ -40,6 +43,13 @@ def unsupported(routine: Routine) -> Iterator[SqlError]:
 def _refusal(statement: Statement) -> SqlError:
     construct = "A table variable" if statement.kind == "declare" else statement.kind.upper()
     return refusal(f"{construct} in a function", "Use a query, IF and SET.")
+
+
+def _aggregates_only_variables(node: exp.Expr) -> bool:
+    function = FUNCTIONS.get(node.name) if isinstance(node, Call) else None
+    if not function or function.role != "aggregate" or isinstance(node.parent, exp.Window):
+        return False
+    return bool(node.find(Variable)) and not any(map(is_column, node.dfs()))
 
 
 def _called(node: exp.Expr, kind: str, scope: NameScope) -> tuple[Routine, list[Value]]:
@@ -79,6 +89,9 @@ class _Function:
         self._values = {
             p.name: self._named(value) for p, value in zip(routine.parameters, arguments, strict=True)
         }
+        if any(_COUNT in each.text.lower() for each in routine.statements):
+            self._values[_COUNT] = self._e.null(INT)
+            self._count("0", [])
         if routine.passes_nulls and arguments:
             nulls = " or ".join(f"{each} is null" for each in self._values.values())
             self._returns.append((f"({nulls})", self._e.null(routine.returns)))
@@ -89,13 +102,23 @@ class _Function:
             sql = self._e.bind(name, bound, sql)
         return Value(sql, routine.returns)
 
-    def _scope(self, reader: Reader) -> NameScope:
+    def _scope(self, reader: Reader, tests: Sequence[str] = ()) -> NameScope:
         for error in allowed.faults(reader.trees, self._context.tables.surroundings):
             raise error
-        return NameScope(replace(self._context, variable=self._variable, ctes={}, max_recursion=100))
+        nodes = [node for tree in reader.trees for node in tree.dfs()]
+        if any(map(_aggregates_only_variables, nodes)):  # the engine would take it for the caller's aggregate
+            raise refusal("In a function, an aggregate of a variable and no column", "Multiply by COUNT(*).")
+        has_query = any(isinstance(node, exp.From) for node in nodes)
+
+        def variable(name: str) -> Value:
+            """DuckDB runs a query for the rows that do not reach it too. With nulls it does no harm."""
+            value = self._variable(name)
+            return self._if_reached(value, self._e.null(value.type), tests) if has_query else value
+
+        return NameScope(replace(self._context, variable=variable, ctes={}, max_recursion=100))
 
     def _variable(self, name: str) -> Value:
-        if name.startswith("@@"):
+        if name.startswith("@@") and name not in self._values:
             return self._context.variable(name)
         if name not in self._values:
             raise fault(f"The variable {name} is not declared.")
@@ -115,10 +138,11 @@ class _Function:
                     self._follow(statement.then, tests)
                 elif statement.kind == "if":
                     reader, _ = grammar.read(statement)
-                    holds = expressions.condition(reader.trees[-1], self._scope(reader))
+                    holds = expressions.condition(reader.trees[-1], self._scope(reader, tests))
                     test = self._if_reached(
                         Value(f"coalesce({holds}, false)", BIT), Value("false", BIT), tests
                     )
+                    self._count("0", tests)
                     self._follow(statement.then, [*tests, test.sql])
                     self._follow(statement.otherwise, [*tests, f"not {test}"])
                 else:
@@ -126,7 +150,7 @@ class _Function:
 
     def _statement(self, statement: Statement, tests: list[str]) -> None:
         reader, form = grammar.read(statement)
-        scope = self._scope(reader)
+        scope = self._scope(reader, tests)
         match form:
             case forms.Declare(declared) if all(isinstance(type, SqlType) for _, type, _ in declared):
                 for name, type, initial in declared:
@@ -134,8 +158,10 @@ class _Function:
                     self._values[name] = self._e.null(checked(type))
                     if initial:
                         self._assign(name, expressions.scalar(initial, scope), tests)
+                        self._count("1", tests)
             case forms.SetVariable(variable, value):
                 self._assign(variable.name, expressions.scalar(value, scope), tests)
+                self._count("1", tests)
             case forms.Select(query) if statement.kind == "select assign":
                 self._select(query, scope, tests)
             case forms.Control("return", value) if value and self._routine.returns:
@@ -149,6 +175,7 @@ class _Function:
         if not rest:
             for name, value in pairs:
                 self._assign(name, expressions.scalar(value, scope), tests)
+            self._count("1", tests)
             return
         if rest.args.get("order") and not rest.args.get("limit"):
             raise refusal("In a function, a SELECT that assigns from ordered rows", "Add TOP (1).")
@@ -156,15 +183,21 @@ class _Function:
         fields, rows = over(self._context, found)
         for (name, _), (_, column) in zip(pairs, fields, strict=True):
             old = self._variable(name)
-            new = nested(select([implicit(self._e, column, old.type).sql], f"{rows} limit 1"))
+            last = f"{rows} order by row_number() over () desc limit 1"
+            new = nested(select([implicit(self._e, column, old.type).sql], last))
             kept = f"case when exists {nested(found.sql)} then {new} else {old} end"  # with no row, it stays
             self._assign(name, Value(kept, old.type), tests)
+        self._count(nested(select(["count(*)"], rows)), tests)
+
+    def _count(self, rows: str, tests: list[str]) -> None:
+        if _COUNT in self._values:
+            self._assign(_COUNT, self._e.cast_value(rows, INT), tests)
 
     def _assign(self, name: str, value: Value, tests: list[str]) -> None:
         old = self._variable(name)
         self._values[name] = self._if_reached(implicit(self._e, value, old.type), old, tests)
 
-    def _if_reached(self, value: Value, otherwise: Value, tests: list[str]) -> Value:
+    def _if_reached(self, value: Value, otherwise: Value, tests: Sequence[str]) -> Value:
         """A statement that is not reached must not be computed, since it might fail."""
         tests = [*tests, *(f"not ({reached or 'true'})" for reached, _ in self._returns)]
         if tests:

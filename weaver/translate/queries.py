@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from weaver.sql.tsql.faults import fault, line_of, placed, refusal
-from weaver.sql.tsql.nodes import Call, is_column, qualified_call
+from weaver.sql.tsql.nodes import Call, Variable, is_column, qualified_call
 from weaver.sql.types import BIGINT, INT
 from weaver.translate import for_clause, scopes, sources
 from weaver.translate.ctes import with_clause
@@ -178,6 +178,9 @@ def _order(node: exp.Expr, fields: Sequence[Field], scope: NameScope) -> list[tu
                 raise fault(f'The column name "{item.name}" is ambiguous in ORDER BY.', item)
             if found:
                 return found.pop()
+        listed = [each.unalias() for each in node.expressions]
+        if item.find(exp.Query, Call) and item in listed and len(listed) == len(fields):
+            return fields[listed.index(item)].value  # a second translation would have other aliases
         return typed(item, scope)
 
     order = node.args.get("order")
@@ -203,7 +206,9 @@ def _limited(
     options = limit.args["limit_options"].args if limit and limit.args.get("limit_options") else {}
     if (offset or options.get("with_ties")) and not node.args.get("order"):
         raise fault("OFFSET and WITH TIES need an ORDER BY.")
-    if not count or not (options.get("percent") or options.get("with_ties")):
+    if offset and any(_may_vary(each, outer) for each in (offset, limit) if each):
+        raise refusal("OFFSET with a count that depends on the row", "Use ROW_NUMBER.")
+    if not count or not (options.get("percent") or options.get("with_ties") or _may_vary(limit, outer)):
         skipped = f"offset {rows(outer, scalar(offset.expression, outer))}" if offset else ""
         most = f"limit {rows(outer, count)}" if count else ""
         return shape(e, fields, lines(rest, order_by, most, skipped), hidden)
@@ -217,6 +222,13 @@ def _limited(
     numbered = shape(e, [*fields, Field("", place), Field("", Value(most, BIGINT))], rest)
     (*fields, ranked, last), rest = over(outer.context, numbered)
     return shape(e, fields, lines(rest, f"where {ranked.value} <= {last.value}", f"order by {ranked.value}"))
+
+
+def _may_vary(count: exp.Expr | None, outer: NameScope) -> bool:
+    """Whether it may depend on a row of an outer query, which DuckDB does not allow in LIMIT."""
+    is_inlined = any(each.kind != "procedure" for each in outer.context.tables.running)
+    nodes = count.dfs(prune=lambda each: isinstance(each, exp.Query)) if count else ()
+    return any(is_column(each) or (is_inlined and isinstance(each, Variable)) for each in nodes)
 
 
 def capped(found: QueryShape, scope: NameScope, top: exp.Expr | None = None) -> QueryShape:

@@ -208,6 +208,11 @@ class Tables:
                 del self._changed[key]
 
     def _name(self, node: exp.Table) -> TableName:
+        """A routine looks for a name with no schema in its own schema first."""
+        if not node.db and self.running and (schema := self.running[-1].schema):
+            own = TableName(self.database, schema, node.name)
+            if self._changed.get(f"{schema}.{node.name}".casefold()) or self._find(own):
+                return own
         return TableName(node.catalog or self.database, node.db or "dbo", node.name)
 
     def _key(self, node: exp.Table) -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from weaver.errors import SqlError
 from weaver.program import steps as step
-from weaver.program.steps import Step, Variable
+from weaver.program.steps import Step, Variable, substitute
 from weaver.sql.statements import Statement, walk
 from weaver.sql.tsql import forms, grammar
 from weaver.sql.tsql.faults import fault, placed, room_to_nest
@@ -80,6 +80,7 @@ class Translator:
                 raise fault("A query is expected here.")
             found = _finished(queries.query(form.query, self._statements(_as_result, True).scope(reader)))
             refuse_seventh_digit(found)
+            substitute(found.sql, self._variables.outside_a_script)
             return found
 
     def start_batch(self, statements: Sequence[Statement]) -> None:

@@ -58,6 +58,7 @@ class Variables:
         self._suffix, self._calls = "", count(1)  # they keep a procedure's names apart from its caller's
         self.routine = ""
         self.cursors: dict[str, tuple[Variable, list[Variable]]] = {}  # each with the variables for a row
+        self.allocated: set[str] = set()  # the cursors whose last statement so far is not DEALLOCATE
         self.texts: dict[str, Value] = {}  # those that surely hold a constant text here
         self._are_constants = False
         self._minded: set[str] = set()  # of `_IDENTITIES`, those that are asked for
@@ -96,6 +97,14 @@ class Variables:
             _, scope, name = written.split(" ", 2)
             return e.cast_value(f"coalesce({self.cursor(name, scope)}, -3)", SqlType("smallint"))
         return system.variable(e, written, self.routine)
+
+    def outside_a_script(self, variable: Variable) -> str:
+        """A query that stands alone has only the variables that it was given."""
+        if variable not in self._given.values():
+            raise refusal(
+                f"{variable.name.upper()} in a view or a Source's query", "Use it in a Table's body."
+            )
+        return str(variable)
 
     @property
     def _scope_identity(self) -> Variable:

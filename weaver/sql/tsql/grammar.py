@@ -1,5 +1,6 @@
 """Reading a T-SQL statement into one of the records of `forms`."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -296,6 +297,8 @@ def _constraint(r: Reader, layout: forms.TableLayout, columns: list[str]) -> Non
         if r.sees("("):
             columns = r.bracketed(lambda: _key_column(r))
         _storage(r)
+        if re.search(r"(?i)\bignore_dup_key\s*=\s*on\b", r.sql):
+            r.refuse("IGNORE_DUP_KEY", "Insert only the keys that are not there.")
         if not r.accept("not enforced"):
             layout.keys.append((kind, columns))
     else:

@@ -289,7 +289,8 @@ class Reader(Cursor):
             name = self._curr.text
             self._advance(2)
             return exp.Alias(this=self._parse_argument(), alias=exp.to_identifier(name))
-        return self.need(self._parse_expression(), "a column")
+        value = self.need(self._parse_disjunction(), "a column")
+        return value if self.sees("default values") else self.need(self._parse_alias(value), "a column")
 
     def _parse_csv(self, parse_method: Callable[[], T | None], sep: TokenType = TokenType.COMMA) -> list[T]:
         """sqlglot accepts a list with a missing item, such as `(1,)`. T-SQL does not."""
