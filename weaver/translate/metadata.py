@@ -33,8 +33,8 @@ def name_of(node: exp.Table) -> str | None:
     """None if it is not one of the system's views."""
     if node.db.lower() not in ("information_schema", "sys"):
         return None
-    name = f"{node.db}.{node.name}".upper()
-    if name not in VIEWS or node.catalog:
+    name = ".".join(each.name for each in node.parts).upper()
+    if name not in VIEWS:
         raise refusal(f"The view {name}", "Use OBJECT_ID, or INFORMATION_SCHEMA.TABLES or COLUMNS.")
     return name
 
@@ -107,6 +107,12 @@ def _sys_objects(kinds: str, e: Functions) -> _View:
     return {"name": "o.n", "type": "rpad(o.k, 2, ' ')", **ids}, _of_kinds(e, kinds)
 
 
+def _temporary_tables(e: Functions) -> _View:
+    """SQL Server pads their names, so that only LIKE finds one."""
+    columns = {"name": "rpad(o.n, 116, '_') || '000000000001'", "type": "'U '"}
+    return columns, f"{from_objects(e)} where o.d = 'tempdb' and o.n like '#%' and o.n not like '#@%'"
+
+
 def _sys_columns(e: Functions) -> _View:
     columns, rest = _columns(e)
     return {"name": "o.c", "object_id": id_of(e, _TABLE_NAME), "column_id": columns["ORDINAL_POSITION"]}, rest
@@ -118,6 +124,7 @@ VIEWS: dict[str, Callable[[Functions], _View]] = {
     "SYS.VIEWS": partial(_sys_objects, "'V'"),
     "SYS.OBJECTS": partial(_sys_objects, "'U', 'V', 'P', 'FN', 'IF'"),
     "SYS.PROCEDURES": partial(_sys_objects, "'P'"),
+    **dict.fromkeys(["TEMPDB.SYS.TABLES", "TEMPDB.SYS.OBJECTS"], _temporary_tables),
     "SYS.TYPES": _sys_types,
     "SYS.DM_EXEC_CONNECTIONS": _connections,
     "INFORMATION_SCHEMA.VIEWS": lambda e: (_TABLE, _of_kinds(e, "'V'")),
