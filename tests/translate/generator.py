@@ -132,12 +132,19 @@ go
 class Generator:
     def __init__(self, seed, mixed_case):
         self.random, self.mixed_case, self.cursors = Random(seed), mixed_case, 0
+        self.words, self.columns = WORDS, COLUMNS
 
     def query(self):
         sql = self.fill(self.random.choice(QUERIES), self.random.randint(1, 3), self.pick("kind"))
         used = [kind for kind in COLUMNS if f"c_{kind}" in sql]
         names = ", ".join(["id", *(f"c_{kind}" for kind in used)])
         return re.sub("<t>", lambda _: f"(values {self.rows(used)}) t({names})", sql)
+
+    def text_query(self):
+        """Nearly all of its values are text, and many of them differ only by case."""
+        self.words = WORDS | {"kind": ["text"]}
+        self.columns = COLUMNS | {"text": ("varchar(12)", ["'a'", "'a'", "'a '", "'ab'", "'b'", "'ba'"])}
+        return self.query()
 
     def script(self):
         """It needs `ROUTINES`."""
@@ -192,7 +199,7 @@ union all select 4, id, {", ".join(["null"] * 7)} from #seen order by 1, 2"""
         return self.fill(form, depth - 1, kind if choice else self.pick("kind"))
 
     def constant(self, kind):
-        type, values = COLUMNS[kind]
+        type, values = self.columns[kind]
         value = self.random.choice([*values, "null"])
         is_raised = self.random.random() < 0.4 and self.mixed_case
         return f"cast({value.upper() if is_raised else value} as {type})"
@@ -201,7 +208,7 @@ union all select 4, id, {", ".join(["null"] * 7)} from #seen order by 1, 2"""
         return ", ".join(f"({', '.join([str(id), *map(self.constant, kinds)])})" for id in range(4))
 
     def pick(self, name):
-        return self.random.choice(WORDS[name])
+        return self.random.choice(self.words[name])
 
     def one_of(self, forms):
         return self.random.choice(re.split(r"; |\n\s*", forms))
