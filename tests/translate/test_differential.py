@@ -21,7 +21,7 @@ DEPARTURES = {
     # Babelfish does not round the first two to a smaller scale. In the others, a CATCH gets DuckDB's error in
     # a value that nothing needs.
     "script": {365, 573, 763, 799},
-    "text_query": set(),
+    "text_query": {388, 598, 929},  # in the first two, Babelfish counts a trailing space
 }
 
 each_kind = pytest.mark.parametrize("kind", COUNTS)

@@ -76,7 +76,9 @@ class Planner:
         """Other people's, and then the grants and comments that the project declares."""
         snapshot, sql, name = self._snapshot, self.compiler.dialect, change.name
         if change.is_work and not change.found.was_borrowed:
-            change = keeping_attachments(change, snapshot.attachments(name, change.id), sql)
+            any_case = self.compiler.project.ignores_case and self.compiler.engine.host.runs_procedures
+            attached = snapshot.attachments(name, change.id)
+            change = keeping_attachments(change, attached, sql, names_ignore_case=any_case)
         if sql.grants_query and (declared.grants or (change.definition and change.definition.granted)):
             principals, automatic = snapshot.principals(name.database), snapshot.automatic_grants(name)
             change = with_grants(change, declared.grants, snapshot.grants, principals, automatic)

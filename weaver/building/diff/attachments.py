@@ -13,7 +13,9 @@ from weaver.sql.types import names
 _PERMISSIONS, _COMMENT = ("grant", "deny", "revocation"), "column comment"
 
 
-def keeping_attachments(change: Change, attached: Sequence[Attachment], sql: Dialect) -> Change:
+def keeping_attachments(
+    change: Change, attached: Sequence[Attachment], sql: Dialect, *, names_ignore_case: bool
+) -> Change:
     """Each that the change disturbs is made again afterwards if it can be, and is a casualty if not."""
     wanted = change.compiled and change.compiled.relation
     if not wanted or not change.reshapes or (sql.alters_views and change.is_view_for_view):
@@ -30,7 +32,7 @@ def keeping_attachments(change: Change, attached: Sequence[Attachment], sql: Dia
         return (
             bool(each.create)
             and suits_kind
-            and live.name == wanted.name
+            and (names_ignore_case or live.name == wanted.name)
             and {*each.columns} <= {*names(wanted.columns)}
         )
 
