@@ -103,9 +103,8 @@ def test_the_worked_warehouse_runs_as_written_and_stays_equal_to_a_recomputation
     text = text.replace("postgresql://you@localhost/office", url)
     if estate.engine == "sqlserver":  # Babelfish checks a view's reads in another database as its guest's
         text = re.sub("(?m)^workspace: .*", r"\g<0>\ndefaults: {Grants: {select: [public]}}", text, count=1)
-        text = text.replace(
-            "✓   reset     ", "✓   reset, grant "
-        )  # it lists no grants, so each Build gives them
+        # It lists no grants, so each Build gives them again.
+        text = re.sub(r"✓   reset     (.*)\)", r"✓   reset, grant \1", text)
 
     if estate.engine == "postgres":  # its mirror has a copy of every table, and loads them all
         text = re.sub(r"(?m)^(✓   create .*|    2 succeeded)\n", "", text).replace("2 objects", "7 objects")
