@@ -51,3 +51,9 @@ def _started(server):
         return server()
     except NotInstalled as error:
         unavailable(str(error))
+
+
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since many tests wait for a server."""
+    return (yield) + 1

@@ -5,7 +5,9 @@ from weaver.engines.registry import open_server
 
 @pytest.fixture(scope="session")
 def duckdb_server(tmp_path_factory):
-    return open_server("duckdb:.", tmp_path_factory.mktemp("translate"))
+    server = open_server("duckdb:.", tmp_path_factory.mktemp("translate"))
+    with server.held():  # opening the file for each script would take longer than running it
+        yield server
 
 
 @pytest.fixture(scope="session")
