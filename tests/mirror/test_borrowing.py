@@ -224,3 +224,21 @@ def test_a_seed_that_the_original_changes_and_other_history_columns_become_local
     dev.build()
     assert dev.query("select Rate from Ref.Rate") == [(15,)]
     assert "sack" in dev.tables()
+
+
+@borrowing
+def test_a_changed_function_makes_its_callers_local(estate, dev):
+    def pounds(factor):
+        text = f"create or alter function Unit.Pounds(@n int) returns int as begin return @n * {factor} end"
+        estate.write("Warehouse/Mill/programmables/Unit.Pounds.sql", text)
+
+    mill(estate)
+    pounds(2)
+    estate.table("Grain.Light", "", "select Unit.Pounds(max(Kilos)) as Pounds from Grain.Total")
+    dev.start()
+    with dev.leaving_the_original_alone():
+        pounds(3)
+        dev.build()
+        assert loaded(dev.load()) == {"Grain.Light"}
+        assert dev.query("select Pounds from Grain.Light") == [(75,)]
+    assert estate.query("select Pounds from Grain.Light") == [(50,)]
