@@ -145,7 +145,7 @@ def test_a_function_that_cannot_be_translated_is_refused_with_its_own_line(estat
 def test_what_a_routine_names_with_no_schema_or_in_text_is_loaded_first(estate):
     estate.table("Grain.Late", "", "select 7 as N")
     routine(estate, "Grain.Most", "() returns int as begin return (select max(N) from Late) end")
-    routine(estate, "Grain.Fill", "as exec('insert #n select N from Grain.Late')")
+    routine(estate, "Grain.Fill", "as -- It's text.\nexec('insert #n select N from Grain.Late')")
     estate.table("Early.Called", "", "select Grain.Most() as N")
     estate.table("Early.Run", "", "create table #n (N int); exec Grain.Fill; select N from #n")
     built(estate)

@@ -1,6 +1,5 @@
 """The programmables that an object calls, and what it comes to depend on through them."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -54,9 +53,9 @@ def with_hidden_reads(routine: Programmable, names: Names) -> Programmable:
     with suppress(SqlError):
         parsed = (tree for each in routine_of(routine.text).statements for tree in trees(each.text, "tsql"))
         found += [(id.schema, t.name) for tree in parsed for t in tree.find_all(exp.Table) if is_bare(t)]
-    for text in () if routine.is_function else re.findall(r"'((?:[^']|'')*)'", routine.text):
+    for token in () if routine.is_function else tokenize(routine.text):
         with suppress(SqlError):
-            found += [each.parts for each in relations(text.replace("''", "'"))]
+            found += [each.parts for each in relations(token.text)] if token.kind == "string" else []
     known = filter(None, (names.ignoring_case(id.item, ".".join(parts)) for parts in found))
     return routine._replace(reads=tuple(dict.fromkeys([*routine.reads, *(each.id[1:] for each in known)])))
 

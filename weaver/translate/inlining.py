@@ -108,12 +108,12 @@ class _Function:
         nodes = [node for tree in reader.trees for node in tree.dfs()]
         if any(map(_aggregates_only_variables, nodes)):  # the engine would take it for the caller's aggregate
             raise refusal("In a function, an aggregate of a variable and no column", "Multiply by COUNT(*).")
-        has_query = any(isinstance(node, exp.From) for node in nodes)
+        may_be_skipped = bool(tests or self._returns) and any(isinstance(node, exp.From) for node in nodes)
 
         def variable(name: str) -> Value:
             """DuckDB runs a query for the rows that do not reach it too. With nulls it does no harm."""
             value = self._variable(name)
-            return self._if_reached(value, self._e.null(value.type), tests) if has_query else value
+            return self._if_reached(value, self._e.null(value.type), tests) if may_be_skipped else value
 
         return NameScope(replace(self._context, variable=variable, ctes={}, max_recursion=100))
 
