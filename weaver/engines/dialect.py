@@ -28,11 +28,11 @@ class Dialect(Vocabulary):
     dependants_query: str | None = None
     # Each gives an object's schema and name, then an `Attachment`: a row for each column that it needs.
     attachments_queries: Sequence[str] = ()
-    # Each is None on an engine that has no such thing.
     # For translated T-SQL: how the engine quotes an error that the SQL raised, and T-SQL's number for each of
     # the engine's own, by a pattern of its code and message. A group in that is the value or name at fault.
     raised_error = "(.*)"
     tsql_errors: ClassVar[Mapping[str, int]] = {}
+    # Each is None on an engine that has no such thing.
     automatic_grants_query: str | None = None  # on a new table: its schema or null, the privilege, the role
     principals_query: str | None = None  # the users and roles that a grant can name
     open_schemas_query: str | None = None  # each schema, with a role that `open_schema` has let into it
@@ -79,8 +79,10 @@ class Dialect(Vocabulary):
         create = self.create_table(target.name, self.stored(target), target.table.header.identity)
         return [create, *self.primary_key(target.name, target.key)]
 
-    def ignoring_case(self) -> Self:
-        """For a project whose text does."""
+    def with_collation(self, ignores_case: bool) -> Self:
+        """For a project with that `collation`."""
+        if not ignores_case:
+            return self
         made = copy(self)
         made.ignores_case = True
         return made

@@ -32,7 +32,7 @@ def live_bodies(
         with server.session(name.database) as session:
             return read_relation(session, name)
 
-    sql = server.dialect.ignoring_case() if ignores_case else server.dialect
+    sql = server.dialect.with_collation(ignores_case)
     return server.engine.bodies(language)(sql, database, find, partial(describe, server, database), routines)
 
 

@@ -65,7 +65,7 @@ def engine_named(dialect: str) -> Engine:
 
 def _unsupported(project: Project, engine: Engine) -> Iterator[Problem]:
     require_runnable(engine, project.dialect)
-    sql = engine.dialect.ignoring_case() if project.ignores_case else engine.dialect
+    sql = engine.dialect.with_collation(project.ignores_case)
 
     def unsupported(item: str, statements: Sequence[Statement]) -> list[SqlError]:
         return engine.bodies(project.dialect).unsupported(statements, sql, project.items[item].routines)

@@ -71,21 +71,21 @@ def with_calls(
     if not (routines := called([*texts, *rules], programmables)):
         return declared
     own = [each for each in programmables if each.is_function]
-    functions = called(texts, own)
+    functions, of_rules = called(texts, own), called(rules, own)
 
     def dependencies(through: Sequence[Programmable]) -> tuple[Dependency, ...]:
         reads = (parts for each in through for parts in each.reads)
         lined = [Read(parts, first_line(declared)) for parts in reads]
         return names.dependencies(declared, lined, may_be_outside=True)
 
-    hashes = [each.file_hash for each in called([*texts, *rules], own)]
+    hashes = [each.file_hash for each in dict.fromkeys([*functions, *of_rules])]
     declared = replace(
         declared,
         functions=functions,
         routines=routines,
         file_hash=file_hash("\0".join([declared.file_hash, *hashes])) if hashes else declared.file_hash,
         dependencies=tuple(dict.fromkeys([*declared.dependencies, *dependencies(functions)])),
-        consulted=tuple(dict.fromkeys([*declared.consulted, *dependencies(called(rules, own))])),
+        consulted=tuple(dict.fromkeys([*declared.consulted, *dependencies(of_rules)])),
     )
     return reading_through_functions(declared)
 

@@ -95,7 +95,7 @@ def insert(form: forms.Insert, scope: NameScope) -> Changed:
     fields, rest = over(scope.context, found)
     columns = _columns(table, names, len(fields), scope) if rows else []
     values = {c.name: written(e, table, c, each.value).sql for c, each in zip(columns, fields, strict=False)}
-    omitted = {c.name: f"cast(null as {table.type_name(e, c.type)})" for c in staging.omitted([*values])}
+    omitted = staging.omitted([*values])
     labels = {name: f"new_{number}" for number, name in enumerate(values | omitted)}
     staged = staging.staged(
         select([f"{sql} as {labels[name]}" for name, sql in (values | omitted).items()] or ["1"], rest)

@@ -56,9 +56,7 @@ def merge(form: forms.Merge, scope: NameScope) -> Changed:
         values = new_values(table, names, when.values, visible) if when.values else {}
         if when.action == "insert":
             values = {name: sql for name, sql in values.items() if sql != "default"}
-            omitted = {
-                c.name: f"cast(null as {table.type_name(e, c.type)})" for c in staging.omitted([*values])
-            }
+            omitted = staging.omitted([*values])
             values |= omitted
         elif "default" in values.values():
             raise refusal("Setting a column to DEFAULT in a MERGE")

@@ -10,7 +10,7 @@ from weaver.sql.tsql.faults import refusal
 from weaver.sql.types import INT, SqlType
 from weaver.sql.words import words
 from weaver.translate.engine_functions import Functions
-from weaver.translate.rules.system import from_objects, from_schemas, id_of
+from weaver.translate.rules.system import FULL_NAME, from_objects, from_schemas, id_of
 from weaver.translate.scopes import Field, QueryShape, shape
 from weaver.translate.values import FAMILIES, SYSNAME
 
@@ -24,7 +24,6 @@ _TYPES = {  # of the columns that are not names
     "most_recent_sql_handle": SqlType("varbinary", 64),
 }
 _TABLE = {"TABLE_CATALOG": "current_database()", "TABLE_SCHEMA": "o.s", "TABLE_NAME": "o.n"}
-_TABLE_NAME = "o.s || '.' || o.n"
 
 _View = tuple[dict[str, str], str]  # the SQL of each column, and the FROM clause
 
@@ -103,7 +102,7 @@ def _sys_schemas(e: Functions) -> _View:
 
 
 def _sys_objects(kinds: str, e: Functions) -> _View:
-    ids = {"object_id": id_of(e, _TABLE_NAME), "schema_id": id_of(e, "o.s")}
+    ids = {"object_id": id_of(e, FULL_NAME), "schema_id": id_of(e, "o.s")}
     return {"name": "o.n", "type": "rpad(o.k, 2, ' ')", **ids}, _of_kinds(e, kinds)
 
 
@@ -115,7 +114,7 @@ def _temporary_tables(e: Functions) -> _View:
 
 def _sys_columns(e: Functions) -> _View:
     columns, rest = _columns(e)
-    return {"name": "o.c", "object_id": id_of(e, _TABLE_NAME), "column_id": columns["ORDINAL_POSITION"]}, rest
+    return {"name": "o.c", "object_id": id_of(e, FULL_NAME), "column_id": columns["ORDINAL_POSITION"]}, rest
 
 
 VIEWS: dict[str, Callable[[Functions], _View]] = {

@@ -64,9 +64,11 @@ class Staging:
             for value, label in self._labels.items()
         ]
 
-    def omitted(self, written: Sequence[str]) -> list[Column]:
-        """The columns that the clause reads and an insert leaves to their defaults. These are staged too."""
-        return [c for c in self._table.columns if c.name not in written and self._is_read(c.name)]
+    def omitted(self, written: Sequence[str]) -> dict[str, str]:
+        """A null to stage for each column that the clause reads and an insert leaves to its default."""
+        table = self._table
+        columns = (c for c in table.columns if c.name not in written and self._is_read(c.name))
+        return {c.name: f"cast(null as {table.type_name(self._e, c.type)})" for c in columns}
 
     def staged(self, query: str) -> str:
         """A query for the same rows."""

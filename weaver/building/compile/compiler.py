@@ -84,7 +84,7 @@ class Compiler:
         installation: Installation | None = None,
     ) -> None:
         self.project, self.shapes, self.engine = project, shapes, engine
-        self.dialect = engine.dialect.ignoring_case() if project.ignores_case else engine.dialect
+        self.dialect = engine.dialect.with_collation(project.ignores_case)
         self._language = engine.bodies(project.dialect)
         self._lakehouses = lakehouses
         self.unseen: set[ObjectId] = set()  # the tables whose stamps' types could not be looked up

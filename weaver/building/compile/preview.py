@@ -66,7 +66,7 @@ class Preview:
     ) -> None:
         """`connect` is called before each use of the `server`."""
         self._project = project
-        self._sql = engine.dialect.ignoring_case() if project.ignores_case else engine.dialect
+        self._sql = engine.dialect.with_collation(project.ignores_case)
         self._shapes = _DeclaredShapes(lambda: Inventory(server()), "", targets)
         self._shapes.declared, self._shapes.connect = self._relation, connect
         self._compiler = Compiler(project, self._shapes, engine, lakehouses)

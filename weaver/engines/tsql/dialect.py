@@ -99,7 +99,7 @@ class TSqlDialect(Dialect):
 
     # Expressions
 
-    def ignoring_case(self) -> Self:
+    def with_collation(self, ignores_case: bool) -> Self:
         return self  # the database's own collation decides
 
     def trimmed(self, value: str, type: SqlType) -> str:

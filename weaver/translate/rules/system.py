@@ -16,7 +16,7 @@ hashing = Topic("Hashing")
 VARIABLES = ("@@datefirst", "@@procid", "@@servername", "@@spid")
 _PART = r'(\[[^]]*\]|"[^"]*"|[^]."[]*)'
 
-_FULL_NAME = "o.s || '.' || o.n"
+FULL_NAME = "o.s || '.' || o.n"
 _IDENTIFIER = "the number stands for existence only"
 _ALGORITHMS = {"md5": "md5", "sha": "sha1", "sha1": "sha1", "sha2_256": "sha256", "sha2_512": "sha512"}
 
@@ -84,7 +84,7 @@ def _object_id(e: Functions, name: Value, kind: Value | None = None) -> Value:
         own += f" and lower(o.d) = coalesce({part(x, 2)}, lower(current_database()))"
         tests = [f"lower(o.n) = {part(x, 0)}", f"case when o.n like '#%' then o.d = 'tempdb' else {own} end"]
         tests += [f"o.k = upper(rtrim({kind}))"] if kind else []
-        return f"(select max({id_of(e, _FULL_NAME)}) {from_objects(e)} where {' and '.join(tests)})"
+        return f"(select max({id_of(e, FULL_NAME)}) {from_objects(e)} where {' and '.join(tests)})"
 
     return Value(e.let(found, name), INT)
 
@@ -93,7 +93,7 @@ def _object_id(e: Functions, name: Value, kind: Value | None = None) -> Value:
 def _object_name(function: str, e: Functions, id: Value) -> Value:
     wanted = "o.n" if function == "object_name" else "o.s"
     return e.cast_value(
-        f"(select max({wanted}) {from_objects(e)} where {id_of(e, _FULL_NAME)} = {id})", SYSNAME
+        f"(select max({wanted}) {from_objects(e)} where {id_of(e, FULL_NAME)} = {id})", SYSNAME
     )
 
 
