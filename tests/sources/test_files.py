@@ -216,6 +216,8 @@ def test_an_empty_file_waits_with_a_warning(drop):
             "line 2 is not a whole JSON object",
         ),
     ],
+    # Named, since gzip's bytes hold the time and each pytest worker must collect the same names.
+    ids=["open quote", "short line", "gzip", "parquet", "json lines"],
 )
 def test_a_half_written_file_loads_nothing(drop, name, content, said):
     drop.put(name, content)
