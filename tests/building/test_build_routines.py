@@ -1,5 +1,7 @@
 """A project's own functions and procedures, called from its bodies."""
 
+import json
+
 import pytest
 
 import weaver
@@ -124,12 +126,9 @@ def test_a_changed_procedure_is_run_by_the_next_load(estate):
     routine(estate, "Grain.Count", "@n int output as set @n = 2")
     built(estate)
     assert estate.query("select N from Grain.One") == [(2,)]
-    assert (
-        estate.cli(
-            "query", f"Warehouse/{estate.target}", "declare @n int; exec Grain.Count @n out; select @n + 40"
-        ).output.count("42")
-        == 1
-    )
+    script = "declare @n int; exec Grain.Count @n out; select @n + 40"
+    answer = estate.cli("query", f"Warehouse/{estate.target}", script, "--json")
+    assert json.loads(answer.stdout)["rows"] == [[42]]
 
 
 @translated
