@@ -152,6 +152,18 @@ def test_what_a_routine_names_with_no_schema_or_in_text_is_loaded_first(estate):
 
 
 @translated
+def test_what_a_body_names_or_calls_in_text_is_loaded_first(estate):
+    estate.table("Grain.Late", "", "select 7 as N")
+    estate.table("Grain.Later", "", "select N + 1 as N from Grain.Late")
+    routine(estate, "Grain.Most", "() returns int as begin return (select max(N) from Grain.Later) end")
+    for name, query in [("Named", "select N from Grain.Later"), ("Called", "select Grain.Most()")]:
+        body = f"create table #n (N int); exec sp_executesql N'insert #n {query}'; select N from #n"
+        estate.table(f"Early.{name}", "", body)
+    built(estate)
+    assert estate.query("select n.N, c.N from Early.Named as n, Early.Called as c") == [(8, 8)]
+
+
+@translated
 def test_a_view_cannot_read_the_state_of_a_script(estate):
     estate.view("Grain.Count", "select @@rowcount as N")
     with pytest.raises(weaver.WeaverError, match="@@ROWCOUNT in a view"):

@@ -19,6 +19,7 @@ from weaver.sql.tsql.nodes import is_bare
 from weaver.sql.tsql.routines import routine_of
 
 D = TypeVar("D", bound=Declared)
+_EXEC = {"exec", "execute", "sp_executesql"}
 
 
 def called(texts: Iterable[str], programmables: Sequence[Programmable]) -> tuple[Programmable, ...]:
@@ -38,13 +39,34 @@ def called(texts: Iterable[str], programmables: Sequence[Programmable]) -> tuple
 
 def _named(text: str, known: Mapping[str, Programmable]) -> Iterator[Programmable]:
     tokens = tokenize(text)
+    for run in _run_texts(text):
+        with suppress(SqlError):
+            yield from _named(run, known)
     for index, token in enumerate(tokens):
         is_qualified = tokens.word(index - 1) == "."
         schema, start = (tokens[index - 2].text, index - 2) if is_qualified else ("dbo", index)
         if token.is_name and (each := known.get(f"{schema}.{token.text}".casefold())):
-            is_run = {"exec", "execute"} & {tokens.word(start - 1), tokens.word(start - 3)}
+            is_run = _EXEC & {tokens.word(start - 1), tokens.word(start - 3)}
             if tokens.word(index + 1) == "(" if each.is_function else is_run:
                 yield each
+
+
+def _run_texts(text: str) -> list[str]:
+    """What it may run with EXEC: any of its strings, since a variable can take one there."""
+    tokens = tokenize(text) if "exec" in text.lower() else None
+    if not tokens or all(tokens.word(index) not in _EXEC for index in range(len(tokens))):
+        return []
+    return [token.text for token in tokens if token.kind == "string"]
+
+
+def _named_in_run_texts(text: str) -> Iterator[tuple[str, ...]]:
+    for run in _run_texts(text):
+        with suppress(SqlError):
+            yield from (each.parts for each in relations(run))
+
+
+def _known(found: Iterable[tuple[str, ...]], item: str, names: Names) -> list[tuple[str, ...]]:
+    return [each.id[1:] for parts in found if (each := names.ignoring_case(item, ".".join(parts)))]
 
 
 def with_hidden_reads(routine: Programmable, names: Names) -> Programmable:
@@ -53,11 +75,8 @@ def with_hidden_reads(routine: Programmable, names: Names) -> Programmable:
     with suppress(SqlError):
         parsed = (tree for each in routine_of(routine.text).statements for tree in trees(each.text, "tsql"))
         found += [(id.schema, t.name) for tree in parsed for t in tree.find_all(exp.Table) if is_bare(t)]
-    for token in () if routine.is_function else tokenize(routine.text):
-        with suppress(SqlError):
-            found += [each.parts for each in relations(token.text)] if token.kind == "string" else []
-    known = filter(None, (names.ignoring_case(id.item, ".".join(parts)) for parts in found))
-    return routine._replace(reads=tuple(dict.fromkeys([*routine.reads, *(each.id[1:] for each in known)])))
+    known = _known([*found, *_named_in_run_texts(routine.text)], id.item, names)
+    return routine._replace(reads=tuple(dict.fromkeys([*routine.reads, *known])))
 
 
 def with_calls(
@@ -99,11 +118,13 @@ def reading_through_functions(declared: D) -> D:
     return replace(declared, body=replace(declared.body, reads=tuple(reads)))
 
 
-def after_procedures(objects: dict[ObjectId, Declared]) -> None:
-    """Have each table load after what its procedures name, unless that is loaded from it."""
+def after_what_it_runs(objects: dict[ObjectId, Declared], names: Names) -> None:
+    """Have each table load after what its procedures and EXEC texts name, unless that is loaded from it."""
     for id, table in objects.items():
-        procedures = [each for each in table.routines if not each.is_function]
-        for parts in (parts for each in procedures for parts in each.reads if len(parts) == 2):
+        named = [parts for each in table.routines if not each.is_function for parts in each.reads]
+        if isinstance(table, Table) and table.header.dependencies is None:
+            named += _known(_named_in_run_texts(table.body.text), id.item, names)
+        for parts in (parts for parts in named if len(parts) == 2):
             read, table = ObjectId(id.item, *parts), objects[id]
             if isinstance(table, Table) and read in objects and read not in table.parents:
                 above = reach([read], lambda each: objects[each].parents if each in objects else ())

@@ -11,7 +11,7 @@ from weaver.basics.identity import ObjectId
 from weaver.basics.states import Kind, Otherwise
 from weaver.config.configuration import BodyDialect, Configuration
 from weaver.errors import DiscoveryError, GraphError
-from weaver.project.calls import after_procedures, with_calls, with_hidden_reads
+from weaver.project.calls import after_what_it_runs, with_calls, with_hidden_reads
 from weaver.project.companions import QUARANTINE, REJECTS
 from weaver.project.consulted import audit_faults, consulted
 from weaver.project.datasets.declarations import read_dataset, read_source
@@ -106,7 +106,8 @@ class _Reader:
         linked = {id: self._linked(generated.get(id, each), references) for id, each in objects.items()}
         linked = {id: self._with_grants(self._with_checks(each, linked)) for id, each in linked.items()}
         linked = {id: self._with_calls(each, items[id.item]) for id, each in linked.items()}
-        after_procedures(linked)
+        if self.dialect == "tsql":
+            after_what_it_runs(linked, self.names)
         ordered = in_order(linked, self.nodes.built_after(), self.problems)
         for source in self.nodes.sources.values():
             items[source.item].sources[source.name] = source
