@@ -17,7 +17,7 @@ from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.tsql.forms import is_default
 from weaver.sql.tsql.nodes import Variable, is_bare, is_temporary
 from weaver.sql.types import INT, Column
-from weaver.translate import ctes, queries, sets, sources
+from weaver.translate import ctes, identities, queries, sets, sources
 from weaver.translate.engine_functions import Functions
 from weaver.translate.expressions import condition, scalar
 from weaver.translate.output import ALIAS, Staging
@@ -42,21 +42,9 @@ class Changed(NamedTuple):
     outputs: Sequence[QueryShape] = ()  # the rows of each OUTPUT clause, to be read afterwards
 
 
-def _presumed_identity(table: KnownTable, scope: NameScope) -> str | None:
-    """Guess the identity column of a table that an earlier script made, and add a check of the guess."""
-    likely = next((c.name for c in table.columns if c.type.is_integer and not c.nullable), None)
-    if table.name and likely:
-        e = scope.e
-        missing = f"not exists (select 1 {table.identities(e)} and o.c = {e.literal(likely)})"
-        message = "Msg 213: Fewer values are given than there are columns. Name the columns to be written."
-        scope.context.checks.append(e.fail_if(missing, message, 0, INT))
-        return likely
-    return None
-
-
 def _columns(table: KnownTable, names: Sequence[str], given: int, scope: NameScope) -> list[Column]:
     if not names and not table.identity and given == len(table.columns) - 1:
-        table = replace(table, identity=_presumed_identity(table, scope))
+        table = replace(table, identity=identities.presumed(table, scope))
     columns = [table.column(name) for name in names] or [c for c in table.columns if c.name != table.identity]
     if len(columns) != given:
         raise fault(f"{given} values are given for {len(columns)} columns. Name the columns to be written.")
@@ -81,6 +69,8 @@ def insert(form: forms.Insert, scope: NameScope) -> Changed:
     e, table = scope.e, _writable(scope.context.tables.get(form.table))
     prefix, rows = ctes.with_clause(form.ctes, scope), form.rows
     assert not isinstance(rows, forms.Execute)
+    if form.columns or rows == []:
+        identities.check_omitted(table, form.columns, scope)
     if isinstance(rows, list) and not (form.outputs or queries.limit(scope, form.top)):
         return Changed(table, lines(prefix, _insert_values(form, rows, table, scope)))
     names, found = (

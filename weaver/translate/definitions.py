@@ -18,7 +18,7 @@ from weaver.translate.expressions import condition, scalar
 from weaver.translate.rules.registry import literal_int, literal_text
 from weaver.translate.rules.system import from_objects
 from weaver.translate.scopes import Field, FromItem, NameScope, QueryShape, over, shape
-from weaver.translate.tables import KnownTable
+from weaver.translate.tables import Copied, KnownTable
 from weaver.translate.values import Value, checked
 
 
@@ -28,9 +28,12 @@ def create_table(form: forms.CreateTable, scope: NameScope, *, anew: bool = Fals
     return select_into(form.table, queries.query(form.contents, scope), scope)
 
 
-def select_into(node: exp.Table, found: QueryShape, scope: NameScope) -> list[str]:
+def select_into(
+    node: exp.Table, found: QueryShape, scope: NameScope, copies: Sequence[Copied] = ()
+) -> list[str]:
     columns = [forms.ColumnDefinition(column) for column in sources.as_table(found).columns]
     table, statements = _create(node, forms.TableLayout(columns), scope)
+    scope.context.tables.record(node, replace(table, copies=tuple(copies)))
     return [*statements, changes.fill(table, [], queries.capped(found, scope), scope)]
 
 

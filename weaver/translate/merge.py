@@ -6,7 +6,7 @@ from typing import NamedTuple
 from weaver.sql.tsql import forms
 from weaver.sql.tsql.faults import refusal
 from weaver.sql.types import INT, Column
-from weaver.translate import ctes, queries, sources
+from weaver.translate import ctes, identities, queries, sources
 from weaver.translate.changes import Changed, mark_changed, new_values, origin_of, row_of
 from weaver.translate.engine_functions import Functions
 from weaver.translate.expressions import condition
@@ -56,6 +56,7 @@ def merge(form: forms.Merge, scope: NameScope) -> Changed:
         values = new_values(table, names, when.values, visible) if when.values else {}
         if when.action == "insert":
             values = {name: sql for name, sql in values.items() if sql != "default"}
+            identities.check_omitted(table, [*values], scope)
             omitted = staging.omitted([*values])
             values |= omitted
         elif "default" in values.values():

@@ -15,7 +15,7 @@ from weaver.sql.tsql.faults import fault, placed, refusal
 from weaver.sql.tsql.parser import Reader
 from weaver.sql.tsql.routines import is_routine, routine_of
 from weaver.sql.types import INT, TEXT
-from weaver.translate import allowed, changes, definitions, inlining, merge, procedures, queries
+from weaver.translate import allowed, changes, definitions, identities, inlining, merge, procedures, queries
 from weaver.translate.control import Control
 from weaver.translate.cursors import cursor_steps
 from weaver.translate.expressions import condition, scalar
@@ -161,7 +161,7 @@ class Statements:
             return self._variables.select(node, scope)
         table, found = into(node), queries.query(node, scope)
         if table:
-            *first, last = definitions.select_into(table, found, scope)
+            *first, last = definitions.select_into(table, found, scope, [*identities.copied(node, scope)])
             self._variables.count_rows(None)
             return [*map(step.Run, first), step.Run(last, v.ROWCOUNT)]
         found = queries.capped(found, scope)
@@ -192,6 +192,8 @@ class Statements:
         return [*_checks(scope), *steps]
 
     def _fill(self, table: exp.Table, names: Sequence[str], rows: QueryShape, scope: NameScope) -> step.Run:
+        if names:
+            identities.check_omitted(self._tables.get(table), names, scope)
         return step.Run(changes.fill(self._tables.get(table), names, rows, scope))
 
     def _insert_results(
@@ -203,6 +205,8 @@ class Statements:
 
         def deliver(_: Statement, rows: QueryShape) -> list[Step]:
             insert = changes.fill(table, form.columns, rows, scope)
+            if form.columns:
+                identities.check_omitted(table, form.columns, scope)
             return [*_checks(scope), step.Run(insert)]
 
         steps = self._execute(called, scope, statement, deliver)

@@ -55,6 +55,7 @@ class KnownTable:
     is_view: bool = False
     identity: str | None = None  # known only for a table that this script made
     temporary: str = ""  # a temporary table's name in the engine
+    copies: tuple["Copied", ...] = ()  # of its columns, those that SELECT … INTO took as they were
 
     def type_name(self, e: Functions, type: SqlType) -> str:
         """The engine's type for a column. A temporary table uses the types that values have in a query."""
@@ -74,6 +75,12 @@ class KnownTable:
             if column.name.casefold() == name.casefold():
                 return column
         raise fault(f'The table has no column "{name}".{did_you_mean(name, names(self.columns))}')
+
+
+class Copied(NamedTuple):
+    column: str
+    source: KnownTable
+    source_column: str
 
 
 class Tables:

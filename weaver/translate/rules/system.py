@@ -82,7 +82,8 @@ def _object_id(e: Functions, name: Value, kind: Value | None = None) -> Value:
     def found(x: str) -> str:
         own = f"o.d <> 'tempdb' and lower(o.s) = coalesce({part(x, 1)}, 'dbo')"
         own += f" and lower(o.d) = coalesce({part(x, 2)}, lower(current_database()))"
-        tests = [f"lower(o.n) = {part(x, 0)}", f"case when o.n like '#%' then o.d = 'tempdb' else {own} end"]
+        temporary = f"o.d = 'tempdb' and {part(x, 2)} = 'tempdb'"
+        tests = [f"lower(o.n) = {part(x, 0)}", f"case when o.n like '#%' then {temporary} else {own} end"]
         tests += [f"o.k = upper(rtrim({kind}))"] if kind else []
         return f"(select max({id_of(e, FULL_NAME)}) {from_objects(e)} where {' and '.join(tests)})"
 
