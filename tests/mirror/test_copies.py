@@ -116,3 +116,16 @@ def test_a_table_that_loads_while_it_is_copied_is_copied_again(estate, dev, load
         weaver.mirror(**dev.at)
     assert dev.query("select count(*) from Grain.Sack") == [(3 + loads,)]
     assert estate.bookmark("Grain.Sack", dev.target) == estate.bookmark("Grain.Sack", estate.target)
+
+
+@on("duckdb", "sqlserver")
+def test_a_copied_auto_table_does_not_take_a_new_input_for_the_one_that_it_has_read(estate, dev):
+    estate.write("Warehouse/Mill/seeds/Grain.Price.csv", "Id,Pence\n1,10\n2,20\n")
+    keys = "Primary key: Id\nIncremental: auto\nHistory: true"
+    estate.table("Grain.Tariff", keys, "select Id, Pence from Grain.Price")
+    dev.start()
+    estate.write("Warehouse/Mill/seeds/Grain.Price.csv", "Id,Pence\n1,11\n2,20\n")
+    dev.build()
+    dev.load()
+    assert dev.query("select Pence from Grain.Tariff order by Id") == [(11,), (20,)]
+    assert node_of(dev.load(), "Grain.Tariff").refresh == "unchanged"

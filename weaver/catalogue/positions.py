@@ -42,16 +42,24 @@ def read_positions(catalogue: Database, estate: Estate, target: str) -> Position
     return positions
 
 
-def latest_records(target: Database) -> dict[tuple[str, str, str], Record]:
-    """By the follower's schema and name, and the input's full name."""
+def latest_records(target: Database, *, confirmed: bool = False) -> dict[tuple[str, str, str], Record]:
+    """By the follower's schema and name, and the input's full name.
+
+    A record is `confirmed` if this target has the receipt that it names. Its number alone says nothing,
+    since an input that starts anew, as in a mirror, counts from 1 again.
+    """
+    with_receipt = """join _.Receipt as r
+        on r.[Fence number] = i.[Input fence number] and r.[Started datetime] = i.[Input started datetime]
+        and concat('Warehouse/', r.[Item name], '/', r.[Schema name], '.', r.[Object name]) = i.[Input]"""
     rows = target.read(
-        """select i.[Schema name], i.[Object name], i.[Input], i.[Fence number], i.[Input fence number]
+        f"""select i.[Schema name], i.[Object name], i.[Input], i.[Fence number], i.[Input fence number]
         from _.Input as i
         join (
             select [Schema name], [Object name], max([Fence number]) as fence from _.Input
             group by [Schema name], [Object name]
         ) as n on i.[Schema name] = n.[Schema name] and i.[Object name] = n.[Object name]
             and i.[Fence number] = n.fence
+        {with_receipt if confirmed else ""}
         where i.[Input fence number] is not null"""
     )
     return {(schema, name, input): Record(*fences) for schema, name, input, *fences in rows}

@@ -70,7 +70,8 @@ class Unchanged:
             [id for id in estate.objects if id.item == item],
         )
         columns = ("Outcome", "Is reset", "Changed fence number", "Rows stored")
-        standings, records = read_standings(target, "Receipt", item, tables, columns), latest_records(target)
+        standings = read_standings(target, "Receipt", item, tables, columns)
+        records = latest_records(target, confirmed=True)
 
         def has_read(id: ObjectId, input: ObjectId) -> bool:
             record, latest = records.get((id.schema, id.name, str(input))), standings.get(input)
