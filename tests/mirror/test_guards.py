@@ -206,3 +206,22 @@ def test_a_configuration_may_name_a_catalogue_to_mirror_that_is_not_there(estate
     estate.view("Grain.One", "select 1 as A")
     dev.build()
     assert dev.query("select A from Grain.One") == [(1,)]
+
+
+@on("duckdb")
+def test_a_validation_or_procedure_that_runs_from_its_file_cannot_write_to_the_original(estate, dev):
+    mill(estate)
+    dev.start()
+    delete = f"delete from {estate.target}.Grain.Sack"
+    with dev.leaving_the_original_alone():
+        estate.document("Assumption", "Grain.Eaten", "", f"{delete};\nselect Id from Grain.Sack")
+        results = [dev.cli("test", "--file", "Warehouse/Mill/assumptions")]
+        estate.write(
+            "Warehouse/Mill/programmables/Grain.Eat.sql", f"create or alter procedure Grain.Eat as {delete}"
+        )
+        estate.document("Assumption", "Grain.Eaten", "", "exec Grain.Eat;\nselect Id from Grain.Sack")
+        results.append(dev.cli("test", "--file", "Warehouse/Mill/assumptions"))
+        results.append(dev.cli("query", f"Warehouse/{dev.target}", "exec Grain.Eat"))
+    for result in results:
+        assert result.exit_code == 1
+        assert "In a mirror, this may write" in result.stderr

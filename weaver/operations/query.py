@@ -1,16 +1,17 @@
 """`weaver query`: run a script on a physical Warehouse."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from weaver.basics import limits
 from weaver.basics.identity import warehouse_name
-from weaver.building.mirroring.guard import protected_warehouses
+from weaver.building.mirroring.guard import refuse_writes
 from weaver.engines.scripts import run_script
 from weaver.engines.session import Rows
-from weaver.errors import CommandError, DatabaseError, SqlError
+from weaver.errors import CommandError, SqlError
+from weaver.operations.mirror import out_of_bounds
 from weaver.operations.scope import Scope
+from weaver.project.project import Project
 from weaver.project.reader import read_programmables
 from weaver.reading.files import read_or_report
 from weaver.reading.problems import Problems
@@ -28,8 +29,10 @@ def query(scope: Scope, warehouse: str, script: str, place: str = "The script") 
         if language not in server.engine.bodies_classes:
             raise CommandError(f"The project is written in {language}, which {server} cannot run.")
         try:
-            _refuse_writes(scope, database, script)
-            routines = {} if server.engine.host.runs_procedures else _routines(scope, database, script)
+            protected = out_of_bounds(scope)
+            _refuse_writes(protected, database, script, language)
+            is_held = server.engine.host.runs_procedures
+            routines = {} if is_held else _routines(scope, database, script, protected)
             found = run_script(
                 server,
                 database,
@@ -46,19 +49,18 @@ def query(scope: Scope, warehouse: str, script: str, place: str = "The script") 
     return found
 
 
-def _routines(scope: Scope, database: str, script: str) -> Mapping[str, str]:
+def _routines(scope: Scope, database: str, script: str, protected: Collection[str]) -> Mapping[str, str]:
     """The programmables of the item that is built there, which such an engine does not hold."""
-    items = (item for item, target in scope.configuration.targets.items() if target == database)
-    item = next(items, None)
-    return read_programmables(scope.folder, item, scope.configuration, script).routines if item else {}
+    name = next((item for item, target in scope.configuration.targets.items() if target == database), None)
+    if not name:
+        return {}
+    item = read_programmables(scope.folder, name, scope.configuration, script)
+    refuse_writes(Project(scope.folder, "tsql", {name: item}, {}), [], [name], protected)
+    return item.routines
 
 
-def _refuse_writes(scope: Scope, database: str, script: str) -> None:
+def _refuse_writes(protected: Collection[str], database: str, script: str, language: str) -> None:
     """From a mirror, the estate that it mirrors can be read and no more."""
-    protected, language = set(), scope.configuration.dialect
-    if scope.configuration.catalogue:
-        with suppress(DatabaseError):  # a script needs no catalogue
-            protected = protected_warehouses(scope.catalogue, scope.mirrored)
     for batch, line in batches(script, language) if protected else ():
         found = [*writes_to(batch, language, line, protected)]
         if database.casefold() in protected:

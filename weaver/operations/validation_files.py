@@ -2,24 +2,27 @@
 
 import glob
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
-from weaver.basics.identity import warehouse_name
+from weaver.basics.identity import ObjectId, warehouse_name
 from weaver.basics.states import EventKind, NodeStatus, Result, Task
 from weaver.basics.text import iso
 from weaver.building.compile.compiler import Compiler
 from weaver.building.compile.shapes import Shapes
+from weaver.building.mirroring.guard import refuse_protected, refuse_writes
 from weaver.catalogue.workflows import Event
 from weaver.config.patterns import matching
 from weaver.engines.inventory import Inventory, NotYet
 from weaver.errors import DatabaseError, SqlError, ValidationError
 from weaver.operations.check import project_folder
+from weaver.operations.mirror import out_of_bounds
 from weaver.operations.scope import PathLike, Scope
 from weaver.program import variables as v
-from weaver.project.model import Validation
+from weaver.project.model import Declared, Validation
 from weaver.project.project import Project
 from weaver.project.reader import configured_project, read_programmables, read_validation
 from weaver.run.attempts import Outcome, outcome_of
@@ -50,6 +53,10 @@ def run_from_source(
     validations = sorted((each for each in found if each.id in chosen), key=lambda each: str(each.id))
     nodes = []
     with scope.connected() as server:
+        protected, named = out_of_bounds(scope), {each.id.item for each in validations}
+        refuse_protected(filter(None, map(configuration.targets.get, named)), protected)
+        scripts: dict[ObjectId, Declared] = {each.id: each for each in validations}
+        refuse_writes(replace(project, objects=scripts), scripts, sorted(named), protected)
         shapes = Shapes(partial(Inventory, server), configuration.catalogue or "", configuration.targets)
         compiler = Compiler(project, shapes, server.engine)
         for validation in validations:
