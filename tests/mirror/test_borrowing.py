@@ -242,3 +242,24 @@ def test_a_changed_function_makes_its_callers_local(estate, dev):
         assert loaded(dev.load()) == {"Grain.Light"}
         assert dev.query("select Pounds from Grain.Light") == [(75,)]
     assert estate.query("select Pounds from Grain.Light") == [(50,)]
+
+
+@on("duckdb", "sqlserver")
+def test_a_changed_procedure_makes_its_callers_local(estate, dev):
+    def weigh(body):
+        text = f"create or alter procedure Grain.Weigh @n int output as {body}"
+        estate.write("Warehouse/Mill/programmables/Grain.Weigh.sql", text)
+
+    weigh("set @n = 2")
+    estate.table(
+        "Grain.Light", "Schema: {N: int}", "declare @n int; exec Grain.Weigh @n output; select @n as N"
+    )
+    dev.start()
+    with dev.leaving_the_original_alone():
+        weigh("set @n = 2 -- A comment is no change.")
+        dev.build()
+        assert dev.tables() == set()
+        weigh("set @n = 3")
+        dev.build()
+        dev.load()
+        assert dev.diff()["Grain.Light"].status == "different"

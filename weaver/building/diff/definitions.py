@@ -80,7 +80,8 @@ def manner_of(declared: Declared) -> str:
     if not isinstance(declared, Table):
         return ""
     lookbacks = [each.lookback for each in declared.windows] + [each.lookback for each in declared.cursors]
-    values = [declared.header.history_columns, *lookbacks]
+    procedures = [normal_form(each.text) for each in declared.routines if not each.is_function]
+    values = [declared.header.history_columns, *lookbacks, *procedures]
     return digest(repr(values)) if any(values) else ""
 
 

@@ -92,6 +92,8 @@ class _Judge:
             return "the collation changed"
         # With the same file there is no need to reach a source, to which a developer may have no access.
         is_same = self._files.get(id) == dictionaries.signature(declared.file_hash)
+        # A table's hash covers its functions, but not its procedures.
+        is_same &= not isinstance(declared, Table) or manner_of(declared) == was.manner
         if is_same or isinstance(declared, History) or self._means_the_same(declared, was):
             return None
         return "its definition changed"
