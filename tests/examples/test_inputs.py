@@ -152,3 +152,15 @@ def test_a_view_of_an_outside_table_takes_the_configurations_variables_and_needs
         Given: {Desk.dbo.Fine: [{No: 4}, {No: 5}]}
         Expect: {Book.Large: [{No: 5}]}
         """)
+
+
+def test_an_outside_table_that_only_a_procedure_reads_can_be_given(folder, examples):
+    procedure = "create or alter procedure Book.Fines as select No from Desk.dbo.Fine"
+    folder.write("programmables/Book.Fines.sql", procedure)
+    body = "create table #f (No int); insert #f exec Book.Fines; select No from #f"
+    folder.document("Table", "Book.Fined", body=body)
+    examples.passes("""
+        Columns: {Desk.dbo.Fine: {No: int}}
+        Given: {Desk.dbo.Fine: [{No: 4}]}
+        Expect: {Book.Fined: [{No: 4}]}
+        """)

@@ -100,9 +100,12 @@ class Inputs:
         return [each for each in found if each != id]
 
     def consults(self, id: ObjectId) -> list[Input]:
-        """Its audits, and what its checks read."""
+        """Its audits, and what its checks and procedures read."""
         declared, keys = self.project.objects[id], self.load_keys(id)
         owner = declared if isinstance(declared, Table) else self.dataset(id)
         rules = [parts for each in (owner.checks if owner else ()) for parts in each.reads]
         audits = [ObjectId(id.item, *each) for each in (keys.audits if keys else ())]
-        return [*(each.on for each in declared.consulted if each.on), *self.named(id.item, rules), *audits]
+        called = self.named(id.item, (parts for each in declared.routines for parts in each.reads))
+        outside = [each for each in called if isinstance(each, Outside)]
+        consulted = [each.on for each in declared.consulted if each.on]
+        return [*consulted, *self.named(id.item, rules), *outside, *audits]
