@@ -143,3 +143,28 @@ def test_postgresqls_own_types_are_copied_and_compared_as_they_are(estate, dev):
     estate.view("grain.odd", "select round(n, 10) as n, j, json '[]' as k from hand.odd", "Dependencies: []")
     dev.build()
     assert dev.diff()["grain.odd"].rows.added == 1
+
+
+@on("duckdb")
+def test_rows_that_a_failed_load_left_behind_are_not_the_same(estate, dev):
+    change(estate, dev, "Grain.Sack", "Primary key: Id", "select 1 as Id", "select 2 - 1 as Id")
+    assert dev.cli("diff").exit_code == 0
+    estate.table("Grain.Sack", "Primary key: Id", "select 1 / 0 as Id")
+    dev.build()
+    assert dev.cli("load").exit_code == 1
+    result = dev.cli("diff", "--format", "markdown")
+    assert result.exit_code == 1
+    assert "1 could not be compared" in result.stdout
+    assert "- In Warehouse/DevCatalogue it did not load last time." in result.stdout
+
+
+@on("duckdb")
+def test_markdown_notes_a_doubt_about_the_original_though_the_rows_are_the_same(estate, dev):
+    estate.feed("Sack", "Id int", "(1)")
+    change(
+        estate, dev, "Grain.Sack", "Dependencies: []", "select 1 / Id as Id from Feed.Sack", "select 1 as Id"
+    )
+    estate.query("update Feed.Sack set Id = 0")
+    assert estate.cli("load").exit_code == 1
+    result = dev.cli("diff", "--format", "markdown")
+    assert (result.exit_code, "In Warehouse/Catalogue it did not load" in result.stdout) == (0, True)

@@ -53,7 +53,11 @@ class Original:
     def has_moved_on(self, id: ObjectId, borrowed: Definition) -> bool:
         """Whether a Build there has changed an object since it was borrowed."""
         is_there = self.estate.targets.get(id.item) == borrowed.borrowed and id in self._definitions
-        return not is_there or _MEANING(self.definition(id)) != _MEANING(borrowed)
+        return not is_there or self.differs(id, borrowed)
+
+    def differs(self, id: ObjectId, other: Definition) -> bool:
+        """Whether a load by the other definition might give other rows."""
+        return bool(_MEANING(self.definition(id)) != _MEANING(other))
 
     @cached_property
     def irreplaceable(self) -> set[ObjectId]:

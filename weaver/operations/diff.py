@@ -94,11 +94,14 @@ class _Side(Original):
             raise DatabaseError(f"It is missing from Warehouse/{name.database}. Run weaver build.")
         return found._replace(name=name)
 
-    def doubts(self, id: ObjectId) -> Iterator[str]:
+    def last_result(self, id: ObjectId) -> Result | None:
+        """Of the load that writes it, if any does."""
         facts = self.estate.objects[id]
         id = facts.parents[0] if facts.is_history else id
-        result = self.statuses.get(id, LastResult()).result
-        if self.estate.objects[id].load and not result.is_good:
+        return self.statuses.get(id, LastResult()).result if self.estate.objects[id].load else None
+
+    def doubts(self, id: ObjectId) -> Iterator[str]:
+        if (result := self.last_result(id)) and not result.is_good:
             how = (
                 "has not been loaded since it was built"
                 if result == Result.PENDING
@@ -176,7 +179,8 @@ def _local(before: _Side, after: _Side, is_near: bool) -> list[ObjectId]:
 def _compare(id: ObjectId, before: _Side, after: _Side, samples: int) -> ObjectDiff:
     if id not in before.stored or id not in after.stored:
         return ObjectDiff(str(id), "added" if id in after.stored else "removed")
-    notes = [*before.doubts(id), *after.doubts(id)]
+    doubts = [*after.doubts(id)]
+    notes = [*before.doubts(id), *doubts]
     try:
         old, new = before.relation(id), after.relation(id)
         pairs, columns = _paired(old, new, after, id)
@@ -193,6 +197,9 @@ def _compare(id: ObjectId, before: _Side, after: _Side, samples: int) -> ObjectD
             raise
         return ObjectDiff(str(id), "failed", notes=[*notes, str(error)])
     is_same = not (columns or rows.added or rows.removed or rows.changed)
+    is_untried = after.last_result(id) != Result.PENDING or before.differs(id, after.definition(id))
+    if is_same and doubts and is_untried:  # they are the rows from before the change
+        return ObjectDiff(str(id), "failed", notes=notes)
     return ObjectDiff(str(id), "same" if is_same else "different", columns, rows, notes)
 
 

@@ -20,12 +20,14 @@ class Sample(NamedTuple):
 
 
 def headline(report: DiffReport) -> str:
-    differing = sum(each.status != "same" for each in report.objects)
+    failed = sum(each.status == "failed" for each in report.objects)
+    differing = sum(each.status != "same" for each in report.objects) - failed
     if not report.objects:
         return f"Nothing in {report.after} is local, so it is the same as {report.before}."
     verb = "differs" if differing <= 1 else "differ"
     which = f"{differing or 'None'} of {counted(len(report.objects), 'object')}"
-    return f"{which} in {report.after} {verb} from {report.before}."
+    unknown = f", and {failed:,} could not be compared" if failed else ""
+    return f"{which} in {report.after} {verb} from {report.before}{unknown}."
 
 
 def sentences(diff: ObjectDiff) -> Iterator[str]:
@@ -80,6 +82,7 @@ def _cut(row: Mapping[str, Any], columns: Sequence[str]) -> list[Any]:
 def markdown(report: DiffReport) -> str:
     lines = [f"### {_escaped(headline(report))}"]
     differing = [each for each in report.objects if each.status != "same"]
+    differing += [each for each in report.objects if each.status == "same" and each.notes]
     room = _LONGEST_COMMENT
     for place, each in enumerate(differing):
         section = list(_section(each))
