@@ -32,6 +32,8 @@ class Dialect(Vocabulary):
     # the engine's own, by a pattern of its code and message. A group in that is the value or name at fault.
     raised_error = "(.*)"
     tsql_errors: ClassVar[Mapping[str, int]] = {}
+    # The errors that mean that the engine cannot do what T-SQL does, each with the construct and a remedy.
+    tsql_refusals: ClassVar[Mapping[str, tuple[str, str]]] = {}
     # Each is None on an engine that has no such thing.
     automatic_grants_query: str | None = None  # on a new table: its schema or null, the privilege, the role
     principals_query: str | None = None  # the users and roles that a grant can name

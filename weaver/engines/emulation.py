@@ -42,6 +42,9 @@ class Emulation:
         self._ruin: ScriptError | None = None  # the error that has cost the open transaction its changes
         self._caught: list[ScriptError] = []
         self._has_table_variables = self._lost_table_variables = False
+        self._rollbacks = 0
+        self._owed: list[str] = []  # the statements that drop the temporary tables of a procedure that failed
+        self._paid: list[str] = []  # those that ran in the open transaction, so that a ROLLBACK undoes them
         self._queries: dict[Variable, str] = {}  # of each cursor
         self._unfetched: dict[Variable, Iterator[Row]] = {}
 
@@ -51,8 +54,11 @@ class Emulation:
                 return self._authored(each)
             case step.Catch(steps, handler):
                 return self._catch(steps, handler)
-            case step.Call(steps):
-                self._call(steps)
+            case step.Call(steps, drops):
+                self._call(steps, drops)
+            case step.Expect(sql, like, refusal):
+                if self._shape(sql) != self._shape(like):
+                    raise ScriptError(refusal)
             case step.Nest(action):
                 self._nest(action)
             case step.Raise():
@@ -104,6 +110,10 @@ class Emulation:
         variables[v.ERROR] = 0
         return jump
 
+    def _shape(self, query: str) -> list[tuple[str, object]]:
+        [columns] = self._session.describe(query)
+        return [(each.name.casefold(), each.type.is_text or each.type) for each in columns]
+
     def _going_on(self) -> ScriptError:
         assert self._ruin
         return ScriptError(f"{_GOING_ON} The error was: {self._ruin.text}")
@@ -118,6 +128,8 @@ class Emulation:
         if self._ruin:  # the engine would now run nothing, not even the handler's tests
             self._session.abandon()
             self._session.run(self._session.dialect.begin)
+        else:
+            self._drop_what_is_owed()
         self._show_error()
         self._variables[v.ERROR] = self._caught[-1].number
         try:
@@ -136,12 +148,25 @@ class Emulation:
                 getattr(error, name) if name != "routine" else error.routine or None
             )
 
-    def _call(self, steps: Sequence[Step]) -> None:
-        begun, aborts = self._begun, self._variables.get(v.XACT_ABORT)
+    def _drop_what_is_owed(self) -> None:
+        self._session.run(*self._owed)
+        self._owed, self._paid = [], [*self._paid, *self._owed] if self._depth else []
+
+    def _call(self, steps: Sequence[Step], drops: Sequence[str]) -> None:
+        begun, aborts, rollbacks = self._begun, self._variables.get(v.XACT_ABORT), self._rollbacks
+        has, lost = self._has_table_variables, self._lost_table_variables
+        self._has_table_variables = self._lost_table_variables = False  # it has its own
         try:
             self._run(steps)
+        except ScriptError:
+            self._owed += drops
+            raise
         finally:
             self._variables[v.XACT_ABORT] = aborts
+            is_undone = self._rollbacks != rollbacks
+            self._has_table_variables = has and not is_undone
+            self._lost_table_variables = lost or (has and is_undone)
+        self._session.run(*drops)
         if self._begun != begun:
             counts = f"It was {begun}, and is now {self._begun}."
             raise ScriptError(f"The count of open transactions changed during this EXEC. {counts}", 266)
@@ -160,12 +185,15 @@ class Emulation:
         elif action == "rollback":
             session.abandon()
             self._lost_table_variables |= self._has_table_variables
-            self._begun, self._ruin = 0, None
+            self._begun, self._ruin, self._rollbacks = 0, None, self._rollbacks + 1
+            self._owed += self._paid
+            self._drop_what_is_owed()
         elif self._ruin:
             raise self._going_on()
         else:
             self._begun -= 1
             session.run(*[session.dialect.commit] if not self._depth else ())
+            self._paid = self._paid if self._depth else []
         self._has_table_variables &= bool(self._depth)
 
     def _raise(self, each: step.Raise) -> None:

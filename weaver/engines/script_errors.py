@@ -50,6 +50,9 @@ def in_tsql(error: DatabaseError, dialect: Dialect) -> ScriptError:
             return ScriptError(numbered[2], int(numbered[1]))
         if UNFAITHFUL in raised[1]:
             return ScriptError(raised[1])
+    for pattern, (construct, remedy) in dialect.tsql_refusals.items():
+        if re.search(pattern, f"{error.code} {error}", re.DOTALL):
+            return ScriptError(f"{construct} {UNFAITHFUL} for {dialect.title}. {remedy}")
     for pattern, number in dialect.tsql_errors.items():
         if found := re.search(pattern, f"{error.code} {error}", re.DOTALL):
             detail = next(filter(None, found.groups()), "")

@@ -197,10 +197,21 @@ class Catch:
 
 @dataclass
 class Call:
-    """The steps of a procedure, which a `Jump("return")` leaves."""
+    """The steps of a procedure, which a `Jump("return")` leaves. `drops` run however it ends."""
 
     steps: Many["Step"]
+    drops: Many[str] = ()
     step: Literal["call"] = "call"
+
+
+@dataclass
+class Expect:
+    """Refuse to go on unless the two queries have the same columns."""
+
+    sql: str
+    like: str
+    refusal: str
+    step: Literal["expect"] = "expect"
 
 
 @dataclass
@@ -241,7 +252,7 @@ class Generate:
     step: Literal["generate"] = "generate"
 
 
-_Translated: TypeAlias = Authored | Catch | Call | Nest | Raise | Cursor | Generate
+_Translated: TypeAlias = Authored | Catch | Call | Expect | Nest | Raise | Cursor | Generate
 _Statement: TypeAlias = Comment | Verbatim | Stage | Run | Output | Transaction | Audit
 _Assignment: TypeAlias = Assign | Set | Copy
 _Control: TypeAlias = Branch | Loop | Try | Jump | Throw

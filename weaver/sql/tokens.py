@@ -32,7 +32,9 @@ class Token(NamedTuple):
 NOTHING = Token("nothing", "", "", 0, 0, 0, 0)
 DEPTH_CHANGE = {"(": 1, ")": -1}
 
-_LANDMARK = re.compile(r"""'[^']*'?|"[^"]*"?|\[(?:[^\]]+|\]\])*+\]?|--[^\r\n]*|/\*|[()]""")
+_LANDMARK = re.compile(
+    r"""'[^']*'?|"[^"]*"?|\[(?:[^\]]+|\]\])*+\]?|--[^\r\n]*|/\*|[()]|[eE](?<=[\d.].)\d++(?P<sign>[-+])(?=\d)"""
+)
 _TOO_DEEP = f"Parentheses are nested more than {limits.SQL_NESTING} deep. Simplify the SQL."
 _OPEN_COMMENT = 'This comment is never closed. Each "/*", even one within a comment, needs its "*/".'
 _COMMENT_MARK = re.compile(r"/\*|\*/")
@@ -132,7 +134,7 @@ def _scan(text: str, dialect: str, line: int) -> list[tuple[Kind, str, int, int]
     tokenizer_class, kinds = _tokenizer(dialect)
     tokenizer = tokenizer_class(dialect=dialect)
     try:
-        found = tokenizer.tokenize(_without_comments(text, line) if dialect == "tsql" else text)
+        found = tokenizer.tokenize(_prepared(text, line) if dialect == "tsql" else text)
     except TokenError:
         start = tokenizer.tokens[-1].end + 1 if tokenizer.tokens else 0
         start = len(text) - len(text[start:].lstrip())
@@ -144,7 +146,9 @@ def _scan(text: str, dialect: str, line: int) -> list[tuple[Kind, str, int, int]
         written = text[each.start : each.end + 1]
         if kind in ("string", "quoted") and written[:1].isdigit():
             kind = "number"
-        scanned.append((kind, written if kind == "number" else each.text, each.start, each.end + 1))
+        scanned.append(
+            (kind, written if kind in ("number", "symbol") else each.text, each.start, each.end + 1)
+        )
     return scanned
 
 
@@ -158,9 +162,10 @@ def _tokenizer(dialect: str) -> tuple[Any, dict[Any, Kind]]:
     return plain, kinds
 
 
-def _without_comments(text: str, line: int) -> str:
+def _prepared(text: str, line: int) -> str:
     """Blank the block comments, since sqlglot miscounts nested ones whose marks touch, as in `*/*/`.
 
+    Another symbol stands in for the sign in `1e3-1`, which sqlglot would take for a part of the number.
     It also refuses parentheses that nest too deep, before the slower tokenizer spends time on them.
     """
     blanks, position, parentheses = [], 0, 0
@@ -176,6 +181,8 @@ def _without_comments(text: str, line: int) -> str:
                 raise SqlError(_OPEN_COMMENT, line + text.count("\n", 0, match.start()))
             depth += 1 if mark[0] == "/*" else -1
             position = mark.end()
-        if match[0][0] in "/-":
+        if match["sign"]:
+            blanks.append((position - 1, position, "~"))
+        elif match[0][0] in "/-":
             blanks.append((match.start(), position, " " * (position - match.start())))
     return edited(text, blanks)

@@ -42,7 +42,7 @@ class Changed(NamedTuple):
     outputs: Sequence[QueryShape] = ()  # the rows of each OUTPUT clause, to be read afterwards
 
 
-def _columns(table: KnownTable, names: Sequence[str], given: int, scope: NameScope) -> list[Column]:
+def written_columns(table: KnownTable, names: Sequence[str], given: int, scope: NameScope) -> list[Column]:
     if not names and not table.identity and given == len(table.columns) - 1:
         table = replace(table, identity=identities.presumed(table, scope))
     columns = [table.column(name) for name in names] or [c for c in table.columns if c.name != table.identity]
@@ -83,7 +83,7 @@ def insert(form: forms.Insert, scope: NameScope) -> Changed:
         return Changed(table, fill(table, names, found, scope))
     staging = Staging(form.outputs, table, None, [], scope)
     fields, rest = over(scope.context, found)
-    columns = _columns(table, names, len(fields), scope) if rows else []
+    columns = written_columns(table, names, len(fields), scope) if rows else []
     values = {c.name: written(e, table, c, each.value).sql for c, each in zip(columns, fields, strict=False)}
     omitted = staging.omitted([*values])
     labels = {name: f"new_{number}" for number, name in enumerate(values | omitted)}
@@ -102,7 +102,9 @@ def _listed(
     """VALUES as a query, without the columns that take their defaults."""
     if not rows:
         return [], QueryShape("select 1 as c1", (Column("", INT),), ("c1",))
-    columns = zip(_columns(table, form.columns, len(rows[0]), scope), zip(*rows, strict=False), strict=True)
+    columns = zip(
+        written_columns(table, form.columns, len(rows[0]), scope), zip(*rows, strict=False), strict=True
+    )
     given = {column.name: nodes for column, nodes in columns if not all(map(is_default, nodes))}
     if not given or any(is_default(node) for nodes in given.values() for node in nodes):
         raise refusal("DEFAULT in this form, with OUTPUT or TOP,", "Leave the column out.")
@@ -118,7 +120,7 @@ def _insert_values(
     if not rows:
         return f"insert into {table.sql} default values"
     for size in {len(row) for row in rows}:
-        columns = _columns(table, form.columns, size, scope)
+        columns = written_columns(table, form.columns, size, scope)
     values: Sequence[Sequence[Value | None]]
     if len(rows) > 1 and not any(is_default(node) for row in rows for node in row):
         values = sources.unified(rows, scope)  # the rows are given a common type before the table's
@@ -138,7 +140,7 @@ def numbered(found: QueryShape) -> QueryShape:
 
 
 def fill(table: KnownTable, names: Sequence[str], found: QueryShape, scope: NameScope) -> str:
-    columns = _columns(table, names, len(found.columns), scope)
+    columns = written_columns(table, names, len(found.columns), scope)
     conversions = [partial(written, scope.e, table, column) for column in columns]
     return lines(_insert_into(scope.e, table, columns), sets.converted(scope.context, found, conversions).sql)
 
@@ -244,7 +246,7 @@ def _assigned(origin: Origin, assignments: forms.Assignments, scope: NameScope) 
 def new_values(
     table: KnownTable, names: list[str], nodes: list[exp.Expr], scope: NameScope
 ) -> dict[str, str]:
-    pairs = zip(_columns(table, names, len(nodes), scope), nodes, strict=True)
+    pairs = zip(written_columns(table, names, len(nodes), scope), nodes, strict=True)
     return {
         column.name: "default"
         if is_default(node)

@@ -1,5 +1,6 @@
 """IF, WHILE and TRY, and what is known of a script's state where their branches meet."""
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -7,6 +8,8 @@ from weaver.program import steps as step
 from weaver.program.script_variables import TEST
 from weaver.program.steps import Step
 from weaver.sql.statements import Statement
+from weaver.sql.tsql.faults import refusal
+from weaver.sql.types import INT
 from weaver.translate.tables import Tables
 from weaver.translate.variables import Variables
 
@@ -21,7 +24,10 @@ class Control:
         self.around: list[str] = []  # "if", "while", "try" and "catch", the innermost last
 
     def branch(self, statement: Statement, test: Step) -> list[Step]:
+        tables, outer = self._tables, self._tables.guards
+        tables.guards += f" {statement.condition}".lower()
         then, otherwise = self._arms(("if", statement.then), ("if", statement.otherwise))
+        tables.guards = outer
         return [test, step.Branch([TEST], [], then, otherwise)]
 
     def loop(self, statement: Statement, test: Step, recount: Callable[[], list[Step]]) -> list[Step]:
@@ -33,9 +39,22 @@ class Control:
         return [step.Loop([test, step.Branch([], [TEST], [step.Jump("break")]), *body])]
 
     def attempt(self, statement: Statement) -> list[Step]:
+        before = dict(self._tables.e.settings)
         tried, handler = self._arms(("try", statement.then), ("catch", statement.otherwise))
         self._variables.lose_count()
-        return [step.Catch(tried, handler)]
+        assigned = {*step.assigned(tried)}
+        names = [name for name in before if self._variables.setting(name) in assigned]
+        first = [step.Set(self._variables.setting(name), before[name]) for name in names]
+        checks = [each for name in names for each in self._check_setting(name)]
+        return [*first, step.Catch(tried, [*checks, *handler])]
+
+    def _check_setting(self, name: str) -> list[Step]:
+        """What follows a TRY is translated as if each SET in it had been reached."""
+        e, construct = self._tables.e, f"An error that skips a SET {name.upper()} in its TRY"
+        message = str(refusal(construct, "Set it before the TRY. The error was: {}"))
+        differs = f"{self._variables.setting(name)} <> {e.literal(e.settings[name])}"
+        refuse = step.Assign([TEST], [e.fail(message, INT, self._variables.value("@@error_message"))])
+        return [step.Assign([TEST], [differs]), step.Branch([TEST], [], [step.Authored([refuse])])]
 
     def _arms(self, *arms: tuple[str, Sequence[Statement]]) -> list[list[Step]]:
         found, is_counted = [], True
@@ -64,6 +83,8 @@ class Control:
         finally:
             self.around.pop()
             tables.conditional, tables.is_tried = before
+            # An error may come between a change and the change back.
+            is_same = operator.is_ if kind == "try" else operator.eq
             variables.texts = {
-                name: text for name, text in texts.items() if variables.texts.get(name) == text
+                name: text for name, text in texts.items() if is_same(variables.texts.get(name), text)
             }

@@ -7,15 +7,16 @@ from dataclasses import replace
 from sqlglot import exp
 
 from weaver.basics.text import digest
-from weaver.program.steps import Generate, Run, Step
+from weaver.program.steps import Expect, Generate, Run, Step
 from weaver.sql.tsql import forms
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.tsql.nodes import is_temporary
 from weaver.sql.tsql.parser import Reader
-from weaver.sql.types import INT, Column, names
+from weaver.sql.types import INT, Column, column_named, names
 from weaver.translate import changes, queries, sources
+from weaver.translate.engine_functions import Functions
 from weaver.translate.expressions import condition, scalar
-from weaver.translate.rules.registry import literal_int, literal_text
+from weaver.translate.rules.registry import literal_int
 from weaver.translate.rules.system import from_objects
 from weaver.translate.scopes import Field, FromItem, NameScope, QueryShape, over, shape
 from weaver.translate.tables import Copied, KnownTable
@@ -32,13 +33,17 @@ def select_into(
     node: exp.Table, found: QueryShape, scope: NameScope, copies: Sequence[Copied] = ()
 ) -> list[str]:
     columns = [forms.ColumnDefinition(column) for column in sources.as_table(found).columns]
-    table, statements = _create(node, forms.TableLayout(columns), scope)
-    scope.context.tables.record(node, replace(table, copies=tuple(copies)))
+    table, statements = _create(node, forms.TableLayout(columns), scope, copies=copies)
     return [*statements, changes.fill(table, [], queries.capped(found, scope), scope)]
 
 
 def _create(
-    node: exp.Table, layout: forms.TableLayout, scope: NameScope, *, anew: bool = False
+    node: exp.Table,
+    layout: forms.TableLayout,
+    scope: NameScope,
+    *,
+    anew: bool = False,
+    copies: Sequence[Copied] = (),
 ) -> tuple[KnownTable, list[str]]:
     e, tables = scope.e, scope.context.tables
     is_left_to_the_engine = tables.is_tried and not is_temporary(node)  # a CATCH can then have the error
@@ -47,7 +52,11 @@ def _create(
     columns = tuple(each.column for each in layout.columns)
     sources.as_table(QueryShape("", columns, ()))  # fails if a name is used twice
     identity = next((each.column.name for each in layout.columns if each.identity is not None), None)
-    table = replace(tables.new(node), columns=columns, identity=identity)
+    table = replace(tables.new(node), columns=columns, identity=identity, copies=tuple(copies))
+    standing = tables.standing(node)
+    if standing and not table.name:
+        message = refusal("Hiding a caller's temporary table under a test for it", "Give it another name.")
+        return table, [f"select {e.fail(str(message), INT)}"]
     first = _schema_for(table, scope)
     if not table.name:  # an earlier script in this session may have left one of this name
         first.append(f"drop table if exists {table.sql}")
@@ -55,7 +64,19 @@ def _create(
     listed = ",\n    ".join(parts + _constraints(table, layout, scope))
     what = f"table {table.sql}" if table.name else f"temporary table {e.quote(table.temporary)}"
     create = [f"create {what} (\n    {listed}\n)", *_keys_in_any_case(table, layout, scope)]
-    return table, [*first, *create, *_recorded(node, table, columns, scope)]
+    statements = [*first, *create, *_recorded(node, table, columns, scope)]
+    if standing:
+        tables.record(node, standing)
+    return table, statements
+
+
+def expectation(table: KnownTable, e: Functions) -> Step:
+    """The check of a table whose columns are assumed."""
+    nulls = (f"cast(null as {table.type_name(e, c.type)}) as {e.quote(c.name)}" for c in table.columns)
+    name = table.name.name if table.name else table.temporary
+    construct = f'Using "{name}" after a statement that gives it other columns was skipped'
+    message = refusal(construct, "Give it the same columns on every path.")
+    return Expect(f"select * from {table.sql} limit 0", f"select {', '.join(nulls)}", str(message))
 
 
 def _keys_in_any_case(table: KnownTable, layout: forms.TableLayout, scope: NameScope) -> Iterator[str]:
@@ -92,7 +113,8 @@ def _definition(table: KnownTable, form: forms.ColumnDefinition, first: list[str
     if form.identity is not None:
         seed, step = [literal_int(scalar(each, scope), "IDENTITY") for each in form.identity] or (1, 1)
         schema = table.name.schema if table.name else None
-        before, clause = e.identity(schema, f"{table.sql}.{sql}", seed, step)
+        bounds = (0, 255) if column.type.name == "tinyint" else None  # a wider type may stand for it
+        before, clause = e.identity(schema, f"{table.sql}.{sql}", seed, step, bounds)
         first += before
         sql += f" {clause}"
     if form.default:
@@ -117,7 +139,7 @@ def _defining(scope: NameScope) -> Iterator[None]:
 def _constraints(table: KnownTable, layout: forms.TableLayout, scope: NameScope) -> list[str]:
     e = scope.e
     row = FromItem("", [Field(c.name, Value(e.quote(c.name), c.type)) for c in table.columns])
-    keys = [f"{kind} ({', '.join(e.quote(table.column(n).name) for n in key)})" for kind, key in layout.keys]
+    keys = [e.key(kind, e.dialect.listed([*map(table.column, key)])) for kind, key in layout.keys]
     with _defining(scope):
         return keys + [
             f"check ({condition(each, NameScope(scope.context, [row]))})" for each in layout.checks
@@ -196,9 +218,9 @@ def add_columns(form: forms.AddColumns, scope: NameScope) -> list[str]:
             statements.append(f"{alter} alter column {name} set not null")
         elif each.default:  # in T-SQL the existing rows get null, not the default
             statements.append(f"update {table.sql} set {name} = null")
-    added = {each.column.name.casefold(): each.column for each in form.layout.columns}
-    kept = [column for column in table.columns if column.name.casefold() not in added]
-    table = replace(table, columns=(*kept, *added.values()))
+    # To add a column that is there would fail, so that statement is meant to be skipped.
+    added = [each.column for each in form.layout.columns if not column_named(table.columns, each.column.name)]
+    table = replace(table, columns=(*table.columns, *added))
     statements += [f"alter table {table.sql} add {key}" for key in _constraints(table, form.layout, scope)]
     return [
         *statements,
@@ -232,11 +254,9 @@ def drop_columns(form: forms.DropColumns, scope: NameScope) -> list[str]:
     return statements + _recorded(form.table, table, [c for c in table.columns if c not in gone], scope)
 
 
-def rename(arguments: Sequence[Value], scope: NameScope) -> list[str]:
+def rename(arguments: Sequence[str], scope: NameScope) -> list[str]:
     """sp_rename of a column or a table."""
-    e, tables = scope.e, scope.context.tables
-    texts = [literal_text(each, "An argument of sp_rename") for each in arguments]
-    old, new, kind, *_ = [*texts, "", "", ""]  # an argument that is left out is empty
+    e, tables, (old, new, kind) = scope.e, scope.context.tables, arguments
     node = Reader(old, 0).table_name()
     *path, last = node.parts
     if kind.lower() == "column" and path:
@@ -251,4 +271,10 @@ def rename(arguments: Sequence[Value], scope: NameScope) -> list[str]:
     node.set("this", exp.to_identifier(new))
     moved = tables.new(node)
     tables.record(node, replace(table, sql=moved.sql, name=moved.name))
-    return [f"alter {'view' if table.is_view else 'table'} {table.sql} rename to {e.quote(new)}"]
+    statements = [f"alter {'view' if table.is_view else 'table'} {table.sql} rename to {e.quote(new)}"]
+    if e.is_read_by_a_view:  # in T-SQL the view would read whatever next has the old name
+        message = str(refusal("Renaming a table that a view reads", "Drop the view first."))
+        statements.insert(
+            0, f"select {e.fail_if(e.is_read_by_a_view(e.literal(table.sql)), message, 0, INT)}"
+        )
+    return statements

@@ -76,6 +76,8 @@ class Functions(ABC):
     # That of an identity is a call of nextval.
     defaults: str
     session_id: str
+    key = Sql("{} ({})")  # (its kind, columns): a constraint that is checked when a statement ends
+    is_read_by_a_view: Sql | None = None  # (a table's name, as text). None if views find their tables by name
 
     def __init__(self, dialect: StandardSql) -> None:
         self.dialect = dialect
@@ -155,7 +157,9 @@ class Functions(ABC):
         """The quotient of two exact numbers, cut off after `scale` decimals."""
 
     @abstractmethod
-    def identity(self, schema: str | None, column: str, seed: int, step: int) -> tuple[list[str], str]:
+    def identity(
+        self, schema: str | None, column: str, seed: int, step: int, bounds: tuple[int, int] | None
+    ) -> tuple[list[str], str]:
         """For an identity column: the statements to run first, and the clause that ends its definition."""
 
     @abstractmethod

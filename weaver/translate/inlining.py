@@ -108,7 +108,8 @@ class _Function:
         nodes = [node for tree in reader.trees for node in tree.dfs()]
         if any(map(_aggregates_only_variables, nodes)):  # the engine would take it for the caller's aggregate
             raise refusal("In a function, an aggregate of a variable and no column", "Multiply by COUNT(*).")
-        may_be_skipped = bool(tests or self._returns) and any(isinstance(node, exp.From) for node in nodes)
+        may_query = any(isinstance(node, exp.From) or qualified_call(node) for node in nodes)
+        may_be_skipped = bool(tests or self._returns) and may_query
 
         def variable(name: str) -> Value:
             """DuckDB runs a query for the rows that do not reach it too. With nulls it does no harm."""

@@ -33,18 +33,19 @@ class Staging:
     ) -> None:
         """`sources` are the other tables that the clause can name. With no OUTPUT, nothing is staged."""
         renames = target.origin.columns.items() if target and target.origin else ()
+        nodes = [node for each in outputs for column in each.columns for node in column.find_all(exp.Column)]
         if (
-            outputs
+            any(node.table.lower() == "inserted" for node in nodes)
             and target
             and (
                 any(name != stored.casefold() for name, stored in renames)
                 or len(renames) != len(table.columns)
             )
         ):
-            raise refusal("OUTPUT from a change through a query of other columns", "Select * in that query.")
+            construct = "OUTPUT of inserted, from a change through a query of other columns,"
+            raise refusal(construct, "Join the table to that query.")
         self._outputs, self._table, self._scope, self._e = outputs, table, scope, scope.e
         self._name = self._e.temporary("weaver_output")
-        nodes = [node for each in outputs for column in each.columns for node in column.find_all(exp.Column)]
         self._named = {node.name.casefold() for node in nodes}
         deleted = [replace(target, name="deleted")] if target else []
         self._items = [*deleted, *(each for each in sources if each is not target)] if outputs else []

@@ -25,6 +25,7 @@ from weaver.translate.variables import RETURNED, Variables
 # These change only what no query's result depends on.
 HARMLESS = (*(f"sp_{verb}extendedproperty" for verb in ("add", "update", "drop")), "sp_updatestats")
 BUILT_IN = ("sp_executesql", "sp_rename", *HARMLESS)
+_RENAME = ("@objname", "@newname", "@objtype")
 Translate = Callable[[Sequence[Statement], Variables], list[Step]]
 
 
@@ -36,7 +37,12 @@ def execute(
     if name in HARMLESS:
         return []
     if name == "sp_rename":
-        return [*map(step.Run, definitions.rename([scalar(each.value, scope) for each in arguments], scope))]
+        given = {each.name or place: each.value for place, each in zip(_RENAME, arguments, strict=False)}
+        texts = [
+            _text(given[key], scope, caller, "An argument of sp_rename") if key in given else ""
+            for key in _RENAME
+        ]
+        return [*map(step.Run, definitions.rename(texts, scope))]
     if name == "sp_executesql":
         text, listed, *_ = [*(_text(each.value, scope, caller) for each in arguments[:2]), "", ""]
         if arguments[1:] and not form.procedure:
@@ -63,10 +69,10 @@ def execute(
         callee.count_rows(0)
         body = translate(routine.statements, callee)
         body = [*callee.initial_steps(), *body]
-        dropped = [*map(step.Run, leaving())]
+        drops = leaving()
     scope.e.settings = settings  # a SET lasts only as long as the EXEC
     caller.count_as(callee)
-    return [*steps, step.Call(body), *dropped, *copied]
+    return [*steps, step.Call(body, drops), *copied]
 
 
 def unknown(form: forms.Form, surroundings: Surroundings) -> list[SqlError]:
@@ -81,9 +87,9 @@ def _unknown(name: exp.Table) -> SqlError:
     return refusal(f"EXEC {shown}", "Only a procedure in this item's programmables/ can be run.")
 
 
-def _text(node: exp.Expr, scope: NameScope, caller: Variables) -> str:
+def _text(node: exp.Expr, scope: NameScope, caller: Variables, what: str = "EXEC of text") -> str:
     with caller.as_constants():
-        return literal_text(scalar(node, scope), "EXEC of text")
+        return literal_text(scalar(node, scope), what)
 
 
 def _matched(

@@ -1,6 +1,7 @@
 """The statements of one batch or procedure, as steps."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -14,7 +15,7 @@ from weaver.sql.tsql import forms, grammar, nodes
 from weaver.sql.tsql.faults import fault, placed, refusal
 from weaver.sql.tsql.parser import Reader
 from weaver.sql.tsql.routines import is_routine, routine_of
-from weaver.sql.types import INT, TEXT
+from weaver.sql.types import INT, TEXT, Column, names
 from weaver.translate import allowed, changes, definitions, identities, inlining, merge, procedures, queries
 from weaver.translate.control import Control
 from weaver.translate.cursors import cursor_steps
@@ -103,6 +104,9 @@ class Statements:
         self, statement: Statement, steps: list[Step], reader: Reader | None = None, form: forms.Form = None
     ) -> Step:
         refuse_seventh_digit(steps)
+        doubted = self._tables.take_doubted()
+        if not isinstance(form, forms.Drop | forms.Truncate):
+            steps = [*(definitions.expectation(each, self._e) for each in doubted), *steps]
         named = [
             table.name for tree in (reader.trees if reader else ()) for table in tree.find_all(exp.Table)
         ]
@@ -143,6 +147,7 @@ class Statements:
                 if self._tables.conditional and self._e.settings[name] != value:
                     raise refusal(f"SET {name.upper()} inside an IF or WHILE", "Set it before.")
                 self._e.settings[name] = value
+                steps = [step.Set(variables.setting(name), value)] if "try" in self._control.around else []
             case forms.Control():
                 steps = self._jump(form, scope)
             case forms.Truncate():
@@ -202,16 +207,32 @@ class Statements:
         if form.outputs or form.top:
             raise refusal("INSERT … EXEC with OUTPUT or TOP")
         table = self._tables.get(form.table)  # before the procedure can hide it
+        doubted, columns = self._tables.take_doubted(), list[Column]()
+        # The rows wait until the procedure has ended, so that it cannot see them, and a failure leaves none.
+        name = self._e.quote(f"weaver_results_{len(self._tables.running)}")
+        waiting = replace(table, sql=self._e.temporary(name))
 
         def deliver(_: Statement, rows: QueryShape) -> list[Step]:
-            insert = changes.fill(table, form.columns, rows, scope)
-            if form.columns:
-                identities.check_omitted(table, form.columns, scope)
+            columns[:] = changes.written_columns(table, form.columns, len(rows.columns), scope)
+            insert = changes.fill(waiting, names(columns), rows, scope)
             return [*_checks(scope), step.Run(insert)]
 
         steps = self._execute(called, scope, statement, deliver)
-        self._variables.lose_count()
-        return steps
+        self._variables.count_rows(None if columns else 0)
+        if not columns:
+            return steps
+        identities.check_omitted(table, names(columns), scope)
+        listed, drop = self._e.dialect.listed(columns), step.Run(f"drop table if exists {waiting.sql}")
+        return [
+            *(definitions.expectation(each, self._e) for each in doubted),
+            *_checks(scope),
+            drop,
+            step.Run(f"create temporary table {name} as select {listed} from {table.sql} where false"),
+            *steps,
+            step.Run(f"insert into {table.sql} ({listed}) select * from {waiting.sql}", v.ROWCOUNT),
+            *self._variables.note_identity(table),
+            drop,
+        ]
 
     def _execute(
         self, form: forms.Execute, scope: NameScope, statement: Statement, deliver: Deliver | None = None

@@ -1,9 +1,10 @@
 """The tables that a script can see: the database's, and those that the script itself has made or dropped."""
 
+import re
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -55,6 +56,7 @@ class KnownTable:
     is_view: bool = False
     identity: str | None = None  # known only for a table that this script made
     temporary: str = ""  # a temporary table's name in the engine
+    is_assumed: bool = False  # a statement that may have been skipped gave it these columns
     copies: tuple["Copied", ...] = ()  # of its columns, those that SELECT … INTO took as they were
 
     def type_name(self, e: Functions, type: SqlType) -> str:
@@ -83,6 +85,14 @@ class Copied(NamedTuple):
     source_column: str
 
 
+def _is_local(key: str) -> bool:
+    return key.startswith("#") and not key.startswith("##")
+
+
+def _differ(one: KnownTable, other: KnownTable) -> bool:
+    return one.sql == other.sql and [c[:2] for c in one.columns] != [c[:2] for c in other.columns]
+
+
 class Tables:
     def __init__(
         self,
@@ -104,6 +114,8 @@ class Tables:
         }
         self._uncertain: set[str] = set()  # changed inside an IF or WHILE, which may not have run
         self.conditional = False  # whether the statement being translated is inside an IF or WHILE
+        self.guards = ""  # the conditions of those IFs that are in the same routine, in lower case
+        self._doubted: dict[KnownTable, None] = {}
         self.is_tried = False  # or inside a TRY, which may be left before it
 
     def routine(self, parts: Sequence[exp.Expr], kind: str) -> Routine | None:
@@ -130,24 +142,27 @@ class Tables:
             )
 
         def made() -> list[str]:
-            own = (each for key, each in self._changed.items() if each and not self._is_callers(key))
-            return [f"drop table if exists {each.sql}" for each in own if each.temporary]
+            own = (
+                each for key, each in self._changed.items() if _is_local(key) and not self._is_callers(key)
+            )
+            return [f"drop table if exists {each.sql}" for each in own if each]
 
         outer, self._callers = (
             self._callers,
-            {k: each for k, each in self._changed.items() if k.startswith("#")},
+            {k: each for k, each in self._changed.items() if _is_local(k)},
         )
+        guards, self.guards = self.guards, ""
         self.running.append(routine)
         try:
             with inside(str(routine)) if routine.name else nullcontext():
                 yield made
         finally:
             self.running.pop()
-            self._changed = {k: each for k, each in self._changed.items() if not k.startswith("#")} | {
+            self._changed = {k: each for k, each in self._changed.items() if not _is_local(k)} | {
                 key: (self._is_callers(key) and self._changed.get(key)) or each
                 for key, each in self._callers.items()
             }
-            self._callers = outer
+            self._callers, self.guards = outer, guards
 
     def _is_callers(self, key: str) -> bool:
         ours, theirs = self._changed.get(key), self._callers.get(key)
@@ -166,6 +181,8 @@ class Tables:
         if table := self.lookup(node):
             if table.is_view:
                 self.check_settings()
+            if table.is_assumed:
+                self._doubted[table] = None
             return table
         shown = ".".join(part.name for part in node.parts)
         if is_temporary(node):
@@ -173,6 +190,18 @@ class Tables:
         hint = did_you_mean(shown, [key for key, table in self._changed.items() if table])
         hint = hint or " Check its name and schema."
         raise NotThere(f'There is no table or view "{shown}".{hint}', line_of(node))
+
+    def take_doubted(self) -> list[KnownTable]:
+        """The tables used since the last call whose columns have to be confirmed when the script runs."""
+        doubted, self._doubted = [*self._doubted], {}
+        return doubted
+
+    def standing(self, node: exp.Table) -> KnownTable | None:
+        """The table that is already there, if a CREATE of this name is surely meant to be skipped."""
+        key = self._key(node)
+        is_guarded = self._is_callers(key) and re.search(rf"{re.escape(key)}\b", self.guards)
+        may_be_skipped = is_guarded if is_temporary(node) else self.conditional or self.is_tried
+        return self.lookup(node) if may_be_skipped and key not in self._uncertain else None
 
     def check_settings(self) -> None:
         """In T-SQL a view follows its reader's date settings. A translated view has fixed ones."""
@@ -200,6 +229,9 @@ class Tables:
             self._uncertain.add(key)
             if table is None:
                 return
+            was = None if table.is_view else self.lookup(node)
+            if was and (was.is_assumed or _differ(was, table)):
+                table = replace(table, is_assumed=True)
         else:
             self._uncertain.discard(key)
         self._changed[key] = table

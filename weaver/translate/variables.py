@@ -119,7 +119,13 @@ class Variables:
         noted = [
             v.IDENTITY if name == v.IDENTITY.name else self._scope_identity for name in sorted(self._minded)
         ]
-        return [Branch([ROWCOUNT], [], [Generate(current, each) for each in noted])] if noted else []
+        forget = [Set(v.IDENTITY, None)] if v.IDENTITY in noted else []  # the table may have no identity
+        steps: list[Step] = [*forget, *(Generate(current, each) for each in noted)]
+        return [Branch([ROWCOUNT], [], steps)] if steps else []
+
+    def setting(self, name: str) -> Variable:
+        """Within a TRY, it has the value that was last SET."""
+        return Variable(f"setting {name}{self._suffix}")
 
     def cursor(self, name: str, scope: str) -> Variable:
         return Variable(f"@@cursor {name}" if scope == "global" else f"cursor {name}{self._suffix}")
@@ -162,7 +168,8 @@ class Variables:
         """If the value is a constant text, an EXEC can then run it."""
         reads = {each.name for each in node.find_all(nodes.Variable)}
         is_joined = all(
-            isinstance(each, exp.Add | exp.Literal | exp.National | nodes.Variable) for each in node.dfs()
+            isinstance(each, exp.Add | exp.Paren | exp.Literal | exp.National | nodes.Variable)
+            for each in node.dfs()
         )
         with self.as_constants() if is_joined and reads <= self.texts.keys() else nullcontext():
             return self.set(written, scalar(node, scope))

@@ -76,7 +76,22 @@ class DuckDBDialect(Dialect):
             union all select database_name, schema_name, view_name, null, comment from duckdb_views())
         where database_name = current_database() and comment is not null"""
     raised_error = "Invalid Input Error: (.*)"
+    tsql_refusals: ClassVar[Mapping[str, tuple[str, str]]] = {
+        r'Cannot drop entry "identity_': (
+            "Reusing the name of a renamed table that has an identity",
+            "Drop the renamed table first.",
+        ),
+        "Cannot alter entry|an index depends on a column": (
+            "Altering a table that has this key",
+            "Make a new table, and copy the rows.",
+        ),
+        "Cannot create index with outstanding updates": (
+            "Adding a constraint to a table that this transaction has updated",
+            "Commit first.",
+        ),
+    }
     tsql_errors: ClassVar[Mapping[str, int]] = {
+        "nextval: reached m": 8115,
         "Division by zero": 8134,
         "Could not convert string '(.*)' to INT": 248,
         r"(?:Date|Interval|Timestamp|Time) (?:value|out of range)": 517,

@@ -124,12 +124,15 @@ class DuckDBFunctions(Functions):
         scaled = f"cast({value} as decimal(38,{scale})) * {10**scale}" if scale else value
         return f"cast({scaled} as hugeint)", scale
 
-    def identity(self, schema: str | None, column: str, seed: int, step: int) -> tuple[list[str], str]:
+    def identity(
+        self, schema: str | None, column: str, seed: int, step: int, bounds: tuple[int, int] | None
+    ) -> tuple[list[str], str]:
         name = f"identity_{zlib.crc32(column.encode()):x}"  # `nextval` reads its argument as SQL
         place = f"{self.quote(schema)}.{name}" if schema else name
-        low, high = (seed, 2**63 - 1) if step > 0 else (-(2**63) + 1, seed)  # where `reseed` finds the seed
-        bounds = f"increment {step} minvalue {low} maxvalue {high} start {seed}"
-        create = f"create or replace {'' if schema else 'temporary '}sequence {place} {bounds}"
+        lowest, highest = bounds or (-(2**63) + 1, 2**63 - 1)
+        low, high = (seed, highest) if step > 0 else (lowest, seed)  # where `reseed` finds the seed
+        options = f"increment {step} minvalue {low} maxvalue {high} start {seed}"
+        create = f"create or replace {'' if schema else 'temporary '}sequence {place} {options}"
         return [create], f"default nextval({self.literal(place)})"
 
     def reseed(self, table: str, identity: str) -> str:

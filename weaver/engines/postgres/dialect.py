@@ -75,10 +75,22 @@ class PostgresDialect(Dialect):
         select n.nspname, case when g.grantee = 0 then 'public' else pg_get_userbyid(g.grantee) end
         from pg_namespace as n cross join aclexplode(n.nspacl) as g where g.privilege_type = 'USAGE'"""
     raised_error = r'[^"]*"(.*)"'  # it is raised as text that is no integer
+    tsql_refusals: ClassVar[Mapping[str, tuple[str, str]]] = {
+        "^2BP01|^0A000.* used by a view": ("Dropping or altering what a view reads", "Drop the view first."),
+        "^22023 identity column type": ("A decimal identity", "Use bigint."),
+        "^0A000.* subquery in (check|DEFAULT)": (
+            "This function in a CHECK or DEFAULT",
+            "Use it in the INSERT.",
+        ),
+        '^42P07[^"]*"key_': (
+            "Reusing the name of a renamed table that has a key of text",
+            "Drop the renamed table first.",
+        ),
+    }
     tsql_errors: ClassVar[Mapping[str, int]] = {
         "^22012": 8134,
         '^22003 value "(.*)" is out of range for type (?:small)?int': 248,
-        "^22003": 8115,
+        "^(?:22003|2200H)": 8115,
         "^(?:22008|22015)": 517,
         "^21000": 512,
         "^2201[WX]": 127,

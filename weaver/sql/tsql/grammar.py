@@ -214,9 +214,13 @@ def _merge(r: Reader, ctes: exp.Expr | None) -> forms.Merge:
     if r.accept("as") or not r.sees("using"):
         table.set("alias", exp.TableAlias(this=exp.to_identifier(r.name())))
     r.expect("using")
-    source = r.source(joins=False)
-    r.expect("on")
-    on, whens = r.scalar(), []
+    source, whens = r.source(), []
+    last = next(reversed(source.args.get("joins") or ()), None)
+    if last and last.args.get("on") and not r.sees("on"):  # a CROSS JOIN or APPLY has taken the MERGE's own
+        r.trees.append(on := last.args["on"].pop())
+    else:
+        r.expect("on")
+        on = r.scalar()
     while r.accept("when"):
         whens.append(_when(r))
     return forms.Merge(ctes, table, source, on, r.need(whens, "WHEN"), _outputs(r))

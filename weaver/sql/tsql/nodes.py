@@ -59,4 +59,4 @@ def is_bare(table: exp.Table) -> bool:
 
 
 def temporary_name(table: exp.Table) -> str:
-    return f"#{table.name.lower()}"
+    return f"{'##' if table.this.args.get('global_') else '#'}{table.name.lower()}"

@@ -118,8 +118,8 @@ class Reader(Cursor):
     def ctes(self) -> exp.Expr | None:
         return self._keep(self._parse_with(), "a CTE") if self.word == "with" else None
 
-    def source(self, *, joins: bool = True) -> exp.Expr:
-        return self._keep(self._parse_table(joins=joins), "a table")
+    def source(self) -> exp.Expr:
+        return self._keep(self._parse_table(joins=True), "a table")
 
     def assignment(self) -> tuple[exp.Expr, exp.Expr]:
         """`target = value`. A compound one such as `a += 1` is read as `a = a + (1)`."""
