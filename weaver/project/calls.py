@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from typing import TypeVar
 
 from sqlglot import exp
@@ -13,13 +14,13 @@ from weaver.errors import SqlError
 from weaver.project.graph import Names, first_line
 from weaver.project.model import Declared, Dependency, Document, Programmable, Table
 from weaver.reading.files import file_hash
-from weaver.sql.names import Read, relations, trees
+from weaver.sql.exec_texts import exec_texts, named_in_exec_texts
+from weaver.sql.names import Read, trees
 from weaver.sql.tokens import tokenize
 from weaver.sql.tsql.nodes import is_bare
 from weaver.sql.tsql.routines import routine_of
 
 D = TypeVar("D", bound=Declared)
-_EXEC = {"exec", "execute", "sp_executesql"}
 
 
 def called(texts: Iterable[str], programmables: Sequence[Programmable]) -> tuple[Programmable, ...]:
@@ -39,30 +40,16 @@ def called(texts: Iterable[str], programmables: Sequence[Programmable]) -> tuple
 
 def _named(text: str, known: Mapping[str, Programmable]) -> Iterator[Programmable]:
     tokens = tokenize(text)
-    for run in _run_texts(text):
+    for run in exec_texts(text):
         with suppress(SqlError):
             yield from _named(run, known)
     for index, token in enumerate(tokens):
         is_qualified = tokens.word(index - 1) == "."
         schema, start = (tokens[index - 2].text, index - 2) if is_qualified else ("dbo", index)
         if token.is_name and (each := known.get(f"{schema}.{token.text}".casefold())):
-            is_run = _EXEC & {tokens.word(start - 1), tokens.word(start - 3)}
+            is_run = {"exec", "execute"} & {tokens.word(start - 1), tokens.word(start - 3)}
             if tokens.word(index + 1) == "(" if each.is_function else is_run:
                 yield each
-
-
-def _run_texts(text: str) -> list[str]:
-    """What it may run with EXEC: any of its strings, since a variable can take one there."""
-    tokens = tokenize(text) if "exec" in text.lower() else None
-    if not tokens or all(tokens.word(index) not in _EXEC for index in range(len(tokens))):
-        return []
-    return [token.text for token in tokens if token.kind == "string"]
-
-
-def _named_in_run_texts(text: str) -> Iterator[tuple[str, ...]]:
-    for run in _run_texts(text):
-        with suppress(SqlError):
-            yield from (each.parts for each in relations(run))
 
 
 def _known(found: Iterable[tuple[str, ...]], item: str, names: Names) -> list[tuple[str, ...]]:
@@ -75,7 +62,7 @@ def with_hidden_reads(routine: Programmable, names: Names) -> Programmable:
     with suppress(SqlError):
         parsed = (tree for each in routine_of(routine.text).statements for tree in trees(each.text, "tsql"))
         found += [(id.schema, t.name) for tree in parsed for t in tree.find_all(exp.Table) if is_bare(t)]
-    known = _known([*found, *_named_in_run_texts(routine.text)], id.item, names)
+    known = _known([*found, *named_in_exec_texts(routine.text)], id.item, names)
     return routine._replace(reads=tuple(dict.fromkeys([*routine.reads, *known])))
 
 
@@ -118,13 +105,24 @@ def reading_through_functions(declared: D) -> D:
     return replace(declared, body=replace(declared.body, reads=tuple(reads)))
 
 
+def _surely_read(declared: Declared) -> Iterator[tuple[str, ...]]:
+    yield from (parts for each in declared.routines if not each.is_function for parts in each.reads)
+    if isinstance(declared, Table) and declared.header.dependencies is None:
+        yield from named_in_exec_texts(declared.body.text)
+
+
+def _passed_on(declared: Declared) -> Iterator[tuple[str, ...]]:
+    """Where a procedure runs text, any argument may be SQL. It may also be a message, so these count last."""
+    texts = [each.text for each in declared.routines]
+    if isinstance(declared, Table) and declared.header.dependencies is None and any(map(exec_texts, texts)):
+        for text in (declared.body.text, *texts):
+            yield from named_in_exec_texts(text, arguments_too=True)
+
+
 def after_what_it_runs(objects: dict[ObjectId, Declared], names: Names) -> None:
     """Have each table load after what its procedures and EXEC texts name, unless that is loaded from it."""
-    for id, table in objects.items():
-        named = [parts for each in table.routines if not each.is_function for parts in each.reads]
-        if isinstance(table, Table) and table.header.dependencies is None:
-            named += _known(_named_in_run_texts(table.body.text), id.item, names)
-        for parts in (parts for parts in named if len(parts) == 2):
+    for find, id in product((_surely_read, _passed_on), objects):
+        for parts in _known(find(objects[id]), id.item, names):
             read, table = ObjectId(id.item, *parts), objects[id]
             if isinstance(table, Table) and read in objects and read not in table.parents:
                 above = reach([read], lambda each: objects[each].parents if each in objects else ())
