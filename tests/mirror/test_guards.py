@@ -222,6 +222,16 @@ def test_a_validation_or_procedure_that_runs_from_its_file_cannot_write_to_the_o
         estate.document("Assumption", "Grain.Eaten", "", "exec Grain.Eat;\nselect Id from Grain.Sack")
         results.append(dev.cli("test", "--file", "Warehouse/Mill/assumptions"))
         results.append(dev.cli("query", f"Warehouse/{dev.target}", "exec Grain.Eat"))
+        assert dev.cli("query", f"Warehouse/{dev.target}", "select 1 as Great").exit_code == 0
     for result in results:
         assert result.exit_code == 1
         assert "In a mirror, this may write" in result.stderr
+
+
+@on("postgres")
+def test_a_query_is_guarded_before_the_mirror_has_a_catalogue(estate, dev):
+    mill(estate)
+    estate.build()
+    dev.configure(catalogue="Warehouse/NotYet")
+    scripts = ["select count(*) from Feed.Sack", "delete from Feed.Sack"]
+    assert [dev.cli("query", f"Warehouse/{estate.target}", each).exit_code for each in scripts] == [0, 1]

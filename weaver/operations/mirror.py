@@ -189,11 +189,16 @@ def _empty(catalogue: Database, names: Sequence[str], observer: Observer) -> Non
 
 def out_of_bounds(scope: Scope) -> set[str]:
     """For SQL that runs with no Build, and so may have no catalogue: the Warehouses not to write to."""
-    try:
-        return (
-            protected_warehouses(scope.catalogue, scope.mirrored) if scope.configuration.catalogue else set()
-        )
-    except DatabaseError as error:
-        if error.transient or scope.mirrored:
-            raise
+    if not scope.configuration.catalogue:
         return set()
+    try:
+        return protected_warehouses(scope.catalogue, scope.mirrored)
+    except DatabaseError as error:
+        if error.transient:
+            raise
+    # Its own catalogue is not there yet, so only the configuration tells.
+    return (
+        protected_warehouses(scope.catalogue.beside(scope.mirrored), scope.mirrored)
+        if scope.mirrored
+        else set()
+    )

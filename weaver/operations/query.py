@@ -5,7 +5,7 @@ from pathlib import Path
 
 from weaver.basics import limits
 from weaver.basics.identity import warehouse_name
-from weaver.building.mirroring.guard import refuse_writes
+from weaver.building.mirroring.guard import only_called, refuse_writes
 from weaver.engines.scripts import run_script
 from weaver.engines.session import Rows
 from weaver.errors import CommandError, SqlError
@@ -54,7 +54,7 @@ def _routines(scope: Scope, database: str, script: str, protected: Collection[st
     name = next((item for item, target in scope.configuration.targets.items() if target == database), None)
     if not name:
         return {}
-    item = read_programmables(scope.folder, name, scope.configuration, script)
+    item = only_called(read_programmables(scope.folder, name, scope.configuration, script), script, protected)
     refuse_writes(Project(scope.folder, "tsql", {name: item}, {}), [], [name], protected)
     return item.routines
 

@@ -13,7 +13,7 @@ from weaver.basics.states import EventKind, NodeStatus, Result, Task
 from weaver.basics.text import iso
 from weaver.building.compile.compiler import Compiler
 from weaver.building.compile.shapes import Shapes
-from weaver.building.mirroring.guard import refuse_protected, refuse_writes
+from weaver.building.mirroring.guard import only_called, refuse_protected, refuse_writes
 from weaver.catalogue.workflows import Event
 from weaver.config.patterns import matching
 from weaver.engines.inventory import Inventory, NotYet
@@ -53,10 +53,7 @@ def run_from_source(
     validations = sorted((each for each in found if each.id in chosen), key=lambda each: str(each.id))
     nodes = []
     with scope.connected() as server:
-        protected, named = out_of_bounds(scope), {each.id.item for each in validations}
-        refuse_protected(filter(None, map(configuration.targets.get, named)), protected)
-        scripts: dict[ObjectId, Declared] = {each.id: each for each in validations}
-        refuse_writes(replace(project, objects=scripts), scripts, sorted(named), protected)
+        project = _guarded(scope, project, validations)
         shapes = Shapes(partial(Inventory, server), configuration.catalogue or "", configuration.targets)
         compiler = Compiler(project, shapes, server.engine)
         for validation in validations:
@@ -72,6 +69,19 @@ def run_from_source(
             event = Event(EventKind.SETTLED, node.id, datetime.now(UTC), None, *outcome[:4])
             nodes.append(validation_node(node, event, NodeStatus.PENDING, outcome.diagnostics))
     return validation_report(nodes, None, iso(started), iso(datetime.now(UTC)))
+
+
+def _guarded(scope: Scope, project: Project, validations: Sequence[Validation]) -> Project:
+    """In a mirror, refuse what Build would refuse."""
+    protected, items = out_of_bounds(scope), sorted({each.id.item for each in validations})
+    refuse_protected(filter(None, map(scope.configuration.targets.get, items)), protected)
+    script = "\n".join(each.body.text for each in validations)
+    project = replace(
+        project, items={name: only_called(each, script, protected) for name, each in project.items.items()}
+    )
+    run: dict[ObjectId, Declared] = {each.id: each for each in validations}
+    refuse_writes(replace(project, objects=run), run, items, protected)
+    return project
 
 
 def _files(paths: Sequence[str]) -> list[Path]:

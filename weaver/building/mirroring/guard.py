@@ -1,6 +1,7 @@
 """Refusing, before anything runs, whatever would make a mirror write to what it mirrors."""
 
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 
 from weaver.basics.graphs import reach
 from weaver.basics.identity import ObjectId
@@ -8,8 +9,9 @@ from weaver.catalogue.database import Database
 from weaver.catalogue.mirror import Original, mirrored_warehouses
 from weaver.catalogue.tables import OWN_ITEM
 from weaver.errors import ConfigError, DatabaseError, MetadataError, Problem, WeaverError
+from weaver.project.calls import called
 from weaver.project.model import Declared, Document, Shortcut, View
-from weaver.project.project import Project
+from weaver.project.project import Item, Project
 from weaver.sql.writes import writes_to
 
 
@@ -32,6 +34,11 @@ def refuse_protected(names: Iterable[str], protected: Collection[str]) -> None:
             f"Warehouse/{name} belongs to the estate that is mirrored, and a mirror never writes to that. "
             "Name a Warehouse of the mirror's own."
         )
+
+
+def only_called(item: Item, script: str, protected: Collection[str]) -> Item:
+    """For SQL that runs with no Build. Its other programmables are not checked, and so cannot be run."""
+    return replace(item, programmables=called([script], item.programmables)) if protected else item
 
 
 def refuse_writes(
