@@ -147,6 +147,7 @@ def test_postgresqls_own_types_are_copied_and_compared_as_they_are(estate, dev):
 
 @on("duckdb")
 def test_rows_that_a_failed_load_left_behind_are_not_the_same(estate, dev):
+    estate.view("Grain.Shown", "select Id from Grain.Sack")
     change(estate, dev, "Grain.Sack", "Primary key: Id", "select 1 as Id", "select 2 - 1 as Id")
     assert dev.cli("diff").exit_code == 0
     estate.table("Grain.Sack", "Primary key: Id", "select 1 / 0 as Id")
@@ -154,7 +155,8 @@ def test_rows_that_a_failed_load_left_behind_are_not_the_same(estate, dev):
     assert dev.cli("load").exit_code == 1
     result = dev.cli("diff", "--format", "markdown")
     assert result.exit_code == 1
-    assert "1 could not be compared" in result.stdout
+    assert "2 could not be compared" in result.stdout
+    assert "a table that it reads did not load" in result.stdout
     assert "- In Warehouse/DevCatalogue it did not load last time." in result.stdout
 
 

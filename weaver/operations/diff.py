@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from weaver.basics.graphs import reach
 from weaver.basics.identity import ObjectId, find_object
 from weaver.basics.report import Report
 from weaver.basics.states import DELETED, INSERTED, SIGNATURE, UPDATED, Kind, Result
@@ -95,10 +96,13 @@ class _Side(Original):
         return found._replace(name=name)
 
     def last_result(self, id: ObjectId) -> Result | None:
-        """Of the load that writes it, if any does."""
-        facts = self.estate.objects[id]
-        id = facts.parents[0] if facts.is_history else id
-        return self.statuses.get(id, LastResult()).result if self.estate.objects[id].load else None
+        """Of the load that writes it. For a view, the worst of those whose rows it shows."""
+        estate = self.estate
+        behind = reach([id], lambda each: () if estate.objects[each].load else estate.parents(each))
+        results = [
+            self.statuses.get(each, LastResult()).result for each in behind if estate.objects[each].load
+        ]
+        return min(results, key=lambda each: (each.is_good, each == Result.PENDING), default=None)
 
     def doubts(self, id: ObjectId) -> Iterator[str]:
         if (result := self.last_result(id)) and not result.is_good:
@@ -107,7 +111,8 @@ class _Side(Original):
                 if result == Result.PENDING
                 else "did not load last time"
             )
-            yield f"In Warehouse/{self.catalogue.name} it {how}."
+            what = "it" if self.estate.objects[id].kind == Kind.TABLE else "a table that it reads"
+            yield f"In Warehouse/{self.catalogue.name} {what} {how}."
 
 
 def diff(
