@@ -163,6 +163,55 @@ def test_what_a_body_names_or_calls_in_text_is_loaded_first(estate):
     assert estate.query("select n.N, c.N from Early.Named as n, Early.Called as c") == [(8, 8)]
 
 
+@on("duckdb")
+def test_text_is_followed_through_variables_and_arguments_but_a_message_is_no_dependency(estate):
+    routine(estate, "Grain.Say", "@m varchar(99) as print @m")
+    routine(estate, "Grain.Run", "@sql varchar(99) as exec(@sql)")
+    routine(estate, "Grain.Most", "() returns int as begin return (select max(N) from Early.Passed) end")
+    message = "exec Grain.Say 'Apart from Early.Spliced, and before Grain.Most() is right';"
+    estate.table("Grain.Late", "", f"{message} exec Grain.Run 'print 1'; select 7 as N")
+    runs = {
+        "Passed": "exec Grain.Run 'insert #n select N from Grain.Late'",
+        "Spliced": """declare @c char = 'a',
+            @s varchar(99) = 'insert #n select N from Grain.Late where ''a'' = ''';
+            set @s += @c + ''''; exec(@s)""",
+    }
+    for name, run in runs.items():
+        estate.table(f"Early.{name}", "", f"create table #n (N int); {run}; select N from #n")
+    built(estate)
+    assert estate.query("select p.N, s.N from Early.Passed as p, Early.Spliced as s") == [(7, 7)]
+
+
+@translated
+def test_a_body_drops_and_makes_a_table_that_was_not_there_at_build(estate):
+    estate.feed("Sack", "Id int", "(1)")
+    body = """if object_id('Feed.Copy') is not null drop table Feed.Copy;
+        select Id into Feed.Copy from Feed.Sack; select Id from Feed.Copy"""
+    estate.table("Grain.Copied", "Dependencies: []", body)
+    built(estate)
+    estate.query("update Feed.Sack set Id = 2")
+    load_all(estate)
+    assert estate.query("select Id from Grain.Copied") == [(2,)]
+
+
+@translated
+def test_a_load_notices_only_the_columns_that_matter_in_a_table_that_someone_else_made(estate):
+    estate.feed("Sack", "Id int", "(1)")
+    make = "if object_id('Feed.Bin') is null create table Feed.Bin (B int, A int);"
+    estate.table(
+        "Grain.Named", "Dependencies: []", f"{make} insert Feed.Bin (A) values (1); select A from Feed.Bin"
+    )
+    estate.table(
+        "Grain.Placed", "Dependencies: []", f"{make} insert Feed.Bin values (1, 2); select A from Feed.Bin"
+    )
+    estate.build()
+    estate.query("create table Feed.Bin (A int, B int, C int)")
+    result = estate.cli("load", "--keep-going")
+    assert result.exit_code == 1
+    assert "with other columns than its last CREATE" in " ".join(result.output.split())
+    assert estate.query("select A from Grain.Named") == estate.query("select A from Feed.Bin") == [(1,)]
+
+
 @translated
 def test_a_view_cannot_read_the_state_of_a_script(estate):
     estate.view("Grain.Count", "select @@rowcount as N")

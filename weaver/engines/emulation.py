@@ -56,8 +56,9 @@ class Emulation:
                 return self._catch(steps, handler)
             case step.Call(steps, drops):
                 self._call(steps, drops)
-            case step.Expect(sql, like, refusal):
-                if self._shape(sql) != self._shape(like):
+            case step.Expect(sql, like, refusal, exactly):
+                found, wanted = self._shape(sql), self._shape(like)
+                if found != wanted and (exactly or not {*found} >= {*wanted}):
                     raise ScriptError(refusal)
             case step.Nest(action):
                 self._nest(action)

@@ -206,11 +206,12 @@ class Call:
 
 @dataclass
 class Expect:
-    """Refuse to go on unless the two queries have the same columns."""
+    """Refuse to go on unless the query has the columns of `like`: with `exactly`, just those, in order."""
 
     sql: str
     like: str
     refusal: str
+    exactly: bool = False
     step: Literal["expect"] = "expect"
 
 

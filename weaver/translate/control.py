@@ -3,11 +3,13 @@
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import takewhile
 
 from weaver.program import steps as step
 from weaver.program.script_variables import TEST
 from weaver.program.steps import Step
 from weaver.sql.statements import Statement
+from weaver.sql.tokens import tokenize
 from weaver.sql.tsql.faults import refusal
 from weaver.sql.types import INT
 from weaver.translate.tables import Tables
@@ -45,13 +47,15 @@ class Control:
         assigned = {*step.assigned(tried)}
         names = [name for name in before if self._variables.setting(name) in assigned]
         first = [step.Set(self._variables.setting(name), before[name]) for name in names]
-        checks = [each for name in names for each in self._check_setting(name)]
+        opening = takewhile(lambda each: each.kind == "set", statement.otherwise)
+        set_again = {tokenize(each.text).word(1) for each in opening}
+        checks = [each for name in names if name not in set_again for each in self._check_setting(name)]
         return [*first, step.Catch(tried, [*checks, *handler])]
 
     def _check_setting(self, name: str) -> list[Step]:
         """What follows a TRY is translated as if each SET in it had been reached."""
         e, construct = self._tables.e, f"An error that skips a SET {name.upper()} in its TRY"
-        message = str(refusal(construct, "Set it before the TRY. The error was: {}"))
+        message = str(refusal(construct, "Begin the CATCH with that SET. The error was: {}"))
         differs = f"{self._variables.setting(name)} <> {e.literal(e.settings[name])}"
         refuse = step.Assign([TEST], [e.fail(message, INT, self._variables.value("@@error_message"))])
         return [step.Assign([TEST], [differs]), step.Branch([TEST], [], [step.Authored([refuse])])]
@@ -73,7 +77,8 @@ class Control:
     @contextmanager
     def _inside(self, kind: str) -> Iterator[None]:
         tables, variables = self._tables, self._variables
-        before, texts = (tables.conditional, tables.is_tried), dict(variables.texts)
+        before, texts = (tables.conditional, tables.is_tried, tables.is_repeated), dict(variables.texts)
+        tables.is_repeated |= kind == "while"
         tables.conditional |= kind != "try"
         tables.is_tried |= kind == "try"
         variables.count_rows(0)
@@ -82,7 +87,7 @@ class Control:
             yield
         finally:
             self.around.pop()
-            tables.conditional, tables.is_tried = before
+            tables.conditional, tables.is_tried, tables.is_repeated = before
             # An error may come between a change and the change back.
             is_same = operator.is_ if kind == "try" else operator.eq
             variables.texts = {

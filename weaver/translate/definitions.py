@@ -7,14 +7,13 @@ from dataclasses import replace
 from sqlglot import exp
 
 from weaver.basics.text import digest
-from weaver.program.steps import Expect, Generate, Run, Step
+from weaver.program.steps import Generate, Run, Step
 from weaver.sql.tsql import forms
 from weaver.sql.tsql.faults import fault, refusal
 from weaver.sql.tsql.nodes import is_temporary
 from weaver.sql.tsql.parser import Reader
 from weaver.sql.types import INT, Column, column_named, names
 from weaver.translate import changes, queries, sources
-from weaver.translate.engine_functions import Functions
 from weaver.translate.expressions import condition, scalar
 from weaver.translate.rules.registry import literal_int
 from weaver.translate.rules.system import from_objects
@@ -66,17 +65,8 @@ def _create(
     create = [f"create {what} (\n    {listed}\n)", *_keys_in_any_case(table, layout, scope)]
     statements = [*first, *create, *_recorded(node, table, columns, scope)]
     if standing:
-        tables.record(node, standing)
+        tables.record(node, replace(standing, copies=table.copies))
     return table, statements
-
-
-def expectation(table: KnownTable, e: Functions) -> Step:
-    """The check of a table whose columns are assumed."""
-    nulls = (f"cast(null as {table.type_name(e, c.type)}) as {e.quote(c.name)}" for c in table.columns)
-    name = table.name.name if table.name else table.temporary
-    construct = f'Using "{name}" after a statement that gives it other columns was skipped'
-    message = refusal(construct, "Give it the same columns on every path.")
-    return Expect(f"select * from {table.sql} limit 0", f"select {', '.join(nulls)}", str(message))
 
 
 def _keys_in_any_case(table: KnownTable, layout: forms.TableLayout, scope: NameScope) -> Iterator[str]:
@@ -170,8 +160,8 @@ def drop(form: forms.Drop, scope: NameScope) -> list[str]:
     for node in form.names:
         if form.kind == "schema":
             name = scope.e.dialect.schema(tables.database, node.name)
-        else:  # an earlier call in this session may have left a temporary table
-            may_be_unknown = form.if_exists or tables.is_tried or (is_temporary(node) and tables.conditional)
+        else:  # an earlier load may have left the table
+            may_be_unknown = form.if_exists or tables.is_tried or tables.conditional
             table = (tables.lookup(node) or tables.new(node)) if may_be_unknown else tables.get(node)
             statements += [_must_exist(table, scope)] if tables.is_tried and not form.if_exists else []
             name = table.sql
@@ -237,6 +227,8 @@ def alter_column(form: forms.AlterColumn, scope: NameScope) -> list[str]:
     with _defining(scope):
         value = changes.written(e, table, new, Value(name, old.type))
     statements = []
+    if scope.context.tables.is_repeated and new.type != old.type:  # the loop's start has the old type
+        raise refusal("Changing a column's type inside a WHILE", "Change it before.")
     if value.sql != name:
         type = _column_type(table, new, scope)
         statements.append(f"{alter} type {type} using {value}")

@@ -1,11 +1,11 @@
 """Identity columns that no CREATE TABLE of this script declares. The database is asked when it runs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from sqlglot import exp
 
 from weaver.sql.tsql.faults import refusal
-from weaver.sql.tsql.nodes import is_column
+from weaver.sql.tsql.nodes import is_bare, is_column
 from weaver.sql.types import INT
 from weaver.translate.scopes import NameScope
 from weaver.translate.tables import Copied, KnownTable
@@ -25,23 +25,29 @@ def presumed(table: KnownTable, scope: NameScope) -> str | None:
     return likely
 
 
-def copied(query: exp.Expr, scope: NameScope) -> Iterator[Copied]:
+def copied(query: exp.Expr, scope: NameScope, ctes: Mapping[str, exp.Expr] = {}) -> Iterator[Copied]:
     """The columns that T-SQL's SELECT … INTO would make an identity, if their source is one."""
-    if not isinstance(query, exp.Select) or query.args.get("joins") or query.args.get("group"):
+    parts = query.args
+    if not (isinstance(query, exp.Select) and parts.get("from_")) or parts.get("joins") or parts.get("group"):
         return
-    sources = [each for each in map(query.args.get, ("from_", "with_")) if each]
-    if any(each.find(exp.Join, exp.SetOperation, exp.Group) for each in sources):
-        return
-    tables = (node for each in sources for node in each.find_all(exp.Table))
-    for table in filter(None, (scope.context.tables.lookup(node) for node in tables if node.name)):
+    ctes = {**ctes, **{each.alias.lower(): each.this for each in query.ctes}}
+    for each in _copied_by(parts["from_"].this, scope, ctes):
+        for output in query.expressions:
+            if output.is_star:
+                yield each
+            elif is_column(output.unalias()) and output.unalias().name.lower() == each.column.lower():
+                yield each._replace(column=output.alias_or_name)
+
+
+def _copied_by(source: exp.Expr, scope: NameScope, ctes: Mapping[str, exp.Expr]) -> Iterator[Copied]:
+    if not isinstance(source, exp.Table):
+        yield from copied(source.unnest(), scope, ctes)
+    elif is_bare(source) and (cte := ctes.get(source.name.lower())):
+        yield from copied(cte, scope, {name: each for name, each in ctes.items() if each is not cte})
+    elif source.name and (table := scope.context.tables.lookup(source)):
         numbers = (c.name for c in table.columns if c.type.is_integer or c.type.name == "decimal")
-        own = (Copied(name, table, name) for name in numbers if table.name or name == table.identity)
-        for each in (*own, *table.copies):
-            for output in query.expressions:
-                if output.is_star:
-                    yield each
-                elif is_column(output.unalias()) and output.unalias().name.lower() == each.column.lower():
-                    yield each._replace(column=output.alias_or_name)
+        yield from (Copied(name, table, name) for name in numbers if table.name or name == table.identity)
+        yield from table.copies
 
 
 def check_omitted(table: KnownTable, written: Sequence[str], scope: NameScope) -> None:

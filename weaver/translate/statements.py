@@ -17,6 +17,7 @@ from weaver.sql.tsql.parser import Reader
 from weaver.sql.tsql.routines import is_routine, routine_of
 from weaver.sql.types import INT, TEXT, Column, names
 from weaver.translate import allowed, changes, definitions, identities, inlining, merge, procedures, queries
+from weaver.translate.assumed import expectations
 from weaver.translate.control import Control
 from weaver.translate.cursors import cursor_steps
 from weaver.translate.expressions import condition, scalar
@@ -104,9 +105,7 @@ class Statements:
         self, statement: Statement, steps: list[Step], reader: Reader | None = None, form: forms.Form = None
     ) -> Step:
         refuse_seventh_digit(steps)
-        doubted = self._tables.take_doubted()
-        if not isinstance(form, forms.Drop | forms.Truncate):
-            steps = [*(definitions.expectation(each, self._e) for each in doubted), *steps]
+        steps = [*expectations(self._tables, statement.condition or statement.text, form), *steps]
         named = [
             table.name for tree in (reader.trees if reader else ()) for table in tree.find_all(exp.Table)
         ]
@@ -207,7 +206,7 @@ class Statements:
         if form.outputs or form.top:
             raise refusal("INSERT … EXEC with OUTPUT or TOP")
         table = self._tables.get(form.table)  # before the procedure can hide it
-        doubted, columns = self._tables.take_doubted(), list[Column]()
+        expected, columns = [*expectations(self._tables, statement.text, form)], list[Column]()
         # The rows wait until the procedure has ended, so that it cannot see them, and a failure leaves none.
         name = self._e.quote(f"weaver_results_{len(self._tables.running)}")
         waiting = replace(table, sql=self._e.temporary(name))
@@ -224,7 +223,7 @@ class Statements:
         identities.check_omitted(table, names(columns), scope)
         listed, drop = self._e.dialect.listed(columns), step.Run(f"drop table if exists {waiting.sql}")
         return [
-            *(definitions.expectation(each, self._e) for each in doubted),
+            *expected,
             *_checks(scope),
             drop,
             step.Run(f"create temporary table {name} as select {listed} from {table.sql} where false"),

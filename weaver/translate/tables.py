@@ -114,7 +114,8 @@ class Tables:
         }
         self._uncertain: set[str] = set()  # changed inside an IF or WHILE, which may not have run
         self.conditional = False  # whether the statement being translated is inside an IF or WHILE
-        self.guards = ""  # the conditions of those IFs that are in the same routine, in lower case
+        self.is_repeated = False  # whether it is inside a WHILE
+        self.guards = ""  # the conditions of the IFs around it in the same routine, in lower case
         self._doubted: dict[KnownTable, None] = {}
         self.is_tried = False  # or inside a TRY, which may be left before it
 
@@ -229,9 +230,10 @@ class Tables:
             self._uncertain.add(key)
             if table is None:
                 return
-            was = None if table.is_view else self.lookup(node)
-            if was and (was.is_assumed or _differ(was, table)):
-                table = replace(table, is_assumed=True)
+            was = self.lookup(node)
+            # Someone else may make a table of this name before the script runs.
+            is_assumed = (was.is_assumed or _differ(was, table)) if was else bool(table.name)
+            table = replace(table, is_assumed=is_assumed and not table.is_view)
         else:
             self._uncertain.discard(key)
         self._changed[key] = table
