@@ -244,7 +244,7 @@ def test_a_changed_function_makes_its_callers_local(estate, dev):
     assert estate.query("select Pounds from Grain.Light") == [(50,)]
 
 
-@on("duckdb", "sqlserver")
+@borrowing
 def test_a_changed_procedure_makes_its_callers_local(estate, dev):
     def weigh(body):
         text = f"create or alter procedure Grain.Weigh @n int output as {body}"

@@ -202,10 +202,14 @@ def _compare(id: ObjectId, before: _Side, after: _Side, samples: int) -> ObjectD
             raise
         return ObjectDiff(str(id), "failed", notes=[*notes, str(error)])
     is_same = not (columns or rows.added or rows.removed or rows.changed)
-    is_untried = after.last_result(id) != Result.PENDING or before.differs(id, after.definition(id))
-    if is_same and doubts and is_untried:  # they are the rows from before the change
+    if is_same and doubts and _is_untried(id, before, after):
         return ObjectDiff(str(id), "failed", notes=notes)
     return ObjectDiff(str(id), "same" if is_same else "different", columns, rows, notes)
+
+
+def _is_untried(id: ObjectId, before: _Side, after: _Side) -> bool:
+    """For an object with no good load: whether its rows are from before the change, and not just a copy."""
+    return after.last_result(id) != Result.PENDING or before.differs(id, after.definition(id))
 
 
 def _paired(

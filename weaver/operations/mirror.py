@@ -8,7 +8,7 @@ from weaver.basics.identity import ObjectId, find_object, warehouse_name
 from weaver.basics.report import Report
 from weaver.basics.states import Kind, Verb, WorkflowKind
 from weaver.building.mirroring.fork import Fork
-from weaver.building.mirroring.guard import protected_warehouses, refuse_protected
+from weaver.building.mirroring.guard import refuse_protected
 from weaver.building.wipe import Contents, empty
 from weaver.catalogue import setup, tables
 from weaver.catalogue.database import Database
@@ -17,8 +17,8 @@ from weaver.catalogue.installed import require_agreement
 from weaver.catalogue.migrations import latest_format
 from weaver.catalogue.mirror import Original
 from weaver.config.configuration import Configuration, Mirrored
-from weaver.errors import CatalogueStateError, CommandError, ConfigError, DatabaseError
-from weaver.operations.scope import Names, PathLike, Scope, find_scope, listed
+from weaver.errors import CatalogueStateError, CommandError, ConfigError
+from weaver.operations.scope import Names, PathLike, find_scope, listed
 from weaver.run.local import exclusive
 from weaver.run.observer import Observer
 from weaver.run.runs import Runs
@@ -185,20 +185,3 @@ def _empty(catalogue: Database, names: Sequence[str], observer: Observer) -> Non
     with exclusive(Runs(catalogue), WorkflowKind.WIPE, observer.say) if is_live else nullcontext():
         empty([Contents(Database(server, name), spare_catalogue=False) for name in names[:-1]])
     empty([Contents(catalogue, spare_catalogue=False)])
-
-
-def out_of_bounds(scope: Scope) -> set[str]:
-    """For SQL that runs with no Build, and so may have no catalogue: the Warehouses not to write to."""
-    if not scope.configuration.catalogue:
-        return set()
-    try:
-        return protected_warehouses(scope.catalogue, scope.mirrored)
-    except DatabaseError as error:
-        if error.transient:
-            raise
-    # Its own catalogue is not there yet, so only the configuration tells.
-    return (
-        protected_warehouses(scope.catalogue.beside(scope.mirrored), scope.mirrored)
-        if scope.mirrored
-        else set()
-    )

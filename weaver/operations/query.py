@@ -9,7 +9,7 @@ from weaver.building.mirroring.guard import only_called, refuse_writes
 from weaver.engines.scripts import run_script
 from weaver.engines.session import Rows
 from weaver.errors import CommandError, SqlError
-from weaver.operations.mirror import out_of_bounds
+from weaver.operations.bounds import out_of_bounds
 from weaver.operations.scope import Scope
 from weaver.project.project import Project
 from weaver.project.reader import read_programmables

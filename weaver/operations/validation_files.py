@@ -18,8 +18,8 @@ from weaver.catalogue.workflows import Event
 from weaver.config.patterns import matching
 from weaver.engines.inventory import Inventory, NotYet
 from weaver.errors import DatabaseError, SqlError, ValidationError
+from weaver.operations.bounds import out_of_bounds
 from weaver.operations.check import project_folder
-from weaver.operations.mirror import out_of_bounds
 from weaver.operations.scope import PathLike, Scope
 from weaver.program import variables as v
 from weaver.project.model import Declared, Validation

@@ -2,26 +2,32 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 
+from weaver.basics.graphs import reach
 from weaver.errors import SqlError
 from weaver.sql.names import pieces, relations
 from weaver.sql.tokens import Token, Tokens, tokenize
 
 
-def exec_texts(text: str, *, arguments_too: bool = False) -> list[str]:
+@lru_cache(maxsize=256)  # a procedure's text is asked about for each of its callers
+def exec_texts(text: str, *, arguments_too: bool = False) -> tuple[str, ...]:
     """A message is left out. With `arguments_too`, what it passes to a procedure is taken for SQL."""
     if "exec" not in text.lower():
-        return []
+        return ()
     statements = [tokenize(piece) for piece, _ in pieces(text, 1)]
-    chosen = {at for at, each in enumerate(statements) if _runs_text(each, arguments_too)}
-    while True:  # add the statements that give their variables a value
-        read = {t.text.lower() for at in chosen for t in statements[at] if t.kind == "variable"}
-        found = chosen | {at for at, each in enumerate(statements) if not read.isdisjoint(_assigned(each))}
-        if found == chosen:
-            break
-        chosen = found
+    assigned = [{*_assigned(each)} for each in statements]
+
+    def giving_values_to(at: int) -> Iterator[int]:
+        read = {each.text.lower() for each in statements[at] if each.kind == "variable"}
+        return (other for other, names in enumerate(assigned) if not read.isdisjoint(names))
+
+    chosen = reach(
+        (at for at, each in enumerate(statements) if _runs_text(each, arguments_too)), giving_values_to
+    )
     texts = ["".join(map(_spelled, statements[at])) for at in sorted(chosen)]
-    return [*texts, " ".join(texts)] if texts[1:] else texts  # a quote may close in a later statement
+    whole = [" ".join(texts)] if texts[1:] else []  # a quote may close in a later statement
+    return (*texts, *whole)
 
 
 def named_in_exec_texts(text: str, *, arguments_too: bool = False) -> Iterator[tuple[str, ...]]:

@@ -161,7 +161,7 @@ def drop(form: forms.Drop, scope: NameScope) -> list[str]:
         if form.kind == "schema":
             name = scope.e.dialect.schema(tables.database, node.name)
         else:  # an earlier load may have left the table
-            may_be_unknown = form.if_exists or tables.is_tried or tables.conditional
+            may_be_unknown = form.if_exists or tables.may_be_skipped
             table = (tables.lookup(node) or tables.new(node)) if may_be_unknown else tables.get(node)
             statements += [_must_exist(table, scope)] if tables.is_tried and not form.if_exists else []
             name = table.sql

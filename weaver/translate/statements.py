@@ -196,9 +196,10 @@ class Statements:
         return [*_checks(scope), *steps]
 
     def _fill(self, table: exp.Table, names: Sequence[str], rows: QueryShape, scope: NameScope) -> step.Run:
+        known = self._tables.get(table)
         if names:
-            identities.check_omitted(self._tables.get(table), names, scope)
-        return step.Run(changes.fill(self._tables.get(table), names, rows, scope))
+            identities.check_omitted(known, names, scope)
+        return step.Run(changes.fill(known, names, rows, scope))
 
     def _insert_results(
         self, form: forms.Insert, called: forms.Execute, scope: NameScope, statement: Statement

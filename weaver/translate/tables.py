@@ -114,10 +114,15 @@ class Tables:
         }
         self._uncertain: set[str] = set()  # changed inside an IF or WHILE, which may not have run
         self.conditional = False  # whether the statement being translated is inside an IF or WHILE
+        self.is_tried = False  # or inside a TRY, which may be left before it
         self.is_repeated = False  # whether it is inside a WHILE
         self.guards = ""  # the conditions of the IFs around it in the same routine, in lower case
         self._doubted: dict[KnownTable, None] = {}
-        self.is_tried = False  # or inside a TRY, which may be left before it
+
+    @property
+    def may_be_skipped(self) -> bool:
+        """Whether the script can get past the statement being translated without running it."""
+        return self.conditional or self.is_tried
 
     def routine(self, parts: Sequence[exp.Expr], kind: str) -> Routine | None:
         is_own = len(parts) == 3 and parts[0].name.casefold() == self.database.casefold()
@@ -201,7 +206,7 @@ class Tables:
         """The table that is already there, if a CREATE of this name is surely meant to be skipped."""
         key = self._key(node)
         is_guarded = self._is_callers(key) and re.search(rf"{re.escape(key)}\b", self.guards)
-        may_be_skipped = is_guarded if is_temporary(node) else self.conditional or self.is_tried
+        may_be_skipped = is_guarded if is_temporary(node) else self.may_be_skipped
         return self.lookup(node) if may_be_skipped and key not in self._uncertain else None
 
     def check_settings(self) -> None:
@@ -226,7 +231,7 @@ class Tables:
     def record(self, node: exp.Table, table: KnownTable | None) -> None:
         """Note that a table was made, altered or, with None, dropped."""
         key = self._key(node)
-        if self.conditional or self.is_tried:
+        if self.may_be_skipped:
             self._uncertain.add(key)
             if table is None:
                 return

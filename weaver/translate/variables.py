@@ -158,7 +158,7 @@ class Variables:
                 )
                 continue
             self.add(name, type)
-            if initial is None or scope.context.tables.conditional or scope.context.tables.is_tried:
+            if initial is None or scope.context.tables.may_be_skipped:
                 self._initial.append(Set(self._declared[name], None))
             if initial is not None:
                 steps += self.assign(name, initial, scope)
